@@ -1,0 +1,1 @@
+"""What `codeguard bench` runs. The commands are public; these modules are not."""

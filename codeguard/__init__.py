@@ -1,0 +1,1 @@
+"""Keep LLM agents inside a policy written in plain English."""

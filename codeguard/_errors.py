@@ -1,0 +1,47 @@
+"""The exceptions that codeguard raises, and the one that toolboxes raise."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+
+class CodeguardError(Exception):
+    """The base of every error that codeguard raises on purpose."""
+
+
+class PolicyError(CodeguardError, ValueError):
+    """A policy, case file, schema or toolbox is not usable as written."""
+
+
+class CompileError(CodeguardError):
+    """A policy has no trustworthy program. `failures` holds one message for each cause."""
+
+    def __init__(self, failures: str | Iterable[str]) -> None:
+        self.failures = (failures,) if isinstance(failures, str) else tuple(failures)
+        super().__init__("\n".join(self.failures))
+
+
+class ModelError(CodeguardError):
+    """A model could not be reached, or gave no usable reply."""
+
+
+class StoreError(CodeguardError):
+    """Stored data could not be read or written."""
+
+
+class MalformedError(CodeguardError, ValueError):
+    """An action, context or history does not have the form that it must. A check turns this into `deny`."""
+
+
+class Refuse(Exception):
+    """Raised by a toolbox function to answer for the rule that called it.
+
+    Use `deny` for input that cannot be analysed, `verify` for a fact that is unknown and `clarify`
+    for one that is ambiguous. Any other exception counts as a crash: `deny` with `error`.
+    """
+
+    def __init__(self, message: str, decision: Literal["deny", "verify", "clarify"] = "deny") -> None:
+        if decision not in ("deny", "verify", "clarify"):
+            raise ValueError(f"decision must be deny, verify or clarify, not {decision!r}")
+        super().__init__(message)
+        self.message = message
+        self.decision = decision

@@ -1,0 +1,1 @@
+"""The seed (policy, plan, code) examples, as YAML files in this folder."""
