@@ -1,0 +1,126 @@
+"""What every model has in common: one way to ask, and an account of what was spent."""
+
+import threading
+import time
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from codeguard._errors import ModelError
+from codeguard._rules import Usage
+
+Messages = Sequence[Mapping[str, str]]
+
+# The room that a reply gets on its second try, when the provider's own limit cut it short.
+_ROOMY_TOKENS = 16_000
+
+
+class UnusableReply(ModelError):
+    """The model answered, but with nothing or with only the start of something."""
+
+
+@dataclass(frozen=True)
+class Reply:
+    """One answer. `cost` is in US dollars, and None when the price is unknown."""
+
+    text: str
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = 0.0
+    truncated: bool = False
+
+
+class Model:
+    """A model that answers chat messages. A subclass supplies `_complete`."""
+
+    # A small model gets narrower prompts.
+    small = False
+    # How many questions it may be asked at once.
+    concurrency = 1
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self._usage = Usage()
+        self._usage_lock = threading.Lock()
+
+    @property
+    def usage(self) -> Usage:
+        """All that this model has been asked for so far."""
+        return self._usage
+
+    def ask(
+        self,
+        messages: Messages,
+        *,
+        max_tokens: int | None = None,
+        stop: Sequence[str] = (),
+        temperature: float = 0.0,
+    ) -> str:
+        """The whole text of the model's reply. An empty or truncated one is asked for once more."""
+        for _ in range(2):
+            started = time.monotonic()
+            reply = self._complete(messages, max_tokens, stop, temperature)
+            self._spend(
+                Usage(1, reply.input_tokens, reply.output_tokens, reply.cost, time.monotonic() - started)
+            )
+            if reply.truncated:
+                max_tokens = max(4 * max_tokens, 2_000) if max_tokens else _ROOMY_TOKENS
+            elif reply.text.strip():
+                return reply.text
+        fault = "was cut off at its length limit" if reply.truncated else "was empty"
+        raise UnusableReply(f"the reply of model {self.name} {fault}, twice; try again or use another model")
+
+    def _spend(self, usage: Usage) -> None:
+        with self._usage_lock:
+            self._usage += usage
+
+    def _complete(
+        self, messages: Messages, max_tokens: int | None, stop: Sequence[str], temperature: float
+    ) -> Reply:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.name!r})"
+
+
+class CallableModel(Model):
+    """A function, sync or async, from a list of `{"role", "content"}` messages to the reply's text."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(_name_of(function))
+        self._function = function
+
+    def _complete(
+        self, messages: Messages, max_tokens: int | None, stop: Sequence[str], temperature: float
+    ) -> Reply:
+        try:
+            text = self._function([dict(message) for message in messages])
+            if isinstance(text, Awaitable):
+                text = _wait_for(text)
+        except ModelError:
+            raise
+        except Exception as error:
+            raise ModelError(f"model {self.name} raised {type(error).__name__}: {error}") from error
+        if text is not None and not isinstance(text, str):
+            raise ModelError(f"model {self.name} must return the reply as str, not {type(text).__name__}")
+        return Reply(text or "", cost=None)
+
+
+def _name_of(function: Callable[..., Any]) -> str:
+    """The name keys the cache, so two lambdas of one module must not share it."""
+    named = function if hasattr(function, "__qualname__") else type(function)
+    name = f"{named.__module__}.{named.__qualname__}"
+    code = getattr(function, "__code__", None)
+    return f"{name}:{code.co_firstlineno}" if code and name.endswith("<lambda>") else name
+
+
+def _wait_for(pending: Awaitable[Any]) -> Any:
+    """Await on a thread of its own, since the caller's thread may be running a loop."""
+    import asyncio
+    from concurrent.futures import ThreadPoolExecutor
+
+    async def result() -> Any:
+        return await pending
+
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(asyncio.run, result()).result()
