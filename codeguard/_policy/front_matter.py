@@ -1,0 +1,130 @@
+"""The YAML above a policy's text."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from codeguard._cases import YES_NO, check_format, load_cases, parse_case
+from codeguard._errors import PolicyError
+from codeguard._files import did_you_mean, load_yaml, read_data
+from codeguard._policy.schemas import object_schema
+from codeguard._policy.tools import parse_tools
+from codeguard._rules import Case, Tool
+
+_KEYS = ("tools", "context_schema", "examples", "toolboxes", "other_tools", "shadow", "format")
+_OPEN = re.compile(r"\s*---[^\S\n]*\n")
+_CLOSE = re.compile(r"^(?:---|\.\.\.)[^\S\n]*(?:\n|\Z)", re.MULTILINE)
+_STRAY = re.compile(
+    rf"^(?:{'|'.join(_KEYS[:5])}):[^\S\n]*(?:[\[{{]|\n\s*(?:- +\w+:|type:)|\S+$)", re.MULTILINE
+)
+
+
+class Parts(NamedTuple):
+    """A policy file in pieces that add up to it. All but `body` are empty if it has no front matter."""
+
+    opening: str
+    yaml: str
+    closing: str
+    body: str
+
+
+def split(text: str, name: str) -> Parts:
+    parts = Parts("", "", "", text)
+    if opening := _OPEN.match(text):
+        closing = _CLOSE.search(text, opening.end())
+        if not closing:
+            line = opening[0].count("\n")
+            raise PolicyError(f"{name}:{line}: the front matter never ends. Close it with a line of ---.")
+        parts = Parts(opening[0], text[opening.end() : closing.start()], closing[0], text[closing.end() :])
+    for stray in _STRAY.finditer(parts.body):
+        before = parts.body[: stray.start()]
+        if len(re.findall(r"^ *(?:```|~~~)", before, re.MULTILINE)) % 2 == 0:
+            line = ("".join(parts[:3]) + before).count("\n") + 1
+            raise PolicyError(
+                f"{name}:{line}: `{stray[0].partition(':')[0]}:` belongs in the front matter, which stands "
+                "between two lines of --- at the very top of the file, above any title."
+            )
+    return parts
+
+
+def read_settings(parts: Parts, name: str, folder: Path | None) -> dict[str, Any]:
+    """The keywords for `Policy` that the front matter gives."""
+    if not parts.yaml.strip():
+        return {}
+    first = parts.opening.count("\n") + 1
+    lines: dict[int, int] = {}
+    data = load_yaml(parts.yaml, name, first_line=first, lines=lines)
+    if not isinstance(data, dict | None):
+        raise PolicyError(
+            f"{name}:{first}: front matter holds settings such as `tools:`. Put the rules below it."
+        )
+    places = {key: f"{name}:{line}" for key, line in lines.items()}
+
+    def place(key: str) -> str:
+        found = re.search(rf"^\W?{re.escape(key)}\W?\s*:", parts.yaml, re.MULTILINE)
+        return f"{name}:{first + parts.yaml.count(chr(10), 0, found.start() if found else 0)}"
+
+    settings: dict[str, Any] = {}
+    if data and "format" in data:
+        check_format(data.pop("format"), place("format"))
+    for key, value in (data or {}).items():
+        where = place(key)
+        if key not in _KEYS:
+            raise PolicyError(f"{where}: front matter has no key {key!r}. {did_you_mean(key, _KEYS)}")
+        if value is None:
+            continue
+        if key == "tools":
+            value = _tools(value, where, places, folder)
+        elif key == "context_schema":
+            value = object_schema(
+                read_data(_file(value, where, folder)) if isinstance(value, str) else value, f"{where}: {key}"
+            )
+        elif key == "examples":
+            value = _examples(value, where, places, folder)
+        elif key == "shadow" and isinstance(value, str):
+            value = YES_NO.get(value.lower(), value)
+        check_option(key, value, where)
+        settings[key] = value
+    return settings
+
+
+def check_option(key: str, value: Any, where: str) -> None:
+    if key == "other_tools" and value not in ("deny", "allow"):
+        raise PolicyError(f"{where}: `other_tools` is deny or allow, not {value!r}.")
+    if key == "shadow" and not isinstance(value, bool):
+        raise PolicyError(f"{where}: `shadow` is true or false, not {value!r}.")
+
+
+def _file(name: str, where: str, folder: Path | None) -> Path:
+    if folder is None:
+        raise PolicyError(f"{where}: only a policy file can refer to {name!r}. Use Policy.load(path).")
+    if not (folder / name).is_file():
+        raise PolicyError(f"{where}: there is no file {folder / name}. Text here names a JSON or YAML file.")
+    return folder / name
+
+
+def _tools(value: Any, where: str, places: Mapping[int, str], folder: Path | None) -> tuple[Tool, ...]:
+    tools: list[Any] = []
+    if isinstance(value, dict):
+        return parse_tools(value, where, places)
+    for item in value if isinstance(value, list) else [value]:
+        if isinstance(item, str):
+            path = _file(item, where, folder)
+            found = parse_tools(read_data(path), str(path))
+            if not found:
+                raise PolicyError(f"{path}: there is no tool in this file.")
+            tools += found
+        else:
+            tools.append(item)
+    return parse_tools(tools, where, places)
+
+
+def _examples(value: Any, where: str, places: Mapping[int, str], folder: Path | None) -> list[Case]:
+    cases: list[Case] = []
+    for item in value if isinstance(value, list) else [value]:
+        if isinstance(item, str):
+            cases += load_cases(_file(item, where, folder))
+        else:
+            cases.append(parse_case(item, places.get(id(item), where)))
+    return cases

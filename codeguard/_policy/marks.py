@@ -1,0 +1,135 @@
+"""Split a paragraph into sentences, and read the `{...}` marks that end them."""
+
+import re
+from dataclasses import dataclass
+
+from codeguard._errors import PolicyError
+
+_FORMS = "The marks are {#its-id}, {waive: reason} and {shadow}. Put other braces in `backticks`."
+_CLOSERS = "\"'\u201d\u2019\xbb)*_\u300d"
+_STOPS = ".!?\u3002\uff01\uff1f\u0964\u061f"
+_TOKEN = re.compile(
+    r"(?P<code>``.{1,500}?``|`[^`]{1,500}`)"
+    r"|(?P<braces>\{[^{}]*\})"
+    r"|(?P<open>\{\s*(?:#|waive|shadow))"
+    rf"|(?P<stop>[.!?\u0964\u061f][{_CLOSERS}]{{0,4}}(?=\s)|[\u3002\uff01\uff1f]\u300d?)",
+    re.DOTALL,
+)
+_ABBREVIATION = re.compile(
+    r"(?:^|[\s(])(?:[A-Z]|(?:[A-Za-z]\.)+[A-Za-z]"
+    r"|Mrs?|Ms|Dr|Prof|St|vs|cf|approx|incl|excl|ca|bzw|ggf)$"
+)
+# These end a sentence unless a number follows.
+_BEFORE_NUMBER = re.compile(
+    r"\b(?:nos?|nr|art|sec|fig|para|max|min|rs|abs|p|pp|jan|feb|aug|sept?|oct|nov|dec)$", re.I
+)
+_NUMBERING = re.compile(r"[\dIVX.]+")
+_NEXT = re.compile(r"\s*(\S?)")
+_TRAILING_STOP = re.compile(rf"[{_STOPS}:;]*")
+
+
+@dataclass
+class Piece:
+    """A sentence, with the lines that it spans and its marks."""
+
+    text: str
+    line: int
+    end_line: int
+    id: str | None = None
+    waiver: str | None = None
+    shadow: bool = False
+
+
+def read_pieces(text: str, name: str, line: int, *, whole: bool = False) -> list[Piece]:
+    """The sentences of `text`, which starts on `line`. With `whole`, only a mark ends one."""
+    pieces: list[Piece] = []
+    start = 0
+
+    def cut(end: int, resume: int) -> None:
+        nonlocal start, line
+        raw = text[start:end]
+        if words := raw.strip():
+            first = line + raw.count("\n", 0, len(raw) - len(raw.lstrip()))
+            pieces.append(Piece(words, first, first + words.count("\n")))
+        line += text.count("\n", start, resume)
+        start = resume
+
+    for token in _TOKEN.finditer(text):
+        if token.start() < start or token["code"]:
+            continue
+        if token["stop"]:
+            if not whole and _ends_sentence(text, start, token):
+                cut(token.end(), token.end())
+            continue
+        if not token["open"] and not _is_mark(text, token):
+            continue
+        stop = _TRAILING_STOP.match(text, token.end())
+        assert stop
+        cut(token.start(), stop.end())
+        where = f"{name}:{line}"
+        if token["open"]:
+            raise PolicyError(
+                f"{where}: the mark that starts {token[0]!r} needs a closing brace, and none inside."
+            )
+        if not pieces:
+            raise PolicyError(f"{where}: {token[0]} follows no sentence. Put it at the end of its rule.")
+        if not stop[0] and _next_character(text, stop.end()).islower() and not _after_stop(text, token):
+            raise PolicyError(f"{where}: {token[0]} stands inside a sentence. Put it at the end.")
+        pieces[-1].text += stop[0]
+        _apply(token[0], pieces[-1], where)
+    cut(len(text), len(text))
+    return pieces
+
+
+def _next_character(text: str, position: int) -> str:
+    found = _NEXT.match(text, position)
+    return found[1] if found else ""
+
+
+def _ends_sentence(text: str, start: int, stop: re.Match[str]) -> bool:
+    following = _next_character(text, stop.end())
+    if stop[0][0] != ".":
+        return not following.islower()
+    before = text[max(start, stop.start() - 12) : stop.start()]
+    if _ABBREVIATION.search(before) or (stop.start() - start < 12 and _NUMBERING.fullmatch(before.strip())):
+        return False
+    if text.startswith("\n", stop.end()):
+        return not before.endswith("etc") or not following.islower()
+    return not following.islower() and not (not following.isalpha() and _BEFORE_NUMBER.search(before))
+
+
+def _after_stop(text: str, token: re.Match[str]) -> bool:
+    return text[max(0, token.start() - 12) : token.start()].rstrip().rstrip(_CLOSERS).endswith((*_STOPS, "}"))
+
+
+def _is_mark(text: str, token: re.Match[str]) -> bool:
+    """Whether these braces are meant as a mark, however badly spelt. `/users/{id}` and JSON are not."""
+    inside = token[0][1:-1].strip()
+    word = re.match(r"#|[A-Za-z]*", inside)
+    assert word
+    if word[0] == "#" or word[0].lower() in ("waive", "shadow"):
+        return True
+    if not word[0]:
+        return False
+    spaced = text[token.start() - 1 : token.start()].isspace()
+    if spaced and _after_stop(text, token) and not _next_character(text, token.end()).islower():
+        return True
+    import difflib
+
+    return spaced and bool(difflib.get_close_matches(word[0].lower(), ("waive", "shadow"), 1, 0.75))
+
+
+def _apply(mark: str, piece: Piece, where: str) -> None:
+    inside = " ".join(mark[1:-1].split())
+    if found := re.fullmatch(r"#(\w[\w.-]{0,99})", inside):
+        if piece.id:
+            raise PolicyError(f"{where}: this rule has two ids. Keep one.")
+        piece.id = found[1]
+    elif found := re.fullmatch(r"waive ?(?:: ?(.*))?", inside):
+        if not found[1]:
+            raise PolicyError(f"{where}: a waiver needs its reason, as in {{waive: checked by the bank}}.")
+        piece.waiver = found[1]
+    elif inside == "shadow":
+        piece.shadow = True
+    else:
+        raise PolicyError(f"{where}: {mark} is not a mark. {_FORMS}")

@@ -1,0 +1,207 @@
+"""`Policy`: a policy's text, with what it needs to be compiled."""
+
+import copy
+import hashlib
+import json
+import os
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+from codeguard._cases import case_data, copy_data, parse_case, with_booleans
+from codeguard._errors import PolicyError
+from codeguard._files import did_you_mean, read_text, unix_lines
+from codeguard._limits import POLICY_BYTES
+from codeguard._policy import front_matter
+from codeguard._policy.schemas import object_schema
+from codeguard._policy.sentences import read_sentences
+from codeguard._policy.tools import parse_tools
+from codeguard._rules import Case, Schema, Sentence, Tool
+
+_STRAIGHT = str.maketrans("\u201c\u201d\u201e\u2018\u2019", '"""\'\'')
+_DOCUMENT = r"\.(?:md|markdown|mdx|txt|rst|ya?ml|json|toml|policy|pdf|docx?|html?)"
+_FILE_NAME = re.compile(
+    rf"\S*{_DOCUMENT}|[!-~]*(?:\.\w{{1,8}}|[/\\][!-~]*)|(?:[.~]*[/\\]|\w:\\).*{_DOCUMENT}", re.I
+)
+
+
+class Policy:
+    """Rules in plain language, with the tools they govern and examples that they must satisfy.
+
+    Args:
+        text: The rules, as plain text or Markdown.
+        tools: JSON Schemas in OpenAI, Anthropic, MCP or bare form, pydantic models or typed functions.
+        context_schema: The facts that the application supplies, as a JSON Schema or a pydantic model.
+        examples: Cases, such as `{"action": {"tool": ..., "args": ...}, "expect": "deny"}`.
+        toolboxes: Toolboxes that the rules may call: objects, names, or `{name: settings}`.
+        other_tools: What becomes of a call to a tool that is not among `tools`.
+        shadow: Report what the rules would refuse, without refusing it.
+
+    Raises:
+        PolicyError: The policy is not usable as written. The message says where and why.
+    """
+
+    text: str
+    path: Path | None
+    name: str
+    tools: tuple[Tool, ...]
+    context_schema: Schema | None
+    examples: tuple[Case, ...]
+    toolboxes: tuple[Any, ...]
+    other_tools: Literal["deny", "allow"]
+    shadow: bool
+    sentences: tuple[Sentence, ...]
+    hashes: Mapping[str, str]
+
+    def __init__(
+        self,
+        text: str,
+        *,
+        tools: Iterable[Any] = (),
+        context_schema: Schema | type | None = None,
+        examples: Iterable[Mapping[str, Any] | Case] = (),
+        toolboxes: Iterable[Any] = (),
+        other_tools: Literal["deny", "allow"] = "deny",
+        shadow: bool = False,
+    ) -> None:
+        if not isinstance(text, str):
+            raise PolicyError(
+                f"a policy's text is a str, not {type(text).__name__}. For a file, use Policy.load."
+            )
+        if len(text) > POLICY_BYTES or len(text.encode(errors="replace")) > POLICY_BYTES:
+            raise PolicyError(f"policy: larger than the limit of {POLICY_BYTES:,} bytes. Split it.")
+        _refuse_file_name(text.strip())
+        front_matter.check_option("other_tools", other_tools, "policy")
+        front_matter.check_option("shadow", shadow, "policy")
+        given = {
+            "tools": parse_tools(tools),
+            "context_schema": None
+            if context_schema is None
+            else object_schema(context_schema, "context_schema"),
+            "examples": [parse_case(case, f"example {n}") for n, case in enumerate(_several(examples), 1)],
+            "toolboxes": toolboxes,
+            "other_tools": other_tools if other_tools != "deny" else None,
+            "shadow": shadow,
+        }
+        self._read(unix_lines(text), "policy", None, {key: value for key, value in given.items() if value})
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "Policy":
+        """Read a policy file: Markdown or plain text, under optional YAML front matter."""
+        if str(path).endswith(".compiled.py"):
+            raise PolicyError(f"{path}: this is a compiled file. Name the policy that stands beside it.")
+        return cls._from_file(read_text(path, POLICY_BYTES), Path(path))
+
+    @classmethod
+    def _from_file(cls, text: str, path: Path) -> "Policy":
+        policy = cls.__new__(cls)
+        policy._read(text, str(path), path, {})
+        return policy
+
+    def with_tools(self, tools: Iterable[Any]) -> "Policy":
+        """The same policy for these tools, in place of any that it declares."""
+        policy = copy.copy(self)
+        policy._set_tools(parse_tools(tools), also_known=self.tools)
+        return policy
+
+    def _read(self, text: str, name: str, path: Path | None, given: dict[str, Any]) -> None:
+        parts = front_matter.split(text, name)
+        settings = front_matter.read_settings(parts, name, path.parent if path else None)
+        if twice := settings.keys() & given.keys():
+            raise PolicyError(
+                f"{name}: `{min(twice)}` is given both in front matter and as a keyword. Keep one."
+            )
+        settings |= given
+        vars(self).update(
+            text=parts.body,
+            path=path.absolute() if path else None,
+            name=name,
+            context_schema=settings.get("context_schema"),
+            examples=settings.get("examples", ()),
+            toolboxes=tuple(
+                copy_data(spec) if isinstance(spec, dict) else spec
+                for spec in _several(settings.get("toolboxes", ()))
+            ),
+            other_tools=settings.get("other_tools", "deny"),
+            shadow=settings.get("shadow", False),
+            sentences=read_sentences(parts.body, name, "".join(parts[:3]).count("\n") + 1),
+        )
+        self._set_tools(settings.get("tools", ()))
+
+    def _set_tools(self, tools: tuple[Tool, ...], also_known: tuple[Tool, ...] = ()) -> None:
+        known = dict.fromkeys(tool.name for tool in (*tools, *also_known))
+        for sentence in self.sentences if tools else ():
+            for name in (sentence.pin and sentence.pin.tools) or ():
+                if name not in known:
+                    raise PolicyError(
+                        f"{self.name}:{sentence.line}: this rule's code is for {name!r}, which is not among "
+                        f"the tools. {did_you_mean(name, known)}"
+                    )
+        examples = with_booleans(self.examples, tools, self.context_schema)
+        schemas = {tool.name: [tool.description, tool.parameters] for tool in tools}
+        hashes = {
+            "policy": _hash([_meaning(sentence) for sentence in self.sentences]),
+            "schemas": _hash([schemas, self.context_schema, self.other_tools]),
+            "examples": _hash([{**case_data(case), "why": ""} for case in examples]),
+        }
+        vars(self).update(tools=tools, examples=examples, hashes=hashes)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError("a Policy cannot be changed; make a new one")
+
+    def __delattr__(self, name: str) -> None:
+        raise AttributeError("a Policy cannot be changed; make a new one")
+
+    def __repr__(self) -> str:
+        return f"Policy.load({self.name!r})" if self.path else f"Policy({self.text[:60]!r})"
+
+
+def as_policy(policy: str | os.PathLike[str] | Policy) -> Policy:
+    """A `str` is always the text, and a path is always a file."""
+    if isinstance(policy, Policy):
+        return policy
+    return Policy.load(policy) if isinstance(policy, os.PathLike) else Policy(policy)
+
+
+def _several(value: Any) -> Iterable[Any]:
+    """One thing where a list belongs is a list of one."""
+    if value is None:
+        return ()
+    return value if isinstance(value, Iterable) and not isinstance(value, str | Mapping) else [value]
+
+
+def _refuse_file_name(text: str) -> None:
+    if len(text) < 1000 and "\n" not in text and (_FILE_NAME.fullmatch(text) or os.path.exists(text)):
+        raise PolicyError(
+            f"{text!r} looks like a file name, but a str is always the policy's text. "
+            f"Pass Path({text!r}) or Policy.load({text!r})."
+        )
+
+
+def _meaning(sentence: Sentence) -> list[Any]:
+    """What a sentence says, apart from its layout and its style of quotes."""
+    pin = sentence.pin and [sentence.pin.code, sentence.pin.tools]
+    text = " ".join(sentence.text.translate(_STRAIGHT).split())
+    return [
+        text,
+        sentence.kind,
+        sentence.block,
+        sentence.under,
+        sentence.id,
+        sentence.waiver,
+        sentence.shadow,
+        pin,
+    ]
+
+
+def _hash(value: Any) -> str:
+    try:
+        text = json.dumps(value, sort_keys=True, default=_stable)
+    except TypeError:  # Keys of mixed types have no order.
+        text = json.dumps(value, default=_stable)
+    return hashlib.sha256(text.encode()).hexdigest()[:32]
+
+
+def _stable(value: Any) -> Any:
+    return sorted(map(str, value)) if isinstance(value, set | frozenset) else str(value)
