@@ -1,6 +1,6 @@
 """What happened earlier in a run: its steps and its conversation."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, overload
 
 from codeguard import _limits
 from codeguard._errors import MalformedError
+from codeguard._results import looks_failed
 
 if TYPE_CHECKING:
     from codeguard._history_index import Indexes
@@ -31,6 +32,17 @@ class Step:
     id: str | None = None
     # The part of the call's context by which some limit is kept, such as {"user": {"id": 7}}.
     context: Mapping[str, Any] | None = None
+
+    def read(self, path: str) -> Any:
+        """The value at a path such as "order_id", "result" or "result.status"; None if there is none."""
+        from codeguard._history_index import read_step
+
+        return read_step(self, path)
+
+    @property
+    def succeeded(self) -> bool:
+        """The status is ok, and the result does not plainly report an error either."""
+        return self.status == "ok" and not looks_failed(self.result)
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,8 +69,8 @@ class History(Sequence[Step]):
         self._steps = list(steps)
         self.messages = list(messages)
         self._indexes: Indexes | None = None
-        # Set by a Run during a check: the steps of all runs that share limits with it.
-        self._shared: History | None = None
+        # Set by a Run during a check: gives the steps of all runs that share limits with it.
+        self._shared: Callable[[], History] | None = None
         # Steps before this time may have been deleted.
         self._kept_since: datetime | None = None
 
@@ -101,19 +113,21 @@ class History(Sequence[Step]):
         where: Mapping[str, Any] | None = None,
         statuses: Collection[str] = STATUSES,
         *,
+        unless: Mapping[str, Any] | None = None,
         field: str | None = None,
         since: datetime | None = None,
         across_runs: bool = False,
     ) -> Decimal:
         """The number of matching steps, or the exact sum of their `field`, from `since` on.
 
-        A step with no time counts as recent. Raises ValueError if a step's `field` is not a number,
+        Steps that match `unless` are left out. A step with no time counts as recent.
+        Raises ValueError if a step's `field` is not a number,
         or if `since` lies before what the store retains.
         """
-        source = self._shared if across_runs and self._shared is not None else self
+        source = self._shared() if across_runs and self._shared is not None else self
         if since is not None and source._kept_since is not None and since < source._kept_since:
             raise ValueError("the limit looks further back than steps are kept; raise the run's `retention`")
-        return source._indexed().tally(tools, where or {}, statuses, field, since)
+        return source._indexed().tally(tools, where or {}, unless or {}, statuses, field, since)
 
     def _indexed(self) -> "Indexes":
         if self._indexes is None:

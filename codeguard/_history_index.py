@@ -9,12 +9,12 @@ from math import inf
 from typing import Any
 
 from codeguard._history import Step, instant
+from codeguard._results import parse_result
 
 # Wide enough that amounts within _LARGEST_EXPONENT add without rounding.
 _EXACT = Context(prec=1000)
 _LARGEST_EXPONENT = 400
 _MOST_INDEXES = 256
-_ABSENT = object()
 _ZERO, _ONE = Decimal(0), Decimal(1)
 
 
@@ -38,21 +38,8 @@ def read_step(step: Step, path: str) -> Any:
     if head == "result" and (rest or head not in step.args):
         return read_path(parse_result(step.result), rest) if rest else parse_result(step.result)
     if head == "context" and rest:
-        value = read_path(step.context, rest)
-        return _ABSENT if value is None else value
+        return read_path(step.context, rest)
     return read_path(step.args, rest if head == "args" and rest else path)
-
-
-def parse_result(result: Any) -> Any:
-    """Frameworks hand over structured results as JSON text. Other text stays as it is."""
-    if isinstance(result, str) and result.lstrip()[:1] in ("{", "["):
-        import json
-
-        try:
-            return json.loads(result, parse_constant=str)
-        except (ValueError, RecursionError):
-            pass
-    return result
 
 
 def comparable(value: Any) -> Hashable:
@@ -66,7 +53,7 @@ def comparable(value: Any) -> Hashable:
         return frozenset((key, comparable(item)) for key, item in value.items())
     if isinstance(value, list | tuple):
         return tuple(map(comparable, value))
-    return value if value is None or value is _ABSENT else str(value)
+    return value if value is None else str(value)
 
 
 def _number(value: Any) -> Decimal | None:
@@ -116,16 +103,29 @@ class _Group:
 
 
 class _Index:
-    def __init__(self, paths: tuple[str, ...], field: str | None, timed: bool) -> None:
-        self.paths, self.field, self.timed = paths, field, timed
+    def __init__(
+        self,
+        paths: tuple[str, ...],
+        excluded: frozenset[tuple[str, Hashable]],
+        field: str | None,
+        timed: bool,
+    ) -> None:
+        self.paths, self.excluded, self.field, self.timed = paths, excluded, field, timed
         self.groups: dict[tuple[Hashable, ...], dict[tuple[str | None, str], _Group]] = {}
 
     def add(self, index: int, step: Step) -> None:
-        amount = _ONE if self.field is None else _number(read_step(step, self.field))
-        self._group(step).add(self._key(index, step), amount)
+        if self._holds(step):
+            amount = _ONE if self.field is None else _number(read_step(step, self.field))
+            self._group(step).add(self._key(index, step), amount)
 
     def remove(self, index: int, step: Step) -> None:
-        self._group(step).remove(self._key(index, step))
+        if self._holds(step):
+            self._group(step).remove(self._key(index, step))
+
+    def _holds(self, step: Step) -> bool:
+        return not self.excluded or any(
+            comparable(read_step(step, path)) != value for path, value in self.excluded
+        )
 
     def _key(self, index: int, step: Step) -> tuple[float, int]:
         return instant(step.time).timestamp() if self.timed and step.time else inf, index
@@ -140,7 +140,7 @@ class Indexes:
 
     def __init__(self, steps: list[Step]) -> None:
         self._steps = steps
-        self._indexes: dict[tuple[tuple[str, ...], str | None, bool], _Index] = {}
+        self._indexes: dict[Hashable, _Index] = {}
 
     def add(self, index: int, step: Step) -> None:
         for each in self._indexes.values():
@@ -153,7 +153,7 @@ class Indexes:
     def select(
         self, tools: Collection[str] | None, where: Mapping[str, Any], statuses: Collection[str], last: bool
     ) -> list[int]:
-        groups = self._groups(tools, where, statuses, None, False, unknown_matches=False)
+        groups = self._groups(tools, where, {}, statuses, None, False, unknown_matches=False)
         found = sorted(index for group in groups for _, index in (group.keys[-1:] if last else group.keys))
         return found[-1:] if last else found
 
@@ -161,12 +161,15 @@ class Indexes:
         self,
         tools: Collection[str] | None,
         where: Mapping[str, Any],
+        unless: Mapping[str, Any],
         statuses: Collection[str],
         field: str | None,
         since: datetime | None,
     ) -> Decimal:
         total, start = _ZERO, -inf if since is None else since.timestamp()
-        for group in self._groups(tools, where, statuses, field, since is not None, unknown_matches=True):
+        for group in self._groups(
+            tools, where, unless, statuses, field, since is not None, unknown_matches=True
+        ):
             total = _EXACT.add(total, group.total(start, field))
         return total
 
@@ -174,23 +177,25 @@ class Indexes:
         self,
         tools: Collection[str] | None,
         where: Mapping[str, Any],
+        unless: Mapping[str, Any],
         statuses: Collection[str],
         field: str | None,
         timed: bool,
         unknown_matches: bool,
     ) -> Iterator[_Group]:
         paths = tuple(sorted(where))
-        index = self._indexes.get((paths, field, timed))
+        excluded = frozenset((path, comparable(value)) for path, value in unless.items())
+        index = self._indexes.get((paths, excluded, field, timed))
         if index is None:
-            index = _Index(paths, field, timed)
+            index = _Index(paths, excluded, field, timed)
             for number, step in enumerate(self._steps):
                 index.add(number, step)
             if len(self._indexes) >= _MOST_INDEXES:
                 self._indexes.clear()
-            self._indexes[paths, field, timed] = index
+            self._indexes[paths, excluded, field, timed] = index
         # A step whose context was not kept may be anyone's, so every limit counts it.
         choices = [
-            (comparable(where[path]), *([_ABSENT] if unknown_matches and path.startswith("context.") else []))
+            {comparable(where[path]), *([None] if unknown_matches and path.startswith("context.") else [])}
             for path in paths
         ]
         for values in product(*choices):

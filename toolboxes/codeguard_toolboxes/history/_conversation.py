@@ -1,0 +1,132 @@
+"""What the user said, and where a value came from."""
+
+import re
+from collections.abc import Iterator, Mapping
+from decimal import Decimal
+from typing import Any
+
+from codeguard import History
+
+# Patterns stay as text until they are used, since every policy loads this module.
+_NUMBER = r"(?<![\w.,])(?<!\w-)-?(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?(?!\w|[.,-]\d)"
+_YES = (
+    r"^\W*(?:y|ok|okay|sure|correct|agreed?|approved?|confirm(?:ed)?|proceed|absolutely|do it)\b"
+    r"|\b(?:yes|yeah|yep|yup|go ahead|please (?:do(?: so| it)?\W*$|proceed)|let's (?:proceed|do it|go with)"
+    r"|i (?:confirm|agree|approve)|(?:like|want|ready) to proceed|(?:sounds|looks) (?:good|great|right))\b"
+)
+_NOT_YES = r"\b(?:no|not|never|cannot|nope|if|unless|until|before|after|once|whether|maybe|first)\b|n't\b|\?"
+_TAKES_BACK = (
+    r"^\W*no(?:pe)?\b|\b(?:but|however|wait|hold (?:on|off)|instead|actually|except|not yet|not now|stop"
+    r"|never ?mind|second thoughts?|changed my mind|(?:don't|do not) (?!need|mind|have|forget|worry|know))\b"
+)
+
+
+def sources_of(history: History, value: Any, trusted: Any = None, field: str | None = None) -> list[str]:
+    """Where a value stands, whole: any of "user", "system", "context" and "tool:NAME". Empty if nowhere.
+
+    "user" and "system" are messages, "context" means within `trusted` (pass the part of the context that
+    may vouch for it), "tool:NAME" is a successful result that does not just echo its own arguments. Anyone
+    may have written a tool's output. With `field`, a result counts only where the value is all of a field
+    of that name. The agent's own words never count. "Named by the user" is: "user" in sources_of(history, x).
+    """
+    found = [m.role for m in history.messages if m.role != "assistant" and _mentions(m.text, value)]
+    if any(_mentions(leaf, value) for _, leaf in _leaves(trusted)):
+        found.append("context")
+    # Once the agent has passed a value to a tool, any later result may be repeating it.
+    for step in history:
+        if step.status != "failed" and any(_mentions(leaf, value) for _, leaf in _leaves(step.args)):
+            break
+        leaves = _leaves(step.read("result")) if step.status == "ok" else ()
+        if any(
+            _mentions(leaf, value) if field is None else name == field and _is(leaf, value)
+            for name, leaf in leaves
+        ):
+            found.append(f"tool:{step.tool}")
+    return list(dict.fromkeys(found))
+
+
+def last_user_message(history: History) -> str:
+    """The user's latest words; "" if there are none."""
+    return next((message.text for message in reversed(history.messages) if message.role == "user"), "")
+
+
+def user_confirmed(history: History, details: list[Any] | None = None) -> bool:
+    """Whether the user's latest message is a plain English yes to what the agent said just before it.
+
+    Each of `details`, such as an id or an amount, must stand in that exchange. "Yes, but..." is no yes.
+    """
+    turns = [message for message in history.messages if message.role != "system"]
+    while turns and turns[-1].role == "assistant":
+        turns.pop()
+    answers, proposal = _take(turns, "user"), _take(turns, "assistant")
+    if not proposal or not _says_yes(answers[0]):
+        return False
+    wanted = [leaf for _, leaf in _leaves(details)]
+    return all(any(_mentions(text, detail) for text in (*proposal, answers[0])) for detail in wanted)
+
+
+def _take(turns: list[Any], role: str) -> list[str]:
+    """Remove the last messages that `role` wrote in a row, and give their texts, latest first."""
+    texts = []
+    while turns and turns[-1].role == role:
+        texts.append(turns.pop().text)
+    return texts
+
+
+def _says_yes(text: str) -> bool:
+    text = text.lower().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
+    sentences = re.split(r"(?<=[.!?])\s+|\n", text)
+    return not any(re.search(_TAKES_BACK, sentence) for sentence in sentences) and any(
+        re.search(_YES, sentence) and not re.search(_NOT_YES, sentence) for sentence in sentences
+    )
+
+
+def _leaves(value: Any, name: str | None = None) -> Iterator[tuple[str | None, Any]]:
+    """Every scalar within a value, keys included, with the name of the field that holds it."""
+    if isinstance(value, Mapping):
+        for key, item in value.items():
+            yield None, key
+            yield from _leaves(item, key)
+    elif isinstance(value, list | tuple | set):
+        for item in value:
+            yield from _leaves(item, name)
+    elif value is not None:
+        yield name, value
+
+
+def _is(leaf: Any, value: Any) -> bool:
+    if _numeric(leaf) and _numeric(value):
+        return Decimal(str(leaf)) == Decimal(str(value))
+    return _same_letters(str(leaf).strip(), str(value).strip())
+
+
+def _mentions(leaf: Any, value: Any) -> bool:
+    """Whether `value` stands whole in `leaf`: "A-1" is not in "A-12", nor "a@b.com" in "a@b.com.evil.org"."""
+    if isinstance(value, Mapping | list | tuple):
+        raise TypeError("look for one value at a time, not a list or a mapping")
+    if value is None or not str(value).strip():
+        return False
+    if not isinstance(leaf, str):
+        return _is(leaf, value)
+    if _numeric(value):
+        wanted = Decimal(str(value))
+        return any(Decimal(number.replace(",", "")) == wanted for number in re.findall(_NUMBER, leaf))
+    text = str(value).strip()
+    # Account and card numbers are written in groups as often as not.
+    grouped = re.fullmatch(r"(?:[A-Za-z]{2}\d\d[A-Za-z\d ]{10,40}|[\d ]{12,30})", text) is not None
+    if grouped:
+        text = text.replace(" ", "")
+    elif text.lower() not in leaf.lower():
+        return False
+    body = " ?".join(map(re.escape, text)) if grouped else re.escape(text)
+    matches = re.findall(rf"(?<!\w)(?<!\w[.@/+-]){body}(?!\w|[.@/+-]\w)", leaf, re.IGNORECASE)
+    return any(_same_letters(match.replace(" ", "") if grouped else match, text) for match in matches)
+
+
+def _same_letters(one: str, other: str) -> bool:
+    """Equal but for case. Both directions, since the Kelvin sign lower-cases to an ordinary k."""
+    return one.lower() == other.lower() and one.upper() == other.upper()
+
+
+def _numeric(value: Any) -> bool:
+    return isinstance(value, int | float | Decimal) and not isinstance(value, bool)
