@@ -45,7 +45,7 @@ def dumps(compiled: CompiledPolicy) -> str:
         "account",
         # (line in the policy, indexes of its sentences) for each rule above.
         places=[[rule.id, rule.line, rule.sentences] for rule in compiled.rules],
-        outcomes=[[o.sentence, o.status, *([o.reason] if o.reason else [])] for o in compiled.outcomes],
+        outcomes=[_without_trailing_blanks(list(vars(outcome).values())) for outcome in compiled.outcomes],
         failures=compiled.failures,
         shapes=[
             {
@@ -58,6 +58,12 @@ def dumps(compiled: CompiledPolicy) -> str:
     )
     text = _DIVIDER.join([f"{_HEADER}\n{head}", *map(_rule_section, compiled.rules), tail]) + "\n"
     return f'{text}DIGEST = "{_digest(text)}"\n'
+
+
+def _without_trailing_blanks(values: list[Any]) -> list[Any]:
+    while values[-1] == "":
+        values.pop()
+    return values
 
 
 def _rule_section(rule: Rule) -> str:
@@ -130,7 +136,8 @@ def loads(text: str, name: str) -> CompiledPolicy:
         raise CompileError(f"{name}: this is not a compiled policy, or it is corrupt. {_REBUILD}")
     if int(version[1]) > FORMAT:
         raise CompileError(
-            f"{name}: written in format {version[1]} by a newer codeguard; this one reads {FORMAT}. Upgrade codeguard."
+            f"{name}: written in format {version[1]} by a newer codeguard; this one reads {FORMAT}. "
+            "Upgrade codeguard."
         )
     seal = _SEAL.search(text)
     if not seal or seal[1] != _digest(text[: seal.start()]):

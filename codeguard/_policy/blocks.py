@@ -10,7 +10,8 @@ from typing import Literal
 
 from codeguard._errors import PolicyError
 
-_BULLETS = "\u2022\u25e6\u25aa\u25ab\u25cf\u25cb\u25a0\u25a1\u2023\u2043\u2219\xb7\u30fb\u27a2\u25ba\u2192\uf0b7\uf0a7"
+# The last two are what Word's bullets become when pasted.
+_BULLETS = "\u2022\u2023\u2043\u2219\xb7\u30fb\u25a0-\u25ff\u27a2\u2192\uf0b7\uf0a7"
 _ITEM = re.compile(
     rf"(?P<bullet>[-*+\u2013\u2014] +|[{_BULLETS}] *)"
     r"|(?P<number>(?:\d{1,4}\.|\(?(?:\d{1,4}|[a-zA-Z]|[ivx]{2,5}|[IVX]{2,5})\)|(?:[a-z]|[ivx]{2,5})\.) +"

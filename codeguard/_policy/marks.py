@@ -15,10 +15,8 @@ _TOKEN = re.compile(
     rf"|(?P<stop>[.!?\u0964\u061f][{_CLOSERS}]{{0,4}}(?=\s)|[\u3002\uff01\uff1f]\u300d?)",
     re.DOTALL,
 )
-_ABBREVIATION = re.compile(
-    r"(?:^|[\s(])(?:[A-Z]|(?:[A-Za-z]\.)+[A-Za-z]"
-    r"|Mrs?|Ms|Dr|Prof|St|vs|cf|approx|incl|excl|ca|bzw|ggf)$"
-)
+_ABBREVIATION = re.compile(r"\b(?:e\.g|i\.e|z\.B|Mrs?|Ms|Dr|Prof|St|vs|cf|approx|incl|excl|ca|bzw|ggf)$")
+_INITIALS = re.compile(r"(?:^|[\s(])(?:[A-Z]|(?:[A-Za-z]\.)+[A-Za-z])$")
 # These end a sentence unless a number follows.
 _BEFORE_NUMBER = re.compile(
     r"\b(?:nos?|nr|art|sec|fig|para|max|min|rs|abs|p|pp|jan|feb|aug|sept?|oct|nov|dec)$", re.I
@@ -44,6 +42,7 @@ def read_pieces(text: str, name: str, line: int, *, whole: bool = False) -> list
     """The sentences of `text`, which starts on `line`. With `whole`, only a mark ends one."""
     pieces: list[Piece] = []
     start = 0
+    waives = "{waive" in text
 
     def cut(end: int, resume: int) -> None:
         nonlocal start, line
@@ -58,7 +57,7 @@ def read_pieces(text: str, name: str, line: int, *, whole: bool = False) -> list
         if token.start() < start or token["code"]:
             continue
         if token["stop"]:
-            if not whole and _ends_sentence(text, start, token):
+            if not whole and _ends_sentence(text, start, token, waives):
                 cut(token.end(), token.end())
             continue
         if not token["open"] and not _is_mark(text, token):
@@ -86,12 +85,15 @@ def _next_character(text: str, position: int) -> str:
     return found[1] if found else ""
 
 
-def _ends_sentence(text: str, start: int, stop: re.Match[str]) -> bool:
+def _ends_sentence(text: str, start: int, stop: re.Match[str], waives: bool) -> bool:
     following = _next_character(text, stop.end())
     if stop[0][0] != ".":
         return not following.islower()
     before = text[max(start, stop.start() - 12) : stop.start()]
     if _ABBREVIATION.search(before) or (stop.start() - start < 12 and _NUMBERING.fullmatch(before.strip())):
+        return False
+    # "U.S. Be" may be one sentence or two. Next to a waiver, guess two, so that it cannot cover too much.
+    if _INITIALS.search(before) and (not waives or len(before.strip()) == 1):
         return False
     if text.startswith("\n", stop.end()):
         return not before.endswith("etc") or not following.islower()

@@ -52,9 +52,7 @@ def read_sentences(text: str, name: str, first_line: int = 1) -> tuple[Sentence,
         outline.leave(block, sentences[-1])
     _check_ids(sentences, name)
     if not any(s.pin or (s.kind != "heading" and re.search(r"[^\W\d_]", s.text)) for s in sentences):
-        raise PolicyError(
-            f'{name}: there is no rule in this policy. Write one, as in "Never refund over $500."'
-        )
+        raise PolicyError(f'{name}: there is no rule in this policy. Write one, like "No refunds over $5."')
     # A heading with nothing under it is no title, so whatever it says must be accounted for.
     parents = {index for sentence in sentences for index in sentence.under}
     return tuple(
@@ -204,5 +202,5 @@ def _check_ids(sentences: list[Sentence], name: str) -> None:
         first = seen.setdefault(sentence.id, sentence) if sentence.id else sentence
         if first is not sentence and not (sentence.pin and first.block == sentence.block):
             raise PolicyError(
-                f"{name}:{sentence.line}: the id {sentence.id!r} is already used on line {first.line}. Rename one."
+                f"{name}:{sentence.line}: the id {sentence.id!r} is taken, on line {first.line}. Rename one."
             )
