@@ -36,6 +36,8 @@ class Shape:
     context: Schema | None = None
     # Read from an action, so other tools may exist and a rule that governs none of these is no fault.
     inferred: bool = False
+    # The schema of the state that "after" rules see as state["before"] and state["after"].
+    state: Schema | None = None
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,140 @@
+"""Toolbox calls in the host: time limits, and the record that lets a verdict be replayed."""
+
+import inspect
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from contextvars import ContextVar, copy_context
+from decimal import Decimal
+from typing import Any
+
+from codeguard._errors import Refuse
+from codeguard._history import History
+from codeguard._sandbox.frame import Fault
+from codeguard._toolbox import Function, type_name
+from codeguard._values import jsonable
+from codeguard._verdict import describe
+
+# The loop of the coroutine that is waiting for this check. Async functions run there, with their clients.
+caller_loop: ContextVar[Any] = ContextVar("caller_loop", default=None)
+
+
+class Calls:
+    """The toolbox calls of one check."""
+
+    __slots__ = ("functions", "judged", "made", "supplied")
+
+    def __init__(self, functions: Mapping[str, Function], supplied: Sequence[Mapping[str, Any]] | None) -> None:
+        self.functions = functions
+        self.supplied = supplied
+        self.made: list[dict[str, Any]] = []
+        self.judged = False
+
+    def __call__(self, name: str, args: list[Any], kwargs: dict[str, Any]) -> Any:
+        function = self.functions[name]
+        self.judged |= function.judgement
+        if not function.live:
+            return _invoke(function, args, kwargs)
+        record = {"function": name, "args": _loggable(args), "kwargs": _loggable(kwargs)}
+        known = next((c for c in self.supplied or () if _same_call(function, c, record)), None)
+        try:
+            if known is None:
+                result = _invoke(function, args, kwargs)
+            elif "refusal" in known:
+                raise Refuse(**known["refusal"])
+            else:
+                result = known["result"]
+        except Refuse as refusal:
+            self.made.append(record | {"refusal": {"message": refusal.message, "decision": refusal.decision}})
+            raise
+        self.made.append(record | {"result": jsonable(result)})
+        return result
+
+
+def _loggable(arguments: Any) -> Any:
+    if isinstance(arguments, dict):
+        return dict(zip(arguments, _loggable(list(arguments.values())), strict=True))
+    return ["<history>" if isinstance(value, History) else jsonable(value) for value in arguments]
+
+
+def _same_call(function: Function, known: Mapping[str, Any], asked: Mapping[str, Any]) -> bool:
+    """A supplied call answers for those that agree with every argument that it names."""
+    if known.get("function") != function.name:
+        return False
+    given = known.get("args") or ()
+    args, kwargs = ((), given) if isinstance(given, Mapping) else (given, known.get("kwargs") or {})
+    named = function.inspected.bind_partial(*args, **kwargs).arguments
+    actual = function.inspected.bind(*asked["args"], **asked["kwargs"])
+    if "kwargs" in known and known["kwargs"] is not None and "args" in known and known["args"]:
+        # A logged call is whole: an argument that it lacks was left at its default.
+        return bool(jsonable(named) == jsonable(actual.arguments))
+    actual.apply_defaults()
+    return all(jsonable(value) == jsonable(actual.arguments[key]) for key, value in named.items())
+
+
+def _invoke(function: Function, args: list[Any], kwargs: dict[str, Any]) -> Any:
+    try:
+        if "float" in function.signature:
+            args, kwargs = _with_floats(function, args, kwargs)
+        if function.timeout is None:
+            return function.call(*args, **kwargs)
+        return _within(function.timeout, lambda: function.call(*args, **kwargs))
+    except Refuse:
+        raise
+    except (Exception, SystemExit) as error:
+        raise Fault(f"{function.name}() failed: {describe(error)}") from error
+
+
+def _with_floats(function: Function, args: list[Any], kwargs: dict[str, Any]) -> tuple[list[Any], Any]:
+    bound = function.inspected.bind(*args, **kwargs)
+    for name, value in bound.arguments.items():
+        annotation = type_name(function.inspected.parameters[name].annotation)
+        if "float" in annotation and "Decimal" not in annotation:
+            bound.arguments[name] = _floats(value)
+    return list(bound.args), bound.kwargs
+
+
+def _floats(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return type(value)(map(_floats, value))
+    if isinstance(value, dict):
+        return {key: _floats(item) for key, item in value.items()}
+    return float(value) if isinstance(value, Decimal) else value
+
+
+def _within(seconds: float, work: Callable[[], Any]) -> Any:
+    """Wait a bounded time. A thread cannot be stopped, so one that overruns is left to end by itself."""
+    from concurrent.futures import Future
+
+    outcome: Future[Any] = Future()
+
+    def run() -> None:
+        try:
+            result = work()
+            outcome.set_result(_await(result, seconds) if inspect.isawaitable(result) else result)
+        except BaseException as error:
+            outcome.set_exception(error if isinstance(error, Exception) else RuntimeError(repr(error)))
+
+    threading.Thread(target=copy_context().run, args=(run,), daemon=True).start()
+    try:
+        return outcome.result(seconds)
+    except TimeoutError:
+        raise Fault(f"it timed out after {seconds:g} s") from None
+
+
+def _await(awaitable: Any, seconds: float) -> Any:
+    import asyncio
+
+    bounded = asyncio.wait_for(awaitable, seconds)
+    loop = caller_loop.get()
+    return asyncio.run(bounded) if loop is None else asyncio.run_coroutine_threadsafe(bounded, loop).result()
+
+
+async def off_loop(work: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """Run blocking work in a thread, letting async toolbox functions use the caller's loop."""
+    import asyncio
+
+    token = caller_loop.set(asyncio.get_running_loop())
+    try:
+        return await asyncio.to_thread(work, *args, **kwargs)
+    finally:
+        caller_loop.reset(token)

@@ -1,0 +1,229 @@
+"""Picks the rules that govern an input, runs them, and combines their findings."""
+
+import pickle
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from typing import Any, Literal
+
+from codeguard._action import Action, unpack_action
+from codeguard._errors import CompileError, MalformedError
+from codeguard._history import History, as_history
+from codeguard._rules import Case, Decision, Moment, Rule, Shape
+from codeguard._runtime.calls import Calls
+from codeguard._runtime.privacy import for_the_agent
+from codeguard._sandbox.evaluate import Finding, evaluate
+from codeguard._sandbox.load import Refused, load
+from codeguard._schema import Mismatch, Node
+from codeguard._toolbox import Toolbox
+from codeguard._values import brief, copy_arguments, simplify
+from codeguard._verdict import SEVERITY, Obligation, Reason, Report, Verdict, describe, undecided
+
+Isolation = Literal["none", "process"]
+Supplied = Sequence[Mapping[str, Any]] | None
+
+_NO_FACTS: Mapping[str, Any] = {}
+
+
+class _Group:
+    """The rules for one tool or one moment, ready to run."""
+
+    def __init__(self, engine: "Engine", moment: Moment, rules: Sequence[Rule], node: Node | None) -> None:
+        self.engine = engine
+        self.moment = moment
+        self.rules = tuple(rules)
+        self.ids = tuple(dict.fromkeys(rule.id for rule in rules))
+        self.functions = [engine.loaded[rule.code] for rule in rules]
+        self.node = node
+
+    @cached_property
+    def setting(self) -> bytes:
+        codes = [rule.code for rule in self.rules]
+        return pickle.dumps((codes, frozenset(self.engine.functions), self.node, self.engine.context))
+
+    def run(
+        self, tool: str | None, subject: Any, context: Any, history: Any, approved: tuple[str, ...], calls: Calls
+    ) -> list[Finding]:
+        if context is None:
+            context = _NO_FACTS
+        elif type(context) is not dict and type(context := simplify(context)) is not dict:
+            raise MalformedError(f"the context must be a mapping, not a {type(context).__name__}")
+        if history is not None and not isinstance(history, History):
+            history = as_history(history)
+        engine = self.engine
+        if engine.isolated and self.rules:
+            from codeguard._sandbox.pool import evaluate_in_worker
+
+            return evaluate_in_worker(self.setting, self.moment, tool, subject, context, history, approved, calls)
+        return evaluate(
+            self.functions, self.moment, tool, subject, self.node, context, engine.context, history, approved, calls
+        )
+
+
+class Engine:
+    """Compiled rules with their schemas and toolboxes. Its methods never raise, and threads can share it."""
+
+    def __init__(
+        self,
+        rules: Sequence[Rule],
+        shape: Shape | None,
+        toolboxes: Sequence[Toolbox] = (),
+        *,
+        other_tools: bool = False,
+        isolation: Isolation = "none",
+    ) -> None:
+        self.rules = tuple(rules)
+        self.isolated = isolation == "process"
+        self.functions = {name: f for box in toolboxes for name, f in box.functions.items()}
+        self.loaded = _load_all(self.rules, frozenset(self.functions))
+        shape = shape or Shape(())
+        self.context = None if shape.context is None else Node(shape.context)
+        self._tools = {tool.name: tool for tool in shape.tools}
+        self._closed = bool(shape.tools) and not shape.inferred and not other_tools
+        self._field_names = {name for tool in shape.tools for name in tool.parameters.get("properties", ())}
+        self._inferred = shape.inferred
+        self._named = {tool for rule in self.rules for tool in rule.tools or ()} | self._tools.keys()
+        self._groups: dict[str | None, _Group] = {}
+
+    def rules_for(self, tool: str | None) -> tuple[Rule, ...]:
+        """The rules that run before a call of this tool. An action with no tool meets them all."""
+        return tuple(
+            rule
+            for rule in self.rules
+            if rule.moment == "check" and (tool is None or rule.tools is None or tool in rule.tools)
+        )
+
+    def _group(self, tool: str | None) -> _Group:
+        if tool is not None and tool not in self._tools and self._closed:
+            raise MalformedError(f"the policy declares no tool named {brief(tool)}")
+        # Tools that nothing names share one group, so that inventing names costs no memory.
+        key = tool if tool is None or tool in self._named else ""
+        if key not in self._groups:
+            declared = self._tools.get("*" if key is None else key)
+            node = None if declared is None else Node(declared.parameters)
+            if node is not None and not self._inferred:
+                # A rule for several tools may ask for a field that only another of them has.
+                node.optional |= self._field_names - node.fields.keys()
+                node.collection = node.extra is not None
+            self._groups[key] = _Group(self, "check", self.rules_for(key), node)
+        return self._groups[key]
+
+    def check(
+        self,
+        action: Any,
+        context: Any = None,
+        history: Any = None,
+        approved_by: Sequence[str] = (),
+        calls: Supplied = None,
+    ) -> Verdict:
+        """Judge an action before it runs."""
+        try:
+            tool, args, call_id = unpack_action(action)
+            args = copy_arguments(args)
+        except Exception as error:
+            return undecided(error, agents_fault=isinstance(error, MalformedError))
+        try:
+            group = self._groups.get(tool) or self._group(tool)
+            if group.node is not None:
+                args = group.node.clean(args)
+        except Exception as error:
+            cause = error.at("args") if isinstance(error, Mismatch) else error
+            return undecided(cause, Action(tool, args, call_id), agents_fault=isinstance(error, MalformedError))
+        return self._judge(group, Action(tool, args, call_id), tool, args, context, history, approved_by, calls)
+
+    def after(self, state: Mapping[str, Any], context: Any = None, calls: Supplied = None) -> Verdict:
+        """Judge the state that actions have left."""
+        return self._judge(self._after, None, None, state, context, None, (), calls)
+
+    def finish(self, context: Any, history: Any, calls: Supplied = None) -> Report:
+        """List what the run has left undone."""
+        group = self._finish
+        try:
+            findings = group.run(None, None, context, history, (), Calls(self.functions, calls))
+        except Exception as error:
+            return Report(error=describe(error))
+        duties: dict[bool, dict[Obligation, None]] = {False: {}, True: {}}
+        errors = []
+        for finding in findings:
+            rule = group.rules[finding.position]
+            if finding.duties is None and not rule.shadow:
+                errors.append(f'rule "{rule.id}": {finding.message}')
+            for fields in finding.duties or ():
+                duties[rule.shadow][Obligation(**fields, rule_id=rule.id, rule_text=rule.text)] = None
+        return Report(tuple(duties[False]), "; ".join(errors) or None, group.ids, tuple(duties[True]))
+
+    def run_case(self, case: Case) -> Verdict:
+        """The verdict on a case. Open obligations count as `deny`."""
+        if case.moment == "check":
+            return self.check(case.action, case.context, case.history, case.approved_by, case.calls)
+        if case.moment == "after":
+            return self.after(case.state or {}, case.context, case.calls)
+        report = self.finish(case.context, case.history, case.calls)
+        reasons, shadowed = (
+            tuple(Reason(duty.rule_id, duty.rule_text, "deny", duty.action, duty.to_dict()) for duty in duties)
+            for duties in (report.obligations, report.shadowed)
+        )
+        decision: Decision = "allow" if report else "deny"
+        return Verdict(decision, None, reasons, report.checked, report.error, shadowed, _rules=self._finish.rules)
+
+    @cached_property
+    def _finish(self) -> _Group:
+        return _Group(self, "finish", [rule for rule in self.rules if rule.moment == "finish"], None)
+
+    @cached_property
+    def _after(self) -> _Group:
+        return _Group(self, "after", [rule for rule in self.rules if rule.moment == "after"], None)
+
+    def _judge(
+        self,
+        group: _Group,
+        action: Action | None,
+        tool: str | None,
+        subject: Any,
+        context: Any,
+        history: Any,
+        approved_by: Sequence[str],
+        supplied: Supplied,
+    ) -> Verdict:
+        calls = Calls(self.functions, supplied)
+        try:
+            findings = group.run(tool, subject, context, history, tuple(approved_by), calls)
+            verdict = Verdict("allow", action, (), group.ids, None, (), tuple(calls.made), calls.judged, group.rules)
+            if findings:
+                _object(verdict, findings)
+        except Exception as error:
+            return undecided(error, action)
+        return verdict
+
+
+def _object(verdict: Verdict, findings: list[Finding]) -> None:
+    for finding in findings:
+        rule, message = verdict._rules[finding.position], finding.message
+        public = None
+        if finding.crashed:
+            public = "this rule could not be evaluated"
+        elif finding.private is not None and message not in rule.code:
+            args = "" if verdict.action is None else f"{verdict.action.tool} {verdict.action.args}"
+            public = for_the_agent(message, finding.private, f"{rule.text} {rule.code} {args}")
+        evidence = finding.evidence or {}
+        reason = Reason(rule.id, rule.text, finding.decision, message, evidence, finding.approvable, public)
+        if rule.shadow:
+            verdict.shadowed += (reason,)
+        elif reason not in verdict.reasons:
+            verdict.reasons += (reason,)
+            if SEVERITY[reason.decision] > SEVERITY[verdict.decision]:
+                verdict.decision = reason.decision
+            if finding.crashed:
+                error = f'rule "{rule.id}", {message}'
+                verdict.error = error if verdict.error is None else f"{verdict.error}; {error}"
+
+
+def _load_all(rules: Sequence[Rule], functions: frozenset[str]) -> dict[str, Callable[..., Any]]:
+    loaded, failures = {}, []
+    for rule in rules:
+        try:
+            loaded[rule.code] = load(rule.code, functions)
+        except Refused as refused:
+            failures += [f'rule "{rule.id}", {fault}' for fault in refused.faults]
+    if failures:
+        raise CompileError(failures)
+    return loaded

@@ -1,0 +1,98 @@
+"""Runs loaded rules on one input and reports what they found, as plain data."""
+
+import decimal
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from codeguard._errors import Refuse
+from codeguard._limits import STEPS_PER_RULE
+from codeguard._rules import Decision, Moment
+from codeguard._sandbox.answers import Duty, Objection
+from codeguard._sandbox.evidence import context_words, evidence_from
+from codeguard._sandbox.frame import Fault, Frame, Unknown, running
+from codeguard._sandbox.load import FILENAME
+from codeguard._sandbox.views import ARGS, CONTEXT, STATE, ActionView, HistoryView, Items, Record
+from codeguard._schema import Node
+from codeguard._verdict import describe
+
+
+class Finding(NamedTuple):
+    """What the rule at `position` had to say. A rule with nothing to say has no finding."""
+
+    position: int
+    decision: Decision
+    message: str
+    approvable: bool = False
+    evidence: dict[str, Any] | None = None
+    # The values that the rule read from the context.
+    private: list[Any] | None = None
+    crashed: bool = False
+    duties: list[dict[str, Any]] | None = None
+
+
+def evaluate(
+    functions: Sequence[Callable[..., Any]],
+    moment: Moment,
+    tool: str | None,
+    subject: Any,
+    subject_node: Node | None,
+    context: Any,
+    context_node: Node | None,
+    history: Any,
+    approved_by: tuple[str, ...],
+    call: Callable[[str, list[Any], dict[str, Any]], Any],
+) -> list[Finding]:
+    """Run every function. `subject` is an action's arguments or a state, and `call` runs toolbox functions."""
+    frame = running.frame = Frame(call, bool(approved_by))
+    trail = frame.trail
+    facts = Record(context, context_node, CONTEXT)
+    inputs: tuple[Any, ...]
+    if moment == "check":
+        action = ActionView(tool, Record(subject, subject_node, ARGS), approved_by)
+        inputs = action, facts, HistoryView(history)
+    elif moment == "finish":
+        inputs = facts, HistoryView(history)
+    else:
+        inputs = Record(subject, None, STATE), facts
+    findings = []
+    position = -1
+    for function in functions:
+        position += 1
+        frame.left = STEPS_PER_RULE
+        frame.skipped = False
+        try:
+            answer = function(*inputs)
+            if answer is not None:
+                findings.append(_finding(position, answer, moment, trail))
+        except (Unknown, Refuse) as stop:
+            findings.append(Finding(position, stop.decision, str(stop), False, evidence_from(trail)))
+        except Exception as error:
+            findings.append(Finding(position, "deny", _crash(error), crashed=True))
+        trail.clear()
+    return findings
+
+
+def _finding(position: int, answer: Any, moment: Moment, trail: list[Any]) -> Finding:
+    if moment == "finish":
+        duties = answer if type(answer) in (list, Items, tuple) else [answer]
+        if any(type(duty) is not Duty for duty in duties):
+            raise Fault("finish() must return None or a list of obligation(...)")
+        return Finding(position, "deny", "", duties=[duty._fields for duty in duties])
+    if type(answer) is not Objection:
+        kind = type(answer).__name__
+        raise Fault(f"the rule returned a {kind}, and not None or one of deny, escalate, verify, clarify")
+    evidence = evidence_from(trail, answer._evidence)
+    return Finding(position, answer._decision, answer._message, answer._approvable, evidence, context_words(trail))
+
+
+def _crash(error: Exception) -> str:
+    line, trace = None, error.__traceback__
+    while trace is not None:
+        if trace.tb_frame.f_code.co_filename == FILENAME:
+            line = trace.tb_lineno
+        trace = trace.tb_next
+    if isinstance(error, decimal.DecimalException):
+        text = "arithmetic failed: a division by zero, or a number that is too large"
+    else:
+        text = describe(error)[:500]
+    return text if line is None else f"line {line}: {text}"

@@ -1,0 +1,57 @@
+"""What a rule read, for the developer to see and for the agent not to."""
+
+from decimal import Decimal
+from itertools import islice
+from typing import Any
+
+from codeguard._sandbox.views import CONTEXT, Items, Null, Record, path_of
+from codeguard._values import jsonable
+
+_SCALARS = frozenset({str, int, bool, Decimal})
+_ENTRIES = 20
+_TEXT_LENGTH = 200
+
+
+def evidence_from(trail: list[tuple[Any, Any, Any]], given: dict[str, Any] | None = None) -> dict[str, Any]:
+    """The last few plain values that the rule read, by path, after those that it named itself."""
+    found: dict[str, Any] = jsonable(given) if given else {}
+    for record, key, value in trail[-_ENTRIES:]:
+        kind = type(value)
+        if kind in _SCALARS or kind is Null:
+            shown = _short(value)
+        elif kind is Items and _SCALARS.issuperset(map(type, value[:_ENTRIES])):
+            shown = [_short(item) for item in value[:_ENTRIES]]
+        else:
+            continue
+        found[f"{key}()" if record is None else path_of(record, key, record._origin)] = shown
+    return found
+
+
+def context_words(trail: list[tuple[Any, Any, Any]]) -> list[Any] | None:
+    """The texts and numbers that the rule read from the context, or None if it read nothing there."""
+    words: list[Any] | None = None
+    seen = set()
+    for record, _, value in trail:
+        if record is None or record._origin != CONTEXT or type(value) is bool:
+            continue
+        words = [] if words is None else words
+        if type(value) in _SCALARS:
+            words.append(value)
+        elif id(value) not in seen:
+            seen.add(id(value))
+            if type(value) is Items:
+                words += _leaves(value)
+            elif type(value) is Record and value is record:
+                words += islice(value._raw, 10_000)
+    return words
+
+
+def _leaves(items: Items) -> list[Any]:
+    flat = [item for item in items if type(item) in _SCALARS]
+    return flat + [leaf for item in items if type(item) is Items for leaf in _leaves(item)]
+
+
+def _short(value: Any) -> Any:
+    if type(value) is str:
+        return value if len(value) <= _TEXT_LENGTH else value[:_TEXT_LENGTH] + "…"
+    return None if type(value) is Null else jsonable(value)

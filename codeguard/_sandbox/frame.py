@@ -1,0 +1,51 @@
+"""The state of one check, and the step budget that every guarded operation draws on."""
+
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from codeguard import _limits
+from codeguard._rules import Decision
+
+
+class Fault(Exception):
+    """A rule did something that the sandbox does not permit."""
+
+
+class Unknown(Exception):
+    """A rule used a value that is absent or null."""
+
+    def __init__(self, decision: Decision, message: str) -> None:
+        super().__init__(message)
+        self.decision = decision
+
+
+class Frame:
+    """What one check shares among its rules."""
+
+    __slots__ = ("call", "left", "trail", "approved", "skipped")
+
+    def __init__(self, call: Callable[[str, list[Any], dict[str, Any]], Any], approved: bool) -> None:
+        # Runs a toolbox function in the host.
+        self.call = call
+        self.approved = approved
+        self.left = 0
+        # What the running rule has read, as (record, key, value).
+        self.trail: list[tuple[Any, Any, Any]] = []
+        # Whether the running rule has passed over an approved escalation.
+        self.skipped = False
+
+
+class _Running(threading.local):
+    frame: Frame
+
+
+running = _Running()
+
+
+def charge(steps: int) -> None:
+    """Spend steps, before the work that they pay for."""
+    frame = running.frame
+    frame.left -= steps
+    if frame.left < 0:
+        raise Fault(f"the rule used more than its budget of {_limits.STEPS_PER_RULE:,} steps")

@@ -1,0 +1,88 @@
+"""Turns a rule's code into a function that can reach only the sandbox."""
+
+from collections.abc import Callable, Collection
+from functools import lru_cache
+from typing import Any
+
+from RestrictedPython import compile_restricted_exec
+
+from codeguard._sandbox import syntax
+from codeguard._sandbox.answers import ANSWERS
+from codeguard._sandbox.builtins import BUILTINS
+from codeguard._sandbox.frame import charge, running
+from codeguard._sandbox.rewrite import GUARDS, Rewriter
+from codeguard._sandbox.views import RESULT, HistoryView, Null, Record, plain, view
+
+FILENAME = "<rule>"
+_TOOLBOX_STEPS = 50
+
+
+class Refused(Exception):
+    """Code is outside the rule language."""
+
+    def __init__(self, faults: list[str]) -> None:
+        super().__init__("; ".join(faults))
+        self.faults = faults
+
+
+def problems(code: str, functions: Collection[str]) -> list[str]:
+    """Everything that keeps code out of the sandbox, given the names of the toolbox functions."""
+    try:
+        load(code, frozenset(functions))
+    except Refused as refused:
+        return refused.faults
+    return []
+
+
+@lru_cache(maxsize=4096)
+def load(code: str, functions: frozenset[str]) -> Callable[..., Any]:
+    """The rule's function. It holds no state, so threads and policies can share it."""
+    try:
+        tree = syntax.parse(code)
+        if faults := syntax.faults(tree, functions):
+            raise Refused(faults)
+        result = compile_restricted_exec(tree, FILENAME, policy=Rewriter)
+    except SyntaxError as error:
+        raise Refused([f"line {error.lineno or 1}: {error.msg}"]) from None
+    except RecursionError:
+        raise Refused(["line 1: the code is nested too deeply. Split it into several statements"]) from None
+    if result.errors:
+        raise Refused([error[0].lower() + error[1:] for error in result.errors])
+    names: dict[str, Any] = {"__builtins__": _names(functions)}
+    exec(result.code, names)
+    function: Callable[..., Any] = names["_rule"]
+    return function
+
+
+@lru_cache(maxsize=64)
+def _names(functions: frozenset[str]) -> dict[str, Any]:
+    return {name: _toolbox_function(name) for name in functions} | BUILTINS | ANSWERS | GUARDS
+
+
+def _toolbox_function(name: str) -> Callable[..., Any]:
+    def call(*args: Any, **kwargs: Any) -> Any:
+        frame = running.frame
+        charge(_TOOLBOX_STEPS)
+        sent = [_outgoing(arg) for arg in args]
+        named = {key: _outgoing(arg) for key, arg in kwargs.items()}
+        try:
+            result = frame.call(name, sent, named)
+        finally:
+            # The function may have run a check of its own on this thread.
+            running.frame = frame
+        result = view(result, None, RESULT, None, None)
+        if type(result) is str:
+            charge(len(result) >> 6)
+        if type(result) is not Record:
+            frame.trail.append((None, name, result))
+        return result
+
+    return call
+
+
+def _outgoing(value: Any) -> Any:
+    if type(value) is HistoryView:
+        return value._history()
+    if type(value) is Null:
+        value._stop()
+    return plain(value)

@@ -1,0 +1,266 @@
+"""Read-only views of a rule's inputs, which validate as they are read and know what absence means."""
+
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import Any, NoReturn
+
+from codeguard import _limits
+from codeguard._errors import MalformedError
+from codeguard._history import History
+from codeguard._sandbox.frame import Fault, Unknown, charge, running
+from codeguard._schema import Mismatch, Node, step_to
+from codeguard._values import simplify
+
+# Where a value came from, which is also the start of its path.
+ARGS, CONTEXT, HISTORY, STATE, RESULT = "args", "context", "history", "state", "result"
+
+_ABSENT = object()
+_AS_IS = frozenset({str, int, bool})
+
+
+def _unknown(origin: str, path: str, state: str) -> Unknown:
+    if origin == ARGS:
+        return Unknown("clarify", f"the argument {path.removeprefix('args.')} is {state}")
+    return Unknown("verify", f"{path} is {state}")
+
+
+class Null:
+    """A null in the input. Any use but `is None` stops the rule, so that it is never taken for false."""
+
+    __slots__ = ("_origin", "_path")
+
+    def __init__(self, origin: str, path: str) -> None:
+        self._origin = origin
+        self._path = path
+
+    def _stop(self, *_: Any) -> NoReturn:
+        raise _unknown(self._origin, self._path, "missing (null)" if self._origin == ARGS else "unknown (null)")
+
+    __bool__ = __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = __hash__ = _stop
+    __len__ = __iter__ = __getitem__ = __contains__ = __getattr__ = __call__ = __index__ = _stop
+
+
+class Items(list[Any]):
+    """A list from the input. The sandbox lets rules change only lists whose type is exactly `list`."""
+
+    __slots__ = ()
+
+
+class Record:
+    """A mapping from the input."""
+
+    __slots__ = ("_key", "_node", "_origin", "_parent", "_raw")
+
+    def __init__(self, raw: Any, node: Node | None, origin: str, parent: Any = None, key: Any = None) -> None:
+        self._raw = raw
+        self._node = node
+        self._origin = origin
+        self._parent = parent
+        self._key = key
+
+    def __getitem__(self, key: Any) -> Any:
+        value = self._raw.get(key, _ABSENT)
+        node = self._node
+        field = None if node is None else node.fields.get(key, node.extra)
+        kind = type(value)
+        if kind not in _AS_IS or (field is not None and self._origin != ARGS and kind not in field.settled):
+            if value is _ABSENT:
+                if node is None or key not in node.defaults:
+                    raise self._absent(key)
+                value = node.defaults[key]
+            value = view(value, field, self._origin, self, key)
+        running.frame.trail.append((self, key, value))
+        return value
+
+    def _has(self, key: Any, *, as_field: bool = False) -> bool:
+        """Whether a key is there. Asking that of a field which ought to be there stops the rule."""
+        node = self._node
+        optional = node is not None and key in node.optional
+        value = self._raw.get(key, _ABSENT)
+        if value is not _ABSENT:
+            # Models in strict mode send null for each optional argument that they leave out.
+            return not (value is None and optional and self._origin == ARGS)
+        if node is not None and key in node.defaults:
+            return True
+        if optional or self._origin in (HISTORY, RESULT):
+            return False
+        if node is not None and key in node.fields:
+            raise self._absent(key)
+        if node is not None and node.collection:
+            return False
+        if self._parent is None or (as_field and self._origin != STATE):
+            raise self._absent(key)
+        return False
+
+    def _absent(self, key: Any) -> Exception:
+        if self._origin == RESULT:
+            return Fault(f"a toolbox result has no key {key!r}")
+        state = "missing" if self._origin == ARGS else "unknown"
+        return _unknown(self._origin, path_of(self, key, self._origin), state)
+
+    def _items(self) -> list[tuple[Any, Any]]:
+        charge(4 * len(self._raw))
+        return [(key, self[key]) for key in self._raw]
+
+    def __contains__(self, key: Any) -> bool:
+        return self._has(key)
+
+    def __iter__(self) -> Iterator[Any]:
+        running.frame.trail.append((self, _ABSENT, self))
+        return iter(self._raw)
+
+    def __len__(self) -> int:
+        return len(self._raw)
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) in (Record, dict) and bool(plain(self) == plain(other))
+
+    __hash__ = None  # type: ignore[assignment]
+
+
+class _Place:
+    """A list's place in a path."""
+
+    __slots__ = ("_key", "_parent")
+
+    def __init__(self, parent: Any, key: Any) -> None:
+        self._parent = parent
+        self._key = key
+
+
+def path_of(parent: Any, key: Any, origin: str) -> str:
+    """The path of a value, such as `context.order.total`."""
+    path = ""
+    while parent is not None:
+        path = step_to(key) + path
+        parent, key = parent._parent, parent._key
+    return origin + path
+
+
+def view(value: Any, node: Node | None, origin: str, parent: Any, key: Any, depth: int = 0) -> Any:
+    """One value as a rule sees it."""
+    try:
+        kind = type(value)
+        if kind is not dict and kind is not float:
+            value = simplify(value)
+        if value is None:
+            return None if origin == RESULT else Null(origin, path_of(parent, key, origin))
+        if node is not None and kind not in node.settled:
+            node, value = node.read(value)
+    except MalformedError as error:
+        problem = str(error) if isinstance(error, Mismatch) else f"is malformed: {error}"
+        raise MalformedError(f"{path_of(parent, key, origin)} {problem}") from None
+    kind = type(value)
+    if kind is dict:
+        return Record(value, node, origin, parent, key)
+    if kind is float or kind is Decimal:
+        value = Decimal(repr(value)) if kind is float else value
+        if not value.is_finite():
+            raise MalformedError(f"{path_of(parent, key, origin)} is {value}, which is not a finite number")
+    elif kind is list:
+        if depth > _limits.NESTING:
+            raise Fault(f"{origin} is nested deeper than {_limits.NESTING} levels")
+        item, place = None if node is None else node.items, _Place(parent, key)
+        if set(map(type, value)) <= (_AS_IS if item is None else _AS_IS & item.settled):
+            charge(len(value) >> 3)
+            return Items(value)
+        charge(4 * len(value))
+        return Items([view(v, item, origin, place, i, depth + 1) for i, v in enumerate(value)])
+    return value
+
+
+class ActionView:
+    """The action as a rule sees it."""
+
+    __slots__ = ("approved_by", "args", "tool")
+
+    def __init__(self, tool: str | None, args: Record, approved_by: tuple[str, ...]) -> None:
+        self.tool = Null(ARGS, "tool") if tool is None else tool
+        self.args = args
+        self.approved_by = Items(approved_by)
+
+
+class Entry:
+    """A step or a message as a rule sees it."""
+
+    __slots__ = ("_key", "_parent", "_raw")
+
+    def __init__(self, raw: Any, parent: Any, index: int) -> None:
+        self._raw = raw
+        self._parent = parent
+        self._key = index
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "index":
+            return self._key
+        value = getattr(self._raw, name)
+        return value if type(value) is str else view(value, None, HISTORY, self, name)
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is Entry and self._raw is other._raw
+
+    def __hash__(self) -> int:
+        return self._key
+
+
+class HistoryView:
+    """The run's steps as a rule sees them. Nothing is copied until it is read."""
+
+    __slots__ = ("_raw",)
+    _parent = _key = None
+
+    def __init__(self, raw: Any) -> None:
+        self._raw = raw
+
+    def _history(self) -> History:
+        if self._raw is None:
+            raise Fault("the rule reads the history, but none was passed. Pass history=[], or use guard.run()")
+        history: History = self._raw
+        return history
+
+    def __len__(self) -> int:
+        return len(self._history())
+
+    def __iter__(self) -> Iterator[Entry]:
+        return (Entry(step, self, index) for index, step in enumerate(self._history()))
+
+    def __getitem__(self, index: Any) -> Any:
+        history = self._history()
+        found = range(len(history))[index]
+        if isinstance(found, range):
+            charge(2 * len(found))
+            return Items([Entry(history[i], self, i) for i in found])
+        return Entry(history[found], self, found)
+
+    @property
+    def messages(self) -> Items:
+        messages, place = self._history().messages, _Place(self, "messages")
+        charge(2 * len(messages))
+        return Items([Entry(message, place, index) for index, message in enumerate(messages)])
+
+
+def plain(value: Any, depth: int = 0) -> Any:
+    """A copy without views, paid for by its size: what is printed, compared whole or sent to a toolbox."""
+    kind = type(value)
+    if kind is str:
+        charge(1 + (len(value) >> 6))
+        return value
+    charge(2)
+    if kind is int or kind is Decimal or kind is bool or value is None:
+        return value
+    if depth > 2 * _limits.NESTING:
+        raise Fault("a value is nested too deeply, or contains itself")
+    if kind is Record:
+        return {key: plain(item, depth + 1) for key, item in value._items()}
+    if kind is dict:
+        return {plain(key, depth + 1): plain(item, depth + 1) for key, item in value.items()}
+    if kind is list or kind is Items or kind is tuple:
+        items = [plain(item, depth + 1) for item in value]
+        return tuple(items) if kind is tuple else items
+    if kind is set or kind is frozenset:
+        return sorted((plain(item, depth + 1) for item in value), key=repr)
+    if kind is Null:
+        return None if depth else value._stop()
+    if kind is Entry:
+        return {"index": value._key, **plain(view(value._raw, None, HISTORY, value._parent, value._key), 1)}
+    raise Fault(f"a {kind.__name__} is not plain data")

@@ -1,0 +1,87 @@
+"""The worker process: it runs rules, and asks the host for toolbox calls and the history."""
+
+import dataclasses  # noqa: F401  (imported while importing is still possible)
+import pickle
+import signal
+import sys
+from collections.abc import Iterator
+from functools import cached_property, lru_cache
+from typing import Any
+
+from codeguard._errors import Refuse
+from codeguard._sandbox import wire
+from codeguard._sandbox.confine import confine
+from codeguard._sandbox.evaluate import evaluate
+from codeguard._sandbox.frame import Fault
+from codeguard._sandbox.load import load
+
+
+def serve() -> None:
+    """Answer requests on standard input until the host closes it."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    confine()
+    _send("ready")
+    while True:
+        try:
+            setting, moment, tool, subject, context, has_history, approved_by = _receive()
+        except EOFError:
+            return
+        functions, subject_node, context_node = _prepare(setting)
+        history = _RemoteHistory() if has_history else None
+        found = evaluate(
+            functions, moment, tool, subject, subject_node, context, context_node, history, approved_by, _call
+        )
+        _send(("done", [tuple(finding) for finding in found]))
+
+
+@lru_cache(maxsize=256)
+def _prepare(setting: bytes) -> tuple[Any, Any, Any]:
+    codes, names, subject_node, context_node = pickle.loads(setting)
+    return [load(code, names) for code in codes], subject_node, context_node
+
+
+def _send(message: Any) -> None:
+    sys.stdout.buffer.write(wire.encode(message))
+    sys.stdout.buffer.flush()
+
+
+def _receive() -> Any:
+    return wire.receive(sys.stdin.buffer.read, trusted=True)
+
+
+def _ask(*request: Any) -> Any:
+    _send(request)
+    status, *reply = _receive()
+    if status == "refused":
+        raise Refuse(*reply)
+    if status == "failed":
+        raise Fault(*reply)
+    return reply[0]
+
+
+def _call(name: str, args: list[Any], kwargs: dict[str, Any]) -> Any:
+    def portable(value: Any) -> Any:
+        return ... if type(value) is _RemoteHistory else value
+
+    return _ask("call", name, [portable(arg) for arg in args], {k: portable(v) for k, v in kwargs.items()})
+
+
+class _RemoteHistory:
+    """The host's history, fetched only if a rule reads it itself."""
+
+    @cached_property
+    def _steps(self) -> list[Any]:
+        return list(_ask("steps"))
+
+    @cached_property
+    def messages(self) -> list[Any]:
+        return list(_ask("messages"))
+
+    def __len__(self) -> int:
+        return len(self._steps)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._steps)
+
+    def __getitem__(self, index: int) -> Any:
+        return self._steps[index]
