@@ -125,7 +125,7 @@ def _listed(data: Any, name: str) -> list[Any]:
 
 def check_format(version: Any, where: str) -> None:
     """Policies and case files may state their format, which is 1 if they do not."""
-    if version != 1:
+    if str(version) != "1":
         raise PolicyError(
             f"{where}: format {version!r} is unknown; this codeguard reads 1. Upgrade codeguard."
         )

@@ -47,14 +47,7 @@ def dumps(compiled: CompiledPolicy) -> str:
         places=[[rule.id, rule.line, rule.sentences] for rule in compiled.rules],
         outcomes=[_without_trailing_blanks(list(vars(outcome).values())) for outcome in compiled.outcomes],
         failures=compiled.failures,
-        shapes=[
-            {
-                "tools": [vars(tool) for tool in shape.tools],
-                "context": shape.context,
-                "inferred": shape.inferred,
-            }
-            for shape in compiled.shapes
-        ],
+        shapes=[{**vars(shape), "tools": [vars(tool) for tool in shape.tools]} for shape in compiled.shapes],
     )
     text = _DIVIDER.join([f"{_HEADER}\n{head}", *map(_rule_section, compiled.rules), tail]) + "\n"
     return f'{text}DIGEST = "{_digest(text)}"\n'
@@ -83,7 +76,7 @@ def _stands_as_code(code: str) -> bool:
     """Whether code can stand in the file as it is. Any other is written as a string, with escapes."""
     if _DIVIDER.strip() in code or not code.replace("\n", "").replace("\t", "").isprintable():
         return False
-    if re.search(r"^(<{7}|>{7}) ", code, re.MULTILINE):
+    if re.search(r"^<{7} |[ \t]$", code, re.MULTILINE):
         return False
     try:
         return bool(ast.parse(code).body)
@@ -130,7 +123,8 @@ def _digest(text: str) -> str:
 
 def loads(text: str, name: str) -> CompiledPolicy:
     """Read a compiled file. The digest shows accidents and edits; it is not a signature."""
-    text = unix_lines(text)
+    # No line is written with a space at its end, so tools that add or trim them change nothing.
+    text = "\n".join(line.rstrip(" \t") for line in unix_lines(text).split("\n"))
     version = re.search(r"^FORMAT = (\d{1,9})$", text, re.MULTILINE)
     if not version:
         raise CompileError(f"{name}: this is not a compiled policy, or it is corrupt. {_REBUILD}")
@@ -182,7 +176,7 @@ def _read(text: str) -> CompiledPolicy:
         failures=tuple(tail["failures"]),
         sources=dict(head["sources"]),
         shapes=tuple(
-            Shape(tuple(Tool(**tool) for tool in shape["tools"]), shape["context"], shape["inferred"])
+            Shape(**{**shape, "tools": tuple(Tool(**tool) for tool in shape["tools"])})
             for shape in tail["shapes"]
         ),
         model=head["model"],

@@ -5,6 +5,7 @@ contracts. It drops only blank lines, rules across the page, and the markers of 
 """
 
 import re
+import unicodedata
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -92,7 +93,7 @@ def read_blocks(text: str, name: str, first_line: int) -> list[Block]:
 
 
 def _plain(row: str) -> str:
-    return _SPACES.sub(" ", _INVISIBLE.sub("", row)).expandtabs(4)
+    return unicodedata.normalize("NFC", _SPACES.sub(" ", _INVISIBLE.sub("", row))).expandtabs(4)
 
 
 def _continues(current: Block, body: str, indent: int) -> bool:

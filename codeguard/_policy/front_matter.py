@@ -12,11 +12,20 @@ from codeguard._policy.schemas import object_schema
 from codeguard._policy.tools import parse_tools
 from codeguard._rules import Case, Tool
 
-_KEYS = ("tools", "context_schema", "examples", "toolboxes", "other_tools", "shadow", "format")
+_KEYS = (
+    "tools",
+    "context_schema",
+    "state_schema",
+    "examples",
+    "toolboxes",
+    "other_tools",
+    "shadow",
+    "format",
+)
 _OPEN = re.compile(r"\s*---[^\S\n]*\n")
 _CLOSE = re.compile(r"^(?:---|\.\.\.)[^\S\n]*(?:\n|\Z)", re.MULTILINE)
 _STRAY = re.compile(
-    rf"^(?:{'|'.join(_KEYS[:5])}):[^\S\n]*(?:[\[{{]|\n\s*(?:- +\w+:|type:)|\S+$)", re.MULTILINE
+    rf"^(?:{'|'.join(_KEYS[:-2])}):[^\S\n]*(?:[\[{{]|\n\s*(?:- +\w+:|type:)|\S+$)", re.MULTILINE
 )
 
 
@@ -76,7 +85,7 @@ def read_settings(parts: Parts, name: str, folder: Path | None) -> dict[str, Any
             continue
         if key == "tools":
             value = _tools(value, where, places, folder)
-        elif key == "context_schema":
+        elif key in ("context_schema", "state_schema"):
             value = object_schema(
                 read_data(_file(value, where, folder)) if isinstance(value, str) else value, f"{where}: {key}"
             )

@@ -33,6 +33,7 @@ class Policy:
         text: The rules, as plain text or Markdown.
         tools: JSON Schemas in OpenAI, Anthropic, MCP or bare form, pydantic models or typed functions.
         context_schema: The facts that the application supplies, as a JSON Schema or a pydantic model.
+        state_schema: The state that rules see after a run, in the same forms.
         examples: Cases, such as `{"action": {"tool": ..., "args": ...}, "expect": "deny"}`.
         toolboxes: Toolboxes that the rules may call: objects, names, or `{name: settings}`.
         other_tools: What becomes of a call to a tool that is not among `tools`.
@@ -47,6 +48,7 @@ class Policy:
     name: str
     tools: tuple[Tool, ...]
     context_schema: Schema | None
+    state_schema: Schema | None
     examples: tuple[Case, ...]
     toolboxes: tuple[Any, ...]
     other_tools: Literal["deny", "allow"]
@@ -64,6 +66,7 @@ class Policy:
         toolboxes: Iterable[Any] = (),
         other_tools: Literal["deny", "allow"] = "deny",
         shadow: bool = False,
+        state_schema: Schema | type | None = None,
     ) -> None:
         if not isinstance(text, str):
             raise PolicyError(
@@ -80,6 +83,7 @@ class Policy:
             if context_schema is None
             else object_schema(context_schema, "context_schema"),
             "examples": [parse_case(case, f"example {n}") for n, case in enumerate(_several(examples), 1)],
+            "state_schema": None if state_schema is None else object_schema(state_schema, "state_schema"),
             "toolboxes": toolboxes,
             "other_tools": other_tools if other_tools != "deny" else None,
             "shadow": shadow,
@@ -118,6 +122,7 @@ class Policy:
             path=path.absolute() if path else None,
             name=name,
             context_schema=settings.get("context_schema"),
+            state_schema=settings.get("state_schema"),
             examples=settings.get("examples", ()),
             toolboxes=tuple(
                 copy_data(spec) if isinstance(spec, dict) else spec
@@ -142,7 +147,7 @@ class Policy:
         schemas = {tool.name: [tool.description, tool.parameters] for tool in tools}
         hashes = {
             "policy": _hash([_meaning(sentence) for sentence in self.sentences]),
-            "schemas": _hash([schemas, self.context_schema, self.other_tools]),
+            "schemas": _hash([schemas, self.context_schema, self.state_schema, self.other_tools]),
             "examples": _hash([{**case_data(case), "why": ""} for case in examples]),
         }
         vars(self).update(tools=tools, examples=examples, hashes=hashes)

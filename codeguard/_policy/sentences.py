@@ -52,7 +52,7 @@ def read_sentences(text: str, name: str, first_line: int = 1) -> tuple[Sentence,
         outline.leave(block, sentences[-1])
     _check_ids(sentences, name)
     if not any(s.pin or (s.kind != "heading" and re.search(r"[^\W\d_]", s.text)) for s in sentences):
-        raise PolicyError(f'{name}: there is no rule in this policy. Write one, like "No refunds over $5."')
+        raise PolicyError(f'{name}: there is no rule in this policy. Write one, like "Never refund."')
     # A heading with nothing under it is no title, so whatever it says must be accounted for.
     parents = {index for sentence in sentences for index in sentence.under}
     return tuple(

@@ -53,8 +53,9 @@ account(
             "tools": [{"name": "refund", "description": "", "parameters": {"type": "object"}}],
             "context": None,
             "inferred": True,
+            "state": {"type": "object"},
         },
     ],
 )
 
-DIGEST = "d5b9d7efe9188ee0d120b7d79b3b5f08621e50a6ab7ab54473b61bdb4993adec"
+DIGEST = "a0620d70b95b7dd4a616c617054893c5940f5d38cac97f9c1eec1d512c880419"

@@ -14,7 +14,8 @@ from codeguard._errors import CompileError
 from codeguard._files import read_text
 from codeguard._rules import CompiledPolicy, Outcome, Rule, Shape, Tool
 
-CODE = 'def check(action, context, history):\n    if action.args["amount"] > 500:\n        return deny("too much")\n'
+CODE = 'def check(action, context, history):\n    if action.args["amount"] > 500:\n'
+CODE += '        return deny("too much")\n'
 CAP = Rule(
     "cap",
     "Never refund more than $500.",
@@ -35,7 +36,7 @@ COMPILED = CompiledPolicy(
     rules=(CAP, CLOSE),
     outcomes=(Outcome(0, "background", "a title"), Outcome(1, "enforced")),
     sources={"policy": "abc"},
-    shapes=(Shape((Tool("refund", "", {"type": "object"}),), None, inferred=True),),
+    shapes=(Shape((Tool("refund", "", {"type": "object"}),), None, inferred=True, state={"type": "object"}),),
     model="some-model",
 )
 
@@ -93,7 +94,10 @@ def test_adding_a_rule_leaves_the_lines_of_the_others_alone():
     assert [line[1:].split("=")[0].strip() for line in removed] == ["places", "DIGEST"]
 
 
-@pytest.mark.parametrize("change", [lambda t: t.replace("\n", "\r\n"), lambda t: "\ufeff" + t, str.rstrip])
+@pytest.mark.parametrize(
+    "change",
+    [lambda t: t.replace("\n", "\r\n"), lambda t: "\ufeff" + t, lambda t: t.replace("\n", " \n"), str.rstrip],
+)
 def test_what_git_and_editors_do_to_line_ends_is_not_an_edit(change):
     assert loads(change(dumps(COMPILED)), "f") == COMPILED
 

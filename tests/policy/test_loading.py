@@ -58,9 +58,10 @@ def load(tmp_path, content):
         re.sub(r'"(\w+)"', "\u201c\\1\u201d", FILE).replace("'", "\u2019"),
         FILE.replace("over ", "over\xa0").replace("    expect: ", "\xa0\xa0\xa0\xa0expect:\xa0"),
         FILE.replace("- Never", "•\tNever").replace("- Don", "•\tDon"),
+        FILE.replace("é", "e\u0301"),
         FILE.replace("goods over", "goods\n  over"),
     ],
-    ids=range(14),
+    ids=range(15),
 )
 def test_a_policy_means_the_same_however_it_was_saved(tmp_path, content):
     assert load(tmp_path, content).hashes == load(tmp_path, FILE).hashes
@@ -143,7 +144,8 @@ def test_front_matter_may_name_files_beside_the_policy(tmp_path):
     (tmp_path / "cases.yaml").write_text("- {action: {tool: pay, args: {amount: 1}}, expect: allow}")
     policy = load(
         tmp_path,
-        "---\ntools: [tools.json, {name: ping}]\ncontext_schema: context.yaml\nexamples: cases.yaml\n---\nNo cash.",
+        "---\ntools: [tools.json, {name: ping}]\ncontext_schema: context.yaml\n"
+        "examples: cases.yaml\n---\nNo cash.",
     )
     assert [tool.name for tool in policy.tools] == ["pay", "ping"]
     assert list(policy.context_schema["properties"]) == ["role"]
