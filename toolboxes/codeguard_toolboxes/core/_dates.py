@@ -38,7 +38,7 @@ def hours_between(start: str, end: str, zone: str | None = None) -> Decimal:
 
 
 def days_between(start: str, end: str, zone: str | None = None) -> int:
-    """Calendar days from start's date to end's date in zone: 0 on the same day, negative if end is earlier."""
+    """Calendar days from start's date to end's date in zone: 0 on the same day, negative if earlier."""
     first, last = _days(start, end, zone)
     return (last - first).days
 
