@@ -83,6 +83,8 @@ class Sentence:
     waiver: str | None = None
     shadow: bool = False
     pin: Pin | None = None
+    # The number of its list item, such as "3." or "(a)", which other sentences may cite.
+    label: str = ""
 
 
 @dataclass(frozen=True)
@@ -115,6 +117,8 @@ class Outcome:
     sentence: int
     status: Literal["enforced", "background", "waived", "unenforceable", "failed"]
     reason: str = ""
+    # A hash of the sentence and what it was judged against; an unchanged one is not judged again.
+    key: str = ""
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ _TYPES: Mapping[str, tuple[type, ...]] = {
     "null": (),
 }
 _EVERY_TYPE = frozenset(kind for kinds in _TYPES.values() for kind in kinds)
-_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,99})(\.[0-9]{1,99})?([eE][-+]?[0-9]{1,2})?")
+NUMERAL = re.compile(r"-?(0|[1-9][0-9]{0,99})(\.[0-9]{1,99})?([eE][-+]?[0-9]{1,2})?")
 _BOUNDS: Mapping[str, tuple[str, Callable[[Any, Any], bool]]] = {
     "minimum": ("number", operator.ge),
     "maximum": ("number", operator.le),
@@ -160,7 +160,7 @@ class Node:
         if type(value) is str:
             if bool in self.types and value in ("true", "false"):
                 return value == "true"
-            if int in self.types and _NUMBER.fullmatch(value):
+            if int in self.types and NUMERAL.fullmatch(value):
                 value = int(value) if value.lstrip("-").isdigit() else float(value)
                 if type(value) in self.types:
                     return value

@@ -2,13 +2,17 @@
 
 import inspect
 import os
+import re
+import typing
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, TypeVar, overload
 
+from codeguard._cases import YES_NO
 from codeguard._errors import CodeguardError, PolicyError
+from codeguard._sandbox.language import RESERVED
 
 T = TypeVar("T", bound=Callable[..., Any])
 
@@ -161,8 +165,6 @@ def load_toolboxes(
 
     An object stands in for a bare name, so that a policy can name a toolbox that the application builds.
     """
-    from codeguard._sandbox.language import RESERVED
-
     named: dict[str, Mapping[str, Any]] = {name: {} for name in _ALWAYS_LOADED}
     given: dict[str, Toolbox] = {}
     for spec in specs:
@@ -189,8 +191,6 @@ def load_toolboxes(
 
 def type_name(annotation: Any) -> str:
     """An annotation without module names."""
-    import re
-
     text = annotation if isinstance(annotation, str) else inspect.formatannotation(annotation)
     return re.sub(r"""('[^']*'|"[^"]*")|(?:[\w<>]+\.)+(?=[A-Za-z_])""", lambda m: m[1] or "", text)
 
@@ -252,8 +252,13 @@ def _instantiate(
             if key not in parameters:
                 known = ", ".join(name for name in parameters if name != "judge") or "none"
                 raise PolicyError(f'toolbox "{box.name}" has no setting "{key}". Its settings: {known}')
-            if isinstance(value, str) and "Path" in type_name(parameters[key].annotation):
+            annotation = type_name(parameters[key].annotation)
+            if isinstance(value, str) and "Path" in annotation:
                 arguments[key] = (base or Path()) / Path(value).expanduser()
+            elif isinstance(value, str) and annotation.startswith("bool"):
+                if value.lower() not in YES_NO:
+                    raise PolicyError(f'setting "{key}" of toolbox "{box.name}" must be true or false')
+                arguments[key] = YES_NO[value.lower()]
         if "judge" in parameters:
             arguments["judge"] = judge
         try:
@@ -270,8 +275,6 @@ def _instantiate(
 
 
 def _collect_records(annotation: Any, records: dict[str, str]) -> None:
-    import typing
-
     if typing.is_typeddict(annotation) or hasattr(annotation, "__dataclass_fields__"):
         if annotation.__name__ in records:
             return
@@ -279,7 +282,9 @@ def _collect_records(annotation: Any, records: dict[str, str]) -> None:
         fields = typing.get_type_hints(annotation)
         doc = inspect.cleandoc(vars(annotation).get("__doc__") or "").replace("\n", "\n    ")
         lines = [f"class {annotation.__name__}(TypedDict):", *([f'    """{doc}"""'] if doc else [])]
-        records[annotation.__name__] = "\n".join(lines + [f"    {n}: {type_name(t)}" for n, t in fields.items()])
+        records[annotation.__name__] = "\n".join(
+            lines + [f"    {n}: {type_name(t)}" for n, t in fields.items()]
+        )
         inner: Iterable[Any] = fields.values()
     else:
         inner = typing.get_args(annotation)

@@ -190,7 +190,9 @@ class Report:
         }
 
 
-def undecided(error: str | BaseException, action: Action | None = None, *, agents_fault: bool = False) -> Verdict:
+def undecided(
+    error: str | BaseException, action: Action | None = None, *, agents_fault: bool = False
+) -> Verdict:
     """The verdict when the guard itself cannot decide."""
     text = describe(error)
     return Verdict("deny", action, error=text, _fault=text if agents_fault else None)

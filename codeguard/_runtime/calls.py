@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar, copy_context
 from decimal import Decimal
-from typing import Any
+from typing import Any, TypeVar
 
 from codeguard._errors import Refuse
 from codeguard._history import History
@@ -13,6 +13,8 @@ from codeguard._sandbox.frame import Fault
 from codeguard._toolbox import Function, type_name
 from codeguard._values import jsonable
 from codeguard._verdict import describe
+
+T = TypeVar("T")
 
 # The loop of the coroutine that is waiting for this check. Async functions run there, with their clients.
 caller_loop: ContextVar[Any] = ContextVar("caller_loop", default=None)
@@ -23,7 +25,9 @@ class Calls:
 
     __slots__ = ("functions", "judged", "made", "supplied")
 
-    def __init__(self, functions: Mapping[str, Function], supplied: Sequence[Mapping[str, Any]] | None) -> None:
+    def __init__(
+        self, functions: Mapping[str, Function], supplied: Sequence[Mapping[str, Any]] | None
+    ) -> None:
         self.functions = functions
         self.supplied = supplied
         self.made: list[dict[str, Any]] = []
@@ -64,7 +68,7 @@ def _same_call(function: Function, known: Mapping[str, Any], asked: Mapping[str,
     args, kwargs = ((), given) if isinstance(given, Mapping) else (given, known.get("kwargs") or {})
     named = function.inspected.bind_partial(*args, **kwargs).arguments
     actual = function.inspected.bind(*asked["args"], **asked["kwargs"])
-    if "kwargs" in known and known["kwargs"] is not None and "args" in known and known["args"]:
+    if "args" in known and "kwargs" in known:
         # A logged call is whole: an argument that it lacks was left at its default.
         return bool(jsonable(named) == jsonable(actual.arguments))
     actual.apply_defaults()
@@ -129,7 +133,7 @@ def _await(awaitable: Any, seconds: float) -> Any:
     return asyncio.run(bounded) if loop is None else asyncio.run_coroutine_threadsafe(bounded, loop).result()
 
 
-async def off_loop(work: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+async def off_loop(work: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
     """Run blocking work in a thread, letting async toolbox functions use the caller's loop."""
     import asyncio
 

@@ -41,7 +41,13 @@ class _Group:
         return pickle.dumps((codes, frozenset(self.engine.functions), self.node, self.engine.context))
 
     def run(
-        self, tool: str | None, subject: Any, context: Any, history: Any, approved: tuple[str, ...], calls: Calls
+        self,
+        tool: str | None,
+        subject: Any,
+        context: Any,
+        history: Any,
+        approved: tuple[str, ...],
+        calls: Calls,
     ) -> list[Finding]:
         if context is None:
             context = _NO_FACTS
@@ -53,14 +59,25 @@ class _Group:
         if engine.isolated and self.rules:
             from codeguard._sandbox.pool import evaluate_in_worker
 
-            return evaluate_in_worker(self.setting, self.moment, tool, subject, context, history, approved, calls)
+            return evaluate_in_worker(
+                self.setting, self.moment, tool, subject, context, history, approved, calls
+            )
         return evaluate(
-            self.functions, self.moment, tool, subject, self.node, context, engine.context, history, approved, calls
+            self.functions,
+            self.moment,
+            tool,
+            subject,
+            self.node,
+            context,
+            engine.context,
+            history,
+            approved,
+            calls,
         )
 
 
 class Engine:
-    """Compiled rules with their schemas and toolboxes. Its methods never raise, and threads can share it."""
+    """Compiled rules with their schemas and toolboxes. No verdict method raises; threads can share it."""
 
     def __init__(
         self,
@@ -107,6 +124,15 @@ class Engine:
             self._groups[key] = _Group(self, "check", self.rules_for(key), node)
         return self._groups[key]
 
+    def normalize(self, action: Any) -> Action:
+        """The action as it would be judged, with defaults and coercions. Raises MalformedError."""
+        tool, args, call_id = unpack_action(action)
+        node, args = self._group(tool).node, copy_arguments(args)
+        try:
+            return Action(tool, args if node is None else node.clean(args), call_id)
+        except Mismatch as mismatch:
+            raise mismatch.at("args") from None
+
     def check(
         self,
         action: Any,
@@ -127,8 +153,12 @@ class Engine:
                 args = group.node.clean(args)
         except Exception as error:
             cause = error.at("args") if isinstance(error, Mismatch) else error
-            return undecided(cause, Action(tool, args, call_id), agents_fault=isinstance(error, MalformedError))
-        return self._judge(group, Action(tool, args, call_id), tool, args, context, history, approved_by, calls)
+            return undecided(
+                cause, Action(tool, args, call_id), agents_fault=isinstance(error, MalformedError)
+            )
+        return self._judge(
+            group, Action(tool, args, call_id), tool, args, context, history, approved_by, calls
+        )
 
     def after(self, state: Mapping[str, Any], context: Any = None, calls: Supplied = None) -> Verdict:
         """Judge the state that actions have left."""
@@ -159,11 +189,15 @@ class Engine:
             return self.after(case.state or {}, case.context, case.calls)
         report = self.finish(case.context, case.history, case.calls)
         reasons, shadowed = (
-            tuple(Reason(duty.rule_id, duty.rule_text, "deny", duty.action, duty.to_dict()) for duty in duties)
+            tuple(
+                Reason(duty.rule_id, duty.rule_text, "deny", duty.action, duty.to_dict()) for duty in duties
+            )
             for duties in (report.obligations, report.shadowed)
         )
         decision: Decision = "allow" if report else "deny"
-        return Verdict(decision, None, reasons, report.checked, report.error, shadowed, _rules=self._finish.rules)
+        return Verdict(
+            decision, None, reasons, report.checked, report.error, shadowed, _rules=self._finish.rules
+        )
 
     @cached_property
     def _finish(self) -> _Group:
@@ -187,7 +221,9 @@ class Engine:
         calls = Calls(self.functions, supplied)
         try:
             findings = group.run(tool, subject, context, history, tuple(approved_by), calls)
-            verdict = Verdict("allow", action, (), group.ids, None, (), tuple(calls.made), calls.judged, group.rules)
+            verdict = Verdict(
+                "allow", action, (), group.ids, None, (), tuple(calls.made), calls.judged, group.rules
+            )
             if findings:
                 _object(verdict, findings)
         except Exception as error:

@@ -17,7 +17,9 @@ class Objection:
 
     __slots__ = ("_approvable", "_decision", "_evidence", "_message")
 
-    def __init__(self, decision: Decision, message: Any, evidence: Any = None, approvable: bool = False) -> None:
+    def __init__(
+        self, decision: Decision, message: Any, evidence: Any = None, approvable: bool = False
+    ) -> None:
         if type(known(message)) is not str:
             raise Fault(f"{decision}() takes a message as text")
         self._decision = decision
@@ -60,7 +62,9 @@ def _obligation(
     if category not in CATEGORIES:
         raise Fault(f"obligation() takes as category one of {', '.join(CATEGORIES)}")
     words = {"action": action, "resource": resource, "consequence": consequence, "evidence": evidence}
-    return Duty({"step": step, "category": category} | {k: text(v)[:_MESSAGE_LENGTH] for k, v in words.items()})
+    return Duty(
+        {"step": step, "category": category} | {k: text(v)[:_MESSAGE_LENGTH] for k, v in words.items()}
+    )
 
 
 def stands(answer: Any) -> bool:

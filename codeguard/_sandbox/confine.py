@@ -14,12 +14,12 @@ _EVERY_FILE_RIGHT = (1 << 13) - 1
 
 def confine() -> None:
     """After this the process can use its open pipes and its memory, and can import nothing more."""
-    if sys.platform == "linux":
-        with suppress(ImportError, OSError, AttributeError):
-            _confine_linux()
     if sys.platform != "win32":
         import resource
 
+        if sys.platform == "linux":
+            with suppress(ImportError, OSError, AttributeError):
+                _confine_linux()
         # Without descriptors to spare, neither a file nor a socket can be opened.
         limits = {"AS": MEMORY_BYTES, "FSIZE": 0, "CORE": 0, "NPROC": 0, "NOFILE": 0}
         for name, limit in limits.items():

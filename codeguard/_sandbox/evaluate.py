@@ -82,7 +82,9 @@ def _finding(position: int, answer: Any, moment: Moment, trail: list[Any]) -> Fi
         kind = type(answer).__name__
         raise Fault(f"the rule returned a {kind}, and not None or one of deny, escalate, verify, clarify")
     evidence = evidence_from(trail, answer._evidence)
-    return Finding(position, answer._decision, answer._message, answer._approvable, evidence, context_words(trail))
+    return Finding(
+        position, answer._decision, answer._message, answer._approvable, evidence, context_words(trail)
+    )
 
 
 def _crash(error: Exception) -> str:

@@ -23,7 +23,7 @@ class Unknown(Exception):
 class Frame:
     """What one check shares among its rules."""
 
-    __slots__ = ("call", "left", "trail", "approved", "skipped")
+    __slots__ = ("approved", "call", "left", "skipped", "trail")
 
     def __init__(self, call: Callable[[str, list[Any], dict[str, Any]], Any], approved: bool) -> None:
         # Runs a toolbox function in the host.

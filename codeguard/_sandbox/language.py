@@ -2,25 +2,18 @@
 
 from collections.abc import Mapping
 
-BUILTINS = (
-    "abs all any bool Decimal dict enumerate filter float frozenset int isinstance len list map max min next "
-    "range reversed round set sorted str sum tuple zip"
-).split()
+BUILTINS = ["abs", "all", "any", "bool", "Decimal", "dict", "enumerate", "filter", "float", "frozenset", "int", "isinstance", "len", "list", "map", "max", "min", "next", "range", "reversed", "round", "set", "sorted", "str", "sum", "tuple", "zip"]
 ANSWERS = ["deny", "escalate", "verify", "clarify", "obligation"]
 RESERVED = frozenset(BUILTINS + ANSWERS) | {"action", "context", "state", "check", "finish", "after"}
 
 # Of an action, a history, a step or a message.
-ATTRIBUTES = "tool args approved_by messages index result time status role text position".split()
+ATTRIBUTES = ["tool", "args", "approved_by", "messages", "index", "result", "time", "status", "role", "text", "position"]
 
 READING_METHODS: Mapping[str, list[str]] = {
-    "str": (
-        "lower upper casefold title capitalize strip lstrip rstrip startswith endswith split rsplit "
-        "splitlines partition rpartition join replace removeprefix removesuffix find rfind index count "
-        "isdigit isalpha isalnum isspace isupper islower isascii isnumeric isdecimal"
-    ).split(),
+    "str": ["lower", "upper", "casefold", "title", "capitalize", "strip", "lstrip", "rstrip", "startswith", "endswith", "split", "rsplit", "splitlines", "partition", "rpartition", "join", "replace", "removeprefix", "removesuffix", "find", "rfind", "index", "count", "isdigit", "isalpha", "isalnum", "isspace", "isupper", "islower", "isascii", "isnumeric", "isdecimal"],
     "dict": ["get", "keys", "values", "items", "copy"],
     "list": ["count", "index", "copy"],
-    "set": "union intersection difference symmetric_difference issubset issuperset isdisjoint copy".split(),
+    "set": ["union", "intersection", "difference", "symmetric_difference", "issubset", "issuperset", "isdisjoint", "copy"],
 }
 CHANGING_METHODS: Mapping[str, list[str]] = {
     "dict": ["setdefault", "update", "pop"],

@@ -285,7 +285,9 @@ class Rewriter(RestrictingNodeTransformer):  # type: ignore[misc]
 
     def visit_FormattedValue(self, node: ast.FormattedValue) -> Any:
         self.node_contents_visit(node)
-        shown = _guard("_text", node.value, ast.Constant(node.conversion), node.format_spec or ast.Constant(""))
+        shown = _guard(
+            "_text", node.value, ast.Constant(node.conversion), node.format_spec or ast.Constant("")
+        )
         return ast.FormattedValue(shown, -1, None)
 
     def visit_JoinedStr(self, node: ast.JoinedStr) -> Any:

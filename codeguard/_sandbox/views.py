@@ -34,7 +34,9 @@ class Null:
         self._path = path
 
     def _stop(self, *_: Any) -> NoReturn:
-        raise _unknown(self._origin, self._path, "missing (null)" if self._origin == ARGS else "unknown (null)")
+        raise _unknown(
+            self._origin, self._path, "missing (null)" if self._origin == ARGS else "unknown (null)"
+        )
 
     __bool__ = __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = __hash__ = _stop
     __len__ = __iter__ = __getitem__ = __contains__ = __getattr__ = __call__ = __index__ = _stop
@@ -214,7 +216,9 @@ class HistoryView:
 
     def _history(self) -> History:
         if self._raw is None:
-            raise Fault("the rule reads the history, but none was passed. Pass history=[], or use guard.run()")
+            raise Fault(
+                "the rule reads the history, but none was passed. Pass history=[], or use guard.run()"
+            )
         history: History = self._raw
         return history
 

@@ -1,0 +1,212 @@
+"""`Guard`: the entry point."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal
+
+from codeguard._errors import PolicyError
+from codeguard._models import Model, ModelSpec, resolve_model
+from codeguard._policy import Policy, as_policy
+from codeguard._programs import Options, Program
+from codeguard._programs.cache import log as logger
+from codeguard._rules import CompiledPolicy, Usage
+from codeguard._runtime.calls import off_loop
+from codeguard._toolbox import load_toolboxes
+from codeguard._verdict import Report, Verdict, describe, undecided
+
+if TYPE_CHECKING:
+    from codeguard._log import DecisionLog
+    from codeguard._runs import Run
+
+PolicyLike = str | os.PathLike[str] | Policy
+
+# Policies that a guard keeps loaded. One that is dropped is read from disk again when it is needed.
+_LOADED_POLICIES = 512
+
+
+class Guard:
+    """Checks actions against policies written in plain English. Threads can share one.
+
+    Args:
+        model: Writes the rules' code: a litellm name, "local", "local:NAME_OR_PATH", or a function from
+            chat messages to text. The default is `CODEGUARD_MODEL`, and then "local".
+        toolboxes: Toolboxes for every policy: objects, names, or `{name: settings}`.
+        memory: The folder that keeps checked examples. None is the user's own; False is no memory at all.
+        judge: The only model that may read an action's values in the default mode. None is an embedded one.
+        store: Where runs live: None for this process's memory, a SQLite file, or a PostgreSQL URL.
+        mode: "compiled" writes each rule's code once; "per_action" shows the model every action.
+        frozen: Never compile. A missing or stale compiled file then denies.
+        isolation: "process" runs every check in a confined worker process.
+        log: A file, or a `DecisionLog`, that receives every verdict.
+        shadow: Report what the rules would refuse, in `verdict.shadowed`, without refusing it.
+        neighbours: How many examples from memory go into a prompt.
+    """
+
+    def __init__(
+        self,
+        model: ModelSpec = None,
+        *,
+        toolboxes: Iterable[Any] = (),
+        memory: str | os.PathLike[str] | Literal[False] | None = None,
+        judge: ModelSpec = None,
+        store: str | os.PathLike[str] | None = None,
+        mode: Literal["compiled", "per_action"] = "compiled",
+        frozen: bool = False,
+        isolation: Literal["none", "process"] = "none",
+        log: "str | os.PathLike[str] | DecisionLog | None" = None,
+        shadow: bool = False,
+        neighbours: int = 3,
+    ) -> None:
+        if mode not in ("compiled", "per_action"):
+            raise ValueError(f'mode must be "compiled" or "per_action", not {mode!r}')
+        if isolation not in ("none", "process"):
+            raise ValueError(f'isolation must be "none" or "process", not {isolation!r}')
+        if frozen and mode == "per_action":
+            raise ValueError('mode="per_action" writes code for every action, so it cannot be frozen')
+        if neighbours < 0:
+            raise ValueError("neighbours cannot be negative")
+        several = isinstance(toolboxes, Iterable) and not isinstance(toolboxes, str | Mapping)
+        self._toolboxes = tuple(toolboxes) if several else (toolboxes,)
+        self._writer = resolve_model(model)
+        self._judge: Model | None = None if judge is None else resolve_model(judge)
+        self._options = Options(
+            self._writer, memory, neighbours, mode == "per_action", frozen, isolation, shadow
+        )
+        self._store_spec = store
+        self._log: DecisionLog | None = None
+        if log is not None:
+            from codeguard._log import open_log
+
+            self._log = open_log(log)
+        self._programs: dict[Any, Program] = {}
+        self._lock = threading.RLock()
+
+    @property
+    def usage(self) -> Usage:
+        """What this guard's models have been asked for: `calls`, `input_tokens`, `output_tokens`, `cost`."""
+        own_judge = self._judge is not None and self._judge is not self._writer
+        return self._writer.usage + self._judge.usage if self._judge and own_judge else self._writer.usage
+
+    def check(
+        self,
+        policy: PolicyLike,
+        action: Any,
+        *,
+        context: Any = None,
+        history: Iterable[Any] | None = None,
+    ) -> Verdict:
+        """Judge an action before it runs, compiling the policy on first use.
+
+        `context` holds facts that the application vouches for, and `history` the run's earlier steps.
+        Whatever keeps the guard from deciding gives `deny` with `error`. Only a policy that cannot be
+        read, or a toolbox that cannot be loaded, raises `PolicyError`.
+        """
+        program = self._prepare(policy)
+        if self._log is None:
+            return program.check(action, context, history)
+        if history is not None and iter(history) is history:
+            history = list(history)
+        verdict = program.check(action, context, history)
+        try:
+            self._log.write(program, verdict, context, history)
+        except Exception as error:
+            return undecided("; ".join(filter(None, [verdict.error, describe(error)])), verdict.action)
+        return verdict
+
+    def compile(self, policy: PolicyLike) -> CompiledPolicy:
+        """Compile or load now, so that trouble shows at start-up. `CompileError` lists every failed rule.
+
+        For a policy file, this also writes the compiled file beside it, unless a rule is flagged.
+        """
+        program = self._prepare(policy)
+        compiled = program.compiled()
+        try:
+            program.compiled(save=True, recheck=False)
+        except OSError as error:
+            logger.warning("The compiled file of %s cannot be written: %s", program.policy.name, error)
+        return compiled
+
+    def run(
+        self,
+        policy: PolicyLike,
+        *,
+        context: Any | Callable[[], Any] = None,
+        id: str | None = None,
+        **options: Any,
+    ) -> "Run":
+        """Start a run, or resume the one with this `id` on any process that shares the store.
+
+        `context` may be a function, which is called for each check. See `Run` for the options.
+        """
+        from codeguard._runs import Run
+
+        return Run(self, self._prepare(policy), context, id, **options)
+
+    def find_obligations(self, task: str, trajectory: Any) -> Report:
+        """Ask a model what a finished trajectory has left undone, with no policy to go by.
+
+        The model reads the trajectory: it is the `judge` if one is named, and otherwise `model`.
+        """
+        from codeguard._obligations import find_obligations
+
+        return find_obligations(task, trajectory, self._judge or self._writer)
+
+    async def acheck(
+        self,
+        policy: PolicyLike,
+        action: Any,
+        *,
+        context: Any = None,
+        history: Iterable[Any] | None = None,
+    ) -> Verdict:
+        """`check`, without blocking the event loop."""
+        return await off_loop(self.check, policy, action, context=context, history=history)
+
+    async def acompile(self, policy: PolicyLike) -> CompiledPolicy:
+        """`compile`, without blocking the event loop."""
+        return await off_loop(self.compile, policy)
+
+    async def afind_obligations(self, task: str, trajectory: Any) -> Report:
+        """`find_obligations`, without blocking the event loop."""
+        return await off_loop(self.find_obligations, task, trajectory)
+
+    @cached_property
+    def _store(self) -> Any:
+        from codeguard._runs import open_store
+
+        with self._lock:
+            if "_store" not in vars(self):
+                vars(self)["_store"] = open_store(self._store_spec)
+            return vars(self)["_store"]
+
+    def _prepare(self, policy: PolicyLike) -> Program:
+        key = policy if isinstance(policy, (Policy, str)) else _file_key(policy)
+        program = self._programs.get(key)
+        if program is None:
+            with self._lock:
+                program = self._programs.get(key) or self._new_program(as_policy(policy))
+                self._programs[key] = program
+                if len(self._programs) > _LOADED_POLICIES:
+                    del self._programs[next(iter(self._programs))]
+        return program
+
+    def _new_program(self, policy: Policy) -> Program:
+        base = None if policy.path is None else policy.path.parent
+        judge = None if self._judge is None else self._judge.ask
+        return Program(
+            policy, load_toolboxes([*policy.toolboxes, *self._toolboxes], base, judge), self._options
+        )
+
+
+def _file_key(path: Any) -> tuple[Any, ...]:
+    """Names one version of a policy file, so that an edit takes effect at the next check."""
+    if not isinstance(path, os.PathLike):
+        raise PolicyError(f"a policy is a str, a Path or a Policy, not a {type(path).__name__}")
+    name = os.fspath(path)
+    try:
+        status = os.stat(name)
+    except OSError as error:
+        raise PolicyError(f"{name}: the policy cannot be read: {error.strerror}") from error
+    return name, status.st_ino, status.st_mtime_ns, status.st_ctime_ns, status.st_size
