@@ -1,0 +1,102 @@
+"""The checks that need no model: static ones, the owner's examples, and what boundary cases show."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from codeguard import _sandbox
+from codeguard._compiler.fields import read_code
+from codeguard._compiler.mentions import ignored
+from codeguard._compiler.probes import Probe, as_json, inputs, tool_of
+from codeguard._compiler.workshop import Workshop
+from codeguard._rules import Case, Rule, Shape
+from codeguard._verdict import SEVERITY, Verdict
+
+NEVER_FIRES = "it never objected to any case that was tried"
+ALWAYS_FIRES = "it objected to every case that was tried"
+_LONGEST_CASE = 3000
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One of the owner's examples, with the verdict that it got."""
+
+    case: Case
+    verdict: Verdict
+
+    @property
+    def passed(self) -> bool:
+        return self.verdict.error is None and self.verdict.decision == self.case.expect
+
+    @property
+    def overshot(self) -> bool:
+        """No other rule can make up for a crash, or for a decision that is stricter than expected."""
+        return bool(self.verdict.error) or SEVERITY[self.verdict.decision] > SEVERITY[self.case.expect]
+
+    @property
+    def result(self) -> str:
+        if self.verdict.error:
+            return f"an error ({self.verdict.error})"
+        messages = "; ".join(reason.message for reason in self.verdict.reasons)
+        return self.verdict.decision + (f" ({messages})" if messages else "")
+
+    def for_model(self) -> str:
+        why = f" ({self.case.why})" if self.case.why else ""
+        return f"the owner expects {self.case.expect}{why} but gets {self.result}, for {shown(self.case)}"
+
+
+def shown(case: Case, room: int = _LONGEST_CASE) -> str:
+    text = as_json(inputs(case))
+    return text if len(text) <= room else f"{text[:room]}..."
+
+
+def static_faults(shop: Workshop, rule: Rule, unseen: Collection[str] = ()) -> list[str]:
+    faults = list(_sandbox.problems(rule.code, shop.functions))
+    policy, shape = shop.policy, shop.shape
+    if rule.model == "pinned":
+        # Pinned code is written for every call, so only what its owner declared can show it wrong.
+        shape = Shape(policy.tools, policy.context_schema, state=policy.state_schema)
+    return faults + read_code(rule.code, rule.tools, shape, shop.toolboxes, unseen=unseen).problems
+
+
+def reaches(rule: Rule, case: Case) -> bool:
+    if case.moment != rule.moment:
+        return False
+    return rule.tools is None or (tool := tool_of(case)) is None or tool in rule.tools
+
+
+def try_examples(shop: Workshop, rule: Rule) -> list[Trial]:
+    """What this rule alone makes of the examples that reach it. One that is itself malformed is left out."""
+    cases = [case for case in shop.examples if reaches(rule, case)]
+    if not cases:
+        return []
+    engine, empty = shop.engine([rule]), shop.engine([])
+    return [Trial(case, engine.run_case(case)) for case in cases if not empty.run_case(case).error]
+
+
+def failing_examples(shop: Workshop, rules: Sequence[Rule]) -> list[Trial]:
+    """The examples that the rules together get wrong."""
+    if not shop.examples:
+        return []
+    engine = shop.engine(rules)
+    return [trial for case in shop.examples if not (trial := Trial(case, engine.run_case(case))).passed]
+
+
+def uses_live_data(shop: Workshop, rule: Rule) -> bool:
+    """If so, made-up cases say little: the system that it asks knows nothing of made-up ids."""
+    names = read_code(rule.code, rule.tools, shop.shape).names
+    return any(f.live and name in names for box in shop.toolboxes for name, f in box.functions.items())
+
+
+def firing(probes: Sequence[Probe], trials: Sequence[Trial]) -> str | None:
+    """NEVER_FIRES or ALWAYS_FIRES, if the rule treats every case alike."""
+    decisions = {p.decision for p in probes} | {t.verdict.decision for t in trials if not t.verdict.error}
+    decisions.discard("error")
+    if not decisions:
+        return None
+    return NEVER_FIRES if decisions == {"allow"} else ALWAYS_FIRES if "allow" not in decisions else None
+
+
+def ignored_mentions(shop: Workshop, rule: Rule) -> list[str]:
+    return [
+        f'its text mentions "{mention}", which its code does not' for mention in ignored(rule, shop.shape)
+    ]

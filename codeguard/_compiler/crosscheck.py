@@ -1,0 +1,237 @@
+"""A second opinion on a rule from a call that sees its words but not its code."""
+
+import string
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from codeguard._compiler import checks, schemas
+from codeguard._compiler.fields import read_code
+from codeguard._compiler.mentions import ignored
+from codeguard._compiler.probes import Probe, as_json, changes, inputs, read_case, tool_of
+from codeguard._compiler.prompting import render
+from codeguard._compiler.replies import listed, read_json
+from codeguard._compiler.workshop import Workshop
+from codeguard._compiler.writing import Version, Writer
+from codeguard._errors import CodeguardError, ModelError
+from codeguard._rules import Case, Rule, Schema
+from codeguard._verdict import SEVERITY
+
+_OWN_CASES = 6
+# A case longer than this is shown as its changes to a base.
+_SHORT_CASE = 400
+
+
+@dataclass(frozen=True)
+class Opinion:
+    probes: Sequence[Probe]
+    # Tools that the second reader takes the rule to govern.
+    tools: Sequence[str] = ()
+    # Why there is no opinion, if there is none.
+    unavailable: str = ""
+
+
+def cross_check(writer: Writer) -> Opinion:
+    """Get labels, put any disagreement to the writer once, and get labels for what its repair changed."""
+    shop, version = writer.shop, writer.version
+    assert version
+    stored = version.rule.checks
+    if version.reused and stored.get("cross_check") in ("agreed", "disputed", "settled"):
+        return Opinion(version.probes, stored.get("left_out", ()))
+    shop.say(f"{writer.rule_id}: cross-checking")
+    opinion = _ask(writer, version, version.probes, first=True)
+    points = [point for _, point in _doubts(shop, version, opinion)]
+    if opinion.unavailable or not points:
+        return opinion
+    owed = [trial.case for trial in version.trials if trial.passed]
+    try:
+        changed = writer.revise("doubts", points, [case for case in owed if case.expect != "allow"])
+    except ModelError:
+        changed = False
+    if not changed:
+        return opinion
+    assert writer.version
+    version = writer.version
+    labelled = _judged(shop, version.rule, [probe for probe in opinion.probes if probe.label])
+    known = [probe.as_mapping() for probe in opinion.probes]
+    fresh = [probe for probe in version.probes if probe.as_mapping() not in known]
+    second = _ask(writer, version, fresh, first=False) if fresh else Opinion(())
+    return Opinion([*second.probes, *labelled], opinion.tools, second.unavailable)
+
+
+def conclude(shop: Workshop, version: Version, opinion: Opinion) -> tuple[tuple[str, ...], dict[str, Any]]:
+    """The rule's flags, and entries for its checks."""
+    rule, trials = version.rule, version.trials
+    flags = [flag for flag, _ in _doubts(shop, version, opinion)]
+    warnings = checks.ignored_mentions(shop, rule)
+    if (firing := checks.firing(opinion.probes, trials)) and not any(firing in flag for flag in flags):
+        warnings.append(firing)
+    status = "disputed" if flags else "settled" if any(p.disputed for p in opinion.probes) else "agreed"
+    if opinion.unavailable:
+        status = "unavailable"
+        # The owner's own word is worth more than a second reader's.
+        if len({trial.case.expect == "allow" for trial in trials if trial.passed}) < 2:
+            advice = "add an example that it allows and one that it refuses"
+            flags += [f"it was not cross-checked ({opinion.unavailable}); {advice}", *warnings]
+            warnings = []
+    if version.unchecked:
+        warnings.append(f"it leaves this unchecked: {version.unchecked}")
+    entries = {"warnings": warnings, "left_out": _left_out(rule, opinion), "unchecked": version.unchecked}
+    return tuple(flags), {"cross_check": status, **entries}
+
+
+def _left_out(rule: Rule, opinion: Opinion) -> list[str]:
+    return [tool for tool in opinion.tools if rule.tools is not None and tool not in rule.tools]
+
+
+def _doubts(shop: Workshop, version: Version, opinion: Opinion) -> list[tuple[str, str]]:
+    """Each disagreement that no example settles, in words for the owner and for the model."""
+    rule, doubts = version.rule, []
+    for tool in _left_out(rule, opinion):
+        if all(tool_of(case) != tool for case in shop.examples):
+            doubt = f"it does not run for {tool}, which a second reading says it governs"
+            doubts.append((f"{doubt}; add an example for that tool", doubt))
+    for probe in opinion.probes:
+        if probe.disputed and not any(_same_point(shop, rule, probe.case, case) for case in shop.examples):
+            doubt = f"the code gives {probe.decision} where a second reading gives {probe.label}"
+            case = checks.shown(probe.case)
+            doubts.append(
+                (f"{doubt} ({probe.summary}); add this example to settle it: {case}", f"{doubt}: {case}")
+            )
+    never = checks.firing(opinion.probes, version.trials) == checks.NEVER_FIRES
+    if never and not doubts and not checks.uses_live_data(shop, rule):
+        doubts.append((f"{checks.NEVER_FIRES}; add an example that it refuses", checks.NEVER_FIRES))
+    return doubts
+
+
+def _same_point(shop: Workshop, rule: Rule, disputed: Case, example: Case) -> bool:
+    """Whether the example is the disputed case, but for free text that the code never reads, such as ids."""
+    reading = read_code(rule.code, rule.tools, shop.shape)
+    read = {*(part for path in reading.paths for part in path), *reading.constants}
+    old, new = inputs(disputed), inputs(example)
+    tools = [tool.parameters for tool in shop.shape.tools if tool.name == tool_of(disputed)]
+    schema = {"action": {"properties": {"args": tools[0] if tools else {}}}, "context": shop.shape.context}
+    for path, *_ in changes(old, new):
+        field: Schema = {"properties": schema}
+        for part in path:
+            field = schemas.properties(field).get(part, {})
+        if schemas.kind(field) != "string" or schemas.choices(field) or path[-1] in read:
+            return False
+    return True
+
+
+def _ask(writer: Writer, version: Version, probes: Sequence[Probe], *, first: bool) -> Opinion:
+    shop, rule = writer.shop, version.rule
+    # The search finds cases in an order that would hint at the code's verdicts.
+    probes = sorted(probes, key=lambda probe: (tool_of(probe.case) or "", _natural(probe.summary)))
+    bases, lines = _listing(probes)
+    messages = render(
+        "label",
+        job=shop.view(writer.job),
+        shape=shop.shape,
+        moment=rule.moment,
+        unchecked=version.unchecked,
+        bases=[(name, as_json(base)) for name, base in bases.items()],
+        cases=lines,
+        first=first,
+        most=_OWN_CASES,
+        stress=ignored(rule, shop.shape),
+        examples=[checks.shown(trial.case) for trial in version.trials[:1]],
+    )
+    try:
+        data = read_json(shop.model.ask(messages), ("labels", "cases"))
+    except ModelError as error:
+        return Opinion(probes, unavailable=str(error))
+    if data is None:
+        return Opinion(probes, unavailable="the second reader's reply could not be read")
+    labels = data.get("labels")
+    if not isinstance(labels, dict):
+        labels = {str(number): label for number, label in enumerate(listed(labels), 1)}
+    given = [str(labels.get(str(number), "")).strip().lower() for number in range(1, len(probes) + 1)]
+    labelled = [replace(p, label=w if w in SEVERITY else None) for p, w in zip(probes, given, strict=True)]
+    own = [probe for entry in listed(data.get("cases")) if (probe := _own_case(shop, rule, entry, bases))]
+    judged = _judged(shop, rule, [*labelled, *own[: 2 * _OWN_CASES]])
+    tools = [tool.name for tool in shop.shape.tools if tool.name in listed(data.get("tools"))]
+    if any(word not in (*SEVERITY, "unsure") for word in given):
+        return Opinion(judged, tools, "the second reader left cases without a label")
+    if first and not any(probe.label for probe in judged) and not checks.uses_live_data(shop, rule):
+        return Opinion(judged, tools, "the second reader was sure of no case")
+    return Opinion(judged, tools)
+
+
+def _natural(summary: str) -> list[str]:
+    return [part.zfill(20) for part in summary.replace(".", " ").replace(",", "").split()]
+
+
+def _listing(probes: Sequence[Probe]) -> tuple[dict[str, dict[str, Any]], list[str]]:
+    """The bases by name, and a line for each case."""
+    bases: dict[str, dict[str, Any]] = {}
+    names: dict[str | None, str] = {}
+    lines = []
+    for probe in probes:
+        data = probe.as_mapping()
+        if len(as_json(data)) <= _SHORT_CASE:
+            lines.append(as_json(data))
+            continue
+        name = names.setdefault(tool_of(probe.case), string.ascii_uppercase[len(names) % 26])
+        parts = [
+            f"{'.'.join(path)} {f'= {as_json(value[0])}' if value else 'absent'}"
+            for path, *value in changes(bases.setdefault(name, data), data)
+        ]
+        lines.append(f"base {name}" + (f" with {'; '.join(parts)}" if parts else ""))
+    return bases, lines
+
+
+def _own_case(shop: Workshop, rule: Rule, entry: Any, bases: Mapping[str, Any]) -> Probe | None:
+    """A case that the second reader wrote, unless it is malformed or lacks a required field."""
+    if not isinstance(entry, dict):
+        return None
+    given = {key: value for key, value in entry.items() if key != "base"}
+    try:
+        case = read_case(_overlaid(bases.get(str(entry.get("base")), {}), given), "the second reader's case")
+    except CodeguardError:
+        return None
+    if case.moment != rule.moment or case.calls or shop.engine([]).run_case(case).error:
+        return None
+    return Probe(case, case.why or "a case of the second reader's", "", case.expect)
+
+
+def _overlaid(base: Any, over: Any) -> Any:
+    if not isinstance(base, dict) or not isinstance(over, dict):
+        return over
+    return {**base, **{key: _overlaid(base.get(key), value) for key, value in over.items()}}
+
+
+def _judged(shop: Workshop, rule: Rule, probes: Sequence[Probe]) -> list[Probe]:
+    """The probes with this rule's decisions. A label is dropped where the reader could not have known."""
+    engine, live = shop.engine([rule]), checks.uses_live_data(shop, rule)
+    judged = []
+    for probe in probes:
+        verdict = engine.run_case(probe.case)
+        probe = probe.decided(verdict)
+        unknowable = verdict.judged or (live and verdict.error) or _lacks_required(shop, probe)
+        judged.append(replace(probe, label=None) if probe.disputed and unknowable else probe)
+    return judged
+
+
+def _lacks_required(shop: Workshop, probe: Probe) -> bool:
+    """A reader who leaves out a required field by oversight gets verify or clarify, whatever the rule."""
+    data = probe.as_mapping()
+    if probe.decision == "verify":
+        return _incomplete(data.get("context", {}), shop.shape.context)
+    tools = [tool for tool in shop.shape.tools if tool.name == tool_of(probe.case)]
+    return probe.decision == "clarify" and any(
+        _incomplete(data["action"]["args"], t.parameters) for t in tools
+    )
+
+
+def _incomplete(value: Any, schema: Schema | None) -> bool:
+    schema = schemas.flatten(schema)
+    if isinstance(value, list):
+        return any(_incomplete(item, schemas.each(schema)) for item in value)
+    if not isinstance(value, dict):
+        return False
+    fields = schemas.properties(schema)
+    return any(name not in value for name in schemas.required(schema)) or any(
+        _incomplete(item, fields.get(key, schemas.each(schema))) for key, item in value.items()
+    )

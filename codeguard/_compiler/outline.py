@@ -1,0 +1,248 @@
+"""Splits a policy into rules, and accounts for every sentence that is in none."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from codeguard._compiler.prompting import render
+from codeguard._compiler.replies import listed, read_answer, read_json, read_tools
+from codeguard._compiler.workshop import Job, Workshop
+from codeguard._errors import ModelError
+from codeguard._models import UnusableReply
+from codeguard._rules import ANY_TOOL, PARAMETERS, Sentence
+
+ATTEMPTS = 3
+# How many sentences one reply accounts for. Every request still shows the whole policy.
+_BATCH = 120
+
+
+@dataclass
+class Outline:
+    """The mappings go from a sentence's index to a reason."""
+
+    jobs: list[Job] = field(default_factory=list)
+    background: dict[int, str] = field(default_factory=dict)
+    unenforceable: dict[int, str] = field(default_factory=dict)
+    failed: dict[int, str] = field(default_factory=dict)
+    # Sentences that demand something, but of none of an inferred shape's tools.
+    elsewhere: set[int] = field(default_factory=set)
+    # Background that no second reading has confirmed.
+    unconfirmed: set[int] = field(default_factory=set)
+
+    def covered(self) -> set[int]:
+        return {index for job in self.jobs for s in job.sentences for index in (s.index, *s.under)}
+
+
+@dataclass
+class _Audit:
+    """A second reading of the sentences, made without sight of the outline."""
+
+    demands: dict[int, list[Any]] = field(default_factory=dict)
+    alters: dict[int, list[int]] = field(default_factory=dict)
+    seen: set[int] = field(default_factory=set)
+
+
+def make_outline(shop: Workshop, kept: list[Job], background: dict[int, str]) -> Outline:
+    """Judge the sentences that `kept` and `background`, which come from an earlier compile, leave over."""
+    outline = Outline(list(kept), dict(background))
+    settled = {*background, *outline.covered()}
+    # An edited introduction changes the key of every sentence under it, so a covered one is unchanged.
+    focus = [s for s in shop.open_sentences if s.index not in settled]
+    if not focus:
+        return outline
+    shop.say(f"reading {len(focus)} {'sentence' if len(focus) == 1 else 'sentences'}")
+    audit = _Audit()
+    batches = [focus[start : start + _BATCH] for start in range(0, len(focus), _BATCH)]
+    if len(shop.open_sentences) > 1 or not _plan_alone(shop, focus[0], outline):
+        steps: list[Callable[[], Outline | None]] = [_bound(_split, shop, b, kept) for b in batches]
+        # The audit is blind, so it need not wait. One question at a time, it is asked only if needed.
+        if shop.model.concurrency > 1:
+            steps += [_bound(_audit, shop, batch, audit) for batch in batches]
+        for part in shop.each(lambda step: step(), steps):
+            _merge(outline, part or Outline())
+    for batch in batches:
+        if _leftover(outline, batch) - audit.seen:
+            _audit(shop, batch, audit)
+    _reconcile(shop, outline, focus, audit)
+    outline.jobs = sorted(_apart_from_shadow(outline.jobs), key=lambda job: job.indexes)
+    return outline
+
+
+def _bound(step: Callable[..., Outline | None], *arguments: Any) -> Callable[[], Outline | None]:
+    return lambda: step(*arguments)
+
+
+def _leftover(outline: Outline, sentences: Sequence[Sentence]) -> set[int]:
+    return {s.index for s in sentences} - outline.covered() - {*outline.unenforceable, *outline.failed}
+
+
+def _plan_alone(shop: Workshop, sentence: Sentence, outline: Outline) -> bool:
+    """One sentence needs no splitting, so its plan is the outline. False if it holds several rules."""
+    others = tuple(s for s in shop.policy.sentences if s.waiver and s.kind != "heading")
+    job = Job((sentence,), others)
+    examples = shop.precedents(sentence.text, shop.toolboxes)
+    messages = render(
+        "plan", job=shop.view(job), shape=shop.shape, toolboxes=shop.toolboxes, examples=examples
+    )
+    for _ in range(ATTEMPTS):
+        reply = shop.model.ask(messages)
+        answer = read_answer(reply)
+        tools, faults = read_tools(answer.names("tools"), shop.shape)
+        if not faults:
+            break
+        messages += [{"role": "assistant", "content": reply}, *render("again", faults=faults)]
+    moments = [moment for moment in PARAMETERS if moment in re.findall(r"\w+", answer.said("moment").lower())]
+    if reason := answer.said("not enforceable"):
+        outline.unenforceable[sentence.index] = reason
+    elif len(moments) > 1 and len(answer.said("moment").split()) <= 4:
+        return False
+    elif faults:
+        outline.failed[sentence.index] = faults[0]
+    elif shop.shape.inferred and moments in ([], ["check"]) and _says_none(answer.headers.get("tools")):
+        outline.elsewhere.add(sentence.index)
+    else:
+        moment = moments[0] if len(moments) == 1 else None
+        boxes = tuple(answer.names("toolboxes")) if "toolboxes" in answer.headers else None
+        outline.jobs.append(replace(job, moment=moment, tools=tools, toolboxes=boxes, plan=answer.plan))
+    return True
+
+
+def _says_none(tools: str | None) -> bool:
+    return tools is not None and tools.lower().strip(" .\"'`") == "none"
+
+
+def _split(shop: Workshop, batch: Sequence[Sentence], kept: list[Job]) -> Outline:
+    messages = render(
+        "outline",
+        sentences=shop.policy.sentences,
+        focus=[sentence.index for sentence in batch],
+        kept=[list(job.indexes) for job in kept],
+        shape=shop.shape,
+        toolboxes=shop.toolboxes,
+    )
+    for _ in range(ATTEMPTS):
+        try:
+            reply = shop.model.ask(messages)
+        except UnusableReply as error:
+            faults = [str(error)]
+            break
+        outline, faults = _read_outline(shop, batch, reply)
+        if not faults:
+            return outline
+        messages += [{"role": "assistant", "content": reply}, *render("again", faults=faults)]
+    return Outline(failed=dict.fromkeys((s.index for s in batch), f"the outline is unusable: {faults[0]}"))
+
+
+def _read_outline(shop: Workshop, batch: Sequence[Sentence], reply: str) -> tuple[Outline, list[str]]:
+    outline, faults = Outline(), []
+    data = read_json(reply, ("rules", "background", "not_enforceable"))
+    if data is None:
+        return outline, ['there is no JSON object with the key "rules"']
+    still_open = {sentence.index for sentence in shop.open_sentences}
+    asked = {sentence.index for sentence in batch}
+    for entry in _entries(data.get("rules")):
+        named = _indexes(shop, entry.get("sentences"))
+        own = [index for index in named if index in still_open]
+        uses = sorted({*named, *_indexes(shop, entry.get("uses"))} - {*own})
+        tools, wrong = read_tools(listed(entry.get("tools")), shop.shape)
+        moment = next((m for m in PARAMETERS if m == entry.get("moment")), None)
+        faults += wrong
+        if shop.shape.inferred and entry.get("tools") == [] and moment in (None, "check"):
+            outline.elsewhere.update(asked.intersection(own))
+        elif own:
+            boxes = tuple(map(str, listed(entry["toolboxes"]))) if "toolboxes" in entry else None
+            outline.jobs.append(Job(_sentences(shop, own), _sentences(shop, uses), moment, tools, boxes))
+    for key, reasons in (("background", outline.background), ("not_enforceable", outline.unenforceable)):
+        for entry in _entries(data.get(key)):
+            for index in asked.intersection(_indexes(shop, entry.get("sentences"))):
+                reasons[index] = str(entry.get("reason") or "")
+    used = {sentence.index for job in outline.jobs for sentence in job.uses}
+    if missing := sorted(_leftover(outline, batch) - {*outline.background, *outline.elsewhere, *used}):
+        faults.append(f"sentences {', '.join(map(str, missing))} are not accounted for")
+    return outline, faults
+
+
+def _entries(value: Any) -> list[dict[str, Any]]:
+    return [entry if isinstance(entry, dict) else {"sentences": entry} for entry in listed(value)]
+
+
+def _indexes(shop: Workshop, value: Any) -> list[int]:
+    numbers = {
+        int(text) for item in listed(value) if re.fullmatch(r"\d{1,9}", text := str(item).strip("[] "))
+    }
+    return sorted(n for n in numbers if n < len(shop.policy.sentences))
+
+
+def _sentences(shop: Workshop, indexes: Iterable[int]) -> tuple[Sentence, ...]:
+    return tuple(s for index in sorted(indexes) if (s := shop.policy.sentences[index]).kind != "heading")
+
+
+def _merge(outline: Outline, part: Outline) -> None:
+    """Add a reply's findings. Jobs with the same sentences become one; a wider job replaces a kept one."""
+    outline.background |= part.background
+    outline.unenforceable |= part.unenforceable
+    outline.failed |= part.failed
+    outline.elsewhere |= part.elsewhere
+    for job in part.jobs:
+        for other in [o for o in outline.jobs if o.moment == job.moment]:
+            if other.indexes == job.indexes or (other.earlier and {*other.indexes} < {*job.indexes}):
+                outline.jobs.remove(other)
+                job = replace(
+                    job,
+                    uses=tuple(sorted({*job.uses, *other.uses} - {*job.sentences}, key=lambda s: s.index)),
+                    tools=_union(job.tools, other.tools),
+                    toolboxes=_union(job.toolboxes, other.toolboxes),
+                    earlier=other.earlier,
+                )
+        outline.jobs.append(job)
+
+
+def _union(first: tuple[str, ...] | None, second: tuple[str, ...] | None) -> tuple[str, ...] | None:
+    return None if first is None or second is None else tuple(dict.fromkeys(first + second))
+
+
+def _audit(shop: Workshop, batch: Sequence[Sentence], audit: _Audit) -> None:
+    focus = [sentence.index for sentence in batch]
+    try:
+        reply = shop.model.ask(
+            render("audit", sentences=shop.policy.sentences, focus=focus, shape=shop.shape)
+        )
+    except ModelError:
+        return
+    data = read_json(reply, ("demands", "alters", "neither")) or {}
+    for entry in _entries(data.get("demands")):
+        for index in _indexes(shop, entry.get("sentence", entry.get("sentences"))):
+            audit.demands[index] = listed(entry.get("tools", [ANY_TOOL]))
+    for entry in _entries(data.get("alters")):
+        for index in _indexes(shop, entry.get("sentence", entry.get("sentences"))):
+            audit.alters[index] = _indexes(shop, entry.get("others"))
+    audit.seen.update(audit.demands, audit.alters, _indexes(shop, data.get("neither")))
+
+
+def _reconcile(shop: Workshop, outline: Outline, focus: Sequence[Sentence], audit: _Audit) -> None:
+    """Wherever the two readings differ, take the one under which nothing is dropped."""
+    for index in sorted(_leftover(outline, focus)):
+        elsewhere = index in outline.elsewhere
+        named = audit.demands.get(index)
+        if named or (named is not None and not elsewhere) or (elsewhere and index not in audit.seen):
+            outline.jobs.append(Job(_sentences(shop, [index]), tools=read_tools(named or [], shop.shape)[0]))
+        elif index not in audit.seen:
+            outline.unconfirmed.add(index)
+    for position, job in enumerate(outline.jobs):
+        bearing = {index for index, others in audit.alters.items() if {*others} & {*job.indexes}}
+        uses = bearing.union(sentence.index for sentence in job.uses)
+        above = {index for sentence in job.sentences for index in sentence.under}
+        outline.jobs[position] = replace(job, uses=_sentences(shop, uses - above - {*job.indexes}))
+
+
+def _apart_from_shadow(jobs: list[Job]) -> Iterable[Job]:
+    """A rule is in shadow whole or not at all, so a sentence in shadow cannot take another with it."""
+    for job in jobs:
+        enforced = tuple(sentence for sentence in job.sentences if not sentence.shadow)
+        trial = tuple(sentence for sentence in job.sentences if sentence.shadow)
+        if enforced and trial:
+            yield replace(job, sentences=enforced)
+            yield replace(job, sentences=trial, uses=(*enforced, *job.uses), earlier=None)
+        else:
+            yield job

@@ -1,0 +1,233 @@
+"""One compile, from a policy to its rules and an account of every sentence."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from codeguard._compiler import checks, small
+from codeguard._compiler.crosscheck import conclude, cross_check
+from codeguard._compiler.outline import Outline, make_outline
+from codeguard._compiler.probes import Probe, record
+from codeguard._compiler.reuse import carried_over, rule_key, sentence_keys
+from codeguard._compiler.workshop import Workshop
+from codeguard._compiler.writing import REPAIRS, Writer
+from codeguard._errors import ModelError
+from codeguard._models import Model
+from codeguard._policy import Policy, pinned_rules, rule_id
+from codeguard._rules import CompiledPolicy, Outcome, Rule, Shape, Usage
+from codeguard._toolbox import Toolbox
+
+if TYPE_CHECKING:
+    from codeguard._memory import Memory
+
+_WAIVE = "Reword it, or end it with {waive: reason} to leave it unenforced."
+_PIN = "Reword it, add an example, use a larger model, or pin its code in a ```python check block."
+
+
+def compile_policy(
+    policy: Policy,
+    shape: Shape,
+    *,
+    model: Model,
+    toolboxes: Sequence[Toolbox],
+    memory: "Memory | None",
+    neighbours: int = 3,
+    previous: CompiledPolicy | None = None,
+    progress: Callable[[str], None] | None = None,
+) -> CompiledPolicy:
+    """Compile what `previous` does not already settle. Rules that fail are listed, and not raised.
+
+    Raises:
+        ModelError: The model is needed and cannot be reached.
+    """
+    shop = Workshop(policy, shape, model, toolboxes, memory, neighbours, progress)
+    pinned, failures = check_pinned(shop)
+    outline, writers, written = Outline(), [], []
+    usage = Usage()
+    if shop.open_sentences:
+        before = model.usage
+        split = small.outline_by_sentence if model.small else make_outline
+        outline = split(shop, *carried_over(shop, previous))
+        writers = writers_for(shop, outline, pinned)
+        written = (_with_small_model if model.small else _with_large_model)(shop, writers, pinned)
+        usage = shop.spent(before)
+    _account(outline, writers)
+    written = _flag_unconfirmed(shop, outline, written)
+    rules = sorted([*pinned, *written], key=lambda rule: rule.sentences)
+    failures += _sentence_failures(shop, outline, writers)
+    if not failures:
+        failures = list(_example_failures(shop, rules))
+    if not failures and not rules and not outline.elsewhere:
+        failures = [f'{policy.name}: no sentence is enforced. Write a rule, as in "Never refund over $500."']
+    names = [rule.model for rule in written] or [model.name if shop.open_sentences else "pinned"]
+    return CompiledPolicy(
+        tuple(rules),
+        tuple(_outcomes(shop, outline, rules)),
+        tuple(failures),
+        model=", ".join(dict.fromkeys(names)),
+        usage=usage,
+    )
+
+
+def check_pinned(shop: Workshop) -> tuple[list[Rule], list[str]]:
+    """The pinned rules that are sound, and a message for each fault in the others."""
+    sound, failures = [], []
+    for rule in pinned_rules(shop.policy):
+        if faults := checks.static_faults(shop, rule):
+            failures += [f"{shop.place(rule.line, rule.id)}, {fault}" for fault in faults]
+            continue
+        passed = sum(not trial.overshot for trial in checks.try_examples(shop, rule))
+        sound.append(replace(rule, checks={"examples": passed} if passed else {}))
+    return sound, failures
+
+
+def writers_for(shop: Workshop, outline: Outline, pinned: Sequence[Rule]) -> list[Writer]:
+    """A writer for each job. A rule keeps the id that its owner gave it, or else the one that it had."""
+    given = {sentence.id for sentence in shop.policy.sentences if sentence.id}
+    taken = {rule.id for rule in pinned}
+    ids: dict[int, str] = {}
+    for position, job in sorted(enumerate(outline.jobs), key=lambda item: item[1].earlier is None):
+        wanted = [sentence.id for sentence in job.sentences if sentence.id]
+        if not wanted and job.earlier and job.earlier.id not in given:
+            wanted = [job.earlier.id]
+        free = [name for name in wanted if name not in taken]
+        ids[position] = free[0] if free else rule_id(job.sentences[0].text, taken | given)
+        taken.add(ids[position])
+    return [Writer(shop, job, ids[position]) for position, job in enumerate(outline.jobs)]
+
+
+def _with_large_model(shop: Workshop, writers: list[Writer], pinned: Sequence[Rule]) -> list[Rule]:
+    def finish(writer: Writer) -> Rule:
+        opinion = cross_check(writer)
+        assert writer.version
+        flags, entries = conclude(shop, writer.version, opinion)
+        shop.say(f"{writer.rule_id}: {'flagged' if flags else 'checked'}")
+        entries |= {"repairs": writer.repairs, "toolboxes": [box.name for box in shop.offered(writer.job)]}
+        return _recorded(writer, opinion.probes, flags, entries)
+
+    shop.each(Writer.write, writers)
+    done = [writer for writer in writers if writer.version]
+    if len(done) == len(writers):
+        _meet_examples(shop, done, pinned)
+    return shop.each(finish, done)
+
+
+def _with_small_model(shop: Workshop, writers: list[Writer], pinned: Sequence[Rule]) -> list[Rule]:
+    small.write_all(shop, writers, pinned)
+    return [_recorded(w, w.version.probes, w.version.rule.flags, {}) for w in writers if w.version]
+
+
+def _meet_examples(shop: Workshop, writers: list[Writer], pinned: Sequence[Rule]) -> None:
+    """An example that no rule refuses goes to every rule that might be the one at fault."""
+    for _ in range(REPAIRS):
+        rules = [writer.version.rule for writer in writers if writer.version]
+        points: dict[int, list[str]] = {}
+        for trial in checks.failing_examples(shop, [*pinned, *rules]):
+            timely = [n for n, rule in enumerate(rules) if rule.moment == trial.case.moment]
+            suspects = [n for n in timely if checks.reaches(rules[n], trial.case)] or timely
+            for number in [] if trial.overshot else suspects:
+                points.setdefault(number, []).append(trial.for_model())
+        if not any(shop.each(lambda item: _revised(writers[item[0]], item[1]), list(points.items()))):
+            return
+
+
+def _revised(writer: Writer, points: list[str]) -> bool:
+    assert writer.version
+    owed = [trial.case for trial in writer.version.trials if trial.passed and trial.case.expect != "allow"]
+    try:
+        return writer.revise("examples", points, owed)
+    except ModelError as error:
+        raise ModelError(f'{error}, while repairing rule "{writer.rule_id}": {points[0]}') from error
+
+
+def _recorded(
+    writer: Writer, probes: Sequence[Probe], flags: tuple[str, ...], entries: dict[str, Any]
+) -> Rule:
+    assert writer.version
+    rule = writer.version.rule
+    entries = {
+        **rule.checks,
+        **entries,
+        "examples": sum(not trial.overshot for trial in writer.version.trials),
+        "uses": [sentence.index for sentence in writer.job.uses],
+        **record(probes),
+    }
+    kept = {key: value for key, value in entries.items() if value not in ("", [])}
+    return replace(rule, key=rule_key(writer.shop, writer.job, rule), checks=kept, flags=flags)
+
+
+def _account(outline: Outline, writers: Sequence[Writer]) -> None:
+    """Note in the outline what became of the jobs that gave no rule."""
+    for writer in writers:
+        if writer.unenforceable:
+            outline.unenforceable |= dict.fromkeys(writer.job.indexes, writer.unenforceable)
+        elif writer.failure:
+            outline.failed |= dict.fromkeys(writer.job.indexes, writer.failure)
+        elif not writer.version:
+            outline.elsewhere.update(writer.job.indexes)
+
+
+def _flag_unconfirmed(shop: Workshop, outline: Outline, written: list[Rule]) -> list[Rule]:
+    """Only a rule can carry a flag. With no rule to carry it, the doubt is a failure."""
+    if not outline.unconfirmed:
+        return written
+    if not written:
+        outline.failed |= dict.fromkeys(
+            outline.unconfirmed, "no second reading confirmed that it is background"
+        )
+        return written
+    lines = ", ".join(dict.fromkeys(str(shop.policy.sentences[i].line) for i in sorted(outline.unconfirmed)))
+    flag = f"no second reading confirmed the background on line {lines}; compile again, or waive it"
+    return [replace(written[0], flags=(*written[0].flags, flag)), *written[1:]]
+
+
+def _sentence_failures(shop: Workshop, outline: Outline, writers: Sequence[Writer]) -> list[str]:
+    """One message for each rule without a program, in the policy's order."""
+    owners = {index: writer for writer in writers if not writer.version for index in writer.job.indexes}
+    failures = {}
+    for index in sorted({*outline.unenforceable, *outline.failed}):
+        sentence, writer = shop.policy.sentences[index], owners.get(index)
+        name = writer.rule_id if writer else sentence.id or rule_id(sentence.text)
+        lines = list(dict.fromkeys(s.line for s in (writer.job.sentences if writer else [sentence])))
+        span = f" (lines {', '.join(map(str, lines))})" if len(lines) > 1 else ""
+        if index in outline.unenforceable:
+            reason = outline.unenforceable[index].rstrip(".") or "no reason was given"
+            cause = f"cannot be enforced: {reason}. {_WAIVE}"
+        else:
+            cause = f"did not compile: {outline.failed[index].rstrip('.')}. {_PIN}"
+        failures[f"{shop.place(lines[0], name)}{span} {cause}"] = None
+    return list(failures)
+
+
+def _example_failures(shop: Workshop, rules: Sequence[Rule]) -> Iterator[str]:
+    for trial in checks.failing_examples(shop, rules):
+        ran = [reason.rule_id for reason in trial.verdict.reasons] or trial.verdict.checked
+        blame = f"Rules concerned: {', '.join(ran)}." if ran else "No rule ran."
+        where = trial.case.where or "an example"
+        yield f"{where}: the example expects {trial.case.expect}, but gets {trial.result}. {blame}"
+
+
+def _outcomes(shop: Workshop, outline: Outline, rules: Sequence[Rule]) -> Iterator[Outcome]:
+    sentences = shop.policy.sentences
+    enforced = {index for rule in rules for own in rule.sentences for index in (own, *sentences[own].under)}
+    users = {index: rule.id for rule in rules for index in rule.checks.get("uses", ())}
+    keys = sentence_keys(shop) if shop.open_sentences else [""] * len(sentences)
+    for sentence, key in zip(sentences, keys, strict=True):
+        index = sentence.index
+        if sentence.kind == "heading":
+            yield Outcome(index, "background", "a heading", key)
+        elif sentence.waiver:
+            yield Outcome(index, "waived", sentence.waiver, key)
+        elif index in outline.unenforceable:
+            yield Outcome(index, "unenforceable", outline.unenforceable[index], key)
+        elif index in outline.failed or (sentence.pin and index not in enforced):
+            yield Outcome(index, "failed", outline.failed.get(index, "its pinned code has a fault"), key)
+        elif index in enforced:
+            yield Outcome(index, "enforced", "", key)
+        elif index in outline.elsewhere:
+            # Without a key it is judged again, as it must be for a shape with other fields.
+            yield Outcome(index, "background", "it concerns none of the tools seen so far")
+        else:
+            reason = f'rule "{users[index]}" relies on it' if index in users else ""
+            key = "" if index in outline.unconfirmed else key
+            yield Outcome(index, "background", reason or outline.background.get(index, ""), key)

@@ -1,0 +1,89 @@
+"""What an earlier compile settled, and how to tell that it still holds."""
+
+import hashlib
+import json
+import re
+from collections import Counter
+from typing import Any
+
+from codeguard._compiler.fields import governed
+from codeguard._compiler.workshop import Job, Workshop
+from codeguard._rules import CompiledPolicy, Rule
+
+
+def sentence_keys(shop: Workshop) -> list[str]:
+    """For each sentence, a hash of its words, what it stands under, and the names that it could refer to."""
+    sentences = shop.policy.sentences
+    names = sorted(tool.name for tool in shop.shape.tools), sorted(box.name for box in shop.toolboxes)
+    seen: Counter[str] = Counter()
+    keys = []
+    for sentence in sentences:
+        words = _hash([sentences[index].text.split() for index in (*sentence.under, sentence.index)])
+        seen[words] += 1
+        keys.append(_hash([words, seen[words], names, shop.shape.inferred]))
+    return keys
+
+
+def rule_key(shop: Workshop, job: Job, rule: Rule) -> str:
+    """A hash of what the rule was written from: its sentences, and the schemas and functions it meets."""
+    words = set(re.findall(r"[\w.:/-]+", rule.code)) | set(re.findall(r"\w+", rule.code))
+    own = governed(rule.tools, shop.shape)
+    tools = {t.name: [t.description, t.parameters] for t in shop.shape.tools if t in own or t.name in words}
+    functions = {
+        name: [function.signature, function.doc]
+        for box in shop.toolboxes
+        for name, function in box.functions.items()
+        if name in words
+    }
+    view = shop.view(job)
+    wording = [str(view[part]).split() for part in ("text", "headings", "uses")]
+    return _hash([wording, tools, shop.shape.context, shop.shape.state, functions])
+
+
+def carried_over(shop: Workshop, previous: CompiledPolicy | None) -> tuple[list[Job], dict[int, str]]:
+    """The jobs whose sentences are all unchanged, and the background sentences with their reasons.
+
+    A rule that lost a sentence is left out, and so is every rule that shares one with it: the outline then
+    judges those sentences afresh, and no demand of theirs is taken for enforced.
+    """
+    if previous is None:
+        return [], {}
+    index_of = {key: index for index, key in enumerate(sentence_keys(shop))}
+    moved = {
+        o.sentence: shop.policy.sentences[index_of[o.key]] for o in previous.outcomes if o.key in index_of
+    }
+    still_open = set(shop.open_sentences)
+    written = [rule for rule in previous.rules if rule.model != "pinned"]
+    unsettled = {o.sentence for o in previous.outcomes if o.status in ("failed", "unenforceable")}
+
+    def intact(rule: Rule) -> bool:
+        return (
+            all(moved.get(index) in still_open and index not in unsettled for index in rule.sentences)
+            and all(index in moved for index in rule.checks.get("uses", ()))
+            and all(moved[index].shadow == rule.shadow for index in rule.sentences)
+        )
+
+    while broken := [rule for rule in written if not intact(rule)]:
+        written = [rule for rule in written if rule not in broken]
+        unsettled.update(index for rule in broken for index in rule.sentences)
+    jobs = [
+        Job(
+            tuple(sorted((moved[index] for index in rule.sentences), key=lambda s: s.index)),
+            tuple(moved[index] for index in rule.checks.get("uses", ())),
+            rule.moment,
+            rule.tools,
+            tuple(rule.checks["toolboxes"]) if "toolboxes" in rule.checks else None,
+            earlier=rule,
+        )
+        for rule in written
+    ]
+    background = {
+        moved[o.sentence].index: o.reason
+        for o in previous.outcomes
+        if o.status == "background" and moved.get(o.sentence) in still_open
+    }
+    return jobs, background
+
+
+def _hash(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:16]

@@ -1,0 +1,135 @@
+"""What the steps of one compile share."""
+
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import pairwise
+from typing import TYPE_CHECKING, TypeVar
+
+from codeguard._compiler.probes import tool_of
+from codeguard._policy import Policy
+from codeguard._rules import ANY_TOOL, Case, Moment, Rule, Sentence, Shape, Usage
+from codeguard._runtime import Engine
+from codeguard._toolbox import Toolbox
+
+if TYPE_CHECKING:
+    from codeguard._memory import Example, Memory
+    from codeguard._models import Model
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Job:
+    """A rule that is yet to be written. None stands for "any" or "all"."""
+
+    sentences: tuple[Sentence, ...]
+    # Definitions and the like, which the rule needs but does not enforce.
+    uses: tuple[Sentence, ...] = ()
+    moment: Moment | None = None
+    tools: tuple[str, ...] | None = None
+    toolboxes: tuple[str, ...] | None = None
+    plan: str = ""
+    # The rule that an earlier compile made of the same sentences.
+    earlier: Rule | None = None
+
+    @property
+    def indexes(self) -> tuple[int, ...]:
+        return tuple(sentence.index for sentence in self.sentences)
+
+
+@dataclass(frozen=True)
+class Workshop:
+    policy: Policy
+    shape: Shape
+    model: "Model"
+    toolboxes: Sequence[Toolbox]
+    memory: "Memory | None" = None
+    neighbours: int = 3
+    progress: Callable[[str], None] | None = None
+    _lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def say(self, message: str) -> None:
+        if self.progress:
+            with self._lock:
+                self.progress(message)
+
+    @cached_property
+    def open_sentences(self) -> tuple[Sentence, ...]:
+        """Those that the model has to account for."""
+        return tuple(s for s in self.policy.sentences if s.kind != "heading" and not s.pin and not s.waiver)
+
+    @cached_property
+    def functions(self) -> frozenset[str]:
+        return frozenset(name for box in self.toolboxes for name in box.functions)
+
+    @cached_property
+    def examples(self) -> tuple[Case, ...]:
+        """The owner's examples. A shape that was read from one call answers only for calls of its tools."""
+        if not self.shape.inferred:
+            return self.policy.examples
+        names = {tool.name for tool in self.shape.tools}
+        return tuple(
+            c for c in self.policy.examples if c.moment != "check" or (tool_of(c) or ANY_TOOL) in names
+        )
+
+    def text(self, job: Job) -> str:
+        """The job's sentences verbatim, after the list introductions that they stand under."""
+        indexes = sorted({*job.indexes, *(index for sentence in job.sentences for index in sentence.under)})
+        parts = [s for index in indexes if (s := self.policy.sentences[index]).kind != "heading"]
+        joints = ["", *(" " if a.block == b.block else "\n" for a, b in pairwise(parts))]
+        return "".join(joint + part.text for joint, part in zip(joints, parts, strict=True))
+
+    def view(self, job: Job) -> dict[str, object]:
+        """The job as the prompts show it."""
+        above = sorted({index for sentence in job.sentences for index in sentence.under})
+        headings = [s.text for index in above if (s := self.policy.sentences[index]).kind == "heading"]
+        uses = [" ".join(filter(None, [s.label, self.text(Job((s,)))])) for s in job.uses]
+        return {**vars(job), "text": self.text(job), "headings": headings, "uses": uses}
+
+    def offered(self, job: Job) -> list[Toolbox]:
+        wanted = job.toolboxes
+        always = {"core", {"finish": "history", "after": "state"}.get(job.moment or "")}
+        return [box for box in self.toolboxes if wanted is None or box.name in (*wanted, *always)]
+
+    def precedents(self, text: str, toolboxes: Iterable[Toolbox]) -> "Sequence[Example]":
+        if self.memory is None:
+            return ()
+        with self._lock:
+            return self.memory.nearest(text, self.neighbours, [box.name for box in toolboxes])
+
+    def engine(self, rules: Sequence[Rule]) -> Engine:
+        """Code that a model wrote runs in the worker process. Shadow rules are judged like the others."""
+        written = any(rule.model != "pinned" for rule in rules)
+        return Engine(
+            [replace(rule, shadow=False) for rule in rules],
+            self.shape,
+            self.toolboxes,
+            other_tools=self.policy.other_tools == "allow",
+            isolation="process" if written else "none",
+        )
+
+    def spent(self, before: Usage) -> Usage:
+        """What the model has used since `before`."""
+        now = self.model.usage
+        cost = None if now.cost is None or before.cost is None else now.cost - before.cost
+        counts = (getattr(now, n) - getattr(before, n) for n in ("calls", "input_tokens", "output_tokens"))
+        calls, read, written = counts
+        return Usage(calls, read, written, cost if calls else 0.0, now.seconds - before.seconds)
+
+    def place(self, line: int, rule_id: str) -> str:
+        return f'{self.policy.name}:{line}: rule "{rule_id}"'
+
+    def each(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        """Do the work for every item, as many at once as the model takes."""
+        if self.model.concurrency < 2 or len(items) < 2:
+            return [work(item) for item in items]
+        from concurrent.futures import ThreadPoolExecutor
+
+        pool = ThreadPoolExecutor(self.model.concurrency, "codeguard-compile")
+        try:
+            return list(pool.map(work, items))
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
