@@ -11,6 +11,7 @@ from codeguard._errors import MalformedError
 from codeguard._history import History, Message, Step, read_role
 from codeguard._records import parse_record, read_records
 from codeguard._results import Failure, failure_test, parse_result
+from codeguard._values import parse_json
 
 _MESSAGE_LISTS = ("messages", "traj", "trajectory")
 _BASH_BLOCK = re.compile(r"```bash[ \t]*\r?\n(.*?)\r?\n```", re.DOTALL)
@@ -190,7 +191,7 @@ def _mapping(value: Any) -> Any:
 def _arguments(arguments: Any) -> Mapping[str, Any] | None:
     if isinstance(arguments, str):
         try:
-            arguments = parse_record(arguments)
+            arguments = parse_json(arguments)
         except MalformedError:
             return None
     return arguments if isinstance(arguments, Mapping) else None

@@ -1,0 +1,61 @@
+"""What a policy's limits across runs need to have kept, read from its rules' code."""
+
+import ast
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from codeguard._history_index import read_path
+from codeguard._rules import Rule
+from codeguard._values import jsonable, simplify
+
+_SUFFIX = "_across_runs"
+
+
+@dataclass(frozen=True)
+class Needs:
+    # The tools whose calls are counted across runs; None for all.
+    tools: frozenset[str] | None = frozenset()
+    # The paths in the context by which some limit is kept, such as "user.id".
+    paths: frozenset[str] = frozenset()
+
+    def counts(self, tool: str | None) -> bool:
+        return self.tools is None or tool in self.tools
+
+    def kept_of(self, context: Mapping[str, Any]) -> dict[str, Any] | None:
+        """The values that a step must remember, by path."""
+        return {path: jsonable(_follow(context, path)) for path in sorted(self.paths)} or None
+
+
+def needs_of(rules: Iterable[Rule]) -> Needs:
+    found = [_needs(rule.code) for rule in rules if _SUFFIX in rule.code or "context." in rule.code]
+    tools = [each.tools for each in found if each.tools is not None]
+    return Needs(
+        frozenset().union(*tools) if len(tools) == len(found) else None,
+        frozenset().union(*(each.paths for each in found)),
+    )
+
+
+@lru_cache(maxsize=1024)
+def _needs(code: str) -> Needs:
+    nodes = list(ast.walk(ast.parse(code)))
+    texts = (node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str))
+    paths = frozenset(text.removeprefix("context.") for text in texts if text.startswith("context."))
+    calls = {node.func: node for node in nodes if isinstance(node, ast.Call)}
+    tools: set[str] = set()
+    for node in nodes:
+        if isinstance(node, ast.Name) and node.id.endswith(_SUFFIX):
+            try:
+                named = ast.literal_eval(calls[node].args[1])
+                tools.update([named] if isinstance(named, str) else named)
+            except (LookupError, TypeError, ValueError):
+                return Needs(None, paths)  # The names are not written out, so any tool may be meant.
+    return Needs(frozenset(tools), paths)
+
+
+def _follow(value: Any, path: str) -> Any:
+    """As `read_path`, through the application's own models too."""
+    for part in path.split("."):
+        value = read_path(simplify(value), part)
+    return value
