@@ -279,3 +279,12 @@ def test_a_payee_of_many_accounts_has_no_usual_one(books):
     accounts = ["Expenses:Food", "Expenses:Foodstuff", "Expenses:Food:Lunch"]
     ledger = books(*(spend("02-01", 9, to=account) for account in accounts))
     assert not ledger.broken_habits(spend("03-01", 9, to="Expenses:Rent"))
+
+
+def test_a_transaction_is_found_by_the_hash_that_beancount_gives_it(books, tmp_path):
+    from beancount import loader
+    from beancount.core.compare import hash_entry
+
+    ledger = books(spend("02-01", 5, "One"), spend("02-02", 5, "Two"))
+    last = loader.load_file(tmp_path / "main.bean")[0][-1]
+    assert ledger.find_transaction(hash_entry(last))["payee"] == "Two"
