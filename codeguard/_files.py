@@ -12,11 +12,11 @@ from codeguard._errors import PolicyError
 
 # The UTF-32 marks come first, since one of them starts with a UTF-16 mark.
 _BOMS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
+    (codecs.BOM_UTF32_LE, "utf-32-le"),
+    (codecs.BOM_UTF32_BE, "utf-32-be"),
+    (codecs.BOM_UTF16_LE, "utf-16-le"),
+    (codecs.BOM_UTF16_BE, "utf-16-be"),
+    (codecs.BOM_UTF8, "utf-8"),
 )
 
 
@@ -30,25 +30,29 @@ def read_text(path: str | os.PathLike[str], limit: int | None = None) -> str:
 
 
 def decode(data: bytes, name: str) -> str:
-    """Decode UTF-8, UTF-16, UTF-32 or Windows-1252, and refuse what is plainly none of them."""
+    """Text with `\\n` line ends, from bytes in any encoding that `encoding_of` can tell."""
+    return unix_lines(data.decode(encoding_of(data, name)))
+
+
+def encoding_of(data: bytes, name: str) -> str:
+    """UTF-8, UTF-16, UTF-32 or Windows-1252. Bytes that are plainly none of them are refused."""
     encoding = next((encoding for bom, encoding in _BOMS if data.startswith(bom)), None)
-    if encoding is None and b"\0" in data:
+    if encoding is None and data.count(0) > len(data) // 10:
         encoding = "utf-16-le" if data[1::2].count(0) > data[::2].count(0) else "utf-16-be"
-        if data.count(0) < len(data) // 10:
-            line = data.count(b"\n", 0, data.index(0)) + 1
-            raise PolicyError(f"{name}:{line}: this is not a text file. Save it as plain text in UTF-8.")
     try:
-        text = data.decode(encoding or "utf-8")
+        binary = "\0" in data.decode(encoding or "utf-8")
     except UnicodeDecodeError as error:
-        if encoding or not _is_western(data):
+        binary = not encoding and b"\0" in data
+        if not binary and (encoding or not _is_western(data)):
             line = data.count(b"\n", 0, error.start) + 1
             raise PolicyError(
                 f"{name}:{line}: cannot tell how this text is encoded. Save the file as UTF-8."
             ) from None
-        text = data.decode("cp1252")
-    if "\0" in text:
-        raise PolicyError(f"{name}: this is not a text file. Save it as plain text in UTF-8.")
-    return unix_lines(text)
+        encoding = "cp1252"
+    if binary:
+        line = data.count(b"\n", 0, data.index(0)) + 1
+        raise PolicyError(f"{name}:{line}: this is not a text file. Save it as plain text in UTF-8.")
+    return encoding or "utf-8"
 
 
 def _is_western(data: bytes) -> bool:

@@ -45,6 +45,9 @@ def read_sentences(text: str, name: str, first_line: int = 1) -> tuple[Sentence,
                     block=number,
                     under=under,
                     id=piece.id,
+                    label=block.label
+                    if piece is pieces[0] and block.kind == "item" and _style(block) != "-"
+                    else "",
                     waiver=piece.waiver or (parent.waiver if parent else None),
                     shadow=piece.shadow or bool(parent and parent.shadow),
                 )

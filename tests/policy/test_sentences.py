@@ -65,6 +65,7 @@ def test_sentences_know_their_lines_and_what_they_stand_under():
         ("not even small ones", 15, 15, (0, 7, 8)),
         ("No cash", 16, 16, (0, 7)),
     ]
+    assert [s.label for s in policy.sentences if s.label] == ["1.", "(a)", "(b)", "2."]
 
 
 def test_a_table_is_one_sentence_under_its_introduction():

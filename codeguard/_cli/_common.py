@@ -1,0 +1,100 @@
+"""What the commands that take a policy share."""
+
+import json
+import re
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from codeguard._cases import load_cases, with_booleans
+from codeguard._files import decode, did_you_mean, load_json, read_data
+from codeguard._guard import Guard
+from codeguard._policy import Policy
+from codeguard._rules import Case, Rule
+from codeguard._values import jsonable
+
+if TYPE_CHECKING:
+    from codeguard._review.subject import Subject
+
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+OUTPUT = click.Path(dir_okay=False, path_type=Path)
+
+model_option = click.option(
+    "--model",
+    metavar="NAME",
+    help="The model that writes code: a litellm name, local or local:NAME. Default: CODEGUARD_MODEL, then local.",
+)
+frozen_option = click.option("--frozen", is_flag=True, help="Use the compiled file, and never call a model.")
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the same facts as JSON.")
+
+
+def say(text: str = "", *, err: bool = False) -> None:
+    """Print text that may hold anything, without letting it steer the terminal or fail to encode."""
+    encoding = (sys.stderr if err else sys.stdout).encoding or "utf-8"
+    shown = re.sub("[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda match: f"\\x{ord(match[0]):02x}", text)
+    click.echo(shown.encode(encoding, "backslashreplace").decode(encoding), err=err)
+
+
+def progress(text: str) -> None:
+    say(text, err=True)
+
+
+def print_json(value: Any) -> None:
+    click.echo(json.dumps(jsonable(value), indent=2))
+
+
+def policy_or_text(argument: str) -> Policy:
+    """A policy file, or a sentence given in its place."""
+    words = argument.split()
+    is_text = len(words) > 1 and not re.search(r"\.\w{1,8}$|^\S*[/\\]", argument.strip())
+    try:
+        return Policy.load(argument)
+    except OSError as error:
+        if is_text or not words:
+            return Policy(argument)
+        raise click.BadParameter(f"{argument}: {error.strerror}.", param_hint="POLICY") from None
+
+
+def data_argument(argument: str, name: str) -> Any:
+    """JSON given inline, on standard input (`-`), or in a JSON or YAML file."""
+    if argument == "-":
+        return load_json(decode(sys.stdin.buffer.read(), "stdin"), "stdin")
+    if argument.lstrip()[:1] in ("{", "[", '"'):
+        return load_json(argument, name)
+    try:
+        return read_data(argument)
+    except OSError as error:
+        message = f"{argument[:80]!r} is neither JSON nor a file that can be read ({error.strerror})."
+        raise click.BadParameter(message, param_hint=name) from None
+
+
+def read_cases(policy: Policy, paths: tuple[Path, ...]) -> tuple[Case, ...]:
+    """The cases in these files, less any that the policy already holds as its examples."""
+    known = {case.where for case in policy.examples}
+    cases = (case for path in dict.fromkeys(paths) for case in load_cases(path) if case.where not in known)
+    return with_booleans(cases, policy.tools, policy.context_schema)
+
+
+def open_subject(policy: Policy, model: str | None, frozen: bool, *, failures: bool = False) -> "Subject":
+    """The policy as it is compiled. It is compiled now if it has to be, but no file is written beside it.
+
+    With `failures`, rules that failed are in the result. Without, they raise.
+    """
+    from codeguard._review.subject import Subject
+
+    program = Guard(model, frozen=frozen)._prepare(policy)
+    # Without tools or examples there is nothing to attempt, and `compiled` says so.
+    if failures and (policy.tools or policy.examples):
+        return Subject(policy, program.attempt(progress), program.toolboxes)
+    return Subject(policy, program.compiled(progress=progress), program.toolboxes)
+
+
+def chosen_rules(subject: "Subject", only: str | None) -> list[Rule]:
+    """Every rule, or the one that --rule names."""
+    rules = [rule for rule in subject.compiled.rules if only in (None, rule.id)]
+    if only and not rules:
+        hint = did_you_mean(only, (rule.id for rule in subject.compiled.rules))
+        raise click.BadParameter(f"there is no rule {only!r}. {hint}", param_hint="--rule")
+    return rules

@@ -1,0 +1,133 @@
+"""`codeguard compile`: write a policy's compiled file, or check that it is current."""
+
+import itertools
+import logging
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import click
+
+from codeguard._cli import _common
+from codeguard._cli._common import say
+from codeguard._compiled_file import loads, path_for
+from codeguard._errors import CodeguardError, CompileError
+from codeguard._files import read_text
+from codeguard._guard import Guard
+from codeguard._policy import Policy
+from codeguard._programs.cache import log
+from codeguard._review.subject import account, rule_facts
+from codeguard._review.wording import count
+from codeguard._rules import CompiledPolicy
+
+
+@click.command("compile")
+@click.argument("policy", type=_common.FILE)
+@click.option(
+    "--check", is_flag=True, help="Write nothing; fail if the compiled file is missing, stale or edited."
+)
+@click.option(
+    "--force", is_flag=True, help="Replace a corrupt or edited compiled file, and keep it as a backup."
+)
+@_common.model_option
+@_common.json_option
+def command(policy: Path, check: bool, force: bool, model: str | None, as_json: bool) -> None:
+    """Compile a policy, and write its compiled file beside it.
+
+    Only rules that changed are compiled again. Nothing is written while a rule has failed or is flagged.
+
+    Exit status: 0 compiled or current, 1 a rule failed or is flagged, or --check failed, 2 could not run.
+    """
+    if check and force:
+        raise click.UsageError("--check writes nothing, so it cannot go with --force.")
+    loaded, target = Policy.load(policy), path_for(policy)
+    guard = Guard(model, frozen=check)
+    program = guard._prepare(loaded)
+    before = target.read_bytes() if target.exists() else None
+    with _set_aside(target, force, skip=check), _without_advice_to_compile():
+        try:
+            if check and before is None:
+                raise CompileError(f"{target} is missing. Run: codeguard compile {policy}")
+            compiled = program.compiled(save=not check, progress=_common.progress)
+        except CompileError as error:
+            compiled = CompiledPolicy((), failures=error.failures)
+    ok = not compiled.failures and not any(rule.flags for rule in compiled.rules)
+    facts = {
+        "ok": ok,
+        "file": str(target),
+        "written": ok and target.read_bytes() != before,
+        "failures": compiled.failures,
+        "rules": [rule_facts(loaded, rule) for rule in compiled.rules],
+        "sentences": [] if compiled.failures else account(loaded, compiled),
+        "usage": asdict(guard.usage),
+    }
+    if as_json:
+        _common.print_json(facts)
+    else:
+        _show(facts, policy, check)
+    sys.exit(0 if ok else 1)
+
+
+@contextmanager
+def _set_aside(target: Path, force: bool, skip: bool) -> Iterator[None]:
+    """Move a damaged compiled file to a backup, and put it back unless a new one gets written."""
+    backup = None
+    try:
+        if target.exists() and not skip:
+            loads(read_text(target), str(target))
+    except CodeguardError:
+        if not force:
+            raise
+        names = (target.with_name(f"{target.name}.bak{n or ''}") for n in itertools.count())
+        backup = target.rename(next(name for name in names if not name.exists()))
+    try:
+        yield
+    finally:
+        if backup and target.exists():
+            say(f"Kept the old compiled file as {backup}.", err=True)
+        elif backup:
+            backup.rename(target)
+
+
+@contextmanager
+def _without_advice_to_compile() -> Iterator[None]:
+    """The guard's warnings about stale files and flags say less than this command is about to."""
+
+    def wanted(record: logging.LogRecord) -> bool:
+        return not any(words in record.getMessage() for words in (" is stale: ", " is flagged: "))
+
+    log.addFilter(wanted)
+    try:
+        yield
+    finally:
+        log.removeFilter(wanted)
+
+
+def _show(facts: dict[str, Any], policy: Path, check: bool) -> None:
+    for sentence in facts["sentences"]:
+        if sentence["status"] == "waived" and sentence["kind"] != "heading":
+            say(f"waived {sentence['where']}: {sentence['text']} ({sentence['reason']})")
+    for rule in facts["rules"]:
+        for label, notes in (("warning", rule["warnings"]), ("FLAGGED", rule["flags"])):
+            for note in notes:
+                say(f"{label} {rule['where']} {rule['id']}: {note}")
+    for failure in facts["failures"]:
+        say(f"FAIL {failure}")
+    if facts["ok"]:
+        totals = Counter(s["status"] for s in facts["sentences"] if s["kind"] != "heading")
+        sentences = ", ".join(f"{number} {status}" for status, number in totals.items())
+        state = f"Wrote {facts['file']}" if facts["written"] else f"{facts['file']} is up to date"
+        say(f"{state}: {count(len(facts['rules']), 'rule')}. Sentences: {sentences}.")
+    elif not facts["failures"]:
+        say(f"Nothing was written. Settle each flag with an example: codeguard review {policy} --confirm")
+    elif not check:
+        say("Nothing was written.")
+    usage = facts["usage"]
+    if usage["calls"]:
+        cost = "price unknown" if usage["cost"] is None else f"${usage['cost']:.4f}"
+        tokens = f"{usage['input_tokens']:,} tokens in, {usage['output_tokens']:,} out"
+        say(f"{count(usage['calls'], 'model call')}, {tokens}, {cost}.")

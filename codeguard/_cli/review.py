@@ -1,0 +1,127 @@
+"""`codeguard review`: a page for the policy's owner, and their answers as examples."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import click
+
+from codeguard._cli import _common
+from codeguard._cli._common import say
+from codeguard._compiler.boundaries import Probe
+from codeguard._compiler.probes import as_json, inputs
+from codeguard._memory import open_memory
+from codeguard._memory.learning import candidates
+from codeguard._paths import write_atomically
+from codeguard._policy import Policy
+from codeguard._review.examples import add_examples
+from codeguard._review.page import render
+from codeguard._review.subject import Subject
+from codeguard._review.testing import as_enforced
+from codeguard._review.wording import DECISIONS, count, describe_case, outcome
+from codeguard._rules import Case, Decision, Rule
+from codeguard._values import jsonable
+
+_ANSWERS: dict[str, Decision] = {"a": "allow", "d": "deny", "e": "escalate", "v": "verify", "c": "clarify"}
+_HELP = "Answer y if the verdict is right, or give the right one: allow, deny, escalate, verify or clarify.\n"
+_HELP += "A first letter will do. Enter skips a case, r skips the rest of a rule, and q saves and quits."
+
+
+@click.command("review")
+@click.argument("policy", type=_common.FILE)
+@click.option(
+    "-o", "--output", type=_common.OUTPUT, help="The page to write. Default: NAME.review.html beside it."
+)
+@click.option("--confirm", is_flag=True, help="Go through the cases here, and keep your answers as examples.")
+@click.option("--rule", "only", metavar="ID", help="With --confirm, ask about this rule alone.")
+@_common.model_option
+@_common.frozen_option
+def command(
+    policy: Path, output: Path | None, confirm: bool, only: str | None, model: str | None, frozen: bool
+) -> None:
+    """Write a page on which a policy's owner can check every rule.
+
+    The page shows each sentence with its status, plan, code and boundary cases. With --confirm, the cases that
+    you confirm or correct are added to the policy's examples, and the rules that you approve to memory.
+    """
+    output = output or policy.with_name(f"{policy.stem}.review.html")
+    if output.suffix.lower() not in (".html", ".htm") and output.exists():
+        raise click.BadParameter(
+            f"{output} exists and is not a page. Name an .html file.", param_hint="--output"
+        )
+    subject = _common.open_subject(Policy.load(policy), model, frozen, failures=True)
+    rules = _common.chosen_rules(subject, only)
+    write_atomically(output, render(subject))
+    say(str(output))
+    for failure in subject.compiled.failures:
+        say(f"FAIL {failure}", err=True)
+    if confirm:
+        _confirm(subject, sorted(rules, key=lambda rule: not rule.flags), policy)
+    if subject.compiled.failures:
+        raise SystemExit(1)
+
+
+def _confirm(subject: Subject, rules: list[Rule], path: Path) -> None:
+    answered = {as_json(inputs(replace(case, calls=()))): case for case in subject.policy.examples}
+    known = set(answered)
+    approved: list[Rule] = []
+    say(_HELP)
+    try:
+        for rule in rules:
+            if _ask_about(subject, rule, answered) and click.confirm("Approve this rule?", default=False):
+                approved.append(rule)
+    except click.Abort:
+        say()  # Quitting, Ctrl-C and the end of input all keep what was answered.
+    if new := [case for key, case in answered.items() if key not in known]:
+        add_examples(path, new)
+    results = [(case, as_enforced(subject.run_case(case))) for case in answered.values()]
+    memory = open_memory(None, subject.toolboxes)
+    kept = [c for c in candidates(approved, subject.shape, results, subject.toolboxes) if not c.wrong]
+    for candidate in kept:
+        memory.add(candidate.example)
+    say(f"Added {count(len(new), 'example')} to {path}, and {count(len(kept), 'rule')} to memory.")
+    if new:
+        say(f"Run `codeguard compile {path}` to hold the code to them.")
+
+
+def _ask_about(subject: Subject, rule: Rule, answered: dict[str, Case]) -> bool:
+    """Put a rule's cases to the owner. True if they answered some and corrected none."""
+    say(f"\n{rule.id}: {rule.text}")
+    for flag in rule.flags:
+        say(f"  In doubt: {flag}")
+    agreed = []
+    for probe in subject.checked_cases(rule):
+        # An example speaks for the whole policy, so that is the verdict to confirm.
+        verdict = as_enforced(subject.run_case(probe.case))
+        key = as_json(inputs(probe.case))
+        if key not in answered:
+            say(f"  {probe.summary}: {DECISIONS[outcome(verdict)]} ({outcome(verdict)})")
+            say(f"    {describe_case(probe.case)}")
+            for reason in verdict.reasons:
+                say(f"    {reason.rule_id}: {reason.message}")
+            if probe.disputed:
+                say(f"    A second reading of this rule says {probe.label}.")
+            answer = _answer(probe, outcome(verdict))
+            if answer == "r":
+                break
+            if not answer:
+                continue
+            calls = tuple(jsonable(verdict.calls))
+            answered[key] = replace(probe.case, expect=_ANSWERS[answer], calls=calls, why=probe.summary)
+        agreed.append(answered[key].expect == outcome(verdict))
+    return bool(agreed) and all(agreed)
+
+
+def _answer(probe: Probe, decided: str) -> str:
+    """The first letter of a decision, `r` for the next rule, or nothing."""
+    decisions = list(_ANSWERS.values()) if probe.case.moment == "check" else ["allow", "deny"]
+    words = ["rest", "quit", *decisions, *(["yes"] if decided in decisions else [])]
+    while True:
+        typed = click.prompt("    Right?", default="", show_default=False).strip().lower()
+        if not typed:
+            return ""
+        word = next((word for word in words if word.startswith(typed)), None)
+        if word == "quit":
+            raise click.Abort
+        if word:
+            return decided[0] if word == "yes" else word[0]
+        say(f"    Give the right verdict ({', '.join(decisions)}), or press Enter to skip.")

@@ -1,0 +1,109 @@
+"""The review page: one HTML file with no script, and nothing to fetch."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from importlib import resources
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from markupsafe import Markup, escape
+
+from codeguard._compiler.boundaries import Probe
+from codeguard._review import wording
+from codeguard._review.subject import Subject, line_of, statuses
+from codeguard._review.testing import as_enforced, run_cases
+from codeguard._rules import Rule, Sentence
+
+STATUSES = {
+    "enforced": ("Enforced", "Code checks this every time."),
+    "flagged": ("Needs your decision", "Code checks this, but may have misread it."),
+    "unenforceable": ("Cannot be enforced", "The guard lacks something that it needs."),
+    "failed": ("Not compiled", "No trustworthy code was written."),
+    "shadow": ("Watched only", "Breaches are reported but not stopped."),
+    "waived": ("Waived", "Knowingly left unchecked."),
+    "background": ("Background", "Nothing to check."),
+}
+
+
+@dataclass
+class _Row:
+    """A paragraph of the document, with the rules that end in it."""
+
+    sentences: list[tuple[Sentence, str, str]]
+    depth: int
+    rules: list[dict[str, Any]] = field(default_factory=list)
+
+
+def render(subject: Subject) -> str:
+    policy, compiled = subject.policy, subject.compiled
+    marked = statuses(policy, compiled)
+    rows: dict[int, _Row] = {}
+    for block, group in groupby(marked, lambda entry: entry[0].block):
+        sentences = list(group)
+        rows[block] = _Row(
+            sentences, sum(policy.sentences[i].kind != "heading" for i in sentences[0][0].under)
+        )
+    cards = [_card(subject, rule, number) for number, rule in enumerate(compiled.rules)]
+    for card in cards:
+        rows[policy.sentences[max(card["rule"].sentences, default=0)].block].rules.append(card)
+    first = policy.sentences[0]
+    titled = first.kind == "heading" and all(0 in sentence.under for sentence in policy.sentences[1:])
+    trials = run_cases(policy.examples, subject.run_case)
+    template = _environment().from_string(
+        resources.files(__package__).joinpath("page.html").read_text("utf-8")
+    )
+    return template.render(
+        title=first.text if titled else Path(policy.name).name,
+        file=Path(policy.name).name,
+        rows=list(rows.values())[1:] if titled and not rows[first.block].rules else rows.values(),
+        cards=cards,
+        totals=Counter(status for sentence, status, _ in marked if sentence.kind != "heading"),
+        failures=compiled.failures,
+        trials=trials,
+        policy=policy,
+        revision=policy.hashes["policy"][:8],
+        STATUSES=STATUSES,
+        wording=wording,
+    )
+
+
+def _card(subject: Subject, rule: Rule, number: int) -> dict[str, Any]:
+    return {
+        "rule": rule,
+        "anchor": f"rule-{number + 1}",
+        "line": line_of(subject.policy, rule),
+        "cases": [(probe, _overruled(subject, probe)) for probe in subject.checked_cases(rule)],
+    }
+
+
+def _overruled(subject: Subject, probe: Probe) -> str | None:
+    """What the whole policy decides, where that is not what this rule alone does."""
+    decision = wording.outcome(as_enforced(subject.run_case(probe.case)))
+    return None if decision == probe.decision else decision
+
+
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters |= {"prose": _prose, "cells": _cells}
+    return environment
+
+
+def _prose(text: str) -> Markup:
+    """Set `code` and **bold** in type. HTML, links and images stay the text that they are."""
+    return Markup(
+        re.sub(
+            r"`([^`]+)`|(?<!\S)\*\*(\w[^*]*)(?<=\S)\*\*",
+            lambda match: f"<code>{match[1]}</code>" if match[1] else f"<strong>{match[2]}</strong>",
+            str(escape(text)),
+        )
+    )
+
+
+def _cells(table: str) -> list[list[str]]:
+    rows = [row for row in table.split("\n") if row.strip("-|: ")]
+    return [[cell.strip() for cell in re.split(r"(?<!\\)\|", row.strip().strip("|"))] for row in rows]

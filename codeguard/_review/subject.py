@@ -1,0 +1,112 @@
+"""A compiled policy with all that is needed to try cases on it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from codeguard._compiler.boundaries import LIMIT, Probe, derive, recorded
+from codeguard._policy import Policy
+from codeguard._programs.shapes import context_of, tools_of
+from codeguard._review.wording import provenance
+from codeguard._rules import Case, CompiledPolicy, Rule, Sentence, Shape
+from codeguard._runtime import Engine
+from codeguard._toolbox import Toolbox
+from codeguard._verdict import Verdict
+
+
+@dataclass(frozen=True)
+class Subject:
+    policy: Policy
+    compiled: CompiledPolicy
+    toolboxes: Sequence[Toolbox]
+
+    @cached_property
+    def shape(self) -> Shape:
+        """The declared tools, or else those that examples and actions have shown."""
+        policy, read = self.policy, self.compiled.shapes
+        seen = {**tools_of(policy.examples), **{tool.name: tool for shape in read for tool in shape.tools}}
+        tools = policy.tools or tuple(seen.values())
+        context = policy.context_schema or next((s.context for s in reversed(read) if s.context), None)
+        context = context or context_of(case.context for case in policy.examples)
+        return Shape(tools, context, inferred=not policy.tools, state=policy.state_schema)
+
+    def engine(self, rules: Sequence[Rule]) -> Engine:
+        """As in a guard, only what the policy declares is validated."""
+        policy = self.policy
+        declared = Shape(policy.tools, policy.context_schema, inferred=not policy.tools)
+        return Engine(rules, declared, self.toolboxes, other_tools=policy.other_tools == "allow")
+
+    @cached_property
+    def _whole(self) -> Engine:
+        return self.engine(self.compiled.rules)
+
+    def run_case(self, case: Case) -> Verdict:
+        return self._whole.run_case(case)
+
+    def boundaries(self, rule: Rule, limit: int = LIMIT) -> list[Probe]:
+        """Cases at the edges of a rule, decided by it alone and as if it were not in shadow mode."""
+        return derive(rule, self.shape, self.engine([replace(rule, shadow=False)]).run_case, limit)
+
+    def checked_cases(self, rule: Rule) -> list[Probe]:
+        """The cases that a rule was compiled against, or else its boundaries. Disputed ones come first."""
+        return sorted(recorded(rule) or self.boundaries(rule), key=lambda probe: not probe.disputed)
+
+
+def line_of(policy: Policy, rule: Rule) -> int:
+    """Where a rule stands now. Blank lines may have moved it since it was compiled."""
+    return min(
+        (policy.sentences[i].line for i in rule.sentences if i < len(policy.sentences)), default=rule.line
+    )
+
+
+def statuses(policy: Policy, compiled: CompiledPolicy) -> list[tuple[Sentence, str, str]]:
+    """Each sentence with its status and the reason. `flagged` and `shadow` are kinds of `enforced`."""
+    outcomes = {outcome.sentence: outcome for outcome in compiled.outcomes}
+    rules: dict[int, list[Rule]] = {}
+    for rule in compiled.rules:
+        for index in rule.sentences:
+            rules.setdefault(index, []).append(rule)
+    found: list[tuple[Sentence, str, str]] = []
+    for sentence in policy.sentences:
+        own, outcome = rules.get(sentence.index, []), outcomes.get(sentence.index)
+        status: str
+        if outcome:
+            status, reason = outcome.status, outcome.reason
+        elif own or sentence.kind == "heading":
+            status, reason = "enforced" if own else "background", ""
+        elif sentence.waiver:
+            status, reason = "waived", sentence.waiver
+        else:
+            status, reason = "failed", "it has not been compiled"
+        if status == "enforced" and any(rule.flags for rule in own):
+            status = "flagged"
+        elif status == "enforced" and (policy.shadow or (own and all(rule.shadow for rule in own))):
+            status = "shadow"
+        found.append((sentence, status, reason))
+    return found
+
+
+def account(policy: Policy, compiled: CompiledPolicy) -> list[dict[str, Any]]:
+    """What became of every sentence, as JSON values."""
+    return [
+        {
+            "where": f"{policy.name}:{s.line}",
+            "text": s.text,
+            "kind": s.kind,
+            "status": status,
+            "reason": reason,
+        }
+        for s, status, reason in statuses(policy, compiled)
+    ]
+
+
+def rule_facts(policy: Policy, rule: Rule) -> dict[str, Any]:
+    """A rule as JSON values."""
+    names = ("id", "text", "moment", "tools", "plan", "code", "model", "shadow", "flags")
+    return {
+        **{name: getattr(rule, name) for name in names},
+        "where": f"{policy.name}:{line_of(policy, rule)}",
+        "warnings": rule.checks.get("warnings", []),
+        "checks": provenance(rule),
+    }

@@ -1,0 +1,80 @@
+"""Cases, verdicts and checks in plain words."""
+
+import json
+from typing import Any
+
+from codeguard._action import parse_action
+from codeguard._errors import MalformedError
+from codeguard._rules import Case, Rule
+from codeguard._values import jsonable
+from codeguard._verdict import Verdict
+
+DECISIONS = {
+    "allow": "allowed",
+    "deny": "denied",
+    "escalate": "needs a person",
+    "verify": "fact must be checked",
+    "clarify": "user must be asked",
+    "error": "could not be decided",
+}
+_CROSS_CHECKS = {
+    "agreed": "a second reading, without the code, agreed",
+    "disputed": "a second reading, without the code, disagreed",
+    "settled": "a disputed case was settled by an example",
+    "unavailable": "no second reading",
+}
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def outcome(verdict: Verdict) -> str:
+    """A verdict's decision, or `error`, which is never what anyone expects."""
+    return "error" if verdict.error else verdict.decision
+
+
+def as_json(value: Any) -> str:
+    return json.dumps(jsonable(value), ensure_ascii=False)
+
+
+def describe_case(case: Case) -> str:
+    """All of a case's inputs on one line."""
+    parts = [_call(case.action) if case.moment == "check" else f"at the {case.moment}"]
+    if case.moment == "after":
+        parts = [f"state {as_json(case.state)}"]
+    if case.context:
+        parts.append(f"context {as_json(case.context)}")
+    if case.history:
+        steps = [_call({key: step[key] for key in ("tool", "args") if key in step}) for step in case.history]
+        states = [f" [{step['status']}]" if step.get("status", "ok") != "ok" else "" for step in case.history]
+        parts.append("after " + ", ".join(map(str.__add__, steps, states)))
+    if case.approved_by:
+        parts.append(f"approved by {', '.join(case.approved_by)}")
+    return "; ".join(parts)
+
+
+def _call(action: Any) -> str:
+    try:
+        parsed = parse_action(action)
+    except MalformedError:
+        return as_json(action)
+    return f"{parsed.tool or 'action'}({', '.join(f'{k}={as_json(v)}' for k, v in parsed.args.items())})"
+
+
+def scope(rule: Rule) -> str:
+    if rule.moment != "check":
+        return "at the finish of a run" if rule.moment == "finish" else "on the state after a run"
+    return "before every tool" if rule.tools is None else f"before {', '.join(rule.tools) or 'no tool'}"
+
+
+def provenance(rule: Rule) -> list[str]:
+    """Who wrote a rule's code, and how it was checked."""
+    facts = ["code pinned in the policy" if rule.model == "pinned" else f"written by {rule.model}"]
+    if rule.checks.get("examples"):
+        facts.append(f"passed {count(rule.checks['examples'], 'example')}")
+    if rule.checks.get("cross_check") in _CROSS_CHECKS and rule.model != "pinned":
+        facts.append(_CROSS_CHECKS[rule.checks["cross_check"]])
+    if rule.checks.get("repairs"):
+        facts.append(count(rule.checks["repairs"], "repair"))
+    return facts
