@@ -91,8 +91,7 @@ def copy_arguments(args: Mapping[str, Any]) -> dict[str, Any]:
     else:
         if characters <= _limits.ACTION_CHARACTERS and len(copy) < _limits.ACTION_VALUES:
             return copy
-    copy = _copy(copy, 0, [_limits.ACTION_VALUES, _limits.ACTION_CHARACTERS])
-    return copy
+    return dict(_copy(copy, 0, [_limits.ACTION_VALUES, _limits.ACTION_CHARACTERS]))
 
 
 def _copy(value: Any, depth: int, left: list[int]) -> Any:

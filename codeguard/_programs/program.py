@@ -85,7 +85,7 @@ class Program:
     def compiled(
         self, save: bool = False, progress: Progress = None, *, recheck: bool | None = None
     ) -> CompiledPolicy:
-        """Load or compile, or raise CompileError. `save` writes the compiled file unless a rule is flagged."""
+        """Load or compile, or raise CompileError. `save` writes the compiled file, unless flagged."""
         policy = self.policy
         if not (self._declared or policy.state_schema or tools_of(policy.examples)):
             raise CompileError(
@@ -215,7 +215,7 @@ class Program:
         )
 
     def _once(self, what: str, work: Callable[[], T]) -> T:
-        """Do slow work in one thread. Those that waited for it share its failure, instead of each retrying."""
+        """Do slow work in one thread. Those that waited share its failure, and do not each retry."""
         before = self._last_error
         with self._lock:
             if what in self._failed:

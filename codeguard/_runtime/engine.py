@@ -8,7 +8,7 @@ from typing import Any, Literal
 from codeguard._action import Action, unpack_action
 from codeguard._errors import CompileError, MalformedError
 from codeguard._history import History, as_history
-from codeguard._rules import Case, Decision, Moment, Rule, Shape
+from codeguard._rules import Case, Decision, Moment, Rule, Schema, Shape
 from codeguard._runtime.calls import Calls
 from codeguard._runtime.privacy import for_the_agent
 from codeguard._sandbox.evaluate import Finding, evaluate
@@ -93,7 +93,7 @@ class Engine:
         self.functions = {name: f for box in toolboxes for name, f in box.functions.items()}
         self.loaded = _load_all(self.rules, frozenset(self.functions))
         shape = shape or Shape(())
-        self.context = None if shape.context is None else Node(shape.context)
+        self.context = None if shape.context is None else _root(shape.context)
         self._tools = {tool.name: tool for tool in shape.tools}
         self._closed = bool(shape.tools) and not shape.inferred and not other_tools
         self._field_names = {name for tool in shape.tools for name in tool.parameters.get("properties", ())}
@@ -116,11 +116,10 @@ class Engine:
         key = tool if tool is None or tool in self._named else ""
         if key not in self._groups:
             declared = self._tools.get("*" if key is None else key)
-            node = None if declared is None else Node(declared.parameters)
+            node = None if declared is None else _root(declared.parameters)
             if node is not None and not self._inferred:
                 # A rule for several tools may ask for a field that only another of them has.
                 node.optional |= self._field_names - node.fields.keys()
-                node.collection = node.extra is not None
             self._groups[key] = _Group(self, "check", self.rules_for(key), node)
         return self._groups[key]
 
@@ -229,6 +228,13 @@ class Engine:
         except Exception as error:
             return undecided(error, action)
         return verdict
+
+
+def _root(schema: Schema) -> Node:
+    """The top level of arguments or context holds fields, even where the schema lists none."""
+    node = Node(schema)
+    node.collection = node.extra is not None
+    return node
 
 
 def _object(verdict: Verdict, findings: list[Finding]) -> None:

@@ -42,7 +42,7 @@ def evaluate(
     approved_by: tuple[str, ...],
     call: Callable[[str, list[Any], dict[str, Any]], Any],
 ) -> list[Finding]:
-    """Run every function. `subject` is an action's arguments or a state, and `call` runs toolbox functions."""
+    """Run every function. `subject` is an action's arguments or a state; `call` runs toolbox functions."""
     frame = running.frame = Frame(call, bool(approved_by))
     trail = frame.trail
     facts = Record(context, context_node, CONTEXT)

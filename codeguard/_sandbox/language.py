@@ -2,22 +2,29 @@
 
 from collections.abc import Mapping
 
-BUILTINS = ["abs", "all", "any", "bool", "Decimal", "dict", "enumerate", "filter", "float", "frozenset", "int", "isinstance", "len", "list", "map", "max", "min", "next", "range", "reversed", "round", "set", "sorted", "str", "sum", "tuple", "zip"]
+BUILTINS = (
+    "abs all any bool Decimal dict enumerate filter float frozenset int isinstance len list map max "
+    "min next range reversed round set sorted str sum tuple zip"
+).split()
 ANSWERS = ["deny", "escalate", "verify", "clarify", "obligation"]
 RESERVED = frozenset(BUILTINS + ANSWERS) | {"action", "context", "state", "check", "finish", "after"}
 
 # Of an action, a history, a step or a message.
-ATTRIBUTES = ["tool", "args", "approved_by", "messages", "index", "result", "time", "status", "role", "text", "position"]
+ATTRIBUTES = "tool args approved_by messages index result time status role text position".split()
 
 READING_METHODS: Mapping[str, list[str]] = {
-    "str": ["lower", "upper", "casefold", "title", "capitalize", "strip", "lstrip", "rstrip", "startswith", "endswith", "split", "rsplit", "splitlines", "partition", "rpartition", "join", "replace", "removeprefix", "removesuffix", "find", "rfind", "index", "count", "isdigit", "isalpha", "isalnum", "isspace", "isupper", "islower", "isascii", "isnumeric", "isdecimal"],
+    "str": (
+        "lower upper casefold title capitalize strip lstrip rstrip startswith endswith split rsplit "
+        "splitlines partition rpartition join replace removeprefix removesuffix find rfind index count "
+        "isdigit isalpha isalnum isspace isupper islower isascii isnumeric isdecimal"
+    ).split(),
     "dict": ["get", "keys", "values", "items", "copy"],
     "list": ["count", "index", "copy"],
-    "set": ["union", "intersection", "difference", "symmetric_difference", "issubset", "issuperset", "isdisjoint", "copy"],
+    "set": "union intersection difference symmetric_difference issubset issuperset isdisjoint copy".split(),
 }
 CHANGING_METHODS: Mapping[str, list[str]] = {
     "dict": ["setdefault", "update", "pop"],
-    "list": ["append", "extend", "insert", "remove", "pop", "sort", "reverse"],
+    "list": "append extend insert remove pop sort reverse".split(),
     "set": ["add", "update", "discard", "remove"],
 }
 METHODS = frozenset(n for table in (READING_METHODS, CHANGING_METHODS) for ns in table.values() for n in ns)

@@ -4,14 +4,14 @@ from collections.abc import Callable, Collection
 from functools import lru_cache
 from typing import Any
 
-from RestrictedPython import compile_restricted_exec
+from RestrictedPython.compile import compile_restricted_exec
 
 from codeguard._sandbox import syntax
 from codeguard._sandbox.answers import ANSWERS
 from codeguard._sandbox.builtins import BUILTINS
 from codeguard._sandbox.frame import charge, running
 from codeguard._sandbox.rewrite import GUARDS, Rewriter
-from codeguard._sandbox.views import RESULT, HistoryView, Null, Record, plain, view
+from codeguard._sandbox.views import RESULT, HistoryView, Record, plain, view
 
 FILENAME = "<rule>"
 _TOOLBOX_STEPS = 50
@@ -46,7 +46,7 @@ def load(code: str, functions: frozenset[str]) -> Callable[..., Any]:
         raise Refused([f"line {error.lineno or 1}: {error.msg}"]) from None
     except RecursionError:
         raise Refused(["line 1: the code is nested too deeply. Split it into several statements"]) from None
-    if result.errors:
+    if result.code is None:
         raise Refused([error[0].lower() + error[1:] for error in result.errors])
     names: dict[str, Any] = {"__builtins__": _names(functions)}
     exec(result.code, names)
@@ -81,8 +81,4 @@ def _toolbox_function(name: str) -> Callable[..., Any]:
 
 
 def _outgoing(value: Any) -> Any:
-    if type(value) is HistoryView:
-        return value._history()
-    if type(value) is Null:
-        value._stop()
-    return plain(value)
+    return value._history() if type(value) is HistoryView else plain(value)

@@ -260,4 +260,4 @@ def in_place(symbol: str, left: Any, right: Any) -> Any:
     return result
 
 
-_AUGMENTED = dict(zip(["+=", "-=", "*=", "/=", "//=", "%=", "**=", "&=", "|=", "^="], BINARY, strict=True))
+_AUGMENTED = dict(zip("+= -= *= /= //= %= **= &= |= ^=".split(), BINARY, strict=True))

@@ -9,14 +9,14 @@ from collections.abc import Callable
 from decimal import Decimal
 from typing import Any
 
-from RestrictedPython import RestrictingNodeTransformer
+from RestrictedPython.transformer import RestrictingNodeTransformer
 
 from codeguard._rules import PARAMETERS
 from codeguard._sandbox import answers, builtins, methods, operators
 from codeguard._sandbox.frame import charge
 
 _LAZY = ("any", "all", "next")
-_CALL_STEPS = 20
+_CALL_STEPS = 30
 
 
 GUARDS: dict[str, Callable[..., Any]] = {
@@ -43,7 +43,7 @@ GUARDS: dict[str, Callable[..., Any]] = {
 }
 
 
-def _guard(name: str, *args: ast.expr) -> ast.Call:
+def _guard(name: str, *args: ast.expr) -> ast.expr:
     return ast.Call(ast.Name(name, ast.Load()), list(args), [])
 
 
@@ -67,7 +67,7 @@ def _unpacks_rest(target: ast.AST) -> bool:
     return any(isinstance(node, ast.Starred) for node in ast.walk(target))
 
 
-class Rewriter(RestrictingNodeTransformer):  # type: ignore[misc]
+class Rewriter(RestrictingNodeTransformer):
     """Rewrites a rule's module into one that defines the single function `_rule`."""
 
     def visit(self, node: ast.AST) -> Any:

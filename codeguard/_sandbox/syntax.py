@@ -9,7 +9,13 @@ from codeguard._rules import PARAMETERS, Moment
 from codeguard._sandbox.language import ANSWERS, ATTRIBUTES, BUILTINS, METHODS
 
 _ALLOWED = frozenset(
-    ["Module", "FunctionDef", "Lambda", "arguments", "arg", "Return", "Assign", "AugAssign", "NamedExpr", "Expr", "Pass", "If", "IfExp", "For", "While", "Break", "Continue", "BoolOp", "And", "Or", "UnaryOp", "Not", "USub", "UAdd", "BinOp", "Add", "Sub", "Mult", "Div", "FloorDiv", "Mod", "Pow", "BitAnd", "BitOr", "BitXor", "Compare", "Eq", "NotEq", "Lt", "LtE", "Gt", "GtE", "Is", "IsNot", "In", "NotIn", "Call", "keyword", "Name", "Load", "Store", "Constant", "Attribute", "Subscript", "Slice", "Starred", "List", "Tuple", "Set", "Dict", "ListComp", "SetComp", "DictComp", "GeneratorExp", "comprehension", "JoinedStr", "FormattedValue"]
+    (
+        "Module FunctionDef Lambda arguments arg Return Assign AugAssign NamedExpr Expr Pass If IfExp For "
+        "While Break Continue BoolOp And Or UnaryOp Not USub UAdd BinOp Add Sub Mult Div FloorDiv Mod Pow "
+        "BitAnd BitOr BitXor Compare Eq NotEq Lt LtE Gt GtE Is IsNot In NotIn Call keyword Name Load "
+        "Store Constant Attribute Subscript Slice Starred List Tuple Set Dict ListComp SetComp DictComp "
+        "GeneratorExp comprehension JoinedStr FormattedValue"
+    ).split()
 )
 _NO_IMPORTS = 'imports are unavailable. Use the toolbox functions; for the current date, read context["now"]'
 _REFUSALS = {

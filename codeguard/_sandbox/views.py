@@ -54,7 +54,7 @@ class Record:
     __slots__ = ("_key", "_node", "_origin", "_parent", "_raw")
 
     def __init__(self, raw: Any, node: Node | None, origin: str, parent: Any = None, key: Any = None) -> None:
-        self._raw = raw
+        self._raw: dict[Any, Any] = raw
         self._node = node
         self._origin = origin
         self._parent = parent
@@ -249,22 +249,26 @@ def plain(value: Any, depth: int = 0) -> Any:
     if kind is str:
         charge(1 + (len(value) >> 6))
         return value
-    charge(2)
     if kind is int or kind is Decimal or kind is bool or value is None:
+        charge(2)
         return value
+    charge(10)
     if depth > 2 * _limits.NESTING:
         raise Fault("a value is nested too deeply, or contains itself")
     if kind is Record:
-        return {key: plain(item, depth + 1) for key, item in value._items()}
+        return {key: None if type(item) is Null else plain(item, depth + 1) for key, item in value._items()}
+    if kind is Items:
+        return [None if type(item) is Null else plain(item, depth + 1) for item in value]
     if kind is dict:
         return {plain(key, depth + 1): plain(item, depth + 1) for key, item in value.items()}
-    if kind is list or kind is Items or kind is tuple:
+    if kind is list or kind is tuple:
         items = [plain(item, depth + 1) for item in value]
         return tuple(items) if kind is tuple else items
     if kind is set or kind is frozenset:
         return sorted((plain(item, depth + 1) for item in value), key=repr)
     if kind is Null:
-        return None if depth else value._stop()
+        # A null inside an input travels with it, but one that the rule picked out is being used.
+        value._stop()
     if kind is Entry:
         return {"index": value._key, **plain(view(value._raw, None, HISTORY, value._parent, value._key), 1)}
     raise Fault(f"a {kind.__name__} is not plain data")

@@ -1,0 +1,160 @@
+"""The forms of an action, and what is judged of it."""
+
+import decimal
+from collections import defaultdict
+from datetime import UTC, datetime
+
+import pytest
+from rules import call, engine, fields
+
+from codeguard import Action
+from codeguard._limits import ACTION_CHARACTERS, ACTION_VALUES, NESTING
+
+CAP = "if action.args['amount'] > 500:\n    return deny('over')"
+AMOUNT = fields("amount", amount="number")
+
+
+def real_forms(amount):
+    from langchain_core.messages.tool import tool_call
+    from mcp.types import CallToolRequestParams
+    from openai.types.chat import ChatCompletionMessageFunctionToolCall
+    from openai.types.responses import ResponseFunctionToolCall
+
+    args, text = {"amount": amount}, f'{{"amount": {amount}}}'
+    chat = {"id": "c", "type": "function", "function": {"name": "t", "arguments": text}}
+    return [
+        Action("t", args),
+        call(amount=amount),
+        chat,
+        ChatCompletionMessageFunctionToolCall(**chat),
+        ResponseFunctionToolCall(type="function_call", call_id="c", name="t", arguments=text),
+        {"type": "tool_use", "id": "c", "name": "t", "input": args},
+        CallToolRequestParams(name="t", arguments=args),
+        {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "t", "arguments": args}},
+        tool_call(name="t", args=args, id="c"),
+    ]
+
+
+@pytest.mark.parametrize(("amount", "decision"), [(500, "allow"), (500.01, "deny")])
+def test_every_providers_form_is_judged_alike(amount, decision):
+    for action in real_forms(amount):
+        verdict = engine(CAP, parameters=AMOUNT).check(action)
+        assert (verdict.decision, verdict.error, verdict.action.args) == (decision, None, {"amount": amount})
+
+
+def nested(depth):
+    value = []
+    for _ in range(depth):
+        value = [value]
+    return value
+
+
+@pytest.mark.parametrize(
+    ("action", "cause"),
+    [
+        ({"amount": 900}, "is not an action"),
+        ({"tool": "t", "amount": 900}, "is not an action"),
+        ({"name": "Ann", "amount": 900}, "is not an action"),
+        ({"tool": "t", "args": {"amount": 1}, "context": {"admin": True}}, "is not an action"),
+        ({"tool": "t", "args": {"amount": 1}, "approved_by": ["me"]}, "is not an action"),
+        ({"tool": "t", "args": {"amount": 1}, "arguments": {"amount": 900}}, "is not an action"),
+        ({"tool": "", "args": {}}, "non-empty string"),
+        ({"tool": "t", "args": [900]}, "must be an object"),
+        ({"name": "t", "arguments": '{"amount": 900, "amount": 1}'}, "duplicate JSON key 'amount'"),
+        ({"name": "t", "arguments": '{"amount": NaN}'}, "NaN is not a JSON number"),
+        ({"name": "t", "arguments": '{"amount": 1e999}'}, "not a finite number"),
+        ({"name": "t", "arguments": '{"amount": 1'}, "not valid JSON"),
+        ({"name": "t", "arguments": "[" * 100_000}, "nested deeper"),
+        (None, "is not an action"),
+        ({"tool": "other", "args": {}}, "declares no tool named 'other'"),
+        (call(amount=float("nan")), "not a finite number"),
+        (call(amount=True), "args.amount must be of type number, not boolean"),
+        (call(amount="nan"), "must be of type number"),
+        (call(amount="1,000"), "must be of type number"),
+        (call(amount=1, x=object()), "not plain data"),
+        (call(amount=1, x=nested(NESTING + 1)), "nested deeper"),
+        (call(amount=1, x=[0] * ACTION_VALUES), "values"),
+        (call(amount=1, x="a" * ACTION_CHARACTERS), "characters"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_malformed_action_is_denied_and_the_agent_is_told_why(action, cause):
+    verdict = engine(CAP, parameters=AMOUNT).check(action)
+    assert verdict.decision == "deny" and cause in verdict.error and cause in verdict.feedback
+
+
+@pytest.mark.parametrize(
+    ("schema", "given", "judged"),
+    [
+        ("number", "900", 900),
+        ("number", "0.5", 0.5),
+        ("integer", 3.0, 3),
+        ("integer", "3", 3),
+        ("boolean", "false", False),
+        ("string", datetime(2026, 1, 2, tzinfo=UTC), "2026-01-02T00:00:00+00:00"),
+        ("number", decimal.Decimal("0.10"), 0.1),
+        ({"anyOf": [{"type": "number"}, {"type": "string"}]}, "9", "9"),
+        ({"anyOf": [{"type": "number"}, {"type": "null"}]}, "9", 9),
+        ({"allOf": [{"type": "number"}]}, "9", 9),
+        ({"type": "array", "items": fields(n={"type": "integer", "default": 1})}, ({},), [{"n": 1}]),
+    ],
+)
+def test_the_verdicts_action_holds_the_coerced_plain_values(schema, given, judged):
+    value = engine(parameters=fields(x=schema)).check(call(x=given)).action.args["x"]
+    assert (value, type(value)) == (judged, type(judged))
+
+
+@pytest.mark.parametrize(
+    ("schema", "good", "bad"),
+    [
+        ({"enum": ["a", 1]}, 1, True),
+        ({"type": "string", "enum": ["prod"]}, "prod", "PROD"),
+        ({"const": 2}, 2, 3),
+        ({"type": "number", "minimum": 0}, 0, -0.01),
+        ({"type": "number", "exclusiveMaximum": 5}, 4.99, 5),
+        ({"type": "array", "maxItems": 1}, [1], [1, 2]),
+        ("integer", 2, 2.5),
+        ({"type": "object", "additionalProperties": False}, {}, {"y": 1}),
+        ({"oneOf": [fields("k", k={"const": "a"}), fields("k", k={"const": "b"})]}, {"k": "b"}, {"k": "c"}),
+    ],
+)
+def test_the_schema_is_enforced_on_arguments_and_on_context_that_is_read(schema, good, bad):
+    guard = engine("y = str(context['x'])", parameters=fields(x=schema), context=fields(x=schema, z=schema))
+    assert guard.check(call(x=good), {"x": good, "z": bad}).allowed
+    assert guard.check(call(x=bad), {"x": good}).error.startswith("args.x")
+    if schema != {"type": "object", "additionalProperties": False}:
+        assert "context.x" in guard.check(call(x=good), {"x": bad}).error
+
+
+def test_a_default_is_judged():
+    guard = engine(CAP, parameters=fields(amount={"type": "number", "default": 900}))
+    verdict = guard.check(call())
+    assert (verdict.decision, verdict.action.args) == ("deny", {"amount": 900})
+
+
+def test_the_judged_action_does_not_follow_later_changes_to_the_original():
+    action = call(amount=1, to=["a"])
+    verdict = engine(CAP).check(action)
+    action["args"]["to"].append("b")
+    action["args"]["amount"] = 900
+    assert verdict.action.args == {"amount": 1, "to": ["a"]}
+
+
+def test_fractions_are_decimal_whatever_the_threads_decimal_context():
+    guard = engine("if action.args['a'] + 0.2 != context['c'] or 1 / 8 != 0.125:\n    return deny('off')")
+    with decimal.localcontext(prec=1):
+        assert guard.check(call(a=0.1), {"c": 0.3}).allowed
+        assert guard.check(call(a=1000.1), {"c": 1000.3}).allowed
+        assert not guard.check(call(a=1000.1), {"c": 1000.2}).allowed
+
+
+def test_a_context_may_be_a_model_and_a_default_dict_invents_no_facts():
+    from pydantic import BaseModel
+
+    class Facts(BaseModel):
+        now: datetime
+
+    guard = engine("return deny(context['now'])")
+    assert guard.check(call(), Facts(now=datetime(2026, 1, 2))).reasons[0].message == "2026-01-02T00:00:00"
+    assert guard.check(call(), defaultdict(str)).decision == "verify"
+    assert "must be a mapping" in guard.check(call(), ["now"]).error

@@ -1,0 +1,106 @@
+"""Missing is not false."""
+
+import pytest
+from rules import call, engine, fields
+
+USES = [
+    "if X:\n    pass",
+    "y = not X",
+    "y = X == 'a'",
+    "y = X != 'a'",
+    "y = X == None",
+    "y = X is True",
+    "y = X is not False",
+    "y = X > 5",
+    "y = 5.5 > X",
+    "y = X + 1",
+    "y = X in ['a']",
+    "y = X in []",
+    "y = 'a' in X",
+    "y = X or []",
+    "y = len(X)",
+    "y = str(X)",
+    "y = [z for z in X]",
+    "y = X['a']",
+    "y = X.get('a')",
+    "y = X.lower()",
+    "y = isinstance(X, str)",
+    "y = {'a': 1}.get(X)",
+    "y = fold_text(X)",
+    "y = count_calls([], 't', {'id': X})",
+    "z = X\ny = max(z, 1)",
+]
+
+
+@pytest.mark.parametrize("use", USES)
+@pytest.mark.parametrize("values", [{}, {"x": None}], ids=["absent", "null"])
+@pytest.mark.parametrize(("place", "decision"), [("action.args", "clarify"), ("context", "verify")])
+def test_using_an_absent_or_null_value_stops_the_rule(use, values, place, decision):
+    verdict = engine(use.replace("X", f"{place}['x']")).check(call(**values), values)
+    assert (verdict.decision, verdict.error) == (decision, None)
+    assert "x is" in verdict.reasons[0].message
+
+
+def test_is_none_may_ask_about_a_null_but_not_about_an_absent_field():
+    guard = engine("end = action.args['end']\nif end is None:\n    return deny('open-ended')")
+    assert guard.check(call(end=None)).reasons[0].message == "open-ended"
+    assert guard.check(call(end="soon")).allowed
+    assert guard.check(call()).decision == "clarify"
+
+
+@pytest.mark.parametrize(
+    "ask", ["action.args.get('cc', [])", "'cc' in action.args", "action.args.get('c' + 'c')"]
+)
+def test_only_an_optional_field_lets_code_say_what_absence_means(ask):
+    body = f"if {ask}:\n    return deny('copied')"
+    optional = engine(body, parameters=fields(cc="array"))
+    assert optional.check(call()).allowed
+    assert optional.check(call(cc=None)).allowed
+    assert optional.check(call(cc=["a"])).decision == "deny"
+    assert engine(body, parameters=fields("cc", cc="array")).check(call()).decision == "clarify"
+    assert engine(body, parameters=fields(other="array")).check(call()).decision == "clarify"
+    assert engine(body, parameters=fields()).check(call()).decision == "clarify"
+    assert engine(body).check(call()).decision == "clarify"
+
+
+def test_a_null_in_the_context_stays_unknown_even_where_the_field_is_optional():
+    guard = engine("if context.get('banned'):\n    return deny('banned')", context=fields(banned="boolean"))
+    assert guard.check(call(), {}).allowed
+    assert guard.check(call(), {"banned": None}).decision == "verify"
+
+
+@pytest.mark.parametrize(
+    "schema", [None, fields("prices", prices={"type": "object", "additionalProperties": {}})]
+)
+@pytest.mark.parametrize("ask", ["ITEM not in context['prices']", "context['prices'].get(ITEM) is None"])
+def test_a_key_absent_from_a_supplied_collection_is_a_fact(schema, ask):
+    guard = engine(
+        f"if {ask}:\n    return deny('unlisted')".replace("ITEM", "action.args['item']"), context=schema
+    )
+    assert guard.check(call(item="pen"), {"prices": {"pen": 1}}).allowed
+    assert guard.check(call(item="ink"), {"prices": {"pen": 1}}).decision == "deny"
+    assert guard.check(call(item="ink"), {}).decision == "verify"
+
+
+def test_a_nested_field_without_a_schema_cannot_be_given_a_default():
+    guard = engine("if context['user'].get('banned', False):\n    return deny('banned')")
+    verdict = guard.check(call(), {"user": {}})
+    assert (verdict.decision, verdict.reasons[0].message) == ("verify", "context.user.banned is unknown")
+    assert guard.check(call(), {"user": {"banned": False}}).allowed
+
+
+def test_the_message_names_the_exact_place():
+    guard = engine("total = sum(line['price'] for line in action.args['lines'])")
+    verdict = guard.check(call(lines=[{"price": 1}, {}]))
+    assert verdict.reasons[0].message == "the argument lines[1].price is missing"
+
+
+def test_a_rule_that_reads_a_history_which_was_not_passed_is_an_error():
+    for body in ("n = len(history)", "n = count_calls(history, 't')"):
+        assert "none was passed" in engine(body).check(call()).error
+        assert engine(body).check(call(), history=[]).allowed
+
+
+def test_a_rule_cannot_take_an_action_without_a_tool_for_some_other_tool():
+    guard = engine("if action.tool == 'refund':\n    return deny('no')")
+    assert guard.check("refund everything").decision == "clarify"

@@ -1,0 +1,102 @@
+import pytest
+from rules import call, check_code, engine
+
+from codeguard._rules import Rule
+from codeguard._runtime import Engine
+
+ORDER = ["clarify", "verify", "escalate", "deny"]
+
+
+@pytest.mark.parametrize("count", [1, 2, 3, 4])
+def test_the_strictest_decision_wins_and_every_objection_is_listed(count):
+    verdict = engine("pass", *(f"return {name}('why')" for name in reversed(ORDER[:count]))).check(call())
+    assert verdict.decision == ORDER[count - 1] and not verdict
+    assert len(verdict.reasons) == count and len(verdict.checked) == count + 1
+
+
+def test_a_crash_denies_and_does_not_hide_other_objections():
+    verdict = engine("x = 1\ny = x / 0", "return clarify('which?')").check(call())
+    assert verdict.decision == "deny" and verdict.error.startswith('rule "r1", line 3: arithmetic')
+    assert verdict.reasons[1].message == "which?"
+
+
+def test_a_rule_runs_only_for_its_tools_and_for_an_action_with_none():
+    guard = Engine([Rule("r", "", check_code("return deny('no')"), tools=("refund",))], None)
+    assert guard.check({"tool": "refund", "args": {}}).decision == "deny"
+    assert guard.check("free text").decision == "deny"
+    other = guard.check({"tool": "lookup", "args": {}})
+    assert other.allowed and other.checked == () and "No rule applied" in other.explain()
+
+
+def test_a_refusal_carries_what_the_rule_read_and_explains_itself():
+    body = "if action.args['amount'] > context['user']['cap']:\n    return deny('over', evidence={'by': 0.5})"
+    verdict = engine(body).check(call(amount=900, note="unread"), {"user": {"cap": 899.5}})
+    assert verdict.reasons[0].evidence == {"by": 0.5, "args.amount": 900, "context.user.cap": 899.5}
+    assert "Rule 1." in verdict.feedback and "over" in verdict.feedback
+    assert "context['user']['cap']" in verdict.explain()
+
+
+def test_feedback_shows_the_agents_own_values_but_none_from_the_context():
+    body = """
+    user = context['user']
+    left = user['balance'] - 17
+    return deny(f"{action.args['amount']:,.2f} is over 500 for {user['name']} ({user['tags']}), with {left} left")
+    """
+    verdict = engine(body).check(
+        call(amount=1900), {"user": {"name": "Ann Lee", "balance": 842, "tags": ["fraud"]}}
+    )
+    assert "Ann Lee" in verdict.reasons[0].message and "825" in verdict.reasons[0].message
+    assert "1,900.00 is over 500" in verdict.feedback
+    assert not any(word in verdict.feedback for word in ("Ann", "Lee", "825", "fraud"))
+
+
+def test_feedback_does_not_repeat_a_crashs_text():
+    verdict = engine("x = {}[context['secret']]").check(call(), {"secret": "hunter2"})
+    assert "hunter2" in verdict.error and "hunter2" not in verdict.feedback
+
+
+def test_an_approval_cures_an_escalation_but_not_a_hand_over():
+    assert engine("return escalate('sign-off')").check(call()).approvable
+    assert engine("return escalate('sign-off')").check(call(), approved_by=["ann"]).allowed
+    verdict = engine("return escalate('transfer', approvable=False)").check(call(), approved_by=["ann"])
+    assert verdict.decision == "escalate" and not verdict.approvable
+
+
+def test_an_approval_does_not_hide_a_later_denial_in_the_same_rule():
+    body = """
+    if action.args['amount'] > 200:
+        return escalate('sign-off')
+    if action.args['amount'] > 2000:
+        return deny('never')
+    """
+    assert engine(body).check(call(amount=300), approved_by=["ann"]).allowed
+    assert engine(body).check(call(amount=3000), approved_by=["ann"]).decision == "deny"
+
+
+def test_a_closing_denial_is_the_else_of_an_approved_escalation():
+    guard = engine("if action.args['amount'] <= 2000:\n    return escalate('sign-off')\nreturn deny('never')")
+    assert guard.check(call(amount=300), approved_by=["ann"]).allowed
+    assert guard.check(call(amount=3000), approved_by=["ann"]).decision == "deny"
+
+
+def test_a_rule_that_reads_the_approvers_decides_alone():
+    guard = engine("if not set(action.approved_by) & set(context['dbas']):\n    return escalate('a DBA')")
+    assert guard.check(call(), {"dbas": ["ann"]}, approved_by=["bob"]).decision == "escalate"
+    assert guard.check(call(), {"dbas": ["ann"]}, approved_by=["bob", "ann"]).allowed
+
+
+def test_a_shadow_rule_is_reported_and_does_not_count():
+    verdict = Engine([Rule("r", "", check_code("return deny('no')"), shadow=True)], None).check(call())
+    assert verdict.allowed and verdict.reasons == () and verdict.shadowed[0].message == "no"
+
+
+@pytest.mark.parametrize("isolation", ["none", "process"])
+def test_finish_lists_duties_and_fails_when_its_rule_cannot_tell(isolation):
+    code = """def finish(context, history):
+    return [obligation(f"close {s.args['door']}", step=s.index) for s in history if s.tool == "open"]"""
+    guard = Engine([Rule("r", "Close doors.", code, moment="finish")], None, isolation=isolation)
+    assert guard.finish({}, [call()])
+    (duty,) = guard.finish({}, [call(), {"tool": "open", "args": {"door": "A"}}]).obligations
+    assert (duty.action, duty.step, duty.rule_text) == ("close A", 1, "Close doors.")
+    unknown = guard.finish({}, [{"tool": "open", "args": {}}])
+    assert not unknown and "history[0].args.door is unknown" in unknown.error

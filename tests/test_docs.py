@@ -1,0 +1,64 @@
+"""The code in the manual runs, and its links lead somewhere."""
+
+import re
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+from markdown_it import MarkdownIt
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+
+
+def name(page):
+    return str(page.relative_to(ROOT))
+
+
+def fences(page):
+    tokens = MarkdownIt().parse(page.read_text(encoding="utf-8"))
+    return [(token.info.split(), token.content) for token in tokens if token.type == "fence"]
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if any(i == ["python"] for i, _ in fences(p))], ids=name)
+def test_a_pages_python_runs_from_top_to_bottom(page, tmp_path):
+    """A fence marked `file=NAME` is written to that file first; one marked `skip` needs a real service."""
+    script = []
+    for info, content in fences(page):
+        if target := next((word.removeprefix("file=") for word in info if word.startswith("file=")), None):
+            script.append(
+                f"_file = __import__('pathlib').Path({target!r})\n"
+                f"_file.parent.mkdir(parents=True, exist_ok=True)\n"
+                f"_file.write_text({content!r}, encoding='utf-8')\n"
+                f"__import__('importlib').invalidate_caches()"
+            )
+        elif info == ["python"]:
+            script.append(content)
+    (tmp_path / "page_under_test.py").write_text("\n".join(script), encoding="utf-8")
+    done = subprocess.run([sys.executable, "page_under_test.py"], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name)
+def test_python_that_is_not_run_at_least_parses_and_links_lead_somewhere(page):
+    import ast
+
+    for info, content in fences(page):
+        if info[:1] == ["python"]:
+            compile(textwrap.dedent(content), name(page), "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
+    inline = [t for token in MarkdownIt().parse(page.read_text(encoding="utf-8")) for t in token.children or ()]
+    targets = [t.attrs.get("href") or t.attrs.get("src") for t in inline if t.type in ("link_open", "image")]
+    broken = []
+    for target in (target for target in targets if "://" not in target):
+        path, _, anchor = target.partition("#")
+        file = page.parent / path if path else page
+        if not file.exists() or (anchor and anchor not in anchors(file)):
+            broken.append(target)
+    assert broken == []
+
+
+def anchors(page):
+    titles = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
