@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from codeguard._errors import PolicyError
+from codeguard._values import _no_constant, _unique
 
 # The UTF-32 marks come first, since one of them starts with a UTF-16 mark.
 _BOMS = (
@@ -91,19 +92,6 @@ def load_json(text: str, name: str, *, first_line: int = 1) -> Any:
         place = name if "\n" in text.strip() else f"{name}:{first_line}"
         cause = "it is nested too deeply" if isinstance(error, RecursionError) else error
         raise PolicyError(f"{place}: not valid JSON: {cause}.") from None
-
-
-def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    mapping: dict[str, Any] = {}
-    for key, value in pairs:
-        if key in mapping:
-            raise ValueError(f"the key {key!r} appears twice in one object")
-        mapping[key] = value
-    return mapping
-
-
-def _no_constant(name: str) -> None:
-    raise ValueError(f"{name} is not a JSON number")
 
 
 def read_data(path: str | os.PathLike[str], limit: int | None = None) -> Any:

@@ -24,7 +24,8 @@ OUTPUT = click.Path(dir_okay=False, path_type=Path)
 model_option = click.option(
     "--model",
     metavar="NAME",
-    help="The model that writes code: a litellm name, local or local:NAME. Default: CODEGUARD_MODEL, then local.",
+    help="The model that writes code: a litellm name, local or local:NAME. "
+    "Default: CODEGUARD_MODEL, then local.",
 )
 frozen_option = click.option("--frozen", is_flag=True, help="Use the compiled file, and never call a model.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the same facts as JSON.")
@@ -48,7 +49,7 @@ def print_json(value: Any) -> None:
 def policy_or_text(argument: str) -> Policy:
     """A policy file, or a sentence given in its place."""
     words = argument.split()
-    is_text = len(words) > 1 and not re.search(r"\.\w{1,8}$|^\S*[/\\]", argument.strip())
+    is_text = len(words) > 1 and not re.search(r"\.[A-Za-z]\w{0,7}$|^\S*[/\\]", argument.strip())
     try:
         return Policy.load(argument)
     except OSError as error:

@@ -34,7 +34,8 @@ def command(
     """Judge one action.
 
     POLICY is a policy file, or a sentence in quotes. ACTION is a tool call such as
-    {"tool": "refund", "args": {"amount": 900}}: inline JSON, a file, or standard input if it is - or left out.
+    {"tool": "refund", "args": {"amount": 900}}: inline JSON, a file, or standard input
+    if it is - or left out.
 
     Exit status: 0 allowed, 1 not allowed, 2 the guard could not decide.
     """

@@ -40,8 +40,8 @@ def command(
 ) -> None:
     """Write a page on which a policy's owner can check every rule.
 
-    The page shows each sentence with its status, plan, code and boundary cases. With --confirm, the cases that
-    you confirm or correct are added to the policy's examples, and the rules that you approve to memory.
+    The page shows each sentence with its status, plan, code and boundary cases. With --confirm, the cases
+    that you confirm or correct are added to the policy's examples, and the rules that you approve to memory.
     """
     output = output or policy.with_name(f"{policy.stem}.review.html")
     if output.suffix.lower() not in (".html", ".htm") and output.exists():

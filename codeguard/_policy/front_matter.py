@@ -25,7 +25,9 @@ _KEYS = (
 _OPEN = re.compile(r"\s*---[^\S\n]*\n")
 _CLOSE = re.compile(r"^(?:---|\.\.\.)[^\S\n]*(?:\n|\Z)", re.MULTILINE)
 _STRAY = re.compile(
-    rf"^(?:{'|'.join(_KEYS[:-2])}):[^\S\n]*(?:[\[{{]|\n\s*(?:- +\w+:|type:)|\S+$)", re.MULTILINE
+    r"^(?P<fence> *(?:```|~~~))|"
+    rf"^(?:{'|'.join(_KEYS[:-2])}):[^\S\n]*(?:[\[{{]|\n\s*(?:- +\w+:|type:)|\S+$)",
+    re.MULTILINE,
 )
 
 
@@ -46,10 +48,12 @@ def split(text: str, name: str) -> Parts:
             line = opening[0].count("\n")
             raise PolicyError(f"{name}:{line}: the front matter never ends. Close it with a line of ---.")
         parts = Parts(opening[0], text[opening.end() : closing.start()], closing[0], text[closing.end() :])
+    fenced = False
     for stray in _STRAY.finditer(parts.body):
-        before = parts.body[: stray.start()]
-        if len(re.findall(r"^ *(?:```|~~~)", before, re.MULTILINE)) % 2 == 0:
-            line = ("".join(parts[:3]) + before).count("\n") + 1
+        if stray["fence"]:
+            fenced = not fenced
+        elif not fenced:
+            line = ("".join(parts[:3]) + parts.body[: stray.start()]).count("\n") + 1
             raise PolicyError(
                 f"{name}:{line}: `{stray[0].partition(':')[0]}:` belongs in the front matter, which stands "
                 "between two lines of --- at the very top of the file, above any title."

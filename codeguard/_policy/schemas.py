@@ -20,6 +20,18 @@ _OTHER = """type required enum const default description title format pattern mi
     dependencies examples example nullable deprecated readOnly writeOnly discriminator enumNames optional
     $ref $schema $id $comment"""
 _KEYWORDS = _NAMED | _LISTED | _NESTED | _DEFINITIONS | set(_OTHER.split())
+# The keywords whose loss to a misspelling would change a verdict or a prompt.
+_BINDING = {
+    "properties",
+    "additionalProperties",
+    "required",
+    "type",
+    "enum",
+    "items",
+    "default",
+    "description",
+}
+_BINDING |= {word for word in _KEYWORDS if word.startswith(("min", "max", "exclusive"))}
 _FORM = "Write it as {type: object, properties: {amount: {type: number}}, required: [amount]}."
 # References can double a schema at every level.
 _MAX_PARTS = 50_000
@@ -121,8 +133,9 @@ class _Inliner:
                 result[key] = [self.copy(part, path, open_refs, depth + 1) for part in value]
             elif key in _NESTED:
                 result[key] = self.copy(value, path, open_refs, depth + 1)
-            elif key != "$ref" and key not in _DEFINITIONS and (value is not None or key != "required"):
+            elif key != "$ref" and key not in _DEFINITIONS:
                 result[str(key)] = copy_data(value)
+        _gather_required(schema, result)
         if "$ref" in schema:
             result = _merge(self.follow(str(schema["$ref"]), path, open_refs, depth), result)
         if len(result.get("allOf", ())) == 1 and isinstance(result["allOf"][0], dict):
@@ -152,7 +165,7 @@ class _Inliner:
     def check(self, schema: dict[str, Any], path: str) -> None:
         """Unknown keywords are legal, so only one that looks like a slip of the pen is refused."""
         for key in schema.keys() - _KEYWORDS:
-            if meant := _slip(key, _KEYWORDS):
+            if meant := _slip(key, _BINDING):
                 raise self.fail(path, f"{key!r} is not a JSON Schema keyword. Did you mean {meant!r}?")
         kinds = schema.get("type", [])
         if isinstance(kinds, list) and None in kinds:
@@ -174,6 +187,16 @@ class _Inliner:
                 raise self.fail(
                     path, f"`required` names {name!r}, which is no property. Did you mean {meant!r}?"
                 )
+
+
+def _gather_required(source: Mapping[str, Any], result: dict[str, Any]) -> None:
+    """Older schemas say `required: true` on the property itself."""
+    if isinstance(result.get("required"), bool | None):
+        result.pop("required", None)
+    for name, part in (source.get("properties") or {}).items():
+        listed = result.get("required", [])
+        if isinstance(part, Mapping) and part.get("required") is True and isinstance(listed, list):
+            result["required"] = listed if name in listed else [*listed, name]
 
 
 def _slip(word: str, known: set[str]) -> str | None:

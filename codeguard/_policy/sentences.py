@@ -55,11 +55,12 @@ def read_sentences(text: str, name: str, first_line: int = 1) -> tuple[Sentence,
         outline.leave(block, sentences[-1])
     _check_ids(sentences, name)
     if not any(s.pin or (s.kind != "heading" and re.search(r"[^\W\d_]", s.text)) for s in sentences):
-        raise PolicyError(f'{name}: there is no rule in this policy. Write one, like "Never refund."')
-    # A heading with nothing under it is no title, so whatever it says must be accounted for.
+        raise PolicyError(f'{name}: there is no rule in this policy. Write one: "Never pay cash."')
+    # A heading with code, or with nothing under it, is no mere title.
     parents = {index for sentence in sentences for index in sentence.under}
     return tuple(
-        replace(s, kind="text") if s.kind == "heading" and s.index not in parents else s for s in sentences
+        replace(s, kind="text") if s.kind == "heading" and (s.pin or s.index not in parents) else s
+        for s in sentences
     )
 
 
@@ -74,7 +75,7 @@ class _Outline:
 
     def __init__(self) -> None:
         self.headings: list[tuple[int, int]] = []
-        # (indentation, style of marker, sentence index, whether it ends in a colon). A paragraph has no style.
+        # (indentation, marker style or None for a paragraph, sentence index, whether it ends in a colon)
         self.lists: list[tuple[int, str | None, int, bool]] = []
 
     def enter(self, block: Block) -> tuple[int, ...]:

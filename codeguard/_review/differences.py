@@ -84,7 +84,7 @@ def _governs(rule: Rule, tool: Tool) -> bool:
 
 
 def _disagreements(side: Subject, other: Subject, tool: Tool) -> Iterator[Case]:
-    """One rule's boundaries may be hidden by another's refusal, so also search all of a tool's rules as one."""
+    """One rule's refusal may hide another's boundaries, so also search all of a tool's rules as one."""
     rules = [rule for subject in (side, other) for rule in subject.compiled.rules if _governs(rule, tool)]
     joined = Rule("all", "", "\n".join(dict.fromkeys(rule.code for rule in rules)), tools=(tool.name,))
 

@@ -20,7 +20,18 @@ _LINE_END = re.compile(r"\r\r\n|\r\n?|\n")
 
 
 def add_examples(path: Path, cases: Sequence[Case]) -> None:
-    """Nothing is written unless the result reads back as the same policy with these examples added."""
+    """Raises PolicyError, with the examples in its message, if they cannot be added."""
+    try:
+        write_atomically(path.resolve(), _extended(path, cases))
+    except (OSError, PolicyError) as error:
+        raise PolicyError(
+            f"{path} was left as it is: {error}\n"
+            f"Add these under `examples:` yourself:\n{_items(cases, 2, 'utf-8')}"
+        ) from error
+
+
+def _extended(path: Path, cases: Sequence[Case]) -> bytes:
+    """The file's new bytes, once they have read back as the same policy with these examples added."""
     data = path.read_bytes()
     text = decode(data, str(path))
     encoding = encoding_of(data, str(path))
@@ -40,11 +51,8 @@ def add_examples(path: Path, cases: Sequence[Case]) -> None:
     same = all(after.hashes[key] == before.hashes[key] for key in ("policy", "schemas"))
     same = same and after.toolboxes == before.toolboxes and after.shadow == before.shadow
     if not same or _data(after.examples) != _data((*before.examples, *cases)):
-        raise PolicyError(
-            f"{path}: its front matter is laid out in a way that cannot be extended safely, so it was left "
-            f"alone. Add these under `examples:` yourself:\n{_items(cases, 2, 'utf-8')}"
-        )
-    write_atomically(path.resolve(), raw.encode(encoding))
+        raise PolicyError("its front matter is laid out in a way that cannot be extended safely.")
+    return raw.encode(encoding)
 
 
 def _data(cases: Sequence[Case]) -> Any:
@@ -89,7 +97,8 @@ def _edits(text: str, name: str, cases: Sequence[Case], encoding: str) -> list[t
 
 def _items(cases: Sequence[Case], indent: int, encoding: str) -> str:
     return "".join(
-        f"{' ' * indent}{' ' if number else '-'} {key}: {value if key == 'expect' else _flow(value, encoding)}\n"
+        f"{' ' * indent}{' ' if number else '-'} {key}: "
+        f"{value if key == 'expect' else _flow(value, encoding)}\n"
         for case in _data(cases)
         for number, (key, value) in enumerate(case.items())
     )

@@ -18,8 +18,8 @@ from codeguard._review.testing import as_enforced, run_cases
 from codeguard._rules import Rule, Sentence
 
 STATUSES = {
-    "enforced": ("Enforced", "Code checks this every time."),
-    "flagged": ("Needs your decision", "Code checks this, but may have misread it."),
+    "enforced": ("Enforced", "Checked by code every time."),
+    "flagged": ("Needs your decision", "Checked, but perhaps misread."),
     "unenforceable": ("Cannot be enforced", "The guard lacks something that it needs."),
     "failed": ("Not compiled", "No trustworthy code was written."),
     "shadow": ("Watched only", "Breaches are reported but not stopped."),
@@ -47,7 +47,10 @@ def render(subject: Subject) -> str:
             sentences, sum(policy.sentences[i].kind != "heading" for i in sentences[0][0].under)
         )
     cards = [_card(subject, rule, number) for number, rule in enumerate(compiled.rules)]
+    covering: dict[int, list[dict[str, Any]]] = {}
     for card in cards:
+        for index in card["rule"].sentences:
+            covering.setdefault(index, []).append(card)
         rows[policy.sentences[max(card["rule"].sentences, default=0)].block].rules.append(card)
     first = policy.sentences[0]
     titled = first.kind == "heading" and all(0 in sentence.under for sentence in policy.sentences[1:])
@@ -60,6 +63,7 @@ def render(subject: Subject) -> str:
         file=Path(policy.name).name,
         rows=list(rows.values())[1:] if titled and not rows[first.block].rules else rows.values(),
         cards=cards,
+        covering=covering,
         totals=Counter(status for sentence, status, _ in marked if sentence.kind != "heading"),
         failures=compiled.failures,
         trials=trials,
@@ -89,7 +93,7 @@ def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters |= {"prose": _prose, "cells": _cells}
+    environment.filters |= {"prose": _prose, "cells": _cells, "in_order": _in_order}
     return environment
 
 
@@ -102,6 +106,16 @@ def _prose(text: str) -> Markup:
             str(escape(text)),
         )
     )
+
+
+def _in_order(cases: list[tuple[Probe, str | None]]) -> list[tuple[Probe, str | None]]:
+    """Disputed cases first, and then by their numbers, so that the two sides of a limit are neighbours."""
+
+    def key(probe: Probe) -> list[str | float]:
+        parts = re.split(r"((?<!\S)-?\d+(?:\.\d+)?)", probe.summary)
+        return [not probe.disputed, *(float(part) if n % 2 else part for n, part in enumerate(parts))]
+
+    return sorted(cases, key=lambda case: key(case[0]))
 
 
 def _cells(table: str) -> list[list[str]]:

@@ -7,7 +7,8 @@ import pytest
 from codeguard._junit import Result, write_junit
 
 PLAN = "Deny a refund above 500."
-CODE = 'def check(action, context, history):\n    if action.args["amount"] > 500:\n        return deny("too much")'
+CODE = 'def check(action, context, history):\n    if action.args["amount"] > 500:\n'
+CODE += '        return deny("too much")'
 COMPILED = Path("policy.compiled.py")
 
 
@@ -66,7 +67,7 @@ def test_check_takes_a_sentence_in_place_of_a_file(cli, script):
         (("gone.md", refund(1)), "gone.md: No such file"),
         (("my rules.md", refund(1)), "No such file"),
         (("policy.md", "{tool: refund}"), "not valid JSON"),
-        (("policy.md", '{"tool": "refund", "args": {"amount": 900, "amount": 1}}'), "appears twice"),
+        (("policy.md", '{"tool": "refund", "args": {"amount": 900, "amount": 1}}'), "duplicate JSON key"),
         (("policy.md", "gone.json"), "neither JSON nor a file"),
         (("policy.md", "-", "--context", "-"), "Only one"),
         (("cap.md", refund(1), "--frozen"), "codeguard compile cap.md"),
@@ -168,7 +169,8 @@ def test_explain_shows_sentence_plan_and_code_and_what_is_waived(cli, script, ed
 
 def test_test_names_failures_and_errors_and_writes_them_as_junit(cli):
     Path("policy.cases.yaml").write_text(
-        f"- {{action: {refund(5)}, expect: deny, why: <small>}}\n- {{action: {refund('lots')}, expect: deny}}\n"
+        f"- {{action: {refund(5)}, expect: deny, why: <small>}}\n"
+        f"- {{action: {refund('lots')}, expect: deny}}\n"
     )
     result = cli("test", "policy.md", "--junit", "out/junit.xml")
     assert result.exit_code == 1
@@ -258,7 +260,8 @@ def test_diff_sees_new_tools_and_the_opening_of_others(cli, edit):
 
 
 def test_diff_finds_a_change_that_another_rule_hides_on_ordinary_values(cli):
-    rule = "{0}.\n```python check\ndef check(action, context, history):\n    if {1}:\n        return deny('no')\n```\n"
+    rule = "{0}.\n```python check\ndef check(action, context, history):\n"
+    rule += "    if {1}:\n        return deny('no')\n```\n"
     fields = "{code: {type: string}, kg: {type: number}}, required: [code, kg]"
     for name, limit in (("a.md", 30), ("b.md", 40)):
         Path(name).write_text(

@@ -253,6 +253,11 @@ def test_an_unusable_schema_is_refused(parameters, message):
         parse_tools([{"name": "pay", "parameters": parameters}])
 
 
+def test_older_and_extended_schemas_are_accepted():
+    fields = {"a": {"required": True, "note": "x", "id": "a"}, "b": {"required": False, "x-unit": "kg"}}
+    assert parse_tools([{"name": "pay", "properties": fields}])[0].parameters["required"] == ["a"]
+
+
 def test_two_different_tools_cannot_share_a_name():
     with pytest.raises(PolicyError, match="two different tools"):
         parse_tools([{"name": "pay"}, {"name": "pay", "parameters": SCHEMA}])
@@ -302,7 +307,11 @@ def test_case_files_are_read_in_every_format_and_encoding(tmp_path, name, form, 
 
 @pytest.mark.parametrize(
     ("line", "message"),
-    [('{"a": 1, "a": 2}', "appears twice"), ('{"a": NaN}', "NaN"), ("{\u201ca\u201d: 1}", "straight double")],
+    [
+        ('{"a": 1, "a": 2}', "duplicate JSON key"),
+        ('{"a": NaN}', "NaN"),
+        ("{\u201ca\u201d: 1}", "straight double"),
+    ],
 )
 def test_a_bad_json_line_is_named(tmp_path, line, message):
     (tmp_path / "c.jsonl").write_text(f"1\n\n{line}\n", "utf-8")

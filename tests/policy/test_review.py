@@ -68,6 +68,17 @@ def test_front_matter_that_cannot_be_extended_is_left_alone_and_the_answers_are_
     assert (tmp_path / "p.md").read_text() == text
 
 
+def test_a_full_disk_loses_neither_the_policy_nor_the_answers(tmp_path, monkeypatch):
+    def full(descriptor):
+        raise OSError(28, "No space left on device")
+
+    (tmp_path / "p.md").write_text("No cash.")
+    monkeypatch.setattr("os.fsync", full)
+    with pytest.raises(PolicyError, match=r"(?s)No space.*expect: deny"):
+        add_examples(tmp_path / "p.md", [NEW])
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["No cash."]
+
+
 def remembered():
     return [example.policy for example, _ in open_memory(None, ()).examples(own=True)]
 
