@@ -50,7 +50,7 @@ def command(
         )
     subject = _common.open_subject(Policy.load(policy), model, frozen, failures=True)
     rules = _common.chosen_rules(subject, only)
-    write_atomically(output, render(subject))
+    write_atomically(output, render(subject).encode(errors="replace"))
     say(str(output))
     for failure in subject.compiled.failures:
         say(f"FAIL {failure}", err=True)

@@ -21,7 +21,7 @@ _INITIALS = re.compile(r"(?:^|[\s(])(?:[A-Z]|(?:[A-Za-z]\.)+[A-Za-z])$")
 _BEFORE_NUMBER = re.compile(
     r"\b(?:nos?|nr|art|sec|fig|para|max|min|rs|abs|p|pp|jan|feb|aug|sept?|oct|nov|dec)$", re.I
 )
-_NUMBERING = re.compile(r"[\dIVX.]+")
+_NUMBERING = re.compile(r"[*_]*[\dIVX.]+")
 _NEXT = re.compile(r"\s*(\S?)")
 _TRAILING_STOP = re.compile(rf"[{_STOPS}:;]*")
 

@@ -108,6 +108,14 @@ def test_saying_nothing_confirms_nothing(cli, answers):
     assert (Path("policy.md").read_bytes(), remembered()) == (before, [])
 
 
+def test_a_file_name_that_is_not_unicode_still_gets_its_page(cli):
+    try:
+        shutil.copy("policy.md", "caf\udce9.md")
+    except OSError:
+        pytest.skip("this file system takes only Unicode names")
+    assert cli("review", "caf\udce9.md").exit_code == 0
+
+
 def test_the_page_cannot_overwrite_the_policy(cli):
     assert cli("review", "policy.md", "-o", "policy.md").exit_code == 2
     assert Policy.load("policy.md").examples

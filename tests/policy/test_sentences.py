@@ -26,6 +26,7 @@ def texts(text):
         ("Never refund more than\n500. Be fair.", ["Never refund more than 500.", "Be fair."]),
         ("Refuse amounts\n> 500 dollars.", ["Refuse amounts > 500 dollars."]),
         ("No refunds over $500\nNo gift cards", ["No refunds over $500", "No gift cards"]),
+        ("**1.** No cash.", ["**1.** No cash."]),
         ("2.5 GB is the most to upload.", ["2.5 GB is the most to upload."]),
         ("退款不得超过500元。禁止礼品卡。", ["退款不得超过500元。", "禁止礼品卡。"]),
         ("Не возвращать больше 500. Без карт.", ["Не возвращать больше 500.", "Без карт."]),  # noqa: RUF001
