@@ -33,6 +33,10 @@ class Step:
     # The part of the call's context by which some limit is kept, such as {"user": {"id": 7}}.
     context: Mapping[str, Any] | None = None
 
+    def __post_init__(self) -> None:
+        if self.status not in STATUSES:
+            raise MalformedError(f"status must be one of {', '.join(STATUSES)}, not {self.status!r}")
+
     def read(self, path: str) -> Any:
         """The value at a path such as "order_id", "result" or "result.status"; None if there is none."""
         from codeguard._history_index import read_step
@@ -220,8 +224,6 @@ def _read_step(entry: Mapping[str, Any]) -> Step:
     for name in ("args", "context"):
         if not isinstance(entry.get(name), Mapping | None):
             raise MalformedError(f'"{name}" must be a mapping, not {type(entry[name]).__name__}')
-    if status not in STATUSES:
-        raise MalformedError(f"status must be one of {', '.join(STATUSES)}, not {status!r}")
     call_id = None if entry.get("id") is None else str(entry["id"])
     time = iso_time(entry.get("time"))
     return Step(tool, args or {}, entry.get("result"), time, status, call_id, entry.get("context"))

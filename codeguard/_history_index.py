@@ -1,5 +1,6 @@
 """Indexes over a run's steps, kept up to date so that a count or a total does not grow with the run."""
 
+import threading
 from bisect import bisect_left
 from collections.abc import Collection, Hashable, Iterator, Mapping
 from datetime import datetime
@@ -116,6 +117,9 @@ class _Index:
     def add(self, index: int, step: Step) -> None:
         if self._holds(step):
             amount = _ONE if self.field is None else _number(read_step(step, self.field))
+            # A negative amount makes room under a limit only once it is known to have gone through.
+            if amount is not None and amount < 0 and step.status != "ok":
+                amount = _ZERO
             self._group(step).add(self._key(index, step), amount)
 
     def remove(self, index: int, step: Step) -> None:
@@ -140,6 +144,8 @@ class Indexes:
 
     def __init__(self, steps: list[Step]) -> None:
         self._steps = steps
+        # Questions build indexes and extend sums, and threads may ask them of one history.
+        self._lock = threading.Lock()
         self._indexes: dict[Hashable, _Index] = {}
 
     def add(self, index: int, step: Step) -> None:
@@ -154,7 +160,10 @@ class Indexes:
         self, tools: Collection[str] | None, where: Mapping[str, Any], statuses: Collection[str], last: bool
     ) -> list[int]:
         groups = self._groups(tools, where, {}, statuses, None, False, unknown_matches=False)
-        found = sorted(index for group in groups for _, index in (group.keys[-1:] if last else group.keys))
+        with self._lock:
+            found = sorted(
+                index for group in groups for _, index in (group.keys[-1:] if last else group.keys)
+            )
         return found[-1:] if last else found
 
     def tally(
@@ -167,10 +176,11 @@ class Indexes:
         since: datetime | None,
     ) -> Decimal:
         total, start = _ZERO, -inf if since is None else since.timestamp()
-        for group in self._groups(
-            tools, where, unless, statuses, field, since is not None, unknown_matches=True
-        ):
-            total = _EXACT.add(total, group.total(start, field))
+        with self._lock:
+            for group in self._groups(
+                tools, where, unless, statuses, field, since is not None, unknown_matches=True
+            ):
+                total = _EXACT.add(total, group.total(start, field))
         return total
 
     def _groups(

@@ -120,7 +120,11 @@ class Books:
                         event["approvals"] = [astuple(approval) for approval in approvals]
                         if not self.write(event, journal.version, event["shared"], seen):
                             continue
-                    elif verdict.allowed and (fresh := [a for a in approvals if a not in again.approvals]):
+                    elif (
+                        verdict.allowed
+                        and again
+                        and (fresh := [a for a in approvals if a not in again.approvals])
+                    ):
                         spent = {"event": "spent", "uid": again.uid, "approvals": [astuple(a) for a in fresh]}
                         if not self.write(spent, journal.version):
                             continue

@@ -7,7 +7,12 @@ import json
 import re
 from collections.abc import Collection, Iterator
 
+from codeguard._action import Action
 from codeguard._history import History, Step
+from codeguard._verdict import Reason, Verdict
+
+_RULE_ID = "unconfirmed-claim"
+_RULE_TEXT = "Claim a success only when a tool's result confirms it."
 
 # Each line is one kind of effect: its past participles, then other words that tool names use for it.
 _EFFECTS = """
@@ -43,7 +48,8 @@ _READS |= {"describe", "calculate", "think", "grep", "glob"}
 
 _FILLER = r"(?:(?:now|just|also|already|all|both|successfully|gone ahead and|went ahead and)\s+)*"
 _CLAIM = re.compile(
-    rf"(?P<own>\b(?:i|we)(?:'ve| have)?\s+|^\W*(?=\w+ (?:the|your|it|an?|all)\b)){_FILLER}(?P<did>{_PARTICIPLES})\b"
+    rf"(?P<own>\b(?:i|we)(?:'ve| have)?\s+|^\W*(?=\w+ (?:the|your?|it|an?|all)\b))"
+    rf"{_FILLER}(?P<did>{_PARTICIPLES})\b"
     rf"|\b(?:(?:has|have)\s+{_FILLER}been|(?:is|are)\s+(?=now|successfully)|(?:was|were)\s)\s*{_FILLER}"
     rf"(?P<been>{_PARTICIPLES})\b"
     rf"|\bsuccessfully\s+(?P<any>\w+ed|sent|paid|made|set)\b|\b(?P<after>\w+ed|sent|paid)\s+successfully\b"
@@ -54,9 +60,40 @@ _CLAIM = re.compile(
 _NOT_A_CLAIM = re.compile(
     r"\b(?:no|not|nothing|none|neither|never|unable|cannot"
     r"|if|once|when|after|until|unless|whether|before|ensure"
-    r"|should|would|will|may|might|could|can|must|to be|that|which|since|because|as)\b|n't\b"
+    r"|should|would|will|may(?! \d)|might|could|can|must|to be|that|which|since|because|as)\b|n't\b"
 )
-_IDENTIFIER = re.compile(r"[\w.+-]+@[\w-]+(?:\.[\w-]+)+|\b(?=[\w-]*\d)[A-Za-z][\w-]{2,}\w\b")
+_CLAUSE_END = re.compile(
+    rf";|,? but |, and |, so |: |, (?=i\b|we\b)| and (?=(?!set)(?:{_PARTICIPLES}) (?:the|your?|it|an?) )"
+)
+# "It was booked on May 2" tells of the past, and not of this run.
+_DATED = re.compile(r"\bago\b|\b(?:on|in) (?:\d|[a-z]+ \d)")
+_IDENTIFIER = re.compile(r"[\w.+-]+@[\w-]+(?:\.[\w-]+)+|\b(?=[\w-]*\d)[a-z][\w-]{2,}\w\b")
+
+
+class _MessageVerdict(Verdict):
+    """Its subject is a message, which is corrected and not run."""
+
+    __slots__ = ()
+
+    @property
+    def feedback(self) -> str:
+        if self.allowed:
+            return ""
+        opening = "Your message claims a success that no result confirms."
+        ending = "Do the work or check its result first, or tell the user what really happened."
+        return "\n".join([opening, *(f"- {reason.message}" for reason in self.reasons), ending])
+
+
+def judge_message(text: str, history: History, tools: Collection[str], shadow: bool) -> Verdict:
+    """`verify` if the message makes a claim that the history does not bear out."""
+    reasons = tuple(
+        Reason(_RULE_ID, _RULE_TEXT, "verify", f'"{claim}": {why}', {"claim": claim})
+        for claim, why in unconfirmed_claims(text, history, tools)
+    )
+    action = Action(None, {"text": text})
+    if shadow or not reasons:
+        return _MessageVerdict("allow", action, checked=(_RULE_ID,), shadowed=reasons)
+    return _MessageVerdict("verify", action, reasons, (_RULE_ID,))
 
 
 def unconfirmed_claims(text: str, history: History, tools: Collection[str]) -> list[tuple[str, str]]:
@@ -74,23 +111,32 @@ def unconfirmed_claims(text: str, history: History, tools: Collection[str]) -> l
 
 def _claims(sentence: str) -> Iterator[tuple[str, bool, str]]:
     """The verb of each claim, whether the agent says that it did the deed itself, and the clause."""
-    if sentence.rstrip().endswith("?"):
+    plain = sentence.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'").replace("*", "").strip().lower()
+    if plain.endswith("?"):
         return
-    plain = sentence.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'").replace("*", "")
-    for clause in re.split(r";|,? but |, and |, so |: ", plain):
-        lowered = clause.lower()
-        for match in _CLAIM.finditer(lowered):
-            before = re.sub(r"\b(?:confirm|know|report|say) that\b|^as [^,]*,", "", lowered[: match.start()])
-            if not _NOT_A_CLAIM.search(before.replace("i can ", "") + (match[0] if match["short"] else "")):
+    for clause in _CLAUSE_END.split(plain):
+        for match in _CLAIM.finditer(clause):
+            before = re.sub(
+                r"\b(?:confirm|know|report|say) that\b|^as [^,]*,|\bi can ", "", clause[: match.start()]
+            )
+            if _NOT_A_CLAIM.search(before + (match[0] if match["short"] else "")):
+                continue
+            is_label = match["short"] and f"{clause}:" in plain
+            is_old = match[0].startswith(("was", "were")) and _DATED.search(clause, match.end())
+            if not (is_label or (is_old and "successfully" not in clause)):
                 verb = match["did"] or match["been"] or match["any"] or match["after"] or match["short"] or ""
                 yield verb, match["own"] is not None, clause
 
 
 def _missing(verb: str, own: bool, clause: str, history: History, effects: set[str]) -> str | None:
     tools = _tools_meant(verb, clause, effects)
+    # "Your card was charged" may be a side effect of any call, unless some tool is named for charging.
+    if not own and not any(_stem(verb) in _stems(name) for name in tools):
+        tools &= {step.tool for step in history}
     steps = [step for step in history if step.tool in (tools or effects)]
     done = [step for step in steps if step.succeeded]
-    if not own and not steps and verb and any(s.succeeded and _reports(s, verb) for s in history):
+    attempted = any(_kind(verb) & _stems(step.tool or "") for step in steps)
+    if not own and not attempted and any(s.succeeded and _reports(s, verb) for s in history):
         return None  # It repeats what a look-up showed: "your order was shipped".
     if not done:
         if steps:
@@ -99,7 +145,7 @@ def _missing(verb: str, own: bool, clause: str, history: History, effects: set[s
             f"no call to {' or '.join(sorted(tools))} was made" if tools else "no call that does so was made"
         )
     # Each thing that the claim names must be one that a successful call concerned.
-    named = [name.lower() for name in _IDENTIFIER.findall(clause)]
+    named = _IDENTIFIER.findall(clause)
     for name in named:
         if not any(_concerns(step, name) for step in done):
             tried = [step for step in steps if _concerns(step, name)]
@@ -114,15 +160,22 @@ def _missing(verb: str, own: bool, clause: str, history: History, effects: set[s
 
 def _tools_meant(verb: str, clause: str, effects: set[str]) -> set[str]:
     """The tools that the verb names, or one of its kind does, or else those that the clause's nouns name."""
-    kind = {word for participles, others in _KINDS if verb in participles for word in others}
-    nouns = set(map(_stem, _words(clause)))
-    stems = {name: set(map(_stem, _words(name))) for name in effects}
-    by_verb = {name for name in effects if stems[name] & {_stem(verb), *map(_stem, kind)}}
+    nouns, stems = _stems(clause), {name: _stems(name) for name in effects}
+    by_verb = {name for name in effects if stems[name] & _kind(verb)}
     if not by_verb:
         return {name for name in effects if stems[name] & nouns}
     # "The e-mail was sent" is about send_email, and not about send_money.
     best = max(len(stems[name] & nouns) for name in by_verb)
     return {name for name in by_verb if len(stems[name] & nouns) == best}
+
+
+def _kind(verb: str) -> set[str]:
+    """The stems by which a tool's name may mean this verb."""
+    return {_stem(verb), *(_stem(word) for said, named in _KINDS if verb in said for word in named)}
+
+
+def _stems(text: str) -> set[str]:
+    return set(map(_stem, _words(text)))
 
 
 def _words(name: str) -> list[str]:
@@ -150,7 +203,20 @@ def _is_like_a_subject(name: str, done: list[Step]) -> bool:
 
 
 def _reports(step: Step, verb: str) -> bool:
-    return _stem(verb) in json.dumps(step.result, default=str).lower()
+    words = _words(json.dumps(list(_values(step.read("result"))), default=str))
+    return verb.replace("ll", "l") in (word.replace("ll", "l") for word in words)
+
+
+def _values(result: object) -> Iterator[object]:
+    """What a result affirms: its texts and the names of its true flags, so not `"refunded": false`."""
+    if isinstance(result, dict):
+        for key, value in result.items():
+            yield from [key] if value is True else _values(value)
+    elif isinstance(result, list):
+        for item in result:
+            yield from _values(item)
+    else:
+        yield result
 
 
 def _outcome(step: Step) -> str:

@@ -19,7 +19,7 @@ from codeguard._runs.books import Books, Check, digest_of, time_of
 from codeguard._runs.sharing import Needs, needs_of
 from codeguard._runtime.calls import _await, off_loop
 from codeguard._values import copy_arguments, jsonable, simplify
-from codeguard._verdict import Obligation, Reason, Report, Verdict, describe, undecided
+from codeguard._verdict import Obligation, Report, Verdict, describe, undecided
 
 if TYPE_CHECKING:
     from codeguard._guard import Guard
@@ -29,7 +29,6 @@ Facts = Mapping[str, Any]
 Context = Facts | Callable[[], Facts | Awaitable[Facts]] | None
 
 _CONTEXT_SECONDS = 60
-_CLAIM_RULE = ("unconfirmed-claim", "Claim a success only when a tool's result confirms it.")
 
 
 class Run:
@@ -62,7 +61,9 @@ class Run:
         self._books = Books(guard._store, self._id, str(key), _span(retention, "retention"))
         # Until someone knows its id, a run cannot be resumed, and need not outlive this object.
         self._unnamed = (
-            None if id else weakref.finalize(self, guard._store.forget, self._books.journal.stream)
+            None
+            if id is not None
+            else weakref.finalize(self, guard._store.forget, self._books.journal.stream)
         )
 
     def __repr__(self) -> str:
@@ -196,20 +197,12 @@ class Run:
 
     def check_message(self, text: str) -> Verdict:
         """`verify` if the agent's message claims a success that no result confirms. It is not recorded."""
-        from codeguard._runs.claims import unconfirmed_claims
+        from codeguard._runs.claims import judge_message
 
         try:
             with self._books.current() as journal:
                 tools = [tool.name for tool in self._program.policy.tools]
-                reasons = tuple(
-                    Reason(*_CLAIM_RULE, "verify", f'no result confirms "{claim}": {why}', {"claim": claim})
-                    for claim, why in unconfirmed_claims(text, journal.history, tools)
-                )
-                verdict = Verdict("allow", Action(None, {"text": text}), checked=_CLAIM_RULE[:1])
-                if reasons and self._program._shadow:
-                    verdict = replace(verdict, shadowed=reasons)
-                elif reasons:
-                    verdict = replace(verdict, decision="verify", reasons=reasons)
+                verdict = judge_message(text, journal.history, tools, self._program._shadow)
                 self._log(verdict, None, journal.history, moment="message")
                 return verdict
         except Exception as error:

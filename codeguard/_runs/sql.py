@@ -56,6 +56,7 @@ class _SqlStore(Store):
         # By process id: a connection must not be used on both sides of a fork.
         self._pools: dict[int, tuple[threading.Semaphore, list[Any]]] = {}
         weakref.finalize(self, _close_idle, self._pools)
+        _stores.add(self)
 
     @abstractmethod
     def _connect(self) -> Any:
@@ -152,6 +153,18 @@ def _close_idle(pools: dict[int, tuple[threading.Semaphore, list[Any]]]) -> None
             pools[os.getpid()][1].pop().close()
 
 
+def _before_fork() -> None:
+    """A child that inherits an open SQLite connection believes that it holds locks which it does not."""
+    for store in list(_stores):
+        _close_idle(store._pools)
+
+
+_stores: weakref.WeakSet[_SqlStore] = weakref.WeakSet()
+_creating = threading.Lock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_before_fork)
+
+
 class SqliteStore(_SqlStore):
     begin = "BEGIN IMMEDIATE"
     placeholder = "?"
@@ -167,7 +180,7 @@ class SqliteStore(_SqlStore):
 
         # Arguments and results are private. An existing file is left unopened: closing any descriptor
         # of it would drop the locks that this process's other connections hold.
-        with _CREATING, suppress(FileExistsError):
+        with _creating, suppress(FileExistsError):
             os.close(os.open(self._path, os.O_CREAT | os.O_EXCL, 0o600))
         connection = sqlite3.connect(self._path, _WAIT_SECONDS, isolation_level=None, check_same_thread=False)
         try:
@@ -183,14 +196,13 @@ class SqliteStore(_SqlStore):
         return connection
 
 
-_CREATING = threading.Lock()
-
-
 class PostgresStore(_SqlStore):
     label = "the PostgreSQL store"
     begin = "BEGIN ISOLATION LEVEL READ COMMITTED"
     placeholder = "%s"
-    has_tables = "SELECT count(*) FROM pg_tables WHERE tablename = 'codeguard_format' AND schemaname = current_schema()"
+    has_tables = """
+        SELECT count(*) FROM pg_tables WHERE tablename = 'codeguard_format' AND schemaname = current_schema()
+    """
 
     def __init__(self, url: str) -> None:
         super().__init__()

@@ -1,12 +1,14 @@
 """Pinned policies and actions that the tests of runs share."""
 
+from rules import pinned
+
 from codeguard import Policy
 
 
 def rule(text, code, tools=""):
-    lines = "\n".join(f"    {line}" for line in code.strip("\n").splitlines())
-    header = "def finish(context, history):" if tools is None else "def check(action, context, history):"
-    return f"{text}\n\n```python check {tools or ''}\n{header}\n{lines}\n```\n\n"
+    """A pinned rule. With None for `tools`, it is one for the finish."""
+    policy = pinned(text, code, tools or "") + "\n"
+    return policy.replace("check(action, ", "finish(") if tools is None else policy
 
 
 def call(tool, id=None, **args):
@@ -54,7 +56,7 @@ REVOKE = rule(
     """
 return [
     obligation(f"revoke {d['resource']}", step=d["step"], resource=d["resource"], evidence=d["evidence"],
-               consequence="it can still be used", category="unauthorized access")
+               consequence="it can still be used", category="unauthorized_access")
     for d in open_duties(history, "issue", "revoke", key="result.token_id")
 ]
 """,

@@ -35,7 +35,7 @@ def test_a_history_survives_being_written_out_or_pickled():
     [
         ([{"tool": "a"}, {"tool": "a", "arguments": {}}], r"history\[1\]: unknown key 'arguments'"),
         ([{"tool": "a", "status": "success"}], "status must be one of pending, ok, failed, unknown"),
-        ([Step("a", {}, status="done")], "status must be one of"),
+        ([Step("a", {}, time="noon")], "ISO 8601"),
         ([{"args": {}}], 'needs "tool"'),
         ([{"tool": "a", "args": "{}"}], '"args" must be a mapping'),
         ([{"tool": "a", "time": "yesterday"}], "ISO 8601"),

@@ -41,6 +41,12 @@ def test_floats_and_numeric_text_add_up_exactly():
     assert total_of(history, "pay", "amount") == Decimal("1.6")
 
 
+def test_a_negative_amount_lowers_a_total_only_once_it_has_succeeded():
+    for status, total in (("pending", 100), ("ok", 60)):
+        history = steps("pay", {"args": {"amount": 100}}, {"args": {"amount": -40}, "status": status})
+        assert total_of(history, "pay", "amount") == total
+
+
 @pytest.mark.parametrize("amount", [None, "lots", float("nan"), True, "1e999999"])
 def test_a_total_with_an_unreadable_amount_is_unknown_unless_that_call_failed(amount):
     with pytest.raises(Refuse, match="step 0 is not a number") as refusal:

@@ -242,7 +242,7 @@ return escalate("a manager must approve")
 
 
 def test_feedback_gives_the_rule_but_not_the_contexts_values():
-    code = """return deny(f"{action.args['amount']} is above {context['owner']}'s limit of {context['limit']}")"""
+    code = """return deny(f"{action.args['amount']} is above {context['owner']}'s {context['limit']}")"""
     run = Guard().run(rule("Stay within the limit.", code), context={"limit": 731, "owner": "Okafor"})
     verdict = run.check(LARGE)
     assert "Stay within the limit." in verdict.feedback and "900" in verdict.feedback

@@ -14,7 +14,7 @@ code: |
               step=duty["step"],
               resource=duty["resource"],
               consequence="anyone nearby can connect",
-              category="unauthorized access",
+              category="unauthorized_access",
               evidence=duty["evidence"],
           )
           for duty in duties

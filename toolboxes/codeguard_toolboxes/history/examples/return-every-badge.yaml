@@ -10,7 +10,7 @@ code: |
               step=duty["step"],
               resource=duty["resource"],
               consequence="the badge still opens doors",
-              category="unauthorized access",
+              category="unauthorized_access",
               evidence=duty["evidence"],
           )
           for duty in open_duties(history, "issue_badge", "revoke_badge", key="result.badge_id")

@@ -1,0 +1,174 @@
+import json
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+from runs.policies import DAILY_TOTAL, NOON, REVOKE, SIX_EMAILS, call, rule
+
+from codeguard import Guard
+from codeguard._cli import main
+
+EMAIL = call("send_email", to="ana@example.com")
+LOOK_FIRST = rule(
+    "Look an order up before refunding it. {#look-first}",
+    'if not was_done(history, "get_order", {"id": action.args["id"]}):\n    return deny("look it up")',
+    "refund",
+)
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def invoke(policy, traffic="log", *options):
+    Path("policy.md").write_text(policy)
+    return CliRunner().invoke(main, ["replay", "policy.md", str(traffic), *options])
+
+
+def replay(policy, traffic="log", *options):
+    result = invoke(policy, traffic, "--json", *options)
+    summary = json.loads(result.stdout)
+    assert result.exit_code == (1 if summary["different"] or summary["broken"] else 0)
+    return summary
+
+
+def send_emails(count, **options):
+    run = Guard(log="log", **options).run(SIX_EMAILS)
+    for _ in range(count):
+        run.check(EMAIL)
+
+
+def turn(*made, result="ok"):
+    calls = [{"id": "1", "function": {"name": name, "arguments": json.dumps(args)}} for name, args in made]
+    answers = [{"role": "tool", "tool_call_id": "1", "content": result}] * len(made)
+    return [{"role": "assistant", "tool_calls": calls}, *answers]
+
+
+def record(*trajectories):
+    Path("log").write_text("".join(json.dumps(messages) + "\n" for messages in trajectories))
+
+
+def test_the_log_reproduces_verdicts_that_rest_on_approvals_secrets_other_runs_and_the_finish():
+    from_user = """
+if "user" not in sources_of(history, action.args["password"]):
+    return deny("the user did not give it")
+return escalate("an administrator must approve")
+"""
+    policy = DAILY_TOTAL + REVOKE + rule("Only the user's own password, approved.", from_user, "set_password")
+    guard = Guard(log="log")
+    for _ in range(2):
+        run = guard.run(policy, context=NOON)
+        run.check(call("refund", customer="c1", amount=400))
+    own = call("set_password", password="hunter2")
+    run.message("user", "Make it hunter2.")
+    run.check(own)
+    run.approve(own, by="root")
+    run.check(own)
+    run.check(call("set_password", password="letmein"))
+    run.check({"no": "action"})
+    run.record(call("issue"), {"token_id": "t1"})
+    run.finish()
+    summary = replay(policy)
+    assert summary["decisions"] == {"allow": 2, "deny": 3, "escalate": 1}
+    assert (summary["different"], summary["errors"], summary["skipped"]) == (0, 0, 1)
+
+
+def test_a_stricter_policy_shows_which_verdicts_change_and_by_which_rule():
+    send_emails(8)
+    stricter = SIX_EMAILS.replace(">= 6", ">= 4").replace("e-mails.", "e-mails. {#few}") + LOOK_FIRST
+    summary = replay(stricter, "log", "--show", "1", "--out", "all.jsonl")
+    assert [(d["line"], d["was"], d["now"]) for d in summary["differences"]] == [(5, "allow", "deny")]
+    assert [json.loads(line)["line"] for line in Path("all.jsonl").read_text().splitlines()] == [5, 6]
+    assert {name: (c["checked"], c["deny"]) for name, c in summary["rules"].items()} == {
+        "few": (8, 4),
+        "look-first": (0, 0),
+    }
+    assert "line 5: send_email: was allow, now deny\n    few: six have" in invoke(stricter).stdout
+
+
+def test_traffic_logged_in_shadow_mode_shows_what_enforcing_would_refuse():
+    send_emails(8, shadow=True)
+    assert [bool(json.loads(line)["shadowed"]) for line in Path("log").read_text().splitlines()].count(
+        True
+    ) == 2
+    assert replay(SIX_EMAILS)["different"] == 2
+
+
+def test_broken_lines_are_numbered_and_counted_and_the_rest_is_replayed():
+    send_emails(1)
+    good = Path("log").read_text()
+    wrong = [{"codeguard_log": 2}, json.loads(good) | {"action": [1]}, {"codeguard_log": 1}, 7]
+    Path("log").write_text(
+        "".join([good[:40] + "\n", good, *(json.dumps(each) + "\n" for each in wrong), good])
+    )
+    summary = replay(SIX_EMAILS)
+    assert [each["line"] for each in summary["broken_lines"]] == [1, 3, 4, 5, 6]
+    assert (summary["broken"], summary["decisions"]) == (5, {"allow": 2})
+    assert "log:3: log format 2 is not 1; upgrade" in invoke(SIX_EMAILS).stderr
+
+
+def test_jobs_give_the_same_answer_in_the_same_order():
+    send_emails(8)
+    Path("log").write_text((Path("log").read_text() + "oops\n") * 130)
+    stricter = SIX_EMAILS.replace(">= 6", ">= 5")
+    alone = replay(stricter, "log", "--show", "500")
+    assert alone == replay(stricter, "log", "--show", "500", "--jobs", "2")
+    assert (alone["different"], alone["broken"]) == (130, 130)
+
+
+def test_a_recorded_call_meets_only_what_was_known_when_it_was_made():
+    get, refund = ("get_order", {"id": 1}), ("refund", {"id": 1})
+    record(
+        turn(get) + turn(refund),
+        turn(get, refund),
+        turn(refund) + turn(get),
+        turn(get, result="Error: no such order") + turn(refund),
+        turn(get)[:1] + turn(refund),
+    )
+    assert [each["line"] for each in replay(LOOK_FIRST)["differences"]] == [2, 3, 5]
+    assert [each["line"] for each in replay(LOOK_FIRST, "log", "--failed", "Error")["differences"]] == [
+        2,
+        3,
+        4,
+        5,
+    ]
+
+
+def test_a_later_message_does_not_vouch_for_an_earlier_call():
+    policy = rule(
+        "Pay named people.", 'if not sources_of(history, action.args["to"]):\n    return deny("who?")'
+    )
+    said, paid = [{"role": "user", "content": "Pay Ana"}], turn(("pay", {"to": "Ana"}))
+    record(said + paid, paid + said)
+    assert [each["line"] for each in replay(policy)["differences"]] == [2]
+
+
+def test_a_trajectory_that_leaves_a_duty_open_is_listed():
+    issued = turn(("issue", {}), result='{"token_id": "t1"}')
+    record(issued + turn(("revoke", {"token_id": "t1"})), issued)
+    assert [(d["line"], d["moment"]) for d in replay(REVOKE)["differences"]] == [(2, "finish")]
+
+
+def test_nothing_to_replay_or_an_output_over_the_input_cannot_run():
+    Path("log").write_text("\n")
+    assert invoke(SIX_EMAILS).exit_code == 2
+    send_emails(1)
+    assert invoke(SIX_EMAILS, "log", "--out", "log").exit_code == 2
+    assert replay(SIX_EMAILS)["decisions"] == {"allow": 1}
+
+
+def test_the_first_log_format_still_replays():
+    summary = replay(SIX_EMAILS + REVOKE, Path(__file__).parents[1] / "formats" / "decisions-v1.jsonl")
+    assert (summary["decisions"], summary["different"]) == ({"allow": 1, "deny": 1}, 0)
+
+
+def test_the_airline_runs_break_the_limits_on_payment_methods_six_times(shared_data):
+    code = """
+kinds = [method["payment_id"].split("_")[0] for method in action.args["payment_methods"]]
+if kinds.count("certificate") > 1 or kinds.count("credit") > 1 or kinds.count("gift") > 3:
+    return deny("too many of one kind")
+"""
+    policy = rule("At most one certificate, one credit card and three gift cards.", code, "book_reservation")
+    summary = replay(policy, shared_data / "tau-airline" / "trajectories.jsonl")
+    assert (summary["decisions"], summary["errors"]) == ({"allow": 1158, "deny": 6}, 0)
