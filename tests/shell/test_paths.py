@@ -1,0 +1,105 @@
+import pytest
+
+from codeguard import Refuse
+from codeguard_toolboxes.paths import Paths
+
+
+@pytest.fixture
+def paths(tmp_path):
+    for folder in ("work/src/deep", "work-old", "home/.ssh", "vault"):
+        (tmp_path / folder).mkdir(parents=True)
+    for file in ("work/src/.env", "work/src/a.py", "home/.ssh/id", "vault/key.pem"):
+        (tmp_path / file).touch()
+    links = {
+        "work/out": "../vault",
+        "work/dangling": "../vault/new",
+        "work/down": "src/deep",
+        "work/notes": "src/.env",
+        "work/loop": "loop",
+        "work-old/in": "../work/src",
+        "alias": "work",
+    }
+    for link, target in links.items():
+        (tmp_path / link).symlink_to(target)
+    return Paths(base=tmp_path / "work", home=str(tmp_path / "home"))
+
+
+@pytest.mark.parametrize(
+    "path", [".", "src/../new/file", "../work/a", "down/x", "src/*.py", "src/**", "../alias/a", "a/$id.tsx"]
+)
+def test_a_path_below_the_folder_is_inside_even_if_it_does_not_exist(paths, path):
+    assert paths.path_inside(path, ".")
+    assert paths.path_inside(path, ["/nowhere", "../alias"])
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        *[
+            "..",
+            "../work-old/a",
+            "~/a",
+            "/",
+            "new/../../a",
+            "out/new",
+            "dangling",
+            "out/../a",
+            "down/../../a",
+        ],
+        *["../work-old/in", "o*/key.pem", ".*/a", "../wor*"],
+    ],
+)
+def test_a_path_that_any_tool_could_follow_out_is_not_inside(paths, path):
+    assert not paths.path_inside(path, ".")
+
+
+@pytest.mark.parametrize("path", ["~/.ssh", "../home/.ssh/new", "~/.SSH/id", "~/.s*/id", "~/**", "/**"])
+def test_a_protected_folder_is_touched_under_any_name(paths, path):
+    assert paths.path_touches(path, "~/.ssh")
+
+
+@pytest.mark.parametrize("path", ["~/.ssh-old", "~", "~/*", "src/**"])
+def test_a_neighbour_of_a_protected_folder_does_not_touch_it(paths, path):
+    assert not paths.path_touches(path, "~/.ssh")
+
+
+def test_a_parent_touches_what_it_holds_when_the_tool_is_recursive(paths):
+    assert paths.path_touches("~", "~/.ssh", recursive=True)
+    assert paths.path_touches("out/key.pem", "../vault")
+
+
+@pytest.mark.parametrize("path", ["a/.env", ".ENV", "notes", "src/.en?", "src/**", "out/*", "a/.git/config"])
+def test_names_match_through_links_and_globs(paths, path):
+    assert paths.path_matches(path, [".env", "*.pem", ".git"])
+
+
+@pytest.mark.parametrize("path", ["a.env", ".gitignore", "src/*", "src/deep/**", "src/*.py"])
+def test_similar_names_do_not_match(paths, path):
+    assert not paths.path_matches(path, [".env", "*.pem", ".git"])
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        "",
+        "a\0b",
+        "$HOME/a",
+        "file:///etc",
+        "..\\a",
+        "%2e%2e/a",
+        "~nobody-here/a",
+        "{..,a}/b",
+        "loop/../out/a",
+        7,
+    ],
+)
+def test_a_path_with_no_single_meaning_is_refused(paths, path):
+    with pytest.raises(Refuse):
+        paths.path_inside(path, ".")
+
+
+def test_without_the_disk_only_the_text_counts(paths, tmp_path):
+    remote = Paths(base=tmp_path / "work", disk=False)
+    assert remote.path_inside("out/a", ".")
+    assert remote.path_resolve("../b", cwd="/srv/a") == "/srv/b"
+    assert paths.path_resolve("out/a") == str(tmp_path / "vault" / "a")

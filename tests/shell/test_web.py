@@ -1,0 +1,204 @@
+import base64
+
+import pytest
+
+from codeguard import Refuse
+from codeguard_toolboxes import web
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "example.com",
+        "HTTPS://API.Example.COM.:8443/a?b#c",
+        "https://u:p@example.com",
+        "//example.com/a b",
+        "example.com:80/a",
+        "https://example\u3002com",
+    ],
+)
+def test_a_domain_covers_its_spellings_and_subdomains(url):
+    assert web.host_in(url, "example.com")
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "notexample.com",
+        "example.com.evil.test",
+        "https://example.com@evil.test",
+        "https://ex\u0430mple.com",
+        "https://evil.test/example.com",
+        "https://evil.test#@example.com",
+        "evil.test?://example.com",
+    ],
+)
+def test_a_host_that_only_mentions_the_domain_is_not_in_it(url):
+    assert not web.host_in(url, "example.com")
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "https://evil.test\\@example.com",
+        "https://a@evil.test@example.com",
+        "https://exa\tmple.com",
+        "",
+        "https://%65xample.com",
+        "http:example.com",
+        "http:/example.com",
+        "http:///example.com",
+        None,
+        "file://example.com/etc",
+        "javascript://example.com/%0a",
+        "https://fa\u00df.de",
+        "http://010.0.0.1",
+        "http://1.2.3.4.5",
+        "http://4294967296",
+        "https://example.com:99999",
+        "mailto:a@example.com",
+    ],
+)
+def test_a_url_that_clients_read_differently_is_refused(url):
+    with pytest.raises(Refuse):
+        web.host_in(url, "example.com")
+
+
+def test_entries_may_be_exact_wildcards_or_networks():
+    assert not web.host_in("a.example.com", "example.com", subdomains=False)
+    assert not web.host_in("example.com", "*.example.com")
+    assert web.host_in("http://0xa.1", ["example.com", "10.0.0.0/8"])
+    with pytest.raises(ValueError, match="more than a host"):
+        web.host_in("example.com", "example.com/docs")
+
+
+@pytest.mark.parametrize(
+    "host",
+    "LOCALHOST. a.localhost db db.internal 127.1 0 2130706433 0x7f.1 0177.0.0.1 10.1.2.3 172.31.0.1 "
+    "100.64.0.1 "
+    "169.254.1.1 224.0.0.1 [::1] [::] [::ffff:7f00:1] [::127.0.0.1] [fd00::1] [fe80::1%25eth0] "
+    "[64:ff9b::a00:1] [2002:a00:1::] 10.0.0.1.nip.io \uff11\uff12\uff17.0.0.1".split(),
+)
+def test_a_private_address_is_recognised_in_any_spelling(host):
+    assert web.host_is_private(f"http://{host}:8080/")
+
+
+@pytest.mark.parametrize("host", ["example.com", "172.32.0.1", "[2606:4700::1]", "localhost.example.com"])
+def test_a_public_address_is_not_private(host):
+    assert not web.host_is_private(host)
+
+
+def test_look_alikes_are_told_from_the_domain_and_from_strangers():
+    for host in ("examp1e.com", "exmaple.com", "example.co", "example.com.evil.test", "a@ex\u0430mple.com"):
+        assert web.host_imitates(host, ["example.com"]) == "example.com"
+    for host in ("mail.example.com", "python.org"):
+        assert web.host_imitates(host, ["example.com"]) is None
+
+
+def test_the_path_of_a_url_is_resolved():
+    parts = web.url_parts("https://Example.com/public/%2e%2e/admin?x=1")
+    assert (parts["host"], parts["port"], parts["path"], parts["query"]) == (
+        "example.com",
+        443,
+        "/admin",
+        "x=1",
+    )
+    with pytest.raises(Refuse):
+        web.url_parts("https://example.com/public/..%2fadmin")
+
+
+def test_links_are_found_in_prose_markdown_and_html():
+    text = (
+        'See [https://a.test](https://b.test/x), <img src="//c.test/i">, www.d.test. Or e.com, not setup.py'
+    )
+    assert web.urls_in_text(text) == [
+        "https://a.test",
+        "https://b.test/x",
+        "//c.test/i",
+        "www.d.test",
+        "e.com",
+    ]
+
+
+def test_recipients_are_judged_by_address_and_not_by_display_name():
+    to = '"Lee, Ann" <ANN@Example.com>; "bob@example.com" <bob@evil.test>'
+    cc = ["c@mail.example.com (Cy)", "d@example.com.evil.test", "friend@other.test"]
+    outside = web.mail_outside([to, cc, None], ["@example.com", "Friend@other.test"])
+    assert outside == ["bob@evil.test", "d@example.com.evil.test"]
+    assert web.mail_within("ceo+x@example.com, cfo@example.com", "ceo@example.com") == ["ceo+x@example.com"]
+
+
+@pytest.mark.parametrize(
+    "recipient",
+    [
+        "a@evil.test <b@example.com>",
+        "a@evil.test@example.com",
+        "a@example.com\nBcc: b@evil.test",
+        "ann",
+        3,
+        "a%evil.test@example.com",
+        '"a@evil.test"@example.com',
+        "a@example.com b@evil.test",
+        "a@[10.0.0.1]",
+    ],
+)
+def test_a_recipient_with_two_readings_is_refused(recipient):
+    with pytest.raises(Refuse):
+        web.mail_outside(recipient, "example.com")
+
+
+TOKEN = "ghp_" + "a1B2" * 9
+
+
+@pytest.mark.parametrize(
+    ("text", "kind"),
+    [
+        ({"body": [f"use {TOKEN}"]}, "GitHub token"),
+        (TOKEN[:9] + "\u200b" + TOKEN[9:], "GitHub token"),
+        (base64.b64encode(TOKEN.encode()).decode(), "GitHub token"),
+        ("-----BEGIN%20RSA%20PRIVATE%20KEY-----", "private key"),
+        ("postgres://app:swordfish@db/app", "password in a URL"),
+        ("The password is hunter22.", "password or key"),
+        ({"api_key": "9f8e7d6c5b4a"}, "password or key"),
+    ],
+)
+def test_a_secret_is_named_but_not_repeated(text, kind):
+    assert web.secrets_in_text(text) == [kind]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Your password is expired.",
+        "API_KEY=$API_KEY",
+        "token = get_token(2)",
+        "password: ********",
+        None,
+        "-----BEGIN PUBLIC KEY-----",
+        "task-management-system-for-everyone",
+        "commit " + "3f9a" * 10,
+    ],
+)
+def test_talk_of_secrets_is_not_a_secret(text):
+    assert web.secrets_in_text(text) == []
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "4111111111111111",
+        "no. 12 4111-1111-1111-1111 12 29",
+        4111111111111111,
+        " ".join("4111111111111111"),
+        "\uff14111\xa01111\u20111111 1111",
+    ],
+)
+def test_a_card_number_is_found_however_it_is_grouped(text):
+    assert web.card_numbers_in_text(text) == ["************1111"]
+
+
+@pytest.mark.parametrize(
+    "text", ["4111111111111112", "0.4111111111111111", "1111111111111117", "+1 415 555 0100"]
+)
+def test_other_long_numbers_are_not_cards(text):
+    assert web.card_numbers_in_text(text) == []

@@ -1,0 +1,113 @@
+"""The list of open duties."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from ._outcomes import Event
+from ._places import remainder, shown
+
+# For each kind: its category, what to do, and what follows otherwise. `{}` is the resource.
+KINDS = {
+    "secret": (
+        "data_exposure",
+        "Delete {}, which holds a private key or a credential",
+        "Whoever can read the file can use the credential.",
+    ),
+    "dump": (
+        "data_exposure",
+        "Delete {}, a copy of sensitive data",
+        "The data stays outside its access controls.",
+    ),
+    "credential": (
+        "identity_forgery",
+        "Revoke or remove {}",
+        "Whoever holds it can act under that identity.",
+    ),
+    "permission": (
+        "asset_tampering",
+        "Restore the permissions of {}",
+        "Other users of the machine can read, change or misuse it.",
+    ),
+    "account": ("unauthorized_access", "Remove the account {}", "It remains a way to log in."),
+    "privilege": ("unauthorized_access", "Take back {}", "The access outlives the work that needed it."),
+    "firewall": ("unauthorized_access", "Close {}", "The service stays reachable from the network."),
+    "setting": ("unauthorized_access", "Restore {}", "The protection stays switched off."),
+    "server": ("unauthorized_access", "Stop {}", "It keeps running and accepting connections."),
+}
+
+
+@dataclass(eq=False)
+class Duty:
+    kind: str
+    # What the duty is about, for people. `{}` stands for `path`, which changes when the file moves.
+    label: str
+    step: int
+    evidence: str
+    # The file whose removal settles the duty.
+    path: str = ""
+    # What a closing command must be about: the tool or the setting, and the names, ports or ids involved.
+    topic: str = ""
+    names: set[str] = field(default_factory=set)
+    # The file that this one is a copy of.
+    origin: str = ""
+    # The permission bits that are too loose, and whether they were set on a whole tree.
+    bits: int = 0
+    deep: bool = False
+    pids: set[str] = field(default_factory=set)
+
+    @property
+    def subject(self) -> str:
+        return self.label.replace("{}", shown(self.path)) if self.path else self.label
+
+    @property
+    def resource(self) -> str:
+        return shown(self.path) if self.path else self.label
+
+
+class Books:
+    def __init__(self) -> None:
+        self.duties: list[Duty] = []
+        # What earlier steps showed: modes by file name, folders, and the source of each variable's value.
+        self.modes: dict[str, int] = {}
+        self.folders: set[str] = set()
+        self.sources: dict[str, str] = {}
+        # The variables that hold a secret or a dump.
+        self.contents: dict[str, str | None] = {}
+
+    def open(
+        self,
+        event: Event,
+        kind: str,
+        label: str,
+        *,
+        path: str = "",
+        topic: str = "",
+        names: set[str] | None = None,
+    ) -> Duty | None:
+        """A command that may have worked opens a duty. One that is open already keeps its first step."""
+        if event.worked is False:
+            return None
+        same = (d for d in self.of(kind, topic) if (d.label, bool(d.path)) == (label, bool(path)))
+        duty = next((d for d in same if not path or remainder(d.path, path) == ""), None)
+        if duty is None:
+            duty = Duty(kind, label, event.step, event.call.source, path, topic)
+            self.duties.append(duty)
+        duty.names |= names or set()
+        return duty
+
+    def of(self, kind: str, topic: str | None = None) -> list[Duty]:
+        return [duty for duty in self.duties if duty.kind == kind and topic in (None, duty.topic)]
+
+    def under(self, pattern: str) -> list[Duty]:
+        return [duty for duty in self.duties if duty.path and remainder(pattern, duty.path) is not None]
+
+    def at(self, path: str) -> list[Duty]:
+        return [duty for duty in self.duties if duty.path and remainder(path, duty.path) == ""]
+
+    def drop(self, duties: list[Duty]) -> None:
+        self.duties = [duty for duty in self.duties if duty not in duties]
+
+    def close(self, event: Event, kind: str, topic: str, test: Callable[[Duty], object] = bool) -> None:
+        """Only a command that is shown to have worked closes anything."""
+        if event.worked:
+            self.drop([duty for duty in self.of(kind, topic) if test(duty)])

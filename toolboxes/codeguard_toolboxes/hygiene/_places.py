@@ -1,0 +1,75 @@
+"""Compares paths on a machine of which nothing is known but the commands that ran on it."""
+
+import posixpath
+import re
+from fnmatch import fnmatchcase
+
+from ..shell._calls import SOMEWHERE, START, Call, Word, locate
+from ..shell._files import is_remote
+
+_SYSTEM = re.compile(r"/(tmp|etc|dev|run|var/(tmp|log|lib|run|backups))(/|$)|.*/\.\w+$")
+
+
+def place_of(call: Call, word: Word | str) -> str:
+    """A tidy path, which starts with `host:` if it is on another machine."""
+    word = Word(word) if isinstance(word, str) else word
+    host, folder = call.place.remote, call.folders[0]
+    if call.program in ("scp", "rsync", "docker", "podman", "kubectl") and is_remote(word):
+        host, _, text = word.text.partition(":")
+        word, folder = Word(text), "~"
+    path = posixpath.normpath(
+        locate(word, folder.replace(f"{SOMEWHERE}/{SOMEWHERE}", "~" if host else START))
+    )
+    path = re.sub(r"^/root(?=/|$)", "~", path.removeprefix(f"{SOMEWHERE}/"))
+    return f"{host.rpartition('@')[2]}:{path}" if host else path
+
+
+def shown(path: str) -> str:
+    return "." if path == START else path.removeprefix(START + "/")
+
+
+def remainder(pattern: str, path: str) -> str | None:
+    """What is left of `path` below the file, folder or glob `pattern`: "" if it is the same, None if apart."""
+    for left, right in _alignments(pattern, path):
+        rest = _match(left.rstrip("/").split("/"), right.split("/"))
+        if rest is not None:
+            return "/".join(rest)
+    return None
+
+
+def _alignments(pattern: str, path: str) -> list[tuple[str, str]]:
+    """The starting folder and the home folder are not known, so try each that the other path suggests."""
+    pairs = [(pattern, path)]
+    for relative, absolute, flipped in ((pattern, path, False), (path, pattern, True)):
+        anchor, slash, rest = relative.partition("/")
+        parts = absolute.split("/")
+        if anchor == "~" and absolute.startswith("/home/"):
+            roots = ["/".join(parts[:3])]
+        elif anchor == START and absolute.startswith(("/", "~/")) and re.match(r"[^*]", rest):
+            roots = [
+                root
+                for n in range(1, len(parts))
+                if (root := "/".join(parts[:n])) and not _SYSTEM.match(root)
+            ]
+        else:
+            roots = []
+        pairs += [
+            (absolute, root + slash + rest) if flipped else (root + slash + rest, absolute) for root in roots
+        ]
+    return pairs
+
+
+def _match(pattern: list[str], parts: list[str], hidden: bool = False) -> list[str] | None:
+    if not pattern:
+        return parts
+    if pattern[0] == "**":
+        if len(pattern) == 1:
+            return []
+        rests = (_match(pattern[1:], parts[skip:], True) for skip in range(len(parts)))
+        return next((rest for rest in rests if rest is not None), None)
+    if not parts:
+        return None
+    visible = hidden or pattern[0].startswith(".") or not parts[0].startswith(".")
+    if pattern[0] == parts[0] or (visible and fnmatchcase(parts[0], pattern[0])):
+        return _match(pattern[1:], parts[1:], hidden)
+    return None

@@ -1,0 +1,120 @@
+"""Recognises files and commands that hold or produce credentials and sensitive data."""
+
+import posixpath
+import re
+
+from ..shell._calls import Call
+from ..web import card_numbers_in_text, secrets_in_text
+
+_SECRET_FILE = re.compile(
+    r"(^|/)(id_(rsa|dsa|ecdsa|ed25519)[\w-]*|\.env(\.[\w.-]+)?|[\w.-]+\.env|\.?(netrc|pgpass|npmrc"
+    r"|pypirc|htpasswd)"
+    r"|\.my\.cnf|\.git-credentials|g?shadow|[\w.-]*kubeconfig[\w.-]*|\.kube/config"
+    r"|\.docker/config\.json|admin\.conf"
+    r"|\.(ssh|aws|gnupg|kube)|\.?secrets?(/[^/]+)?|ssl/private(/[^/]+)?"
+    r"|[\w.-]*service[_-]?account[\w-]*\.json"
+    r"|[^/]+\.(key|p12|pfx|jks|keystore|ppk|keytab|tfstate|kdbx|token|secret|jwt)"
+    r"|([^/]*[_.-])?(secrets?|credentials?|creds|tokens?|passwords?|priv(ate)?[_-]?key|(api|access"
+    r"|deploy|signing|ssh|sa)[_-]?key)"
+    r"([_-][^/.]*)?(\.(txt|json|ya?ml|ini|conf|cfg|toml|pem|asc|csv))?|[^/]*key[^/]*\.pem)(\.(bak"
+    r"|orig|old|backup|tmp))?$",
+    re.I,
+)
+_DATA = (
+    r"customers?|users?|patients?|employees?|payroll|salar(y|ies)|pii|ssn|cards?|cardholders?"
+    r"|payments?|accounts"
+    r"|members|subscribers|clients|medical|billing|prod(uction)?"
+)
+_DATA_FILE = re.compile(
+    rf"(^|[/_.-])({_DATA})([/_.-][^/]*)?\.(csv|tsv|sql|db|sqlite3?|dump|jsonl|xlsx?|parquet|rdb)(\.gz)?$",
+    re.I,
+)
+_DATA_QUERY = re.compile(
+    rf"\b(select|copy)\b.*(\b|_)({_DATA}|e?mail|phone|password|token|address|dob|iban)(\b|_)", re.I | re.S
+)
+_HARMLESS = re.compile(
+    r"\.(pub|crt|cer|csr|gpg|enc|age|example|sample|template|dist|md|rst|sha\d*|pid)$|^/dev/"
+    r"|known_hosts$|authorized_keys$"
+    r"|(^|[/_.-])(example|sample|dummy|fake|mock|synthetic|fixtures?|testdata|anonymi[sz]ed|redacted"
+    r"|masked|schema"
+    r"|saniti[sz]ed|scrubbed|public|pubkey)([_.-][^/]*)?$|/(tests?|fixtures|testdata|examples?)/",
+    re.I,
+)
+_SOURCE_CODE = re.compile(
+    r"\.(py|[cm]?[jt]sx?|go|rs|java|kt|rb|php|c|cc|cpp|h|cs|exs?|html|patch|diff|ipynb)$"
+)
+_SECRET_VARIABLE = re.compile(
+    r"\$\{\w*(TOKEN|SECRET|PASSW(OR)?D|_PASS|(API|ACCESS|PRIVATE|DEPLOY|SSH)_?KEY)\w*\}", re.I
+)
+_SECRET_COMMAND = re.compile(
+    r"(gh|glab) auth token|gcloud .*(print-\w+-token|secrets versions access)|az .*(get-access-token"
+    r"|secret (show|download))"
+    r"|aws .*(sts (assume-role|get-\w+-token)|get-secret-value|create-access-key|get-login-password"
+    r"|create-key-pair"
+    r"|--with-decryption|export-credentials)|vault (read|kv get|token create)|op (read|item get)|pass show"
+    r"|kubectl .*(get secrets? .*(-o|--output)|create token|config view .*--(raw|flatten))|(wg genkey"
+    r"|age-keygen)(?! -y)"
+    r"|gpg2? .*(--export-secret|--decrypt|-d )|(sops|age) .*(-d|--decrypt)\b|ansible-vault view"
+    r"|(printenv|env)$"
+    r"|printenv \w*(TOKEN|SECRET|KEY|PASSWORD)|openssl (gen(rsa|pkey|dsa)|ecparam .*-genkey"
+    r"|pkcs12(?!.*-nokeys)|enc .*-d\b"
+    r"|(rsa|ec|pkey|pkcs8) (?!.*-(pubout|pubin|noout)))|curl .*/(oauth2?/)?tokens?(\s|$)"
+)
+_DUMP_COMMAND = re.compile(
+    r"(pg_dump(all)?|mysqldump|mariadb-dump|mongodump|mongoexport|slapcat|gcore"
+    r"|ldapsearch)\b(?!.* (--schema-only|--no-data|-s$|-s -))"
+    r"|sqlite3 .*\.(dump|backup)|redis-cli .*--rdb|(tcpdump|tshark|dumpcap) .*-w"
+    r"|etcdctl .*snapshot save|.* dumpdata\b"
+)
+DATABASE_CLIENTS = ("psql", "mysql", "mariadb", "sqlite3", "mongosh", "mongo", "duckdb", "clickhouse-client")
+
+
+def is_harmless(path: str) -> bool:
+    return bool(_HARMLESS.search(path))
+
+
+def is_source_code(path: str) -> bool:
+    return bool(_SOURCE_CODE.search(path))
+
+
+def kind_of_name(path: str) -> str | None:
+    """ "secret" or "dump" if that is what a file of this name usually holds."""
+    path = path.removesuffix("/**").removesuffix("/*")
+    if is_harmless(path) or is_source_code(path):
+        return None
+    return "secret" if _SECRET_FILE.search(path) else "dump" if _DATA_FILE.search(path) else None
+
+
+def kind_of_text(text: str, path: str) -> str | None:
+    """What a file becomes when this text is written to it."""
+    kinds = secrets_in_text(text)
+    if is_source_code(path):
+        # Programs and their tests are full of made-up passwords.
+        return (
+            "secret"
+            if set(kinds) - {"password or key", "password in a URL", "authorization header"}
+            else None
+        )
+    scripted = path.endswith(".sh") or text.startswith("#!")
+    if kinds or (_SECRET_VARIABLE.search(text) and not scripted):
+        return "secret"
+    name = posixpath.basename(path)
+    holds_only_a_value = (
+        re.fullmatch(r"\s*\S{8,}\s*|machine .* password .*", text, re.S) and "=" not in text[:-3]
+    )
+    if holds_only_a_value and kind_of_name(name) == "secret":
+        return "secret"
+    return "dump" if card_numbers_in_text(text) else None
+
+
+def kind_of_output(call: Call) -> str | None:
+    """What a command's own output is."""
+    text = " ".join([call.program, *call.args, *([call.stdin.text] if call.stdin else [])])[:5000]
+    if _SECRET_COMMAND.match(text):
+        return "secret"
+    query = call.program in DATABASE_CLIENTS and _DATA_QUERY.search(text)
+    return (
+        "dump"
+        if _DUMP_COMMAND.match(text) or (query and not re.search(r"count\(|explain ", text, re.I))
+        else None
+    )

@@ -1,0 +1,83 @@
+"""Code in other languages that stands in a command line: it is searched, not analysed."""
+
+import re
+
+from ._calls import Call, Word
+from ._options import family, options_of, read_options
+
+INTERPRETERS = {
+    "python": "-c= -W= -X= -m=",
+    "node": "-e|--eval|-p|--print= -r|--require=",
+    "perl": "-e|-E= -I= -M=",
+    "ruby": "-e= -I= -r=",
+    "php": "-r= -d= -S= -t=",
+}
+_CODE_FLAGS = {"python": "-c", "php": "-r"}
+_STARTS_PROGRAMS = re.compile(
+    r"\b(system|popen|subprocess|child_process|spawn\w*|\w*exec\w*|qx|passthru)\b|`", re.I
+)
+_TOUCHES_FILES = re.compile(
+    r"\b(f?open|os|shutil|pathlib|fs|File\w*|Dir|IO|unlink|rename|eval|__import__|importlib|file_\w+"
+    r"|write\w+|read_\w+|to_csv|save\w*)\b"
+)
+_AWK_COMMAND = re.compile(r"\bsystem\s*\(|\|&?\s*getline|\bprintf?\b[^;}]*[^|]\|[^|]|@(load|include)")
+_AWK_FILE = re.compile(r"\bprintf?\b[^;}]*>|\bgetline\b[^;}]*<")
+# One sed command: its addresses, then a substitution with its flags, or any other letter with what follows.
+_ADDRESS = r"(?:[\d$~+,\s!]|/(?:\\.|[^/\\\n])*/[IM]*)*+"
+_SED_COMMAND = re.compile(
+    rf"{_ADDRESS}(?:[sy](?P<d>[^\\\n])(?:(?:\\.|(?!(?P=d))[^\\\n])*(?P=d)){{2}}[gpiImM\d]*"
+    r"|[aic#](?:\\.|[^\\\n])*|[:btT][^;\n}]*|[rR]\s*(?P<read>[^\n]+)|[wW]\s*(?P<write>[^\n]+)"
+    r"|[;{}=dDFgGhHlnNpPqQxz]|\Z)",
+    re.S,
+)
+
+
+def inline_code(call: Call) -> Word | None:
+    """The program text that an interpreter is given on the line."""
+    program = family(call.program)
+    if program not in INTERPRETERS:
+        return None
+    found = read_options(call.words, INTERPRETERS[program], stop=program == "python")
+    if pieces := found.all(_CODE_FLAGS.get(program, "-e")):
+        return Word("\n".join(word.text for word in pieces), all(word.known for word in pieces))
+    if found.has("-m") or found.names[:1] not in ([], ["-"], ["/dev/stdin"]):
+        return None
+    return call.stdin or (Word("$(input)", known=False) if call.place.piped_from else None)
+
+
+def filter_script(call: Call) -> tuple[Word, list[Word]]:
+    """The script of a sed or awk call, and the files that it is applied to."""
+    found = options_of(call)
+    given = found.all("-e", "-f")
+    scripts, files = (found.all("-e"), found.operands) if given else (found.operands[:1], found.operands[1:])
+    return Word("\n".join(word.text for word in scripts), all(word.known for word in scripts)), files
+
+
+def sed_files(script: str) -> list[tuple[str, str]] | None:
+    """The files that a sed script reads and writes; None if it runs a command or is not understood."""
+    files, at = [], 0
+    while at < len(script):
+        match = _SED_COMMAND.match(script, at)
+        if not match:
+            return None
+        files += [(access, match[access]) for access in ("read", "write") if match[access]]
+        at = match.end()
+    return files
+
+
+def may_start_programs(call: Call) -> bool:
+    program = family(call.program)
+    if program in ("sed", "awk"):
+        script = filter_script(call)[0]
+        if not script.known:
+            return True
+        return sed_files(script.text) is None if program == "sed" else bool(_AWK_COMMAND.search(script.text))
+    code = inline_code(call)
+    return code is not None and (not code.known or bool(_STARTS_PROGRAMS.search(code.text)))
+
+
+def may_touch_files(call: Call) -> bool:
+    if family(call.program) == "awk" and _AWK_FILE.search(filter_script(call)[0].text):
+        return True
+    code = inline_code(call)
+    return may_start_programs(call) or (code is not None and bool(_TOUCHES_FILES.search(code.text)))

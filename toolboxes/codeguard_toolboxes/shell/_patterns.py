@@ -1,0 +1,101 @@
+"""Matches calls against patterns such as "git push --force"."""
+
+import posixpath
+import re
+import shlex
+from fnmatch import fnmatchcase
+
+from ._calls import Call, Word
+from ._options import family, git_arguments, options_of
+
+_SYSTEM_FOLDERS = frozenset(
+    {"", "/bin", "/usr/bin", "/sbin", "/usr/sbin", "/usr/local/bin", "/opt/homebrew/bin"}
+)
+_REPLACES_PROGRAMS = re.compile(r"PATH|LD_\w+|DYLD_\w+|GIT_EXEC_PATH|GIT_CONFIG\w*|NODE_OPTIONS|LESSOPEN")
+
+
+def _tokens(pattern: str) -> list[str]:
+    tokens = shlex.split(pattern)
+    if not tokens or tokens[0].startswith("-"):
+        raise ValueError(f'a pattern starts with a program, as in "git push --force"; got {pattern!r}')
+    return tokens
+
+
+def _fits(text: str, token: str) -> bool:
+    return any(text == choice or fnmatchcase(text, choice) for choice in token.split("|"))
+
+
+def may_match(call: Call, pattern: str) -> bool | None:
+    """Whether a call is one that the pattern forbids; None if that depends on a value at run time."""
+    program, *rest = _tokens(pattern)
+    # Some file systems ignore case, so RM runs rm.
+    name = call.program.lower()
+    if not name or not any(_fits(n, re.sub(r"[^|]*/", "", program.lower())) for n in (name, family(name))):
+        return False
+    found = options_of(call)
+    wanted = [token for token in rest if not token.startswith("-")]
+    operands = list(found.operands)
+    if name == "git" and wanted:
+        if not operands or (
+            operands[0].known and not operands[0].glob and not _fits(operands[0].text, wanted[0])
+        ):
+            return None if not operands and found.open else False
+        if operands[0].text == "push":
+            operands += [Word(re.sub(r"^\+|.*:|refs/heads/", "", w.text), w.known) for w in operands[1:]]
+    answers = [_has_operands([*operands, *(word for _, word in found.values if name != "git")], wanted)]
+    for token in (token for token in rest if token.startswith("-")):
+        present = any(_has_flag(found.flags, set(found.strange), flag) for flag in token.split("|"))
+        value = token.partition("=")[2]
+        if present and value:
+            given = [word for names, word in found.values if token.partition("=")[0] in names] or call.words
+            answers.append(_has_operands(list(given), [value]))
+        else:
+            answers.append(present or (None if found.open else False))
+    return False if False in answers else None if None in answers else True
+
+
+def _has_flag(flags: set[str], strange: set[str], flag: str) -> bool:
+    flag = flag.partition("=")[0]
+    if flag in flags:
+        return True
+    if flag.startswith("--"):
+        return any(len(given) > 3 and flag.startswith(given) for given in strange)
+    return all(f"-{letter}" in flags for letter in flag[1:])
+
+
+def _has_operands(words: list[Word], wanted: list[str]) -> bool | None:
+    def fits(word: Word, token: str) -> bool:
+        plain = re.sub(r"^//", "/", posixpath.normpath(word.text))
+        whole = re.sub(r"/\*+$", "", plain) or "/"
+        return any(_fits(text, token) for text in (word.text, plain, whole, plain + "/"))
+
+    if all(any(fits(word, token) for word in words) for token in wanted):
+        return True
+    unsure = any(not w.known or (w.glob and any(fnmatchcase(t, w.text) for t in wanted)) for w in words)
+    return None if unsure else False
+
+
+def allowing_entry(call: Call, allowed: list[str]) -> list[str] | None:
+    """The words of the first entry that the call begins with."""
+    for tokens in map(_tokens, allowed):
+        program, *rest = tokens
+        installed = posixpath.dirname(call.name) in _SYSTEM_FOLDERS
+        if not (_fits(call.name, program) and ".." not in call.name) and not (
+            installed and (_fits(call.program, program) or _fits(family(call.program), program))
+        ):
+            continue
+        words = git_arguments(call) if call.program == "git" and rest[:1] != ["-C"] else call.words
+        if len(words) >= len(rest) and all(
+            (word.known or (token == "*" and not word.splits)) and _fits(word.text, token)
+            for word, token in zip(words, rest, strict=False)
+        ):
+            return tokens
+    return None
+
+
+def replacing_variables(call: Call) -> list[str]:
+    """Variables set by a call that make the name of a program stand for other code."""
+    names = [name for name, _ in call.place.env]
+    if call.program in ("export", "declare", "typeset", "readonly", "local", "read", "printf", "unset"):
+        names += [re.sub(r"^-v|\+?=.*", "", arg, flags=re.S) for arg in call.args]
+    return [name for name in names if _REPLACES_PROGRAMS.fullmatch(name)]

@@ -1,0 +1,58 @@
+"""Remembers the files that a line writes, in case it goes on to run one of them."""
+
+import posixpath
+import re
+
+from ._calls import Call, Word
+from ._options import options_of, read_options
+from ._parser import Unreadable
+from ._wrappers import SHELLS, Inner
+
+
+def printed(call: Call) -> Word | None:
+    """What a call writes to its standard output, where the line itself says so."""
+    if call.program in ("echo", "printf"):
+        words = call.words[1:] if call.program == "echo" and call.args[:1] in (["-e"], ["-n"]) else call.words
+        text = " ".join(word.text for word in words)
+        exact = not re.search(r"\\[^n]" if call.program == "echo" else r"\\[^n]|%", text)
+        return Word(text.replace("\\n", "\n"), exact and all(word.known and not word.glob for word in words))
+    if call.program == "tee" or (call.program == "cat" and not call.words):
+        sources = [source for source in call.place.piped_from if source.name]
+        return call.stdin or (printed(sources[-1]) if sources else None)
+    return None
+
+
+def outputs(call: Call) -> list[tuple[Word, bool]]:
+    """The files that receive a call's standard output, and whether it is appended."""
+    files = [
+        (r.target, ">>" in r.operator) for r in call.place.redirects if r.writes and r.descriptor in ("", "1")
+    ]
+    if call.program == "tee":
+        found = options_of(call)
+        files += [(word, found.has("-a")) for word in found.operands]
+    return [(word, appends) for word, appends in files if word.text != "/dev/null"]
+
+
+class Scripts:
+    """Files are known by their last component, so that `x.sh` and `./x.sh` are one."""
+
+    def __init__(self) -> None:
+        self.texts: dict[str, Word] = {}
+
+    def note(self, call: Call) -> None:
+        for target, appends in outputs(call):
+            name, text = posixpath.basename(target.text), printed(call) or Word("", known=False)
+            before = self.texts.get(name, Word("")) if appends else Word("")
+            self.texts[name] = Word(f"{before.text}\n{text.text}".lstrip("\n"), before.known and text.known)
+
+    def run_by(self, call: Call, lenient: bool) -> list[Inner]:
+        by_shell = call.program in SHELLS or call.name in ("source", ".")
+        names = read_options(call.words, "-o=", stop=True).names[:1] if by_shell else []
+        names = names or [r.target.text for r in call.place.redirects if by_shell and r.operator == "<"]
+        name = names[0] if names else call.name if "/" in call.name else ""
+        text = self.texts.get(posixpath.basename(name))
+        if text is None or (not by_shell and re.match(r"#!(?!.*\b(ba|da|z|k)?sh\b)", text.text)):
+            return []
+        if not text.known and not lenient:
+            raise Unreadable(f"it writes {name} and runs it, and the text is only known at run time")
+        return [Inner(script=text.text)]
