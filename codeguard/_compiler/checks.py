@@ -90,8 +90,7 @@ def uses_live_data(shop: Workshop, rule: Rule) -> bool:
 def firing(probes: Sequence[Probe], trials: Sequence[Trial]) -> str | None:
     """NEVER_FIRES or ALWAYS_FIRES, if the rule treats every case alike."""
     decisions = {p.decision for p in probes} | {t.verdict.decision for t in trials if not t.verdict.error}
-    decisions.discard("error")
-    if not decisions:
+    if decisions <= {"error"}:
         return None
     return NEVER_FIRES if decisions == {"allow"} else ALWAYS_FIRES if "allow" not in decisions else None
 

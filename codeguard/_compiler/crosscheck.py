@@ -67,13 +67,22 @@ def conclude(shop: Workshop, version: Version, opinion: Opinion) -> tuple[tuple[
     if (firing := checks.firing(opinion.probes, trials)) and not any(firing in flag for flag in flags):
         warnings.append(firing)
     status = "disputed" if flags else "settled" if any(p.disputed for p in opinion.probes) else "agreed"
+    crashes = (
+        [] if checks.uses_live_data(shop, rule) else [p for p in opinion.probes if p.decision == "error"]
+    )
+    gaps = [f"it crashes on {checks.shown(probe.case)}" for probe in crashes[:1]]
     if opinion.unavailable:
         status = "unavailable"
-        # The owner's own word is worth more than a second reader's.
-        if len({trial.case.expect == "allow" for trial in trials if trial.passed}) < 2:
-            advice = "add an example that it allows and one that it refuses"
-            flags += [f"it was not cross-checked ({opinion.unavailable}); {advice}", *warnings]
-            warnings = []
+        gaps.insert(0, f"it was not cross-checked ({opinion.unavailable})")
+    # The owner's own word is worth more than made-up cases.
+    if gaps and len({trial.case.expect == "allow" for trial in trials if trial.passed}) < 2:
+        flags += [
+            *(f"{gap}; add an example that it allows and one that it refuses" for gap in gaps),
+            *warnings,
+        ]
+        warnings = []
+    else:
+        warnings += gaps
     if version.unchecked:
         warnings.append(f"it leaves this unchecked: {version.unchecked}")
     entries = {"warnings": warnings, "left_out": _left_out(rule, opinion), "unchecked": version.unchecked}
@@ -96,7 +105,7 @@ def _doubts(shop: Workshop, version: Version, opinion: Opinion) -> list[tuple[st
             doubt = f"the code gives {probe.decision} where a second reading gives {probe.label}"
             case = checks.shown(probe.case)
             doubts.append(
-                (f"{doubt} ({probe.summary}); add this example to settle it: {case}", f"{doubt}: {case}")
+                (f"{doubt} ({probe.summary}); settle it with an example for {case}", f"{doubt}: {case}")
             )
     never = checks.firing(opinion.probes, version.trials) == checks.NEVER_FIRES
     if never and not doubts and not checks.uses_live_data(shop, rule):

@@ -160,7 +160,7 @@ class _Reader(ast.NodeVisitor):
         if name in ("deny", "escalate", "verify", "clarify", "obligation"):
             del self.found.constants[before:]
         elif name in self._functions:
-            self._check_tool_arguments(name, node)
+            self._check_call(name, node)
         elif name == "len" and values and values[0]:
             return _Value((*values[0].path, "#"))
         return values[0] if name in _SAME_ITEMS and values else None
@@ -306,7 +306,7 @@ class _Reader(ast.NodeVisitor):
         if listed and not is_open and not (self._shape.inferred and name in self._unseen):
             known = [other for fields in declared for other in fields]
             self._fault(line, f'{_spelling(owner.path)} has no field "{name}". {suggestion(name, known)}')
-        return None
+        return self._items(owner, "object")
 
     def _note(self, value: _Value) -> _Value:
         if value.path[0] in _ROOTS:
@@ -337,14 +337,20 @@ class _Reader(ast.NodeVisitor):
             parts = node.keys
         return [part.value for part in parts if isinstance(part, ast.Constant) and part.value is not None]
 
-    def _check_tool_arguments(self, name: str, node: ast.Call) -> None:
-        """A misspelt tool or argument in a question about the history would silently match no step."""
-        import inspect
-
-        parameters = inspect.signature(self._functions[name].call).parameters
-        given = dict(zip(parameters, node.args, strict=False)) | {k.arg: k.value for k in node.keywords}
+    def _check_call(self, name: str, node: ast.Call) -> None:
+        function = self._functions[name]
+        if any(isinstance(a, ast.Starred) for a in node.args) or not all(k.arg for k in node.keywords):
+            return
+        try:
+            given = function.inspected.bind(
+                *node.args, **{str(k.arg): k.value for k in node.keywords}
+            ).arguments
+        except TypeError as error:
+            self._fault(node.lineno, f"{name}() is called wrongly: {error}. It is {function.signature}")
+            return
+        # A misspelt tool or argument in a question about the history would silently match no step.
         asked = [argument for parameter, argument in given.items() if parameter in _TOOL_PARAMETERS]
-        if "history" not in parameters or not asked:
+        if not asked or given.keys().isdisjoint({"history", "receipts"}):
             return
         for argument in asked:
             self._compare(_Value(("a tool's name",), (self._tool_names,)), argument)

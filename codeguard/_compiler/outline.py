@@ -31,7 +31,7 @@ class Outline:
     unconfirmed: set[int] = field(default_factory=set)
 
     def covered(self) -> set[int]:
-        return {index for job in self.jobs for s in job.sentences for index in (s.index, *s.under)}
+        return {index for job in self.jobs for index in job.indexes}
 
 
 @dataclass
@@ -47,7 +47,6 @@ def make_outline(shop: Workshop, kept: list[Job], background: dict[int, str]) ->
     """Judge the sentences that `kept` and `background`, which come from an earlier compile, leave over."""
     outline = Outline(list(kept), dict(background))
     settled = {*background, *outline.covered()}
-    # An edited introduction changes the key of every sentence under it, so a covered one is unchanged.
     focus = [s for s in shop.open_sentences if s.index not in settled]
     if not focus:
         return outline
@@ -74,16 +73,23 @@ def _bound(step: Callable[..., Outline | None], *arguments: Any) -> Callable[[],
 
 
 def _leftover(outline: Outline, sentences: Sequence[Sentence]) -> set[int]:
-    return {s.index for s in sentences} - outline.covered() - {*outline.unenforceable, *outline.failed}
+    """Those that no rule enforces, and that are not reported. A list's introduction is in its items."""
+    above = {index for job in outline.jobs for sentence in job.sentences for index in sentence.under}
+    own = {s.index for s in sentences if not (s.index in above and introduces(s))}
+    return own - outline.covered() - {*outline.unenforceable, *outline.failed}
+
+
+def introduces(sentence: Sentence) -> bool:
+    return sentence.text.rstrip("*_").endswith((":", "\uff1a"))
 
 
 def _plan_alone(shop: Workshop, sentence: Sentence, outline: Outline) -> bool:
     """One sentence needs no splitting, so its plan is the outline. False if it holds several rules."""
-    others = tuple(s for s in shop.policy.sentences if s.waiver and s.kind != "heading")
-    job = Job((sentence,), others)
+    job = Job((sentence,))
+    alone = sum(s.kind != "heading" for s in shop.policy.sentences) == 1
     examples = shop.precedents(sentence.text, shop.toolboxes)
     messages = render(
-        "plan", job=shop.view(job), shape=shop.shape, toolboxes=shop.toolboxes, examples=examples
+        "plan", job=shop.view(job), shape=shop.shape, toolboxes=shop.toolboxes, examples=examples, alone=alone
     )
     for _ in range(ATTEMPTS):
         reply = shop.model.ask(messages)
@@ -95,6 +101,8 @@ def _plan_alone(shop: Workshop, sentence: Sentence, outline: Outline) -> bool:
     moments = [moment for moment in PARAMETERS if moment in re.findall(r"\w+", answer.said("moment").lower())]
     if reason := answer.said("not enforceable"):
         outline.unenforceable[sentence.index] = reason
+    elif not alone and (reason := answer.said("background")):
+        outline.background[sentence.index] = reason
     elif len(moments) > 1 and len(answer.said("moment").split()) <= 4:
         return False
     elif faults:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from codeguard._compiler import checks, small
 from codeguard._compiler.crosscheck import conclude, cross_check
-from codeguard._compiler.outline import Outline, make_outline
+from codeguard._compiler.outline import Outline, introduces, make_outline
 from codeguard._compiler.probes import Probe, record
 from codeguard._compiler.reuse import carried_over, rule_key, sentence_keys
 from codeguard._compiler.workshop import Workshop
@@ -184,7 +184,7 @@ def _flag_unconfirmed(shop: Workshop, outline: Outline, written: list[Rule]) -> 
 def _sentence_failures(shop: Workshop, outline: Outline, writers: Sequence[Writer]) -> list[str]:
     """One message for each rule without a program, in the policy's order."""
     owners = {index: writer for writer in writers if not writer.version for index in writer.job.indexes}
-    failures = {}
+    failures: dict[str, None] = {}
     for index in sorted({*outline.unenforceable, *outline.failed}):
         sentence, writer = shop.policy.sentences[index], owners.get(index)
         name = writer.rule_id if writer else sentence.id or rule_id(sentence.text)
@@ -209,7 +209,8 @@ def _example_failures(shop: Workshop, rules: Sequence[Rule]) -> Iterator[str]:
 
 def _outcomes(shop: Workshop, outline: Outline, rules: Sequence[Rule]) -> Iterator[Outcome]:
     sentences = shop.policy.sentences
-    enforced = {index for rule in rules for own in rule.sentences for index in (own, *sentences[own].under)}
+    enforced = {index for rule in rules for index in rule.sentences}
+    enforced |= {index for own in enforced for index in sentences[own].under if introduces(sentences[index])}
     users = {index: rule.id for rule in rules for index in rule.checks.get("uses", ())}
     keys = sentence_keys(shop) if shop.open_sentences else [""] * len(sentences)
     for sentence, key in zip(sentences, keys, strict=True):

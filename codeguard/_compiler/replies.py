@@ -18,7 +18,8 @@ _DEFINITION = re.compile(r"^[ \t]*def +\w+ *\(", re.MULTILINE)
 _MOMENT = re.compile(r"^[ \t]*def +(?:check|finish|after) *\(", re.MULTILINE)
 _CODE_START = re.compile(r"^(?:[ \t]*def |import |from \w[\w.]* import |[A-Za-z_]\w* = )", re.MULTILINE)
 _HEADER = re.compile(
-    r"^[ \t>*#_-]*(plan|moment|tools|toolboxes|unchecked|missing|not enforceable)[*_]*:[*_]*[ \t]*(.*)$",
+    r"^[ \t>*#_-]*(plan|moment|tools|toolboxes|unchecked|missing|background|not enforceable)"
+    r"[*_]*:[*_]*[ \t]*(.*)$",
     re.IGNORECASE,
 )
 _NOTHING = ("", "none", "n/a", "nothing", "-", "[]")

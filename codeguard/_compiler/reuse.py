@@ -77,10 +77,14 @@ def carried_over(shop: Workshop, previous: CompiledPolicy | None) -> tuple[list[
         )
         for rule in written
     ]
+    # An enforced sentence that is in no rule introduces a list of rules.
+    ruled = {index for rule in previous.rules for index in rule.sentences}
     background = {
         moved[o.sentence].index: o.reason
         for o in previous.outcomes
-        if o.status == "background" and moved.get(o.sentence) in still_open
+        if o.status in ("background", "enforced")
+        and o.sentence not in ruled
+        and moved.get(o.sentence) in still_open
     }
     return jobs, background
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from codeguard._compiler import checks
 from codeguard._compiler.boundaries import derive
-from codeguard._compiler.outline import Outline
+from codeguard._compiler.outline import Outline, introduces
 from codeguard._compiler.reuse import rule_key
 from codeguard._compiler.workshop import Job, Workshop
 from codeguard._compiler.writing import Version, Writer
@@ -14,9 +14,8 @@ from codeguard._rules import Rule
 
 def outline_by_sentence(shop: Workshop, kept: list[Job], background: dict[int, str]) -> Outline:
     """Each sentence is a rule, but for those that only introduce a list."""
-    introductions = {
-        i for s in shop.policy.sentences for i in s.under if shop.policy.sentences[i].text[-1] == ":"
-    }
+    sentences = shop.policy.sentences
+    introductions = {index for s in sentences for index in s.under if introduces(sentences[index])}
     settled = {*background, *introductions, *(index for job in kept for index in job.indexes)}
     jobs = [Job((sentence,)) for sentence in shop.open_sentences if sentence.index not in settled]
     return Outline(sorted([*kept, *jobs], key=lambda job: job.indexes), dict(background))

@@ -50,6 +50,7 @@ class Space:
         self._constants = list(dict.fromkeys([*self._reading.constants, *stated]))
         roots = {"args": tool.parameters if tool else None, "context": shape.context}
         self._usual = {root: samples.sample({"type": "object", **(s or {})}) for root, s in roots.items()}
+        self._state = samples.sample({"type": "object", **(shape.state or {})})
         self._histories = self._earlier_steps(shape)
         found = [d for root, s in roots.items() for d in self._dimensions((root,), schemas.flatten(s))]
         if len(self._histories) > 1:
@@ -66,7 +67,7 @@ class Space:
         steps = self._histories[choice[HISTORY]] if HISTORY in choice else []
         history = tuple({"args": data["args"], **step} for step in steps)
         if self._tool is None:
-            state = {"before": {}, "after": {}} if self._rule.moment == "after" else None
+            state = {"before": self._state, "after": self._state} if self._rule.moment == "after" else None
             return Case(None, "allow", data["context"], history, moment=self._rule.moment, state=state)
         if self._tool.name == ANY_TOOL:
             return Case(Action(args=data["args"]), "allow", data["context"], history)
@@ -83,7 +84,7 @@ class Space:
             hidden = any(path[: len(g)] == g and path[:-1] != g for g in gone)
             if shown and not hidden:
                 parts.append(_wording(path, value))
-        return ", ".join(parts) or "ordinary values"
+        return ", ".join(parts) or ("nothing changed" if self._rule.moment == "after" else "ordinary values")
 
     def _dimensions(self, path: FieldPath, schema: Schema, optional: bool = False) -> Iterator[Dimension]:
         kind, paths = schemas.kind(schema), self._reading.paths

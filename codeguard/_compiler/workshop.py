@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import pairwise
 from typing import TYPE_CHECKING, TypeVar
 
-from codeguard._compiler.probes import tool_of
+from codeguard._compiler.probes import inputs, tool_of
 from codeguard._policy import Policy
 from codeguard._rules import ANY_TOOL, Case, Moment, Rule, Sentence, Shape, Usage
 from codeguard._runtime import Engine
@@ -67,13 +67,18 @@ class Workshop:
 
     @cached_property
     def examples(self) -> tuple[Case, ...]:
-        """The owner's examples. A shape that was read from one call answers only for calls of its tools."""
-        if not self.shape.inferred:
+        """The owner's examples. A shape that was read from a call answers only for calls that fit it."""
+        if not self.shape.inferred or not self.open_sentences:
             return self.policy.examples
-        names = {tool.name for tool in self.shape.tools}
-        return tuple(
-            c for c in self.policy.examples if c.moment != "check" or (tool_of(c) or ANY_TOOL) in names
-        )
+        fields = {tool.name: tool.parameters.get("properties", {}).keys() for tool in self.shape.tools}
+
+        def fits(case: Case) -> bool:
+            name = tool_of(case) or ANY_TOOL
+            action = inputs(case)["action"]
+            given = action.get("args", ()) if isinstance(action, dict) else ()
+            return name in fields and all(key in fields[name] for key in given if str(key).isidentifier())
+
+        return tuple(case for case in self.policy.examples if case.moment != "check" or fits(case))
 
     def text(self, job: Job) -> str:
         """The job's sentences verbatim, after the list introductions that they stand under."""

@@ -49,6 +49,8 @@ class Writer:
     _messages: list[dict[str, str]] = field(default_factory=list)
     # What the model has said so far, so that a repair need only give the code.
     _said: Answer = field(default_factory=lambda: Answer("", "", {}))
+    # Code whose only fault is to crash on made-up values. Failing a better one, it is kept and flagged.
+    _shaky: Version | None = None
 
     def write(self) -> None:
         earlier = self.job.earlier
@@ -112,6 +114,8 @@ class Writer:
         return []
 
     def _opening(self) -> list[dict[str, str]]:
+        from codeguard._state import STATE_GUIDE
+
         shop, job = self.shop, self.job
         toolboxes = shop.offered(job)
         probe = replace(self.blank(), tools=job.tools)
@@ -124,6 +128,7 @@ class Writer:
             job=shop.view(job),
             shape=shop.shape,
             language=_sandbox.LANGUAGE,
+            state_guide=STATE_GUIDE if job.moment == "after" or (not job.moment and shop.shape.state) else "",
             toolboxes=toolboxes,
             examples=shop.precedents(probe.text, toolboxes),
             cases=[f"{case.expect}: {checks.shown(case)}" for case in cases[:_SHOWN_EXAMPLES]],
@@ -151,6 +156,9 @@ class Writer:
             except ModelError as error:
                 if not faults:
                     raise
+                if self._shaky and not self.version:
+                    self.version = self._shaky
+                    return
                 raise ModelError(f'{error}, while repairing rule "{self.rule_id}": {faults[0]}') from error
             self._messages.append({"role": "assistant", "content": reply})
             answer = read_answer(reply)
@@ -164,7 +172,10 @@ class Writer:
             self._said = Answer(answer.code, plan, self._said.headers | answer.headers)
             if not (faults := self._examine(owed)):
                 return
-        self.failure = "; ".join(faults[:_SHOWN_FAULTS])
+        if self._shaky and not self.version and any(p.decision != "error" for p in self._shaky.probes):
+            self.version = self._shaky
+        else:
+            self.failure = "; ".join(faults[:_SHOWN_FAULTS])
 
     def _examine(self, owed: Sequence[Case]) -> list[str]:
         """Check the latest code. If nothing is plainly wrong with it, it becomes the version."""
@@ -172,6 +183,8 @@ class Writer:
         if not said.code:
             return ["the reply holds no function"]
         tools, faults = read_tools(said.names("tools"), shop.shape)
+        if faults:
+            del said.headers["tools"]
         if not said.said("tools"):
             tools = job.tools
         rule = replace(self.blank(), code=said.code, plan=said.plan, tools=tools)
@@ -194,8 +207,10 @@ class Writer:
         engine = shop.engine([rule])
         probes = derive(rule, shop.shape, engine.run_case)
         crashes = [probe.case for probe in probes if probe.decision == "error"]
+        version = Version(rule, trials, probes, said.said("unchecked"))
         if crashes and not checks.uses_live_data(shop, rule):
+            self._shaky = version
             errors = {engine.run_case(case).error: case for case in crashes[:2]}
             return [f"it crashes ({error}) on {checks.shown(case)}" for error, case in errors.items()]
-        self.version = Version(rule, trials, probes, said.said("unchecked"))
+        self.version = version
         return []

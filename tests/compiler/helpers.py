@@ -1,0 +1,89 @@
+"""A small shop to write policies about, and a model that answers each kind of prompt from a script."""
+
+import json
+import re
+
+from codeguard._compiler import compile_policy
+from codeguard._errors import ModelError
+from codeguard._models import Model, Reply
+from codeguard._policy import Policy
+from codeguard._rules import Shape
+from codeguard._toolbox import load_toolboxes
+
+
+def tool(name, **fields):
+    return {"name": name, "parameters": {"type": "object", "properties": fields, "required": list(fields)}}
+
+
+REFUND = tool("refund", order_id={"type": "string"}, amount={"type": "number"})
+CHARGE = tool("charge", order_id={"type": "string"}, amount={"type": "number"})
+TIER = {"type": "object", "properties": {"tier": {"enum": ["basic", "gold"]}}, "required": ["tier"]}
+CAP = "Never refund more than $500."
+PLAN = "Tools: refund\nPlan: deny above 500."
+
+
+def code(condition, answer='deny("too much")'):
+    return f"def check(action, context, history):\n    if {condition}:\n        return {answer}\n"
+
+
+def over(limit, operator=">"):
+    return code(f'action.args["amount"] {operator} {limit}')
+
+
+def call(amount, tool="refund"):
+    return {"tool": tool, "args": {"order_id": "A", "amount": amount}}
+
+
+def example(amount, expect, tool="refund"):
+    return {"action": call(amount, tool), "expect": expect}
+
+
+def reader(judge=lambda case: "deny" if case["action"]["args"]["amount"] > 500 else "allow", **more):
+    """A second reader who labels the cases in its prompt with `judge`."""
+
+    def reply(prompt):
+        cases = re.findall(r"^Case (\d+): (.*)$", prompt, re.MULTILINE)
+        return {"labels": {number: judge(json.loads(case)) for number, case in cases}, **more}
+
+    return reply
+
+
+KINDS = {
+    "You split": "outline",
+    "overlooked": "audit",
+    "You plan": "plan",
+    "You write": "code",
+    "You judge what": "label",
+}
+
+
+class Roles(Model):
+    """For each kind of prompt: a reply, a function of the prompt, or a list whose last one repeats."""
+
+    def __init__(self, concurrency=1, **scripts):
+        super().__init__("roles")
+        self.concurrency = concurrency
+        self.scripts = {kind: list(s) if isinstance(s, list) else [s] for kind, s in scripts.items()}
+        self.asked = {kind: [] for kind in KINDS.values()}
+
+    def _complete(self, messages, max_tokens, stop, temperature):
+        kind = next(kind for mark, kind in KINDS.items() if mark in messages[0]["content"])
+        prompt = "\n".join(message["content"] for message in messages)
+        self.asked[kind].append(prompt)
+        if kind not in self.scripts:
+            raise ModelError(f"no {kind} today")
+        script = self.scripts[kind]
+        reply = script.pop(0) if len(script) > 1 else script[0]
+        reply = reply(prompt) if callable(reply) else reply
+        return Reply(reply if isinstance(reply, str) else json.dumps(reply))
+
+
+def rule_in(prompt):
+    return re.search(r"<rule>\n(.*)\n</rule>", prompt, re.DOTALL)[1]
+
+
+def compiled(model, text=CAP, *, tools=(REFUND,), previous=None, toolboxes=(), memory=None, **settings):
+    policy = Policy(text, tools=tools, **settings)
+    shape = Shape(policy.tools, policy.context_schema, state=policy.state_schema)
+    boxes = load_toolboxes(toolboxes)
+    return compile_policy(policy, shape, model=model, toolboxes=boxes, memory=memory, previous=previous)

@@ -1,0 +1,118 @@
+import pytest
+from compiler.helpers import CHARGE, PLAN, REFUND, Roles, call, code, compiled, example, over, reader, tool
+
+from codeguard._compiler.boundaries import recorded
+from codeguard._compiler.checks import ALWAYS_FIRES, NEVER_FIRES
+
+GOOD = over(500)
+
+
+def test_agreement_is_recorded_with_its_cases():
+    model = Roles(plan=PLAN, code=GOOD, label=reader())
+    result = compiled(model)
+    (rule,) = result.rules
+    assert (rule.flags, rule.checks["cross_check"], result.usage.calls) == ((), "agreed", 3)
+    cases = {probe.summary: (probe.decision, probe.label) for probe in recorded(rule)}
+    assert cases["amount 500"] == ("allow", "allow")
+    assert cases["amount 500.01"] == ("deny", "deny")
+
+
+def test_the_second_reader_sees_neither_code_nor_plan():
+    model = Roles(plan=PLAN, code=GOOD, label=reader())
+    compiled(model)
+    assert not any(part in model.asked["label"][0] for part in ("def check", "too much", "deny above 500"))
+
+
+@pytest.mark.parametrize("wrong", [over(500, ">="), over(500, "<"), over(5000), over(50)])
+def test_a_disagreement_is_repaired(wrong):
+    (rule,) = compiled(Roles(plan=PLAN, code=[wrong, GOOD], label=reader())).rules
+    assert (rule.code, rule.flags) == (GOOD, ())
+    assert not any(probe.disputed for probe in recorded(rule))
+
+
+def test_a_repair_is_cross_checked_too():
+    worse = code('500 < action.args["amount"] < 9000')
+    (rule,) = compiled(Roles(plan=PLAN, code=[over(500, ">="), worse], label=reader())).rules
+    assert "the code gives allow where a second reading gives deny" in rule.flags[0]
+
+
+def test_a_disagreement_that_stays_flags_the_rule_until_an_example_settles_it():
+    first = compiled(Roles(plan=PLAN, code=over(500, ">="), label=reader()))
+    (flag,) = first.rules[0].flags
+    assert "(amount 500)" in flag
+    assert compiled(Roles(), previous=first, examples=[example(900, "deny")]).rules[0].flags == (flag,)
+    (rule,) = compiled(Roles(), previous=first, examples=[example(500, "deny")]).rules
+    assert (rule.flags, rule.checks["cross_check"]) == ((), "settled")
+    mended = compiled(Roles(code=GOOD, label=reader()), previous=first, examples=[example(500, "allow")])
+    assert (mended.rules[0].code, mended.rules[0].flags) == (GOOD, ())
+
+
+def test_a_repair_that_breaks_the_code_leaves_the_old_code_flagged():
+    (rule,) = compiled(Roles(plan=PLAN, code=[over(500, ">="), "import os"], label=reader())).rules
+    assert rule.code == over(500, ">=")
+    assert rule.flags
+
+
+@pytest.mark.parametrize("label", [None, "fine by me", {"labels": {}}, reader(lambda case: "unsure")])
+def test_a_cross_check_that_gives_nothing_flags_the_rule(label):
+    result = compiled(Roles(plan=PLAN, code=GOOD, **({"label": label} if label else {})))
+    assert not result.failures
+    assert "not cross-checked" in result.rules[0].flags[0]
+    assert compiled(Roles(label=reader()), previous=result).rules[0].flags == ()
+
+
+def test_examples_both_ways_make_up_for_a_missing_cross_check():
+    def flags(*examples):
+        return compiled(Roles(plan=PLAN, code=GOOD), examples=examples).rules[0].flags
+
+    assert flags(example(1, "allow"))
+    assert not flags(example(1, "allow"), example(900, "deny"))
+
+
+def test_a_tool_that_was_left_out_is_added_or_flagged():
+    label = reader(tools=["refund", "charge"])
+    (rule,) = compiled(Roles(plan=PLAN, code=GOOD, label=label), tools=[REFUND, CHARGE]).rules
+    assert "does not run for charge" in rule.flags[0]
+    wider = f"Tools: refund, charge\n```python\n{GOOD}```"
+    (rule,) = compiled(Roles(plan=PLAN, code=[GOOD, wider], label=label), tools=[REFUND, CHARGE]).rules
+    assert (rule.tools, rule.flags) == (("refund", "charge"), ())
+
+
+def test_the_second_readers_own_cases_count_unless_they_are_malformed():
+    def flags(case):
+        return compiled(Roles(plan=PLAN, code=GOOD, label=reader(cases=[case]))).rules[0].flags
+
+    assert "split in two" in flags({**example(300, "deny"), "history": [call(300)], "why": "split in two"})[0]
+    assert not flags(example("a lot", "allow"))
+    assert not flags(example(1, "allow", "no_such_tool"))
+    assert not flags({"action": {"tool": "refund", "args": {}}, "expect": "allow"})
+    assert not flags("nonsense")
+
+
+def test_a_rule_that_never_fires_is_flagged():
+    never = code('action.args["amount"] > 500 and action.args["amount"] < 500')
+    (rule,) = compiled(Roles(plan=PLAN, code=never, label=reader(lambda case: "allow"))).rules
+    assert NEVER_FIRES in rule.flags[0]
+
+
+def test_a_rule_that_always_fires_is_reported():
+    model = Roles(plan=PLAN, code=code("True"), label=reader(lambda case: "deny"))
+    (rule,) = compiled(model, "Never refund.").rules
+    assert (rule.flags, rule.checks["warnings"]) == ((), [ALWAYS_FIRES])
+
+
+def test_an_ignored_name_is_reported_and_put_to_the_second_reader():
+    def judge(case):
+        return "deny" if case["action"]["args"]["to"] == "Narnia" else "allow"
+
+    model = Roles(plan="Compare.", code=code('action.args["to"] == "Narnia"'), label=reader(judge))
+    (rule,) = compiled(
+        model, "Never ship to Narnia or Mordor.", tools=[tool("ship", to={"type": "string"})]
+    ).rules
+    assert rule.checks["warnings"] == ['its text mentions "Mordor", which its code does not']
+    assert "Cover: Mordor" in model.asked["label"][0]
+
+
+def test_a_part_that_the_model_leaves_out_is_reported():
+    model = Roles(plan=PLAN, code=f"Unchecked: saying sorry\n```python\n{GOOD}```", label=reader())
+    assert compiled(model).rules[0].checks["warnings"] == ["it leaves this unchecked: saying sorry"]
