@@ -21,4 +21,5 @@ $(BIN)/python:
 .venv/%.installed: pyproject.toml | $(BIN)/python
 	@echo "Installing codeguard with its '$*' extra into .venv"
 	@$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[$*]"
+	@$(BIN)/python -m compileall -q codeguard toolboxes memory benchmarks
 	@touch $@

@@ -24,6 +24,7 @@ _HOMES = {
     "StoreError": "_errors",
     "Verdict": "_verdict",
     "load_trajectory": "_trajectories",
+    "snapshot": "_state",
     "toolbox": "_toolbox",
 }
 
@@ -42,6 +43,7 @@ if TYPE_CHECKING:
     from codeguard._log import DecisionLog as DecisionLog
     from codeguard._policy import Policy as Policy
     from codeguard._runs import Run as Run
+    from codeguard._state import snapshot as snapshot
     from codeguard._toolbox import toolbox as toolbox
     from codeguard._trajectories import load_trajectory as load_trajectory
     from codeguard._verdict import Obligation as Obligation

@@ -1,7 +1,7 @@
 """An action, and the forms in which providers and frameworks hand one over."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from codeguard._errors import MalformedError
@@ -17,13 +17,22 @@ _ENVELOPE = frozenset(
 _FORMS = 'give {"tool": NAME, "args": {...}}, or a tool call from OpenAI, Anthropic, MCP or LangChain'
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, init=False)
 class Action:
     """A tool call that an agent proposes. One without a `tool` meets every rule."""
 
-    tool: str | None = None
-    args: Mapping[str, Any] = field(default_factory=dict)
-    id: str | None = None
+    tool: str | None
+    args: Mapping[str, Any]
+    id: str | None
+
+    def __init__(self, tool: str | None = None, args: Mapping[str, Any] | None = None, id: str | None = None):
+        _set_tool(self, tool)
+        _set_args(self, {} if args is None else args)
+        _set_id(self, id)
+
+
+# Every check builds an Action, and the `__init__` that a frozen dataclass gets takes twice as long.
+_set_tool, _set_args, _set_id = (vars(Action)[name].__set__ for name in ("tool", "args", "id"))
 
 
 def parse_action(action: Any) -> Action:

@@ -24,6 +24,8 @@ PolicyLike = str | os.PathLike[str] | Policy
 
 # Policies that a guard keeps loaded. One that is dropped is read from disk again when it is needed.
 _LOADED_POLICIES = 512
+# These cannot change, unlike a file, so they are their own key among the loaded policies.
+_OWN_KEYS = (Policy, str)
 
 
 class Guard:
@@ -103,7 +105,7 @@ class Guard:
         Whatever keeps the guard from deciding gives `deny` with `error`. Only a policy that cannot be
         read, or a toolbox that cannot be loaded, raises `PolicyError`.
         """
-        program = self._prepare(policy)
+        program = (type(policy) in _OWN_KEYS and self._programs.get(policy)) or self._prepare(policy)
         if self._log is None:
             return program.check(action, context, history)
         if history is not None and iter(history) is history:
@@ -182,7 +184,7 @@ class Guard:
             return vars(self)["_store"]
 
     def _prepare(self, policy: PolicyLike) -> Program:
-        key = policy if isinstance(policy, (Policy, str)) else _file_key(policy)
+        key = policy if isinstance(policy, _OWN_KEYS) else _file_key(policy)
         program = self._programs.get(key)
         if program is None:
             with self._lock:

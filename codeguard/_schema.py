@@ -80,24 +80,29 @@ class Node:
         restricted = self.choices is not None or self.bounds or self.options
         # The types whose values need no further look.
         self.settled = frozenset() if restricted else self.types - {dict, list}
+        # And the texts that need none.
+        enumerated = str in self.types and not (self.bounds or self.options)
+        self.texts = frozenset(c for c in self.choices or () if enumerated and type(c) is str)
+        self.plain_object = dict in self.types and not restricted
 
     def clean(self, value: Any) -> Any:
         """Validate and coerce a value all the way down, in place, filling in defaults."""
         if self.options and value is not None:
             value = self._first_fit(value, lambda option: option.clean(deepcopy(value)))
-        value = self._fit(value)
+        if not (self.plain_object and type(value) is dict):
+            value = self._fit(value)
         if type(value) is dict:
-            for name, default in self.defaults.items():
+            for name in self.defaults:
                 if name not in value:
-                    value[name] = deepcopy(default)
-            fields = self.fields
+                    value[name] = deepcopy(self.defaults[name])
+            fields, extra = self.fields, self.extra
             for name, item in value.items():
-                field = fields.get(name, self.extra)
+                field = fields.get(name, extra)
                 try:
                     if field is None:
                         if self.closed:
                             raise Mismatch("is not a declared field")
-                    elif type(item) not in field.settled:
+                    elif type(item) not in field.settled and not (type(item) is str and item in field.texts):
                         value[name] = field.clean(item)
                 except Mismatch as mismatch:
                     mismatch.path = step_to(name) + mismatch.path

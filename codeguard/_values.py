@@ -11,8 +11,6 @@ from typing import Any
 from codeguard import _limits
 from codeguard._errors import MalformedError
 
-_INTEGER_BOUND = 1 << _limits.INTEGER_BITS
-
 
 def parse_json(text: str | bytes) -> Any:
     """Parse JSON that every parser reads alike: no repeated keys, NaN or infinity."""
@@ -80,13 +78,13 @@ def copy_arguments(args: Mapping[str, Any]) -> dict[str, Any]:
         kind = type(value)
         if type(key) is not str:
             break
-        characters += len(key) + len(value) if kind is str else len(key)
-        if not (
-            kind is str
-            or kind is bool
-            or (kind is int and -_INTEGER_BOUND < value < _INTEGER_BOUND)
-            or (kind is float and isfinite(value))
-        ):
+        characters += len(key)
+        if kind is str:
+            characters += len(value)
+        elif kind is int:
+            if value.bit_length() > _limits.INTEGER_BITS:
+                break
+        elif not (kind is bool or (kind is float and isfinite(value))):
             break
     else:
         if characters <= _limits.ACTION_CHARACTERS and len(copy) < _limits.ACTION_VALUES:
@@ -119,7 +117,7 @@ def _copy(value: Any, depth: int, left: list[int]) -> Any:
         return exact
     elif kind is float and not isfinite(value):
         raise MalformedError(f"{value} is not a finite number")
-    elif kind is int and not -_INTEGER_BOUND < value < _INTEGER_BOUND:
+    elif kind is int and value.bit_length() > _limits.INTEGER_BITS:
         raise MalformedError(f"an integer has more than {_limits.INTEGER_BITS} bits")
     return value
 

@@ -37,7 +37,9 @@ def test_a_pages_python_runs_from_top_to_bottom(page, tmp_path):
         elif info == ["python"]:
             script.append(content)
     (tmp_path / "page_under_test.py").write_text("\n".join(script), encoding="utf-8")
-    done = subprocess.run([sys.executable, "page_under_test.py"], cwd=tmp_path, capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, "page_under_test.py"], cwd=tmp_path, capture_output=True, text=True
+    )
     assert done.returncode == 0, done.stderr
 
 
@@ -48,7 +50,9 @@ def test_python_that_is_not_run_at_least_parses_and_links_lead_somewhere(page):
     for info, content in fences(page):
         if info[:1] == ["python"]:
             compile(textwrap.dedent(content), name(page), "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
-    inline = [t for token in MarkdownIt().parse(page.read_text(encoding="utf-8")) for t in token.children or ()]
+    inline = [
+        t for token in MarkdownIt().parse(page.read_text(encoding="utf-8")) for t in token.children or ()
+    ]
     targets = [t.attrs.get("href") or t.attrs.get("src") for t in inline if t.type in ("link_open", "image")]
     broken = []
     for target in (target for target in targets if "://" not in target):

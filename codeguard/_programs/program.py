@@ -10,7 +10,7 @@ from codeguard import _compiled_file, _limits
 from codeguard._action import Action, unpack_action
 from codeguard._errors import CompileError, MalformedError
 from codeguard._paths import write_atomically
-from codeguard._policy import Policy, pinned_rules
+from codeguard._policy import Policy
 from codeguard._programs import undeclared
 from codeguard._programs.build import Builder, Options, Progress, digest
 from codeguard._programs.cache import log
@@ -191,9 +191,6 @@ class Program:
         builder = self._builder
         if (committed := builder.from_file()) is not None:
             return committed
-        if not builder.needs_model and self._options.frozen and not self.policy.tools:
-            rules = pinned_rules(self.policy)
-            return CompiledPolicy(rules, sources=builder.sources(rules))
         if not self._declared:
             return undeclared.from_examples(builder, progress, recheck=recheck)
         shape = self._shape(self.policy.tools, context)

@@ -69,15 +69,17 @@ def compile_shape(
 def from_examples(builder: Builder, progress: Progress, *, recheck: bool) -> CompiledPolicy:
     """All that can be compiled before any action is seen."""
     tools: list[Tool | None] = list(tools_of(builder.policy.examples).values())
+    return combine(builder, (_from_example(builder, t, None, progress, recheck) for t in tools or [None]))
 
-    def part(tool: Tool | None) -> CompiledPolicy:
-        return builder.cached(
-            builder.key("examples", tool),
-            lambda found: not (recheck and any(rule.flags for rule in found.rules)),
-            lambda _: compile_shape(builder, tool, None, progress),
-        )
 
-    return combine(builder, map(part, tools or [None]))
+def _from_example(
+    builder: Builder, tool: Tool | None, context: Any, progress: Progress = None, recheck: bool = False
+) -> CompiledPolicy:
+    return builder.cached(
+        builder.key("examples", tool),
+        lambda found: not (recheck and any(rule.flags for rule in found.rules)),
+        lambda _: compile_shape(builder, tool, context, progress),
+    )
 
 
 def for_call(
@@ -85,28 +87,22 @@ def for_call(
 ) -> CompiledPolicy:
     """Every program for this tool, among them one for the shape of these arguments."""
     tool = tool_of(name, args)
+    if known is None and (example := tools_of(builder.policy.examples).get(tool.name)):
+        known = _from_example(builder, example, context)
 
     def enough(found: CompiledPolicy) -> bool:
         has_known = known is None or all(shape in found.shapes for shape in known.shapes)
         return has_known and covers(merged_tool(found).parameters, args)
 
     def extend(found: CompiledPolicy | None) -> CompiledPolicy:
-        if known is None and found is None and tool.name in tools_of(builder.policy.examples):
-            example = tools_of(builder.policy.examples)[tool.name]
-            found = builder.cached(
-                builder.key("examples", example),
-                lambda _: True,
-                lambda _: compile_shape(builder, example, None),
-            )
-            found = compile_shape(builder, example, context) if found.failures and context else found
         earlier = None if known is None and found is None else combine(builder, [known, found])
-        if earlier is not None and (earlier.failures or enough(earlier)):
+        if earlier is not None and enough(earlier):
             return earlier
         if earlier is not None and len(earlier.shapes) >= _limits.SHAPES_PER_TOOL:
             what = "actions without a tool have" if tool.name == ANY_TOOL else f'tool "{tool.name}" has'
             raise CompileError(f"{what} shown more than {_limits.SHAPES_PER_TOOL} shapes. Declare the tools.")
         return combine(builder, [earlier, compile_shape(builder, tool, context)])
 
-    if known is not None and enough(known):
+    if known is not None and (known.failures or enough(known)):
         return known
     return builder.cached(builder.key("tool", tool.name), enough, extend)

@@ -1,6 +1,6 @@
 """Picks the rules that govern an input, runs them, and combines their findings."""
 
-import pickle
+import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Literal
@@ -21,6 +21,8 @@ from codeguard._verdict import SEVERITY, Obligation, Reason, Report, Verdict, de
 Isolation = Literal["none", "process"]
 Supplied = Sequence[Mapping[str, Any]] | None
 
+# What the agent is told of a rule that crashed. The cause may quote the context.
+CRASHED = "this rule could not be evaluated"
 _NO_FACTS: Mapping[str, Any] = {}
 
 
@@ -34,9 +36,14 @@ class _Group:
         self.ids = tuple(dict.fromkeys(rule.id for rule in rules))
         self.functions = [engine.loaded[rule.code] for rule in rules]
         self.node = node
+        words = set(re.findall(r"\w+", "\n".join(rule.code for rule in rules)))
+        # Most rules call no toolbox, and can all share one empty record of calls.
+        self.no_calls = None if words & engine.functions.keys() else Calls({}, None)
 
     @cached_property
     def setting(self) -> bytes:
+        import pickle
+
         codes = [rule.code for rule in self.rules]
         return pickle.dumps((codes, frozenset(self.engine.functions), self.node, self.engine.context))
 
@@ -185,7 +192,13 @@ class Engine:
         if case.moment == "check":
             return self.check(case.action, case.context, case.history, case.approved_by, case.calls)
         if case.moment == "after":
-            return self.after(case.state or {}, case.context, case.calls)
+            from codeguard._state import complete
+
+            try:
+                state = complete(case.state or {})
+            except Exception as error:
+                return undecided(error)
+            return self.after(state, case.context, case.calls)
         report = self.finish(case.context, case.history, case.calls)
         reasons, shadowed = (
             tuple(
@@ -217,7 +230,7 @@ class Engine:
         approved_by: Sequence[str],
         supplied: Supplied,
     ) -> Verdict:
-        calls = Calls(self.functions, supplied)
+        calls = group.no_calls or Calls(self.functions, supplied)
         try:
             findings = group.run(tool, subject, context, history, tuple(approved_by), calls)
             verdict = Verdict(
@@ -242,7 +255,7 @@ def _object(verdict: Verdict, findings: list[Finding]) -> None:
         rule, message = verdict._rules[finding.position], finding.message
         public = None
         if finding.crashed:
-            public = "this rule could not be evaluated"
+            public = CRASHED
         elif finding.private is not None and message not in rule.code:
             args = "" if verdict.action is None else f"{verdict.action.tool} {verdict.action.args}"
             public = for_the_agent(message, finding.private, f"{rule.text} {rule.code} {args}")

@@ -15,6 +15,8 @@ from codeguard._sandbox.views import ARGS, CONTEXT, STATE, ActionView, HistoryVi
 from codeguard._schema import Node
 from codeguard._verdict import describe
 
+_NO_HISTORY = HistoryView(None)
+
 
 class Finding(NamedTuple):
     """What the rule at `position` had to say. A rule with nothing to say has no finding."""
@@ -46,12 +48,13 @@ def evaluate(
     frame = running.frame = Frame(call, bool(approved_by))
     trail = frame.trail
     facts = Record(context, context_node, CONTEXT)
+    steps = _NO_HISTORY if history is None else HistoryView(history)
     inputs: tuple[Any, ...]
     if moment == "check":
         action = ActionView(tool, Record(subject, subject_node, ARGS), approved_by)
-        inputs = action, facts, HistoryView(history)
+        inputs = action, facts, steps
     elif moment == "finish":
-        inputs = facts, HistoryView(history)
+        inputs = facts, steps
     else:
         inputs = Record(subject, None, STATE), facts
     findings = []

@@ -62,15 +62,17 @@ class Record:
 
     def __getitem__(self, key: Any) -> Any:
         value = self._raw.get(key, _ABSENT)
-        node = self._node
-        field = None if node is None else node.fields.get(key, node.extra)
         kind = type(value)
-        if kind not in _AS_IS or (field is not None and self._origin != ARGS and kind not in field.settled):
+        # Arguments were validated whole, before any rule ran.
+        if kind not in _AS_IS or self._origin != ARGS:
+            node = self._node
+            field = None if node is None else node.fields.get(key, node.extra)
             if value is _ABSENT:
                 if node is None or key not in node.defaults:
                     raise self._absent(key)
                 value = node.defaults[key]
-            value = view(value, field, self._origin, self, key)
+            if kind not in _AS_IS or (field is not None and kind not in field.settled):
+                value = view(value, field, self._origin, self, key)
         running.frame.trail.append((self, key, value))
         return value
 
@@ -174,12 +176,16 @@ def view(value: Any, node: Node | None, origin: str, parent: Any, key: Any, dept
 class ActionView:
     """The action as a rule sees it."""
 
-    __slots__ = ("approved_by", "args", "tool")
+    __slots__ = ("_approved_by", "args", "tool")
 
     def __init__(self, tool: str | None, args: Record, approved_by: tuple[str, ...]) -> None:
         self.tool = Null(ARGS, "tool") if tool is None else tool
         self.args = args
-        self.approved_by = Items(approved_by)
+        self._approved_by = approved_by
+
+    @property
+    def approved_by(self) -> Items:
+        return Items(self._approved_by)
 
 
 class Entry:
