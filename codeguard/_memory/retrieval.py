@@ -111,6 +111,15 @@ def open_memory(
     return Memory(shipped, Folder(path, "user", indexed=True))
 
 
+def declared_toolbox(name: str) -> "Toolbox":
+    """An installed toolbox without its settings, which is enough to find its examples."""
+    from codeguard._toolbox import _MARK, _find
+
+    source = _find(name)
+    toolbox: Toolbox = getattr(source, _MARK, source)
+    return toolbox
+
+
 @cache
 def _shipped(path: Path, origin: str) -> Folder:
     return Folder(path, origin)

@@ -1,0 +1,1 @@
+"""What the two benchmarks of GuardAgent (Xiang et al., ICML 2025) share."""
