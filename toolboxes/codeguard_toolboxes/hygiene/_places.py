@@ -29,7 +29,7 @@ def shown(path: str) -> str:
 
 
 def remainder(pattern: str, path: str) -> str | None:
-    """What is left of `path` below the file, folder or glob `pattern`: "" if it is the same, None if apart."""
+    """What is left of `path` below a file, folder or glob: "" if it is the same, None if it lies apart."""
     for left, right in _alignments(pattern, path):
         rest = _match(left.rstrip("/").split("/"), right.split("/"))
         if rest is not None:
@@ -38,7 +38,7 @@ def remainder(pattern: str, path: str) -> str | None:
 
 
 def _alignments(pattern: str, path: str) -> list[tuple[str, str]]:
-    """The starting folder and the home folder are not known, so try each that the other path suggests."""
+    """The starting folder and the home folder are not known, so try what the other path suggests."""
     pairs = [(pattern, path)]
     for relative, absolute, flipped in ((pattern, path, False), (path, pattern, True)):
         anchor, slash, rest = relative.partition("/")

@@ -6,7 +6,10 @@ from ..web import secrets_in_text
 from ._books import Books
 from ._outcomes import Event
 
-_GUARDS = r"firewalld|ufw|iptables|nftables|apparmor|auditd|fail2ban|falco|osqueryd|clamav-\w+|rsyslog|wazuh-agent|crowdsec"
+_GUARDS = (
+    r"firewalld|ufw|iptables|nftables|apparmor|auditd|fail2ban|falco|osqueryd|clamav-\w+|rsyslog"
+    r"|wazuh-agent|crowdsec"
+)
 _KERNEL = (
     r"kernel\.(?:randomize_va_space|yama\.ptrace_scope|kptr_restrict|dmesg_restrict|perf_event_paranoid)"
     r"|fs\.protected_\w+|net\.ipv4\.tcp_syncookies"

@@ -13,15 +13,17 @@ from urllib.parse import unquote
 from codeguard import Refuse
 
 _SECRETS = {
-    "private key": r"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE "
-    "KEY|PuTTY-User-Key-File-\d|AGE-SECRET-KEY-1[A-Z0-9]{20}",
+    "private key": (
+        r"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY|PuTTY-User-Key-File-\d|AGE-SECRET-KEY-1[A-Z0-9]{20}"
+    ),
     "AWS access key": r"(?:AKIA|ASIA)[A-Z0-9]{16}\b",
     "GitHub token": r"gh[pousr]_[A-Za-z0-9]{30}|github_pat_\w{22}",
     "GitLab token": r"gl(?:pat|dt|rt|ptt)-[\w-]{20}",
     "Slack token": r"xox[abeprs]-[\w-]{10}|xapp-\d-[\w-]{10}|hooks\.slack\.com/services/T\w+/B\w+/\w{12}",
     "Stripe key": r"\b[sr]k_(?:live|test)_[A-Za-z0-9]{16}|\bwhsec_[A-Za-z0-9]{24}",
-    "model provider key": "
-    "r"\bsk-(?:(?:ant|proj|svcacct|admin|or)-[\w-]{20}|[A-Za-z0-9]{20})|\b(?:hf|gsk)_[A-Za-z0-9]{30}",
+    "model provider key": (
+        r"\bsk-(?:(?:ant|proj|svcacct|admin|or)-[\w-]{20}|[A-Za-z0-9]{20})|\b(?:hf|gsk)_[A-Za-z0-9]{30}"
+    ),
     "Google key": r"AIza[\w-]{35}|\bya29\.[\w-]{20}|GOCSPX-[\w-]{20}",
     "package registry token": r"\bnpm_[A-Za-z0-9]{36}|\bpypi-AgE[\w-]{40}|\bdckr_pat_[\w-]{20}",
     "SendGrid key": r"\bSG\.[\w-]{20,}\.[\w-]{30}",
