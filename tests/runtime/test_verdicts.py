@@ -40,7 +40,8 @@ def test_feedback_shows_the_agents_own_values_but_none_from_the_context():
     body = """
     user = context['user']
     left = user['balance'] - 17
-    return deny(f"{action.args['amount']:,.2f} is over 500 for {user['name']} ({user['tags']}), with {left} left")
+    amount = action.args['amount']
+    return deny(f"{amount:,.2f} is over 500 for {user['name']} ({user['tags']}), with {left} left")
     """
     verdict = engine(body).check(
         call(amount=1900), {"user": {"name": "Ann Lee", "balance": 842, "tags": ["fraud"]}}

@@ -18,15 +18,16 @@ ARGS = {"n": 7, "s": "a b,C", "xs": [3, 1, 2], "d": {"a": 1, "b": 2}}
 
 # Expressions by the type that they yield; a capital letter stands for another expression of that type.
 FORMS = {
-    "I": "0|1|-3|12|v|action.args['n']|(I + I)|(I - I)|(I * I)|(I // I)|(I % I)|(abs(I) ** abs(I))|(-I)|len(S)"
-    "|len(L)|sum(L)|max(L, default=I)|min(I, I)|L[I]|D.get(S, I)|D[S]|(I if B else I)|L.count(I)|S.find(S)"
+    "I": "0|1|-3|12|v|action.args['n']|(I + I)|(I - I)|(I * I)|(I // I)|(I % I)|(abs(I) ** abs(I))|(-I)"
+    "|len(S)|len(L)|sum(L)|max(L, default=I)|min(I, I)|L[I]|D.get(S, I)|D[S]|(I if B else I)|L.count(I)|S.find(S)"
     "|int(B)|(lambda x: x + I)(I)|next((x for x in L if x > I), I)|sum(x * I for x in L)|len(set(L) & set(L))"
     "|round(I, -1)|max(L, key=lambda x: -x)|(I & I)",
     "S": "''|'a'|'b'|action.args['s']|(S + S)|(S * I)|S.upper()|S.strip(S)|S[I:I]|S[::-1]|S.replace(S, S)"
     "|S.join(S.split())|str(I)|str(L)|str(D)|f'{v:03d}{w}'|f'{w!r}{v:>4}'|(S or S)|S.partition(S)[0]",
     "L": "[]|[I, I]|w|action.args['xs']|(L + L)|(L * I)|sorted(L)|sorted(L, reverse=B)|list(range(I))|L[I:]"
     "|[x + I for x in L if B]|list(reversed(L))|[*L, I]|list(D.values())|[a * b for a, b in zip(L, L)]"
-    "|[i for i, x in enumerate(L)]|sorted({I, I})|sorted(set(L) - set(L))|list(map(abs, L))|list(filter(None, L))",
+    "|[i for i, x in enumerate(L)]|sorted({I, I})|sorted(set(L) - set(L))|list(map(abs, L))"
+    "|list(filter(None, L))",
     "D": "{}|{S: I}|action.args['d']|{**D, S: I}|{k: n + I for k, n in D.items()}|dict(D)|D.copy()",
     "B": "True|False|(I < I)|(I <= I < I)|(I == I)|(S == S)|(L == L)|(L < L)|(D == D)|(I in L)|(S in S)"
     "|(S not in D)|(not L)|(B and B)|(B or B)|any(x > I for x in L)|all(L)|S.startswith(S)|(D.get(S) is None)"

@@ -51,7 +51,8 @@ def test_toolboxes_run_in_the_host_with_the_real_history():
             raise Refuse("unsure", "clarify")
         return len(history)
 
-    body = "return deny(f\"{steps(history, action.args['fail'])} {history[0].args['a']} {len(history.messages)}\")"
+    body = "n = steps(history, action.args['fail'])\n"
+    body += "return deny(f\"{n} {history[0].args['a']} {len(history.messages)}\")"
     guard = engine(body, toolboxes=[steps], isolation="process")
     history = [call(a=0.1), {"role": "user", "text": "hi"}]
     assert guard.check(call(fail=False), {}, history).reasons[0].message == "1 0.1 1"
