@@ -15,7 +15,8 @@ from codeguard._errors import MalformedError
 def read_records(path: Path) -> Iterator[tuple[int, str]]:
     """Each record's line number and text. The caller parses it, so that one bad line stops nothing.
 
-    JSON Lines is streamed. A JSON document is one record, or several if it is a list of trajectories.
+    JSON Lines is streamed. A JSON document is one record, unless it is a list of them: those are numbered
+    as if each had a line.
     """
     lines = ((number, line) for number, line in enumerate(_lines(Path(path)), 1) if line.strip())
     first = next(lines, None)
@@ -26,7 +27,7 @@ def read_records(path: Path) -> Iterator[tuple[int, str]]:
     if not one_line and (".json" in Path(path).suffixes or not text.strip(" \t\r\n[{")):
         text = "".join([text, *(line for _, line in lines)])
     if text.lstrip().startswith("[") and _parses(text) and _holds_trajectories(items := json.loads(text)):
-        yield from ((number, json.dumps(item)) for item in items)
+        yield from enumerate(map(json.dumps, items), number)
     else:
         yield number, text
     yield from lines

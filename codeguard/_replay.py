@@ -10,7 +10,7 @@ from typing import Any, get_args
 from codeguard._action import Action
 from codeguard._errors import CodeguardError, MalformedError
 from codeguard._guard import Guard
-from codeguard._history import History
+from codeguard._history import History, as_history
 from codeguard._log import FORMAT, MARK
 from codeguard._programs import Program
 from codeguard._records import parse_record
@@ -154,7 +154,7 @@ class Replayer:
             return None
         try:
             given = None if action is None else Action(**action)
-            history: Any = record.get("history")
+            history: Any = None if record.get("history") is None else as_history(record["history"])
             approvers, calls = tuple(record.get("approved_by") or ()), tuple(record.get("calls") or ())
         except TypeError:
             raise MalformedError('"action", "approved_by" or "calls" is not as the log writes it') from None

@@ -5,12 +5,15 @@ This is a reading of English by word patterns, with no model. docs/runs.md says 
 
 import json
 import re
+import textwrap
 from collections.abc import Collection, Iterator
+from functools import lru_cache
 
 from codeguard._action import Action
 from codeguard._history import History, Step
 from codeguard._verdict import Reason, Verdict
 
+_LONGEST_SENTENCE = 600
 _RULE_ID = "unconfirmed-claim"
 _RULE_TEXT = "Claim a success only when a tool's result confirms it."
 
@@ -101,12 +104,18 @@ def unconfirmed_claims(text: str, history: History, tools: Collection[str]) -> l
     names = {*tools, *(step.tool for step in history if step.tool)}
     effects = {name for name in names if not _READS.intersection(_words(name)[:1])}
     found = []
-    for sentence in re.split(r"(?<=[.!?])\s+|\n+", re.sub(r"```.*?```", "", text, flags=re.DOTALL)):
+    for sentence in _sentences(text):
         for verb, own, clause in _claims(sentence):
             if missing := _missing(verb, own, clause, history, effects):
                 found.append((sentence.strip(), missing))
                 break
     return found
+
+
+def _sentences(text: str) -> Iterator[str]:
+    """The prose of a message. An endless sentence comes in pieces, which keeps the patterns quick."""
+    for sentence in re.split(r"(?<=[.!?])\s+|\n+", re.sub(r"```.*?```", "", text, flags=re.DOTALL)):
+        yield from textwrap.wrap(re.sub(r"(\S{100})\S+", r"\1", sentence), _LONGEST_SENTENCE)
 
 
 def _claims(sentence: str) -> Iterator[tuple[str, bool, str]]:
@@ -184,6 +193,7 @@ def _words(name: str) -> list[str]:
     return [word for word in words if word not in ("to", "the", "a", "for", "of", "and", "by")]
 
 
+@lru_cache(maxsize=4096)
 def _stem(word: str) -> str:
     word = {"sent": "send", "paid": "pay", "payment": "pay"}.get(word, word)
     return re.sub(r"(.)\1$", r"\1", re.sub(r"(?<=...)(?:ations?|ing|ied|ed|es|s|e|y)$", "", word))

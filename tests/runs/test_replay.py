@@ -1,3 +1,4 @@
+import asyncio
 import json
 from pathlib import Path
 
@@ -98,7 +99,7 @@ def test_traffic_logged_in_shadow_mode_shows_what_enforcing_would_refuse():
 def test_broken_lines_are_numbered_and_counted_and_the_rest_is_replayed():
     send_emails(1)
     good = Path("log").read_text()
-    wrong = [{"codeguard_log": 2}, json.loads(good) | {"action": [1]}, {"codeguard_log": 1}, 7]
+    wrong = [{"codeguard_log": 2}, json.loads(good) | {"action": [1]}, json.loads(good) | {"history": [1]}, 7]
     Path("log").write_text(
         "".join([good[:40] + "\n", good, *(json.dumps(each) + "\n" for each in wrong), good])
     )
@@ -172,3 +173,15 @@ if kinds.count("certificate") > 1 or kinds.count("credit") > 1 or kinds.count("g
     policy = rule("At most one certificate, one credit card and three gift cards.", code, "book_reservation")
     summary = replay(policy, shared_data / "tau-airline" / "trajectories.jsonl")
     assert (summary["decisions"], summary["errors"]) == ({"allow": 1158, "deny": 6}, 0)
+
+
+def test_a_verdict_on_state_is_logged_and_replayed():
+    code = 'def after(state, context):\n    if state["diff"]:\n        return deny("something changed")'
+    policy = f"Change nothing.\n\n```python check\n{code}\n```\n"
+    run, before = Guard(log="log").run(policy), {"orders": [{"id": 1, "total": 5}]}
+    assert run.verify_state(before, dict(before), run.history)
+    changed = asyncio.run(run.averify_state(before, {"orders": []}))
+    assert (changed.decision, changed.error) == ("deny", None)
+    assert "must be a snapshot" in run.verify_state(None, before).error
+    summary = replay(policy)
+    assert (summary["decisions"], summary["different"]) == ({"allow": 1, "deny": 1}, 0)
