@@ -26,7 +26,9 @@ class Result:
     seconds: float = 0.0
 
 
-def write_junit(path: Path, suite: str, results: Sequence[Result]) -> None:
+def write_junit(
+    path: Path, suite: str, results: Sequence[Result], properties: Sequence[tuple[str, str]] = ()
+) -> None:
     statuses = [result.status for result in results]
     totals = {
         "name": _clean(suite),
@@ -37,6 +39,10 @@ def write_junit(path: Path, suite: str, results: Sequence[Result]) -> None:
     }
     root = ElementTree.Element("testsuites", totals)
     parent = ElementTree.SubElement(root, "testsuite", totals, skipped=str(statuses.count("skipped")))
+    if properties:
+        listed = ElementTree.SubElement(parent, "properties")
+        for name, value in properties:
+            ElementTree.SubElement(listed, "property", name=_clean(name), value=_clean(value))
     for result in results:
         case = ElementTree.SubElement(
             parent,

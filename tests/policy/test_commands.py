@@ -226,7 +226,8 @@ def test_a_policy_without_cases_cannot_pass(cli, script):
 
 
 def test_junit_holds_any_text(tmp_path):
-    write_junit(tmp_path / "j.xml", "s", [Result("a\x1b\ud800<&", "skipped", "]]>")])
+    write_junit(tmp_path / "j.xml", "s", [Result("a\x1b\ud800<&", "skipped", "]]>")], [("seed", "7")])
+    assert ElementTree.parse(tmp_path / "j.xml").find(".//property").attrib == {"name": "seed", "value": "7"}
     assert ElementTree.parse(tmp_path / "j.xml").find(".//testcase").get("name") == "a\\u001b\\ud800<&"
 
 
