@@ -19,7 +19,7 @@ from codeguard._paths import write_atomically
 _INDEX = ".index-1.jsonl"
 _SUFFIXES = (".yaml", ".yml")
 # Distance costs the product of two lengths, and a rule's opening says enough about its kind.
-_COMPARED_CHARACTERS = 192
+_COMPARED_CHARACTERS = 256
 
 _log = logging.getLogger("codeguard")
 

@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     from codeguard._toolbox import Toolbox
 
 ALWAYS_LOADED = frozenset({"core", "history"})
+# A large store is first narrowed by how its rules open: up to 64 characters, distance is several times faster.
+_SHORTLIST = 500
+_OPENING = 64
 
 
 class Match(NamedTuple):
@@ -40,15 +43,12 @@ class Memory:
     def search(self, text: str, k: int, toolboxes: Collection[str] | None = None) -> list[Match]:
         if k <= 0 or not self._folders:
             return []
-        from rapidfuzz import process
-        from rapidfuzz.distance import Levenshtein
-
         ranked: list[tuple[float, int, str]] = []
         for place, folder in enumerate(self._folders):
             entries = _usable(folder.entries(), toolboxes)
-            texts = [entry.text for entry in entries]
-            found = process.extract(comparable(text), texts, scorer=Levenshtein.normalized_distance, limit=k)
-            ranked += [(distance, place, entries[index].name) for _, distance, index in found]
+            if len(entries) > _SHORTLIST + k:
+                entries = [entry for _, entry in _closest(text, entries, _SHORTLIST + k, _OPENING)]
+            ranked += [(distance, place, entry.name) for distance, entry in _closest(text, entries, k)]
         matches: list[Match] = []
         for distance, place, name in sorted(ranked):
             if len(matches) < k and (example := self._folders[place].read(name)):
@@ -81,6 +81,15 @@ class Memory:
                 "Guard(memory=False) compiles without any examples."
             )
         raise StoreError(f"there is no memory {id!r}. `codeguard memory list --own` shows the ids.")
+
+
+def _closest(text: str, entries: list[Entry], k: int, length: int | None = None) -> list[tuple[float, Entry]]:
+    from rapidfuzz import process
+    from rapidfuzz.distance import Levenshtein
+
+    texts = [entry.text[:length] for entry in entries]
+    found = process.extract(comparable(text)[:length], texts, scorer=Levenshtein.normalized_distance, limit=k)
+    return [(distance, entries[index]) for _, distance, index in found]
 
 
 def _usable(entries: list[Entry], toolboxes: Collection[str] | None) -> list[Entry]:

@@ -132,3 +132,9 @@ def test_a_corrected_rule_replaces_its_older_self_and_names_its_toolboxes():
     assert [(example.code, example.toolboxes) for example in learnt(examples, corrected)] == [
         (corrected, ("access",))
     ]
+
+
+def test_the_benchmark_times_a_store_of_the_size_asked_for():
+    report = json.loads(CliRunner().invoke(main, ["bench", "memory", "--size", "20", "--json"]).stdout)
+    assert report["memories"] == 20
+    assert 0 < report["search_median_ms"] <= report["search_p95_ms"]

@@ -28,6 +28,16 @@ def test_the_nearest_seed_comes_first():
     assert len(set(found)) == 3
 
 
+def test_a_large_store_still_finds_the_rule_that_differs_only_at_its_end(tmp_path):
+    opening = "Whenever the weather station reports wind from the north or the east, "
+    rules = [f"Rule number {number}." for number in range(600)] + [
+        opening + end for end in ("sail.", "wait.")
+    ]
+    for number, rule in enumerate(rules):
+        (tmp_path / f"{number}.yaml").write_text(f"format: 1\npolicy: {rule}\ncode: x")
+    assert ids(open_memory(tmp_path), opening + "wait!", 2) == ["601", "600"]
+
+
 def test_no_memory_and_no_neighbours_give_nothing():
     assert ids(open_memory(False)) == []
     assert ids(open_memory(None), k=0) == []

@@ -1,8 +1,11 @@
 import sqlite3
+from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
 from codeguard import Guard, Policy, PolicyError, Refuse
+from codeguard._cli import main
 from codeguard_toolboxes.access import Access
 
 TABLES = {"staff": ["id", "name", "salary", "team_id"], "teams": ["id", "title", "budget"], "notes": ["body"]}
@@ -240,3 +243,10 @@ def test_a_restricted_column_is_found_behind_a_star_or_a_schema():
 def test_a_wrong_setting_is_reported_when_the_policy_loads(settings):
     with pytest.raises(PolicyError, match="access: "):
         Guard().compile(Policy("Be careful. {waive: no rule}", toolboxes=[{"access": settings}]))
+
+
+def test_the_example_policy_passes_its_cases():
+    folder = Path(__file__).parents[2] / "examples" / "policies" / "access"
+    result = CliRunner().invoke(main, ["test", str(folder / "policy.md"), str(folder / "policy.cases.yaml")])
+    assert result.exit_code == 0, result.output
+    assert "7 passed" in result.output

@@ -173,7 +173,7 @@ class Calls(ABC):
             return result
         if isinstance(receiver, Box) and name in library.CHANGING:
             self._callbacks(name, call, one(receiver))
-            added = frozenset(value for value in call.everything if not isinstance(value, Function))
+            added: Values = frozenset(value for value in call.everything if not isinstance(value, Function))
             if name in ("extend", "extendleft", "update"):
                 added = heap.elements(node, added) | heap.elements(node, added, by_key=True)
             heap.change(one(receiver), added, added | frozenset(call.keywords))

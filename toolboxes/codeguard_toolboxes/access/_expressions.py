@@ -101,7 +101,7 @@ class Expressions(Calls):
                 return heap.elements(node, self._value(node.value))
             case ast.Dict():
                 pairs = [
-                    (key and self._value(key), self._value(v))
+                    (self._value(key) if key else None, self._value(v))
                     for key, v in zip(node.keys, node.values, strict=True)
                 ]
                 keys = union(heap.elements(node, item) if key is None else key for key, item in pairs)

@@ -119,7 +119,7 @@ class _Reader(Expressions):
                 or alias.name.lower() in self.found.trusted_functions
             ):
                 self._set(alias.asname or alias.name, one(Named(alias.name)))
-            elif alias.name == "*" or not library.can_import(name) or getattr(node, "level", 0):
+            elif alias.name == "*" or not library.can_import(name) or vars(node).get("level"):
                 raise refusal(node, f"imports {name[:60]}, which may reach any data", "Do without it")
             else:
                 name = name if alias.asname or isinstance(node, ast.ImportFrom) else name.partition(".")[0]

@@ -76,5 +76,5 @@ def _identity(value: Any) -> Hashable:
     if isinstance(value, list | tuple):
         return ("list", *map(_identity, value))
     if isinstance(value, int | float | Decimal) and not isinstance(value, bool):
-        return "number", str(to_number(value).normalize(EXACT) or 0)
+        return "number", str(Decimal(str(value)).normalize(EXACT) or 0)
     return value if isinstance(value, str) else ("other", repr(value))
