@@ -1,0 +1,175 @@
+"""Finds a model's GGUF file: on disk, or by downloading it from Hugging Face and converting it."""
+
+import hashlib
+import logging
+import re
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+import huggingface_hub as hub
+from filelock import FileLock
+from huggingface_hub.file_download import http_get
+from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
+
+from codeguard._errors import ModelError
+from codeguard._models.local.convert import check_supported, convert
+from codeguard._paths import models_dir
+
+FIRST_CHOICE = "Qwen/Qwen2.5-Coder-1.5B-Instruct-GGUF"
+FALLBACK = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+
+_NAME = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?::([\w.-]+))?")
+_PREFERRED = ("q8_0", "q6_k", "q5_k_m", "q4_k_m", "q4_0")
+_SMALL_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json")
+_SECONDS = 30
+
+_log = logging.getLogger("codeguard")
+
+
+class _Refused(ModelError):
+    """The hub answered, and will not serve this model."""
+
+
+def locate(name: str) -> Path:
+    """The file for a path, `OWNER/REPO`, `OWNER/REPO:QUANTISATION`, or "" for the default."""
+    try:
+        if not name:
+            return _default()
+        path = Path(name).expanduser()
+        if path.exists():
+            return _in_folder(path) if path.is_dir() else path
+        if not _NAME.fullmatch(name) or (name.endswith(".gguf") and ":" not in name):
+            raise ModelError(f"local:{name} is neither a file nor a Hugging Face name such as {FALLBACK}")
+        return _fetched(name)
+    except OSError as error:
+        raise ModelError(
+            f"could not store the model under {models_dir()}: {error}. "
+            "CODEGUARD_MODELS_DIR names another folder."
+        ) from error
+
+
+def _default() -> Path:
+    for name in (FIRST_CHOICE, FALLBACK):
+        if _file_for(name).exists():
+            return _file_for(name)
+    try:
+        return _fetched(FIRST_CHOICE)
+    except _Refused as refusal:
+        _log.warning("codeguard: %s; using %s instead.", refusal, FALLBACK)
+        return _fetched(FALLBACK)
+
+
+def _file_for(name: str) -> Path:
+    return models_dir() / f"{re.sub('[/:]', '--', name)}.gguf"
+
+
+def _in_folder(folder: Path) -> Path:
+    if found := sorted(file.name for file in folder.glob("*.gguf")):
+        return folder / _best(found, None, str(folder))
+    files = sorted(folder.glob("*.safetensors"))
+    if not files:
+        raise ModelError(f"{folder} holds no .gguf or .safetensors file")
+    identity = repr([(file.resolve(), file.stat().st_size, file.stat().st_mtime_ns) for file in files])
+    target = _file_for(f"{folder.resolve().name}-{hashlib.sha256(identity.encode()).hexdigest()[:12]}")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(f"{target}.lock"):
+        if not target.exists():
+            _log.warning("codeguard: converting %s to GGUF.", folder)
+            convert(folder, target)
+    return target
+
+
+def _fetched(name: str) -> Path:
+    target = _file_for(name)
+    if target.exists():
+        return target
+    repository, _, wanted = name.partition(":")
+    try:
+        info = hub.HfApi().model_info(repository, timeout=_SECONDS)
+    except Exception as error:  # The hub's client raises those of whichever HTTP library it uses.
+        raise _fault(repository, error) from error
+    files = [file.rfilename for file in info.siblings or ()]
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(f"{target}.lock"):
+        if not target.exists():
+            folder = target.with_suffix(".download")
+            if ready := [file for file in files if file.endswith(".gguf")]:
+                _download(repository, _best(ready, wanted, repository), folder).replace(target)
+            else:
+                _download_and_convert(repository, files, folder, target)
+            shutil.rmtree(folder)
+    return target
+
+
+def _download_and_convert(repository: str, files: Sequence[str], folder: Path, target: Path) -> None:
+    tensors = [file for file in files if re.fullmatch(r"model[\w-]*\.safetensors", file)]
+    if not tensors or not set(_SMALL_FILES) <= set(files):
+        raise ModelError(f"{repository} has no GGUF file, and no safetensors with a tokenizer to convert")
+    for file in _SMALL_FILES:
+        _download(repository, file, folder)
+    check_supported(folder)
+    for file in tensors:
+        _download(repository, file, folder)
+    _log.warning("codeguard: converting %s to GGUF.", repository)
+    convert(folder, target)
+
+
+def _best(files: Sequence[str], wanted: str | None, where: str) -> str:
+    whole = [file for file in files if not re.search(r"-\d+-of-\d+\.gguf$|mmproj", file)]
+    for part in [wanted.lower()] if wanted else [*_PREFERRED, ""]:
+        if found := [file for file in whole if part in file.lower()]:
+            return min(found, key=len)
+    raise ModelError(
+        f"{where} has no single GGUF file for {wanted or 'this model'}; it has {', '.join(files)}"
+    )
+
+
+def _download(repository: str, name: str, folder: Path) -> Path:
+    """Fetch one file, carrying on from whatever an earlier try left, which the hub's own client discards."""
+    target = folder / Path(name).name
+    if target.exists():
+        return target
+    folder.mkdir(exist_ok=True)
+    url = hub.hf_hub_url(repository, name)
+    try:
+        facts = hub.get_hf_file_metadata(url, timeout=_SECONDS)
+        # Named for the content, so that a file that changed on the hub is not appended to its older self.
+        part = folder / f"{hashlib.sha256(f'{name} {facts.etag}'.encode()).hexdigest()[:16]}.part"
+        with part.open("ab") as file:
+            if facts.size is not None and file.tell() > facts.size:
+                file.truncate(file.seek(0))
+            if name not in _SMALL_FILES:
+                size = f"{facts.size / 1e9:.2f} GB" if facts.size else "size unknown"
+                resumed = f", resuming at {file.tell() / 1e9:.2f} GB" if file.tell() else ""
+                _log.warning(
+                    "codeguard: downloading %s (%s%s) to %s.", repository, size, resumed, folder.parent
+                )
+            http_get(
+                url,
+                file,
+                resume_size=file.tell(),
+                headers=build_hf_headers(),
+                expected_size=facts.size,
+                displayed_filename=name,
+            )
+    except Exception as error:
+        raise _fault(repository, error) from error
+    if facts.etag and re.fullmatch("[0-9a-f]{64}", facts.etag):
+        with part.open("rb") as whole:
+            digest = hashlib.file_digest(whole, "sha256").hexdigest()
+        if digest != facts.etag:
+            part.unlink()
+            raise ModelError(f"{name} of {repository} arrived damaged and was deleted; try again")
+    return part.replace(target)
+
+
+def _fault(repository: str, error: Exception) -> ModelError:
+    status = getattr(getattr(error, "response", None), "status_code", None)
+    if status in (401, 403, 404, 451):
+        return _Refused(f"Hugging Face refused {repository} (HTTP {status})")
+    return ModelError(
+        f"could not download {repository}: {str(error).strip() or type(error).__name__}\n"
+        "Try again, and the download carries on where it stopped. Or give a model that you have, as in "
+        "CODEGUARD_MODEL=local:PATH.gguf, or a hosted one, as in CODEGUARD_MODEL=openai/gpt-5."
+    )
