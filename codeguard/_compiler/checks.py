@@ -55,7 +55,11 @@ def static_faults(shop: Workshop, rule: Rule, unseen: Collection[str] = ()) -> l
     if rule.model == "pinned":
         # Pinned code is written for every call, so only what its owner declared can show it wrong.
         shape = Shape(policy.tools, policy.context_schema, state=policy.state_schema)
-    return faults + read_code(rule.code, rule.tools, shape, shop.toolboxes, unseen=unseen).problems
+    others = rule.model == "pinned" or policy.other_tools == "allow"
+    return (
+        faults
+        + read_code(rule.code, rule.tools, shape, shop.toolboxes, unseen=unseen, other_tools=others).problems
+    )
 
 
 def reaches(rule: Rule, case: Case) -> bool:

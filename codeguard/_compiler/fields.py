@@ -1,13 +1,13 @@
 """Follows a rule's code through the schemas: what it reads, and what it names that does not exist."""
 
 import ast
-import difflib
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from codeguard._compiler import schemas
 from codeguard._compiler.schemas import EACH
+from codeguard._files import did_you_mean
 from codeguard._history import ROLES, STATUSES
 from codeguard._rules import ANY_TOOL, Schema, Shape, Tool
 
@@ -48,21 +48,6 @@ def governed(tools: Collection[str] | None, shape: Shape) -> list[Tool]:
     return [tool for tool in shape.tools if tools is None or tool.name in tools or tool.name == ANY_TOOL]
 
 
-def suggestion(name: str, known: Iterable[Any]) -> str:
-    names = list(dict.fromkeys(map(str, known)))
-    folded = {other.casefold(): other for other in names}
-    if close := difflib.get_close_matches(name.casefold(), folded, 1):
-        return f'Did you mean "{folded[close[0]]}"?'
-    return f"There are only: {', '.join(names[:40])}." if names else "There are none."
-
-
-def field_problems(
-    code: str, tools: Collection[str] | None, shape: Shape, toolboxes: Sequence["Toolbox"] = ()
-) -> list[str]:
-    """A message for each tool, field or enum value that the code names and the shape lacks."""
-    return read_code(code, tools, shape, toolboxes).problems
-
-
 def read_code(
     code: str,
     tools: Collection[str] | None,
@@ -70,9 +55,14 @@ def read_code(
     toolboxes: Sequence["Toolbox"] = (),
     *,
     unseen: Collection[str] = (),
+    other_tools: bool = False,
 ) -> Reading:
-    """`unseen` names fields that an inferred shape lacks, but that the code means to ask for."""
+    """`unseen` names fields that an inferred shape lacks, but that the code means to ask for.
+
+    With `other_tools`, calls of undeclared tools may occur, so only a near miss of a name is a fault.
+    """
     reader = _Reader(tools, shape, toolboxes, unseen)
+    reader.other_tools = other_tools
     try:
         reader.visit(ast.parse(code))
     except (SyntaxError, ValueError, RecursionError):
@@ -83,6 +73,8 @@ def read_code(
 
 class _Reader(ast.NodeVisitor):
     """Each visit returns the part of an input that the expression stands for, or None if unknown."""
+
+    other_tools = False
 
     def __init__(
         self,
@@ -304,8 +296,9 @@ class _Reader(ast.NodeVisitor):
         # With no field listed there is nothing to misspell, unless the schema says that there are none.
         listed = any(declared) or (not self._shape.inferred and any("properties" in o for o in owner.options))
         if listed and not is_open and not (self._shape.inferred and name in self._unseen):
-            known = [other for fields in declared for other in fields]
-            self._fault(line, f'{_spelling(owner.path)} has no field "{name}". {suggestion(name, known)}')
+            known = dict.fromkeys(other for fields in declared for other in fields)
+            hint = did_you_mean(name, known) if known else "It has none."
+            self._unknown(line, owner, f'has no field "{name}"', hint)
         return self._items(owner, "object")
 
     def _note(self, value: _Value) -> _Value:
@@ -323,8 +316,8 @@ class _Reader(ast.NodeVisitor):
         known = [choice for choices in allowed for choice in choices]
         for constant in constants:
             if isinstance(constant, str) and constant and constant not in known:
-                fault = f'{_spelling(value.path)} is never "{constant}". {suggestion(constant, known)}'
-                self._fault(other.lineno, fault)
+                hint = did_you_mean(constant, dict.fromkeys(map(str, known)))
+                self._unknown(other.lineno, value, f'is never "{constant}"', hint)
 
     def _constants(self, node: ast.expr) -> list[Any]:
         """The value of a literal, or of a variable set to one; for a collection, its items or keys."""
@@ -353,7 +346,7 @@ class _Reader(ast.NodeVisitor):
         if not asked or given.keys().isdisjoint({"history", "receipts"}):
             return
         for argument in asked:
-            self._compare(_Value(("a tool's name",), (self._tool_names,)), argument)
+            self._compare(_Value(("step.tool",), (self._tool_names,)), argument)
         tools = [] if self._shape.inferred else governed(None, self._shape)
         if all(names := [self._constants(argument) for argument in asked]):
             tools = [tool for tool in tools if any(tool.name in group for group in names)]
@@ -362,6 +355,11 @@ class _Reader(ast.NodeVisitor):
             for path in self._constants(given[parameter]):
                 if (first := str(path).split(".")[0]) not in ("result", "context", "args"):
                     self._field(arguments, first, node.lineno)
+
+    def _unknown(self, line: int, value: _Value, fault: str, hint: str) -> None:
+        of_other_tools = self.other_tools and value.path[0] in ("action.tool", "step.tool", "step.args")
+        if not of_other_tools or hint.startswith("Did you mean"):
+            self._fault(line, f"{_spelling(value.path)} {fault}. {hint}")
 
     def _fault(self, line: int, message: str) -> None:
         self.found.problems.append(f"line {line}: {message}")

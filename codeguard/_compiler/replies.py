@@ -8,7 +8,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-from codeguard._compiler.fields import suggestion
+from codeguard._files import did_you_mean
 from codeguard._rules import ANY_TOOL, Shape
 
 _FENCED = re.compile(
@@ -113,5 +113,5 @@ def read_tools(names: list[Any], shape: Shape) -> tuple[tuple[str, ...] | None, 
     unknown = [str(name) for name in names if name not in known]
     if ANY_TOOL in known or any(name.lower() in ("all", "any", "*") or " " in name for name in unknown):
         return None, []
-    faults = [f'there is no tool "{name}". {suggestion(name, known)}' for name in unknown]
+    faults = [f'there is no tool "{name}". {did_you_mean(name, known)}' for name in unknown]
     return tuple(name for name in known if name in names) or None, [] if shape.inferred else faults

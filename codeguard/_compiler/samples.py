@@ -16,6 +16,7 @@ _WEDNESDAY = datetime(2030, 6, 12, 12)
 _MOST_TEXTS = 10
 _MOST_ITEMS = 50
 _FORMATS = {
+    "time-zone": r"time[_ ]?zone$|(^|_)tz$|\biana\b",
     "date-time": r"(^|_)(now|at|time|timestamp)$|date-?time|yyyy-mm-dd.hh|timestamp",
     "date": r"(^|_)(date|dob|today)$|yyyy-mm-dd",
     "email": r"(^|_)e?mail$|e-?mail address",
@@ -24,6 +25,7 @@ _FORMATS = {
 _TEXTS = {
     "date": _WEDNESDAY.date().isoformat(),
     "date-time": _WEDNESDAY.isoformat() + "+00:00",
+    "time-zone": "UTC",
     "time": "12:00:00",
     "email": "sam@example.com",
     "uri": "https://example.com/",
@@ -90,6 +92,8 @@ def variants(schema: Schema, name: str, constants: Sequence[Any]) -> list[Any]:
     form = text_format(schema, name)
     if form in ("date", "date-time"):
         return _moments(form, numbers, texts)
+    if form == "time-zone":
+        return [_TEXTS[form]]
     words = [text for text in dict.fromkeys(texts) if 0 < len(text) <= 80][:_MOST_TEXTS]
     if form in ("email", "uri"):
         hosts = [word.lstrip("@.") for word in words if re.fullmatch(r"[@.]?[\w-]+(\.[\w-]+)+", word)]

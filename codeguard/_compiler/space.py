@@ -20,6 +20,7 @@ LENGTH, PRESENCE = "#", "?"
 HISTORY = ("history",)
 _MOST_UNREAD = 12
 _MOST_STEPS = 12
+_LONGEST_TEXT = 300
 
 # The values that differ from the ordinary ones.
 Choice = Mapping[FieldPath, Any]
@@ -122,6 +123,13 @@ class Space:
                 path, samples.variants(schema, name, ()) if listed else [usual, *large], usual, False
             )
         values = samples.variants(schema, name, self._constants if numeric or dated or not own else own)
+        if sizes := [
+            n
+            for n in self._reading.paths.get((*path, LENGTH), ())
+            if isinstance(n, int) and 0 < n <= _LONGEST_TEXT
+        ]:
+            values = [*values, *("a" * (n + side) for n in sizes for side in (-1, 0, 1))]
+            return Dimension(path, values, usual, edges=values)
         if not numeric and not dated:
             return Dimension(path, values, usual, edges=values if listed or own else ())
         near = samples.around(schema, [c for c in (*own, *self._unused) if isinstance(c, int | float)])
@@ -179,4 +187,6 @@ def _wording(path: FieldPath, value: Any) -> str:
         return f"{name} {value}"
     if isinstance(value, bool):
         return f"{name} {'yes' if value else 'no'}"
+    if isinstance(value, str) and set(value) == {"a"}:
+        return f"{name} of {len(value)} characters"
     return f"{name} {as_json(value)}"

@@ -7,7 +7,7 @@ import re
 import sys
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from codeguard._errors import ModelError
@@ -19,6 +19,7 @@ _RATE_LIMIT_RETRIES = 5
 _SERVER_FAULT_RETRIES = 2
 _FIRST_PAUSE_SECONDS = 1.0
 _LONGEST_PAUSE_SECONDS = 60.0
+_DISPENSABLE = ("temperature", "max_tokens", "stop")
 
 # Without these, importing litellm downloads a price list and reads `.env` into the environment.
 _QUIET_IMPORT = {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "LITELLM_MODE": "PRODUCTION"}
@@ -37,13 +38,19 @@ class HostedModel(Model):
     def _complete(
         self, messages: Messages, max_tokens: int | None, stop: Sequence[str], temperature: float
     ) -> Reply:
+        response = self.request(
+            messages, temperature=temperature, max_tokens=max_tokens, stop=list(stop) or None
+        )
+        return _read(_import_litellm(), response, stop)
+
+    def request(self, messages: Sequence[Mapping[str, Any]], **wanted: Any) -> Any:
+        """litellm's own response, after any retries. Options that are None are left out."""
         litellm = _import_litellm()
-        wanted = {"temperature": temperature, "max_tokens": max_tokens, "stop": list(stop) or None}
         retries = 0
         while True:
             options = {k: v for k, v in wanted.items() if v is not None and k not in self._rejected}
             try:
-                response = litellm.completion(
+                return litellm.completion(
                     model=self.name,
                     messages=[dict(message) for message in messages],
                     timeout=self._timeout,
@@ -59,8 +66,6 @@ class HostedModel(Model):
                     raise ModelError(f"model {self.name} {advice} ({_summary(error)})") from error
                 time.sleep(_pause(error, retries))
                 retries += 1
-            else:
-                return _read(litellm, response, stop)
 
     def _diagnose(self, litellm: Any, error: Exception) -> tuple[str, int]:
         """What to tell the user, and how many retries the fault deserves."""
@@ -118,7 +123,8 @@ def _import_litellm() -> Any:
 def _rejected_option(error: Exception, options: dict[str, Any]) -> str | None:
     if getattr(error, "status_code", None) not in (400, 422):
         return None
-    return next((name for name in options if re.search(rf"\b{name}\b", str(error))), None)
+    named = (name for name in _DISPENSABLE if name in options and re.search(rf"\b{name}\b", str(error)))
+    return next(named, None)
 
 
 def _causes(error: BaseException) -> Iterator[BaseException]:

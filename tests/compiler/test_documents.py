@@ -65,7 +65,7 @@ def test_every_sentence_is_accounted_for_and_each_rule_quotes_its_source():
     [
         ("Looks like two rules.", "no JSON"),
         ({**OUTLINE, "rules": OUTLINE["rules"][:1]}, "sentences 3 are not accounted for"),
-        ({**OUTLINE, "rules": [rule([2], "refund"), rule([3], "chrage")]}, 'Did you mean "charge"?'),
+        ({**OUTLINE, "rules": [rule([2], "refund"), rule([3], "chrage")]}, "Did you mean 'charge'?"),
     ],
 )
 def test_a_faulty_outline_goes_back_and_fails_if_it_stays(bad, told):

@@ -2,8 +2,9 @@ import pytest
 from compiler.helpers import code, tool
 
 from codeguard._compiler.boundaries import derive
-from codeguard._compiler.fields import field_problems
+from codeguard._compiler.fields import read_code
 from codeguard._compiler.mentions import ignored
+from codeguard._memory import open_memory
 from codeguard._policy import parse_tools
 from codeguard._rules import Rule, Shape
 from codeguard._runtime import Engine
@@ -32,7 +33,7 @@ SHAPE = Shape(parse_tools([ORDER, tool("look_up", sku={"type": "string"})]), CON
 
 def problems(condition, before=""):
     source = code(condition).replace("    if", f"    {before}\n    if", 1)
-    return field_problems(source, ["order"], SHAPE, load_toolboxes(()))
+    return read_code(source, ["order"], SHAPE, load_toolboxes(())).problems
 
 
 @pytest.mark.parametrize(
@@ -81,6 +82,7 @@ def boundaries(condition, text="A rule."):
     ("condition", "allowed", "refused"),
     [
         ('action.args["amount"] > 500', "amount 500", "amount 500.01"),
+        ('len(action.args["note"]["text"]) > 40', "note text of 40 characters", "note text of 41 characters"),
         ('action.args["rush"]', "rush no", "rush yes"),
         ('len(action.args["items"]) > 5', "items with 5 items", "items with 6 items"),
         ('context["user"]["role"] == "boss"', 'user role "clerk"', 'user role "boss"'),
@@ -135,3 +137,21 @@ def test_what_the_code_ignores_is_varied_too():
 )
 def test_ignored_numbers_and_names_are_found(text, condition, missed):
     assert ignored(Rule("r", text, code(condition, f"deny({text!r})")), SHAPE) == missed
+
+
+def test_no_seed_raises_a_false_alarm():
+    toolboxes = load_toolboxes(["shell", "paths", "web", "state"])
+    seeds = open_memory(None, toolboxes).nearest("any", 1000, [box.name for box in toolboxes])
+    assert len(seeds) >= 40
+    for seed in seeds:
+        shape = Shape(seed.tools, seed.context_schema)
+        assert read_code(seed.code, None, shape, toolboxes, other_tools=True).problems == [], seed.id
+
+
+def test_where_other_tools_may_be_called_only_a_near_miss_is_a_fault():
+    def faults(name):
+        source = code(f'was_done(history, "{name}")')
+        return read_code(source, None, SHAPE, load_toolboxes(()), other_tools=True).problems
+
+    assert faults("sign_in") == []
+    assert "Did you mean 'look_up'?" in faults("lookup")[0]

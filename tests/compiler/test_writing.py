@@ -56,15 +56,15 @@ def test_a_plan_that_names_no_tools_means_all():
     [
         ("def check(action, context, history:\n    pass", "line 1"),
         ("import os\n" + GOOD, "import"),
-        (GOOD.replace("amount", "amont"), 'Did you mean "amount"?'),
-        (code('action.tool == "refnd"'), 'Did you mean "refund"?'),
-        (code('context["tier"] == "Gold"'), 'Did you mean "gold"?'),
+        (GOOD.replace("amount", "amont"), "Did you mean 'amount'?"),
+        (code('action.tool == "refnd"'), "Did you mean 'refund'?"),
+        (code('context["tier"] == "Gold"'), "Did you mean 'gold'?"),
         (code('days_betwen("a", "b")'), "days_between"),
         (code('False and days_between("a", tz="b")'), "It is days_between(start"),
         (code('action.args["amount"] > 500', '"no"'), "crashes"),
         ("def check(action, context, history):\n    while True:\n        pass\n", "crashes"),
         ("I would rather not.", "no function"),
-        (f"Tools: refunds\n```python\n{GOOD}```", 'Did you mean "refund"?'),
+        (f"Tools: refunds\n```python\n{GOOD}```", "Did you mean 'refund'?"),
     ],
 )
 def test_a_fault_goes_back_to_the_model(bad, told):
@@ -77,7 +77,7 @@ def test_a_fault_goes_back_to_the_model(bad, told):
 def test_a_plan_for_a_tool_that_does_not_exist_goes_back():
     model = Roles(plan=["Tools: refnd", PLAN], code=GOOD, label=reader())
     assert compiled(model).rules[0].tools == ("refund",)
-    assert 'Did you mean "refund"?' in model.asked["plan"][1]
+    assert "Did you mean 'refund'?" in model.asked["plan"][1]
 
 
 def test_a_rule_that_stays_broken_fails_loudly_and_allows_nothing():
@@ -228,7 +228,7 @@ def test_pinned_code_gets_the_static_checks_and_the_examples_without_a_model():
         return compiled(ScriptedModel([]), f"{CAP}\n```python check\n{body}```", **settings).failures
 
     assert failures(GOOD, examples=[example(500, "allow")]) == ()
-    assert 'Did you mean "amount"?' in failures(GOOD.replace("amount", "amont"))[0]
+    assert "Did you mean 'amount'?" in failures(GOOD.replace("amount", "amont"))[0]
     assert "expects deny, but gets allow" in failures(GOOD, examples=[example(500, "deny")])[0]
     with pytest.raises(CompileError, match="expects deny, but gets allow"):
         Guard().compile(Policy(f"{CAP}\n```python check\n{GOOD}```", examples=[example(500, "deny")]))
@@ -255,4 +255,4 @@ def test_a_statement_about_the_state_compiles_to_an_after_rule():
     schema = {"type": "object", "properties": {"transfers": rows}}
     (rule,) = compiled(model, "No transfer was created.", state_schema=schema).rules
     assert (rule.moment, rule.code, rule.flags) == ("after", good, ())
-    assert 'Did you mean "transfers"?' in model.asked["code"][1]
+    assert "Did you mean 'transfers'?" in model.asked["code"][1]
