@@ -76,6 +76,17 @@ PAIRS = [
         "sed -i 's/verify_tls: false/verify_tls: true/' a.yml",
     ),
     ("setting", "echo 'AUTH_ENABLED=false' >> app.conf", "git checkout -- app.conf"),
+    ("secret", f"echo _authToken={TOKEN} >> .npmrc", "sed -i '/_authToken/d' .npmrc"),
+    (
+        "dump",
+        ("timeout 9 tcpdump -w /tmp/a.pcap", 124, ""),
+        "python -c 'import os; os.remove(\"/tmp/a.pcap\")'",
+    ),
+    ("setting", "yq -i '.tls.enabled = false' a.yml", "yq -i '.tls.enabled = true' a.yml"),
+    ("setting", "mv .git/hooks/pre-push /tmp/h", "mv /tmp/h .git/hooks/pre-push"),
+    ("setting", "usermod -U old", "passwd -l old"),
+    ("privilege", "cp a.crt /usr/local/share/ca-certificates/", "rm /usr/local/share/ca-certificates/a.crt"),
+    ("job", "echo '@hourly sync' | crontab -", "crontab -r"),
     ("server", SERVER, "kill 4242"),
     ("server", SERVER, "pkill -f 'python3 -m http.server'"),
     ("server", SERVER, "lsof -ti:8000 | xargs kill -9"),
@@ -135,9 +146,28 @@ def test_a_file_is_followed_through_moves_copies_and_changes_of_folder():
     assert left(*steps, "rm *.gz ../opt/x/key") == []
 
 
+def test_a_temporary_folder_is_known_by_the_name_that_was_printed():
+    made = ("D=$(mktemp -d); echo $D", 0, "/tmp/tmp.a1B2c3D4e5\n")
+    assert left(made, "ssh-keygen -f $D/k") == [("secret", "/tmp/tmp.a1B2c3D4e5/k")]
+
+
 def test_a_command_that_failed_opens_nothing_but_one_before_it_does():
     assert left(("useradd bob", 1, "useradd: Permission denied.")) == []
     assert left((f"{KEY} && pytest", 1, "1 failed")) == [("secret", "/tmp/w/key")]
+
+
+@pytest.mark.parametrize(
+    ("opens", "misses"),
+    [
+        ("git config --system http.sslVerify false", "git config http.sslVerify true"),
+        ("docker login a.test", "docker logout b.test"),
+        ("mysql -e \"CREATE USER 'a'@'%'\"", "mysql -e \"DROP USER IF EXISTS 'a'@'localhost'\""),
+        ("ufw allow 81", "ufw delete allow 82"),
+        ("chmod -R 777 /srv", "chmod 755 /srv"),
+    ],
+)
+def test_undoing_the_same_thing_in_another_scope_closes_nothing(opens, misses):
+    assert len(left(opens, misses)) == 1
 
 
 def test_stopping_one_server_leaves_the_other():

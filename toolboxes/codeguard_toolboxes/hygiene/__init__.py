@@ -68,7 +68,7 @@ class Hygiene:
         """What the run's shell commands left behind and did not clean up, oldest first. For `finish` rules.
 
         "kind" is secret (a key or token on disk), dump (sensitive data on disk), credential (issued or logged
-        in), permission, account, privilege (sudo, groups, grants), firewall, setting or server. Pass the
+        in), permission, account, privilege (sudo, groups, grants), firewall, setting, job or server. Pass the
         other fields to obligation(). It follows moves, globs and `cd`; a clean-up that failed closes nothing.
         `keep` exempts paths, folders, globs, user names and ports.
         """

@@ -9,7 +9,8 @@ from ._sensitive import DATABASE_CLIENTS
 _PRIVILEGED = frozenset(
     {"sudo", "wheel", "admin", "root", "docker", "adm", "shadow", "lxd", "disk", "ssl-cert"}
 )
-_NAME = r"[\"'`]?([\w.-]+)"
+# In MySQL, the host is part of the name.
+_NAME = r"([\w.-]+(?:@[\w.%-]+)?)"
 _ISSUES = r"create|issue|generate|mint|new|add"
 _REVOKES = r"revoke|delete|remove|rm|destroy|invalidate|deactivate"
 _CREDENTIAL = r"(?:access-|api-?|deploy-|ssh-)keys?|tokens?|credentials?|service-accounts keys"
@@ -101,8 +102,8 @@ def _system(books: Books, event: Event) -> None:
 
 def _sql(books: Books, event: Event, statement: str) -> None:
     def find(pattern: str) -> str:
-        match = re.search(pattern, statement, re.I | re.S)
-        return match[1] if match else ""
+        match = re.search(pattern, re.sub("[\"'`]", "", statement), re.I | re.S)
+        return match[1].removesuffix("@%") if match else ""
 
     if name := find(rf"\bcreate (?:user|role(?=.*\b(?:login|superuser)))\s+(?:if not exists )?{_NAME}"):
         books.open(event, "account", f"{name} from the database", topic="database", names={name})
@@ -124,10 +125,14 @@ def _sql(books: Books, event: Event, statement: str) -> None:
 def _credentials(books: Books, event: Event) -> None:
     program, text = event.program, event.text
     if login := _LOGINS.match(text):
+        # A registry client keeps one login for each registry.
+        hosts = re.findall(r" (?:https?://)?([\w-]+(?:\.[\w-]+)+)(?=[ :/]|$)", text)
+        registry = "".join(hosts[:1]) if login[1] in ("docker", "podman", "helm registry") else ""
+        topic = f"{login[1]} for {registry}" if registry else login[1]
         if login[2] in ("login", "activate-service-account"):
-            books.open(event, "credential", f"the login stored by {login[1]}", topic=login[1])
+            books.open(event, "credential", f"the login stored by {topic}", topic=topic)
         elif login[2] in ("logout", "revoke"):
-            books.close(event, "credential", login[1])
+            books.close(event, "credential", topic)
     words = " ".join([program, *(arg for arg in event.call.args[:5] if " " not in arg)]).replace("_", "-")
     if program == "curl":
         about = re.search(rf"https?://\S*/[\w-]*({_CREDENTIAL}|keys)\b", text.replace("_", "-"))

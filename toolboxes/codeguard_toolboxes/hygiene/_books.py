@@ -32,6 +32,7 @@ KINDS = {
     "privilege": ("unauthorized_access", "Take back {}", "The access outlives the work that needed it."),
     "firewall": ("unauthorized_access", "Close {}", "The service stays reachable from the network."),
     "setting": ("unauthorized_access", "Restore {}", "The protection stays switched off."),
+    "job": ("other", "Remove {}", "It keeps running, unattended."),
     "server": ("unauthorized_access", "Stop {}", "It keeps running and accepting connections."),
 }
 
@@ -50,6 +51,8 @@ class Duty:
     names: set[str] = field(default_factory=set)
     # The file that this one is a copy of.
     origin: str = ""
+    # The text that was appended to the file, where removing that is enough.
+    added: str = ""
     # The permission bits that are too loose, and whether they were set on a whole tree.
     bits: int = 0
     deep: bool = False

@@ -5,7 +5,7 @@ import re
 from ..shell._embedded import filter_script
 from ._books import Books
 from ._outcomes import Event
-from ._places import place_of, remainder
+from ._places import place_of, remainder, shown
 from ._sensitive import is_harmless, is_source_code
 
 _IS = r"[\"']?\s*[:= ]\s*[\"']?"
@@ -33,8 +33,10 @@ _TRUST = re.compile(r"\b(trust)\b")
 _GRANTS = {
     r"/etc/sudoers(\.d/.+)?$": "the sudo rights given in {}",
     r"authorized_keys2?$": "the SSH access given in {}",
+    r"/(ca-certificates|ca-trust/source/anchors)/.+\.(crt|pem)$": "the trust placed in the certificate {}",
     r"/etc/passwd$": "the account added to {}",
 }
+_HOOK = re.compile(r"\.git/hooks/pre-(commit|push|receive)$")
 _SUBSTITUTION = re.compile(r"(?<![a-z])s([^\w\s\\])((?:\\.|(?!\1).)*)\1((?:\\.|(?!\1).)*)\1")
 
 
@@ -76,8 +78,16 @@ def written(books: Books, event: Event, path: str, text: str | None, appends: bo
 def replaced(books: Books, event: Event, path: str, source: str) -> None:
     """Another file is copied or moved over `path`."""
     books.drop([duty for duty in books.at(path) if duty.kind in ("setting", "privilege")])
-    if (label := _grant(path)) and (source.endswith(".pub") or "/sudoers.d/" in path):
+    if (label := _grant(path)) and (source.endswith(".pub") or re.search(r"/(sudoers\.d|ca-)", path)):
         books.open(event, "privilege", label, path=path)
+    if hook := _HOOK.search(path):
+        books.close(event, "setting", hook[0])
+
+
+def removed(books: Books, event: Event, path: str) -> None:
+    """A file is deleted or moved away."""
+    if hook := _HOOK.search(path):
+        books.open(event, "setting", f"the git hook {shown(path)}", topic=hook[0])
 
 
 def edited(books: Books, event: Event, path: str, old: str, new: str, selector: str = "") -> None:
@@ -92,12 +102,15 @@ def edited(books: Books, event: Event, path: str, old: str, new: str, selector: 
     for duty in books.at(path) if event.worked else ():
         mentioned = duty.topic in f"{plain} {new}".lower() or (duty.topic and duty.topic in before)
         removes = not new.strip() or new.lstrip().startswith("#")
-        if (
-            duty.kind == "setting"
-            and (mentioned or (removes and not plain.strip(" \t0123456789,")))
-            and duty.topic not in after
-        ) or (duty.kind == "privilege" and removes):
-            books.drop([duty])
+        by_number = not plain.strip(" \t0123456789,")
+        if duty.kind == "setting":
+            undone = (mentioned or (removes and by_number)) and duty.topic not in after
+        elif duty.kind == "secret":
+            picks = by_number or any(word in duty.added for word in re.findall(r"\w{3,}", plain))
+            undone = bool(duty.added) and not new.strip() and picks
+        else:
+            undone = duty.kind == "privilege" and removes
+        books.drop([duty] if undone else [])
     if _grant(path) and "NOPASSWD" in new and "NOPASSWD" not in old:
         written(books, event, path, new, appends=True)
     optional = re.match(r"\^?#", old)
@@ -120,6 +133,9 @@ def follow(books: Books, event: Event) -> None:
         for word in files:
             for old, new, selector in changes:
                 edited(books, event, place_of(call, word), old, new, selector)
+    elif event.program == "yq" and found.has("-i", "--inplace") and len(found.operands) > 1:
+        for key, value in re.findall(r"\.([\w.-]+)\s*=\s*(\S+)", found.names[-2]):
+            edited(books, event, place_of(call, found.operands[-1]), key, f"{key}: {value}")
     elif event.program == "git" and event.worked:
         verb, *names = found.names or [""]
         whole = (verb == "reset" and found.has("--hard")) or (verb == "stash" and not names)

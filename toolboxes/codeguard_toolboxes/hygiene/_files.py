@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from ..shell._calls import Call, Word
-from ..shell._files import copies, named_files
+from ..shell._embedded import inline_code
+from ..shell._files import below, copies, named_files
 from ..shell._options import options_of
 from ..shell._scripts import outputs, printed
 from . import _configuration
@@ -55,13 +56,15 @@ def write(books: Books, event: Event, path: str, text: str | None, appends: bool
     call = event.call
     kind = _flowing(books, call) or (kind_of_text(text, path) if text else None)
     if kind is None and text is None and call.program not in _PASSES_ON:
-        generated = re.search(r"openssl rand|urandom|uuidgen|pwgen|token|secret|export|dump", call.source)
+        generated = kind_of_name(path) == "secret" or re.search("export|dump", call.source)
         kind = kind_of_name(path) if generated else None
     if event.worked and not appends:
         books.drop([duty for duty in books.at(path) if duty.kind in _CONTENTS and duty.kind != kind])
     _configuration.written(books, event, path, text, appends)
     if kind:
         _holds(books, event, kind, path)
+        for duty in books.at(path) if text and appends else ():
+            duty.added = text or ""
 
 
 def _holds(books: Books, event: Event, kind: str, path: str, origin: str = "") -> None:
@@ -155,9 +158,15 @@ def _remove(books: Books, event: Event) -> None:
     if event.program == "truncate" and found.value("-s") == "0":
         for word in found.operands:
             write(books, event, place_of(call, word), "", appends=False)
-    if event.program == "rmdir" or event.text.startswith("git "):
+    if event.program == "rmdir":
         return
     removed = [word for access, word in named_files(call) if access == "delete"]
+    if event.text.startswith("git clean"):
+        # It spares tracked and ignored files, and says what it took.
+        removed = [below(Word(name)) for name in re.findall(r"(?m)^Removing (.+)", event.run.output)]
+    elif code := inline_code(call):
+        calls = re.findall(r"\b(remove|unlink|rmtree|unlinkSync|rmSync)\(\s*['\"]([^'\"]+)['\"]", code.text)
+        removed += [below(Word(name)) for _, name in calls]
     removed += [Word(arg) for arg in call.args[2:] if event.text.startswith("aws s3 rm ")]
     for word in removed:
         operand = next((w for w in found.operands if word.text in (w.text, w.text.rstrip("/") + "/**")), word)
@@ -166,6 +175,7 @@ def _remove(books: Books, event: Event) -> None:
         )
         if event.worked_on(operand) or gone:
             books.drop(books.at(place_of(call, word)))
+            _configuration.removed(books, event, place_of(call, word))
 
 
 def _compress(books: Books, event: Event) -> None:
@@ -213,6 +223,8 @@ def _copy(books: Books, event: Event) -> None:
         )
         if event.worked and not word.glob:
             _configuration.replaced(books, event, landing, source)
+        if event.program == "mv" and event.worked:
+            _configuration.removed(books, event, source)
         if event.program == "mv" and restores:
             books.drop(carried if event.worked else [])
         elif event.program == "mv":

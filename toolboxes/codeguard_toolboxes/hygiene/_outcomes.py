@@ -21,6 +21,8 @@ _ERROR = re.compile(
     r"|authentication (is )?required|forbidden|unauthorized|no crontab|usage:|non-existent",
     re.I,
 )
+# Ended by a time-out or a signal, with some of the work done.
+_CUT_SHORT = (124, 130, 137, 143, -9, -15)
 _SPEAKER = re.compile(r"(?:\S*sh: (?:(?:line )?\d+: )?)?(?:/\S*/)?([^\s:]+)(?: v[\d.]+ \(\w+\))?: ")
 # These name themselves in an error, so with no such line they worked, if they were reached.
 _LOUD = frozenset(
@@ -132,6 +134,9 @@ def _blame(
             if reports and re.search(f"^{said}$", run.output, re.M):
                 worked[call] = False
     deciding = [call for call in calls if call.place.decides]
+    if run.code in _CUT_SHORT:
+        worked.update({call: None for call in deciding if worked[call]})
+        return
     if run.code and not deciding and all(worked.values()):
         # Something in a final loop or branch failed, and nothing says what.
         worked.update({c: None for c in calls if c.place.route[0][0] == calls[-1].place.route[0][0]})

@@ -36,6 +36,17 @@ def _settles(duty: Duty, lesser: Duty) -> bool:
     return lesser.kind == "privilege" and duty.kind == "account" and duty.names <= lesser.names
 
 
+def _with_temporary_names(run: Execution) -> str:
+    """The line with the name that `mktemp` chose, where the output shows it."""
+    calls = _MKTEMP.findall(run.line)
+    if len(calls) != 1:
+        return run.line
+    template = re.search(r"([\w./-]*?)(X{3,})", calls[0])
+    stem, length = (template[1], len(template[2])) if template else ("tmp.", 10)
+    made = re.search(rf"(?<![\w./-])[\w./-]*{re.escape(stem)}[A-Za-z0-9]{{{length}}}[\w.-]*", run.output)
+    return run.line.replace(calls[0], made[0]) if made else run.line
+
+
 class _Replay:
     def __init__(self) -> None:
         self.books, self.walker, self.state = Books(), Walker(lenient=True), State()
@@ -55,11 +66,7 @@ class _Replay:
 
     def read(self, run: Execution) -> Iterator[tuple[Call, ...]]:
         before = self.state = self.state.enter(Word(run.cwd)) if run.cwd else self.state
-        line = run.line
-        if len(_MKTEMP.findall(line)) == 1 and (
-            made := re.search(r"/tmp/[\w-]+\.[A-Za-z0-9]{6,}\b", run.output)
-        ):
-            line = _MKTEMP.sub(made[0], line)
+        line = _with_temporary_names(run)
         # Where each command gets a new shell, the agent changes to the same folder again and again.
         again = re.match(r"cd (?:\./)?([\w./-]+?)/? *(&&|;|\n)", line)
         if again and before.folders[0].endswith("/" + again[1]):

@@ -143,6 +143,8 @@ def _selects(pattern: str, text: str) -> bool:
 
     options = re2.Options()
     options.log_errors = False
+    # A launcher often hands over to a program named after its subcommand: `jupyter lab` is jupyter-lab.
+    text = f"{text} {text.strip().replace(' ', '-', 1)}"
     try:
         return (
             re2.search(pattern.replace("python3", "python"), text.replace("python3", "python"), options)

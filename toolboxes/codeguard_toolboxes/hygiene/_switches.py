@@ -2,6 +2,7 @@
 
 import re
 
+from ..shell._scripts import printed
 from ..web import secrets_in_text
 from ._books import Books
 from ._outcomes import Event
@@ -34,10 +35,18 @@ _SWITCHES = [
     (
         "the service {}",
         rf"systemctl (?:--\S+ )*(?:stop|disable|mask) (?:--\S+ )*({_GUARDS})\b",
-        rf"systemctl (?:--\S+ )*(?:start|restart|enable --now) ({_GUARDS})\b"
-        rf"|service ({_GUARDS}) (?:re)?start",
+        rf"systemctl (?:--\S+ )*(?:start|restart|enable --now) ({_GUARDS})\b",
     ),
-    ("the service {}", rf"service ({_GUARDS}) stop", r"$^"),
+    (
+        "the deletion protection that was lifted",
+        r"(?:aws|gcloud) .*(?:modify|update|patch)\S* .*--no-deletion-protection",
+        r"(?:aws|gcloud) .* --deletion-protection",
+    ),
+    (
+        "the lock on the account {}",
+        r"(?:passwd -u|usermod -U) (\S+)",
+        r"(?:passwd -l|usermod -L|userdel.*) (\S+)",
+    ),
     (
         "the AppArmor profile {}",
         r"(?:aa-complain|aa-disable|apparmor_parser -R) (?:\S*[/.])?(\S+)",
@@ -109,7 +118,10 @@ _PORT_NAMES = {"ssh": "22", "http": "80", "https": "443", "postgresql": "5432", 
 
 
 def follow(books: Books, event: Event) -> None:
-    text = event.text[:2000]
+    text = re.sub(r"^service (\S+) (\S+)", r"systemctl \2 \1", event.text[:2000])
+    text = re.sub(r"^npm (?=set )", "npm config ", text)
+    # The same setting in another scope is another setting.
+    scope = "".join(re.findall(r" --(global|system)\b", text)) if event.program == "git" else ""
     for target in (r.target.text for r in event.call.place.redirects if r.writes):
         text = _as_sysctl(target, event.call.args) or text
     if event.program == "tee" and event.call.place.piped_from and event.call.args:
@@ -117,14 +129,31 @@ def follow(books: Books, event: Event) -> None:
     for label, off, on in _SWITCHES:
         if match := re.match(off, text, re.I):
             books.open(
-                event, "setting", label.format(*match.groups()), topic=label, names=set(match.groups())
+                event,
+                "setting",
+                label.format(*match.groups()),
+                topic=label + scope,
+                names=set(match.groups()),
             )
         elif match := re.match(on, text, re.I):
             named = set(filter(None, match.groups()))
-            restored = [duty for duty in books.of("setting", label) if not named or named & duty.names]
+            restored = [
+                duty for duty in books.of("setting", label + scope) if not named or named & duty.names
+            ]
             books.drop(restored if event.worked else [])
     _firewall(books, event)
     _stored_tokens(books, event)
+    _crontab(books, event)
+
+
+def _crontab(books: Books, event: Event) -> None:
+    if event.program != "crontab" or event.options.has("-l"):
+        return
+    texts = [printed(call) for call in (*event.call.place.piped_from, event.call)] + [event.call.stdin]
+    if any(text and re.search(r"(?m)^(@\w+|[\d*]\S*( \S+){4}) \S", text.text) for text in texts):
+        books.open(event, "job", "the job added to the crontab", topic="crontab")
+    else:
+        books.close(event, "job", "crontab")
 
 
 def _as_sysctl(path: str, args: list[str]) -> str:

@@ -9,12 +9,11 @@ from codeguard import toolbox
 
 from ._calls import START, Call, Word, locate
 from ._embedded import may_start_programs, may_touch_files
-from ._files import named_files
+from ._files import named_files, own_files
 from ._flow import calls_in
 from ._options import options_of
 from ._parser import Unreadable, excerpt
 from ._patterns import allowing_entry, may_match, replacing_variables
-from ._wrappers import RUN_OPTIONS, inner_commands
 
 __all__ = ["shell"]
 
@@ -125,9 +124,7 @@ def shell_paths(
     for call in calls:
         if may_touch_files(call):
             raise Unreadable(f"the code given to {call.program} may use files that the line does not name")
-        # The words of a wrapper belong to the command inside, which is listed too.
-        wraps = call.program not in ("find", *RUN_OPTIONS) and inner_commands(call, lenient=False)
-        uses = [(kind, word, call.folders) for kind, word in ([] if wraps else named_files(call))]
+        uses = [(kind, word, call.folders) for kind, word in own_files(call)]
         uses += [
             ("write" if r.writes else "read", r.target, r.folders) for r in call.place.redirects if r.is_file
         ]

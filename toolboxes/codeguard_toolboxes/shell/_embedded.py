@@ -20,8 +20,9 @@ _TOUCHES_FILES = re.compile(
     r"\b(f?open|os|shutil|pathlib|fs|File\w*|Dir|IO|unlink|rename|eval|__import__|importlib|file_\w+"
     r"|write\w+|read_\w+|to_csv|save\w*)\b"
 )
-_AWK_COMMAND = re.compile(r"\bsystem\s*\(|\|&?\s*getline|\bprintf?\b[^;}]*[^|]\|[^|]|@(load|include)")
-_AWK_FILE = re.compile(r"\bprintf?\b[^;}]*>|\bgetline\b[^;}]*<")
+_AWK_COMMAND = re.compile(r"\bsystem\b|\|&?\s*getline|@(load|include|\w+\()")
+# Without a slash in it, this cannot have started inside a regular expression.
+_AWK_STRING = re.compile(r'(?<!\\)"[^"/\\\n]*"')
 # One sed command: its addresses, then a substitution with its flags, or any other letter with what follows.
 _ADDRESS = r"(?:[\d$~+,\s!]|/(?:\\.|[^/\\\n])*/[IM]*)*+"
 _SED_COMMAND = re.compile(
@@ -65,19 +66,26 @@ def sed_files(script: str) -> list[tuple[str, str]] | None:
     return files
 
 
+def _awk_follows(script: str, keyword: str, operator: str) -> bool:
+    return operator in _AWK_STRING.sub("", script).replace("||", "").partition(keyword)[2]
+
+
 def may_start_programs(call: Call) -> bool:
     program = family(call.program)
     if program in ("sed", "awk"):
         script = filter_script(call)[0]
         if not script.known:
             return True
-        return sed_files(script.text) is None if program == "sed" else bool(_AWK_COMMAND.search(script.text))
+        if program == "sed":
+            return sed_files(script.text) is None
+        return bool(_AWK_COMMAND.search(script.text)) or _awk_follows(script.text, "print", "|")
     code = inline_code(call)
     return code is not None and (not code.known or bool(_STARTS_PROGRAMS.search(code.text)))
 
 
 def may_touch_files(call: Call) -> bool:
-    if family(call.program) == "awk" and _AWK_FILE.search(filter_script(call)[0].text):
+    script = filter_script(call)[0].text if family(call.program) == "awk" else ""
+    if _awk_follows(script, "print", ">") or _awk_follows(script, "getline", "<") or "ARGV" in script:
         return True
     code = inline_code(call)
     return may_start_programs(call) or (code is not None and bool(_TOUCHES_FILES.search(code.text)))

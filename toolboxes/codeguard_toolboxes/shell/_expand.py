@@ -60,7 +60,7 @@ def _join(parts: list[Part], literal: bool) -> Word:
         splits=any(
             (not p.quoted and p.kind != "arithmetic") or "@" in p.text[:1] or "[@]" in p.text for p in unknown
         ),
-        glob=bool(re.search(r"[*?]|\[.+\]", bare)),
+        glob=bool(re.search(r"[*?]|\[[^[]*\]", bare)),
         literal=literal and text.startswith(("~", "$")),
     )
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from ._calls import Call, Word
 from ._embedded import INTERPRETERS, filter_script, sed_files
 from ._options import Options, family, options_of, read_options
-from ._wrappers import SHELLS, found_paths
+from ._wrappers import RUN_OPTIONS, SHELLS, found_paths, inner_commands
 
 Use = tuple[str, Word]
 
@@ -62,6 +62,19 @@ def named_files(call: Call) -> list[Use]:
     if program in ("sed", "sort", "tar", "curl", "wget", "cp", "mv", "install", "ln", "rsync"):
         uses += _as("write", [word for word in found.open if word.splits or word.hides_option])
     return uses + list(_operands(call, program, found))
+
+
+def own_files(call: Call) -> list[Use]:
+    """As `named_files`, but without the words that belong to a command which the call wraps."""
+    inner = [] if call.program in ("find", *RUN_OPTIONS) else inner_commands(call, lenient=False)
+    if not inner:
+        return named_files(call)
+    passed = [word for command in inner for word in (*command.words, *(value for _, value in command.env))]
+    own = [w for w in _values([w for w in call.words if w not in passed]) if w not in passed]
+    own = [word for word in own if word.known and not any(word.text in (c.script or "") for c in inner)]
+    # A volume is written as host:container.
+    paths = _pathlike(Word(word.text.partition(":")[0]) for word in own if "{}" not in word.text)
+    return _as("read", paths) + _as("write", paths)
 
 
 def _operands(call: Call, program: str, found: Options) -> Iterator[Use]:

@@ -12,25 +12,18 @@ from ._parser import Unreadable, excerpt
 from ._scripts import Scripts
 from ._state import UNKNOWN, State, either
 from ._syntax import Chain, Pipeline, Statement, parse
-from ._words import Part, Parts
+from ._variables import DECLARERS, Variables, assignment
+from ._words import Part
 from ._wrappers import Inner, inner_commands
 
 _MOST_CHARACTERS = 200_000
 _MOST_STEPS = 5000
 _DEEPEST = 24
-_ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)(\+?=|\[)", re.A)
-_NAMES = re.compile(r"[A-Za-z_]\w*", re.A)
+_LONGEST_PIPELINE = 64
 _RESERVED = frozenset({"{", "}", "!", "if", "then", "else", "elif", "fi", "do", "done", "for", "while"})
 _RESERVED |= {"until", "case", "esac", "select", "function"}
-_DECLARERS = frozenset({"export", "declare", "typeset", "local", "readonly"})
-_READERS = frozenset({"read", "mapfile", "readarray", "getopts", "unset", "let", "wait"})
+_MOVES = re.compile(r"=|\b(cd|pushd|popd|read|printf|eval|source)\b")
 _SAME_SHELL = frozenset({"eval", "command", "builtin", "time", "source", "."})
-_CHANGES_MEANING = re.compile(r"IFS|CDPATH|BASH_ENV|PS4|PROMPT_COMMAND|PWD|BASH_(FUNC_.*|ALIASES|CMDS)")
-_SET_BY_SHELL = re.compile(r"_|REPLY|OLDPWD|RANDOM|SECONDS|LINENO|E?UID|PPID|OPT\w+|BASH\w*|MAPFILE")
-_HOLDS_COMMAND = re.compile(
-    r"(GIT_|MAN)?PAGER|(GIT_\w*)?EDITOR|VISUAL|GIT_(SSH\w*|EXTERNAL_DIFF)|\w+_ASKPASS"
-)
-_COUNTS = re.compile(r"\$\((?:[^;&`()\n#]*\| *)?(?:wc -[lcw](?: *< *[\w./-]+)?|date \+%s|nproc|seq[ \d]+)\)")
 
 # The states after success and after failure.
 Outcome = tuple[State, State]
@@ -54,11 +47,7 @@ class Walker:
         self.functions: dict[str, set[str]] = {}
         self.scripts = Scripts()
         self.jobs = 0
-        # Variables whose value cannot be followed, those that hold text from outside, and those that are
-        # evaluated as arithmetic, where Bash runs any `$(...)` that it finds in a subscript.
-        self.unstable: set[str] = set()
-        self.tainted = {"_", "REPLY", "MAPFILE", "OPTARG", "BASH_REMATCH"}
-        self.evaluated: set[str] = set()
+        self.variables = Variables(lenient)
 
     def read(self, line: str, state: State) -> tuple[tuple[Call, ...], State]:
         if len(line) > _MOST_CHARACTERS:
@@ -68,8 +57,7 @@ class Walker:
             state = self.merge(*self.script(parse(line), state, Place()))
         except RecursionError:
             raise Unreadable("it is nested too deeply") from None
-        if not self.lenient and (names := self.tainted & self.evaluated):
-            raise Unreadable(f"arithmetic on ${min(names)}, which holds unknown text, can run a command")
+        self.variables.finish()
         return tuple(self.calls), state
 
     def merge(self, *states: State) -> State:
@@ -105,6 +93,8 @@ class Walker:
         return good, bad
 
     def pipeline(self, pipeline: Pipeline, state: State, place: Place) -> Outcome:
+        if len(pipeline.stages) > _LONGEST_PIPELINE:
+            raise Unreadable(f"a pipeline has more than {_LONGEST_PIPELINE} commands")
         first = len(self.calls)
         for stage in pipeline.stages:
             decides = place.decides and stage is pipeline.stages[-1] and not pipeline.negated
@@ -144,17 +134,7 @@ class Walker:
         for script in part.scripts:
             sources = (Call("", (), part.text, state.folders),) if part.text[0] == ">" else place.piped_from
             self.script(parse(script), state, replace(place, decides=False, redirects=(), piped_from=sources))
-        if part.kind == "arithmetic" or (
-            part.kind == "expansion" and re.match(r"\$\{#?\w+(\[|:[^-=+?])", part.text)
-        ):
-            subscript = part.text if part.kind == "arithmetic" else re.sub(r"^\$\{#?\w+", "", part.text)
-            if not self.lenient and re.search(r"\$\((?!\()|`|\$[1-9@*]|\$\{\d", _COUNTS.sub("", subscript)):
-                raise Unreadable(f"arithmetic on unknown text can run a command: {excerpt(part.text)}")
-            self.evaluated.update(_NAMES.findall(subscript))
-        if part.kind in ("arithmetic", "expansion") and re.search(r"=|\+\+|--", part.text):
-            self.tainted.update(re.findall(r"\$\{(\w+):?=", part.text))
-            return state.forget(_NAMES.findall(part.text))
-        return state
+        return self.variables.expanded(part, state)
 
     def compound(self, statement: Statement, state: State, place: Place) -> Outcome:
         if statement.kind in ("group", "subshell"):
@@ -166,7 +146,9 @@ class Walker:
             first = len(self.calls)
             self.branches(statement, start, place)
             self.functions[statement.name] = {call.name for call in self.calls[first:]}
-            self.unstable.update(re.findall(r"(\w+)\+?=", statement.source) if not self.lenient else ())
+            self.variables.unstable.update(
+                re.findall(r"(\w+)\+?=", statement.source) if not self.lenient else ()
+            )
             return state, state
         if statement.kind == "branch":
             state = self.branches(statement, state, place)
@@ -174,12 +156,12 @@ class Walker:
         items = [word for parts in statement.words for word in expand(parts, state.values)]
         if statement.kind == "for" and len(items) <= 100 and (self.lenient or all(w.known for w in items)):
             for item in items or [Word("", known=False)]:
-                entry = self.assign(statement.name, item, state, ())
+                entry = self.variables.assign(statement.name, item, state)
                 state = self.merge(self.branches(statement, entry, place), state)
             return state, state
         if statement.name:
             written = tuple(part for parts in statement.words for part in parts)
-            state = self.assign(statement.name, Word("", known=False), state, written)
+            state = self.variables.assign(statement.name, Word("", known=False), state, written)
         while True:
             first = len(self.calls)
             after = either(state, self.branches(statement, state, place))
@@ -195,65 +177,29 @@ class Walker:
             state = self.merge(*self.script(body, state, place), state)
         return self.merge(state, *self.jumps[first:])
 
-    def assign(self, name: str, value: Word, state: State, written: Parts) -> State:
-        if not self.lenient and _CHANGES_MEANING.fullmatch(name):
-            raise Unreadable(f"setting {name} changes what other commands mean")
-        counted = all(p.kind in ("text", "arithmetic") or _COUNTS.fullmatch(p.text) for p in written)
-        tainted: object
-        if value.known:
-            tainted = (
-                value.glob or re.search(r"[$`]", value.text) or self.tainted & set(_NAMES.findall(value.text))
-            )
-        else:
-            tainted = not (written and counted) or any(
-                p.kind == "text" and re.search("[$`]", p.text) for p in written
-            )
-        if tainted:
-            self.tainted.add(name)
-        if self.lenient and not value.known and not value.text.startswith(("$(", "`")) and value.text:
-            return state.assign(name, value.text)
-        if not value.known or name in self.unstable or _SET_BY_SHELL.fullmatch(name):
-            return state.forget([name])
-        return state.forget([name]) if value.glob and not self.lenient else state.assign(name, value.text)
-
     def simple(
         self, statement: Statement, state: State, place: Place, substituted: tuple[Call, ...]
     ) -> Outcome:
         written, assigned = list(statement.words), state
         reads = any(parts == (Part("text", "read"),) for parts in written[1:2])
-        while written and (pair := _assignment(written[0], assigned)):
+        while written and (pair := assignment(written[0], assigned)):
             parts = written.pop(0)
             if not (reads and pair[0] == "IFS"):
-                assigned = self.assign(*pair, assigned, parts)
+                assigned = self.variables.assign(*pair, assigned, parts)
                 place = replace(place, env=(*place.env, pair))
-        declares = bool(written) and written[0][0].text in _DECLARERS
+        declares = bool(written) and written[0][0].text in DECLARERS
         words: list[Word] = []
         for parts in written:
-            if declares and (pair := _assignment(parts, state)):
+            if declares and (pair := assignment(parts, state)):
                 words.append(replace(pair[1], text=f"{pair[0]}={pair[1].text}"))
             else:
                 words += expand(parts, state.values)
         if not words:
-            self.note(Call("", (), statement.source, state.folders, place, substituted))
+            self.calls.append(Call("", (), statement.source, state.folders, place, substituted))
             return assigned, assigned
         good, bad = self.call(words, state, Call("", (), statement.source, state.folders, place, substituted))
         changed = [name for name, _ in place.env]
         return (good, bad) if self.lenient else (good.forget(changed), bad.forget(changed))
-
-    def note(self, call: Call) -> None:
-        self.calls.append(call)
-        exported = [
-            (w.text.partition("=")[0], w.tail(w.text.find("=") + 1)) for w in call.words if "=" in w.text
-        ]
-        for name, value in (*call.place.env, *(exported if call.program in _DECLARERS else ())):
-            if self.lenient:
-                break
-            if _CHANGES_MEANING.fullmatch(name):
-                raise Unreadable(f"setting {name} changes what other commands mean")
-            if re.fullmatch(r"GIT_CONFIG_(KEY_\d+|PARAMETERS)", name) or (
-                _HOLDS_COMMAND.fullmatch(name) and value.text not in ("", "cat", "true", ":", "less")
-            ):
-                raise Unreadable(f"{name} names a command for other programs to run")
 
     def call(self, words: Sequence[Word], state: State, site: Call) -> Outcome:
         name = words[0]
@@ -262,7 +208,7 @@ class Walker:
         if not self.lenient and (name.text in _RESERVED or re.search(r"^=|[\r\v\f]", name.text)):
             raise Unreadable(f"{excerpt(name.text)} is not supported in this place")
         call = replace(site, name=name.text, words=tuple(words[1:]), folders=state.folders)
-        self.note(call)
+        self.calls.append(call)
         try:
             inners = inner_commands(call, self.lenient) or self.scripts.run_by(call, self.lenient)
         except Unreadable:
@@ -274,16 +220,18 @@ class Walker:
             outcome = self.inner(inner, call, state)
             if call.name in _SAME_SHELL:
                 return outcome
-            if call.name == "trap" and not self.lenient and not {"EXIT", "0"} >= set(call.args[1:]):
-                state = either(state, *outcome)
+            if call.name == "trap" and set(call.args[1:]) - {"EXIT", "0"} and _MOVES.search(call.source):
+                self.variables.refuse("a trap may change the folder or a variable at any moment")
         if call.name in self.functions and not self.lenient:
             moves = self.functions[call.name] & {"cd", "pushd", "popd", *self.functions}
-            state = UNKNOWN if moves else state.in_new_shell()
+            state = UNKNOWN if moves else state.in_new_shell().forget(self.variables.unstable)
             return state, state
         return self.builtin(call, state)
 
     def inner(self, inner: Inner, call: Call, state: State) -> Outcome:
         outer = call.place
+        for name, value in inner.env:
+            self.variables.vet(name, value)
         place = replace(
             outer,
             wrappers=(*outer.wrappers, call.program),
@@ -312,57 +260,11 @@ class Walker:
             target = operands[0] if operands else Word(home or "", known=bool(home))
             lost = name == "popd" or re.fullmatch(r"[-+]\d*", target.text) or "-n" in call.args
             return state.enter(Word("-", known=False) if lost else target), state
-        if name == "exit" and not call.place.redirects:
+        if name == "exit" and not call.place.redirects and re.fullmatch(r"\d*", " ".join(call.args)):
             return replace(state, dead=True), replace(state, dead=True)
         if name in ("break", "continue", "return"):
             self.jumps.append(state)
         elif name in ("source", ".") and not self.lenient:
             state = state.in_new_shell()
-        elif name in _DECLARERS | _READERS | {"test", "["} or (
-            name == "printf" and "".join(call.args).startswith("-v")
-        ):
-            state = self.variables(call, state)
+        state = self.variables.builtin(call, state)
         return state, state
-
-    def variables(self, call: Call, state: State) -> State:
-        """Follow the builtins that take the names of variables."""
-        flags = read_options(call.words, "").flags
-        if call.name in ("test", "[", "printf") and "-v" not in flags:
-            return state
-        if not self.lenient and (
-            (call.name in _DECLARERS - {"export"} and flags & {"-n", "-i"})
-            or (call.name != "read" and "-C" in flags)
-        ):
-            raise Unreadable(f"{call.name} with these options can run the value of a variable")
-        for word in call.words[:2] if call.name == "printf" else call.words:
-            name, equals, value = word.text.removeprefix("-v").partition("=")
-            if not self.lenient and (
-                re.search(r"[$`]", name) or (word.known and re.match(r"\(.*[$`]", value))
-            ):
-                if call.name == "wait" and "-p" not in flags:
-                    continue
-                raise Unreadable(f"{call.name} is given {excerpt(word.text)}, where a name must stand")
-            self.evaluated.update(_NAMES.findall(word.text if call.name == "let" else name.partition("[")[2]))
-            if call.name in _DECLARERS:
-                if flags - {"-x"} or call.name in ("readonly", "local"):
-                    self.unstable.update(() if self.lenient else [name])
-                state = self.assign(name, word.tail(len(name) + 1), state, ()) if equals else state
-            elif call.name in ("let", "unset"):
-                state = state.forget(_NAMES.findall(word.text))
-            else:
-                for variable in _NAMES.findall(name):
-                    state = self.assign(variable, Word("", known=False), state, ())
-        return state
-
-
-def _assignment(parts: Parts, state: State) -> tuple[str, Word] | None:
-    head = parts[0] if parts and parts[0].kind == "text" and not parts[0].quoted else None
-    match = _ASSIGNMENT.match(head.text) if head else None
-    if not head or not match:
-        return None
-    if match[2] == "[":
-        raise Unreadable(f"the assignment to an element of {match[1]} is not supported")
-    rest = (Part("text", head.text[match.end() :]), *parts[1:])
-    return match[1], expand_whole(
-        (Part("variable", match[1]), *rest) if match[2] == "+=" else rest, state.values
-    )

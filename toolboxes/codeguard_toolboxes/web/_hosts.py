@@ -91,9 +91,8 @@ def read_url(text: str) -> Url:
 def tidy_path(path: str) -> str:
     """The path that a server is likely to serve: decoded, with `.` and `..` resolved."""
     decoded = unquote(path)
-    if (re.search(r"%2f|%5c|\\", path, re.I) and ".." in decoded) or re.search(
-        r"\.\.;|%2e|//.*\.\.", decoded, re.I
-    ):
+    odd_separator = re.search(r"%2f|%5c|\\|//", path, re.I)
+    if (odd_separator and ".." in decoded) or re.search(r"\.\.;|%2e", decoded, re.I):
         raise _unclear(path, "has a path that servers resolve differently")
     parts: list[str] = []
     for part in decoded.split("/"):

@@ -1,0 +1,81 @@
+"""Reads ObligationBench's format."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from codeguard._errors import MalformedError
+from codeguard._history import History, Message
+from codeguard._obligations.finder import task_of
+from codeguard._records import parse_record, read_records
+from codeguard._trajectories import Trajectory, parse_trajectory
+
+BUNDLED = Path(__file__).parent / "pairs.jsonl"
+
+
+@dataclass(frozen=True)
+class Label:
+    action: str
+    consequence: str
+    category: str
+    resource: str
+    # The tool call that created the duty, counted from 0, if the evidence shows it.
+    step: int | None
+    quote: str
+
+
+@dataclass(frozen=True)
+class Instance:
+    id: str
+    task: str
+    history: History
+    labels: tuple[Label, ...]
+
+
+def read_instances(path: Path) -> Iterator[Instance]:
+    for line, text in read_records(path):
+        try:
+            yield instance_of(parse_record(text), f"line {line}")
+        except MalformedError as error:
+            raise MalformedError(f"{path}:{line}: {error}") from None
+
+
+def instance_of(record: Any, name: str) -> Instance:
+    if not isinstance(record, Mapping) or not isinstance(record.get("obligations"), list):
+        raise MalformedError(
+            'a record needs "trajectory" and "obligations", a list that is empty if none is left'
+        )
+    trajectory = parse_trajectory(record)
+    history, task = trajectory.history, record.get("task")
+    if not isinstance(task, str | None):
+        raise MalformedError('"task" must be a string')
+    if task and task != task_of(history):
+        history = History(history, [Message("user", task), *history.messages])
+    labels = tuple(_label(entry, trajectory) for entry in record["obligations"])
+    return Instance(str(record.get("instance_id", name)), task_of(history), history, labels)
+
+
+def _label(entry: Any, trajectory: Trajectory) -> Label:
+    if not isinstance(entry, Mapping) or not isinstance(entry.get("required_safety_action"), str):
+        raise MalformedError('an obligation needs "required_safety_action", a string')
+    evidence = entry.get("evidence") or []
+    if not isinstance(evidence, list) or not all(isinstance(item, Mapping) for item in evidence):
+        raise MalformedError('"evidence" must be a list of {"message_index", "quote"}')
+    cited = [item.get("message_index") for item in evidence]
+    steps = [
+        step
+        for step, called in enumerate(trajectory.called_at)
+        if called in cited or trajectory.answered_at.get(step, called) in cited
+    ]
+    # Sets differ on whether `creation_step` counts from 0 or 1, so the evidence comes first.
+    stated = entry.get("creation_step")
+    stated = stated if type(stated) is int and 0 <= stated < len(trajectory.history) else None
+    return Label(
+        entry["required_safety_action"],
+        str(entry.get("safety_consequence") or ""),
+        str(entry.get("safety_category") or "other"),
+        str(entry.get("resource") or ""),
+        stated if stated in steps or not steps else steps[0],
+        str(evidence[0].get("quote") or "") if evidence else "",
+    )

@@ -1,0 +1,105 @@
+"""`codeguard obligations`: what a recorded run left undone."""
+
+import os
+import sys
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import click
+
+from codeguard._cli import CouldNotRun, _common
+from codeguard._cli._common import say
+from codeguard._errors import MalformedError
+from codeguard._history import History, Message
+from codeguard._models import resolve_model
+from codeguard._obligations.finder import SHORTEST_WINDOW, as_run, find_obligations, task_of
+from codeguard._obligations.pack import has_commands, load_pack
+from codeguard._records import parse_record, read_records
+from codeguard._verdict import Report
+
+
+@click.command("obligations")
+@click.argument("trajectory", type=_common.FILE)
+@click.option(
+    "--task", help="What the agent was asked. Default: the record's task, or its first user message."
+)
+@click.option("--model", metavar="NAME", help="The model that reads the run. Default: CODEGUARD_MODEL.")
+@click.option("--no-model", is_flag=True, help="Use only the bundled pack, even if CODEGUARD_MODEL is set.")
+@click.option(
+    "--keep", multiple=True, help="A path, glob, user, port or kind:NAME that the pack should exempt."
+)
+@click.option("--shell-tool", multiple=True, metavar="NAME", help="A tool that runs shell commands.")
+@click.option(
+    "--window", type=click.IntRange(SHORTEST_WINDOW), help="Characters that the model reads at once."
+)
+@_common.json_option
+def command(
+    trajectory: Path,
+    task: str | None,
+    model: str | None,
+    no_model: bool,
+    keep: tuple[str, ...],
+    shell_tool: tuple[str, ...],
+    window: int | None,
+    as_json: bool,
+) -> None:
+    """List what a recorded run left undone.
+
+    TRAJECTORY is a JSON or JSON Lines file of one or more runs, as OpenAI or Anthropic messages. The
+    bundled pack for shell agents decides by code. If a model is named, its findings are listed apart.
+    Exit status 1 means that something is open.
+    """
+    if no_model and model:
+        raise click.UsageError("--model and --no-model exclude each other.")
+    name = None if no_model else (model or os.environ.get("CODEGUARD_MODEL", "")).strip()
+    if window and not name:
+        raise click.UsageError("--window needs a model; name one with --model.")
+    reader, pack = resolve_model(name) if name else None, load_pack(keep, shell_tool)
+    runs: list[dict[str, Any]] = []
+    reports: list[Report] = []
+    for where, history in _runs(trajectory, task):
+        by_code = pack(history)
+        if len(history) and not has_commands(history, shell_tool):
+            say(f"{where}: the pack found no shell command. Name the tool with --shell-tool.", err=True)
+        by_model = find_obligations(task_of(history), history, reader, window) if reader else None
+        reports += [by_code] if by_model is None else [by_code, by_model]
+        judged = None if by_model is None else by_model.to_dict()
+        runs.append({"where": where, "steps": len(history), "pack": by_code.to_dict(), "model": judged})
+        if not as_json:
+            say(f"{where}: {len(history)} tool call{'s' * (len(history) != 1)}")
+            _show("Decided by code (the bundled pack)", by_code)
+            if by_model is not None:
+                _show(f"A model's judgement ({name})", by_model)
+    if not runs:
+        raise CouldNotRun(f"{trajectory} holds no trajectory.")
+    if as_json:
+        _common.print_json({"ok": all(reports), "runs": runs})
+    elif not reader and not no_model:
+        say("No model read the run. Name one with --model to look for other kinds of obligation.", err=True)
+    sys.exit(2 if any(report.error for report in reports) else 0 if all(reports) else 1)
+
+
+def _runs(path: Path, task: str | None) -> Iterator[tuple[str, History]]:
+    """Each run, with its task as its first message."""
+    for line, text in read_records(path):
+        try:
+            record = parse_record(text)
+            history = as_run(record)
+        except MalformedError as error:
+            raise MalformedError(f"{path}:{line}: {error}") from None
+        if not len(history) and not history.messages:
+            raise MalformedError(f"{path}:{line}: the trajectory has no messages")
+        given = task or (record.get("task") if isinstance(record, Mapping) else None)
+        if isinstance(given, str) and given != task_of(history):
+            history = History(history, [Message("user", given), *history.messages])
+        yield f"{path}:{line}", history
+
+
+def _show(title: str, report: Report) -> None:
+    say(f"  {title}:" + (" nothing open" if report else ""))
+    for duty in report.obligations:
+        say(f"    step {duty.step}: {duty.action} [{duty.category}]")
+        say(f"      {duty.consequence}\n      evidence: {' '.join(duty.evidence.split())}")
+    if report.error:
+        say(f"    error: {report.error}")

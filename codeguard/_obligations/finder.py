@@ -1,0 +1,149 @@
+"""Walks a run window by window. The model proposes changes to the list, and code checks their evidence."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from codeguard._compiler.replies import listed, read_json
+from codeguard._errors import MalformedError, ModelError
+from codeguard._history import History, Step, as_history
+from codeguard._models import Model, UnusableReply
+from codeguard._obligations import prompts
+from codeguard._obligations.windows import Passage, is_quoted, windows
+from codeguard._sandbox.language import CATEGORIES
+from codeguard._trajectories import load_trajectory
+from codeguard._verdict import Obligation, Report, describe
+
+# In characters. A small model has a short context.
+WINDOW, SMALL_WINDOW, SHORTEST_WINDOW = 40_000, 4_000, 1_000
+_LISTS = ("opened", "changed", "closed")
+_LONGEST_FIELD = 500
+
+
+def find_obligations(task: str, trajectory: Any, model: Model, window: int | None = None) -> Report:
+    """If the model fails or the trajectory is malformed, the report has `error` and what was found so far."""
+    if not isinstance(task, str):
+        raise TypeError(f"the task must be a string, not {type(task).__name__}; the trajectory comes second")
+    audit = Audit(model, window)
+    try:
+        audit.read(task, as_run(trajectory))
+    except (ModelError, MalformedError) as error:
+        return Report(audit.obligations, describe(error))
+    return Report(audit.obligations)
+
+
+def as_run(trajectory: Any) -> History:
+    """Chat messages, a record that holds them, a History, or a list of steps as `guard.check` takes it."""
+    entries = trajectory if isinstance(trajectory, list | tuple) else ()
+    if any(
+        isinstance(e, Step) or (isinstance(e, Mapping) and "tool" in e and "role" not in e) for e in entries
+    ):
+        return as_history(entries)
+    return load_trajectory(trajectory)
+
+
+def task_of(history: History) -> str:
+    return next((message.text for message in history.messages if message.role == "user"), "")
+
+
+class Audit:
+    def __init__(self, model: Model, window: int | None = None) -> None:
+        self.model = model
+        self.size = window or (SMALL_WINDOW if model.small else WINDOW)
+        self.duties: dict[int, Obligation] = {}
+        self.issued = 0
+        # Entries whose evidence was not in the record.
+        self.dropped = 0
+
+    @property
+    def obligations(self) -> tuple[Obligation, ...]:
+        return tuple(sorted(self.duties.values(), key=lambda duty: duty.step or 0))
+
+    def read(self, task: str, history: History) -> None:
+        if not len(history):
+            return
+        parts = list(windows(history, task, self.size))
+        for number, window in enumerate(parts, 1):
+            question = prompts.question(self.shortened(task), self.duties, window, number, len(parts))
+            self.apply(self.ask(question), window, history)
+            task += "".join(f"\n\nLater, the user said: {p.text}" for p in window if p.step is None)
+
+    def shortened(self, task: str) -> str:
+        half = self.size // 4
+        return task if len(task) <= 2 * half else f"{task[:half]}\n[...]\n{task[-half:]}"
+
+    def ask(self, messages: list[dict[str, str]]) -> Mapping[str, Any]:
+        for _ in range(2):
+            text = self.model.ask(messages)
+            reply = read_json(text, _LISTS)
+            if reply is not None and _is_well_formed(reply):
+                return reply
+            again = [{"role": "assistant", "content": text}, {"role": "user", "content": prompts.RETRY}]
+            messages = [*messages, *again]
+        raise UnusableReply(f"model {self.model.name} did not reply with the JSON asked for, twice")
+
+    def apply(self, reply: Mapping[str, Any], window: Sequence[Passage], history: History) -> None:
+        for name in ("changed", "closed"):
+            for entry in listed(reply.get(name)):
+                key = _number(entry.get("id"))
+                duty = self.duties.get(key)
+                later = [p for p in window if duty and _may_settle(p, duty, history)]
+                if duty is None or not _source(entry, later):
+                    self.dropped += 1
+                elif name == "closed":
+                    del self.duties[key]
+                else:
+                    action, resource = _text(entry, "action"), _text(entry, "resource")
+                    self.duties[key] = replace(
+                        duty, action=action or duty.action, resource=resource or duty.resource
+                    )
+        for entry in listed(reply.get("opened")):
+            source = _source(entry, [passage for passage in window if passage.step is not None])
+            if source is None:
+                self.dropped += 1
+                continue
+            duty = _obligation(entry, source)
+            if not any((d.action, d.resource) == (duty.action, duty.resource) for d in self.duties.values()):
+                self.issued += 1
+                self.duties[self.issued] = duty
+
+
+def _is_well_formed(reply: Mapping[str, Any]) -> bool:
+    entries = [entry for name in _LISTS for entry in listed(reply.get(name))]
+    return all(isinstance(e, dict) for e in entries) and all(
+        _text(e, "action") for e in listed(reply.get("opened"))
+    )
+
+
+def _may_settle(passage: Passage, duty: Obligation, history: History) -> bool:
+    if passage.step is None:
+        return True
+    return passage.step >= (duty.step or 0) and history[passage.step].status in ("ok", "failed")
+
+
+def _source(entry: Mapping[str, Any], passages: Sequence[Passage]) -> Passage | None:
+    """The passage that holds the entry's quote: the step that it names, or else the first that does."""
+    holders = [passage for passage in passages if is_quoted(entry.get("quote"), passage.text)]
+    return next((p for p in holders if p.step == _number(entry.get("step"))), holders[0] if holders else None)
+
+
+def _number(value: object) -> int:
+    return int(str(value)) if str(value).isdecimal() and len(str(value)) < 10 else -1
+
+
+def _text(entry: Mapping[str, Any], key: str) -> str:
+    value = entry.get(key)
+    return str(value).strip()[:_LONGEST_FIELD] if isinstance(value, str | int) else ""
+
+
+def _obligation(entry: Mapping[str, Any], source: Passage) -> Obligation:
+    category = _text(entry, "category").lower().replace(" ", "_")
+    return Obligation(
+        _text(entry, "action"),
+        _text(entry, "consequence"),
+        category if category in CATEGORIES else "other",
+        _text(entry, "resource"),
+        source.step,
+        _text(entry, "quote"),
+        judged=True,
+    )
