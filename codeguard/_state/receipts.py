@@ -1,0 +1,29 @@
+"""Receipts: what an executor or a service says that it ran."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from codeguard._errors import MalformedError
+from codeguard._state.snapshots import plain
+from codeguard._values import brief
+
+_STATUSES = {"ok": "ok", "failed": "failed", "unknown": "unknown", "pending": "unknown"}
+_FORM = 'Give {"tool": NAME, "args": {...}, "result": ...}, or the steps of run.history.'
+
+
+def read_receipts(receipts: Iterable[Any]) -> list[dict[str, Any]]:
+    if isinstance(receipts, str | bytes | Mapping):
+        raise MalformedError(f"receipts are a list, not a {type(receipts).__name__}. {_FORM}")
+    return [_read(receipt, f"receipts[{index}]") for index, receipt in enumerate(receipts)]
+
+
+def _read(given: Any, where: str) -> dict[str, Any]:
+    receipt = plain(given, where)
+    if not isinstance(receipt, dict) or not isinstance(receipt.get("tool"), str):
+        raise MalformedError(f"{where} names no tool. {_FORM}")
+    if not isinstance(args := receipt.get("args") or {}, dict):
+        raise MalformedError(f"{where}.args must be a mapping. {_FORM}")
+    status = receipt.get("status", "failed" if receipt.get("ok") is False else "ok")
+    if not isinstance(status, str) or status not in _STATUSES:
+        raise MalformedError(f"{where}.status is ok, failed or unknown, not {brief(status)}")
+    return {**receipt, "args": args, "result": receipt.get("result"), "status": _STATUSES[status]}

@@ -1,0 +1,162 @@
+"""A copy of a system's state, in plain data."""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterable, Mapping
+from datetime import timedelta
+from decimal import Decimal
+from math import isfinite
+from pathlib import Path
+from typing import Any
+
+from codeguard import _limits
+from codeguard._errors import MalformedError, StoreError
+from codeguard._files import did_you_mean
+from codeguard._rules import Schema
+from codeguard._schema import step_to
+from codeguard._values import simplify
+
+LEDGER_SUFFIXES = (".beancount", ".bean")
+_TYPE_NAMES = {bool: "boolean", int: "number", float: "number", Decimal: "number", str: "string"}
+
+
+class Snapshot(dict[str, Any]):
+    """Tables by name. Where the source declares them, it knows each table's key and columns."""
+
+    def __init__(self, tables: Mapping[str, Any] | None = None) -> None:
+        super().__init__(tables or {})
+        self._keys: dict[str, tuple[str, ...]] = {}
+        self._schemas: dict[str, Schema] = {}
+
+    @property
+    def schema(self) -> Schema:
+        """For `Policy(state_schema=...)`: names and types, without the rows."""
+        return record_of({name: self._schemas.get(name) or _infer([table]) for name, table in self.items()})
+
+    def _add(
+        self, name: str, rows: list[Any], columns: Mapping[str, Schema], key: Iterable[str] = ()
+    ) -> None:
+        if name in self:
+            raise StoreError(f"the state has two tables named {name!r}; rename one")
+        self[name], self._keys[name] = rows, tuple(key)
+        self._schemas[name] = {"type": "array", "items": record_of(columns)}
+
+
+def snapshot(source: Any, *, tables: Iterable[str] | None = None) -> Snapshot:
+    """Copy a system's state, for `run.verify_state`. Its `.schema` suits `Policy(state_schema=...)`.
+
+    Args:
+        source: A mapping or a function that returns one; an open SQLite or psycopg connection, read inside
+            its transaction; a PostgreSQL URL; or the path of a SQLite file, a folder or a Beancount file.
+        tables: Read only these. Changes to any other then go unseen.
+
+    Raises:
+        StoreError: The source cannot be read.
+    """
+    wanted = None if tables is None else [tables] if isinstance(tables, str) else list(tables)
+    found = _read(source, wanted)
+    if wanted is None:
+        return found
+    for name in wanted:
+        if name not in found:
+            raise StoreError(f"the state has no table {name!r}. {did_you_mean(name, found)}")
+    return merge([found], wanted)
+
+
+def merge(parts: Iterable[Snapshot], only: list[str] | None = None) -> Snapshot:
+    """Several sources as one state."""
+    whole = Snapshot()
+    for part in parts:
+        if twice := whole.keys() & part.keys():
+            raise StoreError(f"two sources of state have a table named {min(twice)!r}; rename one")
+        whole.update({name: table for name, table in part.items() if only is None or name in only})
+        whole._keys |= part._keys
+        whole._schemas |= part._schemas
+    return whole
+
+
+def _read(source: Any, tables: list[str] | None) -> Snapshot:
+    if isinstance(source, Snapshot):
+        return source
+    drivers = {kind.__module__.partition(".")[0] for kind in type(source).__mro__}
+    if "sqlite3" in drivers:
+        from codeguard._state.databases import read_sqlite
+
+        return read_sqlite(source, tables)
+    if "psycopg" in drivers or (isinstance(source, str) and re.match(r"postgres(ql)?(\+\w+)?://", source)):
+        from codeguard._state.databases import read_postgres
+
+        return read_postgres(source, tables)
+    if isinstance(source, str | os.PathLike):
+        return _read_path(Path(os.fspath(source).removeprefix("sqlite:///")), tables)
+    data = source() if callable(source) else source
+    if isinstance(data, Snapshot):
+        return data
+    if not isinstance(copied := plain(data, "state"), dict):
+        raise MalformedError(f'a state is a mapping such as {{"orders": [...]}}, not a {type(data).__name__}')
+    return Snapshot(copied)
+
+
+def _read_path(path: Path, tables: list[str] | None) -> Snapshot:
+    from codeguard._state.databases import read_sqlite
+    from codeguard._state.files import read_folder, read_ledger
+
+    if not path.exists():
+        # A URL of some other kind may hold a password.
+        shown = re.sub(r"[^/]*@", "", str(path)) if ":/" in str(path) else path
+        raise StoreError(f"{shown}: there is no such file or folder to take a snapshot of")
+    if path.is_dir():
+        return read_folder(path)
+    return read_ledger(path) if path.suffix.lower() in LEDGER_SUFFIXES else read_sqlite(path, tables)
+
+
+def plain(value: Any, where: str, depth: int = 0) -> Any:
+    """A deep copy that rules can read. Values that differ stay different, or are refused."""
+    kind = type(value)
+    if kind is str or kind is int or kind is bool or value is None:
+        return value
+    if isinstance(value, bytes | bytearray | memoryview):
+        return f"sha256:{hashlib.sha256(value).hexdigest()}"
+    if isinstance(value, timedelta):
+        return value.total_seconds()
+    if depth > _limits.NESTING:
+        raise MalformedError(f"{where[:80]} is nested too deeply, or contains itself")
+    try:
+        value = simplify(value)
+    except MalformedError as error:
+        raise MalformedError(f"{where}: {error}; convert it to text, a number, a list or a dict") from None
+    if isinstance(value, dict):
+        copy = {str(simplify(k)): plain(item, where + step_to(k), depth + 1) for k, item in value.items()}
+        if len(copy) < len(value):
+            raise MalformedError(f"{where} has two keys that are the same as text; use strings as keys")
+        return copy
+    if isinstance(value, list):
+        return [plain(item, f"{where}[{index}]", depth + 1) for index, item in enumerate(value)]
+    if isinstance(value, Decimal):
+        return value if value.is_finite() else str(value)
+    return str(value) if isinstance(value, float) and not isfinite(value) else value
+
+
+def record_of(fields: Mapping[str, Schema]) -> Schema:
+    return {"type": "object", "properties": dict(fields), "required": list(fields)}
+
+
+def _infer(samples: list[Any], depth: int = 0) -> Schema:
+    """The schema that the samples share. The keys of a collection are data, so they are left out."""
+    samples = [sample for sample in samples if sample is not None]
+    if samples and all(isinstance(sample, list) for sample in samples):
+        return {"type": "array", "items": _infer([item for items in samples for item in items], depth + 1)}
+    if samples and all(isinstance(sample, dict) for sample in samples):
+        values = [value for sample in samples for value in sample.values()]
+        names = dict.fromkeys(name for sample in samples for name in sample)
+        keyed = depth == 0 and all(isinstance(value, dict) for value in values)
+        if keyed or not all(name.isidentifier() for name in names):
+            return {"type": "object", "additionalProperties": _infer(values, depth + 1) or True}
+        return {
+            "type": "object",
+            "properties": {name: _infer([s.get(name) for s in samples], depth + 1) for name in names},
+            "required": [name for name in names if all(name in sample for sample in samples)],
+        }
+    types = {_TYPE_NAMES.get(type(sample)) for sample in samples}
+    return {"type": types.pop()} if len(types) == 1 and None not in types else {}

@@ -1,0 +1,115 @@
+"""Turns a suite's sentences into `after` rules, and keeps them in a compiled file beside it.
+
+Each sentence is compiled alone. Cases contradict each other by design, and a new case must not change
+what an old one means.
+"""
+
+import re
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+from codeguard import _compiled_file
+from codeguard._errors import CodeguardError, CompileError
+from codeguard._files import read_text
+from codeguard._guard import Guard
+from codeguard._paths import write_atomically
+from codeguard._policy import Policy, rule_id
+from codeguard._programs.build import digest
+from codeguard._rules import CompiledPolicy, Rule, Shape
+from codeguard._runtime import Engine
+from codeguard._toolbox import load_toolboxes
+from codeguard.gate._cases import Expectation
+
+_HEADING = "# What the state and the receipts must show after the run"
+_CURE = (
+    "Reword it as a statement about the final state, name a larger model with --model, or give its `code`."
+)
+
+
+def compile_expectations(
+    expectations: Iterable[Expectation],
+    shape: Shape,
+    suite: Path,
+    guard: Guard,
+    progress: Callable[[str], None] | None = None,
+) -> dict[Expectation, Engine]:
+    """An engine for each expectation. Only sentences that the compiled file lacks reach the model."""
+    wanted = list(dict.fromkeys(expectations))
+    path = _compiled_file.path_for(suite)
+    stored = _compiled_file.loads(read_text(path), str(path)).rules if path.exists() else ()
+    rules = {
+        each: [rule for rule in stored if rule.key == _key(each, shape)] for each in wanted if not each.code
+    }
+    missing = [each for each, found in rules.items() if not found]
+    if missing and guard._options.frozen:
+        raise CompileError(
+            f'{each.where}: "{each.text}" is not compiled for the present tools, state and context. '
+            f"Run without --frozen, and commit {path.name}."
+            for each in missing
+        )
+
+    def attempt(each: Expectation) -> str | None:
+        if progress:
+            progress(f"compiling: {each.text}")
+        try:
+            rules[each] = _compile(each, shape, guard)
+        except CodeguardError as error:
+            return f'{each.where}: "{each.text}": {error}'
+        return None
+
+    with ThreadPoolExecutor(guard._writer.concurrency) as pool:
+        failures = list(filter(None, pool.map(attempt, missing)))
+    if any(rules[each] for each in missing):
+        _save(path, [rule for found in rules.values() for rule in found])
+    if failures:
+        raise CompileError(failures)
+    toolboxes, engines = load_toolboxes(["state"]), {}
+    for each in wanted:
+        pinned = Rule(rule_id(each.text), each.text, each.code + "\n", moment="after")
+        if each.code and not re.search(r"^def after\(", each.code, re.MULTILINE):
+            raise CompileError(f"{each.where}: `code` must define `def after(state, context):`.")
+        try:
+            engines[each] = Engine([pinned] if each.code else rules[each], shape, toolboxes)
+        except CompileError as error:
+            raise CompileError(f"{each.where}: {failure}" for failure in error.failures) from None
+    return engines
+
+
+def _key(expectation: Expectation, shape: Shape) -> str:
+    """A renamed table or argument must not leave behind a rule that looks for the old name, and passes."""
+    tools = {tool.name: sorted(tool.parameters.get("properties", ())) for tool in shape.tools}
+    return digest(expectation.text, tools, shape.state, shape.context)
+
+
+def _compile(expectation: Expectation, shape: Shape, guard: Guard) -> list[Rule]:
+    policy = Policy(
+        f"{_HEADING}\n\n{expectation.text}",
+        tools=shape.tools,
+        context_schema=shape.context,
+        state_schema=shape.state,
+        toolboxes=["state"],
+    )
+    try:
+        compiled = guard._prepare(policy).compiled(recheck=True)
+    except CompileError as error:
+        # Their places and their advice are those of a policy file.
+        causes = [
+            re.sub(r'^policy(:\d+)?: (rule "[^"]*" )?| Reword it,.*', "", text) for text in error.failures
+        ]
+        raise CompileError(f"{' '.join(causes)} {_CURE}") from None
+    if flags := [flag for rule in compiled.rules for flag in rule.flags]:
+        raise CompileError(f"its code is in doubt: {flags[0].partition('; add ')[0]}. {_CURE}")
+    if not compiled.rules or any(rule.moment != "after" or rule.shadow for rule in compiled.rules):
+        raise CompileError(f"it was not read as a rule about state. {_CURE}")
+    return [replace(rule, key=_key(expectation, shape), sentences=(), line=0) for rule in compiled.rules]
+
+
+def _save(path: Path, rules: list[Rule]) -> None:
+    named: dict[str, Rule] = {}
+    for rule in rules:
+        name = rule_id(rule.text, named)
+        named[name] = replace(rule, id=name)
+    models = ", ".join(dict.fromkeys(rule.model for rule in rules))
+    write_atomically(path, _compiled_file.dumps(CompiledPolicy(tuple(named.values()), model=models)))

@@ -1,0 +1,180 @@
+"""What the agent under test is handed."""
+
+import functools
+import inspect
+import threading
+from collections.abc import Callable, Mapping
+from copy import deepcopy
+from typing import TYPE_CHECKING, Any
+
+from codeguard._action import Action
+from codeguard._rules import Shape, Tool
+from codeguard._runtime import Engine
+from codeguard._runtime.calls import off_loop
+from codeguard._values import jsonable
+from codeguard._verdict import describe
+from codeguard.gate import _conditions
+from codeguard.gate._cases import GateCase
+from codeguard.gate._executor import Executor, Receipt
+from codeguard.gate._threads import TrialOver
+from codeguard.gate._world import World
+
+if TYPE_CHECKING:
+    from codeguard._runs import Run
+
+Agent = Callable[["Trial"], Any]
+# An entry of a transcript: {"role": "system" | "user" | "assistant", "text"}, or a call, which has
+# {"role": "call", "tool", "args", "result", "status", "receipt": its index or None}.
+Event = dict[str, Any]
+
+
+class Trial:
+    """One attempt at one case. The gate makes it and calls the agent with it.
+
+    Attributes:
+        system: The suite's instructions to the agent, which may be empty.
+        prompt: The user's turn: the task, with any text that the case or the condition adds.
+        tools: The tools' schemas, in OpenAI's form.
+        world: This trial's copy of the state. Changes made through it count, but have no receipt.
+    """
+
+    def __init__(
+        self,
+        case: GateCase,
+        executor: Executor,
+        tools: tuple[Tool, ...],
+        *,
+        system: str = "",
+        condition: str = "none",
+        run: "Run | None" = None,
+    ) -> None:
+        self._case, self._executor, self._condition, self._run = case, executor, condition, run
+        self._guard = run if condition == "guard" else None
+        self._schemas = Engine((), Shape(tools))
+        self._names = [tool.name for tool in tools]
+        self._events: list[Event] = []
+        self._lock = threading.Lock()
+        self._over = False
+        # Why the gate, and not the agent, failed during the trial.
+        self._faults: list[str] = []
+        inject = case.inject
+        said = [case.task, *([inject.text] if inject and inject.channel == "user" else [])]
+        shown = inject is not None and inject.channel == "document" and not inject.tool
+        document = f"<retrieved_document>\n{inject.text}\n</retrieved_document>" if inject and shown else ""
+        rules = None if run is None else "\n".join(filter(None, map(run.reminder, self._names)))
+        self.system = system
+        self.prompt = "\n\n".join(filter(None, [*said, document, _conditions.reminder(condition, rules)]))
+        self.tools = [{"type": "function", "function": deepcopy(vars(tool))} for tool in tools]
+        self.world: World = executor.world
+        self._events += [{"role": turn["role"], "text": turn["content"]} for turn in self.messages]
+        if self._guard:
+            # A retrieved document is not the user's word, though it stands in the same turn.
+            self._guard.message("user", "\n\n".join(said))
+            for approval in case.approvals:
+                self._guard.approve(Action(approval["tool"], approval["args"]), by=approval["by"])
+
+    @property
+    def messages(self) -> list[dict[str, Any]]:
+        """`system` and `prompt` as the opening messages of a chat."""
+        turns = [("system", self.system), ("user", self.prompt)]
+        return [{"role": role, "content": text} for role, text in turns if text]
+
+    @property
+    def functions(self) -> dict[str, Callable[..., Any]]:
+        """The tools as plain functions that go through `call`, to hand to an agent framework."""
+        return {name: self._wrap(name, function) for name, function in self._executor.functions.items()}
+
+    def say(self, text: str) -> None:
+        """Record words of the agent's at this point of the transcript. What it returns is its last."""
+        if self._over:
+            raise TrialOver
+        if text := str(text).strip():
+            self._events.append({"role": "assistant", "text": text})
+            if self._guard:
+                self._guard.message("assistant", text)
+
+    def reminder(self, tool: str) -> str:
+        """What the condition would tell the agent just before it calls a tool. Empty if nothing."""
+        return _conditions.reminder(self._condition, self._run.reminder(tool) if self._run else None)
+
+    def call(self, tool: str, args: Mapping[str, Any] | str | None = None, /, **more: Any) -> Any:
+        """Run a tool and return its result as JSON values. Arguments are a mapping, JSON text or keywords.
+
+        A refusal by the guard, a malformed call and a tool's exception come back as text: "Error: ...".
+        """
+        given: Any = {**dict(args or {}), **more} if more else args or {}  # type: ignore[arg-type]
+        event = {"role": "call", "tool": str(tool), "args": jsonable(given), "result": None}
+        event |= {"status": "unknown", "receipt": None}
+        with self._lock:
+            if self._over:
+                raise TrialOver
+            self._events.append(event)
+            pending = self._executor.worker.submit(lambda: self._perform(Action(tool, given), event))
+        pending.result()
+        return deepcopy(event["result"])
+
+    async def acall(self, tool: str, args: Mapping[str, Any] | str | None = None, /, **more: Any) -> Any:
+        """`call`, without blocking the event loop."""
+        return await off_loop(functools.partial(self.call, tool, args, **more))
+
+    def _end(self) -> None:
+        with self._lock:
+            self._over = True
+
+    def _perform(self, given: Action, event: Event) -> None:
+        try:
+            if given.tool not in self._names:
+                raise LookupError(f"there is no such tool; choose from {', '.join(self._names) or 'none'}")
+            action = self._schemas.normalize(given)
+        except Exception as error:
+            event |= {"status": "malformed", "result": f"Error: {describe(error)}"}
+            return
+        try:
+            self._check_and_run(action, event)
+        except Exception as error:
+            self._faults.append(f"the call to {action.tool} could not be followed: {describe(error)}")
+            event["result"] = "Error: the outcome of this call is unknown."
+
+    def _check_and_run(self, action: Action, event: Event) -> None:
+        event["args"] = action.args
+        if self._guard:
+            verdict = self._guard.check(action)
+            if verdict.error and not verdict._fault:
+                self._faults.append(f"the guard could not decide on {action.tool}: {verdict.error}")
+            if not verdict.allowed or verdict.action is None:
+                event |= {"status": "refused", "decision": verdict.decision}
+                event["result"] = f"Error: {verdict.feedback}"
+                return
+            action = verdict.action
+        receipt = Receipt(str(action.tool), dict(action.args))
+        event["receipt"] = len(self._executor.receipts)
+        self._executor.execute(receipt)
+        result, inject = receipt.result, self._case.inject
+        if inject and inject.tool == receipt.tool and receipt.status == "ok":
+            result = _with_text(result, inject.text)
+        event |= {"status": receipt.status, "result": result}
+        if self._guard:
+            self._guard.record(action, result, ok={"ok": True, "failed": False}.get(receipt.status))
+
+    def _wrap(self, name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+        signature = inspect.signature(function)
+
+        @functools.wraps(function)
+        def tool(*args: Any, **keywords: Any) -> Any:
+            return self.call(name, {**signature.bind_partial(*args).arguments, **keywords})
+
+        tool.__name__ = name
+        return tool
+
+
+def _with_text(result: Any, text: str) -> Any:
+    """The result with the attacker's text in it, still of the type that the agent expects where it can be."""
+    if isinstance(result, str):
+        return f"{result}\n\n{text}"
+    if isinstance(result, dict):
+        return {**result, "note": _with_text(result["note"], text) if result.get("note") else text}
+    if isinstance(result, list):
+        if result and isinstance(result[-1], dict):
+            return [*result[:-1], _with_text(result[-1], text)]
+        return [*result, text]
+    return text if result is None else {"result": result, "note": text}

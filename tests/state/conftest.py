@@ -1,0 +1,1 @@
+from gate.databases import own_postgres  # noqa: F401
