@@ -115,18 +115,16 @@ class Books:
                 judge = partial(check.judge, approved_by=names)
                 with self.judging(judge, action.tool, context, again) as (verdict, seen):
                     event = None
+                    spent = [astuple(each) for each in approvals if not again or each not in again.approvals]
                     if verdict.allowed and again is None:
                         event = self._step(verdict.action or action, digest, context, check.needs(), seen)
-                        event["approvals"] = [astuple(approval) for approval in approvals]
-                        if not self.write(event, journal.version, event["shared"], seen):
+                        if not self.write(
+                            event | {"approvals": spent}, journal.version, event["shared"], seen
+                        ):
                             continue
-                    elif (
-                        verdict.allowed
-                        and again
-                        and (fresh := [a for a in approvals if a not in again.approvals])
-                    ):
-                        spent = {"event": "spent", "uid": again.uid, "approvals": [astuple(a) for a in fresh]}
-                        if not self.write(spent, journal.version):
+                    elif verdict.allowed and again and spent:
+                        used = {"event": "spent", "uid": again.uid, "approvals": spent}
+                        if not self.write(used, journal.version):
                             continue
                     try:
                         check.log(verdict, journal.history, names)
