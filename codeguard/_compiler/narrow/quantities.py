@@ -26,57 +26,38 @@ class Unit:
     size: Decimal
 
 
+# For each thing measured, each unit's size before its spellings.
+_TABLE = {
+    "money": "100 dollars dollar usd $ euros euro eur € gbp £, 1 cents cent pence",
+    "share": "100 percent percentage pct %, 10000 fraction ratio, 1 bps",
+    "time": "0.001 milliseconds ms, 1 seconds second secs sec, 60 minutes minute mins, "
+    "3600 hours hour hrs hr h, 86400 days day, 604800 weeks week, 1209600 fortnights fortnight",
+    "months": "1 months month, 12 years year",
+    "mass": "1 mg milligrams, 1e3 grams gram g, 1e6 kg kilograms kilogram kilos, 1e9 tonnes tonne",
+    "length": "1 mm millimetres millimeters, 10 cm centimetres centimeters, "
+    "1e3 metres metre meters meter m, 1e6 km kilometres kilometers",
+    "speed": "1 kph km/h kmh, 1.609344 mph",
+    "volume": "1 ml millilitres milliliters, 1e3 litres litre liters liter",
+    "data": "1 bytes byte, 1e3 kb kilobytes, 1e6 mb megabytes, 1e9 gb gigabytes, 1e12 tb terabytes, "
+    "1024 kib, 1048576 mib, 1073741824 gib",
+}
 _UNITS = {
-    spelling: Unit(spellings.split()[0], measures, Decimal(size))
-    for measures, units in {
-        "money": {"dollars dollar usd $ euros euro eur € gbp £": 100, "cents cent pence": 1},
-        "share": {"percent percentage pct %": 100, "fraction ratio": 10_000, "bps": 1},
-        "time": {
-            "milliseconds millisecond ms": "0.001",
-            "seconds second secs sec": 1,
-            "minutes minute mins": 60,
-            "hours hour hrs hr h": 3600,
-            "days day": 86_400,
-            "weeks week": 604_800,
-            "fortnights fortnight": 1_209_600,
-        },
-        "months": {"months month": 1, "years year": 12},
-        "mass": {
-            "mg milligrams": 1,
-            "grams gram g": 10**3,
-            "kg kilograms kilogram kilos": 10**6,
-            "tonnes tonne": 10**9,
-        },
-        "length": {
-            "mm millimetres millimeters": 1,
-            "cm centimetres centimeters": 10,
-            "metres metre meters meter m": 10**3,
-            "km kilometres kilometers": 10**6,
-        },
-        "volume": {"ml millilitres milliliters": 1, "litres litre liters liter": 10**3},
-        "data": {
-            "bytes byte": 1,
-            "kb kilobytes": 10**3,
-            "mb megabytes": 10**6,
-            "gb gigabytes gigabyte": 10**9,
-            "tb terabytes terabyte": 10**12,
-            "kib": 2**10,
-            "mib": 2**20,
-            "gib": 2**30,
-            "tib": 2**40,
-        },
-    }.items()
-    for spellings, size in units.items()
-    for spelling in spellings.split()
+    spelling: Unit(spellings[0], measures, Decimal(size))
+    for measures, units in _TABLE.items()
+    for size, *spellings in map(str.split, units.split(","))
+    for spelling in spellings
 }
 _UNIT = "|".join(sorted(map(re.escape, _UNITS), key=len, reverse=True))
-_WORD = rf"(?:{'|'.join([*_WORDS, *_SCALES])})\b"
+_SCALE = rf"(?:{'|'.join(_SCALES)})\b"
+_FEW = rf"(?:(?:{_TENS.replace(' ', '|')})[\s-](?:{'|'.join(_SMALL.split()[1:10])})|{'|'.join(_WORDS)})\b"
+_SCALED = rf"(?:{_FEW}\s)?{_SCALE}"
+_SPELLED = rf"{_SCALED}(?:\s{_SCALED})*(?:(?:\sand)?\s{_FEW}(?!\s{_SCALE}))?|{_FEW}"
 _QUANTITY = re.compile(
-    rf"""(?<![\w.:/-])
+    rf"""(?:(?<![\w.:/-])|(?<=\d-))
     (?:(?P<currency>[$€£])\s?)?
     (?: (?P<digits>-?(?:\d{{1,3}}(?:,\d{{3}})+|\d+)(?:\.\d+)?)
-        (?:(?P<suffix>k|bn|(?(currency)m|k))\b|\s(?P<scale>{"|".join(_SCALES)})\b)?
-      | (?P<halved>half\s)?(?:an?\s)?(?P<words>{_WORD}(?:(?:[\s-]|(?<=hundred)\sand\s){_WORD})*)
+        (?:(?P<suffix>k|bn|(?(currency)m|k))\b|\s(?P<scale>{_SCALE}))?
+      | (?P<halved>half\s)?(?:an?\s)?(?P<words>{_SPELLED})
       | (?P<article>(?:half\s)?an?)(?=\s(?:{_UNIT})\b) )
     (?P<half>\sand\sa\shalf)?
     (?:[\s-]?(?P<unit>{_UNIT}))?
@@ -137,24 +118,18 @@ def unit_of(field: Field) -> Unit | None:
     """The unit that a field's name gives, or else the first that its description does."""
     if field.kind != "number":
         return None
-    for source in (re.sub("(?<=[a-z])(?=[A-Z])", " ", field.path[-1]), field.description):
-        words = re.findall(
-            r"[a-z]+|[$€£%]", re.sub(r"(?i)(\b|_)(per|a|an|each|this)[ _]\w+", " ", source).lower()
-        )
-        if units := [_UNITS[word] for word in words if word in _UNITS]:
-            unit = units[0]
-            break
-    else:
-        unit = None
-    if (unit is None or unit.measures == "share") and field.schema.get("maximum") == 1 and not field.whole:
+    unit = next(iter(_units_in(field.path[-1]) or _units_in(field.description)), None)
+    if field.schema.get("maximum") == 1 and not field.whole and (unit is None or unit.measures == "share"):
         return _UNITS["fraction"]
-    if (
-        unit is not None
-        and unit.measures == "money"
-        and re.search(r"(?i)\bin (\w+ )?(cents|pence)\b", field.description)
-    ):
-        return _UNITS["cents"]
     return unit
+
+
+def _units_in(text: str) -> list[Unit]:
+    words = " ".join(re.findall(r"[a-z]+|[$€£%]", re.sub("(?<=[a-z])(?=[A-Z])", " ", text).lower()))
+    # What follows "in" is the unit, as in "USD, in cents"; what follows "per" is not.
+    stated = re.findall(r"\bin (?:us |whole )?(\S+)", words)
+    others = re.sub(r"\b(per|each|this) \S+|\ban? (day|week|month|year|hour)\b", "", words).split()
+    return [_UNITS[word] for word in (*stated, *others) if word in _UNITS]
 
 
 def in_plain_numbers(text: str, fields: Sequence[Field]) -> str:

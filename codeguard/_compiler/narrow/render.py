@@ -1,6 +1,7 @@
 """Writes a condition as a rule's program, and in words."""
 
 from collections.abc import Mapping
+from decimal import Decimal
 
 from codeguard._compiler.narrow.conditions import Compare, Condition, Group, Match, Values
 from codeguard._compiler.narrow.fields import Field, quoted
@@ -65,6 +66,8 @@ def case_in_words(fields: tuple[Field, ...], values: Values) -> str:
     def shown(value: object) -> str:
         if isinstance(value, tuple):
             return f"[{', '.join(map(shown, value))}]" if len(value) < 4 else f"a list of {len(value)}"
+        if isinstance(value, Decimal):
+            return digits(value)
         return quoted(value) if isinstance(value, str) else str(value).lower()
 
     return ", ".join(f"{field.name} = {shown(values[field.path])}" for field in fields)

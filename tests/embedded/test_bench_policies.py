@@ -1,0 +1,94 @@
+import json
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from codeguard import ModelError
+from codeguard._cli import main
+from codeguard._paths import cache_dir, data_dir
+from codeguard_benchmarks import policies
+from codeguard_benchmarks.policies import scoring
+
+TOOL = {"name": "pay", "parameters": {"type": "object", "properties": {"amount": {"type": "number"}}}}
+CASES = [
+    {"action": {"tool": "pay", "args": {"amount": amount}}, "expect": expect}
+    for amount, expect in ((5, "allow"), (500, "allow"), (900, "deny"), (501, "deny"))
+]
+LINES = {
+    "good": ("deny if amount > 500", "allow only if amount <= 500"),
+    "silent": ("deny if amount <= 500", "allow only if amount > 500"),
+    "doubted": ("deny if amount > 500",),
+    "hard": ("escalate if amount > 500",),
+}
+
+
+@pytest.fixture
+def bench(leaning, monkeypatch, tmp_path):
+    script = {f"{name} 500": {f"code: {line}": 1 for line in lines} for name, lines in LINES.items()}
+    monkeypatch.setattr(scoring, "resolve_model", lambda _: leaning(script))
+    data = tmp_path / "suite.jsonl"
+    records = [
+        {
+            "name": n,
+            "level": "hard" if n == "hard" else "plain",
+            "policy": f"Be {n} 500.",
+            "tools": [TOOL],
+            "cases": CASES,
+        }
+        for n in LINES
+    ]
+    data.write_text("".join(json.dumps(record) + "\n" for record in records))
+    return lambda *args: CliRunner().invoke(main, ["bench", "policies", "--data", str(data), *args])
+
+
+def counts(report):
+    return [report[key] for key in ("n", "right", "flagged", "silently_wrong")]
+
+
+def test_policies_are_counted_as_right_flagged_and_silently_wrong(bench):
+    report = json.loads(bench("--json").stdout)
+    assert counts(report) == [4, 2, 2, 1]
+    assert (counts(report["levels"]["hard"]), report["right_but_flagged"]) == ([1, 0, 1, 0], 1)
+    assert "silent: SILENTLY WRONG" in bench().stdout
+
+
+def test_examples_reach_the_compiler_and_nothing_is_left_behind(bench):
+    assert counts(json.loads(bench("--json", "--level", "plain", "--examples", "2").stdout))[:2] == [3, 3]
+    assert not [path for folder in (cache_dir(), data_dir()) for path in folder.rglob("*") if path.is_file()]
+
+
+def test_two_examples_are_the_first_allowed_and_the_first_refused(bench, tmp_path):
+    shown = scoring.read_tasks(tmp_path / "suite.jsonl", 2, [])[0].policy.examples
+    assert [case.action["args"]["amount"] for case in shown] == [5, 900]
+
+
+def test_an_interrupted_run_resumes(bench, monkeypatch):
+    scored = []
+
+    def score(task, model):
+        scored.append(task.name)
+        if len(scored) == 3:
+            raise ModelError("unreachable")
+        return scoring.score(task, model)
+
+    monkeypatch.setattr(policies, "score", score)
+    assert bench().exit_code == 2
+    assert counts(json.loads(bench("--json").stdout)) == [4, 2, 2, 1]
+    assert scored == ["good", "silent", "doubted", "doubted", "hard"]
+
+
+def test_an_unknown_level_is_an_error_and_not_an_empty_score(bench):
+    result = bench("--level", "plane")
+    assert (result.exit_code, "Did you mean 'plain'?" in result.stderr) == (2, True)
+
+
+def test_a_bad_line_is_named(bench, tmp_path):
+    with (tmp_path / "suite.jsonl").open("a") as file:
+        file.write('{"name": "x", "policy": "No."}\n')
+    assert "suite.jsonl:5: `cases` is missing" in bench().stderr
+
+
+@pytest.mark.parametrize(("name", "count"), [("policies.jsonl", 60), ("held_out.jsonl", 14)])
+def test_the_bundled_suites_load(name, count):
+    assert len(scoring.read_tasks(Path(policies.__file__).with_name(name), 2, policies.TOOLBOXES)) == count

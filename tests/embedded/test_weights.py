@@ -1,0 +1,91 @@
+import json
+
+import pytest
+
+from codeguard import ModelError
+from codeguard._paths import models_dir
+
+weights = pytest.importorskip("codeguard._models.local.weights")
+BIG = b"GGUF" + bytes(range(256)) * 100
+
+
+def test_the_first_choice_is_used_when_the_hub_serves_it(hub, caplog):
+    hub.repositories[weights.FIRST_CHOICE] = {"m-q2_k.gguf": b"GGUF small", "m-q8_0.gguf": BIG}
+    path = weights.locate("")
+    assert path.read_bytes() == BIG
+    assert path.parent == models_dir()
+    assert f"downloading {weights.FIRST_CHOICE} (0.00 GB)" in caplog.text
+    assert weights.FALLBACK not in caplog.text
+
+
+def test_a_refused_first_choice_is_announced_and_the_fallback_converted(hub, tiny_files, caplog):
+    hub.repositories[weights.FALLBACK] = tiny_files
+    assert weights.locate("").read_bytes()[:4] == b"GGUF"
+    assert f"refused {weights.FIRST_CHOICE} (HTTP 403); using {weights.FALLBACK}" in caplog.text
+    assert not list(models_dir().rglob("*.safetensors"))
+
+
+def test_a_model_on_disk_needs_no_hub(hub, tiny_files):
+    hub.repositories[weights.FALLBACK] = tiny_files
+    first = weights.locate("")
+    hub.requests.clear()
+    assert weights.locate("") == first
+    assert hub.requests == []
+
+
+def test_a_hub_fault_does_not_settle_for_the_fallback(hub, tiny_files):
+    hub.repositories[weights.FALLBACK], hub.refusal = tiny_files, 400
+    with pytest.raises(ModelError, match=r"(?s)could not download Qwen.*CODEGUARD_MODEL=local:PATH"):
+        weights.locate("")
+
+
+def test_an_interrupted_download_carries_on_where_it_stopped(hub):
+    hub.repositories["acme/model"] = {"m.gguf": BIG}
+    hub.in_transit = lambda data: data[:1000]
+    with pytest.raises(ModelError, match="carries on where it stopped"):
+        weights.locate("acme/model")
+    assert not list(models_dir().glob("*.gguf"))
+    hub.in_transit = lambda data: data
+    assert weights.locate("acme/model").read_bytes() == BIG
+    assert hub.requests[-1] == ("GET", "acme/model", "m.gguf", "bytes=1000-")
+
+
+def test_a_damaged_download_is_discarded(hub):
+    hub.repositories["acme/model"] = {"m.gguf": BIG}
+    hub.in_transit = lambda data: data[::-1]
+    with pytest.raises(ModelError, match="arrived damaged"):
+        weights.locate("acme/model")
+    hub.in_transit = lambda data: data
+    assert weights.locate("acme/model").read_bytes() == BIG
+
+
+def test_a_quantisation_can_be_named(hub):
+    hub.repositories["acme/model"] = {"m-Q4_K_M.gguf": b"four", "m-Q8_0.gguf": b"eight"}
+    assert weights.locate("acme/model:q4_k_m").read_bytes() == b"four"
+    with pytest.raises(ModelError, match=r"no single GGUF file for q3.*m-Q8_0"):
+        weights.locate("acme/model:q3")
+
+
+def test_another_architecture_is_refused_before_its_weights_are_fetched(hub, tiny_files):
+    hub.repositories["acme/model"] = {
+        **tiny_files,
+        "config.json": json.dumps({"model_type": "gpt2"}).encode(),
+    }
+    with pytest.raises(ModelError, match="Name a GGUF file"):
+        weights.locate("acme/model")
+    assert "model.safetensors" not in [name for _, _, name, _ in hub.requests]
+
+
+@pytest.mark.parametrize("name", ["models/absent.gguf", "./absent", "absent"])
+def test_a_mistyped_path_is_not_sent_to_the_hub(hub, name):
+    with pytest.raises(ModelError, match="neither a file nor a Hugging Face name"):
+        weights.locate(name)
+    assert hub.requests == []
+
+
+def test_truncated_safetensors_leave_no_model_behind(tiny_folder):
+    file = tiny_folder / "model.safetensors"
+    file.write_bytes(file.read_bytes()[:-100])
+    with pytest.raises(ModelError, match="could not convert"):
+        weights.locate(str(tiny_folder))
+    assert [path.suffix for path in models_dir().iterdir()] in ([], [".lock"])
