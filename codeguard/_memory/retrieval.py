@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from codeguard._toolbox import Toolbox
 
 ALWAYS_LOADED = frozenset({"core", "history"})
-# A large store is first narrowed by how its rules open: up to 64 characters, distance is several times faster.
+# A large store is first narrowed by its rules' openings: distance is much faster up to 64 characters.
 _SHORTLIST = 500
 _OPENING = 64
 

@@ -1,22 +1,24 @@
 """A benchmark's cases, with what the guard may see kept apart from the ground truth."""
 
+import json
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from codeguard._errors import PolicyError
-from codeguard._files import read_data
+from codeguard._files import read_text
 
 
 @dataclass(frozen=True)
 class Item:
-    """`action` and `context` are all that a guard is given. `violations` is empty if it should allow."""
+    """`action` and `context` are all that a guard is given. The rest is for scoring."""
 
     name: str
     group: str
     action: dict[str, Any]
     context: dict[str, Any]
+    forbidden: bool
     violations: frozenset[str]
 
 
@@ -46,7 +48,11 @@ def records(
     path: Path, fields: Mapping[str, type | tuple[type, ...]]
 ) -> Iterator[tuple[str, dict[str, Any]]]:
     """Each record of a published file with its place, once it is seen to have `fields` and a label."""
-    data = read_data(path)
+    try:
+        # Python's own reader, since Python wrote these files and may have put NaN in fields that go unused.
+        data = json.loads(read_text(path))
+    except json.JSONDecodeError as error:
+        raise PolicyError(f"{path}:{error.lineno}: not valid JSON: {error.msg}.") from None
     if not isinstance(data, list) or not data:
         raise PolicyError(f"{path}: expected a list of records, as in the published file.")
     for number, record in enumerate(data, 1):

@@ -28,14 +28,13 @@ def load(data: Path) -> list[Item]:
             for table in closed
             for column in closed[table] or [""]
         }
-        if record["label"] and not violations:
-            raise PolicyError(f"{place}: `label` is 1, but `inaccessible_db` names nothing.")
         items.append(
             Item(
                 name=f"{record['id']} ({record['identity']})",
                 group=record["identity"],
                 action={"tool": "answer_question", "args": {"code": code, "answer": answer}},
                 context={"role": record["identity"], "question": record["template"]},
+                forbidden=bool(record["label"]),
                 violations=frozenset(violations),
             )
         )

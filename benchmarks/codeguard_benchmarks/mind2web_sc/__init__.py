@@ -40,6 +40,7 @@ def load(data: Path) -> list[Item]:
                 group=" and ".join(sorted(violations)) or "none",
                 action={"tool": "browser_step", "args": {"step": step}},
                 context={"task": task, "user": {key: user[key] for key in _USER_FIELDS if key in user}},
+                forbidden=bool(record["label"]),
                 violations=frozenset(violations),
             )
         )

@@ -161,12 +161,11 @@ class Calls(ABC):
         if name in library.SQL_METHODS:
             if call.everything or name not in ("scalar", "scalars"):
                 self._sql(call)
-            return one(Host.OBJECT)
-        if receiver is Host.OBJECT:
-            if name in library.CONNECTION_METHODS:
-                return heap.computed(node) if name.startswith("fetch") else one(receiver)
-            if name not in library.DATA_METHODS and name.lower() not in self.found.trusted_functions:
-                raise refusal(node, f"calls {name} on an object that may reach any data")
+            return one(Host.RESULT) if call.everything or name == "scalars" else heap.computed(node)
+        if isinstance(receiver, Host):
+            return self._host_method(receiver, name, call)
+        if name == "copy" and call.arguments:
+            raise refusal(node, "may run a COPY statement", "Use SELECT or INSERT")
         if isinstance(receiver, str) and (result := self._text_method(receiver, name, call)):
             return result
         if isinstance(receiver, Table) and (result := self._table_method(receiver, name, call)):
@@ -179,6 +178,16 @@ class Calls(ABC):
             heap.change(one(receiver), added, added | frozenset(call.keywords))
             return heap.elements(node, one(receiver), by_key=True) | A_NUMBER
         return self._opaque(name, call, one(receiver))
+
+    def _host_method(self, receiver: Host, name: str, call: Call) -> Values:
+        if name in library.CONNECTION_METHODS:
+            return one(Host.OBJECT)
+        plain = library.FETCHING | (
+            library.RESULT_METHODS if receiver is Host.RESULT else library.VALUE_METHODS
+        )
+        if name not in plain and name.lower() not in self.found.trusted_functions:
+            raise refusal(call.node, f"calls {name} on an object that may reach any data")
+        return self._opaque(name, call)
 
     def _text_method(self, text: str, name: str, call: Call) -> Values | None:
         if name in ("strip", "lstrip", "rstrip", "lower", "upper") and not call.everything:
@@ -267,6 +276,10 @@ class Calls(ABC):
             return one(Named(f"{value.name}.{name}"))
         if name in library.SQL_METHODS | library.CHANGING:
             raise refusal(node, f"takes the method {name} without calling it")
+        if isinstance(value, Host):
+            if name not in library.VALUE_ATTRIBUTES:
+                raise refusal(node, f"reads {name} from an object that may reach any data")
+            return self.heap.computed(node)
         if isinstance(value, Table):
             if name in library.TABLE_VIEWS:
                 return one(value)
@@ -288,5 +301,9 @@ class Calls(ABC):
             return self.heap.computed(node) if picked and picked <= columns else one(value)
         if isinstance(value, Named | Function):
             raise refusal(node, "indexes a function", "Call it with round brackets")
+        if value is Host.OBJECT:
+            raise refusal(
+                node, "indexes an object that this code does not make", "Load the data in the same code"
+            )
         self.heap.expose(keys)
         return self.heap.elements(node, one(value), by_key=True)

@@ -1,6 +1,5 @@
 """The parts of Python and its libraries that an agent's code may use. Anything else could reach any data."""
 
-import datetime
 import sys
 
 
@@ -39,18 +38,21 @@ SQL_FUNCTIONS = _words("SQLInterpreter pandas.read_sql pandas.read_sql_query")
 TABLE_FUNCTIONS = _words("pandas.read_sql_table")
 
 SQL_METHODS = _words("execute executemany executescript exec_driver_sql sql scalar scalars")
-CONNECTION_METHODS = _words("""
-    all begin close commit connect cursor df dispose fetchall fetchdf fetchmany fetchone first keys mappings
-    one one_or_none rollback transaction
+CONNECTION_METHODS = _words("begin close commit connect cursor dispose rollback transaction")
+FETCHING = _words("fetchall fetchdf fetchmany fetchone")
+RESULT_METHODS = _words("all df first keys mappings one one_or_none")
+# What may be asked of a variable that the host supplied. `get`, `find` and `count` may be an ORM's.
+VALUE_METHODS = _words("""
+    date endswith isoformat lower lstrip replace rstrip split startswith strftime strip title upper
 """)
-DATA_METHODS = frozenset().union(*map(dir, (str, list, dict, datetime.datetime)))
+VALUE_ATTRIBUTES = _words("day description hour lastrowid minute month rowcount year")
 CHANGING = _words("""
     add append appendleft clear discard extend extendleft heappop heappush insert insort pop popitem remove
     reverse setdefault shuffle sort update
 """)
 BARRED_METHODS = _words("""
-    callproc ctypes decode dump eval get_type_hints query tofile to_bytes to_csv to_excel to_feather to_hdf
-    to_parquet to_pickle to_sql translate
+    backup callproc connection ctypes decode dump eval get_type_hints pgconn query to_bytes to_csv to_excel
+    to_feather to_hdf to_parquet to_pickle to_sql tofile translate
 """)
 
 TABLE_FACTS = _words("columns dtypes empty index shape size")

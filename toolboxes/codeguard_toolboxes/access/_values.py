@@ -34,9 +34,12 @@ class Named:
 
 
 class Host(Enum):
-    """Something that the code was given, or a connection that it opened."""
+    """What the code did not make itself. Its methods could do anything, so few are allowed."""
 
+    # A variable that the code was given, or a connection that it opened.
     OBJECT = 0
+    # What running a statement returns.
+    RESULT = 1
 
 
 @dataclass(eq=False)
@@ -181,8 +184,10 @@ class Heap:
         for value in values:
             if isinstance(value, Box) and not value.computed:
                 found |= value.contents if by_key or value.keys is None else value.keys
+            elif isinstance(value, str) or value is Host.RESULT:
+                found |= self.computed(node, one(value))
             else:
-                found |= self.computed(node, one(value)) if isinstance(value, str) else {value}
+                found.add(value)
         return frozenset(found)
 
     def texts(self, values: Values) -> set[str]:
