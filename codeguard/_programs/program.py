@@ -19,9 +19,12 @@ from codeguard._rules import ANY_TOOL, Case, CompiledPolicy, Rule, Schema, Shape
 from codeguard._runtime.engine import Engine, Supplied
 from codeguard._toolbox import Toolbox
 from codeguard._values import copy_arguments
-from codeguard._verdict import Reason, Report, Verdict, describe, undecided
+from codeguard._verdict import Obligation, Reason, Report, Verdict, describe, undecided
 
 T = TypeVar("T")
+
+# Stands where a rule's id would, when it is the guard itself that objects.
+_THE_GUARD = "codeguard"
 
 
 class Program:
@@ -129,25 +132,31 @@ class Program:
                 verdict = engine.check(verdict.action, context, history, approved_by, calls)
             except Exception as error:
                 verdict = undecided(error, verdict.action, agents_fault=isinstance(error, MalformedError))
-        if self._shadow and verdict.error is not None and verdict.action is not None:
-            return Verdict(
-                "allow", verdict.action, shadowed=(Reason("codeguard", "", "deny", verdict.error),)
-            )
-        return verdict
+        return verdict if verdict.action is None else self._unless_shadow(verdict)
 
     def finish(self, context: Any, history: Any) -> Report:
         """List what a run has left undone."""
         try:
-            return self._closing_engine(context).finish(context, history)
+            report = self._closing_engine(context).finish(context, history)
         except Exception as error:
-            return Report(error=describe(error))
+            report = Report(error=describe(error))
+        if self._shadow and report.error is not None:
+            return Report(shadowed=(Obligation(report.error, rule_id=_THE_GUARD),))
+        return report
 
     def after(self, state: Any, context: Any = None) -> Verdict:
         """Judge the state that actions have left."""
         try:
-            return self._closing_engine(context).after(state, context)
+            verdict = self._closing_engine(context).after(state, context)
         except Exception as error:
-            return undecided(error)
+            verdict = undecided(error)
+        return self._unless_shadow(verdict)
+
+    def _unless_shadow(self, verdict: Verdict) -> Verdict:
+        """A policy on trial must not stop anything, even by failing."""
+        if not self._shadow or verdict.error is None:
+            return verdict
+        return Verdict("allow", verdict.action, shadowed=(Reason(_THE_GUARD, "", "deny", verdict.error),))
 
     def run_case(self, case: Case) -> Verdict:
         """The verdict on a case of any moment."""

@@ -247,6 +247,14 @@ def test_a_policy_in_shadow_mode_refuses_nothing_and_reports_all(writer):
     assert guard.check(policy, call(amount=1)).shadowed == ()
 
 
+def test_a_policy_in_shadow_mode_that_cannot_compile_stops_nothing(writer):
+    writer.fault = ConnectionError("down")
+    run = Guard(writer, shadow=True).run(Policy(TEXT, tools=TOOLS))
+    for outcome in (run.check(call(amount=900)), run.finish(), run.verify_state({}, {})):
+        assert outcome and "down" in str(outcome.shadowed)
+    assert not Guard(writer).run(Policy(TEXT, tools=TOOLS)).finish()
+
+
 def test_other_tools_are_denied_unless_the_policy_opts_out():
     other, text = {"tool": "other", "args": {}}, pinned(TEXT, CAP, "t")
     assert Guard().check(Policy(text, tools=TOOLS), other).decision == "deny"
