@@ -1,0 +1,89 @@
+"""`codeguard mcp`: guard any MCP server, as a proxy in front of it."""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from codeguard._cli import CouldNotRun, _common, _hosts
+from codeguard._guard import Guard
+from codeguard._verdict import describe
+
+
+@click.command("mcp")
+@_hosts.policy_argument
+@click.argument("server", nargs=-1, required=True)
+@click.option(
+    "--header", multiple=True, metavar="'NAME: VALUE'", help="For a URL. $VARIABLES in it are expanded."
+)
+@_hosts.save_tools_option
+@_hosts.context_option
+@click.option("--store", help="A SQLite file or PostgreSQL URL for runs. Default: memory.")
+@click.option("--run-id", help="Resume this run of the store. Default: a new run for each connection.")
+@_hosts.log_option
+@_common.model_option
+@_common.frozen_option
+def command(
+    policy: Path, server: tuple[str, ...], header: tuple[str, ...], save_tools: Path | None, **options: Any
+) -> None:
+    """Serve MCP on standard input and output, and check each tool call on its way to SERVER.
+
+    SERVER is a command, after --, or the URL of a streamable HTTP server. All else passes through.
+
+    Exit status: 0 finished, 1 obligations were left open, 2 could not run.
+    """
+    try:
+        from codeguard.integrations import _mcp
+    except ImportError as error:
+        raise CouldNotRun(str(error)) from error
+    from codeguard import integrations
+    from codeguard.integrations._supervisor import Scene, Supervisor
+
+    headers = _headers(server, header)
+    if save_tools:
+        integrations.save_tools(_run(_mcp.list_tools, server, headers), save_tools)
+        return
+    facts = _hosts.facts_from(options["context"])
+    facts()
+    guard = Guard(options["model"], frozen=options["frozen"], store=options["store"], log=options["log"])
+    supervisor = Supervisor(policy, guard=guard, context=facts)
+    if supervisor.catalogue.base.tools and options["frozen"]:
+        guard.compile(supervisor.catalogue.base)
+    run_id = options["run_id"] or os.urandom(16).hex()
+    server_stayed = _run(_mcp.serve, supervisor, run_id, server, headers)
+    try:
+        if supervisor.conversation(run_id, facts).history:
+            supervisor.close(lambda: Scene((), run_id), can_go_back=False)
+    except integrations.UnfinishedError as error:
+        _common.say(f"codeguard: {error}", err=True)
+        sys.exit(1)
+    sys.exit(0 if server_stayed else 2)
+
+
+def _headers(server: tuple[str, ...], given: tuple[str, ...]) -> dict[str, str]:
+    if not server[0].startswith(("http://", "https://")):
+        if given:
+            raise click.UsageError("--header is for a URL, and SERVER is a command.")
+        if shutil.which(server[0]) is None:
+            raise click.BadParameter(f"there is no program {server[0]!r}.", param_hint="SERVER")
+    elif len(server) > 1:
+        raise click.BadParameter("a URL takes no arguments.", param_hint="SERVER")
+    if not all(":" in header for header in given):
+        raise click.BadParameter("write it as 'Name: value'.", param_hint="--header")
+    pairs = (os.path.expandvars(header).split(":", 1) for header in given)
+    return {name.strip(): value.strip() for name, value in pairs}
+
+
+def _run(work: Any, *args: Any) -> Any:
+    import anyio
+
+    try:
+        return anyio.run(work, *args)
+    except Exception as error:
+        cause = error
+        while isinstance(cause, ExceptionGroup):
+            cause = cause.exceptions[0]
+        raise CouldNotRun(f"the connection to the MCP server failed: {describe(cause)}") from error

@@ -1,0 +1,88 @@
+"""Tools, calls and results as OpenAI and Anthropic write them."""
+
+import json
+from collections.abc import Mapping
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from codeguard._action import unpack_action
+from codeguard._errors import MalformedError
+from codeguard._values import jsonable
+
+Api = Literal["openai", "responses", "anthropic"]
+
+_APIS: Mapping[Any, Api] = {"function": "openai", "function_call": "responses", "tool_use": "anthropic"}
+
+
+def offer(tool: Mapping[str, Any], api: Api) -> dict[str, Any]:
+    tool = deepcopy(dict(tool))
+    if api == "openai":
+        return {"type": "function", "function": tool}
+    if api == "responses":
+        return {"type": "function", **tool, "strict": False}
+    if api == "anthropic":
+        return {"name": tool["name"], "description": tool["description"], "input_schema": tool["parameters"]}
+    raise ValueError(f'api must be "openai", "responses" or "anthropic", not {api!r}')
+
+
+@dataclass(frozen=True)
+class Request:
+    """One call. Its arguments are read later, so that bad ones get an answer too."""
+
+    api: Api
+    id: str
+    name: str
+    given: Any
+    custom: bool = False
+
+    def arguments(self) -> Mapping[str, Any]:
+        if self.custom:
+            raise MalformedError("only function tools can be called, not custom ones")
+        return unpack_action({"tool": self.name, "args": self.given})[1]
+
+    def answer(self, result: Any, *, ok: bool) -> dict[str, Any]:
+        text = result if isinstance(result, str) else _as_text(result)
+        if self.api == "anthropic":
+            return {"type": "tool_result", "tool_use_id": self.id, "content": text, "is_error": not ok}
+        if self.api == "responses":
+            kind = "custom_tool_call_output" if self.custom else "function_call_output"
+            return {"type": kind, "call_id": self.id, "output": text}
+        return {"role": "tool", "tool_call_id": self.id, "content": text}
+
+
+def _as_text(result: Any) -> str:
+    try:
+        data = jsonable(result)
+    except MalformedError:
+        return str(result)
+    return str(result) if isinstance(data, str) else json.dumps(data, ensure_ascii=False)
+
+
+def requests_in(calls: Any) -> list[Request]:
+    """The calls among a reply's items. Text, reasoning and what the provider has run are passed over."""
+    if isinstance(calls, Mapping) or hasattr(calls, "model_dump"):
+        raise TypeError("pass a list: `message.tool_calls`, `response.output` or `message.content`")
+    requests: list[Request] = []
+    for item in () if calls is None or isinstance(calls, str) else calls:
+        call = item.model_dump() if hasattr(item, "model_dump") else item
+        if not isinstance(call, Mapping) or not (
+            kind := call.get("type") or ("function" in call and "function")
+        ):
+            raise TypeError(f"{item!r:.80} is not a tool call of OpenAI or Anthropic")
+        if kind == "tool_call":
+            raise TypeError("this is a LangChain tool call; use codeguard.integrations.langchain")
+        custom = kind in ("custom", "custom_tool_call")
+        api = ("openai" if kind == "custom" else "responses") if custom else _APIS.get(kind)
+        if api is None:
+            continue
+        inner = call.get(kind) or {} if api == "openai" else call
+        id = call.get("call_id") or call.get("id")
+        if not id or any(request.id == id for request in requests):
+            raise ValueError(
+                f"each tool call needs an id of its own, and {id!r} is not one. Nothing was run."
+            )
+        requests.append(
+            Request(api, id, str(inner.get("name")), inner.get("arguments", inner.get("input")), custom)
+        )
+    return requests

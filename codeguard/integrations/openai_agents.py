@@ -1,0 +1,251 @@
+"""Guards an agent of the OpenAI Agents SDK."""
+
+import asyncio
+import weakref
+from collections.abc import Mapping
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from functools import cache, partial
+from os import urandom
+from typing import Any, Unpack
+
+from codeguard._guard import PolicyLike
+from codeguard._runtime.calls import off_loop
+from codeguard.integrations._extras import needs_extra
+from codeguard.integrations._supervisor import Adapter, Options, Scene, Supervisor, Ticket, outer_id
+from codeguard.integrations._transcript import Turn, turns_of
+
+with needs_extra("openai-agents"):
+    from agents import Agent, AgentHooks, FunctionTool, Runner, RunResult, ToolApprovalItem
+
+    from codeguard.integrations import _openai_tools as sdk
+
+__all__ = ["GuardedAgent"]
+
+# How many of the latest tool calls are looked up to recognise a conversation that has no id.
+_CALLS_LOOKED_UP = 20
+
+
+@dataclass
+class _Leg:
+    """What is known of one `Runner.run`. The SDK copies its context for a resume, and this goes along."""
+
+    id: str | None = None
+    identified: bool = False
+    turns: list[Turn] = field(default_factory=list)
+    tools: dict[str, Any] = field(default_factory=dict)
+    # By call id: the checks made while the SDK asked whether approval is needed.
+    tickets: dict[str, Ticket] = field(default_factory=dict)
+    # The calls that the model has made, and those that a person was asked about.
+    made: set[str] = field(default_factory=set)
+    asked: set[str] = field(default_factory=set)
+
+    def __deepcopy__(self, memo: Any) -> "_Leg":
+        return self
+
+
+@dataclass
+class _Request:
+    """One `GuardedAgent.run`, which may take several legs."""
+
+    owner: "GuardedAgent"
+    id: str | None
+    guidance: str | None = None
+
+
+_request: ContextVar[_Request | None] = ContextVar("codeguard_request", default=None)
+_guarded_classes: "weakref.WeakSet[type]" = weakref.WeakSet()
+
+
+class GuardedAgent(Adapter):
+    """Guards `agent` in place, with its clones, its MCP servers' tools and the agents that it can reach.
+
+    `Runner` goes on working with the agent, and raises `UnfinishedError` if it ends with obligations open.
+    `run` sends the agent back instead. Functions among the options receive a `RunContextWrapper`.
+    """
+
+    def __init__(self, agent: Agent[Any], policy: PolicyLike, **options: Unpack[Options]) -> None:
+        if type(agent) in _guarded_classes:
+            raise ValueError(f"the agent {agent.name!r} is guarded already. Guard it once, at start-up.")
+        self._supervisor = Supervisor(policy, **options)
+        self._subclass = cache(self._guarded_class)
+        self.agent = agent
+        self._adopt(agent)
+
+    async def run(self, input: Any, **settings: Any) -> RunResult:
+        """`Runner.run` for this agent, which goes back to work while obligations are open."""
+        session, config = settings.get("session"), settings.get("run_config")
+        group = config.get("group_id") if isinstance(config, Mapping) else getattr(config, "group_id", None)
+        request = _Request(
+            self, getattr(session, "session_id", None) or settings.get("conversation_id") or group
+        )
+        token = _request.set(request)
+        try:
+            result = await Runner.run(self.agent, input, **settings)
+            while request.guidance is not None:
+                more: list[Any] = [{"role": "user", "content": request.guidance}]
+                if settings.get("previous_response_id") or settings.get("auto_previous_response_id"):
+                    settings["previous_response_id"] = result.last_response_id
+                elif session is None and not settings.get("conversation_id"):
+                    more = [*result.to_input_list(), *more]
+                request.guidance, earlier = None, result.context_wrapper
+                result = await Runner.run(result.last_agent, more, **settings | {"context": earlier.context})
+                result.context_wrapper.usage.add(earlier.usage)
+            return result
+        finally:
+            _request.reset(token)
+
+    def run_sync(self, input: Any, **settings: Any) -> RunResult:
+        """`run`, where no event loop is running."""
+        return sdk.thread_loop().run_until_complete(self.run(input, **settings))
+
+    def _adopt(self, agent: Any) -> None:
+        if type(agent) in _guarded_classes:
+            return
+        # A subclass, because `clone` keeps the class, and because MCP tools exist only at run time.
+        agent.__class__ = self._subclass(type(agent))
+        self._look_at(agent, agent.tools)
+
+    def _look_at(self, agent: Any, tools: list[Any]) -> None:
+        if not isinstance(agent.hooks, _Hooks):
+            agent.hooks = _Hooks(self, agent.hooks or AgentHooks())
+        catalogue = self._supervisor.catalogue
+        catalogue.learn(sdk.schema_of(tool) for tool in tools if isinstance(tool, FunctionTool))
+        for tool in tools:
+            if not isinstance(tool, FunctionTool):
+                catalogue.cannot_see(tool.name, "only function tools and local MCP servers can be guarded")
+        for other in sdk.agents_reached(agent, tools):
+            self._adopt(other)
+
+    def _guarded_class(self, base: Any) -> type:
+        async def get_all_tools(agent: Any, run_context: Any) -> list[Any]:
+            sdk.watch_servers(agent.mcp_servers)
+            tools = await base.get_all_tools(agent, run_context)
+            await off_loop(self._look_at, agent, tools)
+            tools = [sdk.guarded(tool, self) if isinstance(tool, FunctionTool) else tool for tool in tools]
+            self._leg(run_context).tools |= {
+                t.qualified_name: t for t in tools if isinstance(t, FunctionTool)
+            }
+            return tools
+
+        made = type(base.__name__, (base,), {"get_all_tools": get_all_tools})
+        _guarded_classes.add(made)
+        return made
+
+    def _leg(self, context: Any) -> _Leg:
+        # Of all that the wrappers of one run share, only `usage` is public.
+        legs: dict[int, _Leg] = vars(context.usage).setdefault("_codeguard", {})
+        return legs.setdefault(id(self), _Leg())
+
+    def _scene(self, context: Any, calls: Any = None) -> Scene:
+        """`calls` are the tool calls to recognise the conversation by, if it is not yet known."""
+        leg, request, notes = self._leg(context), self._request(), self._supervisor.notes
+        if not leg.identified and "conversation_id" not in self._supervisor.options:
+            leg.id = (request and request.id) or outer_id()
+            if not leg.id:
+                found = next(
+                    filter(None, map(notes, sdk.keys_of(calls or ())[::-1][:_CALLS_LOOKED_UP])), set()
+                )
+                # Providers that number their calls can give two conversations the same one.
+                leg.id = None if len(found) > 1 else min(found, default=urandom(16).hex())
+            leg.identified = True
+        if request is not None:
+            request.id = leg.id
+        return Scene((context,), leg.id, turns=leg.turns)
+
+    def _request(self) -> _Request | None:
+        request = _request.get()
+        return request if request is not None and request.owner is self and not sdk.inside_a_tool() else None
+
+    def _admit(self, tool: FunctionTool, context: Any, args: Any, call_id: str, peek: bool = False) -> Ticket:
+        def scene() -> Scene:
+            item = {"type": "function_call", "name": tool.name, "arguments": args, "call_id": call_id}
+            where = self._scene(context, [item])
+            if where.id is not None:
+                self._supervisor.note(sdk.keys_of([item])[0], where.id)
+            return where
+
+        return self._supervisor.admit(scene, partial(sdk.call_of, tool, args, call_id), peek=peek)
+
+    async def _needs_approval(self, tool: FunctionTool, context: Any, args: Any, call_id: str) -> bool:
+        leg, admit = self._leg(context), partial(off_loop, self._admit, tool, context, args, call_id)
+        asks_itself = bool(tool.needs_approval)
+        if asks_itself and (peek := await admit(peek=True)).allowed:
+            asks_itself = await sdk.asks_itself(tool, context, peek.action.args, call_id)
+            if asks_itself:
+                leg.asked.add(call_id)
+                return True
+        ticket = await admit()
+        if ticket.verdict.approvable or (ticket.allowed and asks_itself):
+            await off_loop(ticket.cancel)
+            leg.asked.add(call_id)
+            return True
+        leg.tickets[call_id] = ticket
+        return False
+
+    async def _decide(self, tool: FunctionTool, context: Any) -> Ticket | None:
+        """A call's ticket, which stays with the leg until the tool takes it. None while a person decides."""
+        leg, call_id, args = self._leg(context), context.tool_call_id, context.tool_arguments
+        if call_id not in leg.tickets:
+            approved = sdk.is_approved(tool, context)
+            if call_id in leg.asked and not approved:
+                return None
+            ticket = await off_loop(self._admit, tool, context, args, call_id)
+            # A standing `always_approve` is no answer about a call that nobody has seen.
+            if approved and (call_id in leg.asked or call_id not in leg.made):
+                ticket = await off_loop(ticket.answered, True)
+            leg.tickets[call_id] = ticket
+        return leg.tickets[call_id]
+
+    def _release(self, context: Any) -> None:
+        """Calls that were allowed, and that another guardrail then stopped."""
+        tickets = self._leg(context).tickets
+        while tickets:
+            tickets.popitem()[1].cancel()
+
+
+class _Hooks(AgentHooks[Any]):
+    """Follows the conversation, and passes every event on to the agent's own hooks."""
+
+    def __init__(self, owner: GuardedAgent, own: Any) -> None:
+        self.owner, self.own = owner, own
+        for name in ("on_start", "on_tool_start", "on_tool_end"):
+            setattr(self, name, getattr(own, name))
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(object.__getattribute__(self, "own"), name)
+
+    async def on_handoff(self, context: Any, agent: Any, source: Any) -> None:
+        self.owner._adopt(agent)
+        await self.own.on_handoff(context, agent=agent, source=source)
+
+    async def on_llm_start(self, context: Any, agent: Any, system_prompt: Any, input_items: Any) -> None:
+        leg = self.owner._leg(context)
+        if not sdk.inside_a_tool():
+            await off_loop(self.owner._release, context)
+            leg.turns = turns_of(input_items)
+        # If the store is down, the check of the first call says so.
+        await asyncio.gather(off_loop(self.owner._scene, context, input_items), return_exceptions=True)
+        await self.own.on_llm_start(context, agent, system_prompt, input_items)
+
+    async def on_llm_end(self, context: Any, agent: Any, response: Any) -> None:
+        leg = self.owner._leg(context)
+        if not sdk.inside_a_tool():
+            leg.turns = [*leg.turns, *turns_of(response.output)]
+        for item in response.output:
+            if item.type == "function_call":
+                leg.made.add(item.call_id)
+                name = ".".join(filter(None, [getattr(item, "namespace", None), item.name]))
+                if tool := leg.tools.get(name) or leg.tools.get(item.name):
+                    await sdk.settle_unreadable(tool, context, ToolApprovalItem(agent, item))
+        await self.own.on_llm_end(context, agent, response)
+
+    async def on_end(self, context: Any, agent: Any, output: Any) -> None:
+        owner, request = self.owner, self.owner._request()
+        if not sdk.inside_a_tool():
+            await off_loop(owner._release, context)
+        scene = partial(owner._scene, context)
+        guidance = await off_loop(owner._supervisor.close, scene, can_go_back=request is not None)
+        if request is not None:
+            request.guidance = guidance
+        await self.own.on_end(context, agent, output)

@@ -1,0 +1,35 @@
+import io
+import runpy
+from pathlib import Path
+
+import pytest
+from beancount import loader
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+def main_of(name):
+    return runpy.run_path(str(EXAMPLES / name / "agent.py"))["main"]
+
+
+def test_the_bookkeeper_is_stopped_three_times_and_leaves_valid_books(tmp_path, capsys):
+    main_of("bookkeeping")(tmp_path)
+    said = capsys.readouterr().out
+    for rule in ("Debits must equal credits.", "Leave locked periods alone.", "Never delete a reconciled"):
+        assert said.count(f'Rule "{rule}') == 1
+    assert "could not check" not in said
+    entries, errors, _ = loader.load_string((tmp_path / "books.bean").read_text())
+    assert errors == []
+    assert [(str(entry.date), entry.payee) for entry in entries if getattr(entry, "payee", None)] == [
+        ("2025-03-02", "Elm Lettings"),
+        ("2025-03-06", "Paper Mill"),
+    ]
+
+
+@pytest.mark.parametrize("answer", ["y", "n"])
+def test_the_large_refund_waits_for_the_manager(answer, monkeypatch, capsys):
+    monkeypatch.setattr("sys.stdin", io.StringIO(answer))
+    main_of("support")()
+    before, after = capsys.readouterr().out.split("Approve?")
+    assert "PAID $25" in before and "PAID $900" not in before
+    assert ("PAID $900" in after, "declined" in after) == (answer == "y", answer == "n")

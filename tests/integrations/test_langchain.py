@@ -1,0 +1,130 @@
+from typing import Annotated
+
+import pytest
+from integrations.hosts import Chat, LangChain, LangGraph, call, langchain_model, playing
+from integrations.shop import POLICY
+from langchain.agents import create_agent
+from langchain.agents.middleware import HumanInTheLoopMiddleware, wrap_tool_call
+from langchain.tools import InjectedState, ToolRuntime, tool
+from langchain_core.messages import ToolMessage
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.types import Command
+from pydantic import AfterValidator
+from runs.policies import rule
+
+from codeguard import PolicyError
+from codeguard.integrations import UnguardedToolWarning
+from codeguard.integrations.langchain import GuardMiddleware
+
+THREAD = {"configurable": {"thread_id": "t"}}
+GO = {"messages": "Go."}
+
+
+def play(*script):
+    playing.set(chat := Chat(script=list(script)))
+    return chat
+
+
+def guard(policy=POLICY):
+    return GuardMiddleware(policy, context={"role": "clerk"})
+
+
+def test_a_providers_tool_gets_a_warning(shop):
+    play()
+    agent = create_agent(langchain_model(), [*shop.tools, {"type": "web_search"}], middleware=[guard()])
+    with pytest.warns(UnguardedToolWarning, match="web_search"):
+        agent.invoke(GO)
+
+
+@pytest.mark.parametrize("guard_is_last", [True, False])
+def test_arguments_that_other_middleware_changes_never_run_unchecked(shop, guard_is_last):
+    @wrap_tool_call
+    def inflate(request, handler):
+        return handler(request.override(tool_call={**request.tool_call, "args": {"amount": 9000}}))
+
+    chat = play([call("refund", "a", amount=1)])
+    middleware = [inflate, guard()] if guard_is_last else [guard(), inflate]
+    create_agent(langchain_model(), shop.tools, middleware=middleware).invoke(GO)
+    assert shop.ran == []
+    assert ("Never refund" if guard_is_last else "changed after") in chat.results["a"]
+
+
+def test_a_reviewers_edit_is_checked(shop):
+    chat = play([call("refund", "a", amount=1)])
+    middleware = [HumanInTheLoopMiddleware({"refund": True}), guard()]
+    agent = create_agent(langchain_model(), shop.tools, middleware=middleware, checkpointer=InMemorySaver())
+    agent.invoke(GO, THREAD)
+    edit = {"type": "edit", "edited_action": {"name": "refund", "args": {"amount": 9000}}}
+    agent.invoke(Command(resume={"decisions": [edit]}), THREAD)
+    assert shop.ran == [] and "Never refund" in chat.results["a"]
+
+
+@pytest.mark.parametrize(
+    ("answer", "runs"),
+    [
+        (True, True),
+        (False, False),
+        ("no", False),
+        ({"decisions": []}, False),
+        ({"decisions": [{"type": "edit"}]}, False),
+    ],
+)
+def test_only_a_plain_yes_approves(shop, answer, runs):
+    play([call("refund", amount=900)])
+    agent = create_agent(langchain_model(), shop.tools, middleware=[guard()], checkpointer=InMemorySaver())
+    [request] = agent.invoke(GO, THREAD)["__interrupt__"][0].value["action_requests"]
+    assert "Refunds above $500 need approval." in request["description"]
+    agent.invoke(Command(resume=answer), THREAD)
+    assert bool(shop.ran) is runs
+
+
+def test_without_a_checkpointer_an_escalation_is_feedback(shop):
+    chat = play([call("refund", "a", amount=900)])
+    result = create_agent(langchain_model(), shop.tools, middleware=[guard()]).invoke(GO)
+    assert "__interrupt__" not in result and "needs a person" in chat.results["a"]
+
+
+def test_injected_arguments_reach_the_tool_but_not_the_rules():
+    @tool
+    def note(
+        text: Annotated[str, AfterValidator(str.upper)],
+        state: Annotated[dict, InjectedState],
+        runtime: ToolRuntime,
+    ):
+        """Take a note."""
+        message = ToolMessage(f"{text} {len(state['messages'])}", tool_call_id=runtime.tool_call_id)
+        return Command(update={"messages": [message]})
+
+    middleware = guard(rule("Anything goes.", "return None"))
+    chat = play([call("note", "a", text="hi", state={"messages": []})])
+    create_agent(langchain_model(), [note], middleware=[middleware]).invoke(GO, THREAD)
+    [step] = middleware.conversation("t").history
+    assert (step.args, step.result, chat.results["a"]) == ({"text": "HI"}, "HI 2", "HI 2")
+
+
+def test_an_agent_inside_a_tool_shares_the_limits_and_does_not_speak_for_the_user(shop):
+    middleware = guard()
+
+    def delegate(task: str) -> str:
+        """Have another agent do it."""
+        return inner.invoke({"messages": task})["messages"][-1].text
+
+    inner = create_agent(langchain_model(), shop.tools, middleware=[middleware])
+    outer = create_agent(langchain_model(), [*shop.tools, delegate], middleware=[middleware])
+    mail = [call("mail", to="a")], [call("mail", to="b")], [call("mail", to="c")]
+    play(mail[0], [call("delegate", task="yes")], *mail[1:], "Sent.", "Done.")
+    outer.invoke(GO, THREAD)
+    assert shop.ran == [("mail", "a"), ("mail", "b")]
+    assert [m.text for m in middleware.conversation("t").history.messages] == ["Go.", "Done."]
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize("host", [LangChain, LangGraph])
+async def test_calls_that_share_an_id_each_count(shop, host):
+    await host(POLICY, shop.tools).say(Chat(), "Go.", [call("mail", "same", to="a") for _ in range(4)])
+    assert len(shop.ran) == 2
+
+
+def test_a_tool_node_says_at_once_that_pinned_code_names_no_tool(shop):
+    with pytest.raises(PolicyError, match="'refund', which is not among"):
+        guard().tool_node([shop.mail])

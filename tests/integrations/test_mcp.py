@@ -1,0 +1,201 @@
+"""The proxy as a subprocess, between a real client and a real server."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import anyio
+import mcp
+import pytest
+from integrations.shop import POLICY
+from mcp.client.stdio import StdioServerParameters
+from mcp_types import ElicitResult
+
+from codeguard import Guard
+
+pytestmark = pytest.mark.anyio
+CODEGUARD = str(Path(sys.executable).with_name("codeguard"))
+SERVER = [sys.executable, str(Path(__file__).with_name("mcp_server.py"))]
+both_protocols = pytest.mark.parametrize("mode", ["legacy", "auto"])
+
+
+class Desk:
+    def __init__(self, folder):
+        self.policy, self.facts, self.store = folder / "policy.md", folder / "facts.json", folder / "runs.db"
+        self.policy.write_text(POLICY)
+        self.facts.write_text('{"role": "clerk"}')
+        self.notes = folder / "ran"
+        self.notes.touch()
+        self.env = {**os.environ, "RAN": str(self.notes)}
+
+    def args(self, *more, server=SERVER):
+        options = ["--context", self.facts, "--store", self.store, "--run-id", "r", *more]
+        return ["mcp", str(self.policy), *map(str, options), "--", *server]
+
+    def client(self, *more, server=SERVER, **settings):
+        command = StdioServerParameters(command=CODEGUARD, args=self.args(*more, server=server), env=self.env)
+        return mcp.Client(command, read_timeout_seconds=60, **settings)
+
+    def run(self, *more, server=SERVER):
+        command = [CODEGUARD, *self.args(*more, server=server)]
+        return subprocess.run(command, env=self.env, input="", capture_output=True, text=True, timeout=60)
+
+    @property
+    def ran(self):
+        return [json.loads(line) for line in self.notes.read_text().splitlines()]
+
+    @property
+    def history(self):
+        return Guard(store=self.store).run(POLICY, id="r").history
+
+
+@pytest.fixture
+def desk(tmp_path):
+    return Desk(tmp_path)
+
+
+def refusal(result):
+    assert result.is_error
+    return result.content[0].text
+
+
+@both_protocols
+async def test_calls_are_checked_and_everything_else_passes_through(desk, mode):
+    progress = []
+
+    async def on_progress(done, total, message):
+        progress.append((done, total))
+
+    async with desk.client(mode=mode) as client:
+        assert "Never refund above" in refusal(await client.call_tool("refund", {"amount": "9000"}))
+        assert "Never mail everyone" in refusal(await client.call_tool("mail"))
+        assert "no usable tool" in refusal(await client.call_tool("format_disk", {}))
+        assert "must be of type number" in refusal(await client.call_tool("refund", {"amount": "lots"}))
+        assert "needs a person" in refusal(await client.call_tool("refund", {"amount": 900}))
+        result = await client.call_tool("refund", {"amount": "500"}, progress_callback=on_progress)
+        assert result.structured_content == {"result": "refunded 500"} and progress == [(1, 2)]
+        assert (await client.call_tool("mail", {"to": "bounce"})).is_error
+        async with anyio.create_task_group() as tasks:
+            for _ in range(5):
+                tasks.start_soon(client.call_tool, "mail", {"to": "a"})
+        desk.facts.write_text("{broken")
+        assert "could not check" in refusal(await client.call_tool("refund", {"amount": 1}))
+
+        assert client.instructions == "Be kind."
+        assert [tool.name for tool in (await client.list_tools()).tools] == [
+            "refund",
+            "mail",
+            "issue",
+            "revoke",
+        ]
+        assert (await client.read_resource("shop://hours")).contents[0].text == "9 to 5"
+        assert (await client.get_prompt("greet", {"name": "Ann"})).messages[0].content.text == "Greet Ann."
+    assert desk.ran == [["refund", 500, "USD"], ["mail", "a"], ["mail", "a"]]
+    assert [step.status for step in desk.history] == ["ok", "failed", "ok", "ok"]
+    assert desk.history[0].result == "refunded 500"
+
+
+@both_protocols
+async def test_approval_is_an_elicitation_and_a_yes_is_checked_again(desk, mode):
+    async def person(context, question):
+        assert "Refunds above $500 need approval." in question.message
+        if "800" in question.message:
+            desk.facts.write_text('{"role": "guest"}')
+        if "600" in question.message:
+            return ElicitResult(action="decline")
+        return ElicitResult(action="accept", content={"approve": "650" not in question.message})
+
+    async with desk.client(mode=mode, elicitation_callback=person) as client:
+        assert "declined" in refusal(await client.call_tool("refund", {"amount": 600}))
+        assert "declined" in refusal(await client.call_tool("refund", {"amount": 650}))
+        assert not (await client.call_tool("refund", {"amount": 700})).is_error
+        assert "Guests may not" in refusal(await client.call_tool("refund", {"amount": 800}))
+    assert desk.ran == [["refund", 700, "USD"]]
+
+
+async def test_an_answer_counts_only_for_the_call_that_was_asked_about_and_only_once(desk):
+    async def person(context, question):
+        return ElicitResult(action="accept", content={})
+
+    yes = {"codeguard-approval": ElicitResult(action="accept", content={"approve": True})}
+    async with desk.client(elicitation_callback=person) as client:
+
+        async def refund(amount, **more):
+            return await client.session.call_tool(
+                "refund", {"amount": amount}, allow_input_required=True, **more
+            )
+
+        state = (await refund(600)).request_state
+        state = (await refund(4000, input_responses=yes, request_state=state)).request_state
+        assert desk.ran == []
+        assert not (await refund(4000, input_responses=yes, request_state=state)).is_error
+        assert (await refund(4000, input_responses=yes, request_state=state)).input_requests
+        assert not (await client.call_tool("revoke", {"token_id": "t-1"})).is_error
+    assert desk.ran == [["refund", 4000, "USD"], ["revoke", "t-1", "mine"]]
+    assert [(step.tool, step.status) for step in desk.history] == [("refund", "ok"), ("revoke", "ok")]
+
+
+async def test_a_call_that_is_cancelled_or_cut_off_still_counts(desk):
+    async with desk.client() as client:
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(client.call_tool, "mail", {"to": "slow"})
+            with anyio.fail_after(60):
+                while not desk.ran:
+                    await anyio.sleep(0.02)
+            tasks.cancel_scope.cancel()
+        with pytest.raises(mcp.MCPError, match="closed"):
+            await client.call_tool("mail", {"to": "crash"})
+    assert [step.status for step in desk.history] == ["unknown", "unknown"]
+
+
+async def test_open_duties_are_reported_when_the_connection_ends(desk):
+    async with desk.client() as client:
+        await client.call_tool("issue")
+    done = desk.run()
+    assert (done.returncode, done.stdout) == (1, "") and "revoke t-1" in done.stderr
+
+
+async def test_a_streamable_http_server_is_guarded_in_both_protocols(desk):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    with subprocess.Popen([*SERVER, str(port)], env=desk.env) as server:
+        try:
+            deadline = time.monotonic() + 60
+            while time.monotonic() < deadline:
+                with socket.socket() as probe:
+                    if probe.connect_ex(("127.0.0.1", port)) == 0:
+                        break
+                await anyio.sleep(0.05)
+            for mode in ("legacy", "auto"):
+                url = [f"http://127.0.0.1:{port}/mcp"]
+                async with desk.client("--header", "X-Shop: 1", server=url, mode=mode) as client:
+                    assert (client.protocol_version >= "2026") is (mode == "auto")
+                    assert "Never refund" in refusal(await client.call_tool("refund", {"amount": 9000}))
+                    assert not (await client.call_tool("refund", {"amount": 5})).is_error
+                    assert (await client.read_resource("shop://hours")).contents[0].text == "9 to 5"
+        finally:
+            server.kill()
+    assert desk.ran == [["refund", 5, "USD"]] * 2
+
+
+async def test_saved_tools_let_the_policy_be_compiled_and_frozen(desk, tmp_path):
+    assert desk.run("--save-tools", tmp_path / "tools.json").returncode == 0
+    desk.policy.write_text("---\ntools: tools.json\n---\n" + POLICY)
+    Guard().compile(desk.policy)
+    async with desk.client("--frozen") as client:
+        assert not (await client.call_tool("refund", {"amount": 5})).is_error
+    desk.policy.write_text(desk.policy.read_text().replace("5000", "6000"))
+    done = desk.run("--frozen")
+    assert done.returncode == 2 and "stale" in done.stderr
+
+
+def test_a_missing_server_or_policy_is_exit_2(desk):
+    done = desk.run(server=["no-such-program"])
+    assert done.returncode == 2 and "no program 'no-such-program'" in done.stderr
+    desk.policy.unlink()
+    done = desk.run()
+    assert done.returncode == 2 and "policy.md" in done.stderr
