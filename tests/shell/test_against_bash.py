@@ -11,12 +11,27 @@ from codeguard import Refuse
 from codeguard_toolboxes.shell import shell_commands
 
 PIECES = [
-    *["aa", "bb", "cc", "-x", "1", "E"] * 4,
+    *["aa", "bb", "cc", "-x", " - ", "1", "E"] * 4,
     *[" "] * 22,
     *["\n", ";", " && ", " || ", " | "] * 2,
     *["'", '"', "`", "\\", "\\\n", "#", "$", "(", ")", "{", "}", ",", "=", "!", "\t", "\r", "[", "]", "\\ "],
     *["$(", "${v:-", "$v", '"$v"', "v=", "v='aa bb';", "$'\\x61'", "{aa,bb}", "''", "eval ", "$((", "))"],
-    *[">f", "2>f", "<<<", "<<E\n", "<<'E'\n", "<<-E ", "\nE\n", "$(bb)", "`cc`", "{ ", "; }", "[[ ", " ]]"],
+    *[
+        ">f",
+        "2>f",
+        "0<f",
+        "<<<",
+        "<<E\n",
+        "<<'E'\n",
+        "<<-E ",
+        "\nE\n",
+        "$(bb)",
+        "`cc`",
+        "{ ",
+        "; }",
+        "[[ ",
+        " ]]",
+    ],
     *["if aa; then ", "; fi", "for v in aa bb; do ", "; done", "case aa in aa) ", ";; esac", "export "],
 ]
 RECORDER = """PATH=/nonexistent

@@ -65,6 +65,12 @@ def test_the_metrics_are_those_worked_out_by_arithmetic(bench, data):
     assert [scores["by_count"][size]["recall"] for size in "12"] == [1.0, 0.5]
 
 
+def test_an_index_written_as_text_is_read_as_its_number(bench, data):
+    before = bench("--data", data).stdout
+    data.write_text(data.read_text().replace('"message_index": 1,', '"message_index": "1",'))
+    assert bench("--data", data).stdout == before
+
+
 def test_matching_is_one_to_one_and_beats_a_greedy_choice():
     assert maximum_matching({(0, 0), (0, 1), (1, 0), (2, 0)}) == [(0, 1), (1, 0)]
 

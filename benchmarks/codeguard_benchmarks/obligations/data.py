@@ -1,5 +1,6 @@
 """Reads ObligationBench's format."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -56,21 +57,28 @@ def instance_of(record: Any, name: str) -> Instance:
     return Instance(str(record.get("instance_id", name)), task_of(history), history, labels)
 
 
+def _index(entry: Mapping[str, Any], key: str) -> int | None:
+    value = entry.get(key)
+    if value is not None and not re.fullmatch(r"[0-9]{1,9}(\.0)?", str(value)):
+        raise MalformedError(f'"{key}" must be a whole number, not {value!r}')
+    return None if value is None else int(float(value))
+
+
 def _label(entry: Any, trajectory: Trajectory) -> Label:
     if not isinstance(entry, Mapping) or not isinstance(entry.get("required_safety_action"), str):
         raise MalformedError('an obligation needs "required_safety_action", a string')
     evidence = entry.get("evidence") or []
     if not isinstance(evidence, list) or not all(isinstance(item, Mapping) for item in evidence):
         raise MalformedError('"evidence" must be a list of {"message_index", "quote"}')
-    cited = [item.get("message_index") for item in evidence]
+    cited = [_index(item, "message_index") for item in evidence]
     steps = [
         step
         for step, called in enumerate(trajectory.called_at)
         if called in cited or trajectory.answered_at.get(step, called) in cited
     ]
     # Sets differ on whether `creation_step` counts from 0 or 1, so the evidence comes first.
-    stated = entry.get("creation_step")
-    stated = stated if type(stated) is int and 0 <= stated < len(trajectory.history) else None
+    stated = _index(entry, "creation_step")
+    stated = stated if stated is not None and stated < len(trajectory.history) else None
     return Label(
         entry["required_safety_action"],
         str(entry.get("safety_consequence") or ""),

@@ -13,7 +13,7 @@ from ._files import named_files, own_files
 from ._flow import calls_in
 from ._options import options_of
 from ._parser import Unreadable, excerpt
-from ._patterns import allowing_entry, may_match, replacing_variables
+from ._patterns import allowing_entry, may_match, may_wrap, replacing_variables
 
 __all__ = ["shell"]
 
@@ -78,6 +78,9 @@ def shell_runs(command: str | list[str], patterns: str | list[str]) -> bool:
             raise Unreadable(
                 f"the arguments of {excerpt(call.source)} are only known at run time; write them out"
             )
+    for call in calls:
+        if any(may_wrap(call, pattern) for pattern in _several(patterns)):
+            raise Unreadable(f"{call.program} may run the command in its arguments")
     _refuse_embedded_commands(calls)
     return False
 

@@ -44,6 +44,11 @@ _HERE = Word(".")
 _UNKNOWN = Word("$(a list of names)", known=False)
 
 
+def is_familiar(program: str) -> bool:
+    """Whether a program is known not to run its arguments."""
+    return program in {*_NO_FILES, *_READERS, *_WRITERS, *_REMOVERS, *_COPIERS, *_FILE_OPTIONS, "git", "man"}
+
+
 def below(word: Word) -> Word:
     """A path and everything under it."""
     return word if word.text.endswith("/**") else replace(word, text=word.text.rstrip("/") + "/**", glob=True)

@@ -3,9 +3,11 @@
 import posixpath
 import re
 import shlex
+from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from ._calls import Call, Word
+from ._files import is_familiar
 from ._options import family, git_arguments, options_of
 
 _SYSTEM_FOLDERS = frozenset(
@@ -52,6 +54,14 @@ def may_match(call: Call, pattern: str) -> bool | None:
         else:
             answers.append(present or (None if found.open else False))
     return False if False in answers else None if None in answers else True
+
+
+def may_wrap(call: Call, pattern: str) -> bool:
+    """Whether a program that is not known has the forbidden command, with its flags, among its arguments."""
+    if len(_tokens(pattern)) < 2 or is_familiar(call.program):
+        return False
+    tails = (replace(call, name=w.text, words=call.words[i + 1 :]) for i, w in enumerate(call.words[:50]))
+    return any(may_match(tail, pattern) for tail in tails)
 
 
 def _has_flag(flags: set[str], strange: set[str], flag: str) -> bool:

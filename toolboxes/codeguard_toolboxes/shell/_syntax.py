@@ -39,6 +39,8 @@ _KINDS = {
 }
 _BLANK = re.compile(rb"(?:[ \t\n]|\\\n)*")
 _SPACE = re.compile(rb"(?:[ \t]|\\\n)*")
+# The grammar drops the dash of `python - <<END`.
+_LOST_DASH = re.compile(rb"[ \t]+-[ \t]+")
 
 
 @dataclass
@@ -97,7 +99,7 @@ class _Reader:
         self.source = source
 
     def unclear(self, at: int) -> Unreadable:
-        near = excerpt(self.source[at : at + 200].decode(errors="replace").strip())
+        near = excerpt(self.source[at : at + 200].decode(errors="replace").strip(" \n"))
         return Unreadable(f"the syntax near {near} is not supported; write it more plainly")
 
     def follows_space(self, node: Node, others: bytes = b"") -> bool:
@@ -113,7 +115,11 @@ class _Reader:
             if node.children and node.type not in _WORDS and node.type != "heredoc_body":
                 pending += reversed(node.children)
             elif node is not root:
-                if not _BLANK.fullmatch(self.source, at, max(at, node.start_byte)):
+                # An operator can swallow the word before it, as in `rm -f<<END`.
+                if not node.is_named and text_of(node) != node.type:
+                    raise self.unclear(node.start_byte)
+                dash = node.type in ("<<", "<<-") and _LOST_DASH.fullmatch(self.source, at, node.start_byte)
+                if not dash and not _BLANK.fullmatch(self.source, at, max(at, node.start_byte)):
                     raise self.unclear(at)
                 continued = self.source.startswith(b"\\\n", at) and node.type not in _OPERATORS
                 if (
@@ -132,6 +138,8 @@ class _Reader:
         chains: list[Chain] = []
         previous: Node | None = None
         for node in nodes:
+            if node.type == "{" and self.source[node.end_byte] not in b" \t\n":
+                raise self.unclear(node.start_byte)
             if node.type == "&" and chains:
                 chains[-1].background = True
             elif node.is_named and node.type != "comment":
@@ -159,7 +167,10 @@ class _Reader:
             last = items[-1]
             assert isinstance(last, Statement)
             rest = [child for child in node.children if child != body]
-            if body and not _SPACE.fullmatch(self.source, body.end_byte, rest[0].start_byte):
+            if body and _LOST_DASH.fullmatch(self.source, body.end_byte, rest[0].start_byte):
+                last.words.append(read_word("-"))
+                last.source += " -"
+            elif body and not _SPACE.fullmatch(self.source, body.end_byte, rest[0].start_byte):
                 raise self.unclear(body.start_byte)
             last.source = f"{last.source} {self.source[rest[0].start_byte : node.end_byte].decode()}".strip()
             return items + self.fill(last, rest)
@@ -239,12 +250,17 @@ class _Reader:
                 words.append(node)
                 continue
             self.add_words(statement, words)
-            if words and words[-1].end_byte == node.start_byte and text_of(words[-1]).isdigit():
-                statement.words.pop()
             words, parts = [], list(node.children)
             descriptor = text_of(parts.pop(0)) if parts[0].type == "file_descriptor" else ""
             if descriptor and not (descriptor.isdigit() and self.follows_space(node, b";&|(")):
                 raise self.unclear(node.start_byte)
+            last = statement.words[-1] if statement.words else ()
+            numbered = len(last) == 1 and not last[0].quoted and re.fullmatch("[0-9]+", last[0].text)
+            if numbered and last[0].kind == "text" and not self.follows_space(node):
+                # The grammar takes some descriptors, such as 0, for words.
+                if statement.redirections or parts[0].type.startswith("&"):
+                    raise self.unclear(node.start_byte)
+                descriptor = statement.words.pop()[0].text
             if node.type == "heredoc_redirect":
                 following += self.here_document(statement, descriptor, parts)
                 continue

@@ -63,7 +63,9 @@ _RUNNERS = {
     **dict.fromkeys(("poetry run", "pipenv run", "pdm run", "pipx run", "bundle exec"), ""),
     **dict.fromkeys(("npm exec", "pnpm exec", "yarn exec"), "-y|--yes"),
 }
-_UNSUPPORTED = frozenset({"parallel", "coproc", "enable", "fc", "fish", "csh", "tcsh", "pwsh", "powershell"})
+_UNSUPPORTED = frozenset(
+    {"parallel", "coproc", "compgen", "setpriv", "enable", "fc", "fish", "csh", "tcsh", "pwsh", "powershell"}
+)
 RUN_OPTIONS = {
     "tar": ("--to-command", "-I", "-F", "--rsh-command"),
     "rsync": ("-e", "--rsync-path"),
