@@ -34,7 +34,8 @@ def compare(before: Any, after: Any, receipts: Iterable[Any] = ()) -> dict[str, 
             "`before` and `after` are one object, so no change can be seen. "
             "Take codeguard.snapshot(source) before the agent acts."
         )
-    old, new = snapshot(before), snapshot(after)
+    old = snapshot(before)
+    new = snapshot(after, tables=None if isinstance(after, Snapshot) else old._only)
     return {
         "before": dict(old),
         "after": dict(new),

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Hashable, Iterator
 from decimal import Decimal
+from itertools import takewhile
 from typing import Any, Literal, TypedDict
 
 from codeguard._state.snapshots import Snapshot
@@ -12,6 +13,7 @@ Row = dict[str, Any]
 _Index = dict[Hashable, tuple[Row, Row]]
 
 _ABSENT: Any = object()
+_FLAT = frozenset({str, int, float, Decimal, bool, type(None)})
 
 
 class Change(TypedDict):
@@ -33,11 +35,22 @@ def difference(before: Snapshot, after: Snapshot) -> list[Change]:
         key = after._keys.get(table, before._keys.get(table, ("id",)))
         if not (_is_key(key, old) and _is_key(key, new)):
             key = ()
-        found = list(_changes(table, _index(old, key), _index(new, key)))
+        rows = _without_common_ends(old, new)
+        found = list(_changes(table, *(_index(each, key) for each in rows)))
         if not found and type(old) is not type(new):  # An empty table came, went or changed its form.
             found = list(_changes(table, _as_value(old), _as_value(new)))
         changes += found
     return changes
+
+
+def _without_common_ends(old: Any, new: Any) -> tuple[Any, Any]:
+    """Most of a large table stays as and where it was, and needs no index."""
+    if not (isinstance(old, list) and isinstance(new, list)):
+        return old, new
+    for _ in ("start", "end"):
+        common = sum(1 for _ in takewhile(bool, map(_same, old, new)))
+        old, new = old[common:][::-1], new[common:][::-1]
+    return old, new
 
 
 def _changes(table: str, old: _Index, new: _Index) -> Iterator[Change]:
@@ -92,6 +105,9 @@ def _same(left: Any, right: Any) -> bool:
     if kind is not type(right):
         return _identity(left) == _identity(right)
     if kind is dict:
+        kinds = list(map(type, left.values()))
+        if _FLAT.issuperset(kinds) and kinds == list(map(type, map(right.get, left))):
+            return bool(left == right)
         return left.keys() == right.keys() and all(_same(item, right[name]) for name, item in left.items())
     if kind is list:
         return len(left) == len(right) and all(map(_same, left, right))
@@ -99,6 +115,8 @@ def _same(left: Any, right: Any) -> bool:
 
 
 def _identity(value: Any) -> Hashable:
+    if type(value) is str or type(value) is int:
+        return value
     if isinstance(value, dict):
         return frozenset((name, _identity(item)) for name, item in value.items())
     if isinstance(value, list):

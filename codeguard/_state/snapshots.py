@@ -28,6 +28,8 @@ class Snapshot(dict[str, Any]):
         super().__init__(tables or {})
         self._keys: dict[str, tuple[str, ...]] = {}
         self._schemas: dict[str, Schema] = {}
+        # The tables that were asked for, if not all.
+        self._only: list[str] | None = None
 
     @property
     def schema(self) -> Schema:
@@ -67,6 +69,7 @@ def snapshot(source: Any, *, tables: Iterable[str] | None = None) -> Snapshot:
 def merge(parts: Iterable[Snapshot], only: list[str] | None = None) -> Snapshot:
     """Several sources as one state."""
     whole = Snapshot()
+    whole._only = only
     for part in parts:
         if twice := whole.keys() & part.keys():
             raise StoreError(f"two sources of state have a table named {min(twice)!r}; rename one")

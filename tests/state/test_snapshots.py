@@ -5,6 +5,8 @@ from datetime import date
 from decimal import Decimal
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from codeguard import StoreError, snapshot
 from codeguard._errors import MalformedError
@@ -116,6 +118,7 @@ def test_a_planted_trigger_is_a_change(database):
 
 def test_tables_narrow_a_snapshot_and_a_misspelt_one_is_refused(database):
     assert snapshot(database, tables=["log"]) == {"log": []}
+    assert changes(snapshot(database, tables=["log"]), database) == []
     with pytest.raises(StoreError, match="Did you mean 'log'"):
         snapshot(database, tables=["logs"])
 
@@ -181,3 +184,17 @@ def test_postgres_shows_an_open_transaction_and_can_still_roll_back(own_postgres
         connection.execute("GRANT ALL ON accounts TO PUBLIC")
         assert changes(before, connection)[0][2] == {"type": "grant", "name": "public.accounts"}
     assert "In dollars." in str(before.schema)
+
+
+ROWS = st.lists(st.fixed_dictionaries({"id": st.integers(0, 5), "n": st.integers(0, 2)}), max_size=6)
+
+
+@given(ROWS, ROWS)
+def test_applying_the_difference_to_before_gives_after(before, after):
+    rows = list(before)
+    for change in compare({"t": before}, {"t": after})["diff"]:
+        assert change["before"] != change["after"]
+        if change["before"]:
+            rows.remove(change["before"])
+        rows += filter(None, [change["after"]])
+    assert sorted((row["id"], row["n"]) for row in rows) == sorted((row["id"], row["n"]) for row in after)
