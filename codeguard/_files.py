@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from codeguard._errors import PolicyError
-from codeguard._values import _no_constant, _unique
+from codeguard._values import no_constant, unique_keys
 
 # The UTF-32 marks come first, since one of them starts with a UTF-16 mark.
 _BOMS = (
@@ -81,7 +81,7 @@ def load_yaml(text: str, name: str, *, first_line: int = 1, lines: dict[int, int
 def load_json(text: str, name: str, *, first_line: int = 1) -> Any:
     """Plain data from JSON, without repeated keys, NaN or infinity."""
     try:
-        return json.loads(text, object_pairs_hook=_unique, parse_constant=_no_constant)
+        return json.loads(text, object_pairs_hook=unique_keys, parse_constant=no_constant)
     except json.JSONDecodeError as error:
         found = text[error.pos : error.pos + 1]
         hint = ' JSON needs straight double quotes (").' if found and found in "'\u201c\u201d\u2018" else ""

@@ -17,7 +17,7 @@ def parse_json(text: str | bytes) -> Any:
     if len(text) > 2 * _limits.ACTION_CHARACTERS:
         raise MalformedError(f"the JSON is longer than {2 * _limits.ACTION_CHARACTERS:,} characters")
     try:
-        return json.loads(text, object_pairs_hook=_unique, parse_constant=_no_constant)
+        return json.loads(text, object_pairs_hook=unique_keys, parse_constant=no_constant)
     except RecursionError:
         raise MalformedError(f"the JSON is nested deeper than {_limits.NESTING} levels") from None
     except MalformedError:
@@ -26,7 +26,7 @@ def parse_json(text: str | bytes) -> Any:
         raise MalformedError(f"not valid JSON: {error}") from None
 
 
-def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for key, value in pairs:
         if key in found:
@@ -35,7 +35,7 @@ def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return found
 
 
-def _no_constant(name: str) -> None:
+def no_constant(name: str) -> None:
     raise MalformedError(f"{name} is not a JSON number")
 
 

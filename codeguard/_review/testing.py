@@ -7,10 +7,8 @@ from typing import Literal
 
 from codeguard._review.wording import describe_case
 from codeguard._rules import Case, Rule
+from codeguard._runtime.engine import CRASHED
 from codeguard._verdict import Verdict, strictest
-
-# What the runtime tells an agent about a rule that crashed.
-CRASHED = "this rule could not be evaluated"
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from rules import call, check_code, fields, pinned
 from codeguard import Guard, Policy, toolbox
 from codeguard.testing import ScriptedModel
 
-TRIALS = int(os.environ.get("CODEGUARD_TEST_TRIALS", "300")) // 3
+TRIALS = int(os.environ.get("CODEGUARD_TEST_TRIALS", "300")) // 3 + 1
 ERRORS = [
     *(OSError, TimeoutError, KeyError, ValueError, MemoryError, RecursionError, StopIteration),
     *(AttributeError, sqlite3.OperationalError, sqlite3.DatabaseError, UnicodeError, AssertionError),
