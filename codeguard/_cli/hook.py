@@ -1,5 +1,6 @@
 """`codeguard hook`: guard Claude Code through its hooks."""
 
+import gc
 import json
 import os
 import shlex
@@ -119,6 +120,7 @@ def _answer(path: Path, options: dict[str, Any]) -> None:
     timer = threading.Timer(options["timeout"], _fail, [f"no answer within {options['timeout']:g} s"])
     timer.daemon = True
     timer.start()
+    gc.disable()  # The process lives for a moment, and collecting is a tenth of it.
     output, sys.stdout = sys.stdout, sys.stderr  # A toolbox that prints must not spoil the JSON.
     try:
         from codeguard._guard import Guard
@@ -150,6 +152,7 @@ def _answer(path: Path, options: dict[str, Any]) -> None:
     finally:
         timer.cancel()
         sys.stdout = output
+        gc.freeze()
 
 
 def _fail(message: str) -> NoReturn:

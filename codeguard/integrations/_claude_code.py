@@ -11,7 +11,8 @@ from codeguard._errors import CodeguardError, MalformedError
 from codeguard._runs import Run
 from codeguard._verdict import undecided
 from codeguard.integrations._arguments import Call
-from codeguard.integrations._supervisor import Scene, Supervisor, UnfinishedError, preview
+from codeguard.integrations._supervisor import Scene, Supervisor, UnfinishedError
+from codeguard.integrations._ticket import preview
 
 Json = dict[str, Any]
 
@@ -28,7 +29,7 @@ def answer(supervisor: Supervisor, event: Any, facts: Callable[[], Mapping[str, 
     """The JSON to print. It never says `allow`, which would skip the user's own permission rules."""
     name = _field(event, "hook_event_name", str)
     if name not in EVENTS:
-        return {}
+        raise MalformedError(f"the hook does not answer {name!r:.60}. Set it for {', '.join(EVENTS)} only.")
     context = {fact: event[fact] for fact in _FACTS if fact in event} | dict(facts())
     scene = Scene((), f"claude-code {_field(event, 'session_id', str)} {policy}", context=context)
     if name == "PreToolUse":
@@ -93,6 +94,7 @@ def _decision(decision: str, reason: str) -> Json:
 
 
 def _stop(supervisor: Supervisor, scene: Scene, run: Run, said: Any) -> Json:
+    run._program.compiled()  # Rules that cannot be loaded cannot say that nothing is left to do.
     if isinstance(said, str) and said.strip():
         run.message("assistant", said)
         scene = replace(scene, turns=[("assistant", said)])

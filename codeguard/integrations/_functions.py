@@ -17,7 +17,8 @@ from codeguard._verdict import Verdict, describe
 from codeguard.integrations import _batches
 from codeguard.integrations._arguments import Call
 from codeguard.integrations._signatures import Function
-from codeguard.integrations._supervisor import Options, Scene, Supervisor, Ticket, _refused
+from codeguard.integrations._supervisor import Options, Scene, Supervisor
+from codeguard.integrations._ticket import Ticket, refused_for
 from codeguard.integrations._transcript import Turn, turns_of
 
 P = ParamSpec("P")
@@ -101,7 +102,7 @@ class GuardedTools:
         self._current: ContextVar[Conversation | None] = ContextVar("codeguard_conversation", default=None)
 
     @overload
-    def __call__(  # type: ignore[overload-overlap]
+    def __call__(
         self, function: Callable[P, Coroutine[Any, Any, R]], /, *, name: str = "", hide: Iterable[str] = ()
     ) -> Callable[P, Coroutine[Any, Any, R | Refusal]]: ...
     @overload
@@ -226,7 +227,7 @@ class GuardedTools:
             answer = self._approve(ticket.verdict)
             return _answered(ticket, _wait(answer) if inspect.isawaitable(answer) else answer)
         except Exception as error:
-            return _refused(error)
+            return refused_for(error)
 
     async def _aadmit(self, call: Callable[[], Call], messages: Iterable[Any] = ()) -> Ticket:
         ticket = await off_loop(self._check, call, messages)
@@ -236,7 +237,7 @@ class GuardedTools:
             answer = await off_loop(self._approve, ticket.verdict)
             return await off_loop(_answered, ticket, await answer if inspect.isawaitable(answer) else answer)
         except Exception as error:
-            return _refused(error)
+            return refused_for(error)
 
     def _run(self, tool: Function, ticket: Ticket) -> Any:
         try:

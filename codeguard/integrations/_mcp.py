@@ -16,7 +16,8 @@ from codeguard._trajectories import _text
 from codeguard._values import brief
 from codeguard.integrations._arguments import Call
 from codeguard.integrations._extras import needs_extra
-from codeguard.integrations._supervisor import Scene, Supervisor, Ticket, _refused
+from codeguard.integrations._supervisor import Scene, Supervisor
+from codeguard.integrations._ticket import Ticket, refused_for
 from codeguard.integrations._tools import described
 
 with needs_extra("mcp"):
@@ -98,7 +99,8 @@ class Proxy:
         self.version: str | None = None
         self.capabilities: Json = {}
         self.handshake: Any = None
-        self.tools: dict[str, Json] | None = None
+        self.tools: dict[str, Json] = {}
+        self.tools_are_current = False
         self.listing = anyio.Lock()
         # By request id: answers that the proxy waits for, requests that it only relayed, and running calls.
         self.replies: dict[tuple[str, Any], _Reply] = {}
@@ -120,7 +122,7 @@ class Proxy:
             if method == "initialize":
                 self.capabilities, self.handshake = params.get("capabilities") or {}, id
             elif method == "tools/list":
-                self.tools = None
+                self.tools_are_current = False
             elif method == "notifications/cancelled" and isinstance(params.get("requestId"), str | int):
                 self.relayed.discard(params["requestId"])
                 if scope := self.calls.get(params["requestId"]):
@@ -132,7 +134,7 @@ class Proxy:
     async def from_server(self, stream: Any) -> None:
         async for message in _messages(stream):
             if message.get("method") == "notifications/tools/list_changed":
-                self.tools = None
+                self.tools_are_current = False
             elif "method" not in message:
                 if self.delivered("server", message):
                     continue
@@ -179,7 +181,7 @@ class Proxy:
         headers = {inbound.MCP_PROTOCOL_VERSION_HEADER: str(version), inbound.MCP_METHOD_HEADER: method}
         if isinstance(name := params.get(inbound.NAME_BEARING_METHODS.get(method, "")), str):
             headers[inbound.MCP_NAME_HEADER] = inbound.encode_header_value(name)
-            if method == "tools/call" and (tool := (self.tools or {}).get(name)):
+            if method == "tools/call" and (tool := self.tools.get(name)):
                 repeated = inbound.x_mcp_header_map(tool["parameters"])
                 headers |= inbound.mcp_param_headers(repeated, params.get("arguments") or {})
         return headers
@@ -198,7 +200,7 @@ class Proxy:
         """The server's tools, by the proxy's own request: the client may have them from a cache."""
         envelope = {key: v for key, v in _meta(params).items() if key.startswith("io.modelcontextprotocol/")}
         async with self.listing:
-            if self.tools is not None and params.get("name") in self.tools:
+            if self.tools_are_current and params.get("name") in self.tools:
                 return self.tools
             found: list[Json] = []
             asked: Json = {"_meta": envelope} if envelope else {}
@@ -211,15 +213,15 @@ class Proxy:
                 if not (cursor := reply["result"].get("nextCursor")):
                     break
                 asked = asked | {"cursor": cursor}
-            tools = self.tools = await off_loop(_usable, found)
-            return tools
+            self.tools, self.tools_are_current = await off_loop(_usable, found), True
+            return self.tools
 
     async def call(self, message: Json, scope: anyio.CancelScope) -> None:
         with scope:
             try:
                 reply = await self.checked_call(message["id"], message.get("params") or {})
             except Exception as error:
-                reply = _refusal(_refused(error), message.get("params") or {})
+                reply = _refusal(refused_for(error), message.get("params") or {})
             await self.to_client({**reply, "id": message["id"]})
         self.calls.pop(message["id"], None)
 

@@ -138,7 +138,7 @@ def guarded(tool: FunctionTool, owner: "GuardedAgent") -> FunctionTool:
     inner, outer = copy.copy(tool), copy.copy(tool)
     invoker: Any = inner.on_invoke_tool
     if report := getattr(invoker, "_on_handled_error", None):
-        invoker._on_handled_error = lambda tool, error, *more: (_note(error), report(tool, error, *more))
+        invoker._on_handled_error = partial(_note_and_report, report)
 
     async def codeguard(data: Any) -> ToolGuardrailFunctionOutput:
         ticket = await owner._decide(tool, data.context)
@@ -184,6 +184,11 @@ def guarded(tool: FunctionTool, owner: "GuardedAgent") -> FunctionTool:
 def _note(error: BaseException) -> None:
     if (failures := _failures.get()) is not None:
         failures.append(error)
+
+
+def _note_and_report(report: Callable[..., None], tool: Any, error: BaseException, *more: Any) -> None:
+    _note(error)
+    report(tool, error, *more)
 
 
 def watch_servers(servers: Iterable[Any]) -> None:

@@ -87,7 +87,7 @@ class Function:
         arguments = {name: rest.pop(name) for name in self.signature.parameters if name in rest}
         if self.spread and self.spread not in self.hidden:
             arguments[self.spread] = {n: v for n, v in named.items() if n in rest or n == self.spread}
-        bound = inspect.BoundArguments(self.signature, arguments)  # type: ignore[arg-type]
+        bound = inspect.BoundArguments(self.signature, arguments)
         bound.apply_defaults()
         return self.function(*bound.args, **bound.kwargs)
 

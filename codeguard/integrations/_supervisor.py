@@ -7,10 +7,8 @@ import hashlib
 import json
 import threading
 import time
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
-from contextvars import ContextVar
-from dataclasses import dataclass, replace
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
 from typing import Any, Literal, TypedDict, Unpack
@@ -23,18 +21,13 @@ from codeguard._results import Failure
 from codeguard._runs import Run
 from codeguard._runs.run import Context, Facts
 from codeguard._runs.store import Version, Write
-from codeguard._verdict import Obligation, Report, Verdict, describe, undecided
+from codeguard._verdict import Obligation, Report, describe, undecided
 from codeguard.integrations._arguments import Call
+from codeguard.integrations._ticket import Alone, Ticket, outer_run, preview, refused_for
 from codeguard.integrations._tools import Catalogue
 from codeguard.integrations._transcript import Turn, add_new_turns, forget_guidance
 
-DECLINED = "A person declined this action, so it was not run. Do not retry it; tell the user."
-# An approval is used up by the check that follows it. One that is left over must not wait for another call.
-_APPROVAL_SECONDS = 120
 _RUN_OPTIONS = ("key", "failed", "retention", "max_guidance")
-
-# The run whose tool is running. An agent inside that tool takes its orders from a model, not from the user.
-_outer: ContextVar[Run | None] = ContextVar("codeguard_outer_run", default=None)
 
 
 class Options(TypedDict, total=False):
@@ -75,138 +68,6 @@ class Scene:
     context: Context = None
 
 
-@dataclass(frozen=True)
-class Ticket:
-    """The answer to one call. If it is allowed, the tool must run with `args` and no others."""
-
-    verdict: Verdict
-    call: Call | None = None
-    run: Run | None = None
-    approver: Callable[[], str] = str
-    args: Any = None
-    declined: str | None = None
-
-    @property
-    def allowed(self) -> bool:
-        return self.verdict.allowed and self.declined is None
-
-    @property
-    def feedback(self) -> str:
-        return self.verdict.feedback if self.declined is None else f"{DECLINED} {self.declined}".strip()
-
-    @property
-    def action(self) -> Action:
-        assert self.verdict.action is not None
-        return self.verdict.action
-
-    @property
-    def question(self) -> str:
-        """Why approval is needed, for the person who decides."""
-        return "\n".join(f"{reason.rule_text} ({reason.message})" for reason in self.verdict.reasons)
-
-    def answered(self, yes: bool, by: Any = None, note: str = "") -> "Ticket":
-        """After a person's answer. A yes is a fact for the rules, which all run again. Never raises."""
-        if not yes:
-            self.cancel()
-            return replace(self, declined=note) if self.allowed or self.verdict.approvable else self
-        if not self.verdict.approvable or self.run is None:
-            return self
-        try:
-            self.run.approve(self.action, by=by or self.approver(), expires=_APPROVAL_SECONDS)
-            return self._checked(self.action)
-        except Exception as error:
-            return _refused(error)
-
-    def _checked(self, action: Action) -> "Ticket":
-        assert self.run is not None and self.call is not None
-        ticket = replace(self, verdict=self.run.check(action))
-        if ticket.verdict.error and not ticket.verdict._fault:
-            log.error("A call of %s was refused: %s", action.tool, ticket.verdict.error)
-        if not ticket.allowed:
-            return ticket
-        normalize = self.run._program.normalize
-        try:
-            args = self.call.to_run(
-                ticket.action.args, lambda seen: normalize(Action(action.tool, seen)).args
-            )
-        except Exception:
-            ticket.cancel()
-            raise
-        return replace(ticket, args=args)
-
-    @contextmanager
-    def running(self) -> Iterator[None]:
-        """Around the tool's body."""
-        token = _outer.set(self.run)
-        try:
-            yield
-        finally:
-            _outer.reset(token)
-
-    def record(self, result: Any, ok: bool | None = True) -> None:
-        """The call has run, so its result must reach the agent even if it cannot be stored."""
-        assert self.run is not None
-        try:
-            self.run.record(self.action, result, ok=ok)
-        except Exception as error:
-            log.error("The result of %s is not recorded: %s", self.action.tool, describe(error))
-
-    def raised(self, error: BaseException) -> None:
-        self.record(error, None if _may_have_happened(error) else False)
-
-    def cancel(self) -> None:
-        """Release the call's reservation, if it has one. Failing that it counts, which is the safe side."""
-        if self.run is not None and self.verdict.action is not None and (self.allowed or self.action.id):
-            with suppress(CodeguardError):
-                self.run.cancel(self.action)
-
-
-def _may_have_happened(error: BaseException | None) -> bool:
-    """A call that was cut off may have had its effect, so it must go on counting against limits."""
-    for _ in range(8):
-        if error is None:
-            break
-        names = " ".join(kind.__name__ for kind in type(error).__mro__)
-        if not isinstance(error, Exception) or any(w in names for w in ("Timeout", "Connection", "Cancel")):
-            return True
-        error = error.__cause__ or error.__context__
-    return False
-
-
-def _refused(error: Exception) -> Ticket:
-    if not isinstance(error, MalformedError):
-        log.error("A call was refused: %s", describe(error))
-    return Ticket(undecided(error, agents_fault=isinstance(error, MalformedError)))
-
-
-class _Alone(Run):
-    """A call whose conversation is unknown. An empty history would lift every limit, so it has none."""
-
-    _approved_by: tuple[str, ...] = ()
-
-    def check(self, action: Any, *, context: Facts | None = None) -> Verdict:
-        facts = self._facts(context)
-        verdict = self._program.check(action, facts, None, self._approved_by)
-        self._log(verdict, facts, None, self._approved_by)
-        return verdict
-
-    def approve(self, action: Any, *, by: str, expires: timedelta | float = 0) -> None:
-        self._approved_by = (by,)
-
-    def record(self, action: Any, result: Any = None, *, ok: bool | None = True) -> None:
-        pass
-
-
-def preview(run: Run, action: Action, approved_by: Sequence[str] = ()) -> Verdict:
-    """The verdict that a check would give, with nothing reserved, approved or logged."""
-    facts = run._facts(None)
-    judge = partial(run._program.check, action, facts, approved_by=approved_by)
-    if isinstance(run, _Alone):
-        return judge()
-    with run._books.current(), run._books.judging(judge, action.tool, facts) as (verdict, _):
-        return verdict
-
-
 class Supervisor:
     """One policy and one guard, for any number of conversations."""
 
@@ -217,7 +78,14 @@ class Supervisor:
             raise ValueError(f'finish must be "turn" or "conversation", not {options["finish"]!r}')
         self.options = options
         self.guard = options.get("guard") or Guard()
-        self.catalogue = Catalogue(self.guard._prepare(policy).policy)
+        program = self.guard._prepare(policy)
+        if self.guard._options.frozen and not program._declared:
+            log.warning(
+                "%s declares no tools, so it cannot be compiled ahead for a frozen guard. "
+                "Write them to a file with codeguard.integrations.save_tools, and name it as `tools`.",
+                program.policy.name,
+            )
+        self.catalogue = Catalogue(program.policy)
         self._locks = [threading.Lock() for _ in range(32)]
         self.conversation(None, key="")  # A bad option raises here, and not at the first call.
 
@@ -239,8 +107,8 @@ class Supervisor:
         if "conversation_id" in self.options and not (id := self._option("conversation_id", scene.host)):
             raise ValueError(f"conversation_id gave {id!r}, which is no id")
         context = partial(self._option, "context", scene.host) if scene.context is None else scene.context
-        run = self._run(id, context, self._option("key", scene.host), Run if id else _Alone, scene.tools)
-        if id and scene.turns and _outer.get() is None:
+        run = self._run(id, context, self._option("key", scene.host), Run if id else Alone, scene.tools)
+        if id and scene.turns and outer_run.get() is None:
             with self._locks[hash(id) % len(self._locks)]:
                 add_new_turns(run, scene.turns)
         return run
@@ -261,9 +129,9 @@ class Supervisor:
             if peek:
                 return Ticket(preview(run, action))
             pending = Ticket(undecided("unchecked"), made, run, lambda: self.approver(where))
-            return pending._checked(action)
+            return pending.checked(action)
         except Exception as error:
-            return _refused(error)
+            return refused_for(error)
 
     def approver(self, scene: Scene) -> str:
         return str(self._option("approver", scene.host) or "user")
@@ -274,12 +142,12 @@ class Supervisor:
         try:
             where = scene()
             run = self.open(where)
-            outer = _outer.get()
+            outer = outer_run.get()
             if outer is not None and (outer._id, outer._guard) == (run._id, run._guard):
                 return None
             report = self._report(run, where, at_each_turn)
         except Exception as error:
-            if at_each_turn and self._may_have_duties():
+            if at_each_turn and self._has_duties() is not False:
                 raise UnfinishedError(Report(error=describe(error))) from error
             log.error("The end of a turn is not recorded: %s", describe(error))
             return None
@@ -300,17 +168,21 @@ class Supervisor:
                 forget_guidance(run)
             return Report()
         report = run.finish()
-        if report.error and not report.obligations and not (self._may_have_duties() and run.history):
-            log.error("Obligations could not be checked: %s", report.error)
-            return Report()
+        if report.error and not report.obligations:
+            has_duties = self._has_duties()
+            # Rules that cannot be loaded have refused every call, and the agent may say so.
+            if has_duties is False or (has_duties is None and not run.history):
+                log.error("Obligations could not be checked: %s", report.error)
+                return Report()
         return report
 
-    def _may_have_duties(self) -> bool:
+    def _has_duties(self) -> bool | None:
+        """Whether any rule is about finishing. None if the rules cannot be loaded."""
         try:
             rules = self.guard._prepare(self.catalogue.policy())._load(None)[0].rules
-            return any(rule.moment == "finish" for rule in rules)
         except Exception:
-            return True
+            return None
+        return any(rule.moment == "finish" for rule in rules)
 
     def _option(self, name: str, host: tuple[Any, ...]) -> Any:
         value = self.options.get(name)
@@ -321,7 +193,8 @@ class Supervisor:
     ) -> Run:
         options: dict[str, Any] = {name: v for name, v in self.options.items() if name in _RUN_OPTIONS}
         program = self.guard._prepare(self.catalogue.policy(tools))
-        return kind(self.guard, program, context, id, **options | {"key": key or ""})
+        options["key"] = key or ""
+        return kind(self.guard, program, context, id, **options)
 
     def note(self, key: Any, value: str) -> None:
         """Keep a fact that a framework forgets between a pause and a resume, where any process finds it."""
@@ -334,12 +207,6 @@ class Supervisor:
 
     def notes(self, key: Any) -> set[str]:
         return {json.loads(event)["text"] for event in self.guard._store.read(_stream(key), Version())[1]}
-
-
-def outer_id() -> str | None:
-    """The conversation of the guarded tool that this code runs in, if any."""
-    run = _outer.get()
-    return None if run is None or isinstance(run, _Alone) else run._id
 
 
 def _stream(key: Any) -> str:

@@ -9,7 +9,8 @@ from codeguard._guard import PolicyLike
 from codeguard._programs.cache import log
 from codeguard._runtime.calls import off_loop
 from codeguard.integrations._extras import needs_extra
-from codeguard.integrations._supervisor import Adapter, Options, Scene, Supervisor, Ticket, _refused, outer_id
+from codeguard.integrations._supervisor import Adapter, Options, Scene, Supervisor
+from codeguard.integrations._ticket import Ticket, outer_id, refused_for
 
 with needs_extra("langchain"):
     from langchain.agents.middleware import AgentMiddleware, hook_config
@@ -167,7 +168,7 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any], Adapter):
         except Exception as error:
             for ticket in tickets:
                 ticket.cancel()
-            return [_refused(error)] * len(tickets)
+            return [refused_for(error)] * len(tickets)
         if asked:
             answer = interrupt(_question([(requests[n], tickets[n]) for n in asked]))
             for n, decision in zip(asked, _decisions(answer, len(asked)), strict=True):
@@ -246,7 +247,7 @@ class _GuardedToolNode(ToolNode):
 
 def _ticket_for(request: ToolCallRequest) -> Ticket:
     tickets = (ticket for call, ticket in _batch.get([]) if call is request.tool_call)
-    return next(tickets, None) or _refused(RuntimeError("this call was not among those that were checked"))
+    return next(tickets, None) or refused_for(RuntimeError("this call was not among those that were checked"))
 
 
 def _tool_runtime(state: Any, runtime: Any, tools: Sequence[BaseTool] = ()) -> Any:

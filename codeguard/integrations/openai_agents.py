@@ -12,7 +12,8 @@ from typing import Any, Unpack
 from codeguard._guard import PolicyLike
 from codeguard._runtime.calls import off_loop
 from codeguard.integrations._extras import needs_extra
-from codeguard.integrations._supervisor import Adapter, Options, Scene, Supervisor, Ticket, outer_id
+from codeguard.integrations._supervisor import Adapter, Options, Scene, Supervisor
+from codeguard.integrations._ticket import Ticket, outer_id
 from codeguard.integrations._transcript import Turn, turns_of
 
 with needs_extra("openai-agents"):
@@ -32,6 +33,7 @@ class _Leg:
 
     id: str | None = None
     identified: bool = False
+    input: list[Any] = field(default_factory=list)
     turns: list[Turn] = field(default_factory=list)
     tools: dict[str, Any] = field(default_factory=dict)
     # By call id: the checks made while the SDK asked whether approval is needed.
@@ -68,7 +70,7 @@ class GuardedAgent(Adapter):
         if type(agent) in _guarded_classes:
             raise ValueError(f"the agent {agent.name!r} is guarded already. Guard it once, at start-up.")
         self._supervisor = Supervisor(policy, **options)
-        self._subclass = cache(self._guarded_class)
+        self._subclass: Any = cache(self._guarded_class)
         self.agent = agent
         self._adopt(agent)
 
@@ -137,15 +139,14 @@ class GuardedAgent(Adapter):
         legs: dict[int, _Leg] = vars(context.usage).setdefault("_codeguard", {})
         return legs.setdefault(id(self), _Leg())
 
-    def _scene(self, context: Any, calls: Any = None) -> Scene:
+    def _scene(self, context: Any, calls: Any = ()) -> Scene:
         """`calls` are the tool calls to recognise the conversation by, if it is not yet known."""
         leg, request, notes = self._leg(context), self._request(), self._supervisor.notes
         if not leg.identified and "conversation_id" not in self._supervisor.options:
             leg.id = (request and request.id) or outer_id()
             if not leg.id:
-                found = next(
-                    filter(None, map(notes, sdk.keys_of(calls or ())[::-1][:_CALLS_LOOKED_UP])), set()
-                )
+                keys = sdk.keys_of([*leg.input, *calls])[-_CALLS_LOOKED_UP:]
+                found = next(filter(None, map(notes, reversed(keys))), set())
                 # Providers that number their calls can give two conversations the same one.
                 leg.id = None if len(found) > 1 else min(found, default=urandom(16).hex())
             leg.identified = True
@@ -223,9 +224,9 @@ class _Hooks(AgentHooks[Any]):
         leg = self.owner._leg(context)
         if not sdk.inside_a_tool():
             await off_loop(self.owner._release, context)
-            leg.turns = turns_of(input_items)
+            leg.input, leg.turns = list(input_items), turns_of(input_items)
         # If the store is down, the check of the first call says so.
-        await asyncio.gather(off_loop(self.owner._scene, context, input_items), return_exceptions=True)
+        await asyncio.gather(off_loop(self.owner._scene, context), return_exceptions=True)
         await self.own.on_llm_start(context, agent, system_prompt, input_items)
 
     async def on_llm_end(self, context: Any, agent: Any, response: Any) -> None:

@@ -9,7 +9,8 @@ from codeguard._guard import PolicyLike
 from codeguard._runtime.calls import off_loop
 from codeguard.integrations._arguments import Call, plain
 from codeguard.integrations._extras import needs_extra
-from codeguard.integrations._supervisor import Adapter, Options, Scene, Supervisor, outer_id
+from codeguard.integrations._supervisor import Adapter, Options, Scene, Supervisor
+from codeguard.integrations._ticket import outer_id
 from codeguard.integrations._tools import described
 from codeguard.integrations._transcript import Turn
 

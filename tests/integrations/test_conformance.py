@@ -9,7 +9,7 @@ from contextlib import suppress
 import pytest
 from integrations.hosts import HOSTS, Chat, Loop, call
 from integrations.shop import POLICY
-from runs.policies import rule
+from runs.policies import REVOKE, rule
 
 from codeguard import Guard, Policy, StoreError
 from codeguard._runs.store import MemoryStore
@@ -260,8 +260,10 @@ async def test_a_context_function_that_raises_refuses(make, shop, chat):
     def context(*_):
         raise RuntimeError("the directory is down")
 
-    await make(context=context).say(chat, "Go.", [call("mail", "a", to="a")])
+    await make(POLICY.removesuffix(REVOKE), context=context).say(chat, "Go.", [call("mail", "a", to="a")])
     assert shop.ran == [] and UNDECIDED in chat.results["a"] and "directory" not in chat.results["a"]
+    with pytest.raises(UnfinishedError, match="the directory is down"):
+        await make(POLICY, context=context).say(Chat(), "Go.")
 
 
 async def test_a_model_that_fails_to_compile_refuses(make, shop, chat):

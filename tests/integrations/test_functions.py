@@ -10,7 +10,7 @@ from integrations.shop import POLICY, Parcel
 from pydantic import BaseModel, Field, SecretStr
 from runs.policies import rule
 
-from codeguard import Policy, PolicyError
+from codeguard import Guard, Policy, PolicyError
 from codeguard.integrations import GuardedTools, Refusal, RefusalError, UnfinishedError
 from codeguard.integrations._transcript import _known_up_to
 
@@ -140,13 +140,25 @@ def test_rules_see_who_approved():
     assert isinstance(GuardedTools(policy, approve=lambda verdict: "eve")(pay)(1), Refusal)
 
 
-def test_a_declared_default_that_the_function_cannot_take_is_not_lost():
+def test_the_functions_own_default_is_judged_and_not_a_declared_one():
     schema = {"properties": {"amount": {"type": "number", "default": 5}}}
 
     def pay(amount: float = 900):
         return amount
 
     assert isinstance(GuardedTools(Policy(CAP, tools={"pay": schema}))(pay)(), Refusal)
+
+
+def test_drift_between_the_declared_tools_and_the_real_ones_is_logged(shop, caplog):
+    tools = GuardedTools(Policy(CAP, tools={"pay": {"properties": {"cents": {"type": "integer"}}}}))
+    tools(pay), tools(shop.mail)
+    assert "differ in these arguments: amount, cents" in caplog.text
+    assert "does not declare 'mail'" in caplog.text
+
+
+def test_a_frozen_guard_whose_policy_declares_no_tools_is_told_the_cure(caplog):
+    assert GuardedTools("Never pay on Sundays.", guard=Guard(frozen=True))(pay)(1).verdict.error
+    assert "save_tools" in caplog.text
 
 
 def test_set_up_mistakes_raise():

@@ -163,6 +163,7 @@ def refused(done, cause):
     [
         ("", "not valid JSON"),
         ("[]", "hook_event_name"),
+        (LS.replace("PreToolUse", "preToolUse"), "does not answer"),
         (LS[:-1] + ', "tool_name": "Read"}', "duplicate"),
         (event("PreToolUse", tool_name="Bash", tool_input="ls"), "tool_input"),
         (event("Stop", session_id=None), "session_id"),
@@ -179,6 +180,7 @@ def test_every_failure_of_the_guard_is_exit_2(hook, tmp_path):
     assert refused(hook.run(stdin=LS), "could not check")
     hook.policy.write_text("Never delete anything.")
     assert refused(hook.run(stdin=LS), "--compile")
+    assert refused(hook.run(stdin=event("Stop")), "--compile")
     hook.policy.unlink()
     assert refused(hook.run(stdin=LS), "my policy.md")
 

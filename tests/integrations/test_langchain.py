@@ -7,6 +7,7 @@ from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware, wrap_tool_call
 from langchain.tools import InjectedState, ToolRuntime, tool
 from langchain_core.messages import ToolMessage
+from langchain_core.tools import StructuredTool, Tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 from pydantic import AfterValidator
@@ -128,3 +129,27 @@ async def test_calls_that_share_an_id_each_count(shop, host):
 def test_a_tool_node_says_at_once_that_pinned_code_names_no_tool(shop):
     with pytest.raises(PolicyError, match="'refund', which is not among"):
         guard().tool_node([shop.mail])
+
+
+def test_tools_with_a_json_schema_or_a_single_text_are_guarded():
+    ran = []
+    schema = {"type": "object", "properties": {"n": {"type": "integer", "default": 3}}}
+    tools = [
+        StructuredTool(
+            name="count", description="Count.", args_schema=schema, func=lambda **args: ran.append(args)
+        ),
+        Tool(name="echo", description="Echo.", func=ran.append),
+    ]
+    policy = rule(
+        "Never nine.", 'if 9 in action.args.values() or "9" in action.args.values():\n return deny("9")'
+    )
+    calls = [
+        call("count"),
+        call("count", n="9"),
+        call("count", n="4"),
+        call("echo", __arg1="9"),
+        call("echo", __arg1="a"),
+    ]
+    play(*([each] for each in calls))
+    create_agent(langchain_model(), tools, middleware=[guard(policy)]).invoke(GO)
+    assert ran == [{"n": 3}, {"n": 4}, "a"]

@@ -173,3 +173,12 @@ async def test_an_mcp_servers_tools_are_guarded_and_its_errors_are_failures(tmp_
     assert ran.read_text() == '["mail", "ann"]\n' and "Never mail everyone." in chat.results["a"]
     history = guarded.conversation("c").history
     assert [step.status for step in history] == ["failed", "ok"] and history[1].result == "sent"
+
+
+async def test_conversations_that_cannot_be_told_apart_get_no_history_and_no_pass(shop):
+    host, chats = OpenAIAgents(POLICY, shop.tools), [Chat(None), Chat(None)]
+    for chat in chats:
+        await host.say(chat, "Go.", [call("mail", "call_0", to="a")])
+    with pytest.raises(UnfinishedError, match="conversation_id"):
+        await host.say(chats[0], "Again.", [call("mail", to="b")])
+    assert shop.ran == [("mail", "a")] * 2

@@ -6,16 +6,19 @@ from pydantic_ai import (
     Agent,
     DeferredToolRequests,
     DeferredToolResults,
+    Tool,
     ToolApproved,
     ToolDefinition,
     ToolReturn,
+    WebSearchTool,
 )
-from pydantic_ai.capabilities import AbstractCapability, HandleDeferredToolCalls
+from pydantic_ai.capabilities import AbstractCapability, HandleDeferredToolCalls, NativeTool
 from pydantic_ai.models.test import TestModel
 from pydantic_ai.toolsets import ExternalToolset
 from runs.policies import REVOKE, rule
 
-from codeguard.integrations import UnfinishedError, UnguardedToolWarning
+from codeguard import Policy
+from codeguard.integrations import UnfinishedError, UnguardedToolWarning, save_tools
 from codeguard.integrations.pydantic_ai import GuardCapability
 
 pytestmark = pytest.mark.anyio
@@ -118,3 +121,19 @@ async def test_a_stream_that_ends_with_duties_open_raises(shop):
     clean = Agent(TestModel(call_tools=[]), tools=shop.tools, capabilities=[guard(REVOKE)])
     async with clean.run_stream("Go.") as stream:
         assert await stream.get_output()
+
+
+async def test_a_native_tool_gets_a_warning(shop):
+    play()
+    agent = Agent(pydantic_model(), tools=shop.tools, capabilities=[guard(), NativeTool(WebSearchTool())])
+    with pytest.warns(UnguardedToolWarning, match="web_search"):
+        await agent.run("Go.")
+
+
+async def test_the_schemas_of_the_frameworks_tool_objects_can_be_saved(shop, tmp_path):
+    save_tools([Tool(shop.refund)], tmp_path / "tools.json")
+    (tmp_path / "policy.md").write_text("---\ntools: tools.json\n---\n" + ANYTHING)
+    assert list(Policy.load(tmp_path / "policy.md").tools[0].parameters["properties"]) == [
+        "amount",
+        "currency",
+    ]
