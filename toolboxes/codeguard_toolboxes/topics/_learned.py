@@ -18,8 +18,10 @@ from codeguard_toolboxes.topics._labels import Labels
 
 Encode = Callable[[str], Any]
 
-_RIDGE = 0.3
-_WORD_WEIGHT = 0.5
+_RIDGE = 0.2
+_WORD_WEIGHT = 0.15
+# One close phrase should count for more than many distant ones.
+_SHARPNESS = 2
 # Scores run from about 0 to 1. A lead smaller than this is no answer.
 _MARGIN = 0.04
 # A text that is less like every phrase than this belongs to none of the labels.
@@ -56,9 +58,7 @@ class _Classifier:
         }
         self._bags = numpy.array([self._bag(text) for text, _ in rows])
         targets = numpy.eye(len(labels))[[place for _, place in rows]]
-        # A label with few phrases gets as much say as one with many.
-        sizes = targets @ targets.sum(axis=0)
-        ridge = numpy.diag(_RIDGE * sizes * len(labels) / len(rows))
+        ridge = _RIDGE * numpy.eye(len(rows))
         self._weights = numpy.linalg.solve(self._kernel(self._vectors, self._bags) + ridge, targets)
 
     def _bag(self, text: str) -> Any:
@@ -69,16 +69,21 @@ class _Classifier:
         return bag / (numpy.linalg.norm(bag) or 1)
 
     def _kernel(self, vectors: Any, bags: Any) -> Any:
-        return vectors @ self._vectors.T + _WORD_WEIGHT * (bags @ self._bags.T)
+        likeness = numpy.expm1(_SHARPNESS * (vectors @ self._vectors.T)) / math.expm1(_SHARPNESS)
+        return likeness + _WORD_WEIGHT * (bags @ self._bags.T)
 
     def pick(self, text: str, wanted: frozenset[str]) -> str | None:
         vector = self._encode(text)
         if (self._vectors @ vector).max() < _FAMILIAR:
             return "other" if "other" in self._names else None
         scores = self._kernel(vector, self._bag(text)) @ self._weights
-        (best, name), *rest = sorted(zip(scores.tolist(), self._names, strict=True), reverse=True)
-        rival = next(score for score, other in rest if not wanted or (other in wanted) != (name in wanted))
-        return str(name) if best - rival >= _MARGIN else None
+        ranked = sorted(zip(scores.tolist(), self._names, strict=True), reverse=True)
+        if wanted:
+            lead = sum(score if name in wanted else -score for score, name in ranked)
+            ranked = [(score, name) for score, name in ranked if (name in wanted) == (lead > 0)]
+        else:
+            lead = ranked[0][0] - ranked[1][0]
+        return str(ranked[0][1]) if abs(lead) >= _MARGIN else None
 
 
 _fit = lru_cache(maxsize=64)(_Classifier)
