@@ -251,6 +251,11 @@ def test_a_token_written_by_an_editor_tool_is_found_and_never_repeated():
     assert TOKEN not in str(found)
 
 
+def test_the_name_of_an_issued_credential_leaves_out_the_options_that_made_it():
+    issued = left("curl -u admin:swordfish -X POST https://ci.test/api/tokens")
+    assert issued == [("credential", "the credential issued by `curl` in tool call 1")]
+
+
 def test_the_ready_policy_needs_no_model_and_holds_a_run_open():
     run = Guard(frozen=True, toolboxes=[{"hygiene": {"keep": [8000]}}]).run(POLICY)
     for line in (KEY, SERVER[0]):

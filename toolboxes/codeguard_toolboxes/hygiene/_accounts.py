@@ -1,6 +1,7 @@
 """Follows accounts, group memberships, database rights and issued credentials."""
 
 import re
+from itertools import takewhile
 
 from ._books import Books, Duty
 from ._outcomes import Event
@@ -154,7 +155,9 @@ def _credentials(books: Books, event: Event) -> None:
         books.drop(_revoked(books, event))
     elif issues and not revokes:
         names = set(re.findall(r"[\w.-]{4,}", f"{text} {event.run.output[:2000]}"))
-        label = f"the credential issued by `{words[:80]}`"
+        # The arguments after the subcommands may hold a password.
+        issuer = " ".join([program, *takewhile(re.compile("[a-z][a-z-]*").fullmatch, event.call.args[:4])])
+        label = f"the credential issued by `{issuer}`"
         books.open(event, "credential", f"{label} in tool call {event.step + 1}", topic="issued", names=names)
 
 
