@@ -18,7 +18,7 @@ CASES = [
 LINES = {
     "good": ("deny if amount > 500", "allow only if amount <= 500"),
     "silent": ("deny if amount <= 500", "allow only if amount > 500"),
-    "doubted": ("deny if amount > 500",),
+    "doubted": ("deny if amount > 500", "when"),
     "hard": ("escalate if amount > 500",),
 }
 

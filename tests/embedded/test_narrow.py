@@ -94,7 +94,7 @@ def test_the_model_cannot_write_a_field_or_a_number_that_does_not_exist(leaning)
     ],
 )
 def test_doubtful_code_is_flagged(leaning, text, condition, flag):
-    (rule,), _ = compiled(leaning({text: {f"code: deny if {condition}": 1}}), text)
+    (rule,), _ = compiled(leaning({text: {f"code: deny if {condition}": 0.6, "code: when": 0.4}}), text)
     assert flag in " ".join(rule.flags)
 
 
@@ -167,6 +167,25 @@ def test_without_declared_tools_only_the_tool_meant_is_governed_and_no_value_is_
     ]
     assert [(v.decision, v.error) for v in verdicts] == [("deny", None), ("allow", None), ("allow", None)]
     assert not any("98765" in prompt or "secret" in prompt for prompt in model.prompts)
+
+
+def test_a_tool_can_be_banned_outright(leaning):
+    picks = {"check(pay)": 1, "about = {pay: True, quote: False}": 1, "code: deny always": 1}
+    (rule,), decide = compiled(leaning({"Never pay.": picks}), "Never pay.", (PAY, QUOTE))
+    assert (rule.flags, decide(pay(1)), decide({"tool": "quote", "args": {"amount": 1}})) == (
+        (),
+        "deny",
+        "allow",
+    )
+
+
+def test_a_guessed_tool_is_governed_and_flagged_unless_it_has_no_number_to_limit(leaning, caplog):
+    picks = {f"about = {{{name}: {truth}}}": 1 for name in ("remit", "mail") for truth in (True, False)}
+    guard = Guard(leaning({CAP: {**AGREED, **picks}}))
+    assert guard.check(CAP, {"tool": "mail", "args": {"to": "x"}}).allowed
+    verdict = guard.check(CAP, {"tool": "remit", "args": {"amount": 900}})
+    assert (verdict.decision, verdict.error) == ("deny", None)
+    assert "may not be about remit" in caplog.text
 
 
 def test_only_remembered_rules_about_the_same_fields_reach_the_prompt(leaning):

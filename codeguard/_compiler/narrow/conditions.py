@@ -62,6 +62,10 @@ Test = Compare | Match
 Condition = Compare | Match | Group
 
 
+# A ban on the tool itself: all of no tests hold.
+UNCONDITIONAL = Group("and", ())
+
+
 def join(joint: Literal["and", "or"], *parts: Condition) -> Condition:
     flat = [
         p

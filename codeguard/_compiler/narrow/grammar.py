@@ -14,6 +14,7 @@ from codeguard._compiler.narrow.quantities import Quantity, digits, unit_of
 from codeguard._compiler.narrow.search import Choice, Done, Step, Text
 
 DENY, ALLOW, UNLESS, WHEN = " deny if", " allow only if", " deny unless", " when"
+ALWAYS = " deny always"
 
 # The prompt shows these too, so that the model has a way to say that a sentence is beyond the grammar.
 OTHER_OPENINGS = {

@@ -7,16 +7,17 @@ from typing import Any, Protocol
 
 import jinja2
 
-from codeguard._compiler.narrow.conditions import Condition
+from codeguard._compiler.narrow.conditions import UNCONDITIONAL, Condition
 from codeguard._compiler.narrow.fields import one_line
-from codeguard._compiler.narrow.grammar import ALLOW, DENY, OTHER_OPENINGS, UNLESS, WHEN, Grammar
+from codeguard._compiler.narrow.grammar import ALLOW, ALWAYS, DENY, OTHER_OPENINGS, UNLESS, WHEN, Grammar
 from codeguard._compiler.narrow.quantities import in_plain_numbers
 from codeguard._compiler.narrow.search import Choice, Done, Predict, search
 from codeguard._compiler.narrow.wording import Wording
 
 _QUESTIONS_PER_OPENING = 14
 _RARE_OPENING = 0.1
-# Past this share for openings that lead to no code, no line is written.
+_LIKELY_BAN = 0.25
+# Past this share for openings that need no condition, none is written.
 _HOPELESS = 0.8
 
 
@@ -29,12 +30,10 @@ class Reading:
     """A line that the model wrote. `meaning` is when to refuse, or else why the grammar cannot say."""
 
     opening: str
-    line: str
     meaning: Condition | str
     # Of the opening, and of the rest given the opening.
     lean: float
     probability: float
-    fit: float
 
 
 def ask_code(model: Predictor, wording: Wording, recalled: Sequence[tuple[str, str]] = ()) -> list[Reading]:
@@ -48,12 +47,15 @@ def ask_code(model: Predictor, wording: Wording, recalled: Sequence[tuple[str, s
         recalled=recalled,
         text=in_plain_numbers(wording.text, wording.fields),
     )
-    leans = weigh(predict, (DENY, ALLOW, UNLESS, WHEN, *OTHER_OPENINGS), questions=3, floor=0.05)
-    readings = [Reading(o, o, why, leans[o], 1.0, 1.0) for o, why in OTHER_OPENINGS.items() if o in leans]
+    leans = weigh(predict, (DENY, ALLOW, UNLESS, WHEN, ALWAYS, *OTHER_OPENINGS), questions=3, floor=0.05)
+    readings = [Reading(o, why, leans[o], 1.0) for o, why in OTHER_OPENINGS.items() if o in leans]
+    if leans.get(ALWAYS, 0.0) >= _LIKELY_BAN:
+        readings.append(Reading(ALWAYS, UNCONDITIONAL, leans[ALWAYS], 1.0))
     if sum(reading.lean for reading in readings) > _HOPELESS:
         return readings
     grammar = Grammar(wording.fields, wording.quantities)
-    permission = max(ALLOW, UNLESS, key=lambda opening: leans.get(opening, 0.0))
+    # Made to write "unless" where the sentence has none, the model tends to flip the rule.
+    permission = UNLESS if leans.get(UNLESS, 0.0) > max(leans.get(ALLOW, 0.0), _RARE_OPENING / 2) else ALLOW
     for opening in (DENY, ALLOW, UNLESS, WHEN):
         lean = leans.get(opening, 0.0)
         if opening in (DENY, permission) or lean >= _RARE_OPENING:
@@ -64,9 +66,7 @@ def ask_code(model: Predictor, wording: Wording, recalled: Sequence[tuple[str, s
                 floor=0.15 if lean > 0.3 else 0.35,
                 odds=lambda meaning: 1 if isinstance(meaning, str) else wording.odds(meaning),
             )
-            readings += [
-                Reading(opening, line.text, m, lean, line.probability, line.fit) for m, line in found
-            ]
+            readings += [Reading(opening, m, lean, line.probability) for m, line in found]
     return readings
 
 

@@ -1,10 +1,12 @@
 """Weighs what the model wrote, and small edits of it, by probability and by the sentence's wording."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from codeguard._compiler.narrow.conditions import (
+    UNCONDITIONAL,
     Compare,
     Condition,
     Group,
@@ -14,7 +16,7 @@ from codeguard._compiler.narrow.conditions import (
     join,
     negate,
 )
-from codeguard._compiler.narrow.grammar import ALLOW, DENY, UNLESS, WHEN, factors_for
+from codeguard._compiler.narrow.grammar import ALLOW, ALWAYS, DENY, UNLESS, WHEN, factors_for
 from codeguard._compiler.narrow.probes import probes_for
 from codeguard._compiler.narrow.questions import Reading
 from codeguard._compiler.narrow.wording import Wording
@@ -24,6 +26,8 @@ _UNWRITTEN = 0.02
 _EDIT_ODDS = 0.03
 # "Allow only if A and B" is this model's commonest way of saying "when A, allow only if B".
 _SCOPE_ODDS = 0.5
+# How much less the side counts that the model leans away from.
+_TILT = 0.3
 _EDITED_READINGS = 5
 _NEIGHBOURS = {">": ">=", ">=": ">", "<": "<=", "<=": "<"}
 
@@ -35,6 +39,8 @@ class Candidate:
     condition: Condition
     refuses: tuple[bool, ...]
     odds: float
+    # How far the model leans to saying what is refused, rather than what is allowed.
+    lean: float
     # The probability that the model gave it when asked what is refused, and when asked what is allowed.
     as_refusal: float = 0.0
     as_permission: float = 0.0
@@ -42,7 +48,13 @@ class Candidate:
     @property
     def weight(self) -> float:
         """A product, so that what both sides wrote beats what one side was sure of."""
-        return (self.as_refusal + _UNWRITTEN) * (self.as_permission + _UNWRITTEN) * self.odds
+        refusal = math.pow(self.as_refusal + _UNWRITTEN, 1 - _TILT * (1 - self.lean))
+        return refusal * math.pow(self.as_permission + _UNWRITTEN, 1 - _TILT * self.lean) * self.odds
+
+    @property
+    def unprompted(self) -> float:
+        """The probability that the model writes it when left to choose the side."""
+        return self.lean * self.as_refusal + (1 - self.lean) * self.as_permission
 
 
 @dataclass(frozen=True)
@@ -56,7 +68,7 @@ class Ranking:
 
 
 def rank(readings: Sequence[Reading], wording: Wording) -> Ranking:
-    """Candidates, heaviest first, without those that never refuse or always do."""
+    """Candidates, heaviest first, without tests that never hold or always do."""
     beyond: defaultdict[str, float] = defaultdict(float)
     for reading in readings:
         if isinstance(reading.meaning, str):
@@ -66,14 +78,19 @@ def rank(readings: Sequence[Reading], wording: Wording) -> Ranking:
         [reading for reading in readings if reading.opening in (ALLOW, UNLESS, WHEN)], wording
     )
     odds = {condition: wording.odds(condition) for condition in (*refusals, *permissions)}
+    lean = next((reading.lean for reading in readings if reading.opening == DENY), 0.0)
     probes = probes_for(list(odds))
     alike: dict[tuple[bool, ...], Candidate] = {}
     for condition in sorted(odds, key=lambda c: -odds[c] * (refusals[c] + permissions[c])):
         refuses = tuple(holds(condition, probe) for probe in probes)
         if any(refuses) and not all(refuses):
-            candidate = alike.setdefault(refuses, Candidate(condition, refuses, odds[condition]))
+            candidate = alike.setdefault(refuses, Candidate(condition, refuses, odds[condition], lean))
             candidate.as_refusal += refusals[condition]
             candidate.as_permission += permissions[condition]
+    for reading in (reading for reading in readings if reading.opening == ALWAYS):
+        refuses = (True,) * len(probes)
+        odds_of_ban = wording.odds(UNCONDITIONAL)
+        alike[refuses] = Candidate(UNCONDITIONAL, refuses, odds_of_ban, lean, reading.lean, reading.lean)
     return Ranking(wording, sorted(alike.values(), key=lambda c: -c.weight), probes, dict(beyond))
 
 
@@ -85,7 +102,7 @@ def _side(readings: Sequence[Reading], wording: Wording) -> defaultdict[Conditio
         if not isinstance(meaning := reading.meaning, str):
             chance = reading.probability * leans[reading.opening] / sum(leans.values())
             chances[meaning] += chance
-            if reading.opening == ALLOW and isinstance(meaning, Group) and meaning.joint == "or":
+            if reading.opening in (ALLOW, UNLESS) and isinstance(meaning, Group) and meaning.joint == "or":
                 scope, *rest = meaning.parts
                 if isinstance(scope, Match):
                     chances[join("and", negate(scope), join("or", *rest))] += chance * _SCOPE_ODDS

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from decimal import Decimal
 
-from codeguard._compiler.narrow.conditions import Compare, Condition, Group, Match, Values
+from codeguard._compiler.narrow.conditions import UNCONDITIONAL, Compare, Condition, Group, Match, Values
 from codeguard._compiler.narrow.fields import Field, quoted
 from codeguard._compiler.narrow.quantities import digits
 
@@ -29,6 +29,8 @@ _VERBS = {
 def program(conditions: Mapping[str, Condition]) -> str:
     """The code that refuses each tool under its condition."""
     lines = ["def check(action, context, history):"]
+    if set(conditions.values()) == {UNCONDITIONAL}:
+        return f'{lines[0]}\n    return deny("this tool may not be used")\n'
     if len({_code(condition) for condition in conditions.values()}) == 1:
         tests = [(_code(condition), condition) for condition in list(conditions.values())[:1]]
     else:
@@ -50,6 +52,8 @@ def plan(conditions: Mapping[str, Condition]) -> str:
 
 
 def in_words(condition: Condition, nested: bool = False) -> str:
+    if condition == UNCONDITIONAL:
+        return "the tool is called at all"
     if isinstance(condition, Group):
         words = f" {condition.joint} ".join(in_words(part, True) for part in condition.parts)
         return f"({words})" if nested else words
@@ -80,7 +84,7 @@ def _amount_in_words(field: Field) -> str:
 def _code(condition: Condition, nested: bool = False) -> str:
     if isinstance(condition, Group):
         code = f" {condition.joint} ".join(_code(part, True) for part in condition.parts)
-        return f"({code})" if nested else code
+        return f"({code})" if nested and code else code or "True"
     if isinstance(condition, Match):
         return _match(condition)
     limit = digits(condition.number)

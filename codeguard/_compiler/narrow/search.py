@@ -44,11 +44,10 @@ _Thread = tuple[str, Callable[[], Step]] | Text | Done
 
 @dataclass(frozen=True)
 class Line:
-    """`fit` is the least share of its probability that the model gave, at any point, to what is allowed."""
+    """The start of a line, with each way in which the grammar lets it go on."""
 
     text: str
     probability: float
-    fit: float
     threads: tuple[_Thread, ...] = field(repr=False, compare=False)
 
     @property
@@ -70,7 +69,7 @@ def search(
     least `floor` times as likely as the best line, once that is discounted by the `odds` of its value.
     """
     order = itertools.count()
-    waiting = [(-1.0, next(order), _forced(Line("", 1.0, 1.0, _enter(grammar))))]
+    waiting = [(-1.0, next(order), _forced(Line("", 1.0, _enter(grammar))))]
     found: list[tuple[Any, Line]] = []
     best = 0.0
     while waiting:
@@ -101,10 +100,10 @@ def _branches(predict: Predict, line: Line) -> list[Line]:
     merged: dict[str, Line] = {}
     for token, chance, threads in allowed:
         if total and chance / total >= _NEGLIGIBLE:
-            longer = _forced(Line(line.text + token, 0.0, min(line.fit, total), threads))
+            longer = _forced(Line(line.text + token, 0.0, threads))
             before = merged[longer.text].probability if longer.text in merged else 0.0
             probability = before + line.probability * chance / total
-            merged[longer.text] = Line(longer.text, probability, longer.fit, longer.threads)
+            merged[longer.text] = Line(longer.text, probability, longer.threads)
     return sorted(merged.values(), key=lambda line: -line.probability)
 
 
@@ -145,7 +144,7 @@ def _forced(line: Line) -> Line:
         coming = {thread[0][0] if isinstance(thread, tuple) else "" for thread in threads}
         word_ends = text[-1:].isalnum() and not any(c.isalpha() or not c for c in coming)
         if word_ends or coming == {" "} or text.endswith((' "', '["', '("')) or coming == {""}:
-            line = Line(text, line.probability, line.fit, threads)
+            line = Line(text, line.probability, threads)
         if len(coming) > 1 or "" in coming:
             break
         character = coming.pop()

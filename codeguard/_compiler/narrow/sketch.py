@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any
 from codeguard._compiler.narrow.conditions import Compare, Condition, Match, fields_in, tests_in
 from codeguard._compiler.narrow.examples import Known
 from codeguard._compiler.narrow.fields import fields_of
+from codeguard._compiler.narrow.quantities import quantities_in
 from codeguard._compiler.narrow.questions import Predictor, ask_code
 from codeguard._compiler.narrow.ranking import Candidate, Ranking, rank
 from codeguard._compiler.narrow.recall import recalled
 from codeguard._compiler.narrow.render import case_in_words, in_words
-from codeguard._compiler.narrow.tools import GOVERNED, SURE, UNSURE, ask_tools
+from codeguard._compiler.narrow.tools import GOVERNED, SURE, SURE_ALONE, UNSURE, ask_tools
 from codeguard._compiler.narrow.wording import Wording, words_in
 from codeguard._rules import Shape
 
@@ -19,11 +20,12 @@ if TYPE_CHECKING:
 
 # The share of the weight that the best candidate needs, for its rivals to raise no flag.
 _CLEAR_LEAD = 0.6
-# What the best candidate needs from the better of the two sides, and from the other.
-_SUPPORT = 0.15
+# What the best candidate needs from the better of the two sides, and from the other; or else unprompted.
+_SUPPORT = 0.1
 _CONFIRMATION = 0.03
+_CONVICTION = 0.75
 # The probability that the sentence is beyond the grammar, from which it is flagged and from which it fails.
-_MAYBE_BEYOND = 0.2
+_MAYBE_BEYOND = 0.15
 _BEYOND = 0.5
 # Allowed examples, and as many refused ones, that settle a doubt which names no case.
 _VOUCHING = 2
@@ -64,6 +66,9 @@ class Sketch:
     def failure(self) -> str | None:
         """Why no program can be written. A tool that was in doubt, and that no code fits, is dropped."""
         for tool in sorted(self.tools, key=lambda name: -self.chances[name]):
+            if self._is_stranger(tool):
+                self.tools.remove(tool)
+                continue
             beyond = self.ranking(tool).beyond
             if sum(beyond.values()) >= _BEYOND:
                 why = f"it {max(beyond, key=lambda reason: beyond[reason])}"
@@ -73,10 +78,18 @@ class Sketch:
                 why = f"none of its drafts for {tool} passes the examples"
             else:
                 why = f"it found no test of the fields of {tool} or of the context that fits"
-            if self.chances[tool] >= 0.5:
+            if self.chances[tool] >= 0.5 or self.shape.inferred:
                 return why
             self.tools.remove(tool)
         return None
+
+    def _is_stranger(self, name: str) -> bool:
+        """Whether the rule limits a number, and an undeclared tool that was only a guess has none."""
+        if not self.shape.inferred or self.chances[name] >= SURE_ALONE:
+            return False
+        tool = next(tool for tool in self.shape.tools if tool.name == name)
+        numberless = all(field.kind in ("text", "flag") for field in fields_of(tool, self.shape.context))
+        return numberless and any(not quantity.incidental for quantity in quantities_in(self.text))
 
     def flags(self) -> list[str]:
         doubts = [doubt for tool in self.tools for doubt in self._code_doubts(tool)]
@@ -103,8 +116,8 @@ class Sketch:
         allowed, refused = (
             sum(case.tool == tool for case in cases) for cases in (self.allowed, self.refused)
         )
-        if _lead(found) < _CLEAR_LEAD:
-            yield _dispute(tool, ranking, best, found[1])
+        if (rival := _rival(found)) and _lead(found) < _CLEAR_LEAD:
+            yield _dispute(tool, ranking, best, rival)
         if min(allowed, refused) >= _VOUCHING:
             return
         doubts = [mismatch.message for mismatch in ranking.wording.mismatches(best.condition)]
@@ -115,7 +128,8 @@ class Sketch:
         if any(map(_is_loose, tests_in(best.condition))):
             doubts.append("the code trusts a piece of text, which is easy to get round")
         weaker, stronger = sorted((best.as_refusal, best.as_permission))
-        if stronger < _SUPPORT or (weaker < _CONFIRMATION and not (allowed and refused)):
+        confirmed = weaker >= _CONFIRMATION or best.unprompted >= _CONVICTION or (allowed and refused)
+        if stronger < _SUPPORT or not confirmed:
             doubts.append(
                 f"a second reading did not confirm that {tool} is denied when {in_words(best.condition)}"
             )
@@ -127,17 +141,25 @@ class Sketch:
         for tool in self.shape.tools:
             name, chance = tool.name, self.chances[tool.name]
             if name in conditions:
-                if chance < SURE and not any(case.tool == name for case in self.refused):
+                if chance < (SURE_ALONE if self.shape.inferred else SURE) and not any(
+                    case.tool == name for case in self.refused
+                ):
                     yield f"the rule may not be about {name}; add an example of {name} that would break it"
-            elif not any(case.tool == name for case in self.allowed):
+            elif conditions and not any(case.tool == name for case in self.allowed):
                 paths = {field.path for field in fields_of(tool, None)}
                 twin = any(_is_twin(name, paths, other, c) for other, c in conditions.items())
                 if chance >= UNSURE or twin:
                     yield f"the rule may also be about {name}; add an example of {name} that would break it"
 
 
+def _rival(found: Sequence[Candidate]) -> Candidate | None:
+    """The next best that keeps as close to the sentence's wording."""
+    return next((candidate for candidate in found[1:] if candidate.odds >= found[0].odds), None)
+
+
 def _lead(found: Sequence[Candidate]) -> float:
-    return found[0].weight / sum(candidate.weight for candidate in found[:2])
+    rival = _rival(found)
+    return found[0].weight / (found[0].weight + rival.weight) if rival else 1.0
 
 
 def _dispute(tool: str, ranking: Ranking, best: Candidate, rival: Candidate) -> str:

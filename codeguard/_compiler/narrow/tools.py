@@ -14,6 +14,8 @@ GOVERNED = 0.3
 # From here to `GOVERNED`, leaving the tool out is in doubt; and below `SURE`, so is putting it in.
 UNSURE = 0.22
 SURE = 0.4
+# The model compares tools well, but is a poor judge of an undeclared one on its own.
+SURE_ALONE = 0.7
 
 _NAMED_ODDS = 3
 _DECISIVE = 0.7
