@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from codeguard import ModelError
+from codeguard import ModelError, PolicyError
 from codeguard._cli import main
 from codeguard._paths import cache_dir, data_dir
 from codeguard_benchmarks import policies
@@ -92,3 +92,12 @@ def test_a_bad_line_is_named(bench, tmp_path):
 @pytest.mark.parametrize(("name", "count"), [("policies.jsonl", 60), ("held_out.jsonl", 14)])
 def test_the_bundled_suites_load(name, count):
     assert len(scoring.read_tasks(Path(policies.__file__).with_name(name), 2, policies.TOOLBOXES)) == count
+
+
+def test_a_saved_run_of_format_1_opens_and_a_newer_one_is_refused(tmp_path):
+    sample = Path(__file__).parents[1] / "formats" / "bench-policies-v1.json"
+    assert policies._resume(sample)["refund-cap"]["right"] is True
+    newer = tmp_path / "newer.json"
+    newer.write_text(sample.read_text().replace('"format": 1', '"format": 2'))
+    with pytest.raises(PolicyError, match="--restart"):
+        policies._resume(newer)

@@ -188,6 +188,20 @@ def test_a_guessed_tool_is_governed_and_flagged_unless_it_has_no_number_to_limit
     assert "may not be about remit" in caplog.text
 
 
+def test_an_optional_text_that_is_left_out_contains_nothing(leaning):
+    tool = {"name": "pay", "parameters": {"type": "object", "properties": {"memo": TEXT}}}
+    _, decide = compiled(leaning({"": {'code: deny if "gift" in memo': 1}}), 'No "gift" in memos.', (tool,))
+    assert [decide({"tool": "pay", "args": args}) for args in ({}, {"memo": "A GIFT"})] == ["allow", "deny"]
+
+
+def test_a_field_is_not_taken_for_an_unreadable_one_that_starts_its_name(leaning):
+    tool = {"name": "pay", "parameters": record(due={"type": "string", "format": "date"}, due_amount=NUMBER)}
+    (rule,), _ = compiled(leaning({CAP: {"code: deny if due_amount > 500": 1}}), CAP, (tool,))
+    assert rule.plan == "Deny pay when due_amount is more than 500."
+    with pytest.raises(CompileError, match="needs to look inside due"):
+        compiled(leaning({"": {"code: deny if due > 500": 1}}), "Not late.", (tool,))
+
+
 def test_only_remembered_rules_about_the_same_fields_reach_the_prompt(leaning):
     def remembered(text, test):
         return Example(

@@ -46,6 +46,11 @@ class Match:
     negated: bool = False
 
     @property
+    def blank_if_absent(self) -> bool:
+        """Text that the agent left out contains nothing."""
+        return self.how == "contains" and self.field.optional and self.field.path[0] == "args"
+
+    @property
     def ignores_case(self) -> bool:
         """Changing capitals must not get round a ban, nor onto an allow-list."""
         exact = self.field.choices or self.other or (self.negated and self.how != "contains")
@@ -115,7 +120,7 @@ def amount(field: Field, values: Values) -> Any:
 
 
 def _matches(test: Match, values: Values) -> bool:
-    value = values[test.field.path]
+    value = values.get(test.field.path, "") if test.blank_if_absent else values[test.field.path]
     if test.how == "set":
         return bool(value)
     if test.other:

@@ -81,7 +81,8 @@ class Grammar:
             elif field.kind == "text":
                 options[name] = partial(self._text_test, field, then)
             elif field.kind == "other" or (field.kind == "list" and not field.holds_text):
-                options[name] = partial(Done, f"needs to look inside {field.name}")
+                why = partial(Done, f"needs to look inside {field.name}")
+                options[name] = partial(Choice, dict.fromkeys(" .[\n", why))
             if field.kind in ("number", "list"):
                 options[_term(field)] = partial(self._comparison, (field,), then)
         if searched := [f for f in self.fields if f.holds_text and (f.kind == "list" or not f.choices)]:

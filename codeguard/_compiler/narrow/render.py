@@ -94,7 +94,7 @@ def _code(condition: Condition, nested: bool = False) -> str:
 
 
 def _match(test: Match) -> str:
-    value = _read(test.field)
+    value = _read(test.field, test.blank_if_absent)
     no = "not " if test.negated else ""
     if test.how == "set":
         return f"{no}{value}"
@@ -118,7 +118,9 @@ def _amount(field: Field) -> str:
     return f"len({_read(field)})" if field.kind == "list" else _read(field)
 
 
-def _read(field: Field) -> str:
+def _read(field: Field, blank: bool = False) -> str:
     source, *parents, name = field.path
     holder = ("action.args" if source == "args" else "context") + "".join(f"[{quoted(p)}]" for p in parents)
-    return f"({holder}.get({quoted(name)}) or [])" if field.empty_if_absent else f"{holder}[{quoted(name)}]"
+    if blank or field.empty_if_absent:
+        return f"({holder}.get({quoted(name)}) or {quoted('') if blank else []})"
+    return f"{holder}[{quoted(name)}]"

@@ -125,8 +125,7 @@ def _read(threads: tuple[_Thread, ...], text: str) -> tuple[_Thread, ...]:
 
 def _advance(thread: _Thread, character: str) -> Iterator[_Thread]:
     if isinstance(thread, Done):
-        if character == "\n":
-            yield thread
+        yield thread
     elif isinstance(thread, Text):
         if character == '"':
             if thread.written.strip():

@@ -145,7 +145,10 @@ class Sketch:
                     case.tool == name for case in self.refused
                 ):
                     yield f"the rule may not be about {name}; add an example of {name} that would break it"
-            elif conditions and not any(case.tool == name for case in self.allowed):
+            elif conditions and not any(
+                case.tool == name and any(case.meets(c) is not False for c in conditions.values())
+                for case in self.allowed
+            ):
                 paths = {field.path for field in fields_of(tool, None)}
                 twin = any(_is_twin(name, paths, other, c) for other, c in conditions.items())
                 if chance >= UNSURE or twin:
