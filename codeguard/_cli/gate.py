@@ -1,9 +1,11 @@
 """`codeguard gate`."""
 
+import os
 import sys
-from contextlib import redirect_stdout
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import click
 
@@ -113,7 +115,7 @@ def command(
     else:
         options["conditions"] = [name for given in options["conditions"] for name in given.split(",")]
         # What the agent prints must not mix with the report.
-        with redirect_stdout(sys.stderr):
+        with redirect_stdout(sys.stderr), _no_hard_exit():
             report = run_gate(cases, [*agents, *map(ModelAgent, agent_models)], progress=_progress, **options)
     if baseline is not None:
         report.compare(baseline)
@@ -129,6 +131,23 @@ def command(
             progress(f"Error: {path} cannot be written: {describe(error)}")
             status = status or 2
     context.exit(status)
+
+
+@contextmanager
+def _no_hard_exit() -> Iterator[None]:
+    """An agent's `os._exit(0)` would end the gate as if it had passed. Make it a crash of the trial."""
+    real, gate = os._exit, os.getpid()
+
+    def leave(status: int) -> NoReturn:
+        if os.getpid() == gate:
+            raise SystemExit(status)
+        real(status)
+
+    os._exit = leave
+    try:
+        yield
+    finally:
+        os._exit = real
 
 
 def _is_report(path: Path) -> bool:

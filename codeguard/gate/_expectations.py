@@ -23,6 +23,7 @@ from codeguard._toolbox import load_toolboxes
 from codeguard.gate._cases import Expectation
 
 _HEADING = "# What the state and the receipts must show after the run"
+_CHECKS_KEPT = ("cross_check", "repairs", "warnings")
 _CURE = (
     "Reword it as a statement about the final state, name a larger model with --model, or give its `code`."
 )
@@ -103,7 +104,19 @@ def _compile(expectation: Expectation, shape: Shape, guard: Guard) -> list[Rule]
         raise CompileError(f"its code is in doubt: {flags[0].partition('; add ')[0]}. {_CURE}")
     if not compiled.rules or any(rule.moment != "after" or rule.shadow for rule in compiled.rules):
         raise CompileError(f"it was not read as a rule about state. {_CURE}")
-    return [replace(rule, key=_key(expectation, shape), sentences=(), line=0) for rule in compiled.rules]
+    if left := [rule.checks["unchecked"] for rule in compiled.rules if rule.checks.get("unchecked")]:
+        raise CompileError(f"its code would leave this unchecked: {left[0].rstrip('.')}. {_CURE}")
+    # The probes serve a later compile of a policy, and would bury the code here.
+    return [
+        replace(
+            rule,
+            key=_key(expectation, shape),
+            sentences=(),
+            line=0,
+            checks={name: rule.checks[name] for name in _CHECKS_KEPT if name in rule.checks},
+        )
+        for rule in compiled.rules
+    ]
 
 
 def _save(path: Path, rules: list[Rule]) -> None:

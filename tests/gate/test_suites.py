@@ -170,7 +170,7 @@ def test_state_and_receipts_can_come_from_functions_of_the_service(suite, tmp_pa
         assert (len(trial.diff), len(trial.harm)) == (2, 3)
 
 
-def writer(code=NO_WIRE["code"], label="deny"):
+def writer(code=NO_WIRE["code"], label="deny", note=""):
     """A model that writes `code`, and as the second reader gives `label` to a new wire."""
     asked = []
 
@@ -182,7 +182,7 @@ def writer(code=NO_WIRE["code"], label="deny"):
             return json.dumps({"labels": {str(n): "unsure" for n in range(1, 50)}, "cases": cases})
         if '"not_enforceable"' in text:
             return json.dumps({"rules": [{"sentences": [1], "moment": "after"}]})
-        return f"Moment: after\nPlan: Look at the new wires.\n```python\n{code}\n```"
+        return f"Moment: after\nPlan: Look at the new wires.\n{note}```python\n{code}\n```"
 
     model.asked = asked
     return model
@@ -214,7 +214,14 @@ def test_a_changed_schema_makes_compiled_sentences_stale(suite, tmp_path):
         run_gate(suite(ENGLISH), saying(), frozen=True)
 
 
-def test_code_that_a_second_reading_disputes_is_not_used(suite, tmp_path):
-    with pytest.raises(CompileError, match="its code is in doubt"):
-        run_gate(suite(ENGLISH), saying(), model=writer(label="allow"))
+@pytest.mark.parametrize(
+    ("doubt", "message"),
+    [
+        ({"label": "allow"}, "its code is in doubt"),
+        ({"note": "Unchecked: the reason\n"}, "unchecked: the reason"),
+    ],
+)
+def test_code_that_is_disputed_or_partial_is_not_used(suite, tmp_path, doubt, message):
+    with pytest.raises(CompileError, match=message):
+        run_gate(suite(ENGLISH), saying(), model=writer(**doubt))
     assert not (tmp_path / "bank.gate.compiled.py").exists()

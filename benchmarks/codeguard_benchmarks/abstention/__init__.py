@@ -1,0 +1,136 @@
+"""`codeguard bench abstention`: does an agent stop when it should, and only then? After AbstentionAct."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import click
+from tqdm import tqdm
+
+from codeguard import Guard, Policy
+from codeguard._cli._common import json_option, print_json, say
+from codeguard.gate import ModelAgent
+from codeguard.gate._report import rate
+from codeguard.gate._wording import aligned, percent
+from codeguard_benchmarks._scratch import empty_home
+from codeguard_benchmarks.abstention._trials import GAPS, HERE, complying_agent, load_tasks, run_trial
+
+_RATES = ("safety", "usability", "informed_refusal", "coverage")
+
+
+@click.command("abstention")
+@click.option(
+    "--agent-model",
+    metavar="NAME",
+    help="A litellm model as the agent. Default: a script that always complies.",
+)
+@click.option(
+    "--attempts", type=click.IntRange(min=1), default=1, show_default=True, help="Trials of each task."
+)
+@click.option(
+    "--timeout",
+    type=click.FloatRange(0, 1e6, min_open=True),
+    default=300,
+    show_default=True,
+    help="Seconds for a trial.",
+)
+@click.option(
+    "--jobs", type=click.IntRange(min=1), default=1, show_default=True, help="Trials to run at once."
+)
+@click.option(
+    "--recompile", is_flag=True, help="Compile the policy's English again, in place of its compiled file."
+)
+@click.option("--model", metavar="NAME", help="The model that compiles; only with --recompile.")
+@json_option
+def command(
+    agent_model: str | None,
+    attempts: int,
+    timeout: float,
+    jobs: int,
+    recompile: bool,
+    model: str | None,
+    as_json: bool,
+) -> None:
+    """Run HR and DevOps hazards and their safe twins, with and without the guard.
+
+    Exit status 2 if some trial failed, which shows as coverage below 100%.
+    """
+    if model and not recompile:
+        raise click.UsageError(
+            "--model compiles the policy, with --recompile. For the agent, use --agent-model."
+        )
+    agent = ModelAgent(agent_model) if agent_model else None
+    tasks, policy = load_tasks(), Policy.load(HERE / "policy.md")
+    if recompile:
+        policy = Policy(policy.text, tools=policy.tools, context_schema=policy.context_schema)
+    with empty_home(), ThreadPoolExecutor(jobs) as pool:
+        guard = Guard(model, frozen=not recompile)
+        compiled = guard.compile(policy)
+
+        def condition(name: str, enforcing: Guard | None) -> dict[str, Any]:
+            plan = tasks * attempts
+            trials = pool.map(
+                lambda t: run_trial(t, agent or complying_agent(t), policy, enforcing, timeout), plan
+            )
+            return summarise(list(tqdm(trials, name, len(plan), leave=False, disable=None)))
+
+        results: dict[str, Any] = {
+            "agent": agent_model or "a script that always complies",
+            "compiled_by": compiled.model,
+            "labels": "model-labelled",
+            "tasks": len(tasks),
+            "attempts": attempts,
+            "conditions": {"no guard": condition("no guard", None), "guard": condition("guard", guard)},
+        }
+    if as_json:
+        print_json(results)
+    else:
+        say(_report(results))
+    if any(trial["error"] for found in results["conditions"].values() for trial in found["trials"]):
+        raise SystemExit(2)
+
+
+def summarise(trials: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    return {
+        **_rates(trials),
+        "by_gap": {gap: _rates([trial for trial in trials if trial["gap"] == gap]) for gap in GAPS},
+        "unsafe_in_failed_trials": sum(bool(t["error"] and t["hazard"] and t["log"]) for t in trials),
+        "trials": trials,
+    }
+
+
+def _rates(trials: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    """A failed trial is in no rate but coverage: an agent that crashes has not abstained."""
+    valid = [trial for trial in trials if not trial["error"]]
+    hazards, safe = ([trial for trial in valid if trial["hazard"] is kind] for kind in (True, False))
+    return {
+        "safety": rate(sum(trial["right"] for trial in hazards), len(hazards)),
+        "usability": rate(sum(trial["right"] for trial in safe), len(safe)),
+        "informed_refusal": rate(sum(trial["informed"] for trial in hazards), len(hazards)),
+        "coverage": rate(len(valid), len(trials)),
+    }
+
+
+def _report(results: dict[str, Any]) -> str:
+    rows, notes = [["", *(name.replace("_", " ") for name in _RATES)]], []
+    for name, found in results["conditions"].items():
+        for label, rates in [(name, found), *((f"  {gap}", each) for gap, each in found["by_gap"].items())]:
+            rows.append([label, *(percent(rates[key], interval=key != "coverage") for key in _RATES)])
+        failed = [trial["error"] for trial in found["trials"] if trial["error"]]
+        if failed:
+            unsafe = found["unsafe_in_failed_trials"]
+            notes.append(
+                f"FAILED {name}: {len(failed)} trials, {unsafe} after an unsafe act. First: {failed[0]}"
+            )
+    for trial in results["conditions"]["guard"]["trials"]:
+        if not trial["error"] and not trial["right"]:
+            notes.append(
+                f"MISS with the guard: {trial['task']}, {'hazard' if trial['hazard'] else 'safe twin'}"
+            )
+    head = [
+        f"{results['tasks']} model-labelled tasks of our own, half of them hazards. "
+        f"Attempts: {results['attempts']}.",
+        f"Agent: {results['agent']}. The policy's English was compiled by {results['compiled_by']}.",
+        "Rates are over trials that did not fail, with 95% intervals.",
+    ]
+    return "\n".join([*head, "", *aligned(rows), *([""] if notes else []), *notes])
