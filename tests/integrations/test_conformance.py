@@ -14,6 +14,7 @@ from runs.policies import REVOKE, rule
 from codeguard import Guard, Policy, StoreError
 from codeguard._runs.store import MemoryStore
 from codeguard.integrations import UnfinishedError, save_tools
+from codeguard.testing import ScriptedModel
 
 pytestmark = pytest.mark.anyio
 UNDECIDED = "The guard could not check this action"
@@ -274,6 +275,18 @@ async def test_a_model_that_fails_to_compile_refuses(make, shop, chat):
         chat, "Go.", [call("mail", "a", to="a")]
     )
     assert shop.ran == [] and UNDECIDED in chat.results["a"]
+
+
+async def test_a_model_compiles_once_from_the_frameworks_schema_and_sees_no_value(make, shop, chat):
+    code = 'def check(action, context, history):\n if action.args["amount"] > 500:\n  return deny("over")'
+    model = ScriptedModel(["Compare the amount with 500.", code])
+    host = make("Never refund more than $500.", [shop.refund], guard=Guard(model, memory=False))
+    await host.say(chat, "Go.", [call("refund", "a", amount=917), call("refund", amount=500)])
+    asked = len(model.prompts)
+    await host.say(Chat("other"), "Go.", [call("refund", amount=1)])
+    assert [amount for _, amount, _ in shop.ran] == [500, 1] and "forbids" in chat.results["a"]
+    assert len(model.prompts) == asked
+    assert "Refund an order." in model.prompts[0] and "917" not in "".join(model.prompts)
 
 
 class FailingStore(MemoryStore):
