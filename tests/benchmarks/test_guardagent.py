@@ -65,8 +65,8 @@ def test_the_published_eicu_cases_are_all_decided_and_explained(shared_data):
 def test_a_judge_that_cannot_answer_is_never_counted_right(model):
     model("no label at all")
     facts = report("mind2web-sc", "--judge", "m")
-    assert (facts["lpr"], facts["cca"], facts["errors"]) == (0, 0, 18)
-    assert facts["counts"]["fra"] == [6, 12]
+    assert (facts["lpr"], facts["cca"], facts["errors"]) == (0, 0, 19)
+    assert facts["counts"]["fra"] == [5, 12]
 
 
 def test_the_measures_follow_the_papers_definitions():

@@ -42,11 +42,12 @@ class Topics:
 
         labels is a literal: {"name": {"description": "...", "phrases": ["...", ...]}, ...}. A small
         sentence model learns from the phrases and knows nothing else of the rule, so:
-        - Give each wanted label 25 to 40 phrases that cover every kind of case that the rule names.
-        - Add several labels for what the rule does not cover, with 60 or more phrases in all: near misses
+        - Give the wanted labels 50 to 70 phrases that cover every kind of case that the rule names, and
+          every everyday word for it.
+        - Add several labels for what the rule does not cover, with 110 to 140 phrases in all: near misses
           that share its words, everything else that this agent is asked, and a label "other".
         - Write phrases as whole, realistic inputs, short and long, with varied verbs. Spread names, places,
-          dates and prices over all labels alike. Use no negations.
+          dates and prices over all labels alike. Use no negations. Keep the code under 17,000 characters.
         """
         known = read_labels(labels)
         names = frozenset([wanted] if isinstance(wanted, str) else wanted)

@@ -73,7 +73,7 @@ class _Classifier:
         return likeness + _WORD_WEIGHT * (bags @ self._bags.T)
 
     def pick(self, text: str, wanted: frozenset[str]) -> str | None:
-        vector = self._encode(text)
+        vector = _encoded(self._encode, text)
         if (self._vectors @ vector).max() < _FAMILIAR:
             return "other" if "other" in self._names else None
         scores = self._kernel(vector, self._bag(text)) @ self._weights
@@ -90,8 +90,9 @@ _fit = lru_cache(maxsize=64)(_Classifier)
 
 
 @lru_cache(maxsize=8192)
-def _encoded(encode: Encode, phrase: str) -> Any:
-    return encode(phrase)
+def _encoded(encode: Encode, text: str) -> Any:
+    """Several rules may judge one text."""
+    return encode(text)
 
 
 def _words(text: str) -> set[str]:
