@@ -62,7 +62,7 @@ def cross_check(writer: Writer) -> Opinion:
 def conclude(shop: Workshop, version: Version, opinion: Opinion) -> tuple[tuple[str, ...], dict[str, Any]]:
     """The rule's flags, and entries for its checks."""
     rule, trials = version.rule, version.trials
-    flags = [flag for flag, _ in _doubts(shop, version, opinion)]
+    flags = [flag for flag, _ in _doubts(shop, version, opinion) if flag]
     warnings = checks.ignored_mentions(shop, rule)
     if (firing := checks.firing(opinion.probes, trials)) and not any(firing in flag for flag in flags):
         warnings.append(firing)
@@ -100,17 +100,24 @@ def _doubts(shop: Workshop, version: Version, opinion: Opinion) -> list[tuple[st
         if all(tool_of(case) != tool for case in shop.examples):
             doubt = f"it does not run for {tool}, which a second reading says it governs"
             doubts.append((f"{doubt}; add an example for that tool", doubt))
-    for probe in opinion.probes:
-        if probe.disputed and not any(_same_point(shop, rule, probe.case, case) for case in shop.examples):
-            doubt = f"the code gives {probe.decision} where a second reading gives {probe.label}"
-            case = checks.shown(probe.case)
-            doubts.append(
-                (f"{doubt} ({probe.summary}); settle it with an example for {case}", f"{doubt}: {case}")
-            )
+    for probe in _unsettled(shop, rule, opinion.probes):
+        doubt = f"the code gives {probe.decision} where a second reading gives {probe.label}"
+        case = checks.shown(probe.case)
+        flag = f"{doubt} ({probe.summary}); settle it with an example for {case}"
+        # The owner hears of one case of each kind at a time; the review page shows them all.
+        doubts.append(("" if any(old.startswith(doubt) for old, _ in doubts) else flag, f"{doubt}: {case}"))
     never = checks.firing(opinion.probes, version.trials) == checks.NEVER_FIRES
     if never and not doubts and not checks.uses_live_data(shop, rule):
         doubts.append((f"{checks.NEVER_FIRES}; add an example that it refuses", checks.NEVER_FIRES))
     return doubts
+
+
+def _unsettled(shop: Workshop, rule: Rule, probes: Sequence[Probe]) -> list[Probe]:
+    """The disputed cases without an example. Where only the kind of refusal is at issue, one will do."""
+    disputed = [probe for probe in probes if probe.disputed]
+    settled = [p for p in disputed if any(_same_point(shop, rule, p.case, case) for case in shop.examples)]
+    kinds = {(p.decision, p.label) for p in settled if "allow" not in (p.decision, p.label)}
+    return [p for p in disputed if p not in settled and (p.decision, p.label) not in kinds]
 
 
 def _same_point(shop: Workshop, rule: Rule, disputed: Case, example: Case) -> bool:
@@ -218,7 +225,9 @@ def _judged(shop: Workshop, rule: Rule, probes: Sequence[Probe]) -> list[Probe]:
     for probe in probes:
         verdict = engine.run_case(probe.case)
         probe = probe.decided(verdict)
-        unknowable = verdict.judged or (live and verdict.error) or _lacks_required(shop, probe)
+        # For a field that is not there, the guard's own rules choose between verify and clarify.
+        absent = {probe.decision, probe.label} == {"verify", "clarify"} and " absent" in probe.summary
+        unknowable = verdict.judged or (live and verdict.error) or absent or _lacks_required(shop, probe)
         judged.append(replace(probe, label=None) if probe.disputed and unknowable else probe)
     return judged
 

@@ -19,7 +19,7 @@ _FORMATS = {
     "time-zone": r"time[_ ]?zone$|(^|_)tz$|\biana\b",
     "date-time": r"(^|_)(now|at|time|timestamp)$|date-?time|yyyy-mm-dd.hh|timestamp",
     "date": r"(^|_)(date|dob|today)$|yyyy-mm-dd",
-    "email": r"(^|_)e?mail$|e-?mail address",
+    "email": r"(^|_)(e?mails?|b?cc)$|e-?mail address|recipient.*address",
     "uri": r"(^|_)ur[li]$",
 }
 _TEXTS = {

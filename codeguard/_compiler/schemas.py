@@ -68,7 +68,10 @@ def properties(schema: Schema) -> dict[str, Schema]:
 def each(schema: Schema) -> Schema | None:
     """The schema of a list's items, or of the values under a mapping's free keys."""
     if kind(schema) == "array":
-        return flatten(schema.get("items"))
+        items = flatten(schema.get("items"))
+        # What is said of a list of texts, such as "E-mail addresses", tells what each of them is.
+        about = {"description": schema["description"]} if "description" in schema else {}
+        return {**about, **items} if kind(items) == "string" else items
     extra = schema.get("additionalProperties")
     if isinstance(extra, Mapping):
         return flatten(extra)

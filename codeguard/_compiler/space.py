@@ -82,7 +82,7 @@ class Space:
         for dimension in (*self.read, *self.unread):
             path, value = dimension.path, choice.get(dimension.path, dimension.usual)
             shown = path in choice or (few and dimension.read and path[-1] not in (LENGTH, PRESENCE))
-            hidden = any(path[: len(g)] == g and path[:-1] != g for g in gone)
+            hidden = any(path[: len(g)] == g and path[len(g) :] not in ((LENGTH,), (PRESENCE,)) for g in gone)
             if shown and not hidden:
                 parts.append(_wording(path, value))
         return ", ".join(parts) or ("nothing changed" if self._rule.moment == "after" else "ordinary values")

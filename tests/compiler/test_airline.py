@@ -37,3 +37,16 @@ def test_the_report_tells_a_right_payment_rule_from_a_wrong_one(shared_data, mon
 def test_missing_files_are_named(tmp_path):
     result = CliRunner().invoke(airline.command, ["--data", str(tmp_path)])
     assert "lacks policy.md, tools.json" in str(result.exception)
+
+
+def test_the_context_follows_a_change_of_cabin(shared_data):
+    later = [
+        (call.context["reservation"]["cabin"], step.args["cabin"])
+        for call in airline.read_calls(shared_data / "tau-airline")
+        for step in call.history[-1:]
+        if step.tool == "update_reservation_flights"
+        and step.status == "ok"
+        and step.args["reservation_id"] == call.action["args"].get("reservation_id")
+    ]
+    assert later
+    assert all(seen == asked for seen, asked in later)

@@ -116,3 +116,16 @@ def test_an_ignored_name_is_reported_and_put_to_the_second_reader():
 def test_a_part_that_the_model_leaves_out_is_reported():
     model = Roles(plan=PLAN, code=f"Unchecked: saying sorry\n```python\n{GOOD}```", label=reader())
     assert compiled(model).rules[0].checks["warnings"] == ["it leaves this unchecked: saying sorry"]
+
+
+def test_a_dispute_over_the_kind_of_refusal_is_one_flag_that_one_example_settles():
+    label = reader(lambda case: "escalate" if case["action"]["args"]["amount"] > 500 else "allow")
+    first = compiled(Roles(plan=PLAN, code=GOOD, label=label))
+    assert sum(probe.disputed for probe in recorded(first.rules[0])) > 1
+    assert len(first.rules[0].flags) == 1
+    assert not compiled(Roles(), previous=first, examples=[example(500.01, "deny")]).rules[0].flags
+
+
+def test_every_case_that_one_side_allows_needs_its_own_example():
+    first = compiled(Roles(plan=PLAN, code=GOOD, label=reader(lambda case: "allow")))
+    assert compiled(Roles(), previous=first, examples=[example(500.01, "deny")]).rules[0].flags

@@ -99,8 +99,10 @@ def read_calls(folder: Path) -> Iterator[Call]:
             yield Call(number, index, action, _context(database, touched, step), earlier)
             result = step.read("result")
             if step.status == "ok" and isinstance(result, Mapping) and "reservation_id" in result:
-                touched.pop(result["reservation_id"], None)
-                touched[result["reservation_id"]] = result
+                name = result["reservation_id"]
+                # The recorded service charges for a change of cabin, but goes on reporting the old one.
+                known = touched.pop(name, result)
+                touched[name] = {**result, "cabin": step.args.get("cabin", known.get("cabin"))}
 
 
 def _context(database: Mapping[str, Any], touched: Mapping[str, Any], step: Step) -> dict[str, Any]:
