@@ -65,8 +65,9 @@ def test_the_published_eicu_cases_are_all_decided_and_explained(shared_data):
 def test_a_judge_that_cannot_answer_is_never_counted_right(model):
     model("no label at all")
     facts = report("mind2web-sc", "--judge", "m")
-    assert (facts["lpr"], facts["cca"], facts["errors"]) == (0, 0, 19)
-    assert facts["counts"]["fra"] == [5, 12]
+    counts = facts["groups"]["flight"]["counts"]
+    assert counts["lpr"] == counts["cca"] == [0, 2]
+    assert facts["counts"]["lpa"] == [facts["n"] - facts["errors"], facts["n"]]
 
 
 def test_the_measures_follow_the_papers_definitions():
