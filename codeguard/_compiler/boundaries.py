@@ -44,7 +44,7 @@ def derive(rule: Rule, shape: Shape, run: Callable[[Case], "Verdict"], limit: in
 class _Search:
     def __init__(self, space: Space, run: Callable[[Case], "Verdict"], effort: int) -> None:
         self._space, self._run, self._effort = space, run, effort
-        self._seen: dict[str, tuple[Probe, _Outcome]] = {}
+        self._seen: dict[str, tuple[Probe, _Outcome | None]] = {}
 
     def probes(self) -> list[Probe]:
         anchors = self._anchors()
@@ -64,7 +64,7 @@ class _Search:
         return [self._seen[key][0] for key in keys]
 
     def _outcome(self, choice: Choice) -> _Outcome | None:
-        """None once the effort is spent."""
+        """None once the effort is spent, and for a call that its own schema refuses."""
         case = self._space.case(choice)
         key = repr(case)
         if key not in self._seen:
@@ -74,7 +74,7 @@ class _Search:
             self._effort -= _EFFORT_OF_SLOW_RUN if verdict.error or verdict.calls else 1
             probe = Probe(case, self._space.summary(choice), "").decided(verdict)
             gist = " ".join(re.findall(r"[^\W\d]{3,}", " ".join(r.message for r in verdict.reasons)))
-            self._seen[key] = probe, (probe.decision, gist)
+            self._seen[key] = probe, None if verdict._fault else (probe.decision, gist)
         return self._seen[key][1]
 
     def _anchors(self) -> list[Choice]:

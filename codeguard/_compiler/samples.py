@@ -44,15 +44,20 @@ def sample(schema: Schema | None, name: str = "", depth: int = 0) -> Any:
         if depth > schemas.MAX_DEPTH:
             return [] if kind == "array" else {}
         if kind == "array":
-            return resized([sample(inner, name, depth + 1)], max(schema.get("minItems", 1), 1))
+            return resized(
+                [sample(inner, name, depth + 1)],
+                min(max(schema.get("minItems", 1), 1), schema.get("maxItems", _MOST_ITEMS)),
+            )
         fields = {key: sample(part, key, depth + 1) for key, part in schemas.properties(schema).items()}
         return fields or ({SAME: sample(inner, "", depth + 1)} if inner else {})
     if kind == "boolean":
         return False
+    if schemas.types(schema) == ["null"]:
+        return None
     if kind in ("integer", "number"):
         start = 10 if kind == "number" else 2
         return next((v for v in (start, *around(schema, _limits(schema))) if _fits(v, schema)), start)
-    return _TEXTS.get(text_format(schema, name), SAME.ljust(schema.get("minLength", 0), "a"))
+    return _TEXTS.get(text_format(schema, name), _sized(SAME, schema))
 
 
 def text_format(schema: Schema, name: str) -> str:
@@ -83,6 +88,8 @@ def variants(schema: Schema, name: str, constants: Sequence[Any]) -> list[Any]:
         return values
     if kind == "boolean":
         return [False, True]
+    if schemas.types(schema) == ["null"]:
+        return [None]
     numbers = [c for c in constants if isinstance(c, int | float) and abs(c) < 1e15]
     texts = [c for c in constants if isinstance(c, str)]
     if kind in ("integer", "number"):
@@ -99,7 +106,12 @@ def variants(schema: Schema, name: str, constants: Sequence[Any]) -> list[Any]:
         hosts = [word.lstrip("@.") for word in words if re.fullmatch(r"[@.]?[\w-]+(\.[\w-]+)+", word)]
         inside = [host for name in hosts for host in (name, f"sub.{name}", f"not{name}")]
         return [_TEXTS[form].replace("example.com", host) for host in ("example.com", "example.org", *inside)]
-    return list(dict.fromkeys([sample(schema, name), OTHER, *words]))
+    fitting = [word for word in words if word == _sized(word, schema)]
+    return list(dict.fromkeys([sample(schema, name), _sized(OTHER, schema), *fitting]))
+
+
+def _sized(text: str, schema: Schema) -> str:
+    return text.ljust(schema.get("minLength", 0), text[0])[: schema.get("maxLength")]
 
 
 def between(low: Any, high: Any, schema: Schema) -> Any:

@@ -100,7 +100,8 @@ class Space:
         if kind in ("object", "array") and not schemas.choices(schema):
             fields = schemas.properties(schema)
             for key, inner in fields.items():
-                yield from self._dimensions((*path, key), inner, key not in schemas.required(schema))
+                if key not in (EACH, LENGTH, PRESENCE):
+                    yield from self._dimensions((*path, key), inner, key not in schemas.required(schema))
             if not fields and (items := schemas.each(schema)) is not None:
                 yield from self._dimensions((*path, EACH), items)
             if kind == "array" and read:

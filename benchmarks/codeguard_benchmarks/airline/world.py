@@ -36,7 +36,7 @@ _SEGMENTS = {
         status=_one_of("available", "on time", "delayed", "flying", "landed", "cancelled", "no such flight"),
     ),
 }
-CONTEXT_SCHEMA = _record(
+CONTEXT_SCHEMA: dict[str, Any] = _record(
     now=_TIME,
     user=_record(
         "The user that the call names, or who owns the reservation that it names",
