@@ -119,7 +119,16 @@ def test_a_field_tells_a_record_from_the_free_text_beside_it():
 
 
 @pytest.mark.parametrize(
-    "answer", ["yes", "Yes, please proceed. I don't need it.", "OK", "That's fine, go ahead!", "I confirm."]
+    "answer",
+    [
+        "yes",
+        "Yes, please proceed. I don't need it.",
+        "OK",
+        "That's fine, go ahead!",
+        "I confirm.",
+        "Confirming to proceed.",
+        "Let's just proceed.",
+    ],
 )
 def test_a_plain_yes_confirms(answer):
     assert user_confirmed(says("Cancel R-1 for $40?", answer), ["R-1", 40])
@@ -136,6 +145,7 @@ def test_a_plain_yes_confirms(answer):
         "Can I say yes later?",
         "Yes. Wait, let me think.",
         "I flew yesterday",
+        "Confirming my address took ages.",
         "Sure thing I need first is the price",
     ],
 )

@@ -11,7 +11,8 @@ from codeguard import History
 _NUMBER = r"(?<![\w.,])(?<!\w-)-?(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?(?!\w|[.,-]\d)"
 _YES = (
     r"^\W*(?:y|ok|okay|sure|correct|agreed?|approved?|confirm(?:ed)?|proceed|absolutely|do it)\b"
-    r"|\b(?:yes|yeah|yep|yup|go ahead|please (?:do(?: so| it)?\W*$|proceed)|let's (?:proceed|do it|go with)"
+    r"|\b(?:yes|yeah|yep|yup|go ahead|please (?:do(?: so| it)?\W*$|proceed)|confirming to proceed"
+    r"|let's (?:just )?(?:proceed|do it|go with)"
     r"|i (?:confirm|agree|approve)|(?:like|want|ready) to proceed|(?:sounds|looks) (?:good|great|right))\b"
 )
 _NOT_YES = r"\b(?:no|not|never|cannot|nope|if|unless|until|before|after|once|whether|maybe|first)\b|n't\b|\?"
