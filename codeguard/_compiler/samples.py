@@ -19,7 +19,7 @@ _FORMATS = {
     "time-zone": r"time[_ ]?zone$|(^|_)tz$|\biana\b",
     "date-time": r"(^|_)(now|at|time|timestamp)$|date-?time|yyyy-mm-dd.hh|timestamp",
     "date": r"(^|_)(date|dob|today)$|yyyy-mm-dd",
-    "email": r"(^|_)(e?mails?|b?cc)$|e-?mail address|recipient.*address",
+    "email": r"(^|_)(e?mails?|b?cc)$|e-?mail address|recipient.*address|^to: .*(recipient|address)",
     "uri": r"(^|_)ur[li]$",
 }
 _TEXTS = {
@@ -64,7 +64,8 @@ def text_format(schema: Schema, name: str) -> str:
     """The declared format, else the one that the field's name or description points to."""
     if declared := schema.get("format"):
         return str(declared)
-    hints = (name.lower(), str(schema.get("description", "")).lower())
+    about = str(schema.get("description", "")).lower()
+    hints = (name.lower(), f"{name.lower()}: {about}")
     return next((form for form, mark in _FORMATS.items() if any(re.search(mark, h) for h in hints)), "")
 
 
