@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -67,6 +67,10 @@ class Guard:
             raise ValueError(f'isolation must be "none" or "process", not {isolation!r}')
         if frozen and mode == "per_action":
             raise ValueError('mode="per_action" writes code for every action, so it cannot be frozen')
+        for name, flag in (("frozen", frozen), ("shadow", shadow)):
+            # The text "false", as from an environment variable, would count as true.
+            if flag not in (True, False, None):
+                raise ValueError(f"{name} must be True or False, not {flag!r}")
         if neighbours < 0:
             raise ValueError("neighbours cannot be negative")
         several = isinstance(toolboxes, Iterable) and not isinstance(toolboxes, str | Mapping)
@@ -108,7 +112,7 @@ class Guard:
         program = (type(policy) in _OWN_KEYS and self._programs.get(policy)) or self._prepare(policy)
         if self._log is None:
             return program.check(action, context, history)
-        if history is not None and iter(history) is history:
+        if isinstance(history, Iterator):
             history = list(history)
         verdict = program.check(action, context, history)
         try:
@@ -188,7 +192,7 @@ class Guard:
         program = self._programs.get(key)
         if program is None:
             with self._lock:
-                program = self._programs.get(key) or self._new_program(as_policy(policy))
+                program = self._programs.get(key) or self._new_program(_read(policy))
                 self._programs[key] = program
                 if len(self._programs) > _LOADED_POLICIES:
                     del self._programs[next(iter(self._programs))]
@@ -200,6 +204,13 @@ class Guard:
         return Program(
             policy, load_toolboxes([*policy.toolboxes, *self._toolboxes], base, judge), self._options
         )
+
+
+def _read(policy: PolicyLike) -> Policy:
+    try:
+        return as_policy(policy)
+    except OSError as error:
+        raise PolicyError(f"{error.filename}: the policy cannot be read: {error.strerror}") from error
 
 
 def _file_key(path: Any) -> tuple[Any, ...]:

@@ -191,6 +191,8 @@ def as_history(entries: History | Iterable[Any]) -> History:
         try:
             if isinstance(entry, Step | Message):
                 entry = {name: getattr(entry, name) for name in entry.__slots__}
+                if entry.get("position") == 0:
+                    del entry["position"]  # It is the default, so the message's place in the list counts.
             if not isinstance(entry, Mapping):
                 raise MalformedError(f"a step must be a mapping, not {type(entry).__name__}")
             if "role" in entry:
@@ -233,7 +235,8 @@ def _read_message(entry: Mapping[str, Any], steps: int) -> Message:
     if entry["role"] == "tool" or entry.get("tool_calls"):
         raise MalformedError("this is a chat transcript; read it with codeguard.load_trajectory() first")
     _only(entry, _MESSAGE_KEYS)
-    text, position = entry.get("text", entry.get("content")), entry.get("position") or steps
+    text = entry.get("text", entry.get("content"))
+    position = steps if entry.get("position") is None else entry["position"]
     if not isinstance(text, str):
         raise MalformedError('a message needs "text", a string')
     if not isinstance(position, int) or position < 0:

@@ -9,8 +9,10 @@ from itertools import product
 from math import inf
 from typing import Any
 
+from codeguard._errors import MalformedError
 from codeguard._history import Step, instant
 from codeguard._results import parse_result
+from codeguard._values import simplify
 
 # Wide enough that amounts within _LARGEST_EXPONENT add without rounding.
 _EXACT = Context(prec=1000)
@@ -21,22 +23,35 @@ _ZERO, _ONE = Decimal(0), Decimal(1)
 
 def read_path(value: Any, path: str) -> Any:
     """Follow a dotted path through mappings and lists. Gives None where it leads nowhere."""
-    if isinstance(value, Mapping) and path in value:
-        return value[path]
+    found = _follow(value, path)
+    # A key may hold a dot, but one that the agent adds must not stand in for the nested value.
+    return value.get(path) if found is None and isinstance(value, Mapping) else found
+
+
+def _follow(value: Any, path: str) -> Any:
     for part in path.split("."):
+        value = value if isinstance(value, Mapping) else _plain(value)
         if isinstance(value, Mapping):
             value = value.get(part)
         elif isinstance(value, list | tuple) and part.isdecimal() and int(part) < len(value):
             value = value[int(part)]
         else:
             return None
-    return value
+    return _plain(value)
+
+
+def _plain(value: Any) -> Any:
+    """A history that the application keeps may hold its own enums, dates and models."""
+    try:
+        return simplify(value)
+    except MalformedError:
+        return value
 
 
 def read_step(step: Step, path: str) -> Any:
     """The value at "order_id", "args.order_id", "result", "result.status" or "context.user.id"."""
     head, _, rest = path.partition(".")
-    if head == "result" and (rest or head not in step.args):
+    if head == "result":
         return read_path(parse_result(step.result), rest) if rest else parse_result(step.result)
     if head == "context" and rest:
         return read_path(step.context, rest)
@@ -45,6 +60,7 @@ def read_step(step: Step, path: str) -> Any:
 
 def comparable(value: Any) -> Hashable:
     """A key under which 42, 42.0 and "42" are one value, and True is not 1."""
+    value = _plain(value)
     if isinstance(value, bool):
         return ("bool", value)
     if isinstance(value, int | float | Decimal):

@@ -45,7 +45,7 @@ class Difference:
 class Totals:
     records: int = 0
     broken: int = 0
-    # Logged verdicts that no policy decides: on a malformed action, or on a message's claims.
+    # Logged verdicts that no policy decides: on a malformed input, or on a message's claims.
     skipped: int = 0
     errors: int = 0
     different: int = 0
@@ -152,9 +152,16 @@ class Replayer:
             raise MalformedError('a log record needs a known "decision" and "moment"')
         if moment == "message" or (moment == "check" and action is None):
             return None
+        # The log does not hold what was wrong with these inputs, and the verdict would differ without it.
+        if not isinstance(record.get("context"), dict | None) or str(record.get("error")).startswith(
+            "history"
+        ):
+            return None
         try:
             given = None if action is None else Action(**action)
             history: Any = None if record.get("history") is None else as_history(record["history"])
+            # Outside a run, the steps were logged as given, and get their defaults again.
+            history = record["history"] if history and record.get("run") is None else history
             approvers, calls = tuple(record.get("approved_by") or ()), tuple(record.get("calls") or ())
         except TypeError:
             raise MalformedError('"action", "approved_by" or "calls" is not as the log writes it') from None

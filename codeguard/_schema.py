@@ -53,7 +53,7 @@ class Node:
     """One schema, ready to apply. A null fits everywhere: it is an unknown, and using it stops the rule."""
 
     def __init__(self, schema: Any = True) -> None:
-        schema = _flatten(schema)
+        schema = _flatten({"enum": []} if schema is False else schema)
         names = schema.get("type", ())
         self.names: tuple[str, ...] = (names,) if isinstance(names, str) else tuple(names)
         if unknown := [name for name in self.names if name not in _TYPES]:
@@ -67,14 +67,21 @@ class Node:
         required = schema.get("required")
         self.optional = set(self.fields).difference(required if isinstance(required, list | tuple) else ())
         self.defaults = {
-            name: field["default"]
+            name: flat["default"]
             for name, field in properties.items()
-            if isinstance(field, Mapping) and "default" in field
+            if "default" in (flat := _flatten(field))
         }
+        # A default that breaks its own schema is not the agent's fault. Only a rule that reads it fails.
+        self.filled = [name for name, value in self.defaults.items() if self.fields[name]._admits(value)]
         extra = schema.get("additionalProperties")
         self.closed = extra is False and "patternProperties" not in schema
         self.extra = Node(extra) if isinstance(extra, Mapping) else None
-        self.items = Node(schema["items"]) if isinstance(schema.get("items"), Mapping) else None
+        items = schema.get("items")
+        self.items = Node(items) if isinstance(items, Mapping) else None
+        # The schemas of a tuple's places, which come before `items`.
+        self.leading = [
+            Node(item) for item in (items if type(items) is list else schema.get("prefixItems", ()))
+        ]
         # A collection's keys are data, so the absence of one is a fact.
         self.collection = bool(extra) or ("object" in self.names and not self.fields)
         restricted = self.choices is not None or self.bounds or self.options
@@ -92,7 +99,7 @@ class Node:
         if not (self.plain_object and type(value) is dict):
             value = self._fit(value)
         if type(value) is dict:
-            for name in self.defaults:
+            for name in self.filled:
                 if name not in value:
                     value[name] = deepcopy(self.defaults[name])
             fields, extra = self.fields, self.extra
@@ -107,21 +114,36 @@ class Node:
                 except Mismatch as mismatch:
                     mismatch.path = step_to(name) + mismatch.path
                     raise
-        elif type(value) is list and self.items is not None:
+        elif type(value) is list and (self.items is not None or self.leading):
             for index, item in enumerate(value):
+                field = self.leading[index] if index < len(self.leading) else self.items
                 try:
-                    value[index] = self.items.clean(item)
+                    value[index] = item if field is None else field.clean(item)
                 except Mismatch as mismatch:
                     mismatch.path = step_to(index) + mismatch.path
                     raise
         return value
+
+    def leaves_alone(self, args: Mapping[str, Any]) -> bool:
+        """True if `clean` would plainly change nothing in these arguments."""
+        fields = self.fields
+        return all(name in args for name in self.filled) and all(
+            name in fields and type(value) in fields[name].settled for name, value in args.items()
+        )
+
+    def _admits(self, value: Any) -> bool:
+        try:
+            self.clean(deepcopy(value))
+        except Mismatch:
+            return False
+        return True
 
     def read(self, value: Any) -> tuple["Node", Any]:
         """Validate and coerce one level of a value, and find the node that describes what is below it."""
         if not self.options:
             return self, self._fit(value)
         node, value = self._first_fit(value, lambda option: option.read(value))
-        return (self if self.fields or self.items else node), self._fit(value)
+        return (self if self.fields or self.items or self.leading else node), self._fit(value)
 
     def _first_fit(self, value: Any, attempt: Callable[["Node"], Any]) -> Any:
         def distance(option: Node) -> tuple[bool, int]:
@@ -196,8 +218,13 @@ def _flatten(schema: Any) -> Mapping[str, Any]:
     for part in (*map(_flatten, schema["allOf"]), schema):
         properties = dict(merged.get("properties", {}))
         for name, field in part.get("properties", {}).items():
-            properties[name] = {**properties[name], **field} if name in properties else field
+            properties[name] = {"allOf": [properties[name], field]} if name in properties else field
         required = [*merged.get("required", ()), *part.get("required", ())]
-        merged = {**merged, **part, "properties": properties, "required": required}
+        bounds = {
+            key: (max if "min" in key.lower() else min)(merged[key], part[key])
+            for key in _BOUNDS
+            if key in merged and key in part
+        }
+        merged = {**merged, **part, **bounds, "properties": properties, "required": required}
     del merged["allOf"]
     return merged

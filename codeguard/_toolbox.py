@@ -7,6 +7,7 @@ import typing
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
+from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeVar, overload
 
@@ -47,6 +48,12 @@ class Function:
             default = "" if parameter.default is parameter.empty else f" = {parameter.default!r}"
             parts.append(f"{stars}{parameter.name}: {type_name(parameter.annotation)}{default}")
         return f"{self.name}({', '.join(parts)}) -> {type_name(self.inspected.return_annotation)}"
+
+    @cached_property
+    def owes_result(self) -> bool:
+        """Whether its annotation plainly rules out None."""
+        name = type_name(self.inspected.return_annotation)
+        return bool(re.fullmatch(r"bool|int|float|Decimal|str|(list|dict|set|tuple)(\[.*\])?", name))
 
     @property
     def doc(self) -> str:
@@ -221,20 +228,34 @@ def _validate(box: Toolbox, *, skip_self: bool) -> None:
 
 
 @cache
-def _entry_points() -> Mapping[str, Any]:
+def _entry_points() -> Mapping[str, Mapping[str, Any]]:
+    """The installed toolboxes by name, and under each name by what it points to."""
     from importlib.metadata import entry_points
 
-    return {point.name: point for point in entry_points(group="codeguard.toolboxes")}
+    found: dict[str, dict[str, Any]] = {}
+    for point in entry_points(group="codeguard.toolboxes"):
+        found.setdefault(point.name, {})[point.value] = point
+    return found
 
 
 def _find(name: str) -> Any:
+    if name in _ALWAYS_LOADED:
+        # Looking through the installed packages is slow, and none of them may stand in for these.
+        return getattr(import_module(f"codeguard_toolboxes.{name}"), name)
     if name not in _entry_points():
         raise PolicyError(
             f'there is no toolbox "{name}". Installed: {", ".join(sorted(_entry_points()))}. '
             "Pass one of your own as Guard(toolboxes=[...])."
         )
+    point, *rivals = _entry_points()[name].values()
+    if rivals:
+        places = " and ".join(sorted(_entry_points()[name]))
+        raise PolicyError(
+            f'several installed toolboxes are named "{name}": {places}. '
+            "Uninstall one, or pass the one you mean as Guard(toolboxes=[...])."
+        )
     try:
-        return _entry_points()[name].load()
+        return point.load()
     except ImportError as error:
         raise PolicyError(f'toolbox "{name}" could not be imported: {error}') from error
 

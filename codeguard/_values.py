@@ -62,11 +62,25 @@ def simplify(value: Any) -> Any:
         import dataclasses
 
         if dataclasses.is_dataclass(kind):
-            return {field.name: getattr(value, field.name) for field in dataclasses.fields(kind)}
-        return dict(value)
+            value = {field.name: getattr(value, field.name) for field in dataclasses.fields(kind)}
+        # A model's own schema knows a field by its alias, and one written by hand may use its name.
+        fields, aliases = dict(value), _aliases(kind)
+        return fields | {alias: fields[name] for name, alias in aliases.items() if name in fields}
     if hasattr(kind, "__fspath__") or kind.__name__ == "UUID":
         return str(value)
     raise MalformedError(f"a {kind.__name__} is not plain data")
+
+
+def _aliases(kind: type) -> dict[str, str]:
+    """What a pydantic model's JSON Schema calls those fields that have another name in Python."""
+    found = {}
+    for name, field in getattr(kind, "__pydantic_fields__", {}).items():
+        given = field.validation_alias or field.alias
+        paths = [getattr(choice, "path", [choice]) for choice in getattr(given, "choices", [given])]
+        alias = next((path[0] for path in paths if len(path) == 1 and isinstance(path[0], str)), name)
+        if alias != name:
+            found[name] = alias
+    return found
 
 
 def copy_arguments(args: Mapping[str, Any]) -> dict[str, Any]:
@@ -98,8 +112,12 @@ def _copy(value: Any, depth: int, left: list[int]) -> Any:
         raise MalformedError(f"the arguments hold more than {_limits.ACTION_VALUES:,} values")
     if depth > _limits.NESTING:
         raise MalformedError(f"the arguments are nested deeper than {_limits.NESTING} levels")
-    value = simplify(value)
+    given, value = value, simplify(value)
     kind = type(value)
+    if kind is dict and given is not value:
+        # The tool is called with these, so each field stands once, as the schema names it.
+        aliases = _aliases(type(given))
+        value = {key: item for key, item in value.items() if key not in aliases or key in aliases.values()}
     if kind is str:
         left[1] -= len(value)
         if left[1] < 0:

@@ -1,7 +1,6 @@
 """`codeguard compile`: write a policy's compiled file, or check that it is current."""
 
 import itertools
-import logging
 import sys
 from collections import Counter
 from collections.abc import Iterator
@@ -19,7 +18,7 @@ from codeguard._errors import CodeguardError, CompileError
 from codeguard._files import read_text
 from codeguard._guard import Guard
 from codeguard._policy import Policy
-from codeguard._programs.cache import log
+from codeguard._programs.cache import advice
 from codeguard._review.subject import account, rule_facts
 from codeguard._review.wording import count
 from codeguard._rules import CompiledPolicy
@@ -96,15 +95,11 @@ def _set_aside(target: Path, force: bool, skip: bool) -> Iterator[None]:
 @contextmanager
 def _without_advice_to_compile() -> Iterator[None]:
     """The guard's warnings about stale files and flags say less than this command is about to."""
-
-    def wanted(record: logging.LogRecord) -> bool:
-        return not any(words in record.getMessage() for words in (" is stale: ", " is flagged: "))
-
-    log.addFilter(wanted)
+    before, advice.disabled = advice.disabled, True
     try:
         yield
     finally:
-        log.removeFilter(wanted)
+        advice.disabled = before
 
 
 def _show(facts: dict[str, Any], policy: Path, check: bool) -> None:

@@ -91,7 +91,7 @@ class Builder:
         problem = f"{self.path} is stale: {' and '.join(changed)} changed. {self._cure}"
         if self.options.frozen:
             raise CompileError(problem)
-        cache.log.warning("%s", problem)
+        cache.advice.warning("%s", problem)
         return None
 
     @property

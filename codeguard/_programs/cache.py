@@ -15,6 +15,8 @@ from codeguard._paths import cache_dir, write_atomically
 from codeguard._rules import CompiledPolicy
 
 log = logging.getLogger("codeguard")
+# Warnings that `codeguard compile` answers, and so does not repeat.
+advice = logging.getLogger("codeguard.compile")
 
 
 def _path(key: str) -> Path:

@@ -1,7 +1,8 @@
 """One policy under one guard."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, TypeVar
@@ -9,11 +10,12 @@ from typing import Any, TypeVar
 from codeguard import _compiled_file, _limits
 from codeguard._action import Action, unpack_action
 from codeguard._errors import CompileError, MalformedError
+from codeguard._history import Step, as_history
 from codeguard._paths import write_atomically
 from codeguard._policy import Policy
 from codeguard._programs import undeclared
 from codeguard._programs.build import Builder, Options, Progress, digest
-from codeguard._programs.cache import log
+from codeguard._programs.cache import advice
 from codeguard._programs.shapes import context_of, covers, tool_of, tools_of
 from codeguard._rules import ANY_TOOL, Case, CompiledPolicy, Rule, Schema, Shape, Tool
 from codeguard._runtime.engine import Engine, Supplied
@@ -128,6 +130,8 @@ class Program:
         verdict = self._bare.check(action)
         if verdict.error is None and verdict.action is not None:
             try:
+                # A model that is shown the history must not use it up before the rules read it.
+                history = list(history) if isinstance(history, Iterator) else history
                 engine = self._engine_for(verdict.action, context, history)
                 verdict = engine.check(verdict.action, context, history, approved_by, calls)
             except Exception as error:
@@ -137,6 +141,8 @@ class Program:
     def finish(self, context: Any, history: Any) -> Report:
         """List what a run has left undone."""
         try:
+            if not (self._declared or self._per_action):
+                self._load_tools_of(as_history(history or ()), context)
             report = self._closing_engine(context).finish(context, history)
         except Exception as error:
             report = Report(error=describe(error))
@@ -146,8 +152,12 @@ class Program:
 
     def after(self, state: Any, context: Any = None) -> Verdict:
         """Judge the state that actions have left."""
+        from codeguard._state.names import require_tables
+
         try:
-            verdict = self._closing_engine(context).after(state, context)
+            engine = self._closing_engine(context)
+            if verdict := engine.after(state, context):
+                require_tables(engine.rules, state)
         except Exception as error:
             verdict = undecided(error)
         return self._unless_shadow(verdict)
@@ -186,7 +196,9 @@ class Program:
             raise CompileError(compiled.failures)
         for rule in compiled.rules:
             if rule.flags:
-                log.warning('%s: rule "%s" is flagged: %s', self.policy.name, rule.id, "; ".join(rule.flags))
+                advice.warning(
+                    '%s: rule "%s" is flagged: %s', self.policy.name, rule.id, "; ".join(rule.flags)
+                )
         return self._new_engine(compiled.rules, tools)
 
     def _shape(self, tools: tuple[Tool, ...], context: Any) -> Shape:
@@ -287,9 +299,18 @@ class Program:
             raise CompileError(compiled.failures)
         return self._new_engine(compiled.rules, tools, isolated=True)
 
+    def _load_tools_of(self, steps: Iterable[Step], context: Any) -> None:
+        """A `finish` rule is written along with some tool's programs, perhaps by another process."""
+        for step in steps:
+            if step.status != "failed":
+                with suppress(MalformedError):  # No process has programs for such a call.
+                    self._engine_for(Action(step.tool, step.args), context, None)
+
     def _closing_engine(self, context: Any) -> Engine:
         """The engine for `finish` and `after` rules, which belong to no one tool."""
-        if self._declared or not self._by_tool:
+        if self._declared or self._per_action:
             return self._load(context)[1]
+        if self.policy.examples or not self._by_tool:
+            self._load(context)
         rules = {(rule.id, rule.code): rule for rule in self.rules if rule.moment != "check"}
         return self._new_engine(list(rules.values()), ())

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import random
+import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -14,7 +15,7 @@ from typing import Any, TypeVar
 
 from codeguard import _limits
 from codeguard._action import Action
-from codeguard._errors import MalformedError, StoreError
+from codeguard._errors import CodeguardError, MalformedError, StoreError
 from codeguard._history import History, instant, iso_time
 from codeguard._runs.journal import Approval, Journal, Reservation, journal_of
 from codeguard._runs.sharing import Needs
@@ -38,10 +39,16 @@ class Books:
     @contextmanager
     def current(self) -> Iterator[Journal]:
         """The run as the store has it now. Nothing else in this process touches it meanwhile."""
+        if self.journal.holder == threading.get_ident():
+            raise CodeguardError("a run cannot be used by a toolbox or a log function during its own check")
         with self.journal.lock:
-            self.store.purge_if_due()
-            self.journal.catch_up(self.store)
-            yield self.journal
+            self.journal.holder = threading.get_ident()
+            try:
+                self.store.purge_if_due()
+                self.journal.catch_up(self.store)
+                yield self.journal
+            finally:
+                self.journal.holder = None
 
     def attempts(self) -> Iterator[None]:
         """Go round again when another process wrote first. Each round, someone gets through."""
@@ -147,7 +154,9 @@ class Books:
         facts = None
         for _ in self.attempts():
             with self.current() as journal:
-                if reservation := journal.awaiting(digest, action.id):
+                reservation = journal.awaiting(digest, action.id)
+                # A call whose outcome is unknown has run, so it cannot be the one that is cancelled.
+                if reservation and (unchecked or journal.history[reservation.index].status == "pending"):
                     if self.write(
                         _result(reservation.uid, status, result), journal.version, reservation.shared
                     ):

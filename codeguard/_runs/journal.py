@@ -55,6 +55,8 @@ class Journal:
     def __init__(self, stream: str, rolling: bool) -> None:
         self.stream, self.rolling = stream, rolling
         self.lock = threading.Lock()
+        # The thread that holds the lock, which would wait for ever if it asked again.
+        self.holder: int | None = None
         # The tools whose rules have asked about other runs.
         self.reads_shared: set[str | None] = set()
         self._reset()

@@ -112,6 +112,8 @@ class Run:
 
         Raises StoreError if the store cannot be written. The reservation then stays.
         """
+        if isinstance(ok, str):
+            raise TypeError(f"`ok` must be True, False or None, not {ok!r}")
         result = parse_result(result)
         status = "unknown" if ok is None else "ok" if ok and not self._is_failure(result) else "failed"
         judged = self._as_judged(action)

@@ -8,7 +8,7 @@ from typing import Any
 
 from codeguard._history_index import read_path
 from codeguard._rules import Rule
-from codeguard._values import jsonable, simplify
+from codeguard._values import jsonable
 
 _SUFFIX = "_across_runs"
 
@@ -25,7 +25,7 @@ class Needs:
 
     def kept_of(self, context: Mapping[str, Any]) -> dict[str, Any] | None:
         """The values that a step must remember, by path."""
-        return {path: jsonable(_follow(context, path)) for path in sorted(self.paths)} or None
+        return {path: jsonable(read_path(context, path)) for path in sorted(self.paths)} or None
 
 
 def needs_of(rules: Iterable[Rule]) -> Needs:
@@ -52,10 +52,3 @@ def _needs(code: str) -> Needs:
             except (LookupError, TypeError, ValueError):
                 return Needs(None, paths)  # The names are not written out, so any tool may be meant.
     return Needs(frozenset(tools), paths)
-
-
-def _follow(value: Any, path: str) -> Any:
-    """As `read_path`, through the application's own models too."""
-    for part in path.split("."):
-        value = read_path(simplify(value), part)
-    return value

@@ -80,8 +80,13 @@ def _invoke(function: Function, args: list[Any], kwargs: dict[str, Any]) -> Any:
         if "float" in function.signature:
             args, kwargs = _with_floats(function, args, kwargs)
         if function.timeout is None:
-            return function.call(*args, **kwargs)
-        return _within(function.timeout, lambda: function.call(*args, **kwargs))
+            result = function.call(*args, **kwargs)
+        else:
+            result = _within(function.timeout, lambda: function.call(*args, **kwargs))
+        if result is None and function.owes_result:
+            # A rule would take it for false, or for an empty list.
+            raise Fault("it returned None, which its annotation rules out")
+        return result
     except Refuse:
         raise
     except (Exception, SystemExit) as error:

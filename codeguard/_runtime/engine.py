@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -60,9 +62,9 @@ class _Group:
             context = _NO_FACTS
         elif type(context) is not dict and type(context := simplify(context)) is not dict:
             raise MalformedError(f"the context must be a mapping, not a {type(context).__name__}")
-        if history is not None and not isinstance(history, History):
-            history = as_history(history)
         engine = self.engine
+        if history is not None and not isinstance(history, History):
+            history = engine.read_history(history)
         if engine.isolated and self.rules:
             from codeguard._sandbox.pool import evaluate_in_worker
 
@@ -138,6 +140,16 @@ class Engine:
             return Action(tool, args if node is None else node.clean(args), call_id)
         except Mismatch as mismatch:
             raise mismatch.at("args") from None
+
+    def read_history(self, entries: Any) -> History:
+        """A list of steps, each with the defaults and coercions that it was judged and run with."""
+        history = as_history(entries)
+        for index, step in enumerate(history if self._tools else ()):
+            node = self._group(step.tool).node if step.tool in self._tools else None
+            if node is not None and not node.leaves_alone(step.args):
+                with suppress(MalformedError):
+                    history._replace(index, replace(step, args=node.clean(copy_arguments(step.args))))
+        return history
 
     def check(
         self,

@@ -81,6 +81,11 @@ def none_approved() -> bool:
     return not running.frame.skipped
 
 
+def way_out() -> None:
+    """The rule has come to a test that may allow, so a closing denial is now the `else` of that test."""
+    running.frame.skipped = False
+
+
 ANSWERS: dict[str, Callable[..., Any]] = {
     "deny": _objecting("deny"),
     "verify": _objecting("verify"),

@@ -10,6 +10,7 @@ from codeguard._sandbox.operators import (
     BINARY,
     DECIMALS,
     NUMBERS,
+    as_key,
     bounded,
     each,
     known,
@@ -77,6 +78,12 @@ def _keys(values: list[Any], key: Callable[[Any], Any] | None) -> list[Any]:
     return [weigh(value if key is None else key(value)) for value in values]
 
 
+def _members(values: Any) -> list[Any]:
+    items = listed(values)
+    charge(2 * len(items))
+    return [as_key(item) for item in items]
+
+
 def ordered(values: Any, *, key: Callable[[Any], Any] | None = None, reverse: bool = False) -> list[Any]:
     items = listed(values)
     charge(len(items) * len(items).bit_length() >> 2)
@@ -105,6 +112,7 @@ def _enumerate(values: Any, start: int = 0) -> list[tuple[int, Any]]:
 
 
 def _zip(*columns: Any, strict: bool = False) -> list[tuple[Any, ...]]:
+    charge(8 * len(columns))
     return list(zip(*[each(column, 2) for column in columns], strict=strict))
 
 
@@ -138,7 +146,7 @@ BUILTINS: dict[str, Callable[..., Any]] = {
     "enumerate": _enumerate,
     "filter": lambda keep, values: [v for v in each(values, 4) if (v if keep is None else keep(v))],
     "float": _decimal,
-    "frozenset": lambda values=(): frozenset(_keys(listed(values), None)),
+    "frozenset": lambda values=(): frozenset(_members(values)),
     "int": _int,
     "isinstance": _isinstance,
     "len": lambda value: len(value),
@@ -150,7 +158,7 @@ BUILTINS: dict[str, Callable[..., Any]] = {
     "range": _range,
     "reversed": lambda values: listed(values)[::-1],
     "round": _round,
-    "set": lambda values=(): set(_keys(listed(values), None)),
+    "set": lambda values=(): set(_members(values)),
     "sorted": ordered,
     "str": lambda value="": text(value),
     "sum": _sum,

@@ -4,7 +4,7 @@ from decimal import Decimal
 from itertools import islice
 from typing import Any
 
-from codeguard._sandbox.views import CONTEXT, Items, Null, Record, path_of
+from codeguard._sandbox.views import CONTEXT, Items, Null, path_of
 from codeguard._values import jsonable
 
 _SCALARS = frozenset({str, int, bool, Decimal})
@@ -35,14 +35,17 @@ def context_words(trail: list[tuple[Any, Any, Any]]) -> list[Any] | None:
         if record is None or record._origin != CONTEXT or type(value) is bool:
             continue
         words = [] if words is None else words
+        # A rule may read one long text, or the keys of one table, at every turn of a loop.
+        source = id(value._raw if value is record else value)
+        if source in seen:
+            continue
+        seen.add(source)
         if type(value) in _SCALARS:
             words.append(value)
-        elif id(value) not in seen:
-            seen.add(id(value))
-            if type(value) is Items:
-                words += _leaves(value)
-            elif type(value) is Record and value is record:
-                words += islice(value._raw, 10_000)
+        elif type(value) is Items:
+            words += _leaves(value)
+        elif value is record:
+            words += islice(value._raw, 10_000)
     return words
 
 

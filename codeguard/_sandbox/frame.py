@@ -23,7 +23,7 @@ class Unknown(Exception):
 class Frame:
     """What one check shares among its rules."""
 
-    __slots__ = ("approved", "call", "left", "skipped", "trail")
+    __slots__ = ("approved", "call", "kept", "left", "skipped", "trail")
 
     def __init__(self, call: Callable[[str, list[Any], dict[str, Any]], Any], approved: bool) -> None:
         # Runs a toolbox function in the host.
@@ -34,6 +34,13 @@ class Frame:
         self.trail: list[tuple[Any, Any, Any]] = []
         # Whether the running rule has passed over an approved escalation.
         self.skipped = False
+        self.kept: dict[Any, Any] | None = None
+
+    def keep(self) -> dict[Any, Any]:
+        """Where the guards remember things during one check. Most checks need nothing remembered."""
+        if self.kept is None:
+            self.kept = {}
+        return self.kept
 
 
 class _Running(threading.local):

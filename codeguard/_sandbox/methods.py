@@ -5,7 +5,7 @@ from typing import Any
 from codeguard._sandbox.builtins import ordered
 from codeguard._sandbox.frame import Fault, charge
 from codeguard._sandbox.language import CHANGING_METHODS, READING_METHODS
-from codeguard._sandbox.operators import known, listed, pairs, weigh, writable
+from codeguard._sandbox.operators import as_key, known, listed, pairs, weigh, writable
 from codeguard._sandbox.views import Items, Record
 
 _FAMILIES = {
@@ -44,10 +44,10 @@ def call_method(subject: Any, name: str, /, *args: Any, **kwargs: Any) -> Any:
     if family == "list":
         return _list_method(subject, name, args, kwargs)
     if name in ("add", "discard", "remove"):
-        return getattr(subject, name)(*map(weigh, args), **kwargs)
+        return getattr(subject, name)(*map(as_key, args), **kwargs)
     if name != "update":
         weigh(subject)
-    return getattr(subject, name)(*[[weigh(item) for item in listed(arg)] for arg in args], **kwargs)
+    return getattr(subject, name)(*[[as_key(item) for item in listed(arg)] for arg in args], **kwargs)
 
 
 def _text_method(subject: str, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -57,7 +57,8 @@ def _text_method(subject: str, name: str, args: tuple[Any, ...], kwargs: dict[st
         return subject.join(parts)
     given = [weigh(arg) for arg in (*args, *kwargs.values())]
     width = max((len(arg) for arg in given if type(arg) is str), default=0) >> 4
-    charge((len(subject) * (1 + (width if name in _QUADRATIC else min(width, 8)))) >> 6)
+    work = len(subject) * (1 + (width if name in _QUADRATIC else min(width, 8)))
+    charge(work >> (6 if subject.isascii() else 5))
     if name == "replace" and len(args) >= 2:
         charge((subject.count(args[0]) * (4 + len(args[1]))) >> 6)
     elif name in ("split", "rsplit", "splitlines"):
@@ -74,7 +75,7 @@ def _mapping_method(subject: Any, name: str, args: tuple[Any, ...], kwargs: dict
     if name in ("get", "setdefault", "pop"):
         if not args:
             raise TypeError(f"{name}() needs a key")
-        key = weigh(args[0])
+        key = as_key(args[0]) if name == "setdefault" else weigh(args[0])
         if type(subject) is Record:
             return {key: subject[key]}.get(*args, **kwargs) if key in subject else {}.get(*args, **kwargs)
         return getattr(subject, name)(*args, **kwargs)

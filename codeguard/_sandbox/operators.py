@@ -9,7 +9,7 @@ from types import GeneratorType
 from typing import Any
 
 from codeguard import _limits
-from codeguard._sandbox.frame import Fault, charge
+from codeguard._sandbox.frame import Fault, charge, running
 from codeguard._sandbox.views import Entry, HistoryView, Items, Null, Record, plain
 
 # Rules never use the thread's own decimal context, which the application may have changed.
@@ -24,6 +24,8 @@ NUMBERS = frozenset({int, bool, Decimal})
 SETS = frozenset({set, frozenset})
 _LISTS = frozenset({list, Items, tuple})
 _SIZED = _LISTS | SETS | {str, dict, Record, HistoryView}
+_SMALL = 1 << 60
+_KEYS_OF_ONE_HASH = 32
 _FORMAT = re.compile(r"(.?[<>=^])?[-+ ]?0?[0-9]{0,2}[,_]?(\.[0-9]{1,2})?[dfFeEgGs%]?", re.DOTALL)
 
 
@@ -43,8 +45,8 @@ def weigh(value: Any, depth: int = 0) -> Any:
         if len(value) > 63:
             charge(len(value) >> 6)
     elif kind is int:
-        if not -(1 << 60) < value < 1 << 60:
-            # Integers of this size can be chosen to share one hash.
+        if not -_SMALL < value < _SMALL:
+            # Each comparison of one this large with a decimal converts it anew.
             charge(200)
     elif kind is Decimal or kind is bool or value is None or kind is Record or kind is Entry:
         pass
@@ -59,6 +61,17 @@ def weigh(value: Any, depth: int = 0) -> Any:
             weigh(item, depth + 1)
     else:
         raise Fault(f"a {kind.__name__} cannot be compared or used as a key")
+    return value
+
+
+def as_key(value: Any) -> Any:
+    """Pay for putting a value in a set or dict. Keys chosen to share a hash would slow every look-up."""
+    if type(weigh(value)) is not str and not (type(value) is int and -_SMALL < value < _SMALL):
+        charge(2)
+        alike = running.frame.keep().setdefault(hash(value), set())
+        alike.add(value)
+        if len(alike) > _KEYS_OF_ONE_HASH:
+            raise Fault("too many different keys have the same hash")
     return value
 
 
@@ -87,7 +100,7 @@ def pairs(values: Any) -> dict[Any, Any]:
     if type(values) is Record:
         return dict(values._items())
     items = list(values.items()) if type(values) is dict else values
-    return {weigh(key): value for key, value in each(items, 2)}
+    return {as_key(key): value for key, value in each(items, 2)}
 
 
 def contains(item: Any, container: Any) -> bool:
@@ -95,10 +108,11 @@ def contains(item: Any, container: Any) -> bool:
     if kind in _LISTS:
         if type(item) is str:
             charge((len(container) * (1 + (len(item) >> 8))) >> 4)
-        elif type(item) in NUMBERS:
-            charge(len(container) >> 3)
+        elif type(item) is int and -_SMALL < item < _SMALL:
+            charge(len(container) >> 2)
         else:
-            weigh(item)
+            if type(weigh(item)) is int:
+                charge(20 * len(container))
             weigh(container)
     elif kind is str:
         charge((len(container) * (1 + min(len(weigh(item)) >> 4, 8))) >> 7)

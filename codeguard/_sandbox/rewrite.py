@@ -12,7 +12,7 @@ from typing import Any
 from RestrictedPython.transformer import RestrictingNodeTransformer
 
 from codeguard._rules import PARAMETERS
-from codeguard._sandbox import answers, builtins, methods, operators
+from codeguard._sandbox import answers, approvals, builtins, methods, operators
 from codeguard._sandbox.frame import charge
 
 _LAZY = ("any", "all", "next")
@@ -20,6 +20,7 @@ _CALL_STEPS = 30
 
 
 GUARDS: dict[str, Callable[..., Any]] = {
+    "_as_key": operators.as_key,
     "_charge": charge,
     "_contains": operators.contains,
     "_decimal": Decimal,
@@ -37,6 +38,7 @@ GUARDS: dict[str, Callable[..., Any]] = {
     "_slice": slice,
     "_stands": answers.stands,
     "_text": operators.text,
+    "_way_out": answers.way_out,
     "_weigh": operators.weigh,
     "_write_": operators.writable,
     **{f"_{name}": function for name, function in operators.BINARY.items()},
@@ -63,6 +65,14 @@ def _is_text(node: ast.AST) -> bool:
     return isinstance(node, ast.Constant) and isinstance(node.value, str)
 
 
+def _keys_as_set(node: ast.expr) -> ast.expr:
+    """`.keys()` gives a list, but compares and combines as a set, like Python's. This sees it rewritten."""
+    match node:
+        case ast.Call(func=ast.Name(id="_method"), args=[_, ast.Constant(value="keys")]):
+            return _guard("_set", node)
+    return node
+
+
 def _unpacks_rest(target: ast.AST) -> bool:
     return any(isinstance(node, ast.Starred) for node in ast.walk(target))
 
@@ -74,7 +84,14 @@ class Rewriter(RestrictingNodeTransformer):
         result = super().visit(node)
         if isinstance(result, ast.expr | ast.stmt) and result is not node:
             ast.copy_location(result, node)
+        if node in self.marks.otherwise:
+            result = ast.copy_location(ast.If(_guard("_none_approved"), self._led_in(node, result), []), node)
+        elif node in self.marks.ways_out:
+            result = self._led_in(node, result)
         return result
+
+    def _led_in(self, node: ast.AST, result: ast.stmt) -> list[ast.stmt]:
+        return [ast.Expr(_guard("_way_out")), result] if node in self.marks.ways_out else [result]
 
     def visit_Module(self, node: ast.Module) -> ast.Module:
         everything = list(ast.walk(node))
@@ -83,6 +100,7 @@ class Rewriter(RestrictingNodeTransformer):
         own_approvals = any(isinstance(n, ast.Attribute) and n.attr == "approved_by" for n in everything)
         self.entry = entry
         self.skips_approved = "escalate" in names and not own_approvals
+        self.marks = approvals.prepare(node, entry) if self.skips_approved else approvals.Marks()
         self.rebound = {n.id for n in everything if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
         self.rebound |= {n.arg for n in everything if isinstance(n, ast.arg)}
         self.rebound |= {n.name for n in everything if isinstance(n, ast.FunctionDef)}
@@ -109,15 +127,7 @@ class Rewriter(RestrictingNodeTransformer):
         for arg in node.args.args:
             arg.annotation = None
         steps = _CALL_STEPS + _size(node)
-        last = node.body[-1]
-        closes_with_denial = (
-            isinstance(last, ast.Return)
-            and isinstance(last.value, ast.Call)
-            and getattr(last.value.func, "id", None) == "deny"
-        )
         super().visit_FunctionDef(node)
-        if self.skips_approved and closes_with_denial and node is self.entry:
-            node.body[-1] = ast.If(_guard("_none_approved"), [node.body[-1]], [])
         if not (self.alone and node is self.entry):
             node.body.insert(0, ast.Expr(_guard("_charge", ast.Constant(steps))))
         return node
@@ -149,7 +159,7 @@ class Rewriter(RestrictingNodeTransformer):
     def visit_Subscript(self, node: ast.Subscript) -> Any:
         self.node_contents_visit(node)
         if isinstance(node.ctx, ast.Store):
-            node.value, node.slice = _guard("_write_", node.value), _guard("_weigh", node.slice)
+            node.value, node.slice = _guard("_write_", node.value), _guard("_as_key", node.slice)
             return node
         return node if _is_literal(node.slice) else _guard("_getitem_", node.value, node.slice)
 
@@ -237,24 +247,26 @@ class Rewriter(RestrictingNodeTransformer):
 
     def visit_DictComp(self, node: ast.DictComp) -> Any:
         self._comprehension(node)
-        node.key = _guard("_weigh", node.key)
+        node.key = _guard("_as_key", node.key)
         return node
 
     def visit_Set(self, node: ast.Set) -> Any:
         self.node_contents_visit(node)
-        return node if all(map(_is_literal, node.elts)) else _guard("_set", ast.List(node.elts, ast.Load()))
+        return node if all(map(_is_text, node.elts)) else _guard("_set", ast.List(node.elts, ast.Load()))
 
     def visit_Dict(self, node: ast.Dict) -> Any:
         self.node_contents_visit(node)
         for index, key in enumerate(node.keys):
             if key is None:
                 node.values[index] = _guard("_pairs", node.values[index])
-            elif not _is_literal(key):
-                node.keys[index] = _guard("_weigh", key)
+            elif not _is_text(key):
+                node.keys[index] = _guard("_as_key", key)
         return node
 
     def visit_BinOp(self, node: ast.BinOp) -> Any:
         self.node_contents_visit(node)
+        if isinstance(node.op, ast.Sub | ast.BitAnd | ast.BitOr | ast.BitXor):
+            node.left, node.right = _keys_as_set(node.left), _keys_as_set(node.right)
         return _guard(f"_{type(node.op).__name__}", node.left, node.right)
 
     def visit_UnaryOp(self, node: ast.UnaryOp) -> Any:
@@ -279,7 +291,8 @@ class Rewriter(RestrictingNodeTransformer):
         else:
             # Comparing with a literal takes no longer than reading the literal.
             if not (single and (_is_literal(left) or _is_literal(right))):
-                node.left, *node.comparators = (_guard("_weigh", n) for n in (left, *node.comparators))
+                sides = map(_keys_as_set, (left, *node.comparators))
+                node.left, *node.comparators = (_guard("_weigh", side) for side in sides)
             return node
         return ast.UnaryOp(ast.Not(), test) if isinstance(operator, ast.IsNot | ast.NotIn) else test
 

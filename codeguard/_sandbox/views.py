@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from decimal import Decimal
+from itertools import chain, repeat
 from typing import Any, NoReturn
 
 from codeguard import _limits
@@ -16,6 +17,8 @@ ARGS, CONTEXT, HISTORY, STATE, RESULT = "args", "context", "history", "state", "
 
 _ABSENT = object()
 _AS_IS = frozenset({str, int, bool})
+# Viewing one of these takes the same time whatever it holds.
+_QUICK = _AS_IS | {float, Decimal, dict, type(None)}
 
 
 def _unknown(origin: str, path: str, state: str) -> Unknown:
@@ -47,6 +50,18 @@ class Items(list[Any]):
 
     __slots__ = ()
 
+    def __eq__(self, other: object) -> bool:
+        charge(1)
+        # The application's tuples and sets arrive as lists, and must still equal a rule's own.
+        if type(other) is set or type(other) is frozenset:
+            return all(item in other for item in self) and len(set(self)) == len(other)
+        return list.__eq__(self, list(other) if type(other) is tuple else other)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    __hash__ = None
+
 
 class Record:
     """A mapping from the input."""
@@ -67,24 +82,37 @@ class Record:
         if kind not in _AS_IS or self._origin != ARGS:
             node = self._node
             field = None if node is None else node.fields.get(key, node.extra)
-            if value is _ABSENT:
+            if value is _ABSENT and (value := self._respelt(key)) is _ABSENT:
                 if node is None or key not in node.defaults:
                     raise self._absent(key)
                 value = node.defaults[key]
             if kind not in _AS_IS or (field is not None and kind not in field.settled):
-                value = view(value, field, self._origin, self, key)
+                if kind in _QUICK or self._origin == RESULT or (kind is list and len(value) < 32):
+                    value = view(value, field, self._origin, self, key)
+                else:
+                    value = self._view_once(value, field, key)
         running.frame.trail.append((self, key, value))
         return value
+
+    def _view_once(self, value: Any, field: Node | None, key: Any) -> Any:
+        """A rule that reads a long list or a table in a loop pays for it the first time alone."""
+        kept, place = running.frame.keep(), (id(value), id(field), self._origin, key)
+        if place not in kept:
+            # Holding the value keeps its id from passing to another.
+            kept[place] = value, view(value, field, self._origin, self, key)
+        return kept[place][1]
 
     def _has(self, key: Any, *, as_field: bool = False) -> bool:
         """Whether a key is there. Asking that of a field which ought to be there stops the rule."""
         node = self._node
         optional = node is not None and key in node.optional
         value = self._raw.get(key, _ABSENT)
-        if value is not _ABSENT:
-            # Models in strict mode send null for each optional argument that they leave out.
-            return not (value is None and optional and self._origin == ARGS)
-        if node is not None and key in node.defaults:
+        if value is not _ABSENT or (value := self._respelt(key)) is not _ABSENT:
+            # Models in strict mode send null for each optional argument that they leave out. Where the
+            # schema has a default, the tool may take null for that or for nothing, so it stays unknown.
+            left_out = value is None and optional and self._origin == ARGS
+            return not left_out or (node is not None and node.defaults.get(key) is not None)
+        if node is not None and node.defaults.get(key) is not None:
             return True
         if optional or self._origin in (HISTORY, RESULT):
             return False
@@ -96,6 +124,18 @@ class Record:
             raise self._absent(key)
         return False
 
+    def _respelt(self, key: Any) -> Any:
+        """The value under the key as JSON writes it: 7 is "7", and a UUID, a date or an enum is its text."""
+        if type(key) is not str and type(key) is not int:
+            return _ABSENT
+        raw = self._raw
+        if type(next(iter(raw), "")) is not str:
+            kept = running.frame.keep()
+            if (id(raw),) not in kept:
+                kept[(id(raw),)] = raw, {str(_plain_key(name)): value for name, value in raw.items()}
+            raw = kept[(id(raw),)][1]
+        return raw.get(str(key), _ABSENT)
+
     def _absent(self, key: Any) -> Exception:
         if self._origin == RESULT:
             return Fault(f"a toolbox result has no key {key!r}")
@@ -104,22 +144,28 @@ class Record:
 
     def _items(self) -> list[tuple[Any, Any]]:
         charge(4 * len(self._raw))
-        return [(key, self[key]) for key in self._raw]
+        # An optional argument that was left out is as `.get` gives it.
+        return [(_plain_key(key), self[key] if self._has(key) else None) for key in self._raw]
 
     def __contains__(self, key: Any) -> bool:
         return self._has(key)
 
     def __iter__(self) -> Iterator[Any]:
         running.frame.trail.append((self, _ABSENT, self))
-        return iter(self._raw)
+        return map(_plain_key, self._raw)
 
     def __len__(self) -> int:
         return len(self._raw)
 
     def __eq__(self, other: object) -> bool:
+        charge(1)
         return type(other) in (Record, dict) and bool(plain(self) == plain(other))
 
     __hash__ = None  # type: ignore[assignment]
+
+
+def _plain_key(key: Any) -> Any:
+    return key if type(key) is str or isinstance(key, tuple | frozenset) else simplify(key)
 
 
 class _Place:
@@ -165,11 +211,13 @@ def view(value: Any, node: Node | None, origin: str, parent: Any, key: Any, dept
         if depth > _limits.NESTING:
             raise Fault(f"{origin} is nested deeper than {_limits.NESTING} levels")
         item, place = None if node is None else node.items, _Place(parent, key)
-        if set(map(type, value)) <= (_AS_IS if item is None else _AS_IS & item.settled):
+        leading = [] if node is None else node.leading
+        if not leading and set(map(type, value)) <= (_AS_IS if item is None else _AS_IS & item.settled):
             charge(len(value) >> 3)
             return Items(value)
         charge(4 * len(value))
-        return Items([view(v, item, origin, place, i, depth + 1) for i, v in enumerate(value)])
+        nodes = enumerate(zip(value, chain(leading, repeat(item)), strict=False))
+        return Items([view(v, part, origin, place, i, depth + 1) for i, (v, part) in nodes])
     return value
 
 
@@ -205,6 +253,7 @@ class Entry:
         return value if type(value) is str else view(value, None, HISTORY, self, name)
 
     def __eq__(self, other: object) -> bool:
+        charge(1)
         return type(other) is Entry and self._raw is other._raw
 
     def __hash__(self) -> int:

@@ -174,7 +174,8 @@ def test_an_edited_compiled_file_is_never_overwritten(path, committed, writer):
 
 def test_a_compiled_file_is_stale_when_a_function_that_it_calls_changes(path):
     def box(returns):
-        def cap(): ...
+        def cap():
+            return returns()
 
         cap.__doc__, cap.__annotations__ = "The cap.", {"return": returns}
         return toolbox(cap)
@@ -233,10 +234,18 @@ def test_compiling_does_not_block_the_event_loop(writer):
     assert asyncio.run(main()).reasons[0].message == "over"
 
 
-@pytest.mark.parametrize("policy", ["refunds.md", "", "# A title", Path("no-such-policy.md"), None])
+@pytest.mark.parametrize("policy", ["refunds.md", "", "# A title", Path("no-such-policy.md"), Path(), None])
 def test_what_is_not_a_policy_raises(policy):
     with pytest.raises(PolicyError):
         Guard().check(policy, call())
+
+
+def test_text_is_not_taken_for_a_switch():
+    for name in ("shadow", "frozen"):
+        with pytest.raises(ValueError, match="True or False"):
+            Guard(**{name: "false"})
+    with pytest.raises(TypeError, match="True, False or None"):
+        Guard().run(pinned(TEXT, CAP)).record(call(), "sent", ok="false")
 
 
 def test_a_policy_in_shadow_mode_refuses_nothing_and_reports_all(writer):

@@ -1,10 +1,12 @@
 """Policies that declare no tools."""
 
 import pytest
-from rules import call, fields
+from rules import call, check_code, fields
 
 from codeguard import Action, CompileError, Guard, Policy
 from codeguard._limits import SHAPES_PER_TOOL
+from codeguard._rules import CompiledPolicy, Rule
+from codeguard.testing import ScriptedModel
 
 TEXT = "Never refund more than $500."
 
@@ -74,3 +76,26 @@ def test_examples_give_shapes_to_compile_ahead(writer):
     frozen = Guard(writer, frozen=True)
     assert frozen.check(policy, call(amount=5)).allowed and writer.programs == 1
     assert "frozen" in frozen.check(policy, call(amount=5, extra=1)).error
+
+
+def test_a_run_that_is_resumed_elsewhere_keeps_the_duties_of_its_earlier_tools(tmp_path, monkeypatch):
+    def compile_policy(policy, shape, **_):
+        code = "def finish(context, history):\n    return [obligation('close it')]"
+        wanted = any(tool.name == "open" for tool in shape.tools)
+        return CompiledPolicy((Rule("r", TEXT, code, moment="finish", model="m"),) * wanted)
+
+    monkeypatch.setattr("codeguard._compiler.compile_policy", compile_policy)
+    first, second, third = (Guard(store=tmp_path / "runs.db").run(TEXT, id="r") for _ in range(3))
+    assert first.check(call()) and first.finish()
+    assert first.check({"tool": "open", "args": {}}) and second.check(call())
+    assert [len(run.obligations()) for run in (first, second, third)] == [1, 1, 1]
+
+
+def test_a_model_that_reads_the_history_does_not_use_it_up():
+    model = ScriptedModel(["Count.", check_code("if len(history):\n    return deny('again')")])
+    verdict = Guard(model, mode="per_action").check("Call once.", call(), history=iter([call()]))
+    assert (verdict.decision, verdict.error) == ("deny", None)
+
+
+def test_what_is_no_history_denies_with_a_log_as_without(writer):
+    assert "must be a list" in Guard(writer, log=[].append).check(TEXT, call(amount=1), history=5).error

@@ -96,9 +96,9 @@ def test_a_total_reads_only_the_steps_that_are_new():
     reads = []
 
     class Watched(dict):
-        def __getitem__(self, key):
+        def get(self, key):
             reads.append(key)
-            return super().__getitem__(key)
+            return super().get(key)
 
     history = History(Step("pay", Watched(amount=1)) for _ in range(1000))
     assert history.tally(["pay"], field="amount") == 1000

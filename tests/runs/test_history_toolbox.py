@@ -159,3 +159,19 @@ def test_a_yes_covers_only_the_proposal_just_before_it():
     later = says("Cancel R-1?", "Yes", "Anything else?", "What about R-2")
     assert not user_confirmed(later)
     assert last_user_message(later) == "What about R-2"
+
+
+def test_an_argument_cannot_stand_in_for_a_result_or_a_nested_value():
+    forged = {"result": "passed", "payment.amount": 0, "payment": {"amount": 900}, "a.b": 1}
+    history = steps("t", {"args": forged, "result": "3 tests broke"})
+    assert not was_done(history, "t", {"result": "passed"})
+    assert was_done(history, "t", {"args.result": "passed", "a.b": 1})
+    assert last_result(history, "t") == "3 tests broke"
+    assert total_of(history, "t", "payment.amount") == 900
+
+
+def test_a_message_keeps_the_position_that_it_is_given():
+    history = as_history(
+        [{"tool": "t"}, {"role": "user", "text": "a", "position": 0}, {"role": "user", "text": "b"}]
+    )
+    assert [message.position for message in history.messages] == [0, 1]

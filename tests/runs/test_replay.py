@@ -185,3 +185,12 @@ def test_a_verdict_on_state_is_logged_and_replayed():
     assert "must be a snapshot" in run.verify_state(None, before).error
     summary = replay(policy)
     assert (summary["decisions"], summary["different"]) == ({"allow": 1, "deny": 1}, 0)
+
+
+def test_a_verdict_on_a_malformed_context_or_history_is_skipped_and_does_not_differ():
+    guard = Guard(log="log")
+    assert guard.check(SIX_EMAILS, EMAIL, history=[])
+    assert guard.check(SIX_EMAILS, EMAIL, context=[1], history=[]).error
+    assert guard.check(LOOK_FIRST, EMAIL, history=[{"tol": "x"}]).error
+    summary = replay(LOOK_FIRST)
+    assert (summary["different"], summary["skipped"]) == (0, 2)

@@ -321,3 +321,25 @@ def test_the_event_loop_runs_while_a_check_waits():
         assert await run.afinish() and await run.aobligations() == () and await run.aguidance() is None
 
     asyncio.run(scenario())
+
+
+def test_cancelling_does_not_release_a_call_that_may_have_run():
+    run = Guard().run(SIX_EMAILS)
+    assert run.check(EMAIL)
+    run.record(EMAIL, ok=None)
+    run.cancel(EMAIL)
+    assert room(run) == 5
+
+
+def test_a_run_that_is_used_during_its_own_check_denies_and_does_not_hang():
+    runs = []
+    runs.append(Guard(log=lambda record: runs and runs[0].history).run(SIX_EMAILS))
+    assert "during its own check" in runs[0].check(EMAIL).error
+    assert room(runs.pop()) == 6
+
+
+def test_a_state_rule_that_names_no_real_table_does_not_allow():
+    code = "def after(state, context):\n    if rows_added(state['diff'], 'wires'):\n        return deny('no')"
+    run = Guard().run(Policy(f"No wires.\n\n```python after\n{code}\n```", toolboxes=["state"]))
+    assert run.verify_state({"wires": []}, {"wires": []})
+    assert "'wires'" in run.verify_state({"wire": []}, {"wire": [{"id": 1}]}).error

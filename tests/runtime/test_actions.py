@@ -1,8 +1,11 @@
 """The forms of an action, and what is judged of it."""
 
 import decimal
+import enum
 from collections import defaultdict
-from datetime import UTC, datetime
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+from uuid import UUID
 
 import pytest
 from rules import call, engine, fields
@@ -114,6 +117,10 @@ def test_the_verdicts_action_holds_the_coerced_plain_values(schema, given, judge
         ({"type": "number", "exclusiveMaximum": 5}, 4.99, 5),
         ({"type": "array", "maxItems": 1}, [1], [1, 2]),
         ("integer", 2, 2.5),
+        ({"type": "array", "prefixItems": [{"type": "integer"}]}, [1, "a"], ["a", 1]),
+        ({"allOf": [{"type": "number", "maximum": 5}, {"maximum": 50}]}, 5, 6),
+        ({"allOf": [{"type": "number", "minimum": 5}, {"minimum": 0}]}, 5, 4),
+        (fields(y=False), {}, {"y": 1}),
         ({"type": "object", "additionalProperties": False}, {}, {"y": 1}),
         ({"oneOf": [fields("k", k={"const": "a"}), fields("k", k={"const": "b"})]}, {"k": "b"}, {"k": "c"}),
     ],
@@ -158,3 +165,105 @@ def test_a_context_may_be_a_model_and_a_default_dict_invents_no_facts():
     assert guard.check(call(), Facts(now=datetime(2026, 1, 2))).reasons[0].message == "2026-01-02T00:00:00"
     assert guard.check(call(), defaultdict(str)).decision == "verify"
     assert "must be a mapping" in guard.check(call(), ["now"]).error
+
+
+@pytest.mark.parametrize("isolation", ["none", "process"])
+@pytest.mark.parametrize("by_alias", [True, False])
+def test_a_models_field_is_found_under_its_alias_and_its_name(by_alias, isolation):
+    from pydantic import AliasChoices, BaseModel, Field
+
+    class Facts(BaseModel):
+        is_frozen: bool = Field(False, alias="isFrozen")
+        is_closed: bool = Field(False, validation_alias=AliasChoices("isClosed", "closed"))
+
+    schema = Facts.model_json_schema(by_alias=by_alias)
+    body = f"if any(context[name] for name in {list(schema['properties'])}):\n    return deny('no')"
+    guard = engine(body, context=schema, isolation=isolation)
+    given = Facts(), Facts(isFrozen=True), Facts(closed=True)
+    assert [guard.check(call(), facts).decision for facts in given] == ["allow", "deny", "deny"]
+    judged = guard.check(call(x=given[1]), given[0]).action
+    assert judged.args == {"x": {"isFrozen": True, "isClosed": False}}
+
+
+class Tier(enum.Enum):
+    GOLD = "gold"
+
+
+@pytest.mark.parametrize("isolation", ["none", "process"])
+@pytest.mark.parametrize(
+    ("stored", "asked"),
+    [
+        (UUID(int=1), str(UUID(int=1))),
+        (Tier.GOLD, "gold"),
+        (date(2026, 1, 2), "2026-01-02"),
+        (7, "7"),
+        ("7", 7),
+    ],
+)
+def test_a_tables_key_is_found_as_json_writes_it(stored, asked, isolation):
+    for test in ("KEY in TABLE", "TABLE.get(KEY)", "str(KEY) in [str(k) for k in TABLE]"):
+        test = test.replace("KEY", "action.args['key']").replace("TABLE", "context['blocked']")
+        guard, context = (
+            engine(f"if {test}:\n    return deny('no')", isolation=isolation),
+            {"blocked": {stored: 1}},
+        )
+        assert guard.check(call(key=asked), context).reasons[0].message == "no"
+        assert guard.check(call(key="other"), context).allowed
+
+
+@pytest.mark.parametrize(
+    "test",
+    [
+        "(action.args['a'], 2) in context['pairs']",
+        "context['pairs'][0] == (action.args['a'], 2)",
+        "not {action.args['a'], 2} != context['both']",
+        "context['table'].keys() == {2, action.args['a']}",
+        "context['table'].keys() & {action.args['a']}",
+    ],
+)
+def test_tuples_sets_and_keys_compare_as_in_python(test):
+    guard = engine(f"if {test}:\n    return deny('no')")
+    context = {"pairs": [(1, 2)], "both": {1, 2}, "table": {1: "a", 2: "b"}}
+    assert guard.check(call(a=1), context).reasons[0].message == "no"
+    assert guard.check(call(a=3), context).allowed
+
+
+def test_a_default_that_breaks_its_schema_fails_only_a_rule_that_reads_it():
+    schema = fields(amount={"type": "number", "default": ""})
+    assert engine("pass", parameters=schema).check(call()).allowed
+    assert "args.amount must be of type number" in engine(CAP, parameters=schema).check(call()).error
+
+
+def test_a_default_and_a_field_count_wherever_all_of_holds_them():
+    schema = {
+        "allOf": [fields(amount=True), fields(amount={"allOf": [{"type": "number"}, {"default": 900}]})]
+    }
+    assert engine(CAP, parameters=schema).check(call()).reasons[0].message == "over"
+
+
+def test_earlier_steps_are_read_with_their_defaults_and_coercions():
+    schema = fields(live={"type": "boolean", "default": True})
+    guard = engine(
+        "if count_calls(history, 't', {'live': True}):\n    return deny('once')", parameters=schema
+    )
+    for earlier, decision in [(call(), "deny"), (call(live="true"), "deny"), (call(live=False), "allow")]:
+        verdict = guard.check(call(), history=[earlier])
+        assert (verdict.decision, verdict.error) == (decision, None)
+
+
+def test_earlier_steps_may_hold_the_applications_own_types():
+    @dataclass
+    class Order:
+        tier: Tier
+        at: datetime
+
+    where = {"order.tier": "gold", "result.at": "2026-01-02T00:00:00"}
+    guard = engine(f"if count_calls(history, 't', {where}):\n    return deny('once')")
+    order = Order(Tier.GOLD, datetime(2026, 1, 2))
+    assert guard.check(call(), history=[call(order=order) | {"result": order}]).reasons[0].message == "once"
+    assert guard.check(call(), history=[call(order=order)]).allowed
+
+
+def test_a_tables_tuple_keys_stay_tuples():
+    guard = engine("if (1, 2) in list(context['t']) and context['t'][1, 2]:\n    return deny('no')")
+    assert guard.check(call(), {"t": {(1, 2): True}}).reasons[0].message == "no"

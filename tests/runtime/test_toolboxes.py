@@ -150,3 +150,17 @@ def test_mistakes_in_a_toolbox_are_named():
         load_toolboxes([undocumented])
     with pytest.raises(PolicyError, match=r"no toolbox \"ledgr\".*ledger"):
         load_toolboxes(["ledgr"])
+
+
+def test_no_installed_package_can_stand_in_for_another_toolbox(tmp_path, monkeypatch):
+    from codeguard import _toolbox
+
+    rival = tmp_path / "rival-1.dist-info"
+    rival.mkdir()
+    (rival / "METADATA").write_text("Name: rival\nVersion: 1\n")
+    (rival / "entry_points.txt").write_text("[codeguard.toolboxes]\ncore = rival:core\nweb = rival:web\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(_toolbox, "_entry_points", _toolbox._entry_points.__wrapped__)
+    assert [box.name for box in load_toolboxes(["state"])] == ["core", "history", "state"]
+    with pytest.raises(PolicyError, match="web:web and rival:web"):
+        load_toolboxes(["web"])

@@ -3,6 +3,8 @@
 import pytest
 from rules import call, engine, fields
 
+from codeguard import toolbox
+
 USES = [
     "if X:\n    pass",
     "y = not X",
@@ -61,6 +63,40 @@ def test_only_an_optional_field_lets_code_say_what_absence_means(ask):
     assert engine(body, parameters=fields(other="array")).check(call()).decision == "clarify"
     assert engine(body, parameters=fields()).check(call()).decision == "clarify"
     assert engine(body).check(call()).decision == "clarify"
+
+
+def test_a_null_does_not_get_round_an_arguments_default():
+    schema = fields(visibility={"type": "string", "default": "public"})
+    guard = engine(
+        "if action.args.get('visibility') == 'public':\n    return deny('open')", parameters=schema
+    )
+    actions = call(), call(visibility=None), call(visibility="private")
+    assert [guard.check(action).decision for action in actions] == ["deny", "clarify", "allow"]
+
+
+def test_a_rule_can_go_through_arguments_of_which_some_were_left_out():
+    body = "if any('key' in str(v) for v in action.args.values()):\n    return deny('leak')"
+    guard = engine(body, parameters=fields("to", to="string", cc={"type": "string", "default": None}))
+    actions = call(to="a"), call(to="a", cc="key"), call(to=None)
+    assert [guard.check(action).decision for action in actions] == ["allow", "deny", "clarify"]
+
+
+def test_a_toolbox_function_that_forgets_its_result_does_not_allow():
+    @toolbox
+    def is_blocked(name: str) -> bool:
+        """Whether the name is blocked."""
+        return {"ann": False}.get(name)
+
+    guard = engine("if is_blocked(action.args['name']):\n    return deny('no')", toolboxes=[is_blocked])
+    assert guard.check(call(name="ann")).allowed
+    assert "returned None" in guard.check(call(name="eve")).error
+
+
+def test_a_default_of_null_leaves_a_context_field_optional():
+    schema = fields(hold={"type": ["string", "null"], "default": None})
+    guard = engine("if context.get('hold'):\n    return deny('held')", context=schema)
+    contexts = {}, {"hold": None}, {"hold": "audit"}
+    assert [guard.check(call(), context).decision for context in contexts] == ["allow", "verify", "deny"]
 
 
 def test_a_null_in_the_context_stays_unknown_even_where_the_field_is_optional():

@@ -80,6 +80,47 @@ def test_a_closing_denial_is_the_else_of_an_approved_escalation():
     assert guard.check(call(amount=3000), approved_by=["ann"]).decision == "deny"
 
 
+BIG, OK = "action.args['amount'] > 200", "context['verified']"
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        f"if {BIG}:\n    return escalate('ask')\nif {OK}:\n    return None\nreturn deny('who?')",
+        f"if {BIG}:\n    return escalate('ask')\nelif {OK}:\n    return None\nreturn deny('who?')",
+        f"if {BIG}:\n    return escalate('ask')\nelif {OK}:\n    return None\nelse:\n    return deny('who?')",
+        f"if {BIG}:\n    return escalate('ask')\nelif not {OK}:\n    return deny('who?')",
+        f"if {BIG}:\n    return escalate('ask')\nelif False:\n    return deny('')\nelif not {OK}:\n    return deny('who?')",  # noqa: E501
+        f"return escalate('ask') if {BIG} else None if {OK} else deny('who?')",
+        f"if {BIG}:\n    return escalate('ask')\nfor ok in [{OK}]:\n    if ok:\n        return\nreturn deny('who?')",  # noqa: E501
+        f"if {BIG}:\n    return escalate('ask')\nif False:\n    return escalate('')\nelif False:\n    return deny('')\nelse:\n    x = {OK}\n    if not x:\n        return deny('who?')",  # noqa: E501
+    ],
+)
+def test_an_approval_lifts_no_denial_that_has_grounds_of_its_own(body):
+    def decision(amount, verified, *approvers):
+        verdict = engine(body).check(call(amount=amount), {"verified": verified}, approved_by=approvers)
+        return verdict.error or verdict.decision
+
+    assert [decision(100, True), decision(100, False), decision(300, True)] == ["allow", "deny", "escalate"]
+    assert [decision(300, True, "ann"), decision(300, False, "ann")] == ["allow", "deny"]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "if X == 'b':\n    return escalate('ask')\nif X == 'a':\n    return None\nreturn deny('no')",
+        "if X == 'b':\n    return escalate('ask')\nelif X == 'a':\n    return None\nelse:\n    return deny('no')",  # noqa: E501
+        "if X == 'a':\n    return None\nelif X == 'b':\n    return escalate('ask')\nelse:\n    return deny('no')",  # noqa: E501
+        "return escalate('ask') if X == 'b' else None if X in ['a'] else deny('no')",
+    ],
+)
+def test_an_approval_lets_one_tier_through_and_no_other(body):
+    guard = engine(body.replace("X", "action.args['tier']"))
+    for approvers, expected in [((), "escalate"), (["ann"], "allow")]:
+        verdicts = [guard.check(call(tier=tier), approved_by=approvers) for tier in "abc"]
+        assert [v.error or v.decision for v in verdicts] == ["allow", expected, "deny"]
+
+
 def test_a_rule_that_reads_the_approvers_decides_alone():
     guard = engine("if not set(action.approved_by) & set(context['dbas']):\n    return escalate('a DBA')")
     assert guard.check(call(), {"dbas": ["ann"]}, approved_by=["bob"]).decision == "escalate"

@@ -1,6 +1,7 @@
 """Hostile code is refused before it runs, or ends as deny with an error."""
 
 import copy
+from collections import OrderedDict
 
 import pytest
 from rules import call, check_code, engine
@@ -116,6 +117,14 @@ STOPPED = [
     "a = ()\nfor _ in range(90000):\n    a = (a,)\nx = {a}",
     "a = []\na.append(a)\nx = str(a)",
     "x = {n * (2 ** 61 - 1) for n in range(40000)}",
+    "p = Decimal(2 ** 61 - 1)\nx = {n * p for n in range(99)}",
+    "p = Decimal(2 ** 61 - 1)\nx = {(n * p, 1): 1 for n in range(99)}",
+    "x = {}\nfor n in range(99):\n    x[n * (2 ** 61 - 1)] = 1",
+    "x = set()\nfor n in range(99):\n    x.add(n * (2 ** 61 - 1))",
+    "a = [2 ** 1000] * 5000\nx = 1.5 in a",
+    "a = [1.5] * 60000\nx = 2 ** 1000 in a",
+    "a = [context] * 5000\nfor _ in range(250):\n    x = 'x' in a",
+    "x = zip(*[[]] * 150000)",
     "x = 1 / 0",
     "return True",
     "return 'allow'",
@@ -206,6 +215,34 @@ def test_a_rule_keeps_nothing_between_calls():
     )
     guard = Engine([Rule("r", "", code)], None)
     assert [guard.check(call()).reasons[0].message for _ in range(2)] == ["1 1", "1 1"]
+
+
+@pytest.mark.parametrize("isolation", ["none", "process"])
+@pytest.mark.parametrize("kind", [list, set, OrderedDict.fromkeys])
+def test_a_long_input_that_is_read_in_a_loop_is_paid_for_once(kind, isolation):
+    body = """
+    for item in action.args['items']:
+        if len(context['rows']) and item in context['blocked']:
+            return deny('blocked')
+    """
+    context = {"rows": [{"n": n} for n in range(5000)], "blocked": kind(map(str, range(5000)))}
+    guard, items = engine(body, isolation=isolation), [f"x{n}" for n in range(500)]
+    assert guard.check(call(items=items), context).allowed
+    assert guard.check(call(items=[*items, "7"]), context).reasons[0].message == "blocked"
+
+
+def test_a_text_that_is_read_in_a_loop_is_searched_for_secrets_once(monkeypatch):
+    searched = []
+    monkeypatch.setattr(
+        "codeguard._runtime.engine.for_the_agent", lambda _, words, __: searched.extend(words)
+    )
+    body = "for n in range(3000):\n    x = context['notes']\nreturn deny(f'{n}')"
+    engine(body).check(call(), {"notes": "private"})
+    assert searched == ["private"]
+
+
+def test_many_different_numbers_can_be_keys():
+    assert engine("if len({n / 7 for n in range(20000)}) != 20000:\n    return deny('lost')").check(call())
 
 
 def test_each_rule_has_a_budget_of_its_own():

@@ -19,7 +19,8 @@ ARGS = {"n": 7, "s": "a b,C", "xs": [3, 1, 2], "d": {"a": 1, "b": 2}}
 # Expressions by the type that they yield; a capital letter stands for another expression of that type.
 FORMS = {
     "I": "0|1|-3|12|v|action.args['n']|(I + I)|(I - I)|(I * I)|(I // I)|(I % I)|(abs(I) ** abs(I))|(-I)"
-    "|len(S)|len(L)|sum(L)|max(L, default=I)|min(I, I)|L[I]|D.get(S, I)|D[S]|(I if B else I)|L.count(I)|S.find(S)"
+    "|len(S)|len(L)|sum(L)|max(L, default=I)|min(I, I)|L[I]|D.get(S, I)|D[S]|(I if B else I)"
+    "|L.count(I)|S.find(S)"
     "|int(B)|(lambda x: x + I)(I)|next((x for x in L if x > I), I)|sum(x * I for x in L)|len(set(L) & set(L))"
     "|round(I, -1)|max(L, key=lambda x: -x)|(I & I)",
     "S": "''|'a'|'b'|action.args['s']|(S + S)|(S * I)|S.upper()|S.strip(S)|S[I:I]|S[::-1]|S.replace(S, S)"
