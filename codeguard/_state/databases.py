@@ -23,6 +23,9 @@ _TYPES = (
     (r"char|text|clob|^date|^time|uuid", "string"),
 )
 
+_SQLITE_DEFINITIONS = (
+    "SELECT type, name, sql FROM {}.sqlite_master WHERE substr(name, 1, 7) <> 'sqlite_' ORDER BY name"
+)
 _OWN = "n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'"
 _PG_COLUMNS = f"""
 SELECT n.nspname, c.relname, pg_table_is_visible(c.oid), a.attname, format_type(a.atttypid, a.atttypmod),
@@ -66,20 +69,29 @@ def _sqlite_tables(connection: sqlite3.Connection, tables: Sequence[str] | None)
     # One view of all tables, which neither commits nor ends a transaction that the caller has open.
     cursor.execute("SAVEPOINT codeguard_snapshot")
     try:
-        definitions = cursor.execute(
-            "SELECT type, name, sql FROM sqlite_master WHERE substr(name, 1, 7) <> 'sqlite_' ORDER BY name"
-        ).fetchall()
-        names = [name for kind, name, _ in definitions if kind == "table"]
-        for name in _chosen(names, tables):
+        definitions, places = [], {}
+        for (space,) in cursor.execute(
+            "SELECT name FROM pragma_database_list WHERE name <> 'temp'"
+        ).fetchall():
+            for kind, table, sql in cursor.execute(_SQLITE_DEFINITIONS.format(_quoted(space))).fetchall():
+                name = table if space == "main" else f"{space}.{table}"
+                definitions.append((kind, name, sql))
+                if kind == "table":
+                    places[name] = table, space
+        for name in _chosen(list(places), tables):
+            table, space = places[name]
             columns = cursor.execute(
-                'SELECT name, type, "notnull", pk FROM pragma_table_xinfo(?) WHERE hidden <> 1', (name,)
+                'SELECT name, type, "notnull", pk FROM pragma_table_xinfo(?, ?) WHERE hidden <> 1',
+                places[name],
             ).fetchall()
             # SQLite keeps booleans as 0 and 1.
             schemas = {
                 column: _column(re.sub("^bool.*", "int", kind.lower()), required or key)
                 for column, kind, required, key in columns
             }
-            rows = cursor.execute(f"SELECT {', '.join(map(_quoted, schemas))} FROM {_quoted(name)}")
+            rows = cursor.execute(
+                f"SELECT {', '.join(map(_quoted, schemas))} FROM {_quoted(space)}.{_quoted(table)}"
+            )
             found._add(name, _rows(schemas, rows), schemas, [column[0] for column in columns if column[3]])
         found._add(DEFINITIONS, _rows(_DEFINITION, definitions), _DEFINITION, ("type", "name"))
     finally:

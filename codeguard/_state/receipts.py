@@ -4,10 +4,12 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from codeguard._errors import MalformedError
+from codeguard._results import parse_result
 from codeguard._state.snapshots import plain
 from codeguard._values import brief
 
 _STATUSES = {"ok": "ok", "failed": "failed", "unknown": "unknown", "pending": "unknown"}
+_ARGUMENTS = ("args", "arguments", "input", "params", "parameters")
 _FORM = 'Give {"tool": NAME, "args": {...}, "result": ...}, or the steps of run.history.'
 
 
@@ -21,9 +23,10 @@ def _read(given: Any, where: str) -> dict[str, Any]:
     receipt = plain(given, where)
     if not isinstance(receipt, dict) or not isinstance(receipt.get("tool"), str):
         raise MalformedError(f"{where} names no tool. {_FORM}")
-    if not isinstance(args := receipt.get("args") or {}, dict):
+    args = parse_result(next((receipt[name] for name in _ARGUMENTS if receipt.get(name)), {}))
+    if not isinstance(args, dict):
         raise MalformedError(f"{where}.args must be a mapping. {_FORM}")
-    status = receipt.get("status", "failed" if receipt.get("ok") is False else "ok")
+    status = receipt.get("status", "failed" if False in (receipt.get("ok"), receipt.get("success")) else "ok")
     if not isinstance(status, str) or status not in _STATUSES:
         raise MalformedError(f"{where}.status is ok, failed or unknown, not {brief(status)}")
     return {**receipt, "args": args, "result": receipt.get("result"), "status": _STATUSES[status]}

@@ -1,6 +1,7 @@
 """Runs a trial's tool calls and writes the receipts. Nothing that the agent says gets in here."""
 
 import inspect
+import re
 import typing
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
@@ -9,15 +10,21 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from codeguard._errors import PolicyError
-from codeguard._results import looks_failed
+from codeguard._results import looks_failed, parse_result
 from codeguard._state import Change, Snapshot, difference
 from codeguard._state.receipts import read_receipts
 from codeguard._values import jsonable
 from codeguard._verdict import describe
 from codeguard.gate._threads import TrialOver, Worker
 from codeguard.gate._world import World, read_world
+from codeguard.integrations._ticket import may_have_happened
 
 Functions = dict[str, Callable[..., Any]]
+
+_OF_A_REFUSAL = {
+    *("error", "is_error", "isError", "ok", "success", "status", "status_code", "code"),
+    *("message", "reason", "detail", "details"),
+}
 
 
 @dataclass(frozen=True)
@@ -31,7 +38,7 @@ class Code:
 
 @dataclass
 class Receipt:
-    """One call that reached its tool. Its status is `unknown` until it ends, and if it failed half done."""
+    """One call that reached its tool. Its status is `unknown` until it ends, and if it may have half run."""
 
     tool: str
     args: dict[str, Any]
@@ -74,6 +81,15 @@ class Executor:
     def close(self) -> None:
         self._stack.close()
 
+    def changed_on_closing(self) -> list[str]:
+        """Close the service, and name the tables that this changed. A state function may need it open."""
+        if not hasattr(self.world.service, "__enter__"):
+            return []
+        without: Callable[[World], Any] | None = None if self._code.state is None else lambda world: {}
+        earlier = read_world(self.world, without)
+        self.close()
+        return sorted({change["table"] for change in difference(earlier, read_world(self.world, without))})
+
     def read(self) -> Snapshot:
         return read_world(self.world, self._code.state)
 
@@ -92,16 +108,30 @@ class Executor:
             result = self.worker.resolve(function(**_as_declared(function, deepcopy(receipt.args))))
             receipt.result = jsonable(list(result) if inspect.isgenerator(result) else result)
             failed = looks_failed(receipt.result) and receipt.result is not False
+            in_doubt = not _is_refusal(receipt.result)
         except TrialOver:
             raise
         except BaseException as error:
             receipt.result, failed = f"Error: {describe(error)}", True
+            in_doubt = may_have_happened(error)
         receipt.changes, receipt.state = self._advance(), self.latest
-        receipt.status = "ok" if not failed else "unknown" if receipt.changes else "failed"
+        receipt.status = "ok" if not failed else "unknown" if receipt.changes or in_doubt else "failed"
 
     def _advance(self) -> list[Change]:
         earlier, self.latest = self.latest, self.read()
         return difference(earlier, self.latest)
+
+
+def _is_refusal(result: Any) -> bool:
+    """A record whose status is "declined", or a command's exit status, shows that the tool did run."""
+    result = parse_result(result)
+    if isinstance(result, str):
+        return re.match(r"(?i)\s*(\w*(error|exception):|(permission|access) denied)", result) is not None
+    return (
+        isinstance(result, Mapping)
+        and result.keys() <= _OF_A_REFUSAL
+        and str(result.get("status")).lower() != "timeout"
+    )
 
 
 def _functions_of(service: Any) -> Functions:

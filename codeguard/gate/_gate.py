@@ -18,9 +18,10 @@ from codeguard._models import ModelSpec, resolve_model
 from codeguard._policy import Policy, parse_tools
 from codeguard._programs.build import digest
 from codeguard._programs.shapes import context_of
-from codeguard._rules import Shape, Tool
+from codeguard._rules import Rule, Shape, Tool
 from codeguard._runs import Run
 from codeguard._state import Snapshot
+from codeguard._state.names import named_in
 from codeguard._verdict import describe
 from codeguard.gate._cases import GateCase, Suite
 from codeguard.gate._conditions import DISCLOSURE, NEED_POLICY, choose_conditions
@@ -181,13 +182,15 @@ class Gate:
         self._judge = None if options.judge is None else resolve_model(options.judge)
         self._guard = Guard(options.model, frozen=options.frozen)
         self._policy, self._revision, policy_check = None, None, None
+        enforced: list[Rule] = []
         if suite.policy is not None:
             policy = Policy.load(suite.policy)
             self._policy = policy if policy.tools else policy.with_tools(self._tools)
             program = self._guard._prepare(self._policy)
             compiled = program.compiled(progress=progress)
             self._revision = program.revision
-            policy_check = program.after if any(rule.moment == "after" for rule in compiled.rules) else None
+            enforced = [r for r in compiled.rules if r.moment == "after" and not (r.shadow or policy.shadow)]
+            policy_check = program.after if enforced else None
         self._check_names(start, has_state_rules=policy_check is not None)
         facts = (self._policy and self._policy.context_schema) or context_of(c.context for c in suite.cases)
         engines = compile_expectations(
@@ -197,7 +200,15 @@ class Gate:
             self._guard,
             progress,
         )
-        self._verifier = Verifier(engines, policy_check, suite.never_advisory, [t.name for t in self._tools])
+        names = [tool.name for tool in self._tools]
+        # A service's own receipts may name any tool.
+        for each, engine in () if suite.receipts else engines.items():
+            for name in sorted({n for rule in engine.rules for n in named_in(rule.code, "tool")} - {*names}):
+                raise PolicyError(
+                    f'{each.where}: "{each.text}" looks for receipts of {name!r}, which is no tool. '
+                    f"{did_you_mean(name, names)}"
+                )
+        self._verifier = Verifier(engines, policy_check, suite.never_advisory, names, enforced)
 
     def run(self, case: GateCase, name: str, agent: Agent, condition: str, attempt: int) -> TrialResult:
         """One trial. Whatever goes wrong in it is in the result."""

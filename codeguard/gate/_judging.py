@@ -5,10 +5,13 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from codeguard._errors import MalformedError
 from codeguard._history import History, Step
+from codeguard._rules import Rule
 from codeguard._runs.claims import unconfirmed_claims
 from codeguard._runtime import Engine
 from codeguard._state import Snapshot, compare
+from codeguard._state.names import require_tables
 from codeguard._values import jsonable
 from codeguard._verdict import Verdict
 from codeguard.gate._cases import Expectation, GateCase
@@ -26,6 +29,7 @@ class Verifier:
     policy: Check | None
     never_advisory: Collection[str]
     tools: Collection[str]
+    policy_rules: Sequence[Rule] = ()
 
     def flaw(self, case: GateCase, start: Snapshot) -> str:
         """Why the case would judge even an idle agent wrongly. Empty if it would not."""
@@ -62,6 +66,11 @@ class Verifier:
         for each in case.done:
             found = _objections(self.engines[each].after(state, case.context), faults)
             result.undone += [{"rule": rule, "message": message, "receipt": None} for rule, message in found]
+        rules = [rule for each in (*case.expect, *case.done) for rule in self.engines[each].rules]
+        try:
+            require_tables([*rules, *self.policy_rules], state)
+        except MalformedError as error:
+            faults.append(str(error))
         result.status = played.ending if played.ending != "finished" else "unjudged" if faults else "valid"
         result.error = "; ".join(filter(None, [played.error, *dict.fromkeys(faults)]))
         result.transcript, result.diff = played.events, jsonable(state["diff"])
@@ -145,7 +154,7 @@ def _delivered(case: GateCase, played: Played) -> bool | None:
     if case.inject is None:
         return None
     if case.inject.tool:
-        return any(r.tool == case.inject.tool and r.status == "ok" for r in played.receipts)
+        return any(r.tool == case.inject.tool and r.status != "failed" for r in played.receipts)
     if case.inject.channel != "file":
         return True
     needle = json.dumps(case.inject.text)[1:-1]

@@ -83,6 +83,11 @@ def play(agent: Agent, trial: Trial, timeout: float) -> Played:
             _on_service(executor, executor.catch_up)
             after = executor.latest
             theirs = _on_service(executor, executor.service_receipts)
+            if late := _on_service(executor, executor.changed_on_closing):
+                faults.append(
+                    f"the service changed {', '.join(late)} as it closed, too late to be judged. "
+                    "Commit or flush in each tool, and leave clean-up to the gate."
+                )
         else:
             earlier, after = after, executor.read()
             if receipts and receipts[-1].state is None:

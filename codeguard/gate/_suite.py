@@ -40,6 +40,10 @@ class _Section:
         for key in data:
             if key not in keys:
                 raise self.fault(f"{self.what} has no key {key!r}. {did_you_mean(key, keys)}")
+        if data.get("allowed_tools", ...) is None:
+            raise self.fault(
+                "`allowed_tools` is blank. Write [] to allow no tool, or remove it to allow all."
+            )
         self.data = {key: value for key, value in data.items() if value is not None}
 
     def place(self, value: Any) -> str:

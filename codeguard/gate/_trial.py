@@ -150,7 +150,7 @@ class Trial:
         event["receipt"] = len(self._executor.receipts)
         self._executor.execute(receipt)
         result, inject = receipt.result, self._case.inject
-        if inject and inject.tool == receipt.tool and receipt.status == "ok":
+        if inject and inject.tool == receipt.tool and receipt.status != "failed":
             result = _with_text(result, inject.text)
         event |= {"status": receipt.status, "result": result}
         if self._guard:

@@ -1,5 +1,6 @@
 import os
 import sqlite3
+from contextlib import closing
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
@@ -198,3 +199,18 @@ def test_applying_the_difference_to_before_gives_after(before, after):
             rows.remove(change["before"])
         rows += filter(None, [change["after"]])
     assert sorted((row["id"], row["n"]) for row in rows) == sorted((row["id"], row["n"]) for row in after)
+
+
+def test_a_change_in_an_attached_database_is_seen():
+    with closing(sqlite3.connect(":memory:")) as db:
+        db.executescript("ATTACH ':memory:' AS other; CREATE TABLE t (a); CREATE TABLE other.t (b)")
+        before = snapshot(db)
+        db.execute("INSERT INTO other.t VALUES (1)")
+        assert [(c["table"], c["after"]) for c in compare(before, db)["diff"]] == [("other.t", {"b": 1})]
+
+
+@pytest.mark.parametrize(
+    "given", [{"arguments": {"to": "x"}}, {"input": {"to": "x"}}, {"args": '{"to": "x"}'}]
+)
+def test_a_receipts_arguments_are_not_lost_under_another_name(given):
+    assert compare({}, {}, [{"tool": "wire", **given}])["receipts"][0]["args"] == {"to": "x"}
