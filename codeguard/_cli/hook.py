@@ -120,6 +120,7 @@ def _answer(path: Path, options: dict[str, Any]) -> None:
     timer = threading.Timer(options["timeout"], _fail, [f"no answer within {options['timeout']:g} s"])
     timer.daemon = True
     timer.start()
+    path = path.absolute()
     gc.disable()  # The process lives for a moment, and collecting is a tenth of it.
     output, sys.stdout = sys.stdout, sys.stderr  # A toolbox that prints must not spoil the JSON.
     try:
@@ -132,15 +133,21 @@ def _answer(path: Path, options: dict[str, Any]) -> None:
 
         log.disabled = True  # Standard error is the refusal's text, and has the cause once.
         event = parse_json(sys.stdin.buffer.read())
-        store = options["store"]
+        policy, store = _policy(path), options["store"]
         if store is None:
             data_dir().mkdir(parents=True, exist_ok=True)
             store = data_dir() / "claude-code.sqlite"
-        guard = Guard(frozen=True, store=store, log=options["log"])
+        elif "://" not in store:
+            store = Path(store).absolute()
+        facts, verdicts = (options[name] and options[name].absolute() for name in ("context", "log"))
         # One stream for each policy, so that two hooks on one session do not count each other's steps.
         name = str(path.resolve())
-        supervisor = Supervisor(_policy(path), guard=guard, finish=options["finish"], key=name)
-        reply = answer(supervisor, event, _hosts.facts_from(options["context"]), name)
+        # Relative paths in a command start where the agent stands, wherever this process was started.
+        if isinstance(event, dict) and isinstance(here := event.get("cwd"), str) and os.path.isdir(here):
+            os.chdir(here)
+        guard = Guard(frozen=True, store=store, log=verdicts)
+        supervisor = Supervisor(policy, guard=guard, finish=options["finish"], key=name)
+        reply = answer(supervisor, event, _hosts.facts_from(facts), name)
         print(json.dumps(reply), file=output, flush=True)
     except BaseException as error:
         text = (

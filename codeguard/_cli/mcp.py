@@ -1,6 +1,7 @@
 """`codeguard mcp`: guard any MCP server, as a proxy in front of it."""
 
 import os
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -73,6 +74,9 @@ def _headers(server: tuple[str, ...], given: tuple[str, ...]) -> dict[str, str]:
         raise click.BadParameter("a URL takes no arguments.", param_hint="SERVER")
     if not all(":" in header for header in given):
         raise click.BadParameter("write it as 'Name: value'.", param_hint="--header")
+    for name in re.findall(r"\$\{?([A-Z_][A-Z\d_]*)\b", " ".join(given)):
+        if name not in os.environ:
+            raise click.BadParameter(f"the variable {name} is not set.", param_hint="--header")
     pairs = (os.path.expandvars(header).split(":", 1) for header in given)
     return {name.strip(): value.strip() for name, value in pairs}
 

@@ -4,8 +4,9 @@ A framework validates arguments on their way to a tool, and its defaults, coerci
 them. So the guard judges the result of that validation, and then proves that the tool will get the same.
 """
 
+import io
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,6 +23,14 @@ Reader = Callable[[Any], tuple[Mapping[str, Any], Any]]
 def unchanged(args: Any) -> tuple[Mapping[str, Any], Any]:
     """The reader for a tool that gets its arguments as they are."""
     return args, args
+
+
+def listed(args: Mapping[str, Any]) -> dict[str, Any]:
+    """With lists for iterators, which the check would use up. Pydantic makes one of any `Iterable`."""
+    return {
+        name: list(value) if isinstance(value, Iterator) and not isinstance(value, io.IOBase) else value
+        for name, value in args.items()
+    }
 
 
 @dataclass(frozen=True)
@@ -78,6 +87,10 @@ def plain(value: Any, depth: int = 0) -> Any:
     if depth > _limits.NESTING:
         raise MalformedError(f"the arguments are nested deeper than {_limits.NESTING} levels")
     kind = type(value)
+    if isinstance(value, io.IOBase):
+        raise MalformedError(
+            "an open file cannot be checked without using it up; pass its text, or `hide` it"
+        )
     if hasattr(kind, "get_secret_value"):
         return plain(value.get_secret_value(), depth + 1)
     if getattr(kind, "__pydantic_root_model__", False):
@@ -103,6 +116,20 @@ def plain(value: Any, depth: int = 0) -> Any:
     if isinstance(value, dict):
         return {str(simplify(key)): plain(item, depth + 1) for key, item in value.items()}
     return [plain(item, depth + 1) for item in value] if isinstance(value, list) else value
+
+
+def refuse_other_cases(args: Any, schema: Any) -> None:
+    """Go's JSON decoder ignores case, so such a server would take `Amount` for the judged `amount`."""
+    if isinstance(args, list):
+        for item in args:
+            refuse_other_cases(item, schema.get("items") if isinstance(schema, Mapping) else None)
+    elif isinstance(args, dict) and isinstance(schema, Mapping):
+        declared = schema.get("properties") or {}
+        folded = {name.casefold(): name for name in declared}
+        for name, value in args.items():
+            if name not in declared and name.casefold() in folded:
+                raise MalformedError(f"there is no argument {name!r}; write {folded[name.casefold()]!r}")
+            refuse_other_cases(value, declared.get(name))
 
 
 def schema_name(name: str, field: Any) -> str:

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import re
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping, Sequence
 from contextlib import suppress
 from contextvars import ContextVar, Token
@@ -24,6 +25,13 @@ from codeguard.integrations._transcript import Turn, turns_of
 P = ParamSpec("P")
 R = TypeVar("R")
 Answer = bool | str | None
+
+# What a person types at `approve=lambda verdict: input(...)` to refuse. It must not pass for their name.
+_NO = (
+    r"(?i)\W*(?:\Z|(?:n|no+|nope|nah|not|none|null|never|false|0|q|quit|exit|stop|wait|skip|later|pending"
+    r"|do not|don.?t|deny|denied|(?:reject|abort)(?:ed)?|(?:decline|refuse|disapprove)d?|cancel(?:l?ed)?)"
+    r"[,.!:;]*(?:\s|\Z))"
+)
 
 
 class Refusal(str):
@@ -147,8 +155,8 @@ class GuardedTools:
         if "conversation_id" in supervisor.options:
             if id is not None:
                 raise ValueError("give either the option `conversation_id` or an id here, not both")
-            id = supervisor._option("conversation_id", ())
-        key = supervisor._option("key", ()) or ""
+            id = supervisor.name("conversation_id", ())
+        key = supervisor.name("key", ())
         run: Conversation = supervisor.conversation(id, context, key, kind=Conversation)
         run._tools = self
         return run
@@ -275,15 +283,8 @@ def _refusal(ticket: Ticket) -> Refusal:
 def _answered(ticket: Ticket, answer: Any) -> Ticket:
     if not isinstance(answer, bool | str | None):
         raise TypeError(f"`approve` must return a name, True, False or None, not a {type(answer).__name__}")
-    if isinstance(answer, str) and answer.strip().lower() in (
-        "n",
-        "no",
-        "false",
-        "deny",
-        "reject",
-        "decline",
-    ):
-        answer = False  # As from `approve=lambda verdict: input(...)`.
+    if isinstance(answer, str) and re.match(_NO, answer):
+        answer = False
     return ticket.answered(bool(answer), answer if isinstance(answer, str) else None)
 
 

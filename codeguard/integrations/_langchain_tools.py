@@ -18,6 +18,7 @@ from codeguard._errors import MalformedError
 from codeguard._programs.cache import log
 from codeguard._values import brief
 from codeguard.integrations._arguments import Call, plain
+from codeguard.integrations._ticket import may_have_happened
 from codeguard.integrations._tools import described
 
 
@@ -76,8 +77,11 @@ def _study(tool: BaseTool) -> _Known:
     return _Known(described(tool.name, tool.description, parameters), model, injected)
 
 
-def sealed(request: ToolCallRequest, args: dict[str, Any]) -> ToolCallRequest:
-    """The request with the checked arguments, and a tool that refuses others from middleware further in."""
+def sealed(request: ToolCallRequest, args: dict[str, Any], raised: list[Exception]) -> ToolCallRequest:
+    """The request with the checked arguments, and a tool that refuses others from middleware further in.
+
+    Its exceptions are added to `raised`, since `handle_tool_errors` turns a time-out into a plain failure.
+    """
     assert request.tool is not None
     tool, checked = request.tool, deepcopy(args)
     fields = tool.args.keys()
@@ -90,22 +94,31 @@ def sealed(request: ToolCallRequest, args: dict[str, Any]) -> ToolCallRequest:
         return ToolMessage(text, tool_call_id=call["id"], name=tool.name, status="error")
 
     def invoke(call: Any, *more: Any, **named: Any) -> Any:
-        return refusal(call) or tool.invoke(call, *more, **named)
+        try:
+            return refusal(call) or tool.invoke(call, *more, **named)
+        except Exception as error:
+            raised.append(error)
+            raise
 
     async def ainvoke(call: Any, *more: Any, **named: Any) -> Any:
-        return refusal(call) or await tool.ainvoke(call, *more, **named)
+        try:
+            return refusal(call) or await tool.ainvoke(call, *more, **named)
+        except Exception as error:
+            raised.append(error)
+            raise
 
     copy = tool.model_copy()
     vars(copy).update(invoke=invoke, ainvoke=ainvoke)
     return request.override(tool=copy, tool_call={**request.tool_call, "args": args})
 
 
-def outcome_of(result: Any, request: ToolCallRequest) -> tuple[Any, bool]:
+def outcome_of(result: Any, request: ToolCallRequest, raised: list[Exception]) -> tuple[Any, bool | None]:
     """A call's result, and whether it succeeded. A tool may wrap its message in commands."""
+    failure = None if any(map(may_have_happened, raised)) else False
     for item in result if isinstance(result, list) else [result]:
         update = item.update if isinstance(item, Command) else [item]
         for messages in update.values() if isinstance(update, Mapping) else [update]:
             for message in messages if isinstance(messages, list) else [messages]:
                 if isinstance(message, ToolMessage) and message.tool_call_id == request.tool_call["id"]:
-                    return str(message.text) or message.content, message.status != "error"
+                    return str(message.text) or message.content, message.status != "error" or failure
     return None, True

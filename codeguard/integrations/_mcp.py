@@ -14,7 +14,7 @@ from codeguard._programs.cache import log
 from codeguard._runtime.calls import off_loop
 from codeguard._trajectories import _text
 from codeguard._values import brief
-from codeguard.integrations._arguments import Call
+from codeguard.integrations._arguments import Call, refuse_other_cases
 from codeguard.integrations._extras import needs_extra
 from codeguard.integrations._supervisor import Scene, Supervisor
 from codeguard.integrations._ticket import Ticket, refused_for
@@ -113,7 +113,10 @@ class Proxy:
         async for message in _messages(stream):
             method, id, params = message.get("method"), message.get("id"), message.get("params") or {}
             if method == "tools/call":
-                if id is not None:  # As a notification it could be neither refused nor recorded.
+                if id in self.calls:
+                    error = {"code": wire.INVALID_REQUEST, "message": "A call with this id is still running."}
+                    await self.to_client({"id": id, "error": error})
+                elif id is not None:  # As a notification it could be neither refused nor recorded.
                     self.calls[id] = anyio.CancelScope()
                     self.tasks.start_soon(self.call, message, self.calls[id])
                 continue
@@ -222,13 +225,16 @@ class Proxy:
                 reply = await self.checked_call(message["id"], message.get("params") or {})
             except Exception as error:
                 reply = _refusal(refused_for(error), message.get("params") or {})
+            del self.calls[message["id"]]
             await self.to_client({**reply, "id": message["id"]})
-        self.calls.pop(message["id"], None)
+        if self.calls.get(message["id"]) is scope:
+            del self.calls[message["id"]]
 
     async def checked_call(self, id: Any, params: Json) -> Json:
         tools, name, args = await self.known_tools(params), params.get("name"), params.get("arguments")
-        if name not in tools:
+        if not isinstance(name, str) or name not in tools:
             raise MalformedError(f"the server has no usable tool named {brief(name)}")
+        refuse_other_cases(args, tools[name]["parameters"])
         identity = json.dumps([name, args], sort_keys=True)
         earlier = self.paused.pop(str(params.get("requestState")), {})
         if earlier.get("call") != identity:

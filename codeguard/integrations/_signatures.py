@@ -8,7 +8,7 @@ from typing import Any
 from codeguard._errors import MalformedError
 from codeguard._policy import parse_tools
 from codeguard._policy.schemas import _arguments_model
-from codeguard.integrations._arguments import Call
+from codeguard.integrations._arguments import Call, listed
 from codeguard.integrations._tools import described
 
 
@@ -97,4 +97,4 @@ class Function:
     def _typed(self, args: Mapping[str, Any]) -> dict[str, Any]:
         model = self._model.model_validate(args)
         fields = {field.alias: getattr(model, name) for name, field in self._model.model_fields.items()}
-        return {**(model.model_extra or {}), **fields}
+        return listed({**(model.model_extra or {}), **fields})

@@ -4,6 +4,7 @@ Everything here may block, so async adapters call it through `off_loop`.
 """
 
 import hashlib
+import inspect
 import json
 import threading
 import time
@@ -21,6 +22,7 @@ from codeguard._results import Failure
 from codeguard._runs import Run
 from codeguard._runs.run import Context, Facts
 from codeguard._runs.store import Version, Write
+from codeguard._runtime.calls import _within
 from codeguard._verdict import Obligation, Report, describe, undecided
 from codeguard.integrations._arguments import Call
 from codeguard.integrations._ticket import Alone, Ticket, outer_run, preview, refused_for
@@ -28,6 +30,7 @@ from codeguard.integrations._tools import Catalogue
 from codeguard.integrations._transcript import Turn, add_new_turns, forget_guidance
 
 _RUN_OPTIONS = ("key", "failed", "retention", "max_guidance")
+_OPTION_SECONDS = 30
 
 
 class Options(TypedDict, total=False):
@@ -35,11 +38,11 @@ class Options(TypedDict, total=False):
 
     guard: Guard
     context: Facts | Callable[..., Facts | Awaitable[Facts]]
-    conversation_id: str | Callable[..., str]
-    approver: str | Callable[..., str]
+    conversation_id: str | Callable[..., str | Awaitable[str]]
+    approver: str | Callable[..., str | Awaitable[str]]
     finish: Literal["turn", "conversation"]
     check_claims: bool
-    key: str | Callable[..., str]
+    key: str | Callable[..., str | Awaitable[str]]
     failed: Failure
     retention: timedelta | float
     max_guidance: int
@@ -99,15 +102,15 @@ class Supervisor:
             )
         if context is None and not callable(self.options.get("context")):
             context = self._option("context", ())
-        return self._run(id, context, self._option("key", ()) if key is None else key, **more)
+        return self._run(id, context, self.name("key", ()) if key is None else key, **more)
 
     def open(self, scene: Scene) -> Run:
         """The scene's run, with its new messages recorded."""
         id = scene.id
-        if "conversation_id" in self.options and not (id := self._option("conversation_id", scene.host)):
-            raise ValueError(f"conversation_id gave {id!r}, which is no id")
+        if "conversation_id" in self.options:
+            id = self.name("conversation_id", scene.host)
         context = partial(self._option, "context", scene.host) if scene.context is None else scene.context
-        run = self._run(id, context, self._option("key", scene.host), Run if id else Alone, scene.tools)
+        run = self._run(id, context, self.name("key", scene.host), Run if id else Alone, scene.tools)
         if id and scene.turns and outer_run.get() is None:
             with self._locks[hash(id) % len(self._locks)]:
                 add_new_turns(run, scene.turns)
@@ -134,7 +137,20 @@ class Supervisor:
             return refused_for(error)
 
     def approver(self, scene: Scene) -> str:
-        return str(self._option("approver", scene.host) or "user")
+        return self.name("approver", scene.host) or "user"
+
+    def name(self, option: str, host: tuple[Any, ...]) -> str:
+        """An option that names something. One that differed for each call would lift every limit."""
+        given = self._option(option, host)
+        # Awaited on a thread, since `conversation` may be called on the loop's own.
+        value = _within(_OPTION_SECONDS, lambda: given) if inspect.isawaitable(given) else given
+        needed = option == "conversation_id" or (option == "key" and callable(self.options.get(option)))
+        if value is None and not needed:
+            return ""
+        text = str(value)
+        if value is None or " at 0x" in text or (option == "conversation_id" and not text):
+            raise ValueError(f"`{option}` gave {value!r:.60}, which is no id; return a string")
+        return text
 
     def close(self, scene: Callable[[], Scene], *, can_go_back: bool = True) -> str | None:
         """The agent wants to stop: None lets it, and a text sends it back. Raises UnfinishedError."""

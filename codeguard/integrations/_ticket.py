@@ -101,7 +101,7 @@ class Ticket:
             log.error("The result of %s is not recorded: %s", self.action.tool, describe(error))
 
     def raised(self, error: BaseException) -> None:
-        self.record(error, None if _may_have_happened(error) else False)
+        self.record(error, None if may_have_happened(error) else False)
 
     def cancel(self) -> None:
         """Release the call's reservation, if it has one. Failing that it counts, which is the safe side."""
@@ -110,7 +110,7 @@ class Ticket:
                 self.run.cancel(self.action)
 
 
-def _may_have_happened(error: BaseException | None) -> bool:
+def may_have_happened(error: BaseException | None) -> bool:
     """A call that was cut off may have had its effect, so it must go on counting against limits."""
     for _ in range(8):
         if error is None:

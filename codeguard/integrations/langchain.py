@@ -191,15 +191,16 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any], Adapter):
     ) -> Any:
         if not ticket.allowed:
             return _refusal(ticket, request)
+        raised: list[Exception] = []
         try:
             with ticket.running():
-                result = handler(sealed(request, ticket.args))
+                result = handler(sealed(request, ticket.args, raised))
         except GraphBubbleUp:
             raise  # The tool has paused, and its call stays pending.
         except BaseException as error:
             ticket.raised(error)
             raise
-        ticket.record(*outcome_of(result, request))
+        ticket.record(*outcome_of(result, request, raised))
         return result
 
     async def _arun(
@@ -207,15 +208,16 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any], Adapter):
     ) -> Any:
         if not ticket.allowed:
             return _refusal(ticket, request)
+        raised: list[Exception] = []
         try:
             with ticket.running():
-                result = await handler(sealed(request, ticket.args))
+                result = await handler(sealed(request, ticket.args, raised))
         except GraphBubbleUp:
             raise
         except BaseException as error:
             await off_loop(ticket.raised, error)
             raise
-        await off_loop(ticket.record, *outcome_of(result, request))
+        await off_loop(ticket.record, *outcome_of(result, request, raised))
         return result
 
 

@@ -7,7 +7,7 @@ from typing import Any, Unpack
 
 from codeguard._guard import PolicyLike
 from codeguard._runtime.calls import off_loop
-from codeguard.integrations._arguments import Call, plain
+from codeguard.integrations._arguments import Call, listed, plain
 from codeguard.integrations._extras import needs_extra
 from codeguard.integrations._supervisor import Adapter, Options, Scene, Supervisor
 from codeguard.integrations._ticket import outer_id
@@ -141,9 +141,9 @@ def _call(name: str, args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTo
         return validated, validated
 
     def rewrite(given: Any) -> tuple[Mapping[str, Any], Any]:
-        return read(tool.args_validator.validate_python(given, context=ctx.validation_context))
+        return read(listed(tool.args_validator.validate_python(given, context=ctx.validation_context)))
 
-    return Call(name, args, ctx.tool_call_id, read, rewrite)
+    return Call(name, listed(args), ctx.tool_call_id, read, rewrite)
 
 
 def _single_argument(tool: Any) -> Any:

@@ -4,6 +4,7 @@ import asyncio
 import subprocess
 import sys
 import threading
+from collections.abc import Iterable
 from contextlib import suppress
 
 import pytest
@@ -380,3 +381,35 @@ def test_the_package_itself_imports_no_framework():
 def test_a_missing_extra_is_named(module, missing, extra):
     done = python(f"import sys; sys.modules[{missing!r}] = None; import codeguard.integrations.{module}")
     assert f'pip install "codeguard-policy[{extra}]"' in done.stderr.splitlines()[-1]
+
+
+@pytest.mark.parametrize("option", ["conversation_id", "key"])
+async def test_an_id_that_is_missing_or_new_each_time_refuses_and_lifts_no_limit(make, shop, chat, option):
+    for bad in (None, object()):
+        with suppress(ValueError, UnfinishedError):
+            await make(**{option: lambda *_, bad=bad: bad}).say(Chat(None), "Go.", [call("mail", to="a")])
+    assert shop.ran == []
+
+
+async def test_an_async_function_may_name_the_conversation(make, shop, chat):
+    async def named(*_):
+        return "one"
+
+    host = make(conversation_id=named, key=named)
+    await host.say(Chat(None), "Go.", *([call("mail", to="a")] for _ in range(4)))
+    assert shop.ran == [("mail", "a")] * 2
+
+
+async def test_checking_an_iterable_does_not_use_it_up(make, chat):
+    got = []
+
+    def notify(names: Iterable[str]) -> str:
+        """Tell these people."""
+        got.extend(names)
+        return "told"
+
+    policy = rule("Never tell Eve.", 'if "eve" in action.args["names"]:\n    return deny("Eve")', "notify")
+    await make(policy, [notify]).say(
+        chat, "Go.", [call("notify", names=["eve"])], [call("notify", names=["al"])]
+    )
+    assert got == ["al"]

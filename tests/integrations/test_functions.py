@@ -1,4 +1,5 @@
 import asyncio
+import io
 import json
 import pickle
 from concurrent.futures import ThreadPoolExecutor
@@ -116,7 +117,9 @@ def test_leaving_a_conversation_with_duties_open_raises_but_hides_no_other_error
 
 @pytest.mark.parametrize(
     ("answer", "runs"),
-    [(True, True), ("dana", True), (False, False), (None, False), ("", False), ("No", False), (1, False)],
+    [(True, True), ("dana", True), (False, False), (None, False), ("", False), ("No", False), (1, False)]
+    + [(word, False) for word in (" ", "nope", "No, thanks", "denied", "not approved", "cancel.", "0")]
+    + [(name, True) for name in ("Nora", "n.smith@example.com", "no-reply")],
 )
 def test_the_approve_function_decides(answer, runs):
     async def later(verdict):
@@ -241,3 +244,12 @@ def test_a_batch_with_a_repeated_id_runs_nothing(shop):
 def test_only_the_new_turns_of_a_transcript_are_recorded(known, shown, new):
     known, shown = ([("assistant" if w.isupper() else "user", w) for w in s.split()] for s in (known, shown))
     assert [text for _, text in shown[_known_up_to(known, shown) :]] == new.split()
+
+
+def test_an_open_file_is_refused_unread_unless_it_is_hidden():
+    def pay(amount: float, receipt):
+        return receipt.read()
+
+    receipt = io.StringIO("text")
+    assert "open file" in GuardedTools(CAP)(pay)(1, receipt)
+    assert GuardedTools(CAP)(pay, hide=["receipt"])(1, receipt) == "text"

@@ -153,3 +153,17 @@ def test_tools_with_a_json_schema_or_a_single_text_are_guarded():
     play(*([each] for each in calls))
     create_agent(langchain_model(), tools, middleware=[guard(policy)]).invoke(GO)
     assert ran == [{"n": 3}, {"n": 4}, "a"]
+
+
+@pytest.mark.parametrize(("to", "status"), [("slow", "unknown"), ("bounce", "failed")])
+def test_a_lost_connection_still_counts_when_the_node_handles_errors(shop, to, status):
+    from langchain_core.messages import AIMessage
+    from langgraph.graph import START, MessagesState, StateGraph
+
+    middleware = guard()
+    graph = StateGraph(MessagesState).add_node(
+        "tools", middleware.tool_node(shop.tools, handle_tool_errors=True)
+    )
+    reply = AIMessage("", tool_calls=[call("mail", to=to)])
+    graph.add_edge(START, "tools").compile().invoke({"messages": [reply]}, THREAD)
+    assert [step.status for step in middleware.conversation("t").history] == [status]

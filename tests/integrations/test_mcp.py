@@ -199,3 +199,17 @@ def test_a_missing_server_or_policy_is_exit_2(desk):
     desk.policy.unlink()
     done = desk.run()
     assert done.returncode == 2 and "policy.md" in done.stderr
+
+
+def test_a_header_with_an_unset_variable_is_refused_before_anything_is_sent(desk):
+    done = desk.run("--header", "Authorization: Bearer $NO_SUCH_TOKEN", server=["http://unused.invalid/mcp"])
+    assert done.returncode == 2 and "NO_SUCH_TOKEN is not set" in done.stderr
+
+
+async def test_an_argument_in_another_case_is_refused_since_a_server_may_take_it_for_the_real_one(desk):
+    async with desk.client() as client:
+        assert "write 'amount'" in refusal(await client.call_tool("refund", {"amount": 5, "AMOUNT": 9000}))
+        assert "write 'currency'" in refusal(
+            await client.call_tool("refund", {"amount": 5, "Currency": "XAU"})
+        )
+    assert desk.ran == []
