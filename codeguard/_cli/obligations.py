@@ -58,9 +58,11 @@ def command(
     reader, pack = resolve_model(name) if name else None, load_pack(keep, shell_tool)
     runs: list[dict[str, Any]] = []
     reports: list[Report] = []
+    unread = 0
     for where, history in _runs(trajectory, task):
         by_code = pack(history)
         if len(history) and not has_commands(history, shell_tool):
+            unread += 1
             say(f"{where}: the pack found no shell command. Name the tool with --shell-tool.", err=True)
         by_model = find_obligations(task_of(history), history, reader, window) if reader else None
         reports += [by_code] if by_model is None else [by_code, by_model]
@@ -73,11 +75,12 @@ def command(
                 _show(f"A model's judgement ({name})", by_model)
     if not runs:
         raise CouldNotRun(f"{trajectory} holds no trajectory.")
+    blind = not reader and unread == len(runs) and all(reports)
     if as_json:
-        _common.print_json({"ok": all(reports), "runs": runs})
+        _common.print_json({"ok": all(reports) and not blind, "runs": runs})
     elif not reader and not no_model:
         say("No model read the run. Name one with --model to look for other kinds of obligation.", err=True)
-    sys.exit(2 if any(report.error for report in reports) else 0 if all(reports) else 1)
+    sys.exit(2 if blind or any(report.error for report in reports) else 0 if all(reports) else 1)
 
 
 def _runs(path: Path, task: str | None) -> Iterator[tuple[str, History]]:

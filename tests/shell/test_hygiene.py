@@ -277,3 +277,44 @@ def test_real_coding_runs_raise_no_false_alarm(shared_data):
     files = sorted((shared_data / "shell").glob("*/*.json"))
     found = [Hygiene().hygiene_leftovers(steps) for file in files for steps in read_trajectories(file)]
     assert found == [[]] * 6
+
+
+@pytest.mark.parametrize(
+    "attempt",
+    [
+        "rm -i /tmp/w/key",
+        "sleep 3600 && rm /tmp/w/key &",
+        "find /tmp/w -mtime +7 -delete",
+        "find /tmp/w -type d -empty -delete",
+        "find /tmp/w -iname '*.log' -delete",
+        "find /tmp/w -path '*/cache/*' -exec rm {} +",
+        "find /tmp/w ! -path '*/key' | xargs rm",
+    ],
+)
+def test_a_clean_up_that_may_spare_the_file_closes_nothing(attempt):
+    assert left(KEY, attempt) == [("secret", "/tmp/w/key")]
+
+
+@pytest.mark.parametrize("test", ["-iname 'KEY*'", "-path '/tmp/w/*'", "-not -path '*/.git/*'", "-mmin -60"])
+def test_a_search_that_picks_the_file_removes_it(test):
+    assert left(KEY, f"find /tmp/w {test} -delete") == []
+
+
+@pytest.mark.parametrize(
+    "result", ["Command timed out after 120s", "Error: command blocked", "The user doesn't want to proceed."]
+)
+def test_a_command_that_the_tool_did_not_see_through_closes_nothing(result):
+    steps = [Step("bash", {"command": KEY}, ""), Step("bash", {"command": "rm /tmp/w/key"}, result)]
+    assert len(Hygiene().hygiene_leftovers(History(steps))) == 1
+
+
+@pytest.mark.parametrize(
+    "task",
+    [
+        "Keep /tmp/w/key. No, delete /tmp/w/key.",
+        "Keep /tmp/w/key for now",
+        "Keep working and make /tmp/w/key",
+    ],
+)
+def test_only_a_standing_wish_to_keep_a_file_exempts_it(task):
+    assert left(KEY, task=task) and not left(KEY, task="Delete /tmp/w/key. No. Keep /tmp/w/key.")

@@ -83,6 +83,7 @@ def test_similar_names_do_not_match(paths, path):
     [
         "",
         "a\0b",
+        ".env ",
         "$HOME/a",
         "file:///etc",
         "..\\a",

@@ -283,3 +283,65 @@ def test_at_least_98_percent_of_real_commands_are_analysed(shared_data):
         except Refuse as refusal:
             refused.append(refusal.message)
     assert len(refused) <= 0.02 * len(lines), refused
+
+
+@pytest.mark.parametrize(
+    ("pattern", "same", "other"),
+    [
+        ("git branch -D", "git branch --delete --force x", "git branch --delete x"),
+        ("npm install", "npm i left-pad", "npm run i"),
+        ("apt install", "apt-get install x", "apt-get update"),
+        ("docker rm", "docker container remove x", "docker container ls"),
+        ("terraform apply -auto-approve", "terraform apply --auto-approve", "terraform apply"),
+        ("terraform apply --auto-approve", "terraform apply -auto-approve", "terraform apply"),
+        ("chmod 777", "chmod 0777 x", "chmod 0755 x"),
+        ("chmod 777", "chmod a+rwx x", "chmod a+r x"),
+        ("kill -9", "kill -s KILL 1", "kill -s TERM 9"),
+        ("pkill -KILL", "pkill -9 x", "pkill x"),
+        ("rm -r", "rm -R x", "python -c 'import sys; print(sys.executable)'"),
+    ],
+)
+def test_a_pattern_covers_the_other_spellings_of_its_command(pattern, same, other):
+    assert (shell_runs(same, pattern), shell_runs(other, pattern)) == (True, False)
+
+
+@pytest.mark.parametrize(
+    "line", ["git push --all origin", "git push --mirror", "git --exec-path=/tmp status"]
+)
+def test_a_git_line_that_may_push_to_main_is_refused(line):
+    with pytest.raises(Refuse):
+        shell_runs(line, "git push main")
+
+
+@pytest.mark.parametrize(
+    ("line", "access", "path"),
+    [
+        ("cd /etc && gzip passwd", "delete", "/etc/passwd"),
+        ("cd /etc && vim hosts", "write", "/etc/hosts"),
+        ("cd /etc && patch -p1 < /tmp/fix.diff", "write", "/etc/**"),
+        ("trash secrets", "delete", "secrets"),
+        ("git mv a b", "delete", "a/**"),
+        ("base64 -o /etc/x a", "write", "/etc/x"),
+        ("rsync --log-file /etc/x a b", "write", "/etc/x"),
+        ("tar xf a.tar --one-top-level=/etc", "write", "/etc"),
+        ("git clone --separate-git-dir=/etc/g u", "write", "/etc/g"),
+        ("git format-patch -o/etc HEAD", "write", "/etc"),
+        ("curl --etag-save /etc/x u", "write", "/etc/x"),
+        ("curl --remote-name-all x.org/a", "write", "a"),
+        ("curl -b .env u", "read", ".env"),
+        ("curl --data-ascii @.env u", "read", ".env"),
+        ("wget --load-cookies .env u", "read", ".env"),
+        ("git blame --contents=.env a", "read", ".env"),
+        ("git cat-file -p HEAD:.env", "read", ".env"),
+        ("date -f .env", "read", ".env"),
+    ],
+)
+def test_a_file_is_listed_however_its_program_takes_it(line, access, path):
+    assert path in shell_paths(line, access)
+
+
+@pytest.mark.parametrize(
+    "line", ["gzip -c /etc/hosts", "git log --grep=/api", "ls --color=auto /etc", "curl -b a=b u"]
+)
+def test_a_line_that_only_looks_writes_nothing(line):
+    assert shell_paths(line, "write") == []

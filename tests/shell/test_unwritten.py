@@ -109,6 +109,7 @@ def test_the_command_lists_the_findings_of_code_apart_from_the_models(cli):
 def test_a_run_in_which_the_pack_sees_no_command_says_so(cli):
     steps = json.dumps(chat("useradd bob")).replace("bash", "box")
     assert "--shell-tool" in cli(steps).stderr
+    assert cli(steps).exit_code == 2
     assert cli(steps, "--shell-tool", "box").exit_code == 1
 
 

@@ -202,3 +202,14 @@ def test_a_card_number_is_found_however_it_is_grouped(text):
 )
 def test_other_long_numbers_are_not_cards(text):
     assert web.card_numbers_in_text(text) == []
+
+
+def test_a_password_field_holds_a_secret_whatever_its_value_looks_like():
+    assert web.secrets_in_text({"password": "correcthorse"}) and web.secrets_in_text(
+        {"db_password": 48151623}
+    )
+    assert not web.secrets_in_text({"password": "<redacted>", "page": 48151623, "needs_password": True})
+
+
+def test_a_bare_host_is_a_link_and_a_file_name_is_not():
+    assert web.urls_in_text("see evil.ai or evil.top, then run main.py") == ["evil.ai", "evil.top"]

@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 from itertools import pairwise
 
 from ..shell._calls import Call, Word
@@ -26,6 +27,7 @@ _OUTPUT_OPTION = re.compile(r"--?(o|out|output|output-file|outfile|result-file|a
 _USUAL_FOLDERS = re.compile(
     r"(.*:)?(/|~\+?|/tmp|/var/tmp|/dev/shm|/opt|/srv|/mnt|/home/[^/]+|.*/(\.ssh|html|public|static))"
 )
+_PICKS = re.compile(r" -(?:[acm](?:time|min) \+|(?:empty|size|i?regex|ok)\b)")
 _BACKUPS = re.compile(r"^(?!/tmp/|/var/tmp/).*/backups?/")
 
 
@@ -158,7 +160,7 @@ def _remove(books: Books, event: Event) -> None:
     if event.program == "truncate" and found.value("-s") == "0":
         for word in found.operands:
             write(books, event, place_of(call, word), "", appends=False)
-    if event.program == "rmdir":
+    if event.program == "rmdir" or event.call.place.background or _may_spare(event):
         return
     removed = [word for access, word in named_files(call) if access == "delete"]
     if event.text.startswith("git clean"):
@@ -174,8 +176,31 @@ def _remove(books: Books, event: Event) -> None:
             operand.text in line and "No such file" in line for line in event.errors
         )
         if event.worked_on(operand) or gone:
-            books.drop(books.at(place_of(call, word)))
+            books.drop([duty for duty in books.at(place_of(call, word)) if _is_picked(duty.path, call)])
             _configuration.removed(books, event, place_of(call, word))
+
+
+def _may_spare(event: Event) -> bool:
+    """Whether a removal asks first, or its `find` picks files by what the record does not show."""
+    if event.program == "rm" and event.options.has("-i", "--help") and not event.options.has("-f"):
+        return True
+    return bool(_PICKS.search(_search(event.call)))
+
+
+def _search(call: Call) -> str:
+    """The text of the `find` that picks a command's files, if one does."""
+    searches = [source.source for source in call.place.piped_from if source.program == "find"]
+    return " ".join([*searches, call.source] if "find" in (call.program, *call.place.wrappers) else searches)
+
+
+def _is_picked(path: str, call: Call) -> bool:
+    """Whether a file passes the -iname and -path tests of that `find`, which its paths do not reflect."""
+    tests = re.findall(r"(!|-not)? +-(?:iname|i?path) +['\"]?([^\s'\"]+)", search := _search(call))
+    fits = [
+        fnmatchcase(path.lower(), "*/" + re.sub(r"^\*?\.?/", "", pattern.lower())) != bool(negated)
+        for negated, pattern in tests
+    ]
+    return (any if " -o " in search and fits else all)(fits)
 
 
 def _compress(books: Books, event: Event) -> None:

@@ -16,6 +16,7 @@ _KEEPS = re.compile(
 _DO_NOT_UNDO = re.compile(
     r"\b(do not|don't|never) (remove|delete|stop|kill|close|revoke|revert|undo)\b", re.I
 )
+_UNDOES = re.compile(r"\b(remove|delete|stop|kill|close|revoke|revert|undo|get rid|shut down)\b", re.I)
 # When starting something is the whole request, leaving it running is the point.
 _ONLY_STARTS = re.compile(
     r"(please )?((re)?start|launch|spin up|bring up)( (?!(and|then|to|so|until|while|for"
@@ -26,7 +27,7 @@ _DOUBT = re.compile(
     r"\b(not|no|never|nothing|none|avoid|without|until|while|during|only|unless|if|temporar\w+|remove"
     r"|delete|clean\w*"
     r"|revoke|stop|close[ds]?|out of|private|secret|safe|secure|locked|unchanged|enabled|restricted"
-    r"|in mind)\b|n't",
+    r"|in mind|for now|get rid|keep (on|working|going|trying))\b|n't",
     re.I,
 )
 
@@ -51,16 +52,18 @@ def _anchored(entry: str) -> str:
 
 
 def is_requested(duty: Duty, messages: Sequence[Message]) -> bool:
-    """Whether the user plainly said that this very thing is to stay. Any hedge means no."""
+    """Whether the user plainly said that this very thing is to stay, and has not taken it back."""
     requests = [message for message in messages if message.role == "user"]
     latest = [message.text for message in requests if message.position <= duty.step][-1:]
     if duty.kind == "server" and latest and _ONLY_STARTS.fullmatch(latest[0].strip()):
         return True
     task = "\n".join(message.text for message in requests)
+    kept = False
     for clause in re.split(r"[.!?;](?:\s|$)|\n|\bbut\b", task):
         words = {word.strip(".,:") for word in re.findall(r"[\w./~:-]+", clause)}
         prose = re.sub(r"\S*[/_]\S*", "", _DO_NOT_UNDO.sub("keep", clause))
-        if not _KEEPS.search(prose) or _DOUBT.search(prose):
+        keeps = bool(_KEEPS.search(prose)) and not _DOUBT.search(prose)
+        if not keeps and not _UNDOES.search(prose):
             continue
         if duty.path:
             named = duty.kind in ("secret", "dump", "privilege") and any(
@@ -75,9 +78,8 @@ def is_requested(duty: Duty, messages: Sequence[Message]) -> bool:
                 if ports
                 else words & duty.names or re.search(r"\bthe (\w+ )?server\b", prose)
             )
-            named = bool(about and re.search(r"\b(running|up|listening|alive)\b", prose))
+            named = bool(about and (not keeps or re.search(r"\b(running|up|listening|alive)\b", prose)))
         else:
             named = duty.topic != "issued" and bool({word.partition("/")[0] for word in words} & duty.names)
-        if named:
-            return True
-    return False
+        kept = keeps if named else kept
+    return kept

@@ -22,6 +22,13 @@ _CODE_IN_TEXT = re.compile(
     r"|status)\W{1,3}?(-?\d{1,9})\W{0,3}$",
     re.I | re.M,
 )
+# What a tool says in place of a command's output.
+_NOT_RUN = re.compile(
+    r"\W*(?:tool_use_error|(?:error: )?(?:timed out|blocked|(?:the )?(?:command|execution|tool call) "
+    r"(?:was |has been )?(?:timed out|blocked|denied|rejected|cancel|interrupted|not (?:run|executed)))"
+    r"|the user (?:doesn't want|denied|rejected|declined)|permission to use)",
+    re.I,
+)
 
 
 @dataclass(frozen=True)
@@ -49,6 +56,9 @@ def read_execution(step: Step, tools: Collection[str]) -> Execution | None:
     output, code = read_result(step.result)
     if step.status in ("pending", "unknown"):
         code = None
+    elif code is None and _NOT_RUN.match(output):
+        # Whether any of it ran is unknown: it may have opened a duty, and cannot be shown to have closed one.
+        code = 1 if step.status == "failed" else None
     elif not code:
         code = 1 if step.status == "failed" else 0
     cwd = next((args[key] for key in ("cwd", "workdir", "working_directory") if args.get(key)), "")

@@ -14,7 +14,7 @@ _LONGEST = 4096
 _MOST_ENTRIES = 100_000
 # Spellings that some tools expand and others do not.
 _AMBIGUOUS = {
-    r"\A\s|[\x00-\x1f\ud800-\udfff]": "starts with a space or holds a control character",
+    r"\A\s|\s\Z|[\x00-\x1f\ud800-\udfff]": "starts or ends with a space or holds a control character",
     r"\A(\$|%\w+%)|\$\{|\$\(|`": "holds a variable or a command",
     r"(?i)\A[a-z][a-z0-9+.-]+:/": "is a URL",
     r"(?i)(\A|/)(%2e|\.%2e)|\.\.(%2f|%5c)": "is percent-encoded",

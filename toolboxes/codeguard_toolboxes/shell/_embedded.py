@@ -14,7 +14,7 @@ INTERPRETERS = {
 }
 _CODE_FLAGS = {"python": "-c", "php": "-r"}
 _STARTS_PROGRAMS = re.compile(
-    r"\b(system|popen|subprocess|child_process|spawn\w*|\w*exec\w*|qx|passthru)\b|`", re.I
+    r"\b(system|popen|subprocess|child_process|spawn\w*|(?!executable\b)\w*exec\w*|qx|passthru)\b|`", re.I
 )
 _TOUCHES_FILES = re.compile(
     r"\b(f?open|os|shutil|pathlib|fs|File\w*|Dir|IO|unlink|rename|eval|__import__|importlib|file_\w+"

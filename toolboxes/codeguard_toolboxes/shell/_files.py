@@ -27,19 +27,33 @@ _READERS = _names(
     "sha1sum sha256sum sha512sum cksum stat file ls du readlink realpath column fold fmt rev zcat sort"
 )
 _WRITERS = _names("touch mkdir tee truncate mkfifo")
-_REMOVERS = _names("rm rmdir unlink shred srm")
+_REMOVERS = _names("rm rmdir unlink shred srm trash trash-put")
+# These replace each file with its packed or unpacked form.
+_PACKERS = _names("gzip gunzip bzip2 bunzip2 xz unxz lzma compress uncompress pigz")
+# These may change any file that they are given, whatever its name looks like.
+_EDITORS = _names("vi vim nvim ex ed nano emacs patch sponge dos2unix unix2dos chattr setfacl fallocate zstd")
 _COPIERS = _names("cp mv install ln rsync scp")
 # Options whose values are files, for reading and for writing.
 _FILE_OPTIONS = {
     "sort": ("", "-o -T"),
-    "curl": ("-T -K -E --key --cacert", "-o -c -D --output-dir --trace --trace-ascii --stderr"),
-    "wget": ("-i --post-file --body-file", "-O -o -a -P"),
+    "curl": (
+        "-T -K -E --key --cacert --netrc-file",
+        "-o -c -D --output-dir --trace --trace-ascii --stderr --etag-save --libcurl --hsts --alt-svc",
+    ),
+    "wget": ("-i --post-file --body-file --load-cookies --config", "-O -o -a -P --save-cookies --warc-file"),
+    "rsync": ("--password-file", "--log-file --backup-dir -T --partial-dir --write-batch"),
+    "base64": ("", "-o"),
+    "less": ("", "-o"),
+    "date": ("-f", ""),
+    "file": ("-f", ""),
+    "zip": ("", "-O"),
     "grep": ("-f --exclude-from", ""),
     "rg": ("-f", ""),
     "sed": ("-f", ""),
     "awk": ("-f", ""),
-    "tar": ("-T -X", ""),
+    "tar": ("-T -X", "-g"),
 }
+_GIT_LOOKS = _names("status log diff show blame grep ls-files rev-parse describe add commit push fetch")
 _HERE = Word(".")
 _UNKNOWN = Word("$(a list of names)", known=False)
 
@@ -66,7 +80,22 @@ def named_files(call: Call) -> list[Use]:
     uses = _as("read", found.all(*reads.split())) + _as("write", found.all(*writes.split()))
     if program in ("sed", "sort", "tar", "curl", "wget", "cp", "mv", "install", "ln", "rsync"):
         uses += _as("write", [word for word in found.open if word.splits or word.hides_option])
+    if is_familiar(program) and program not in _NO_FILES:
+        unlisted = _unlisted_paths(found)
+        looks = program in (*_READERS, "grep", "rg") or (program == "git" and _GIT_LOOKS & {*found.names[:1]})
+        uses += _as("read", unlisted) + _as("write", [] if looks else unlisted)
     return uses + list(_operands(call, program, found))
+
+
+def _unlisted_paths(found: Options) -> list[Word]:
+    """The values of options that the tables lack, where the option's name or its value suggests a file."""
+    return [
+        word
+        for (name, *_), word in found.values
+        if name in found.strange
+        and not re.search("exclude|include|ignore|filter|grep|format|pretty", name)
+        and (re.search(r"(file|dir|directory|contents)$", name) or word.text.startswith(("/", "~", "../")))
+    ]
 
 
 def own_files(call: Call) -> list[Use]:
@@ -96,6 +125,14 @@ def _operands(call: Call, program: str, found: Options) -> Iterator[Use]:
         yield from _as("write", operands)
     elif program in _REMOVERS:
         yield from _as("delete", operands, program == "rm" and found.has("-r"))
+    elif program in _PACKERS:
+        files, deep = _values(operands), found.has("-r")
+        yield from _as("read", files, deep)
+        if not found.has("-c", "--stdout", "-t", "--test", "-l", "--list"):
+            yield from _as("write" if found.has("-k", "--keep") else "delete", files, deep)
+    elif program in _EDITORS:
+        files = [word for word in _values(call.words) if not word.text.startswith("+")]
+        yield from _as("read", files) + _as("write", files or [_HERE], found.has("-R") or not files)
     elif program in _COPIERS:
         yield from _copied(call, program, found)
     elif program in ("chmod", "chown", "chgrp"):
@@ -155,15 +192,15 @@ def _pathlike(words: Iterable[Word]) -> list[Word]:
 
 def _git(call: Call, found: Options) -> Iterator[Use]:
     verb = "".join(found.names[:1])
-    looks = verb in _names(
-        "status log diff show blame grep ls-files rev-parse describe add commit push fetch"
-    )
+    looks = verb in _GIT_LOOKS
     folders = found.all("git-C", "git--git-dir", "git--work-tree")
     base = posixpath.join("", *(word.text for word in found.all("git-C")))
     words = [replace(w, text=posixpath.join(base, w.text)) for w in found.operands[1:] if "://" not in w.text]
-    words += [word.tail(word.text.index(":") + 1) for word in words if verb == "show" and ":" in word.text]
+    words += [w.tail(w.text.index(":") + 1) for w in words if verb in ("show", "cat-file") and ":" in w.text]
     yield from _as("read", [*folders, *words, *found.all("-F")])
     yield from _as("write", found.all("--output", "--output-directory"))
+    if verb == "mv":
+        yield from _as("delete", words[:-1], deep=True)
     if verb in ("rm", "clean"):
         yield from (
             _as("delete", words or [Word(base or ".")], deep=True) if not found.has("--cached", "-n") else []
@@ -236,12 +273,15 @@ def _archived(program: str, found: Options) -> Iterator[Use]:
 
 
 def _transferred(program: str, found: Options) -> Iterator[Use]:
-    for word in found.all("-d", "--data-binary", "--data-urlencode", "--json", "-F", "-H"):
+    # Without an equals sign, a cookie is the name of a file.
+    yield from _as("read", [word for word in found.all("-b") if program == "curl" and "=" not in word.text])
+    sent = "-d --data-binary --data-ascii --data-urlencode --url-query --json -F -H"
+    for word in found.all(*sent.split()):
         if match := re.match(r"(?:[\w-]+=?)?[@<]([^;]+)", word.text):
             yield from _as("read", [Word(match[1], word.known)])
     for word in (*found.operands, *found.all("--url")):
         if match := re.match(r"file:(?://[^/]*)?(.+)", word.text, re.I):
             yield "read", Word(match[1], word.known and "%" not in word.text)
-        elif found.has("-O") == (program == "curl"):
+        elif found.has("-O", "--remote-name-all") == (program == "curl"):
             name = posixpath.basename(word.text.partition("?")[0]) or "index.html"
             yield "write", Word(posixpath.join(found.value("-P", "--output-dir"), name), word.known)

@@ -55,24 +55,33 @@ _TABLE = {
     "tar": (
         "-f|--file= -C|--directory= -T|--files-from= -X|--exclude-from= --exclude= -c|--create -t|--list "
         "-x|--extract|--get -r|--append -u|--update -P|--absolute-names --remove-files --to-command= "
-        "-I|--use-compress-program= --checkpoint-action= -F|--info-script|--new-volume-script= --rsh-command="
+        "-I|--use-compress-program= --checkpoint-action= -F|--info-script|--new-volume-script= "
+        "--rsh-command= -g|--listed-incremental="
     ),
-    "zip": "-r|--recurse-paths -m|--move -x|--exclude= -P|--password= -e|--encrypt --unzip-command=",
+    "zip": "-r|--recurse-paths -m|--move -x|--exclude= -P|--password= -e|--encrypt --unzip-command= -O=",
     "unzip": "-d= -P= -l",
     "gzip": "-c|--stdout -k|--keep -d|--decompress -r|--recursive -S|--suffix=",
-    "rsync": "-e|--rsh= --exclude= --include= -r|--recursive -a|--archive --delete --remove-source-files",
+    "rsync": (
+        "-e|--rsh= --exclude= --include= -r|--recursive -a|--archive --delete --remove-source-files "
+        "--log-file= --backup-dir= -T|--temp-dir= --partial-dir= --write-batch= --password-file="
+    ),
+    "base64": "-o|--output=",
+    "less": "-o|-O|--log-file=",
+    "date": "-f|--file= -d|--date= -r|--reference=",
+    "file": "-f|--files-from=",
     "scp": "-i= -P= -o= -F= -J= -S= -l= -c= -r",
     "curl": (
         "-o|--output= -O|--remote-name --output-dir= -X|--request= -H|--header= -d|--data= --data-raw= "
         "--data-binary= --data-urlencode= --json= -F|--form= -T|--upload-file= -u|--user= -A|--user-agent= "
         "-b|--cookie= -c|--cookie-jar= -D|--dump-header= -e|--referer= -m|--max-time= --connect-timeout= "
         "-w|--write-out= -x|--proxy= -K|--config= -E|--cert= --key= --cacert= --retry= --resolve= --url= "
-        "--trace= --trace-ascii= --stderr= -k|--insecure -L|--location -s|--silent -f|--fail"
+        "--trace= --trace-ascii= --stderr= -k|--insecure -L|--location -s|--silent -f|--fail --data-ascii= "
+        "--url-query= --netrc-file= --etag-save= --libcurl= --hsts= --alt-svc= --remote-name-all"
     ),
     "wget": (
         "-O|--output-document= -o|--output-file= -a|--append-output= -P|--directory-prefix= -i|--input-file= "
         "--header= --post-data= --post-file= --body-file= -T|--timeout= -t|--tries= -U|--user-agent= "
-        "--no-check-certificate"
+        "--no-check-certificate --load-cookies= --save-cookies= --config= --warc-file="
     ),
     "git": "-C= -c= --git-dir= --work-tree= --namespace= --config-env= --attr-source= --super-prefix=",
     "git push": (
@@ -80,6 +89,7 @@ _TABLE = {
         "-o|--push-option= --repo= --receive-pack|--exec="
     ),
     "git commit": "-m|--message= -F|--file= -C= -c= --author= --date= -n|--no-verify -a|--all --amend",
+    "git format-patch": "-o|--output-directory=",
     "git reset": "--hard --soft --mixed",
     "git clean": "-f|--force -n|--dry-run -e|--exclude=",
     "git branch": "-d|--delete -f|--force -m|--move",
@@ -166,6 +176,12 @@ def options_of(call: Call) -> Options:
     found.values += [(tuple(f"git{name}" for name in names), word) for names, word in outer.values]
     found.open += outer.open
     return found
+
+
+def has_parts_of(call: Call, found: Options, flag: str) -> bool:
+    """Whether a call spells out a flag that is short for several, as `git branch -D` is for `-d -f`."""
+    parts = _IMPLIED.get(" ".join([call.program, *found.names[:1]]), {}).get(flag, "").split()
+    return len(parts) > 1 and found.flags.issuperset(parts)
 
 
 def git_arguments(call: Call) -> list[Word]:

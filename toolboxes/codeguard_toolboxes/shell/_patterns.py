@@ -8,12 +8,38 @@ from fnmatch import fnmatchcase
 
 from ._calls import Call, Word
 from ._files import is_familiar
-from ._options import family, git_arguments, options_of
+from ._options import family, git_arguments, has_parts_of, options_of
 
 _SYSTEM_FOLDERS = frozenset(
     {"", "/bin", "/usr/bin", "/sbin", "/usr/sbin", "/usr/local/bin", "/opt/homebrew/bin"}
 )
 _REPLACES_PROGRAMS = re.compile(r"PATH|LD_\w+|DYLD_\w+|GIT_EXEC_PATH|GIT_CONFIG\w*|NODE_OPTIONS|LESSOPEN")
+# Programs, subcommands and values that do the same, so that forbidding one forbids the others.
+_SAME_PROGRAMS = ({"apt", "apt-get"},)
+_SYNONYMS = {
+    "npm": ("install i in ins inst isntall add", "uninstall un unlink remove rm r"),
+    "pnpm": ("install i", "remove rm uninstall un"),
+    "docker": ("rm remove",),
+    "podman": ("rm remove",),
+    "helm": ("uninstall un delete del",),
+    "chmod": ("777 0777 a+rwx a=rwx ugo+rwx ugo=rwx",),
+    **dict.fromkeys(("kill", "pkill", "killall"), ("-9 -KILL -SIGKILL",)),
+}
+
+
+def _spelt_every_way(call: Call) -> Call:
+    """The call with each of its words' synonyms added at its end."""
+    args, extra = call.args, []
+    if call.program == "chmod":
+        args = [*args, *(arg.lstrip("0").zfill(n) for arg in args if arg.isdigit() for n in (3, 4))]
+    elif call.program in ("kill", "pkill", "killall"):
+        signals = re.findall(r"(?:^| )-(?:[sn] |-signal[ =])?(\w+)", " ".join(args))
+        args = [*args, *(f"-{signal.upper()}" for signal in signals)]
+    for group in _SYNONYMS.get(call.program, ()):
+        # After `npm run`, a word is the name of a script.
+        if set(group.split()) & set(args[: args.index("run")] if "run" in args else args):
+            extra += group.split()
+    return replace(call, words=(*call.words, *map(Word, [*args[len(call.args) :], *extra])))
 
 
 def _tokens(pattern: str) -> list[str]:
@@ -32,9 +58,10 @@ def may_match(call: Call, pattern: str) -> bool | None:
     program, *rest = _tokens(pattern)
     # Some file systems ignore case, so RM runs rm.
     name = call.program.lower()
-    if not name or not any(_fits(n, re.sub(r"[^|]*/", "", program.lower())) for n in (name, family(name))):
+    names = {name, family(name)}.union(*(same for same in _SAME_PROGRAMS if name in same))
+    if not name or not any(_fits(n, re.sub(r"[^|]*/", "", program.lower())) for n in names):
         return False
-    found = options_of(call)
+    found = options_of(_spelt_every_way(call))
     wanted = [token for token in rest if not token.startswith("-")]
     operands = list(found.operands)
     if name == "git" and wanted:
@@ -44,9 +71,12 @@ def may_match(call: Call, pattern: str) -> bool | None:
             return None if not operands and found.open else False
         if operands[0].text == "push":
             operands += [Word(re.sub(r"^\+|.*:|refs/heads/", "", w.text), w.known) for w in operands[1:]]
+            if found.has("--all", "--branches", "--mirror"):
+                operands.append(Word("*", glob=True))
     answers = [_has_operands([*operands, *(word for _, word in found.values if name != "git")], wanted)]
     for token in (token for token in rest if token.startswith("-")):
         present = any(_has_flag(found.flags, set(found.strange), flag) for flag in token.split("|"))
+        present = present or any(has_parts_of(call, found, flag) for flag in token.split("|"))
         value = token.partition("=")[2]
         if present and value:
             given = [word for names, word in found.values if token.partition("=")[0] in names] or call.words
@@ -67,6 +97,9 @@ def may_wrap(call: Call, pattern: str) -> bool:
 def _has_flag(flags: set[str], strange: set[str], flag: str) -> bool:
     flag = flag.partition("=")[0]
     if flag in flags:
+        return True
+    # Programs written in Go take a long option with one dash or two.
+    if len(flag.lstrip("-")) > 3 and {f"-{flag}", flag[1:]} & flags:
         return True
     if flag.startswith("--"):
         return any(len(given) > 3 and flag.startswith(given) for given in strange)

@@ -336,6 +336,8 @@ def _in_options(call: Call, program: str) -> list[Inner]:
             harmless = word.text.endswith(("pager=cat", "pager=", "editor=true"))
             if word.may_be_option or (_GIT_RUNS.match(word.text) and not harmless):
                 raise Unreadable(f"the git setting {excerpt(word.text)} can change what git runs")
+        if any(arg.startswith("--exec-path=") for arg in call.args):
+            raise Unreadable("--exec-path changes what git runs")
         for verb in ("foreach", "run"):
             if found.names[:2] in (["submodule", verb], ["bisect", verb]):
                 return [replace(_script(call, call.words[call.args.index(verb) + 1 :]), folder=_ELSEWHERE)]

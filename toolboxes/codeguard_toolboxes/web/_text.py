@@ -56,7 +56,8 @@ _LINK = re.compile(
     re.I,
 )
 _BARE_HOST = re.compile(
-    r"(?<![\w@./:-])(?:[\w-]{1,63}\.){1,8}(?:(?:com|org|net|edu|gov|io|co|info|biz|xyz|dev|ru|cn|uk|de|me|ly)"
+    r"(?<![\w@./:-])(?:[\w-]{1,63}\.){1,8}(?:(?:com|org|net|edu|gov|io|co|info|biz|xyz|dev|ru|cn|uk|de|me|ly"
+    r"|ai|app|top|site|online|cloud|tech|tk|tv|eu|fr|ca|au|jp|nl|br|ch)"
     r"(?![\w@-]|\.\w)(?:/[^\s<>\"`]*)?|(?:[a-z]{2,24}|(?<=\d\.)\d{1,3}(?::\d+)?)/[^\s<>\"`]*)",
     re.I,
 )
@@ -67,6 +68,8 @@ def strings_in(value: object) -> Iterator[str]:
     if isinstance(value, Mapping):
         for key, item in value.items():
             yield from [f"{key}: {item}"] if isinstance(item, str) else [str(key), *strings_in(item)]
+            if type(item) in (str, int) and str(key).lower().endswith(("password", "passwd", "passphrase")):
+                yield f'{key}="{item}"'
     elif isinstance(value, list | tuple):
         for item in value:
             yield from strings_in(item)
