@@ -10,15 +10,23 @@ from codeguard import History
 # Patterns stay as text until they are used, since every policy loads this module.
 _NUMBER = r"(?<![\w.,])(?<!\w-)-?(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?(?!\w|[.,-]\d)"
 _YES = (
-    r"^\W*(?:y|ok|okay|sure|correct|agreed?|approved?|confirm(?:ed)?|proceed|absolutely|do it)\b"
+    r"^\W*(?:y(?!')|ok|okay|sure|correct(?! \w)|agreed?|approved?|confirm(?:ed)?|proceed|absolutely|do it)\b"
     r"|\b(?:yes|yeah|yep|yup|go ahead|please (?:do(?: so| it)?\W*$|proceed)|confirming to proceed"
     r"|let's (?:just )?(?:proceed|do it|go with)"
     r"|i (?:confirm|agree|approve)|(?:like|want|ready) to proceed|(?:sounds|looks) (?:good|great|right))\b"
 )
-_NOT_YES = r"\b(?:no|not|never|cannot|nope|if|unless|until|before|after|once|whether|maybe|first)\b|n't\b|\?"
+_NOT_YES = (
+    r"\b(?:no|not|never|cannot|nope|if|unless|until|before|after|once|whether|maybe|first)\b|n't\b|\?"
+    r"|\b(?:do|does|did|ca|wo|has|have|is|would|could|should)nt\b"
+)
+# Before a question these only acknowledge: "OK. How much is it?"
+_ACKNOWLEDGES = r"^\W*(?:ok|okay|sure)\b"
 _TAKES_BACK = (
     r"^\W*no(?:pe)?\b|\b(?:but|however|wait|hold (?:on|off)|instead|actually|except|not yet|not now|stop"
-    r"|never ?mind|second thoughts?|changed my mind|(?:don't|do not) (?!need|mind|have|forget|worry|know))\b"
+    r"|never ?mind|second thoughts?|changed my mind|(?:don't|do not) (?!need|mind|have|forget|worry|know)"
+    r"|i meant? no|forget (?:it|that)|scratch that|think (?:about it|it over)|get back to you"
+    r"|(?:let me|i'll|i will|i (?:need|have) to) (?:think|ask|(?:check|talk|speak) (?:with|to)))\b"
+    r"|\b(?:don'?t|do not)\W*$"
 )
 
 
@@ -77,9 +85,11 @@ def _take(turns: list[Any], role: str) -> list[str]:
 def _says_yes(text: str) -> bool:
     text = text.lower().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
     sentences = re.split(r"(?<=[.!?])\s+|\n", text)
-    return not any(re.search(_TAKES_BACK, sentence) for sentence in sentences) and any(
-        re.search(_YES, sentence) and not re.search(_NOT_YES, sentence) for sentence in sentences
-    )
+    if any(re.search(_TAKES_BACK, sentence) for sentence in sentences):
+        return False
+    if "?" in text:
+        sentences = [re.sub(_ACKNOWLEDGES, "", sentence) for sentence in sentences]
+    return any(re.search(_YES, sentence) and not re.search(_NOT_YES, sentence) for sentence in sentences)
 
 
 def _leaves(value: Any, name: str | None = None) -> Iterator[tuple[str | None, Any]]:
