@@ -6,13 +6,14 @@ import re
 import typing
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property, reduce
 from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeVar, overload
 
 from codeguard._cases import YES_NO
 from codeguard._errors import CodeguardError, PolicyError
+from codeguard._installed import declared, targets_of
 from codeguard._sandbox.language import RESERVED
 
 T = TypeVar("T", bound=Callable[..., Any])
@@ -227,36 +228,23 @@ def _validate(box: Toolbox, *, skip_self: bool) -> None:
             raise PolicyError(f"{where} needs a docstring: it is the compiler's only guide to the function")
 
 
-@cache
-def _entry_points() -> Mapping[str, Mapping[str, Any]]:
-    """The installed toolboxes by name, and under each name by what it points to."""
-    from importlib.metadata import entry_points
-
-    found: dict[str, dict[str, Any]] = {}
-    for point in entry_points(group="codeguard.toolboxes"):
-        found.setdefault(point.name, {})[point.value] = point
-    return found
-
-
 def _find(name: str) -> Any:
-    if name in _ALWAYS_LOADED:
-        # Looking through the installed packages is slow, and none of them may stand in for these.
-        return getattr(import_module(f"codeguard_toolboxes.{name}"), name)
-    if name not in _entry_points():
+    # No other package may stand in for those that every policy has.
+    targets = [f"codeguard_toolboxes.{name}:{name}"] if name in _ALWAYS_LOADED else targets_of(name)
+    if not targets:
         raise PolicyError(
-            f'there is no toolbox "{name}". Installed: {", ".join(sorted(_entry_points()))}. '
+            f'there is no toolbox "{name}". Installed: {", ".join(sorted(dict(declared())))}. '
             "Pass one of your own as Guard(toolboxes=[...])."
         )
-    point, *rivals = _entry_points()[name].values()
-    if rivals:
-        places = " and ".join(sorted(_entry_points()[name]))
+    if len(targets) > 1:
         raise PolicyError(
-            f'several installed toolboxes are named "{name}": {places}. '
+            f'several installed toolboxes are named "{name}": {" and ".join(targets)}. '
             "Uninstall one, or pass the one you mean as Guard(toolboxes=[...])."
         )
+    module, _, path = targets[0].partition(":")
     try:
-        return point.load()
-    except ImportError as error:
+        return reduce(getattr, filter(None, path.split(".")), import_module(module))
+    except (ImportError, AttributeError) as error:
         raise PolicyError(f'toolbox "{name}" could not be imported: {error}') from error
 
 

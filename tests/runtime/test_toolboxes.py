@@ -7,7 +7,7 @@ from typing import TypedDict
 import pytest
 from rules import call, engine, pinned
 
-from codeguard import Guard, PolicyError, Refuse, toolbox
+from codeguard import Guard, PolicyError, Refuse, _installed, toolbox
 from codeguard._toolbox import load_toolboxes
 
 OLD = "if age_days(action.args['order']) > 30:\n    return deny('too old')"
@@ -153,14 +153,13 @@ def test_mistakes_in_a_toolbox_are_named():
 
 
 def test_no_installed_package_can_stand_in_for_another_toolbox(tmp_path, monkeypatch):
-    from codeguard import _toolbox
-
     rival = tmp_path / "rival-1.dist-info"
     rival.mkdir()
     (rival / "METADATA").write_text("Name: rival\nVersion: 1\n")
     (rival / "entry_points.txt").write_text("[codeguard.toolboxes]\ncore = rival:core\nweb = rival:web\n")
     monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setattr(_toolbox, "_entry_points", _toolbox._entry_points.__wrapped__)
+    monkeypatch.setattr(_installed, "_in_folders", _installed._in_folders.__wrapped__)
+    assert set(_installed._in_folders()) == set(_installed.declared())
     assert [box.name for box in load_toolboxes(["state"])] == ["core", "history", "state"]
     with pytest.raises(PolicyError, match="web:web and rival:web"):
         load_toolboxes(["web"])
