@@ -116,7 +116,7 @@ class Guard:
             history = list(history)
         verdict = program.check(action, context, history)
         try:
-            self._log.write(program, verdict, context, history)
+            self._log._write(program, verdict, context, history)
         except Exception as error:
             return undecided("; ".join(filter(None, [verdict.error, describe(error)])), verdict.action)
         return verdict

@@ -48,7 +48,7 @@ class DecisionLog:
         self._names = (*SECRET_NAMES, *([redact] if isinstance(redact, str) else redact))
         self._lock = threading.Lock()
 
-    def write(
+    def _write(
         self,
         program: "Program",
         verdict: Verdict | Report,

@@ -86,7 +86,7 @@ def introduces(sentence: Sentence) -> bool:
 def _plan_alone(shop: Workshop, sentence: Sentence, outline: Outline) -> bool:
     """One sentence needs no splitting, so its plan is the outline. False if it holds several rules."""
     job = Job((sentence,))
-    alone = sum(s.kind != "heading" for s in shop.policy.sentences) == 1
+    alone = sum(s.kind != "heading" for s in shop.policy._sentences) == 1
     examples = shop.precedents(sentence.text, shop.toolboxes)
     messages = render(
         "plan", job=shop.view(job), shape=shop.shape, toolboxes=shop.toolboxes, examples=examples, alone=alone
@@ -123,7 +123,7 @@ def _says_none(tools: str | None) -> bool:
 def _split(shop: Workshop, batch: Sequence[Sentence], kept: list[Job]) -> Outline:
     messages = render(
         "outline",
-        sentences=shop.policy.sentences,
+        sentences=shop.policy._sentences,
         focus=[sentence.index for sentence in batch],
         kept=[list(job.indexes) for job in kept],
         shape=shop.shape,
@@ -179,11 +179,11 @@ def _indexes(shop: Workshop, value: Any) -> list[int]:
     numbers = {
         int(text) for item in listed(value) if re.fullmatch(r"\d{1,9}", text := str(item).strip("[] "))
     }
-    return sorted(n for n in numbers if n < len(shop.policy.sentences))
+    return sorted(n for n in numbers if n < len(shop.policy._sentences))
 
 
 def _sentences(shop: Workshop, indexes: Iterable[int]) -> tuple[Sentence, ...]:
-    return tuple(s for index in sorted(indexes) if (s := shop.policy.sentences[index]).kind != "heading")
+    return tuple(s for index in sorted(indexes) if (s := shop.policy._sentences[index]).kind != "heading")
 
 
 def _merge(outline: Outline, part: Outline) -> None:
@@ -214,7 +214,7 @@ def _audit(shop: Workshop, batch: Sequence[Sentence], audit: _Audit) -> None:
     focus = [sentence.index for sentence in batch]
     try:
         reply = shop.model.ask(
-            render("audit", sentences=shop.policy.sentences, focus=focus, shape=shop.shape)
+            render("audit", sentences=shop.policy._sentences, focus=focus, shape=shop.shape)
         )
     except ModelError:
         return

@@ -83,7 +83,7 @@ def check_pinned(shop: Workshop) -> tuple[list[Rule], list[str]]:
 
 def writers_for(shop: Workshop, outline: Outline, pinned: Sequence[Rule]) -> list[Writer]:
     """A writer for each job. A rule keeps the id that its owner gave it, or else the one that it had."""
-    given = {sentence.id for sentence in shop.policy.sentences if sentence.id}
+    given = {sentence.id for sentence in shop.policy._sentences if sentence.id}
     taken = {rule.id for rule in pinned}
     ids: dict[int, str] = {}
     for position, job in sorted(enumerate(outline.jobs), key=lambda item: item[1].earlier is None):
@@ -176,7 +176,7 @@ def _flag_unconfirmed(shop: Workshop, outline: Outline, written: list[Rule]) -> 
             outline.unconfirmed, "no second reading confirmed that it is background"
         )
         return written
-    lines = ", ".join(dict.fromkeys(str(shop.policy.sentences[i].line) for i in sorted(outline.unconfirmed)))
+    lines = ", ".join(dict.fromkeys(str(shop.policy._sentences[i].line) for i in sorted(outline.unconfirmed)))
     flag = f"no second reading confirmed the background on line {lines}; compile again, or waive it"
     return [replace(written[0], flags=(*written[0].flags, flag)), *written[1:]]
 
@@ -186,7 +186,7 @@ def _sentence_failures(shop: Workshop, outline: Outline, writers: Sequence[Write
     owners = {index: writer for writer in writers if not writer.version for index in writer.job.indexes}
     failures: dict[str, None] = {}
     for index in sorted({*outline.unenforceable, *outline.failed}):
-        sentence, writer = shop.policy.sentences[index], owners.get(index)
+        sentence, writer = shop.policy._sentences[index], owners.get(index)
         name = writer.rule_id if writer else sentence.id or rule_id(sentence.text)
         lines = list(dict.fromkeys(s.line for s in (writer.job.sentences if writer else [sentence])))
         span = f" (lines {', '.join(map(str, lines))})" if len(lines) > 1 else ""
@@ -208,7 +208,7 @@ def _example_failures(shop: Workshop, rules: Sequence[Rule]) -> Iterator[str]:
 
 
 def _outcomes(shop: Workshop, outline: Outline, rules: Sequence[Rule]) -> Iterator[Outcome]:
-    sentences = shop.policy.sentences
+    sentences = shop.policy._sentences
     enforced = {index for rule in rules for index in rule.sentences}
     enforced |= {index for own in enforced for index in sentences[own].under if introduces(sentences[index])}
     users = {index: rule.id for rule in rules for index in rule.checks.get("uses", ())}

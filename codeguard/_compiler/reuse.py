@@ -13,7 +13,7 @@ from codeguard._rules import CompiledPolicy, Rule
 
 def sentence_keys(shop: Workshop) -> list[str]:
     """For each sentence, a hash of its words, what it stands under, and the names that it could refer to."""
-    sentences = shop.policy.sentences
+    sentences = shop.policy._sentences
     names = sorted(tool.name for tool in shop.shape.tools), sorted(box.name for box in shop.toolboxes)
     seen: Counter[str] = Counter()
     keys = []
@@ -50,7 +50,7 @@ def carried_over(shop: Workshop, previous: CompiledPolicy | None) -> tuple[list[
         return [], {}
     index_of = {key: index for index, key in enumerate(sentence_keys(shop))}
     moved = {
-        o.sentence: shop.policy.sentences[index_of[o.key]] for o in previous.outcomes if o.key in index_of
+        o.sentence: shop.policy._sentences[index_of[o.key]] for o in previous.outcomes if o.key in index_of
     }
     still_open = set(shop.open_sentences)
     written = [rule for rule in previous.rules if rule.model != "pinned"]

@@ -14,7 +14,7 @@ from codeguard._rules import Rule
 
 def outline_by_sentence(shop: Workshop, kept: list[Job], background: dict[int, str]) -> Outline:
     """Each sentence is a rule, but for those that only introduce a list."""
-    sentences = shop.policy.sentences
+    sentences = shop.policy._sentences
     introductions = {index for s in sentences for index in s.under if introduces(sentences[index])}
     settled = {*background, *introductions, *(index for job in kept for index in job.indexes)}
     jobs = [Job((sentence,)) for sentence in shop.open_sentences if sentence.index not in settled]

@@ -59,7 +59,7 @@ class Workshop:
     @cached_property
     def open_sentences(self) -> tuple[Sentence, ...]:
         """Those that the model has to account for."""
-        return tuple(s for s in self.policy.sentences if s.kind != "heading" and not s.pin and not s.waiver)
+        return tuple(s for s in self.policy._sentences if s.kind != "heading" and not s.pin and not s.waiver)
 
     @cached_property
     def functions(self) -> frozenset[str]:
@@ -83,14 +83,14 @@ class Workshop:
     def text(self, job: Job) -> str:
         """The job's sentences verbatim, after the list introductions that they stand under."""
         indexes = sorted({*job.indexes, *(index for sentence in job.sentences for index in sentence.under)})
-        parts = [s for index in indexes if (s := self.policy.sentences[index]).kind != "heading"]
+        parts = [s for index in indexes if (s := self.policy._sentences[index]).kind != "heading"]
         joints = ["", *(" " if a.block == b.block else "\n" for a, b in pairwise(parts))]
         return "".join(joint + part.text for joint, part in zip(joints, parts, strict=True))
 
     def view(self, job: Job) -> dict[str, object]:
         """The job as the prompts show it."""
         above = sorted({index for sentence in job.sentences for index in sentence.under})
-        headings = [s.text for index in above if (s := self.policy.sentences[index]).kind == "heading"]
+        headings = [s.text for index in above if (s := self.policy._sentences[index]).kind == "heading"]
         uses = [" ".join(filter(None, [s.label, self.text(Job((s,)))])) for s in job.uses]
         return {**vars(job), "text": self.text(job), "headings": headings, "uses": uses}
 

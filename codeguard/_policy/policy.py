@@ -53,8 +53,8 @@ class Policy:
     toolboxes: tuple[Any, ...]
     other_tools: Literal["deny", "allow"]
     shadow: bool
-    sentences: tuple[Sentence, ...]
-    hashes: Mapping[str, str]
+    _sentences: tuple[Sentence, ...]
+    _hashes: Mapping[str, str]
 
     def __init__(
         self,
@@ -130,13 +130,13 @@ class Policy:
             ),
             other_tools=settings.get("other_tools", "deny"),
             shadow=settings.get("shadow", False),
-            sentences=read_sentences(parts.body, name, "".join(parts[:3]).count("\n") + 1),
+            _sentences=read_sentences(parts.body, name, "".join(parts[:3]).count("\n") + 1),
         )
         self._set_tools(settings.get("tools", ()))
 
     def _set_tools(self, tools: tuple[Tool, ...], also_known: tuple[Tool, ...] = ()) -> None:
         known = dict.fromkeys(tool.name for tool in (*tools, *also_known))
-        for sentence in self.sentences if tools else ():
+        for sentence in self._sentences if tools else ():
             for name in (sentence.pin and sentence.pin.tools) or ():
                 if name not in known:
                     raise PolicyError(
@@ -146,11 +146,11 @@ class Policy:
         examples = with_booleans(self.examples, tools, self.context_schema)
         schemas = {tool.name: [tool.description, tool.parameters] for tool in tools}
         hashes = {
-            "policy": _hash([_meaning(sentence) for sentence in self.sentences]),
+            "policy": _hash([_meaning(sentence) for sentence in self._sentences]),
             "schemas": _hash([schemas, self.context_schema, self.state_schema, self.other_tools]),
             "examples": _hash([{**case_data(case), "why": ""} for case in examples]),
         }
-        vars(self).update(tools=tools, examples=examples, hashes=hashes)
+        vars(self).update(tools=tools, examples=examples, _hashes=hashes)
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError("a Policy cannot be changed; make a new one")

@@ -69,7 +69,7 @@ class Builder:
         """What compiled rules depend on. The model, the prompts and uncalled functions are not among it."""
         words = set(re.findall(r"\w+", "\n".join(rule.code for rule in rules)))
         called = sorted(f.signature for box in self.toolboxes for n, f in box.functions.items() if n in words)
-        return {**self.policy.hashes, "toolboxes": digest(called)}
+        return {**self.policy._hashes, "toolboxes": digest(called)}
 
     def committed(self) -> CompiledPolicy | None:
         """The compiled file, current or not."""
@@ -104,7 +104,7 @@ class Builder:
 
         boxes = [(box.name, box.description, box.describe()) for box in self.toolboxes]
         writer = (self.options.model.name, self.options.neighbours) if self.needs_model else None
-        return digest(self.policy.hashes, boxes, writer, prompts_hash(), what)
+        return digest(self.policy._hashes, boxes, writer, prompts_hash(), what)
 
     def cached(
         self,
@@ -133,7 +133,7 @@ class Builder:
         from codeguard._compiler import compile_policy
 
         options = self.options
-        last = digest("last", self.policy.path or self.policy.hashes, options.model.name, shape)
+        last = digest("last", self.policy.path or self.policy._hashes, options.model.name, shape)
         committed, previous = self.committed(), cache.read(last)
         # The last attempt knows more than the compiled file, unless that file has been replaced since.
         if committed is not None and (previous is None or previous.sources.get("over") != digest(committed)):

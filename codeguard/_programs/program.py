@@ -55,7 +55,7 @@ class Program:
         """Changes with the policy, its schemas or the code that has been loaded for it."""
         rules = self.rules
         if self._revision[0] is not rules:
-            self._revision = rules, digest(self.policy.hashes, [rule.code for rule in rules])[:16]
+            self._revision = rules, digest(self.policy._hashes, [rule.code for rule in rules])[:16]
         return self._revision[1]
 
     _revision: tuple[tuple[Rule, ...] | None, str] = (None, "")
@@ -76,7 +76,7 @@ class Program:
                 return self._load(None)[1].rules_for(tool)
             return self._by_tool[tool or ANY_TOOL][1].rules_for(tool)
         except Exception:
-            sentences = [s for s in self.policy.sentences if s.kind != "heading" and s.waiver is None]
+            sentences = [s for s in self.policy._sentences if s.kind != "heading" and s.waiver is None]
             return tuple(Rule(s.id or f"line-{s.line}", s.text, "", line=s.line) for s in sentences)
 
     def attempt(self, progress: Progress = None, *, recheck: bool = False) -> CompiledPolicy:

@@ -48,7 +48,7 @@ def _extended(path: Path, cases: Sequence[Case]) -> bytes:
         after = Policy._from_file(unix_lines(raw), path)
     except (PolicyError, yaml.YAMLError):
         after = before
-    same = all(after.hashes[key] == before.hashes[key] for key in ("policy", "schemas"))
+    same = all(after._hashes[key] == before._hashes[key] for key in ("policy", "schemas"))
     same = same and after.toolboxes == before.toolboxes and after.shadow == before.shadow
     if not same or _data(after.examples) != _data((*before.examples, *cases)):
         raise PolicyError("its front matter is laid out in a way that cannot be extended safely.")

@@ -56,7 +56,7 @@ class Subject:
 def line_of(policy: Policy, rule: Rule) -> int:
     """Where a rule stands now. Blank lines may have moved it since it was compiled."""
     return min(
-        (policy.sentences[i].line for i in rule.sentences if i < len(policy.sentences)), default=rule.line
+        (policy._sentences[i].line for i in rule.sentences if i < len(policy._sentences)), default=rule.line
     )
 
 
@@ -68,7 +68,7 @@ def statuses(policy: Policy, compiled: CompiledPolicy) -> list[tuple[Sentence, s
         for index in rule.sentences:
             rules.setdefault(index, []).append(rule)
     found: list[tuple[Sentence, str, str]] = []
-    for sentence in policy.sentences:
+    for sentence in policy._sentences:
         own, outcome = rules.get(sentence.index, []), outcomes.get(sentence.index)
         status: str
         if outcome:

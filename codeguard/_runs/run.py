@@ -314,7 +314,7 @@ class Run:
         **more: Any,
     ) -> None:
         if self._guard._log is not None:
-            self._guard._log.write(self._program, verdict, context, history, approved_by, self._id, **more)
+            self._guard._log._write(self._program, verdict, context, history, approved_by, self._id, **more)
 
     def _undecided(self, verdict: Verdict) -> Verdict:
         with suppress(StoreError):  # It is a refusal either way.

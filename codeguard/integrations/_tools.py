@@ -67,7 +67,7 @@ class Catalogue:
             self.learn(tools)
             if self._current is None:
                 policy = self.base.with_tools([self._given[name] for name in sorted(self._given)])
-                self._current = self._policies.setdefault(policy.hashes["schemas"], policy)
+                self._current = self._policies.setdefault(policy._hashes["schemas"], policy)
                 if len(self._policies) > _TOOL_SETS_KEPT:
                     del self._policies[next(iter(self._policies))]
             return self._current

@@ -7,10 +7,11 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from rules import call, fields, pinned
+from rules import call, check_code, fields, pinned
 
 from codeguard import CompileError, Guard, Policy, PolicyError, _compiled_file, toolbox
 from codeguard._paths import cache_dir
@@ -36,8 +37,6 @@ def path(tmp_path):
 @pytest.fixture
 def committed(path, writer):
     """The policy's compiled file, as `codeguard compile` leaves it."""
-    from dataclasses import replace
-
     compiled = Guard(writer).compile(path)
     rules = tuple(replace(rule, flags=()) for rule in compiled.rules)
     file = _compiled_file.path_for(path)
@@ -46,11 +45,18 @@ def committed(path, writer):
 
 
 def test_a_plan_and_code_from_a_script_decide():
-    from rules import check_code
-
     guard = Guard(ScriptedModel(["Deny above 500.", check_code(CAP)]))
     assert decisions(guard, TEXT) == ["allow", "deny"]
     assert "Deny above 500." in guard.check(TEXT, call(amount=501)).explain()
+
+
+@pytest.mark.parametrize("stub", ["pass", "return None", "if action.args['amount'] > 500:\n    return"])
+def test_code_that_cannot_object_goes_back_to_the_model_and_never_runs(stub):
+    model = ScriptedModel(["Deny above 500.", check_code(stub), check_code(CAP)])
+    assert decisions(Guard(model), TEXT) == ["allow", "deny"]
+    assert "would allow everything" in model.prompts[2]
+    stubborn = Guard(ScriptedModel(["Deny above 500.", *[check_code(stub)] * 9]))
+    assert "would allow everything" in stubborn.check(TEXT, call(amount=900)).error
 
 
 @pytest.mark.parametrize("tools", [TOOLS, ()], ids=["declared", "undeclared"])

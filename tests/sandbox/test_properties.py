@@ -20,9 +20,9 @@ ARGS = {"n": 7, "s": "a b,C", "xs": [3, 1, 2], "d": {"a": 1, "b": 2}}
 FORMS = {
     "I": "0|1|-3|12|v|action.args['n']|(I + I)|(I - I)|(I * I)|(I // I)|(I % I)|(abs(I) ** abs(I))|(-I)"
     "|len(S)|len(L)|sum(L)|max(L, default=I)|min(I, I)|L[I]|D.get(S, I)|D[S]|(I if B else I)"
-    "|L.count(I)|S.find(S)"
-    "|int(B)|(lambda x: x + I)(I)|next((x for x in L if x > I), I)|sum(x * I for x in L)|len(set(L) & set(L))"
-    "|round(I, -1)|max(L, key=lambda x: -x)|(I & I)",
+    ""
+    "|L.count(I)|S.find(S)|int(B)|(lambda x: x + I)(I)|next((x for x in L if x > I), I)|sum(x * I for x in L)"
+    "|len(set(L) & set(L))|round(I, -1)|max(L, key=lambda x: -x)|(I & I)",
     "S": "''|'a'|'b'|action.args['s']|(S + S)|(S * I)|S.upper()|S.strip(S)|S[I:I]|S[::-1]|S.replace(S, S)"
     "|S.join(S.split())|str(I)|str(L)|str(D)|f'{v:03d}{w}'|f'{w!r}{v:>4}'|(S or S)|S.partition(S)[0]",
     "L": "[]|[I, I]|w|action.args['xs']|(L + L)|(L * I)|sorted(L)|sorted(L, reverse=B)|list(range(I))|L[I:]"
