@@ -190,8 +190,6 @@ class Writer:
         rule = replace(self.blank(), code=said.code, plan=said.plan, tools=tools)
         if faults := faults + checks.static_faults(shop, rule, said.names("missing")):
             return faults
-        if not _sandbox.can_object(rule.code):
-            return ["the function never returns an objection or an obligation, so it would allow everything"]
         moment = _sandbox.moment_of(rule.code)
         if job.moment not in (None, moment):
             return [f"the function must be `{job.moment}`"]

@@ -1,7 +1,12 @@
-import runpy
+import subprocess
+import sys
 from pathlib import Path
+
+DOCS = Path(__file__).parents[2] / "docs"
 
 
 def test_the_command_reference_is_current():
-    script = runpy.run_path(str(Path(__file__).parents[2] / "docs" / "generate_cli.py"))
-    assert script["PAGE"].read_text("utf-8") == script["render"](), "run: python docs/generate_cli.py"
+    # In a new process, since click keeps the help option of a command that another test has invoked.
+    script = "import generate_cli as cli; assert cli.PAGE.read_text('utf-8') == cli.render()"
+    done = subprocess.run([sys.executable, "-B", "-c", script], cwd=DOCS, capture_output=True, text=True)
+    assert done.returncode == 0, f"run: python docs/generate_cli.py\n{done.stderr}"
