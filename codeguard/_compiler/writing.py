@@ -208,9 +208,13 @@ class Writer:
         probes = derive(rule, shop.shape, engine.run_case)
         crashes = [probe.case for probe in probes if probe.decision == "error"]
         version = Version(rule, trials, probes, said.said("unchecked"))
+        can_object = _sandbox.can_object(rule.code)
         if crashes and not checks.uses_live_data(shop, rule):
-            self._shaky = version
+            if can_object:
+                self._shaky = version
             errors = {engine.run_case(case).error: case for case in crashes[:2]}
             return [f"it crashes ({error}) on {checks.shown(case)}" for error, case in errors.items()]
+        if not can_object:
+            return ["the function never returns an objection or an obligation, so it would allow everything"]
         self.version = version
         return []

@@ -238,7 +238,7 @@ def test_code_that_crashes_on_made_up_values_is_flagged_and_code_that_always_cra
     by_domain = code('action.args["to"].split("@")[1] != "example.com"')
     guard = Guard(model=ScriptedModel(["Compare the domain.", by_domain]))
     assert guard.check("Mail only example.com.", {"tool": "mail", "args": {"to": "a@example.com"}}).allowed
-    sometimes = code('action.args["amount"] > 500', "1 / 0")
+    sometimes = code('action.args["amount"] > 500', "deny(str(1 / 0))")
     assert "crashes on" in compiled(Roles(plan=PLAN, code=sometimes)).rules[0].flags[1]
     assert "crashes" in compiled(Roles(plan=PLAN, code=code("1 / 0"))).failures[0]
 

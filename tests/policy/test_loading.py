@@ -164,7 +164,7 @@ def test_a_policy_cannot_be_changed_through_itself_or_its_inputs():
 def test_with_tools_keeps_all_but_the_tools(tmp_path):
     policy = load(tmp_path, FILE)
     other = policy.with_tools([{"name": "pay", "parameters": SCHEMA}])
-    assert (other.path, other.sentences, other.tools[0].name) == (policy.path, policy._sentences, "pay")
+    assert (other.path, other._sentences, other.tools[0].name) == (policy.path, policy._sentences, "pay")
     assert policy.tools[0].name == "ship"
     assert other._hashes["schemas"] != policy._hashes["schemas"]
 
