@@ -102,9 +102,6 @@ def _draft(sketch: Sketch) -> Draft:
 
 
 def _failed(count: int, index: int, why: str) -> list[Draft]:
-    failure = (
-        f"the embedded model cannot write this rule: {why}. Use a larger model, reword the rule as one "
-        "condition, pin its code, or waive it"
-    )
+    failure = f"the embedded model cannot write this rule: {why}"
     skipped = Draft(failure="not written, because the embedded model failed on another rule")
     return [Draft(failure=failure) if n == index else skipped for n in range(count)]
