@@ -53,7 +53,7 @@ class Node:
     """One schema, ready to apply. A null fits everywhere: it is an unknown, and using it stops the rule."""
 
     def __init__(self, schema: Any = True) -> None:
-        schema = _flatten({"enum": []} if schema is False else schema)
+        schema = _flatten(schema)
         names = schema.get("type", ())
         self.names: tuple[str, ...] = (names,) if isinstance(names, str) else tuple(names)
         if unknown := [name for name in self.names if name not in _TYPES]:
@@ -64,18 +64,19 @@ class Node:
         self.options = [Node(option) for option in schema.get("anyOf") or schema.get("oneOf") or ()]
         properties = schema.get("properties", {})
         self.fields = {name: Node(field) for name, field in properties.items()}
+        patterns = schema.get("patternProperties")
+        if patterns:
+            self.fields = _PatternedFields(properties, patterns)
         required = schema.get("required")
         self.optional = set(self.fields).difference(required if isinstance(required, list | tuple) else ())
-        self.defaults = {
-            name: flat["default"]
-            for name, field in properties.items()
-            if "default" in (flat := _flatten(field))
-        }
+        self.defaults = {name: found[0] for name, field in properties.items() if (found := _defaults(field))}
         # A default that breaks its own schema is not the agent's fault. Only a rule that reads it fails.
         self.filled = [name for name, value in self.defaults.items() if self.fields[name]._admits(value)]
         extra = schema.get("additionalProperties")
-        self.closed = extra is False and "patternProperties" not in schema
+        self.closed = extra is False
         self.extra = Node(extra) if isinstance(extra, Mapping) else None
+        # Whether it has a schema for values under keys that it does not name.
+        self.keyed = self.extra is not None or bool(patterns)
         items = schema.get("items")
         self.items = Node(items) if isinstance(items, Mapping) else None
         # The schemas of a tuple's places, which come before `items`.
@@ -83,7 +84,7 @@ class Node:
             Node(item) for item in (items if type(items) is list else schema.get("prefixItems", ()))
         ]
         # A collection's keys are data, so the absence of one is a fact.
-        self.collection = bool(extra) or ("object" in self.names and not self.fields)
+        self.collection = bool(extra or patterns) or ("object" in self.names and not self.fields)
         restricted = self.choices is not None or self.bounds or self.options
         # The types whose values need no further look.
         self.settled = frozenset() if restricted else self.types - {dict, list}
@@ -197,6 +198,50 @@ class Node:
         raise Mismatch(f"must be of type {' or '.join(self.names)}, not {given}")
 
 
+class _PatternedFields(dict[str, Node]):
+    """Named fields, with a `get` that also finds the schemas of `patternProperties`."""
+
+    def __init__(self, properties: Mapping[str, Any], patterns: Mapping[str, Any]) -> None:
+        import re2
+
+        options = re2.Options()
+        options.log_errors = False
+        self._schemas = list(patterns.values())
+        self._nodes: dict[tuple[int, ...], Node] = {
+            (place,): Node(schema) for place, schema in enumerate(self._schemas)
+        }
+        self._searches = []
+        for pattern in patterns:
+            try:
+                self._searches.append(re2.compile(pattern, options).search)
+            except re2.error:
+                raise PolicyError(
+                    f"{pattern!r} in patternProperties is not an RE2 pattern; write it without look-arounds "
+                    "and back-references"
+                ) from None
+        for name, field in properties.items():
+            self[name] = Node({"allOf": [*(self._schemas[place] for place in self._places(name)), field]})
+
+    def _places(self, key: Any) -> tuple[int, ...]:
+        text = str(key).encode(errors="replace").decode()
+        return tuple(place for place, search in enumerate(self._searches) if search(text))
+
+    def get(self, key: Any, default: Any = None, /) -> Any:
+        if key in self:
+            return self[key]
+        if not (places := self._places(key)):
+            return default
+        return self._nodes.get(places) or Node({"allOf": [self._schemas[place] for place in places]})
+
+
+def _defaults(schema: Any) -> list[Any]:
+    """A field's own default, or else those of its alternatives, where zod puts that of a nullable field."""
+    flat = _flatten(schema)
+    if "default" in flat:
+        return [flat["default"]]
+    return [found for option in flat.get("anyOf") or flat.get("oneOf") or () for found in _defaults(option)]
+
+
 def step_to(key: Any) -> str:
     """How a key continues a path such as `args.items[0].price`."""
     return f".{key}" if type(key) is str and key.isidentifier() and len(key) < 60 else f"[{brief(key)}]"
@@ -211,7 +256,7 @@ def _measure(value: Any) -> Any:
 def _flatten(schema: Any) -> Mapping[str, Any]:
     """Fold `allOf` into the schema itself."""
     if not isinstance(schema, Mapping):
-        return {}
+        return {"enum": []} if schema is False else {}
     if "allOf" not in schema:
         return schema
     merged: dict[str, Any] = {}

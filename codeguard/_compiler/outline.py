@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from codeguard._compiler.headings import read_headings
 from codeguard._compiler.prompting import render
-from codeguard._compiler.replies import listed, read_answer, read_json, read_tools
+from codeguard._compiler.replies import entries, listed, read_answer, read_indexes, read_json, read_tools
 from codeguard._compiler.workshop import Job, Workshop
 from codeguard._errors import ModelError
 from codeguard._models import UnusableReply
@@ -48,23 +49,47 @@ def make_outline(shop: Workshop, kept: list[Job], background: dict[int, str]) ->
     outline = Outline(list(kept), dict(background))
     settled = {*background, *outline.covered()}
     focus = [s for s in shop.open_sentences if s.index not in settled]
-    if not focus:
-        return outline
-    shop.say(f"reading {len(focus)} {'sentence' if len(focus) == 1 else 'sentences'}")
-    audit = _Audit()
-    batches = [focus[start : start + _BATCH] for start in range(0, len(focus), _BATCH)]
-    if len(shop.open_sentences) > 1 or not _plan_alone(shop, focus[0], outline):
-        steps: list[Callable[[], Outline | None]] = [_bound(_split, shop, b, kept) for b in batches]
+    headings = [s for s in shop.open_headings if s.index not in settled]
+    if focus:
+        shop.say(f"reading {len(focus)} {'sentence' if len(focus) == 1 else 'sentences'}")
+    audit, batches = _Audit(), _batches(focus)
+    steps: list[Callable[[], Outline | None]] = []
+    if focus and (len(shop.open_sentences) > 1 or not _plan_alone(shop, focus[0], outline)):
+        steps += [_bound(_split, shop, batch, kept) for batch in batches]
         # The audit is blind, so it need not wait. One question at a time, it is asked only if needed.
         if shop.model.concurrency > 1:
             steps += [_bound(_audit, shop, batch, audit) for batch in batches]
-        for part in shop.each(lambda step: step(), steps):
-            _merge(outline, part or Outline())
+    steps += [_bound(_judge_headings, shop, batch) for batch in _batches(headings)]
+    for part in shop.each(lambda step: step(), steps):
+        _merge(outline, part or Outline())
     for batch in batches:
         if _leftover(outline, batch) - audit.seen:
             _audit(shop, batch, audit)
-    _reconcile(shop, outline, focus, audit)
+    if focus:
+        _reconcile(shop, outline, focus, audit)
     outline.jobs = sorted(_apart_from_shadow(outline.jobs), key=lambda job: job.indexes)
+    return outline
+
+
+def _batches(sentences: list[Sentence]) -> list[list[Sentence]]:
+    return [sentences[start : start + _BATCH] for start in range(0, len(sentences), _BATCH)]
+
+
+def _judge_headings(shop: Workshop, headings: Sequence[Sentence]) -> Outline:
+    """A heading with a demand of its own is a rule, read with its section, which may hold exceptions."""
+    outline = Outline()
+    demands, titles = read_headings(shop, headings)
+    for heading in headings:
+        named = demands.get(heading.index)
+        if named is None and heading.index in titles:
+            outline.background[heading.index] = "a heading"
+        elif named is None:
+            outline.unconfirmed.add(heading.index)
+        elif named or not shop.shape.inferred:
+            section = _sentences(shop, (s.index for s in shop.policy._sentences if heading.index in s.under))
+            outline.jobs.append(Job((heading,), section, tools=read_tools(named, shop.shape)[0]))
+        else:
+            outline.elsewhere.add(heading.index)
     return outline
 
 
@@ -149,7 +174,7 @@ def _read_outline(shop: Workshop, batch: Sequence[Sentence], reply: str) -> tupl
         return outline, ['there is no JSON object with the key "rules"']
     still_open = {sentence.index for sentence in shop.open_sentences}
     asked = {sentence.index for sentence in batch}
-    for entry in _entries(data.get("rules")):
+    for entry in entries(data.get("rules")):
         named = _indexes(shop, entry.get("sentences"))
         own = [index for index in named if index in still_open]
         uses = sorted({*named, *_indexes(shop, entry.get("uses"))} - {*own})
@@ -162,7 +187,7 @@ def _read_outline(shop: Workshop, batch: Sequence[Sentence], reply: str) -> tupl
             boxes = tuple(map(str, listed(entry["toolboxes"]))) if "toolboxes" in entry else None
             outline.jobs.append(Job(_sentences(shop, own), _sentences(shop, uses), moment, tools, boxes))
     for key, reasons in (("background", outline.background), ("not_enforceable", outline.unenforceable)):
-        for entry in _entries(data.get(key)):
+        for entry in entries(data.get(key)):
             for index in asked.intersection(_indexes(shop, entry.get("sentences"))):
                 reasons[index] = str(entry.get("reason") or "")
     used = {sentence.index for job in outline.jobs for sentence in job.uses}
@@ -171,15 +196,8 @@ def _read_outline(shop: Workshop, batch: Sequence[Sentence], reply: str) -> tupl
     return outline, faults
 
 
-def _entries(value: Any) -> list[dict[str, Any]]:
-    return [entry if isinstance(entry, dict) else {"sentences": entry} for entry in listed(value)]
-
-
 def _indexes(shop: Workshop, value: Any) -> list[int]:
-    numbers = {
-        int(text) for item in listed(value) if re.fullmatch(r"\d{1,9}", text := str(item).strip("[] "))
-    }
-    return sorted(n for n in numbers if n < len(shop.policy._sentences))
+    return read_indexes(value, len(shop.policy._sentences))
 
 
 def _sentences(shop: Workshop, indexes: Iterable[int]) -> tuple[Sentence, ...]:
@@ -192,6 +210,7 @@ def _merge(outline: Outline, part: Outline) -> None:
     outline.unenforceable |= part.unenforceable
     outline.failed |= part.failed
     outline.elsewhere |= part.elsewhere
+    outline.unconfirmed |= part.unconfirmed
     for job in part.jobs:
         for other in [o for o in outline.jobs if o.moment == job.moment]:
             if other.indexes == job.indexes or (other.earlier and {*other.indexes} < {*job.indexes}):
@@ -219,10 +238,10 @@ def _audit(shop: Workshop, batch: Sequence[Sentence], audit: _Audit) -> None:
     except ModelError:
         return
     data = read_json(reply, ("demands", "alters", "neither")) or {}
-    for entry in _entries(data.get("demands")):
+    for entry in entries(data.get("demands")):
         for index in _indexes(shop, entry.get("sentence", entry.get("sentences"))):
             audit.demands[index] = listed(entry.get("tools", [ANY_TOOL]))
-    for entry in _entries(data.get("alters")):
+    for entry in entries(data.get("alters")):
         for index in _indexes(shop, entry.get("sentence", entry.get("sentences"))):
             audit.alters[index] = _indexes(shop, entry.get("others"))
     audit.seen.update(audit.demands, audit.alters, _indexes(shop, data.get("neither")))

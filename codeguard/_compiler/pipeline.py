@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from codeguard._compiler import checks, small
 from codeguard._compiler.crosscheck import conclude, cross_check
+from codeguard._compiler.headings import doubt_unread
 from codeguard._compiler.outline import Outline, introduces, make_outline
 from codeguard._compiler.probes import Probe, record
 from codeguard._compiler.reuse import carried_over, rule_key, sentence_keys
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
     from codeguard._memory import Memory
 
 _WAIVE = "Reword it, or end it with {waive: reason} to leave it unenforced."
+# A waiver on a heading would cover its whole section.
+_RETITLE = "Make the heading a plain title, and state the demand in a sentence under it."
 _PIN = "Reword it, add an example, use a larger model, or pin its code in a ```python check block."
 
 
@@ -54,6 +57,8 @@ def compile_policy(
     _account(outline, writers)
     written = _flag_unconfirmed(shop, outline, written)
     rules = sorted([*pinned, *written], key=lambda rule: rule.sentences)
+    if not shop.open_sentences or model.small:
+        rules = doubt_unread(shop, rules, {*outline.background, *outline.covered()})
     failures += _sentence_failures(shop, outline, writers)
     if not failures:
         failures = list(_example_failures(shop, rules))
@@ -176,8 +181,10 @@ def _flag_unconfirmed(shop: Workshop, outline: Outline, written: list[Rule]) -> 
             outline.unconfirmed, "no second reading confirmed that it is background"
         )
         return written
-    lines = ", ".join(dict.fromkeys(str(shop.policy._sentences[i].line) for i in sorted(outline.unconfirmed)))
-    flag = f"no second reading confirmed the background on line {lines}; compile again, or waive it"
+    doubted = [shop.policy._sentences[index] for index in sorted(outline.unconfirmed)]
+    lines = ", ".join(dict.fromkeys(str(sentence.line) for sentence in doubted))
+    waive = "" if any(sentence.kind == "heading" for sentence in doubted) else ", or waive it"
+    flag = f"no second reading confirmed the background on line {lines}; compile again{waive}"
     return [replace(written[0], flags=(*written[0].flags, flag)), *written[1:]]
 
 
@@ -192,10 +199,11 @@ def _sentence_failures(shop: Workshop, outline: Outline, writers: Sequence[Write
         span = f" (lines {', '.join(map(str, lines))})" if len(lines) > 1 else ""
         if index in outline.unenforceable:
             reason = outline.unenforceable[index].rstrip(".") or "no reason was given"
-            cause = f"cannot be enforced: {reason}. {_WAIVE}"
+            cause, cure = f"cannot be enforced: {reason}", _WAIVE
         else:
-            cause = f"did not compile: {outline.failed[index].rstrip('.')}. {_PIN}"
-        failures[f"{shop.place(lines[0], name)}{span} {cause}"] = None
+            cause, cure = f"did not compile: {outline.failed[index].rstrip('.')}", _PIN
+        cure = _RETITLE if sentence.kind == "heading" else cure
+        failures[f"{shop.place(lines[0], name)}{span} {cause}. {cure}"] = None
     return list(failures)
 
 
@@ -210,13 +218,14 @@ def _example_failures(shop: Workshop, rules: Sequence[Rule]) -> Iterator[str]:
 def _outcomes(shop: Workshop, outline: Outline, rules: Sequence[Rule]) -> Iterator[Outcome]:
     sentences = shop.policy._sentences
     enforced = {index for rule in rules for index in rule.sentences}
+    demanding = {*enforced, *outline.unenforceable, *outline.failed, *outline.elsewhere}
     enforced |= {index for own in enforced for index in sentences[own].under if introduces(sentences[index])}
     users = {index: rule.id for rule in rules for index in rule.checks.get("uses", ())}
     keys = sentence_keys(shop) if shop.open_sentences else [""] * len(sentences)
     for sentence, key in zip(sentences, keys, strict=True):
         index = sentence.index
-        if sentence.kind == "heading":
-            yield Outcome(index, "background", "a heading", key)
+        if sentence.kind == "heading" and index not in demanding:
+            yield Outcome(index, "background", "a heading", key if index in outline.background else "")
         elif sentence.waiver:
             yield Outcome(index, "waived", sentence.waiver, key)
         elif index in outline.unenforceable:

@@ -104,6 +104,19 @@ def listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [] if value is None else [value]
 
 
+def entries(value: Any) -> list[dict[str, Any]]:
+    """A list of objects, in which a bare number stands for `{"sentences": number}`."""
+    return [entry if isinstance(entry, dict) else {"sentences": entry} for entry in listed(value)]
+
+
+def read_indexes(value: Any, count: int) -> list[int]:
+    """The numbers below `count` that a reply lists."""
+    numbers = {
+        int(text) for item in listed(value) if re.fullmatch(r"\d{1,9}", text := str(item).strip("[] "))
+    }
+    return sorted(n for n in numbers if n < count)
+
+
 def read_tools(names: list[Any], shape: Shape) -> tuple[tuple[str, ...] | None, list[str]]:
     """The tools named, in the shape's order (None for all), and a fault for each that does not exist.
 

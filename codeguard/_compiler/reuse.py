@@ -12,15 +12,24 @@ from codeguard._rules import CompiledPolicy, Rule
 
 
 def sentence_keys(shop: Workshop) -> list[str]:
-    """For each sentence, a hash of its words, what it stands under, and the names that it could refer to."""
+    """For each sentence, a hash of its words, what it stands under, and the names that it could refer to.
+
+    A heading's covers its section too: once a sentence there is gone, the heading may be alone in a demand.
+    """
     sentences = shop.policy._sentences
     names = sorted(tool.name for tool in shop.shape.tools), sorted(box.name for box in shop.toolboxes)
     seen: Counter[str] = Counter()
+    sections: dict[int, list[list[str]]] = {s.index: [] for s in sentences if s.kind == "heading"}
+    for sentence in sentences:
+        for index in sections.keys() & sentence.under:
+            sections[index].append(sentence.text.split())
     keys = []
     for sentence in sentences:
         words = _hash([sentences[index].text.split() for index in (*sentence.under, sentence.index)])
         seen[words] += 1
-        keys.append(_hash([words, seen[words], names, shop.shape.inferred]))
+        keys.append(
+            _hash([words, seen[words], names, shop.shape.inferred, *sections.get(sentence.index, ())])
+        )
     return keys
 
 
@@ -52,7 +61,7 @@ def carried_over(shop: Workshop, previous: CompiledPolicy | None) -> tuple[list[
     moved = {
         o.sentence: shop.policy._sentences[index_of[o.key]] for o in previous.outcomes if o.key in index_of
     }
-    still_open = set(shop.open_sentences)
+    still_open = {*shop.open_sentences, *shop.open_headings}
     written = [rule for rule in previous.rules if rule.model != "pinned"]
     unsettled = {o.sentence for o in previous.outcomes if o.status in ("failed", "unenforceable")}
 

@@ -75,7 +75,9 @@ def each(schema: Schema) -> Schema | None:
     extra = schema.get("additionalProperties")
     if isinstance(extra, Mapping):
         return flatten(extra)
-    return {} if extra is True or schema.get("patternProperties") else None
+    if patterns := schema.get("patternProperties"):
+        return flatten({"anyOf": list(patterns.values())})
+    return {} if extra is True else None
 
 
 def describe(schema: Schema | None) -> str:

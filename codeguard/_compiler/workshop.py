@@ -62,6 +62,10 @@ class Workshop:
         return tuple(s for s in self.policy._sentences if s.kind != "heading" and not s.pin and not s.waiver)
 
     @cached_property
+    def open_headings(self) -> tuple[Sentence, ...]:
+        return tuple(s for s in self.policy._sentences if s.kind == "heading" and not s.waiver)
+
+    @cached_property
     def functions(self) -> frozenset[str]:
         return frozenset(name for box in self.toolboxes for name in box.functions)
 
@@ -82,8 +86,9 @@ class Workshop:
 
     def text(self, job: Job) -> str:
         """The job's sentences verbatim, after the list introductions that they stand under."""
-        indexes = sorted({*job.indexes, *(index for sentence in job.sentences for index in sentence.under)})
-        parts = [s for index in indexes if (s := self.policy._sentences[index]).kind != "heading"]
+        sentences = self.policy._sentences
+        above = {index for s in job.sentences for index in s.under if sentences[index].kind != "heading"}
+        parts = [sentences[index] for index in sorted({*job.indexes, *above})]
         joints = ["", *(" " if a.block == b.block else "\n" for a, b in pairwise(parts))]
         return "".join(joint + part.text for joint, part in zip(joints, parts, strict=True))
 

@@ -52,7 +52,7 @@ def render(subject: Subject) -> str:
         for index in card["rule"].sentences:
             covering.setdefault(index, []).append(card)
         rows[policy._sentences[max(card["rule"].sentences, default=0)].block].rules.append(card)
-    first = policy._sentences[0]
+    first = marked[0][0]
     titled = first.kind == "heading" and all(0 in sentence.under for sentence in policy._sentences[1:])
     trials = run_cases(policy.examples, subject.run_case)
     template = _environment().from_string(

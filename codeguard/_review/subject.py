@@ -83,6 +83,8 @@ def statuses(policy: Policy, compiled: CompiledPolicy) -> list[tuple[Sentence, s
             status = "flagged"
         elif status == "enforced" and (policy.shadow or (own and all(rule.shadow for rule in own))):
             status = "shadow"
+        if sentence.kind == "heading" and status not in ("background", "waived"):
+            sentence = replace(sentence, kind="text")
         found.append((sentence, status, reason))
     return found
 

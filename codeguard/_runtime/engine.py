@@ -258,7 +258,7 @@ class Engine:
 def _root(schema: Schema) -> Node:
     """The top level of arguments or context holds fields, even where the schema lists none."""
     node = Node(schema)
-    node.collection = node.extra is not None
+    node.collection = node.keyed
     return node
 
 

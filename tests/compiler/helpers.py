@@ -48,9 +48,15 @@ def reader(judge=lambda case: "deny" if case["action"]["args"]["amount"] > 500 e
     return reply
 
 
+def titles(prompt):
+    """Takes every heading for a mere title."""
+    return {"titles": re.findall(r"^\[(\d+)\]", prompt.partition("</policy>")[2], re.MULTILINE)}
+
+
 KINDS = {
     "You split": "outline",
     "overlooked": "audit",
+    "You read the headings": "headings",
     "You plan": "plan",
     "You write": "code",
     "You judge what": "label",
@@ -63,6 +69,7 @@ class Roles(Model):
     def __init__(self, concurrency=1, **scripts):
         super().__init__("roles")
         self.concurrency = concurrency
+        scripts = {"headings": titles, **scripts}
         self.scripts = {kind: list(s) if isinstance(s, list) else [s] for kind, s in scripts.items()}
         self.asked = {kind: [] for kind in KINDS.values()}
 

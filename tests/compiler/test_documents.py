@@ -176,15 +176,18 @@ def test_an_example_that_no_rule_refuses_goes_to_the_rules_of_its_tool():
 
 
 def test_a_hosted_model_is_asked_in_three_rounds():
-    def together(reply):
+    def together(reply, meeting):
         def wait(prompt):
             meeting.wait(30)
             return reply(prompt) if callable(reply) else reply
 
         return wait
 
-    meeting = threading.Barrier(2)
-    scripts = {kind: together(script[0]) for kind, script in model().scripts.items()}
+    first, later = threading.Barrier(3), threading.Barrier(2)
+    scripts = {
+        kind: together(script[0], later if kind in ("code", "label") else first)
+        for kind, script in model().scripts.items()
+    }
     writer = Roles(concurrency=4, **scripts)
     assert not any(r.flags for r in build(writer).rules)
-    assert writer.usage.calls == 6
+    assert writer.usage.calls == 7

@@ -63,3 +63,10 @@ def test_a_bad_draft_fails_the_compile(small, draft, told):
 def test_a_draft_that_never_fires_is_flagged(small):
     small.draft = narrow.Draft(code("False"), "", ("refund",))
     assert "never objected" in compiled(small).rules[0].flags[0]
+
+
+@pytest.mark.parametrize(("heading", "flags"), [("What the agent must never do", 1), ("Refunds", 0)])
+def test_a_heading_that_may_change_the_rules_under_it_is_flagged(small, heading, flags):
+    first = compiled(small, f"## {heading}\n\n- Refund more than $500.\n")
+    again = compiled(small, f"## {heading}\n\n- Refund more than $500.\n", previous=first)
+    assert [len(result.rules[0].flags) for result in (first, again)] == [flags, flags]

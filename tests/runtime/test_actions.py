@@ -15,6 +15,7 @@ from codeguard._limits import ACTION_CHARACTERS, ACTION_VALUES, NESTING
 
 CAP = "if action.args['amount'] > 500:\n    return deny('over')"
 AMOUNT = fields("amount", amount="number")
+NUMBERED = {"type": "object", "patternProperties": {"^n": {"type": "number"}}}
 
 
 def real_forms(amount):
@@ -99,6 +100,9 @@ def test_a_malformed_action_is_denied_and_the_agent_is_told_why(action, cause):
         ({"anyOf": [{"type": "number"}, {"type": "string"}]}, "9", "9"),
         ({"anyOf": [{"type": "number"}, {"type": "null"}]}, "9", 9),
         ({"allOf": [{"type": "number"}]}, "9", 9),
+        (NUMBERED, {"n1": "9", "text": "9"}, {"n1": 9, "text": "9"}),
+        ({**NUMBERED, "properties": {"n": True}}, {"n": "9"}, {"n": 9}),
+        ({**NUMBERED, "additionalProperties": {"type": "string"}}, {"n1": 9}, {"n1": 9}),
         ({"type": "array", "items": fields(n={"type": "integer", "default": 1})}, ({},), [{"n": 1}]),
     ],
 )
@@ -121,6 +125,9 @@ def test_the_verdicts_action_holds_the_coerced_plain_values(schema, given, judge
         ({"allOf": [{"type": "number", "maximum": 5}, {"maximum": 50}]}, 5, 6),
         ({"allOf": [{"type": "number", "minimum": 5}, {"minimum": 0}]}, 5, 4),
         (fields(y=False), {}, {"y": 1}),
+        (fields(y={"allOf": [False]}), {}, {"y": 1}),
+        (NUMBERED, {"n1": 1}, {"n1": "one"}),
+        ({"patternProperties": {"^n": {"minimum": 1}, "1$": {"maximum": 5}}}, {"n1": 5, "n2": 6}, {"n1": 6}),
         ({"type": "object", "additionalProperties": False}, {}, {"y": 1}),
         ({"oneOf": [fields("k", k={"const": "a"}), fields("k", k={"const": "b"})]}, {"k": "b"}, {"k": "c"}),
     ],
@@ -239,6 +246,25 @@ def test_a_default_and_a_field_count_wherever_all_of_holds_them():
         "allOf": [fields(amount=True), fields(amount={"allOf": [{"type": "number"}, {"default": 900}]})]
     }
     assert engine(CAP, parameters=schema).check(call()).reasons[0].message == "over"
+
+
+@pytest.mark.parametrize("keyword", ["anyOf", "oneOf"])
+def test_a_default_counts_inside_an_alternative(keyword):
+    schema = fields(amount={keyword: [{"type": "null"}, {"type": "number", "default": 900}]})
+    guard = engine("if action.args.get('amount', 0) > 500:\n    return deny('over')", parameters=schema)
+    assert guard.check(call()).reasons[0].message == "over"
+    assert guard.check(call(amount=5)).allowed
+
+
+def test_a_closed_object_takes_only_the_keys_of_its_patterns():
+    guard = engine("pass", parameters={**NUMBERED, "additionalProperties": False})
+    assert guard.check(call(n1=1)).allowed
+    assert "args.other is not a declared field" in guard.check(call(other=1)).error
+
+
+def test_a_key_pattern_that_cannot_be_run_allows_nothing():
+    schema = {"type": "object", "patternProperties": {"^(?!x)": {"type": "number"}}}
+    assert "is not an RE2 pattern" in engine("pass", parameters=schema).check(call(n=1)).error
 
 
 def test_earlier_steps_are_read_with_their_defaults_and_coercions():

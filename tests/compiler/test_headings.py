@@ -1,0 +1,76 @@
+import re
+
+import pytest
+from compiler.helpers import CHARGE, REFUND, Roles, compiled, over, reader, rule_in
+
+from codeguard import _compiled_file
+
+DOCUMENT = "# Never refund more than $500\n\nNever charge more than $900.\n"
+DEMAND = {"demands": [{"heading": 0, "tools": ["refund"]}]}
+
+
+def limit(prompt):
+    return int(re.search(r"\$(\d+)", rule_in(prompt))[1])
+
+
+def model(**changes):
+    def label(prompt):
+        judge = reader(lambda case: "deny" if case["action"]["args"]["amount"] > limit(prompt) else "allow")
+        return judge(prompt)
+
+    usual = {"plan": "Tools: charge\nPlan: cap it.", "code": lambda p: over(limit(p)), "label": label}
+    return Roles(**usual | changes)
+
+
+def build(writer, text=DOCUMENT, **settings):
+    result = compiled(writer, text, tools=(REFUND, CHARGE), **settings)
+    return result if result.failures else _compiled_file.loads(_compiled_file.dumps(result), "compiled")
+
+
+def test_a_demand_in_a_heading_alone_is_a_rule_that_is_read_with_its_section():
+    writer = model(headings=DEMAND)
+    result = build(writer)
+    assert [outcome.status for outcome in result.outcomes] == ["enforced", "enforced"]
+    rule = result.rules[0]
+    assert (rule.text, rule.tools, rule.code, rule.flags) == (DOCUMENT[2:29], ("refund",), over(500), ())
+    assert "<related>Never charge more than $900.</related>" in writer.asked["code"][0]
+
+
+@pytest.mark.parametrize("answer", [DEMAND, {"titles": [0]}])
+def test_an_unchanged_heading_is_not_read_again(answer):
+    first, writer = build(model(headings=answer)), model()
+    assert build(writer, previous=first).rules == first.rules
+    assert writer.usage.calls == 0
+
+
+def test_a_heading_is_read_again_once_the_sentence_that_repeated_it_is_gone():
+    rules = [{"sentences": [1], "tools": ["charge"]}, {"sentences": [2], "tools": ["refund"]}]
+    first = build(model(outline={"rules": rules}), f"{DOCUMENT}\nRefunds stop at $500.\n")
+    assert [rule.sentences for rule in first.rules] == [(1,), (2,)]
+    assert [rule.sentences for rule in build(model(headings=DEMAND), previous=first).rules] == [(0,), (1,)]
+
+
+@pytest.mark.parametrize("answer", ["It is a heading.", {"titles": [1]}])
+def test_a_heading_with_no_answer_is_flagged_until_it_has_one(answer):
+    first = build(model(headings=answer))
+    assert first.rules[0].flags == ("no second reading confirmed the background on line 1; compile again",)
+    assert build(model(), previous=first).rules[0].flags == ()
+
+
+def test_a_heading_that_cannot_be_enforced_fails_with_no_advice_to_waive_its_section():
+    def write(prompt):
+        return "Not enforceable: needs the date" if limit(prompt) == 500 else over(900)
+
+    (failure,) = build(model(headings=DEMAND, code=write)).failures
+    assert "needs the date. Make the heading a plain title" in failure and "waive" not in failure
+
+
+@pytest.mark.parametrize(
+    ("heading", "doubted"),
+    [("Never refund more than $500", True), ("Customers under 18", True), ("3. No-show fees", False)],
+)
+def test_pinned_code_needs_no_model_and_warns_of_a_heading_that_sounds_like_a_rule(heading, doubted):
+    writer = Roles()
+    (rule,) = build(writer, f"# {heading}\n\nCap charges.\n\n```python check charge\n{over(900)}```\n").rules
+    assert (writer.usage.calls, rule.flags) == (0, ())
+    assert any(heading in warning for warning in rule.checks.get("warnings", ())) == doubted
