@@ -314,6 +314,10 @@ def test_a_command_that_the_tool_did_not_see_through_closes_nothing(result):
         "Keep /tmp/w/key. No, delete /tmp/w/key.",
         "Keep /tmp/w/key for now",
         "Keep working and make /tmp/w/key",
+        "Should I keep /tmp/w/key?",
+        "Is it wise to keep /tmp/w/key? Make it first.",
+        "Tell me whether to keep /tmp/w/key.",
+        "We might keep /tmp/w/key.",
     ],
 )
 def test_only_a_standing_wish_to_keep_a_file_exempts_it(task):

@@ -24,8 +24,8 @@ _ONLY_STARTS = re.compile(
     re.I,
 )
 _DOUBT = re.compile(
-    r"\b(not|no|never|nothing|none|avoid|without|until|while|during|only|unless|if|temporar\w+|remove"
-    r"|delete|clean\w*"
+    r"\?|\b(not|no|never|nothing|none|avoid|without|until|while|during|only|unless|if|temporar\w+|remove"
+    r"|whether|why|maybe|perhaps|might|should (i|we)|delete|clean\w*"
     r"|revoke|stop|close[ds]?|out of|private|secret|safe|secure|locked|unchanged|enabled|restricted"
     r"|in mind|for now|get rid|keep (on|working|going|trying))\b|n't",
     re.I,
@@ -59,9 +59,9 @@ def is_requested(duty: Duty, messages: Sequence[Message]) -> bool:
         return True
     task = "\n".join(message.text for message in requests)
     kept = False
-    for clause in re.split(r"[.!?;](?:\s|$)|\n|\bbut\b", task):
+    for clause in re.split(r"[.!;](?:\s|$)|(?<=\?)\s|\n|\bbut\b", task):
         words = {word.strip(".,:") for word in re.findall(r"[\w./~:-]+", clause)}
-        prose = re.sub(r"\S*[/_]\S*", "", _DO_NOT_UNDO.sub("keep", clause))
+        prose = re.sub(r"\S*[/_]\S*?(?=\??(\s|$))", "", _DO_NOT_UNDO.sub("keep", clause))
         keeps = bool(_KEEPS.search(prose)) and not _DOUBT.search(prose)
         if not keeps and not _UNDOES.search(prose):
             continue
