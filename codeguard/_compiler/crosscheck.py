@@ -83,6 +83,10 @@ def conclude(shop: Workshop, version: Version, opinion: Opinion) -> tuple[tuple[
         warnings = []
     else:
         warnings += gaps
+    if checks.uses_live_data(shop, rule) and any(
+        probe.label is None and _rests_on_invented_work(rule, probe) for probe in opinion.probes
+    ):
+        warnings.append("it reads live data, so what it does after earlier calls was not cross-checked")
     if version.unchecked:
         warnings.append(f"it leaves this unchecked: {version.unchecked}")
     entries = {"warnings": warnings, "left_out": _left_out(rule, opinion), "unchecked": version.unchecked}
@@ -227,9 +231,20 @@ def _judged(shop: Workshop, rule: Rule, probes: Sequence[Probe]) -> list[Probe]:
         probe = probe.decided(verdict)
         # For a field that is not there, the guard's own rules choose between verify and clarify.
         absent = {probe.decision, probe.label} == {"verify", "clarify"} and " absent" in probe.summary
-        unknowable = verdict.judged or (live and verdict.error) or absent or _lacks_required(shop, probe)
+        # A live system that has never heard of a made-up id crashes, or asks which one is meant.
+        stranger = verdict.error or (probe.decision in ("verify", "clarify") and probe.label != "allow")
+        invented = live and (stranger or _rests_on_invented_work(rule, probe))
+        unknowable = verdict.judged or invented or absent or _lacks_required(shop, probe)
         judged.append(replace(probe, label=None) if probe.disputed and unknowable else probe)
     return judged
+
+
+def _rests_on_invented_work(rule: Rule, probe: Probe) -> bool:
+    """Whether the case's history has the rule's own tools at work, which no live system has seen."""
+    return any(
+        "tool" in step and step.get("status", "ok") == "ok" and step["tool"] in (rule.tools or [step["tool"]])
+        for step in probe.case.history
+    )
 
 
 def _lacks_required(shop: Workshop, probe: Probe) -> bool:

@@ -1,6 +1,7 @@
 import pytest
 from compiler.helpers import CHARGE, PLAN, REFUND, Roles, call, code, compiled, example, over, reader, tool
 
+from codeguard import toolbox
 from codeguard._compiler.boundaries import recorded
 from codeguard._compiler.checks import ALWAYS_FIRES, NEVER_FIRES
 
@@ -129,3 +130,33 @@ def test_a_dispute_over_the_kind_of_refusal_is_one_flag_that_one_example_settles
 def test_every_case_that_one_side_allows_needs_its_own_example():
     first = compiled(Roles(plan=PLAN, code=GOOD, label=reader(lambda case: "allow")))
     assert compiled(Roles(), previous=first, examples=[example(500.01, "deny")]).rules[0].flags
+
+
+@toolbox
+def was_refunded(order_id: str) -> bool:
+    """Whether the shop's books show a refund."""
+    return order_id == "old"
+
+
+@pytest.mark.parametrize(("status", "flagged"), [("ok", False), ("pending", True)])
+def test_a_live_rule_is_not_blamed_for_earlier_calls_that_the_reader_invented(status, flagged):
+    again = {"action": call(5), "history": [{**call(5), "status": status}], "expect": "deny"}
+    model = Roles(
+        plan=PLAN,
+        code=code('was_refunded(action.args["order_id"])'),
+        label=reader(lambda case: "unsure", cases=[again]),
+    )
+    (rule,) = compiled(model, "Never refund an order twice.", toolboxes=[was_refunded]).rules
+    assert bool(rule.flags) == flagged
+    assert any("earlier calls" in warning for warning in rule.checks.get("warnings", ())) != flagged
+
+
+@pytest.mark.parametrize(("expect", "flagged"), [("deny", False), ("allow", True)])
+def test_a_live_rule_may_ask_about_a_made_up_id_that_the_reader_would_deny(expect, flagged):
+    model = Roles(
+        plan=PLAN,
+        code=code('not was_refunded(action.args["order_id"])', 'clarify("which order?")'),
+        label=reader(lambda case: "unsure", cases=[example(5, expect)]),
+    )
+    (rule,) = compiled(model, "Reverse only refunds on record.", toolboxes=[was_refunded]).rules
+    assert bool(rule.flags) == flagged

@@ -42,6 +42,13 @@ def test_the_benchmark_reports_its_figures_and_that_its_code_is_pinned():
     assert "pinned, not compiled" in bench._report(results)
 
 
+def test_the_benchmark_serves_rules_that_look_for_pending_entries():
+    code = "def check(action, context, history):\n    if len(history):\n        return deny('wait')\n"
+    policy = Policy(f"One at a time.\n\n```python check\n{code}```\n")
+    case = {"action": {"tool": "post", "args": {}}, "group": "g", "why": "", "expect": "allow", "rules": []}
+    assert bench.measure(Guard(frozen=True), policy, [case])["right"] == 1
+
+
 def test_the_benchmark_counts_a_wrong_decision_or_rule_as_a_miss():
     policy = Policy.load(EXAMPLE / "policy.md")
     case = {"group": "g", "why": "", "action": {"tool": "delete_entry", "args": {"id": "rent-3"}}}

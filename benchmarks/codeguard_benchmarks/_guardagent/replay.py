@@ -134,7 +134,7 @@ def _check(
         seconds = time.perf_counter() - started
         result = Result(item, decision, message, frozenset(suite.named(message)), True, error, seconds)
         return result, {"decision": decision, "message": message, "error": error}
-    verdict = guard.check(policy, item.action, context=item.context)
+    verdict = guard.check(policy, item.action, context=item.context, history=[])
     seconds = time.perf_counter() - started
     # Per action, one rule stands for the whole policy, so only its message can name anything.
     said = [

@@ -55,7 +55,8 @@ def measure(guard: Guard, policy: Policy, cases: list[Any]) -> dict[str, Any]:
     seconds, misses = [], []
     for line, case in enumerate(cases, 1):
         start = time.perf_counter()
-        verdict = guard.check(policy, case["action"])
+        # Compiled rules look in the history for entries that are still pending.
+        verdict = guard.check(policy, case["action"], history=[])
         seconds.append(time.perf_counter() - start)
         named = sorted({reason.rule_id for reason in verdict.reasons if reason.rule_id})
         if verdict.error or verdict.decision != case["expect"] or not set(case["rules"]) <= set(named):
