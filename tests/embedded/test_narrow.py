@@ -151,10 +151,22 @@ def test_a_second_tool_is_governed_left_out_or_flagged(leaning, chance, decision
         "about = {pay: True, quote: True}": chance,
         "about = {pay: True, quote: False}": 1 - chance,
     }
-    text = "Nothing over $500."
+    text = "Pay nothing over $500."
     (rule,), decide = compiled(leaning({text: {**AGREED, **picks}}), text, (PAY, QUOTE))
     assert (decide({"tool": "quote", "args": {"amount": 900}}), bool(rule.flags)) == (decision, flagged)
     assert decide(pay(900)) == "deny"
+
+
+def test_a_rule_that_names_no_tool_is_flagged_for_another_with_its_fields_until_an_example_settles_it(
+    leaning,
+):
+    text, quote = "Nothing over $500.", {"tool": "quote", "args": {"amount": 900}}
+    model = leaning({text: {**AGREED, "check(pay)": 1, "about = {pay: True, quote: False}": 1}})
+    (rule,), _ = compiled(model, text, (PAY, QUOTE))
+    assert "may also be about quote" in rule.flags[0]
+    for shown, decision in [(examples([quote]), "allow"), (examples([], [quote]), "deny")]:
+        (rule,), decide = compiled(model, text, (PAY, QUOTE), examples=shown)
+        assert (rule.flags, decide(quote), decide(pay(900))) == ((), decision, "deny")
 
 
 def test_without_declared_tools_only_the_tool_meant_is_governed_and_no_value_is_shown(leaning):

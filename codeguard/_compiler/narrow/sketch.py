@@ -11,7 +11,7 @@ from codeguard._compiler.narrow.questions import Predictor, ask_code
 from codeguard._compiler.narrow.ranking import Candidate, Ranking, rank
 from codeguard._compiler.narrow.recall import recalled
 from codeguard._compiler.narrow.render import case_in_words, in_words
-from codeguard._compiler.narrow.tools import GOVERNED, SURE, SURE_ALONE, UNSURE, ask_tools
+from codeguard._compiler.narrow.tools import GOVERNED, SURE, SURE_ALONE, UNSURE, ask_tools, is_named
 from codeguard._compiler.narrow.wording import Wording, words_in
 from codeguard._rules import Shape
 
@@ -137,8 +137,9 @@ class Sketch:
             yield f"{doubt}; to settle it, give {tool} {_VOUCHING} allowed and {_VOUCHING} denied examples"
 
     def _tool_doubts(self) -> Iterator[str]:
-        conditions = self.conditions()
-        for tool in self.shape.tools:
+        conditions, tools = self.conditions(), self.shape.tools
+        general = not any(is_named(tool, tools, self.text) for tool in tools if tool.name in conditions)
+        for tool in tools:
             name, chance = tool.name, self.chances[tool.name]
             if name in conditions:
                 if chance < (SURE_ALONE if self.shape.inferred else SURE) and not any(
@@ -150,7 +151,11 @@ class Sketch:
                 for case in self.allowed
             ):
                 paths = {field.path for field in fields_of(tool, None)}
-                twin = any(_is_twin(name, paths, other, c) for other, c in conditions.items())
+                # The model seldom sees that a sentence which names no tool is about several.
+                twin = any(
+                    _tests_only(paths, condition) and (general or words_in(name)[:1] == words_in(other)[:1])
+                    for other, condition in conditions.items()
+                )
                 if chance >= UNSURE or twin:
                     yield f"the rule may also be about {name}; add an example of {name} that would break it"
 
@@ -182,7 +187,7 @@ def _is_loose(test: Compare | Match) -> bool:
     )
 
 
-def _is_twin(name: str, paths: set[tuple[str, ...]], governed: str, condition: Condition) -> bool:
-    """Whether a tool starts with the same word as a governed one, and has the arguments that are tested."""
+def _tests_only(paths: set[tuple[str, ...]], condition: Condition) -> bool:
+    """Whether the condition tests arguments, and all of them are among these."""
     tested = {field.path for field in fields_in(condition) if field.path[0] == "args"}
-    return bool(tested) and tested <= paths and words_in(name)[:1] == words_in(governed)[:1]
+    return bool(tested) and tested <= paths

@@ -28,7 +28,7 @@ def ask_tools(model: Predictor, text: str, shape: Shape) -> dict[str, float]:
         return {tools[0].name: 1.0}
     ask = partial(predictor, model, tools=[_signature(tool) for tool in tools], text=text)
     about = ask("other_tools")
-    odds = {tool.name: _NAMED_ODDS if _is_named(tool, tools, text) else 1 for tool in tools}
+    odds = {tool.name: _NAMED_ODDS if is_named(tool, tools, text) else 1 for tool in tools}
     shares = dict.fromkeys(odds, 1.0)
     if len(tools) > 1:
         # The two prompts err on different sentences.
@@ -58,7 +58,7 @@ def _signature(tool: Tool) -> str:
     return f"{tool.name}({', '.join(tool.parameters.get('properties', ()))}): ..."
 
 
-def _is_named(tool: Tool, tools: Sequence[Tool], text: str) -> bool:
+def is_named(tool: Tool, tools: Sequence[Tool], text: str) -> bool:
     """Whether the sentence has a word of this tool's name that is in no other tool's."""
     shared = [word for other in tools if other != tool for word in words_in(other.name)]
     return any(len(w) > 2 and among(w, words_in(text)) and not among(w, shared) for w in words_in(tool.name))
