@@ -3,7 +3,10 @@
 import os
 import re
 import shutil
+import signal
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -54,14 +57,37 @@ def command(
     if supervisor.catalogue.base.tools and options["frozen"]:
         guard.compile(supervisor.catalogue.base)
     run_id = options["run_id"] or os.urandom(16).hex()
-    server_stayed = _run(_mcp.serve, supervisor, run_id, server, headers)
+
+    def finished() -> bool:
+        try:
+            if supervisor.conversation(run_id, facts).history:
+                supervisor.close(lambda: Scene((), run_id), can_go_back=False)
+        except integrations.UnfinishedError as error:
+            _common.say(f"codeguard: {error}", err=True)
+            return False
+        return True
+
+    with _before_termination(finished):
+        server_stayed = _run(_mcp.serve, supervisor, run_id, server, headers)
+    sys.exit(1 if not finished() else 0 if server_stayed else 2)
+
+
+@contextmanager
+def _before_termination(last_words: Callable[[], object]) -> Iterator[None]:
+    """Some hosts end a server with SIGTERM, and never close its input."""
+
+    def terminate(*_: object) -> None:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        try:
+            last_words()
+        finally:
+            signal.raise_signal(signal.SIGTERM)
+
+    before = signal.signal(signal.SIGTERM, terminate)
     try:
-        if supervisor.conversation(run_id, facts).history:
-            supervisor.close(lambda: Scene((), run_id), can_go_back=False)
-    except integrations.UnfinishedError as error:
-        _common.say(f"codeguard: {error}", err=True)
-        sys.exit(1)
-    sys.exit(0 if server_stayed else 2)
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
 
 
 def _headers(server: tuple[str, ...], given: tuple[str, ...]) -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -157,6 +158,18 @@ async def test_open_duties_are_reported_when_the_connection_ends(desk):
         await client.call_tool("issue")
     done = desk.run()
     assert (done.returncode, done.stdout) == (1, "") and "revoke t-1" in done.stderr
+
+
+async def test_open_duties_are_reported_when_the_host_terminates_the_proxy(desk):
+    async with desk.client() as client:
+        await client.call_tool("issue")
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen([CODEGUARD, *desk.args()], env=desk.env, text=True, **pipes) as proxy:
+        print('{"jsonrpc": "2.0", "id": 1, "method": "ping"}', file=proxy.stdin, flush=True)
+        assert json.loads(proxy.stdout.readline())["id"] == 1
+        proxy.terminate()
+        assert proxy.wait(60) == -signal.SIGTERM
+        assert "revoke t-1" in proxy.stderr.read()
 
 
 async def test_a_streamable_http_server_is_guarded_in_both_protocols(desk):
