@@ -89,7 +89,9 @@ def test_a_bad_line_is_named(bench, tmp_path):
     assert "suite.jsonl:5: `cases` is missing" in bench().stderr
 
 
-@pytest.mark.parametrize(("name", "count"), [("policies.jsonl", 60), ("held_out.jsonl", 14)])
+@pytest.mark.parametrize(
+    ("name", "count"), [("policies.jsonl", 60), ("held_out.jsonl", 14), ("several_tools.jsonl", 10)]
+)
 def test_the_bundled_suites_load(name, count):
     assert len(scoring.read_tasks(Path(policies.__file__).with_name(name), 2, policies.TOOLBOXES)) == count
 
