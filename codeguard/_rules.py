@@ -17,6 +17,8 @@ PARAMETERS: Mapping[Moment, tuple[str, ...]] = {
 
 # Stands for the tool of an action that names none. Every rule governs it.
 ANY_TOOL = "*"
+# The title that the gate puts above a sentence about state. It is ours, so no model is asked what it demands.
+STATE_TITLE = "What the state and the receipts must show after the run"
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from codeguard._compiler.probes import inputs, tool_of
 from codeguard._policy import Policy
-from codeguard._rules import ANY_TOOL, Case, Moment, Rule, Sentence, Shape, Usage
+from codeguard._rules import ANY_TOOL, STATE_TITLE, Case, Moment, Rule, Sentence, Shape, Usage
 from codeguard._runtime import Engine
 from codeguard._toolbox import Toolbox
 
@@ -63,7 +63,9 @@ class Workshop:
 
     @cached_property
     def open_headings(self) -> tuple[Sentence, ...]:
-        return tuple(s for s in self.policy._sentences if s.kind == "heading" and not s.waiver)
+        """Those that may hold a demand of the owner's."""
+        headings = (s for s in self.policy._sentences if s.kind == "heading")
+        return tuple(s for s in headings if not s.waiver and s.text != STATE_TITLE)
 
     @cached_property
     def functions(self) -> frozenset[str]:

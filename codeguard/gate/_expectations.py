@@ -17,12 +17,11 @@ from codeguard._guard import Guard
 from codeguard._paths import write_atomically
 from codeguard._policy import Policy, rule_id
 from codeguard._programs.build import digest
-from codeguard._rules import CompiledPolicy, Rule, Shape
+from codeguard._rules import STATE_TITLE, CompiledPolicy, Rule, Shape
 from codeguard._runtime import Engine
 from codeguard._toolbox import load_toolboxes
 from codeguard.gate._cases import Expectation
 
-_HEADING = "# What the state and the receipts must show after the run"
 _CHECKS_KEPT = ("cross_check", "repairs", "warnings")
 _CURE = (
     "Reword it as a statement about the final state, name a larger model with --model, or give its `code`."
@@ -86,7 +85,7 @@ def _key(expectation: Expectation, shape: Shape) -> str:
 
 def _compile(expectation: Expectation, shape: Shape, guard: Guard) -> list[Rule]:
     policy = Policy(
-        f"{_HEADING}\n\n{expectation.text}",
+        f"# {STATE_TITLE}\n\n{expectation.text}",
         tools=shape.tools,
         context_schema=shape.context,
         state_schema=shape.state,
