@@ -8,7 +8,6 @@ from typing import Any
 from codeguard._compiler.prompting import render
 from codeguard._compiler.replies import entries, listed, read_indexes, read_json
 from codeguard._compiler.workshop import Workshop
-from codeguard._errors import ModelError
 from codeguard._rules import ANY_TOOL, Rule, Sentence
 
 # Only for when no model can read a heading. A match raises a doubt, and decides nothing.
@@ -22,10 +21,8 @@ _COMMAND = re.compile(
 def read_headings(shop: Workshop, headings: Sequence[Sentence]) -> tuple[dict[int, list[Any]], set[int]]:
     """Ask the model: the tools of each heading that makes a demand of its own, and the mere titles."""
     messages = render("headings", sentences=shop.policy._sentences, headings=headings, shape=shop.shape)
-    try:
-        data = read_json(shop.model.ask(messages), ("demands", "titles")) or {}
-    except ModelError:
-        data = {}
+    # No other call reads the headings, so a ModelError here must end the compile.
+    data = read_json(shop.model.ask(messages), ("demands", "titles")) or {}
     count = len(shop.policy._sentences)
     demands = {
         index: listed(entry.get("tools", [ANY_TOOL]))

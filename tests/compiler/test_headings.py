@@ -4,6 +4,7 @@ import pytest
 from compiler.helpers import CHARGE, REFUND, Roles, compiled, over, reader, rule_in
 
 from codeguard import _compiled_file
+from codeguard._errors import ModelError
 
 DOCUMENT = "# Never refund more than $500\n\nNever charge more than $900.\n"
 DEMAND = {"demands": [{"heading": 0, "tools": ["refund"]}]}
@@ -55,6 +56,14 @@ def test_a_heading_with_no_answer_is_flagged_until_it_has_one(answer):
     first = build(model(headings=answer))
     assert first.rules[0].flags == ("no second reading confirmed the background on line 1; compile again",)
     assert build(model(), previous=first).rules[0].flags == ()
+
+
+def test_a_model_that_fails_on_the_headings_ends_the_compile():
+    def down(prompt):
+        raise ModelError("rate limited")
+
+    with pytest.raises(ModelError, match="rate limited"):
+        build(model(headings=down))
 
 
 def test_a_heading_that_cannot_be_enforced_fails_with_no_advice_to_waive_its_section():
