@@ -63,10 +63,10 @@ class Node:
         self.bounds = [(key, schema[key]) for key in _BOUNDS if type(schema.get(key)) in (int, float)]
         self.options = [Node(option) for option in schema.get("anyOf") or schema.get("oneOf") or ()]
         properties = schema.get("properties", {})
-        self.fields = {name: Node(field) for name, field in properties.items()}
-        patterns = schema.get("patternProperties")
-        if patterns:
-            self.fields = _PatternedFields(properties, patterns)
+        if patterns := schema.get("patternProperties"):
+            self.fields: dict[str, Node] = _PatternedFields(properties, patterns)
+        else:
+            self.fields = {name: Node(field) for name, field in properties.items()}
         required = schema.get("required")
         self.optional = set(self.fields).difference(required if isinstance(required, list | tuple) else ())
         self.defaults = {name: found[0] for name, field in properties.items() if (found := _defaults(field))}

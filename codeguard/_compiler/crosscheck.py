@@ -241,10 +241,10 @@ def _judged(shop: Workshop, rule: Rule, probes: Sequence[Probe]) -> list[Probe]:
 
 def _rests_on_invented_work(rule: Rule, probe: Probe) -> bool:
     """Whether the case's history has the rule's own tools at work, which no live system has seen."""
-    return any(
-        "tool" in step and step.get("status", "ok") == "ok" and step["tool"] in (rule.tools or [step["tool"]])
-        for step in probe.case.history
-    )
+    done = [
+        step["tool"] for step in probe.case.history if "tool" in step and step.get("status", "ok") == "ok"
+    ]
+    return any(not rule.tools or tool in rule.tools for tool in done)
 
 
 def _lacks_required(shop: Workshop, probe: Probe) -> bool:

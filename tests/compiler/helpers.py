@@ -89,6 +89,16 @@ def rule_in(prompt):
     return re.search(r"<rule>\n(.*)\n</rule>", prompt, re.DOTALL)[1]
 
 
+def limit(prompt):
+    return int(re.search(r"\$(\d+)", rule_in(prompt))[1])
+
+
+def label(prompt):
+    return reader(lambda case: "deny" if case["action"]["args"]["amount"] > limit(prompt) else "allow")(
+        prompt
+    )
+
+
 def compiled(model, text=CAP, *, tools=(REFUND,), previous=None, toolboxes=(), memory=None, **settings):
     policy = Policy(text, tools=tools, **settings)
     shape = Shape(policy.tools, policy.context_schema, state=policy.state_schema)

@@ -1,8 +1,7 @@
-import re
 import threading
 
 import pytest
-from compiler.helpers import CHARGE, REFUND, Roles, compiled, example, over, reader, rule_in
+from compiler.helpers import CHARGE, REFUND, Roles, compiled, example, label, limit, over, rule_in
 
 from codeguard import _compiled_file
 
@@ -24,16 +23,6 @@ OUTLINE = {
     "rules": [rule([2], "refund"), rule([3], "charge")],
     "background": [{"sentences": [1], "reason": "thanks"}],
 }
-
-
-def limit(prompt):
-    return int(re.search(r"\$(\d+)", rule_in(prompt))[1])
-
-
-def label(prompt):
-    return reader(lambda case: "deny" if case["action"]["args"]["amount"] > limit(prompt) else "allow")(
-        prompt
-    )
 
 
 def model(**changes):

@@ -1,7 +1,5 @@
-import re
-
 import pytest
-from compiler.helpers import CHARGE, REFUND, Roles, compiled, over, reader, rule_in
+from compiler.helpers import CHARGE, REFUND, Roles, compiled, label, limit, over
 
 from codeguard import _compiled_file
 from codeguard._errors import ModelError
@@ -10,15 +8,7 @@ DOCUMENT = "# Never refund more than $500\n\nNever charge more than $900.\n"
 DEMAND = {"demands": [{"heading": 0, "tools": ["refund"]}]}
 
 
-def limit(prompt):
-    return int(re.search(r"\$(\d+)", rule_in(prompt))[1])
-
-
 def model(**changes):
-    def label(prompt):
-        judge = reader(lambda case: "deny" if case["action"]["args"]["amount"] > limit(prompt) else "allow")
-        return judge(prompt)
-
     usual = {"plan": "Tools: charge\nPlan: cap it.", "code": lambda p: over(limit(p)), "label": label}
     return Roles(**usual | changes)
 
