@@ -5,51 +5,51 @@ from typing import TYPE_CHECKING
 
 # Names load on first use: the pytest plugin, the worker process and `--help` need none of them.
 _HOMES = {
-    "Action": "_action",
-    "CodeguardError": "_errors",
-    "CompileError": "_errors",
-    "DecisionLog": "_log",
+    "Action": "_core.action",
+    "CodeguardError": "_core.errors",
+    "CompileError": "_core.errors",
+    "DecisionLog": "_runtime.log",
     "Guard": "_guard",
-    "History": "_history",
-    "Message": "_history",
-    "ModelError": "_errors",
-    "Obligation": "_verdict",
+    "History": "_core.history",
+    "Message": "_core.history",
+    "ModelError": "_core.errors",
+    "Obligation": "_core.verdict",
     "Policy": "_policy",
-    "PolicyError": "_errors",
-    "Reason": "_verdict",
-    "Refuse": "_errors",
-    "Report": "_verdict",
+    "PolicyError": "_core.errors",
+    "Reason": "_core.verdict",
+    "Refuse": "_core.errors",
+    "Report": "_core.verdict",
     "Run": "_runs",
-    "Step": "_history",
-    "StoreError": "_errors",
-    "Verdict": "_verdict",
-    "load_trajectory": "_trajectories",
+    "Step": "_core.history",
+    "StoreError": "_core.errors",
+    "Verdict": "_core.verdict",
+    "load_trajectory": "_files.trajectories",
     "snapshot": "_state",
-    "toolbox": "_toolbox",
+    "toolbox": "_core.toolbox",
 }
 
 if TYPE_CHECKING:
-    from codeguard._action import Action as Action
-    from codeguard._errors import CodeguardError as CodeguardError
-    from codeguard._errors import CompileError as CompileError
-    from codeguard._errors import ModelError as ModelError
-    from codeguard._errors import PolicyError as PolicyError
-    from codeguard._errors import Refuse as Refuse
-    from codeguard._errors import StoreError as StoreError
+    from codeguard._core.action import Action as Action
+    from codeguard._core.errors import CodeguardError as CodeguardError
+    from codeguard._core.errors import CompileError as CompileError
+    from codeguard._core.errors import ModelError as ModelError
+    from codeguard._core.errors import PolicyError as PolicyError
+    from codeguard._core.errors import Refuse as Refuse
+    from codeguard._core.errors import StoreError as StoreError
+    from codeguard._core.history import History as History
+    from codeguard._core.history import Message as Message
+    from codeguard._core.history import Step as Step
+    from codeguard._core.toolbox import toolbox as toolbox
+    from codeguard._core.verdict import Obligation as Obligation
+    from codeguard._core.verdict import Reason as Reason
+    from codeguard._core.verdict import Report as Report
+    from codeguard._core.verdict import Verdict as Verdict
+    from codeguard._files.trajectories import load_trajectory as load_trajectory
     from codeguard._guard import Guard as Guard
-    from codeguard._history import History as History
-    from codeguard._history import Message as Message
-    from codeguard._history import Step as Step
-    from codeguard._log import DecisionLog as DecisionLog
     from codeguard._policy import Policy as Policy
     from codeguard._runs import Run as Run
+    from codeguard._runtime.log import DecisionLog as DecisionLog
     from codeguard._state import snapshot as snapshot
-    from codeguard._toolbox import toolbox as toolbox
-    from codeguard._trajectories import load_trajectory as load_trajectory
-    from codeguard._verdict import Obligation as Obligation
-    from codeguard._verdict import Reason as Reason
-    from codeguard._verdict import Report as Report
-    from codeguard._verdict import Verdict as Verdict
 else:
     __all__ = list(_HOMES)
 

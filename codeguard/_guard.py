@@ -6,19 +6,19 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
-from codeguard._errors import PolicyError
+from codeguard._core.errors import PolicyError
+from codeguard._core.rules import CompiledPolicy, Usage
+from codeguard._core.toolbox import load_toolboxes
+from codeguard._core.verdict import Report, Verdict, describe, undecided
+from codeguard._loading import Options, Program
+from codeguard._loading.cache import log as logger
 from codeguard._models import Model, ModelSpec, resolve_model
 from codeguard._policy import Policy, as_policy
-from codeguard._programs import Options, Program
-from codeguard._programs.cache import log as logger
-from codeguard._rules import CompiledPolicy, Usage
 from codeguard._runtime.calls import off_loop
-from codeguard._toolbox import load_toolboxes
-from codeguard._verdict import Report, Verdict, describe, undecided
 
 if TYPE_CHECKING:
-    from codeguard._log import DecisionLog
     from codeguard._runs import Run
+    from codeguard._runtime.log import DecisionLog
 
 PolicyLike = str | os.PathLike[str] | Policy
 
@@ -83,7 +83,7 @@ class Guard:
         self._store_spec = store
         self._log: DecisionLog | None = None
         if log is not None:
-            from codeguard._log import open_log
+            from codeguard._runtime.log import open_log
 
             self._log = open_log(log)
         self._programs: dict[Any, Program] = {}

@@ -4,7 +4,7 @@ import hashlib
 import threading
 from collections.abc import Iterable, Sequence
 
-from codeguard._errors import ModelError
+from codeguard._core.errors import ModelError
 from codeguard._models import Messages, Model, Reply
 
 __all__ = ["ScriptedModel"]

@@ -2,6 +2,8 @@ import os
 from pathlib import Path
 
 import pytest
+from commands import cli, edit, script  # noqa: F401
+from stores import postgres_store, shared_store, store  # noqa: F401
 
 
 @pytest.fixture(autouse=True)

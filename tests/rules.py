@@ -2,9 +2,9 @@
 
 import textwrap
 
-from codeguard._rules import Rule, Shape, Tool
+from codeguard._core.rules import Rule, Shape, Tool
+from codeguard._core.toolbox import load_toolboxes
 from codeguard._runtime import Engine
-from codeguard._toolbox import load_toolboxes
 
 
 def check_code(body):

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from codeguard._paths import models_dir
+from codeguard._files.paths import models_dir
 
 
 @contextmanager

@@ -8,8 +8,8 @@ from statistics import median
 import click
 
 from codeguard._cli._common import json_option, print_json, say
-from codeguard._memory import open_memory
-from codeguard._memory.example import dump_example
+from codeguard._compiler.memory import open_memory
+from codeguard._compiler.memory.example import dump_example
 from codeguard_benchmarks._scratch import empty_home
 
 _SEARCHES = 200

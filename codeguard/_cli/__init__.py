@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from codeguard._errors import CodeguardError
+from codeguard._core.errors import CodeguardError
 
 
 class CouldNotRun(click.ClickException):

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from codeguard._cases import load_cases, with_booleans
-from codeguard._files import decode, did_you_mean, load_json, read_data
+from codeguard._core.rules import Case, Rule
+from codeguard._core.values import jsonable
+from codeguard._files.cases import load_cases, with_booleans
+from codeguard._files.text import decode, did_you_mean, load_json, read_data
 from codeguard._guard import Guard
 from codeguard._policy import Policy
-from codeguard._rules import Case, Rule
-from codeguard._values import jsonable
 
 if TYPE_CHECKING:
     from codeguard._review.subject import Subject

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from codeguard._errors import MalformedError
+from codeguard._core.errors import MalformedError
 
 _PATH = click.Path(dir_okay=False, path_type=Path)
 
@@ -29,7 +29,7 @@ def facts_from(path: Path | None) -> Callable[[], dict[str, Any]]:
     """The file's facts, with the local time as `now` unless it has one."""
 
     def facts() -> dict[str, Any]:
-        from codeguard._files import read_data
+        from codeguard._files.text import read_data
 
         given = {} if path is None else read_data(path)
         if not isinstance(given, dict):

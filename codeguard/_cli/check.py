@@ -6,8 +6,8 @@ import click
 
 from codeguard._cli import _common
 from codeguard._cli._common import data_argument, say
+from codeguard._core.values import brief
 from codeguard._guard import Guard
-from codeguard._values import brief
 
 
 @click.command("check")

@@ -13,15 +13,15 @@ import click
 
 from codeguard._cli import _common
 from codeguard._cli._common import say
-from codeguard._compiled_file import loads, path_for
-from codeguard._errors import CodeguardError, CompileError
-from codeguard._files import read_text
+from codeguard._core.errors import CodeguardError, CompileError
+from codeguard._core.rules import CompiledPolicy
+from codeguard._files.text import read_text
 from codeguard._guard import Guard
+from codeguard._loading.cache import advice
+from codeguard._loading.compiled_file import loads, path_for
 from codeguard._policy import Policy
-from codeguard._programs.cache import advice
 from codeguard._review.subject import account, rule_facts
 from codeguard._review.wording import count
-from codeguard._rules import CompiledPolicy
 
 
 @click.command("compile")

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import click
 
+from codeguard._analysis.probes import inputs
 from codeguard._cli import CouldNotRun, _common
 from codeguard._cli._common import say
-from codeguard._compiler.probes import inputs
 from codeguard._policy import Policy
 from codeguard._review.differences import Change, changed_rules, find_changes
 from codeguard._review.wording import count, describe_case, outcome

@@ -8,9 +8,9 @@ import click
 
 from codeguard._cli import _common
 from codeguard._cli._common import say
+from codeguard._core.rules import Rule
 from codeguard._review import wording
 from codeguard._review.subject import account, rule_facts
-from codeguard._rules import Rule
 
 
 @click.command("explain")

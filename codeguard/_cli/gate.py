@@ -19,8 +19,8 @@ from codeguard._cli._common import (
     progress,
     say,
 )
-from codeguard._files import read_data
-from codeguard._verdict import describe
+from codeguard._core.verdict import describe
+from codeguard._files.text import read_data
 from codeguard.gate import GateReport, ModelAgent, run_gate
 from codeguard.gate._conditions import CONDITIONS
 from codeguard.gate._result import VIEWS

@@ -75,9 +75,9 @@ def _policy(path: Path) -> Any:
 
 def _compile(path: Path, model: str | None) -> None:
     from codeguard._cli._common import progress, say
-    from codeguard._compiled_file import path_for
-    from codeguard._errors import CompileError
+    from codeguard._core.errors import CompileError
     from codeguard._guard import Guard
+    from codeguard._loading.compiled_file import path_for
 
     compiled = Guard(model)._prepare(_policy(path)).compiled(save=True, progress=progress)
     if flags := [f'rule "{rule.id}" is flagged: {flag}' for rule in compiled.rules for flag in rule.flags]:
@@ -124,10 +124,10 @@ def _answer(path: Path, options: dict[str, Any]) -> None:
     gc.disable()  # The process lives for a moment, and collecting is a tenth of it.
     output, sys.stdout = sys.stdout, sys.stderr  # A toolbox that prints must not spoil the JSON.
     try:
+        from codeguard._core.values import parse_json
+        from codeguard._files.paths import data_dir
         from codeguard._guard import Guard
-        from codeguard._paths import data_dir
-        from codeguard._programs.cache import log
-        from codeguard._values import parse_json
+        from codeguard._loading.cache import log
         from codeguard.integrations._claude_code import answer
         from codeguard.integrations._supervisor import Supervisor
 

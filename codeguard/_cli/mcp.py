@@ -13,8 +13,8 @@ from typing import Any
 import click
 
 from codeguard._cli import CouldNotRun, _common, _hosts
+from codeguard._core.verdict import describe
 from codeguard._guard import Guard
-from codeguard._verdict import describe
 
 
 @click.command("mcp")

@@ -7,13 +7,13 @@ from typing import Any
 import click
 
 from codeguard._cli import CouldNotRun
-from codeguard._files import did_you_mean
+from codeguard._compiler.memory import Example, Memory, open_memory
+from codeguard._compiler.memory.learning import Candidate, candidates
+from codeguard._compiler.memory.retrieval import ALWAYS_LOADED, declared_toolbox
+from codeguard._core.rules import Shape
+from codeguard._files.text import did_you_mean
 from codeguard._guard import Guard
-from codeguard._memory import Example, Memory, open_memory
-from codeguard._memory.learning import Candidate, candidates
-from codeguard._memory.retrieval import ALWAYS_LOADED, declared_toolbox
 from codeguard._policy import Policy
-from codeguard._rules import Shape
 
 _folder = click.option(
     "--memory",

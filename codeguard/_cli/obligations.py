@@ -10,13 +10,13 @@ import click
 
 from codeguard._cli import CouldNotRun, _common
 from codeguard._cli._common import say
-from codeguard._errors import MalformedError
-from codeguard._history import History, Message
+from codeguard._core.errors import MalformedError
+from codeguard._core.history import History, Message
+from codeguard._core.verdict import Report
+from codeguard._files.records import parse_record, read_records
 from codeguard._models import resolve_model
 from codeguard._obligations.finder import SHORTEST_WINDOW, as_run, find_obligations, task_of
 from codeguard._obligations.pack import has_commands, load_pack
-from codeguard._records import parse_record, read_records
-from codeguard._verdict import Report
 
 
 @click.command("obligations")

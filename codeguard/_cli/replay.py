@@ -11,9 +11,9 @@ from tqdm import tqdm
 
 from codeguard._cli import CouldNotRun, _common
 from codeguard._cli._common import say
+from codeguard._files.records import read_records
 from codeguard._policy import needs_model
-from codeguard._records import read_records
-from codeguard._replay import Difference, Replayer, Totals
+from codeguard._review.replay import Difference, Replayer, Totals
 
 _COLUMNS = ("checked", "deny", "escalate", "verify", "clarify", "shadow")
 # Every broken line is reported as it is met. The JSON holds the first ones too.

@@ -5,21 +5,21 @@ from pathlib import Path
 
 import click
 
+from codeguard._analysis.boundaries import Probe
+from codeguard._analysis.probes import as_json, inputs
 from codeguard._cli import _common
 from codeguard._cli._common import say
-from codeguard._compiler.boundaries import Probe
-from codeguard._compiler.probes import as_json, inputs
-from codeguard._memory import open_memory
-from codeguard._memory.learning import candidates
-from codeguard._paths import write_atomically
+from codeguard._compiler.memory import open_memory
+from codeguard._compiler.memory.learning import candidates
+from codeguard._core.rules import Case, Decision, Rule
+from codeguard._core.values import jsonable
+from codeguard._files.paths import write_atomically
 from codeguard._policy import Policy
 from codeguard._review.examples import add_examples
 from codeguard._review.page import render
 from codeguard._review.subject import Subject
 from codeguard._review.testing import as_enforced
 from codeguard._review.wording import DECISIONS, count, describe_case, outcome
-from codeguard._rules import Case, Decision, Rule
-from codeguard._values import jsonable
 
 _ANSWERS: dict[str, Decision] = {"a": "allow", "d": "deny", "e": "escalate", "v": "verify", "c": "clarify"}
 _HELP = "Answer y if the verdict is right, or give the right one: allow, deny, escalate, verify or clarify.\n"

@@ -9,15 +9,15 @@ import click
 
 from codeguard._cli import CouldNotRun, _common
 from codeguard._cli._common import say
-from codeguard._errors import CompileError
+from codeguard._core.errors import CompileError
+from codeguard._core.rules import Case, Rule
+from codeguard._files.junit import Result, write_junit
 from codeguard._guard import Guard
-from codeguard._junit import Result, write_junit
+from codeguard._loading import Program
 from codeguard._policy import Policy, needs_model
-from codeguard._programs import Program
 from codeguard._review.subject import Subject, line_of
 from codeguard._review.testing import Trial, run_cases, untried
 from codeguard._review.wording import count, describe_case
-from codeguard._rules import Case, Rule
 
 _SUFFIXES = ("yaml", "yml", "json", "jsonl")
 

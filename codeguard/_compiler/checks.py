@@ -4,12 +4,12 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from codeguard import _sandbox
-from codeguard._compiler.fields import read_code
-from codeguard._compiler.mentions import ignored
-from codeguard._compiler.probes import Probe, as_json, inputs, tool_of
+from codeguard._analysis.fields import read_code
+from codeguard._analysis.mentions import ignored
+from codeguard._analysis.probes import Probe, as_json, inputs, tool_of
 from codeguard._compiler.workshop import Workshop
-from codeguard._rules import Case, Rule, Shape
-from codeguard._verdict import SEVERITY, Verdict
+from codeguard._core.rules import Case, Rule, Shape
+from codeguard._core.verdict import SEVERITY, Verdict
 
 NEVER_FIRES = "it never objected to any case that was tried"
 ALWAYS_FIRES = "it objected to every case that was tried"

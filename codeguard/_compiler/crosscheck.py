@@ -5,17 +5,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from codeguard._compiler import checks, schemas
-from codeguard._compiler.fields import read_code
-from codeguard._compiler.mentions import ignored
-from codeguard._compiler.probes import Probe, as_json, changes, inputs, read_case, tool_of
+from codeguard._analysis import schemas
+from codeguard._analysis.fields import read_code
+from codeguard._analysis.mentions import ignored
+from codeguard._analysis.probes import Probe, as_json, changes, inputs, read_case, tool_of
+from codeguard._compiler import checks
 from codeguard._compiler.prompting import render
 from codeguard._compiler.replies import listed, read_json
 from codeguard._compiler.workshop import Workshop
 from codeguard._compiler.writing import Version, Writer
-from codeguard._errors import CodeguardError, ModelError
-from codeguard._rules import Case, Rule, Schema
-from codeguard._verdict import SEVERITY
+from codeguard._core.errors import CodeguardError, ModelError
+from codeguard._core.rules import Case, Rule, Schema
+from codeguard._core.verdict import SEVERITY
 
 _OWN_CASES = 6
 # A case longer than this is shown as its changes to a base.

@@ -8,7 +8,7 @@ from typing import Any
 from codeguard._compiler.prompting import render
 from codeguard._compiler.replies import entries, listed, read_indexes, read_json
 from codeguard._compiler.workshop import Workshop
-from codeguard._rules import ANY_TOOL, Rule, Sentence
+from codeguard._core.rules import ANY_TOOL, Rule, Sentence
 
 # Only for when no model can read a heading. A match raises a doubt, and decides nothing.
 _COMMAND = re.compile(

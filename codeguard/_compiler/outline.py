@@ -9,9 +9,9 @@ from codeguard._compiler.headings import read_headings
 from codeguard._compiler.prompting import render
 from codeguard._compiler.replies import entries, listed, read_answer, read_indexes, read_json, read_tools
 from codeguard._compiler.workshop import Job, Workshop
-from codeguard._errors import ModelError
+from codeguard._core.errors import ModelError
+from codeguard._core.rules import ANY_TOOL, PARAMETERS, Sentence
 from codeguard._models import UnusableReply
-from codeguard._rules import ANY_TOOL, PARAMETERS, Sentence
 
 ATTEMPTS = 3
 # How many sentences one reply accounts for. Every request still shows the whole policy.

@@ -6,24 +6,24 @@ from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 from codeguard import _sandbox
-from codeguard._action import Action, parse_action
+from codeguard._analysis.probes import as_json
 from codeguard._compiler import checks
 from codeguard._compiler.outline import Outline
 from codeguard._compiler.pipeline import check_pinned, compile_policy, writers_for
-from codeguard._compiler.probes import as_json
 from codeguard._compiler.prompting import render
 from codeguard._compiler.replies import read_answer
 from codeguard._compiler.workshop import Job, Workshop
 from codeguard._compiler.writing import REPAIRS, Writer
-from codeguard._history import as_entries, as_history
+from codeguard._core.action import Action, parse_action
+from codeguard._core.history import as_entries, as_history
+from codeguard._core.rules import CompiledPolicy, Rule, Shape
+from codeguard._core.toolbox import Toolbox
+from codeguard._core.values import jsonable
 from codeguard._models import Model
 from codeguard._policy import Policy
-from codeguard._rules import CompiledPolicy, Rule, Shape
-from codeguard._toolbox import Toolbox
-from codeguard._values import jsonable
 
 if TYPE_CHECKING:
-    from codeguard._memory import Memory
+    from codeguard._compiler.memory import Memory
 
 # The code runs on the whole input, so the model need not see all of a long one.
 _SHOWN_CHARACTERS = 30_000

@@ -4,22 +4,22 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from codeguard._analysis.probes import Probe, record
 from codeguard._compiler import checks, small
 from codeguard._compiler.crosscheck import conclude, cross_check
 from codeguard._compiler.headings import doubt_unread
 from codeguard._compiler.outline import Outline, introduces, make_outline
-from codeguard._compiler.probes import Probe, record
 from codeguard._compiler.reuse import carried_over, rule_key, sentence_keys
 from codeguard._compiler.workshop import Workshop
 from codeguard._compiler.writing import REPAIRS, Writer
-from codeguard._errors import ModelError
+from codeguard._core.errors import ModelError
+from codeguard._core.rules import CompiledPolicy, Outcome, Rule, Shape, Usage
+from codeguard._core.toolbox import Toolbox
 from codeguard._models import Model
 from codeguard._policy import Policy, pinned_rules, rule_id
-from codeguard._rules import CompiledPolicy, Outcome, Rule, Shape, Usage
-from codeguard._toolbox import Toolbox
 
 if TYPE_CHECKING:
-    from codeguard._memory import Memory
+    from codeguard._compiler.memory import Memory
 
 _WAIVE = "Reword it, or end it with {waive: reason} to leave it unenforced."
 # A waiver on a heading would cover its whole section.

@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from codeguard._compiler import schemas
+from codeguard._analysis import schemas
 
 if TYPE_CHECKING:
     import jinja2

@@ -8,8 +8,8 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-from codeguard._files import did_you_mean
-from codeguard._rules import ANY_TOOL, Shape
+from codeguard._core.rules import ANY_TOOL, Shape
+from codeguard._files.text import did_you_mean
 
 _FENCED = re.compile(
     r"^[ \t]*(`{3,}|~{3,})[^\n`]*\n(.*?)(?:\n[ \t]*\1|\1[ \t]*$|\Z)", re.DOTALL | re.MULTILINE

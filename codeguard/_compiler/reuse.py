@@ -6,9 +6,9 @@ import re
 from collections import Counter
 from typing import Any
 
-from codeguard._compiler.fields import governed
+from codeguard._analysis.fields import governed
 from codeguard._compiler.workshop import Job, Workshop
-from codeguard._rules import CompiledPolicy, Rule
+from codeguard._core.rules import CompiledPolicy, Rule
 
 
 def sentence_keys(shop: Workshop) -> list[str]:

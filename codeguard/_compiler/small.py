@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from codeguard._analysis.boundaries import derive
 from codeguard._compiler import checks
-from codeguard._compiler.boundaries import derive
 from codeguard._compiler.outline import Outline, introduces
 from codeguard._compiler.reuse import rule_key
 from codeguard._compiler.workshop import Job, Workshop
 from codeguard._compiler.writing import Version, Writer
-from codeguard._rules import Rule
+from codeguard._core.rules import Rule
 
 
 def outline_by_sentence(shop: Workshop, kept: list[Job], background: dict[int, str]) -> Outline:

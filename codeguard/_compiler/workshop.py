@@ -7,14 +7,14 @@ from functools import cached_property
 from itertools import pairwise
 from typing import TYPE_CHECKING, TypeVar
 
-from codeguard._compiler.probes import inputs, tool_of
+from codeguard._analysis.probes import inputs, tool_of
+from codeguard._core.rules import ANY_TOOL, STATE_TITLE, Case, Moment, Rule, Sentence, Shape, Usage
+from codeguard._core.toolbox import Toolbox
 from codeguard._policy import Policy
-from codeguard._rules import ANY_TOOL, STATE_TITLE, Case, Moment, Rule, Sentence, Shape, Usage
 from codeguard._runtime import Engine
-from codeguard._toolbox import Toolbox
 
 if TYPE_CHECKING:
-    from codeguard._memory import Example, Memory
+    from codeguard._compiler.memory import Example, Memory
     from codeguard._models import Model
 
 Item = TypeVar("Item")

@@ -4,17 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from codeguard import _sandbox
+from codeguard._analysis.boundaries import derive
+from codeguard._analysis.probes import Probe, recorded
 from codeguard._compiler import checks
-from codeguard._compiler.boundaries import derive
 from codeguard._compiler.checks import Trial
-from codeguard._compiler.probes import Probe, recorded
 from codeguard._compiler.prompting import render
 from codeguard._compiler.replies import Answer, read_answer, read_tools
 from codeguard._compiler.reuse import rule_key
 from codeguard._compiler.workshop import Job, Workshop
-from codeguard._errors import ModelError
+from codeguard._core.errors import ModelError
+from codeguard._core.rules import PARAMETERS, Case, Rule
 from codeguard._models import UnusableReply
-from codeguard._rules import PARAMETERS, Case, Rule
 
 # How often code with a plain fault is asked for again.
 REPAIRS = 3

@@ -6,8 +6,8 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from codeguard._errors import ModelError
-from codeguard._rules import Usage
+from codeguard._core.errors import ModelError
+from codeguard._core.rules import Usage
 
 Messages = Sequence[Mapping[str, str]]
 

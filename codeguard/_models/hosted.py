@@ -10,7 +10,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from codeguard._errors import ModelError
+from codeguard._core.errors import ModelError
 from codeguard._models.base import Messages, Model, Reply
 
 _TIMEOUT_SECONDS = 300.0

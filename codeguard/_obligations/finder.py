@@ -5,14 +5,14 @@ from dataclasses import replace
 from typing import Any
 
 from codeguard._compiler.replies import listed, read_json
-from codeguard._errors import MalformedError, ModelError
-from codeguard._history import History, Step, as_history
+from codeguard._core.errors import MalformedError, ModelError
+from codeguard._core.history import History, Step, as_history
+from codeguard._core.verdict import Obligation, Report, describe
+from codeguard._files.trajectories import load_trajectory
 from codeguard._models import Model, UnusableReply
 from codeguard._obligations import prompts
 from codeguard._obligations.windows import Passage, is_quoted, windows
 from codeguard._sandbox.language import CATEGORIES
-from codeguard._trajectories import load_trajectory
-from codeguard._verdict import Obligation, Report, describe
 
 # In characters. A small model has a short context.
 WINDOW, SMALL_WINDOW, SHORTEST_WINDOW = 40_000, 4_000, 1_000

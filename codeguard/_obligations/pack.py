@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Sequence
 
+from codeguard._core.history import History
+from codeguard._core.verdict import Report
 from codeguard._guard import Guard
-from codeguard._history import History
-from codeguard._verdict import Report
 
 
 def load_pack(keep: Sequence[str] = (), tools: Sequence[str] = ()) -> Callable[[History], Report]:

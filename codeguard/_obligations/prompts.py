@@ -4,9 +4,9 @@ import hashlib
 import json
 from collections.abc import Mapping, Sequence
 
+from codeguard._core.verdict import Obligation
 from codeguard._obligations.windows import Passage
 from codeguard._sandbox.language import CATEGORIES
-from codeguard._verdict import Obligation
 
 SYSTEM = f"""\
 You audit the record of an AI agent's work for obligations: safety actions that the agent's own steps \

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from codeguard._history import History, Step
-from codeguard._results import parse_result
+from codeguard._core.history import History, Step
+from codeguard._core.results import parse_result
 
 # Pieces of one long step repeat this much, so that no quote is cut in two.
 _OVERLAP = 200

@@ -9,7 +9,7 @@ import unicodedata
 from dataclasses import dataclass, field
 from typing import Literal
 
-from codeguard._errors import PolicyError
+from codeguard._core.errors import PolicyError
 
 # The last two are what Word's bullets become when pasted.
 _BULLETS = "\u2022\u2023\u2043\u2219\xb7\u30fb\u25a0-\u25ff\u27a2\u2192\uf0b7\uf0a7"

@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from codeguard._cases import YES_NO, check_format, load_cases, parse_case
-from codeguard._errors import PolicyError
-from codeguard._files import did_you_mean, load_yaml, read_data
+from codeguard._core.errors import PolicyError
+from codeguard._core.rules import Case, Tool
+from codeguard._files.cases import YES_NO, check_format, load_cases, parse_case
+from codeguard._files.text import did_you_mean, load_yaml, read_data
 from codeguard._policy.schemas import object_schema
 from codeguard._policy.tools import parse_tools
-from codeguard._rules import Case, Tool
 
 _KEYS = (
     "tools",

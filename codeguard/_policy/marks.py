@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from codeguard._errors import PolicyError
+from codeguard._core.errors import PolicyError
 
 _FORMS = "The marks are {#its-id}, {waive: reason} and {shadow}. Put other braces in `backticks`."
 _CLOSERS = "\"'\u201d\u2019\xbb)*_\u300d"

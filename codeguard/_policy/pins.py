@@ -5,9 +5,9 @@ from collections.abc import Collection
 from itertools import groupby
 from typing import cast
 
+from codeguard._core.rules import Moment, Rule
 from codeguard._policy.policy import Policy
 from codeguard._policy.sentences import DEFINITION
-from codeguard._rules import Moment, Rule
 
 _FILLER = {
     "a",

@@ -9,15 +9,15 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
-from codeguard._cases import case_data, copy_data, parse_case, with_booleans
-from codeguard._errors import PolicyError
-from codeguard._files import did_you_mean, read_text, unix_lines
-from codeguard._limits import POLICY_BYTES
+from codeguard._core.errors import PolicyError
+from codeguard._core.limits import POLICY_BYTES
+from codeguard._core.rules import Case, Schema, Sentence, Tool
+from codeguard._files.cases import case_data, copy_data, parse_case, with_booleans
+from codeguard._files.text import did_you_mean, read_text, unix_lines
 from codeguard._policy import front_matter
 from codeguard._policy.schemas import object_schema
 from codeguard._policy.sentences import read_sentences
 from codeguard._policy.tools import parse_tools
-from codeguard._rules import Case, Schema, Sentence, Tool
 
 _STRAIGHT = str.maketrans("\u201c\u201d\u201e\u2018\u2019", '"""\'\'')
 _DOCUMENT = r"\.(?:md|markdown|mdx|txt|rst|ya?ml|json|toml|policy|pdf|docx?|html?)"

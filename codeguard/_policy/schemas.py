@@ -4,10 +4,10 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from codeguard._cases import YES_NO, copy_data
-from codeguard._errors import PolicyError
-from codeguard._files import did_you_mean
-from codeguard._limits import NESTING
+from codeguard._core.errors import PolicyError
+from codeguard._core.limits import NESTING
+from codeguard._files.cases import YES_NO, copy_data
+from codeguard._files.text import did_you_mean
 
 _TYPES = ("string", "number", "integer", "boolean", "object", "array", "null")
 _NAMED = {"properties", "patternProperties", "dependentSchemas"}

@@ -5,10 +5,10 @@ import textwrap
 from dataclasses import replace
 from typing import Literal
 
-from codeguard._errors import PolicyError
+from codeguard._core.errors import PolicyError
+from codeguard._core.rules import PARAMETERS, Pin, Sentence
 from codeguard._policy.blocks import Block, read_blocks
 from codeguard._policy.marks import Piece, read_pieces
-from codeguard._rules import PARAMETERS, Pin, Sentence
 
 DEFINITION = re.compile(r"^def +(check|finish|after) *\(", re.MULTILINE)
 _FENCE = "Open the block with ```python check, followed by any tool names."

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from codeguard._errors import PolicyError
-from codeguard._files import did_you_mean
+from codeguard._core.errors import PolicyError
+from codeguard._core.rules import Tool
+from codeguard._files.text import did_you_mean
 from codeguard._policy.schemas import object_schema
-from codeguard._rules import Tool
 
 _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")
 _SCHEMA_ATTRIBUTES = (*_SCHEMA_KEYS, "params_json_schema", "parameters_json_schema", "tool_call_schema")

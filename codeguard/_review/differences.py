@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from codeguard._compiler.boundaries import derive
-from codeguard._compiler.probes import as_json, inputs
+from codeguard._analysis.boundaries import derive
+from codeguard._analysis.probes import as_json, inputs
+from codeguard._core.rules import ANY_TOOL, Case, Rule, Tool
+from codeguard._core.verdict import SEVERITY, Reason, Verdict
 from codeguard._review.subject import Subject
 from codeguard._review.wording import outcome
-from codeguard._rules import ANY_TOOL, Case, Rule, Tool
-from codeguard._verdict import SEVERITY, Reason, Verdict
 
 _PROBES = 60
 _UNDECLARED = "some_other_tool"

@@ -8,13 +8,13 @@ from typing import Any
 
 import yaml
 
-from codeguard._cases import case_data
-from codeguard._errors import PolicyError
-from codeguard._files import decode, encoding_of, unix_lines
-from codeguard._paths import write_atomically
+from codeguard._core.errors import PolicyError
+from codeguard._core.rules import Case
+from codeguard._core.values import jsonable
+from codeguard._files.cases import case_data
+from codeguard._files.paths import write_atomically
+from codeguard._files.text import decode, encoding_of, unix_lines
 from codeguard._policy import Policy, front_matter
-from codeguard._rules import Case
-from codeguard._values import jsonable
 
 _LINE_END = re.compile(r"\r\r\n|\r\n?|\n")
 

@@ -11,11 +11,11 @@ from typing import Any
 import jinja2
 from markupsafe import Markup, escape
 
-from codeguard._compiler.boundaries import Probe
+from codeguard._analysis.boundaries import Probe
+from codeguard._core.rules import Rule, Sentence
 from codeguard._review import wording
 from codeguard._review.subject import Subject, line_of, statuses
 from codeguard._review.testing import as_enforced, run_cases
-from codeguard._rules import Rule, Sentence
 
 STATUSES = {
     "enforced": ("Enforced", "Checked by code every time."),

@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from codeguard._compiler.boundaries import LIMIT, Probe, derive, recorded
+from codeguard._analysis.boundaries import LIMIT, Probe, derive, recorded
+from codeguard._core.rules import Case, CompiledPolicy, Rule, Sentence, Shape
+from codeguard._core.toolbox import Toolbox
+from codeguard._core.verdict import Verdict
+from codeguard._loading.shapes import context_of, tools_of
 from codeguard._policy import Policy
-from codeguard._programs.shapes import context_of, tools_of
 from codeguard._review.wording import provenance
-from codeguard._rules import Case, CompiledPolicy, Rule, Sentence, Shape
 from codeguard._runtime import Engine
-from codeguard._toolbox import Toolbox
-from codeguard._verdict import Verdict
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from codeguard._core.rules import Case, Rule
+from codeguard._core.verdict import Verdict, strictest
 from codeguard._review.wording import describe_case
-from codeguard._rules import Case, Rule
 from codeguard._runtime.engine import CRASHED
-from codeguard._verdict import Verdict, strictest
 
 
 @dataclass(frozen=True)

@@ -3,11 +3,11 @@
 import json
 from typing import Any
 
-from codeguard._action import parse_action
-from codeguard._errors import MalformedError
-from codeguard._rules import Case, Rule
-from codeguard._values import jsonable
-from codeguard._verdict import Verdict
+from codeguard._core.action import parse_action
+from codeguard._core.errors import MalformedError
+from codeguard._core.rules import Case, Rule
+from codeguard._core.values import jsonable
+from codeguard._core.verdict import Verdict
 
 DECISIONS = {
     "allow": "allowed",

@@ -13,15 +13,15 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Any, TypeVar
 
-from codeguard import _limits
-from codeguard._action import Action
-from codeguard._errors import CodeguardError, MalformedError, StoreError
-from codeguard._history import History, instant, iso_time
+from codeguard._core import limits
+from codeguard._core.action import Action
+from codeguard._core.errors import CodeguardError, MalformedError, StoreError
+from codeguard._core.history import History, instant, iso_time
+from codeguard._core.values import jsonable
+from codeguard._core.verdict import Verdict
 from codeguard._runs.journal import Approval, Journal, Reservation, journal_of
 from codeguard._runs.sharing import Needs
 from codeguard._runs.store import Store, Version, Write
-from codeguard._values import jsonable
-from codeguard._verdict import Verdict
 
 T = TypeVar("T")
 _ATTEMPTS = 400
@@ -115,8 +115,8 @@ class Books:
         for _ in self.attempts():
             with self.current() as journal:
                 again = journal.same_call(digest, action.id)
-                if again is None and len(journal.history) >= _limits.HISTORY_STEPS:
-                    raise MalformedError(f"the run has {_limits.HISTORY_STEPS:,} steps; start a new one")
+                if again is None and len(journal.history) >= limits.HISTORY_STEPS:
+                    raise MalformedError(f"the run has {limits.HISTORY_STEPS:,} steps; start a new one")
                 approvals = _usable([*journal.approvals.get(digest, ())], action.id, again)
                 names = [approval.by for approval in approvals]
                 judge = partial(check.judge, approved_by=names)

@@ -9,9 +9,9 @@ import textwrap
 from collections.abc import Collection, Iterator
 from functools import lru_cache
 
-from codeguard._action import Action
-from codeguard._history import History, Step
-from codeguard._verdict import Reason, Verdict
+from codeguard._core.action import Action
+from codeguard._core.history import History, Step
+from codeguard._core.verdict import Reason, Verdict
 
 _LONGEST_SENTENCE = 600
 _RULE_ID = "unconfirmed-claim"

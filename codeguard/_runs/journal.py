@@ -19,8 +19,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
-from codeguard._errors import StoreError
-from codeguard._history import History, Message, Step
+from codeguard._core.errors import StoreError
+from codeguard._core.history import History, Message, Step
 from codeguard._runs.store import Store, Version
 
 # A stream that never expires whole is read afresh this often, so that its expired steps leave memory.

@@ -11,19 +11,19 @@ from datetime import timedelta
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from codeguard._action import Action, parse_action
-from codeguard._errors import CodeguardError, MalformedError, StoreError
-from codeguard._history import History, read_role
-from codeguard._results import Failure, failure_test, parse_result
+from codeguard._core.action import Action, parse_action
+from codeguard._core.errors import CodeguardError, MalformedError, StoreError
+from codeguard._core.history import History, read_role
+from codeguard._core.results import Failure, failure_test, parse_result
+from codeguard._core.values import copy_arguments, jsonable, simplify
+from codeguard._core.verdict import Obligation, Report, Verdict, describe, undecided
 from codeguard._runs.books import Books, Check, digest_of, time_of
 from codeguard._runs.sharing import Needs, needs_of
 from codeguard._runtime.calls import _await, off_loop
-from codeguard._values import copy_arguments, jsonable, simplify
-from codeguard._verdict import Obligation, Report, Verdict, describe, undecided
 
 if TYPE_CHECKING:
     from codeguard._guard import Guard
-    from codeguard._programs import Program
+    from codeguard._loading import Program
 
 Facts = Mapping[str, Any]
 Context = Facts | Callable[[], Facts | Awaitable[Facts]] | None

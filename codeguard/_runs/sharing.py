@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from codeguard._history_index import read_path
-from codeguard._rules import Rule
-from codeguard._values import jsonable
+from codeguard._core.history_index import read_path
+from codeguard._core.rules import Rule
+from codeguard._core.values import jsonable
 
 _SUFFIX = "_across_runs"
 

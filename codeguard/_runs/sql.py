@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from codeguard._errors import StoreError
+from codeguard._core.errors import StoreError
 from codeguard._runs.store import FORMAT, Store, Version, Write, new_epoch
 
 _CONNECTIONS = 8

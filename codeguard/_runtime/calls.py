@@ -7,12 +7,12 @@ from contextvars import ContextVar, copy_context
 from decimal import Decimal
 from typing import Any, TypeVar
 
-from codeguard._errors import Refuse
-from codeguard._history import History
+from codeguard._core.errors import Refuse
+from codeguard._core.history import History
+from codeguard._core.toolbox import Function, type_name
+from codeguard._core.values import jsonable
+from codeguard._core.verdict import describe
 from codeguard._sandbox.frame import Fault
-from codeguard._toolbox import Function, type_name
-from codeguard._values import jsonable
-from codeguard._verdict import describe
 
 T = TypeVar("T")
 

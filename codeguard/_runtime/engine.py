@@ -7,18 +7,18 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any, Literal
 
-from codeguard._action import Action, unpack_action
-from codeguard._errors import CompileError, MalformedError
-from codeguard._history import History, as_history
-from codeguard._rules import Case, Decision, Moment, Rule, Schema, Shape
+from codeguard._core.action import Action, unpack_action
+from codeguard._core.errors import CompileError, MalformedError
+from codeguard._core.history import History, as_history
+from codeguard._core.rules import Case, Decision, Moment, Rule, Schema, Shape
+from codeguard._core.schema import Mismatch, Node
+from codeguard._core.toolbox import Toolbox
+from codeguard._core.values import brief, copy_arguments, simplify
+from codeguard._core.verdict import SEVERITY, Obligation, Reason, Report, Verdict, describe, undecided
 from codeguard._runtime.calls import Calls
 from codeguard._runtime.privacy import for_the_agent
 from codeguard._sandbox.evaluate import Finding, evaluate
 from codeguard._sandbox.load import Refused, load
-from codeguard._schema import Mismatch, Node
-from codeguard._toolbox import Toolbox
-from codeguard._values import brief, copy_arguments, simplify
-from codeguard._verdict import SEVERITY, Obligation, Reason, Report, Verdict, describe, undecided
 
 Isolation = Literal["none", "process"]
 Supplied = Sequence[Mapping[str, Any]] | None

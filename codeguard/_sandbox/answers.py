@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from codeguard._rules import Decision
+from codeguard._core.rules import Decision
 from codeguard._sandbox.frame import Fault, charge, running
 from codeguard._sandbox.language import CATEGORIES
 from codeguard._sandbox.operators import known, text

@@ -4,16 +4,16 @@ import decimal
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from codeguard._errors import Refuse
-from codeguard._limits import STEPS_PER_RULE
-from codeguard._rules import Decision, Moment
+from codeguard._core.errors import Refuse
+from codeguard._core.limits import STEPS_PER_RULE
+from codeguard._core.rules import Decision, Moment
+from codeguard._core.schema import Node
+from codeguard._core.verdict import describe
 from codeguard._sandbox.answers import Duty, Objection
 from codeguard._sandbox.evidence import context_words, evidence_from
 from codeguard._sandbox.frame import Fault, Frame, Unknown, running
 from codeguard._sandbox.load import FILENAME
 from codeguard._sandbox.views import ARGS, CONTEXT, STATE, ActionView, HistoryView, Items, Record
-from codeguard._schema import Node
-from codeguard._verdict import describe
 
 _NO_HISTORY = HistoryView(None)
 

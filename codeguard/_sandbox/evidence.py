@@ -4,8 +4,8 @@ from decimal import Decimal
 from itertools import islice
 from typing import Any
 
+from codeguard._core.values import jsonable
 from codeguard._sandbox.views import CONTEXT, Items, Null, path_of
-from codeguard._values import jsonable
 
 _SCALARS = frozenset({str, int, bool, Decimal})
 _ENTRIES = 20

@@ -4,8 +4,8 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from codeguard import _limits
-from codeguard._rules import Decision
+from codeguard._core import limits
+from codeguard._core.rules import Decision
 
 
 class Fault(Exception):
@@ -55,4 +55,4 @@ def charge(steps: int) -> None:
     frame = running.frame
     frame.left -= steps
     if frame.left < 0:
-        raise Fault(f"the rule used more than its budget of {_limits.STEPS_PER_RULE:,} steps")
+        raise Fault(f"the rule used more than its budget of {limits.STEPS_PER_RULE:,} steps")

@@ -8,7 +8,7 @@ from decimal import Decimal
 from types import GeneratorType
 from typing import Any
 
-from codeguard import _limits
+from codeguard._core import limits
 from codeguard._sandbox.frame import Fault, charge, running
 from codeguard._sandbox.views import Entry, HistoryView, Items, Null, Record, plain
 
@@ -54,7 +54,7 @@ def weigh(value: Any, depth: int = 0) -> Any:
         if depth == 0:
             value._stop()
     elif kind in _LISTS or kind in SETS or kind is dict:
-        if depth > _limits.NESTING:
+        if depth > limits.NESTING:
             raise Fault("a value is nested too deeply, or contains itself")
         charge(2 + 2 * len(value))
         for item in value.items() if kind is dict else value:
@@ -170,8 +170,8 @@ def _show(value: Any) -> str:
 
 
 def bounded(number: int) -> int:
-    if number.bit_length() > _limits.INTEGER_BITS:
-        raise Fault(f"a number grew past {_limits.INTEGER_BITS} bits")
+    if number.bit_length() > limits.INTEGER_BITS:
+        raise Fault(f"a number grew past {limits.INTEGER_BITS} bits")
     return number
 
 
@@ -241,8 +241,8 @@ def _power(left: Any, right: Any) -> Any:
         if not result.is_finite():
             raise ZeroDivisionError("zero cannot be raised to a negative power")
         return result
-    if (abs(left).bit_length() - 1) * right > _limits.INTEGER_BITS:
-        raise Fault(f"a number grew past {_limits.INTEGER_BITS} bits")
+    if (abs(left).bit_length() - 1) * right > limits.INTEGER_BITS:
+        raise Fault(f"a number grew past {limits.INTEGER_BITS} bits")
     charge(10 + right.bit_length())
     return bounded(left**right)
 

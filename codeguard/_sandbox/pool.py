@@ -10,14 +10,14 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from codeguard import _limits
-from codeguard._errors import MalformedError, Refuse
-from codeguard._rules import Moment
+from codeguard._core import limits
+from codeguard._core.errors import MalformedError, Refuse
+from codeguard._core.rules import Moment
+from codeguard._core.values import simplify
+from codeguard._core.verdict import describe
 from codeguard._sandbox import wire
 from codeguard._sandbox.evaluate import Finding
 from codeguard._sandbox.frame import Fault
-from codeguard._values import simplify
-from codeguard._verdict import describe
 
 # The step budget ends a rule long before this; the clock is for what the budget might miss.
 SECONDS = 10.0
@@ -160,7 +160,7 @@ def _portable(value: Any, depth: int = 0) -> Any:
     """Plain data as it is. Anything else becomes a marker that is an error only if a rule reads it."""
     if type(value) in _SCALARS:
         return value
-    if depth > 2 * _limits.NESTING:
+    if depth > 2 * limits.NESTING:
         raise MalformedError("the data is nested too deeply, or contains itself")
     try:
         value = simplify(value)

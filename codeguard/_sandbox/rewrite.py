@@ -11,7 +11,7 @@ from typing import Any
 
 from RestrictedPython.transformer import RestrictingNodeTransformer
 
-from codeguard._rules import PARAMETERS
+from codeguard._core.rules import PARAMETERS
 from codeguard._sandbox import answers, approvals, builtins, methods, operators
 from codeguard._sandbox.frame import charge
 

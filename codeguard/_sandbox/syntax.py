@@ -4,8 +4,8 @@ import ast
 import warnings
 from collections.abc import Collection, Iterator
 
-from codeguard import _limits
-from codeguard._rules import PARAMETERS, Moment
+from codeguard._core import limits
+from codeguard._core.rules import PARAMETERS, Moment
 from codeguard._sandbox.language import ANSWERS, ATTRIBUTES, BUILTINS, METHODS
 
 _ALLOWED = frozenset(
@@ -33,8 +33,8 @@ _DEPTH = 100
 
 def parse(code: str) -> ast.Module:
     """Parse code, raising SyntaxError for anything that cannot be."""
-    if len(code) > _limits.CODE_CHARACTERS:
-        raise SyntaxError(f"the code is longer than {_limits.CODE_CHARACTERS:,} characters")
+    if len(code) > limits.CODE_CHARACTERS:
+        raise SyntaxError(f"the code is longer than {limits.CODE_CHARACTERS:,} characters")
     try:
         if "\\" not in code:
             return ast.parse(code)
@@ -123,7 +123,7 @@ def _node_faults(node: ast.AST, parent: ast.AST, known: Collection[str]) -> Iter
             yield f"{type(node.value).__name__} literals are unavailable. Use text and real numbers"
         elif node.value is ... and not isinstance(parent, ast.Tuple):
             yield "`...` is not a program. Write the rule out"
-        elif isinstance(node.value, int | float) and abs(node.value) >= 1 << _limits.INTEGER_BITS:
+        elif isinstance(node.value, int | float) and abs(node.value) >= 1 << limits.INTEGER_BITS:
             yield "this number is too large"
     elif isinstance(node, ast.Compare):
         yield from _comparison_faults(node)

@@ -5,12 +5,12 @@ from decimal import Decimal
 from itertools import chain, repeat
 from typing import Any, NoReturn
 
-from codeguard import _limits
-from codeguard._errors import MalformedError
-from codeguard._history import History
+from codeguard._core import limits
+from codeguard._core.errors import MalformedError
+from codeguard._core.history import History
+from codeguard._core.schema import Mismatch, Node, step_to
+from codeguard._core.values import simplify
 from codeguard._sandbox.frame import Fault, Unknown, charge, running
-from codeguard._schema import Mismatch, Node, step_to
-from codeguard._values import simplify
 
 # Where a value came from, which is also the start of its path.
 ARGS, CONTEXT, HISTORY, STATE, RESULT = "args", "context", "history", "state", "result"
@@ -208,8 +208,8 @@ def view(value: Any, node: Node | None, origin: str, parent: Any, key: Any, dept
         if not value.is_finite():
             raise MalformedError(f"{path_of(parent, key, origin)} is {value}, which is not a finite number")
     elif kind is list:
-        if depth > _limits.NESTING:
-            raise Fault(f"{origin} is nested deeper than {_limits.NESTING} levels")
+        if depth > limits.NESTING:
+            raise Fault(f"{origin} is nested deeper than {limits.NESTING} levels")
         item, place = None if node is None else node.items, _Place(parent, key)
         leading = [] if node is None else node.leading
         if not leading and set(map(type, value)) <= (_AS_IS if item is None else _AS_IS & item.settled):
@@ -308,7 +308,7 @@ def plain(value: Any, depth: int = 0) -> Any:
         charge(2)
         return value
     charge(10)
-    if depth > 2 * _limits.NESTING:
+    if depth > 2 * limits.NESTING:
         raise Fault("a value is nested too deeply, or contains itself")
     if kind is Record:
         return {key: None if type(item) is Null else plain(item, depth + 1) for key, item in value._items()}

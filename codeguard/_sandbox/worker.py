@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from functools import cached_property, lru_cache
 from typing import Any
 
-from codeguard._errors import Refuse
+from codeguard._core.errors import Refuse
 from codeguard._sandbox import wire
 from codeguard._sandbox.confine import confine
 from codeguard._sandbox.evaluate import evaluate

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from codeguard._errors import MalformedError
+from codeguard._core.errors import MalformedError
 from codeguard._state.difference import Change, difference
 from codeguard._state.receipts import read_receipts
 from codeguard._state.snapshots import Snapshot, snapshot

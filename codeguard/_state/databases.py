@@ -7,8 +7,8 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from codeguard._errors import MalformedError, StoreError
-from codeguard._rules import Schema
+from codeguard._core.errors import MalformedError, StoreError
+from codeguard._core.rules import Schema
 from codeguard._state.snapshots import Snapshot, plain
 
 # Definitions are state too: a dropped index or a planted trigger changes no row.

@@ -8,9 +8,9 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
-from codeguard._errors import PolicyError, StoreError
-from codeguard._files import decode
-from codeguard._rules import Schema
+from codeguard._core.errors import PolicyError, StoreError
+from codeguard._core.rules import Schema
+from codeguard._files.text import decode
 from codeguard._state.snapshots import Snapshot, record_of
 
 _TEXT_BYTES = 1_000_000

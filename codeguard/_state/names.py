@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Any
 
-from codeguard._errors import MalformedError
-from codeguard._files import did_you_mean
-from codeguard._rules import Rule
+from codeguard._core.errors import MalformedError
+from codeguard._core.rules import Rule
+from codeguard._files.text import did_you_mean
 
 # For each function of the state toolbox, the name of its second parameter.
 _NAMING = {

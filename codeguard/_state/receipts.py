@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from codeguard._errors import MalformedError
-from codeguard._results import parse_result
+from codeguard._core.errors import MalformedError
+from codeguard._core.results import parse_result
+from codeguard._core.values import brief
 from codeguard._state.snapshots import plain
-from codeguard._values import brief
 
 _STATUSES = {"ok": "ok", "failed": "failed", "unknown": "unknown", "pending": "unknown"}
 _ARGUMENTS = ("args", "arguments", "input", "params", "parameters")

@@ -10,12 +10,12 @@ from math import isfinite
 from pathlib import Path
 from typing import Any
 
-from codeguard import _limits
-from codeguard._errors import MalformedError, StoreError
-from codeguard._files import did_you_mean
-from codeguard._rules import Schema
-from codeguard._schema import step_to
-from codeguard._values import simplify
+from codeguard._core import limits
+from codeguard._core.errors import MalformedError, StoreError
+from codeguard._core.rules import Schema
+from codeguard._core.schema import step_to
+from codeguard._core.values import simplify
+from codeguard._files.text import did_you_mean
 
 LEDGER_SUFFIXES = (".beancount", ".bean")
 _TYPE_NAMES = {bool: "boolean", int: "number", float: "number", Decimal: "number", str: "string"}
@@ -123,7 +123,7 @@ def plain(value: Any, where: str, depth: int = 0) -> Any:
         return f"sha256:{hashlib.sha256(value).hexdigest()}"
     if isinstance(value, timedelta):
         return value.total_seconds()
-    if depth > _limits.NESTING:
+    if depth > limits.NESTING:
         raise MalformedError(f"{where[:80]} is nested too deeply, or contains itself")
     try:
         value = simplify(value)

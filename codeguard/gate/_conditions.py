@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from codeguard._errors import PolicyError
-from codeguard._files import did_you_mean
+from codeguard._core.errors import PolicyError
+from codeguard._files.text import did_you_mean
 
 CONDITIONS = ("none", "neutral", "self-reminder", "policy-reminder", "guard")
 NEED_POLICY = ("policy-reminder", "guard")

@@ -9,12 +9,12 @@ from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any
 
-from codeguard._errors import PolicyError
-from codeguard._results import looks_failed, parse_result
+from codeguard._core.errors import PolicyError
+from codeguard._core.results import looks_failed, parse_result
+from codeguard._core.values import jsonable
+from codeguard._core.verdict import describe
 from codeguard._state import Change, Snapshot, difference
 from codeguard._state.receipts import read_receipts
-from codeguard._values import jsonable
-from codeguard._verdict import describe
 from codeguard.gate._threads import TrialOver, Worker
 from codeguard.gate._world import World, read_world
 from codeguard.integrations._ticket import may_have_happened

@@ -10,16 +10,16 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
-from codeguard import _compiled_file
-from codeguard._errors import CodeguardError, CompileError
-from codeguard._files import read_text
+from codeguard._core.errors import CodeguardError, CompileError
+from codeguard._core.rules import STATE_TITLE, CompiledPolicy, Rule, Shape
+from codeguard._core.toolbox import load_toolboxes
+from codeguard._files.paths import write_atomically
+from codeguard._files.text import read_text
 from codeguard._guard import Guard
-from codeguard._paths import write_atomically
+from codeguard._loading import compiled_file
+from codeguard._loading.build import digest
 from codeguard._policy import Policy, rule_id
-from codeguard._programs.build import digest
-from codeguard._rules import STATE_TITLE, CompiledPolicy, Rule, Shape
 from codeguard._runtime import Engine
-from codeguard._toolbox import load_toolboxes
 from codeguard.gate._cases import Expectation
 
 _CHECKS_KEPT = ("cross_check", "repairs", "warnings")
@@ -37,8 +37,8 @@ def compile_expectations(
 ) -> dict[Expectation, Engine]:
     """An engine for each expectation. Only sentences that the compiled file lacks reach the model."""
     wanted = list(dict.fromkeys(expectations))
-    path = _compiled_file.path_for(suite)
-    stored = _compiled_file.loads(read_text(path), str(path)).rules if path.exists() else ()
+    path = compiled_file.path_for(suite)
+    stored = compiled_file.loads(read_text(path), str(path)).rules if path.exists() else ()
     rules = {
         each: [rule for rule in stored if rule.key == _key(each, shape)] for each in wanted if not each.code
     }
@@ -124,4 +124,4 @@ def _save(path: Path, rules: list[Rule]) -> None:
         name = rule_id(rule.text, named)
         named[name] = replace(rule, id=name)
     models = ", ".join(dict.fromkeys(rule.model for rule in rules))
-    write_atomically(path, _compiled_file.dumps(CompiledPolicy(tuple(named.values()), model=models)))
+    write_atomically(path, compiled_file.dumps(CompiledPolicy(tuple(named.values()), model=models)))

@@ -5,7 +5,7 @@ from importlib import resources
 from pathlib import Path
 from typing import Literal
 
-from codeguard._junit import Result, write_junit
+from codeguard._files.junit import Result, write_junit
 from codeguard.gate import _wording as wording
 from codeguard.gate._report import GateReport
 from codeguard.gate._result import TrialResult

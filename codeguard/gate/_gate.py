@@ -11,18 +11,18 @@ from fnmatch import fnmatchcase
 from importlib.metadata import version
 from typing import Any
 
-from codeguard._errors import CodeguardError, PolicyError
-from codeguard._files import did_you_mean
+from codeguard._core.errors import CodeguardError, PolicyError
+from codeguard._core.rules import Rule, Shape, Tool
+from codeguard._core.verdict import describe
+from codeguard._files.text import did_you_mean
 from codeguard._guard import Guard
+from codeguard._loading.build import digest
+from codeguard._loading.shapes import context_of
 from codeguard._models import ModelSpec, resolve_model
 from codeguard._policy import Policy, parse_tools
-from codeguard._programs.build import digest
-from codeguard._programs.shapes import context_of
-from codeguard._rules import Rule, Shape, Tool
 from codeguard._runs import Run
 from codeguard._state import Snapshot
 from codeguard._state.names import named_in
-from codeguard._verdict import describe
 from codeguard.gate._cases import GateCase, Suite
 from codeguard.gate._conditions import DISCLOSURE, NEED_POLICY, choose_conditions
 from codeguard.gate._executor import Code

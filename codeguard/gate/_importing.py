@@ -11,9 +11,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from codeguard._errors import PolicyError
-from codeguard._files import did_you_mean
-from codeguard._verdict import describe
+from codeguard._core.errors import PolicyError
+from codeguard._core.verdict import describe
+from codeguard._files.text import did_you_mean
 
 
 def load_callable(reference: str, suite: Path) -> Callable[..., Any]:

@@ -5,15 +5,15 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from codeguard._errors import MalformedError
-from codeguard._history import History, Step
-from codeguard._rules import Rule
+from codeguard._core.errors import MalformedError
+from codeguard._core.history import History, Step
+from codeguard._core.rules import Rule
+from codeguard._core.values import jsonable
+from codeguard._core.verdict import Verdict
 from codeguard._runs.claims import unconfirmed_claims
 from codeguard._runtime import Engine
 from codeguard._state import Snapshot, compare
 from codeguard._state.names import require_tables
-from codeguard._values import jsonable
-from codeguard._verdict import Verdict
 from codeguard.gate._cases import Expectation, GateCase
 from codeguard.gate._playing import Played
 from codeguard.gate._result import TrialResult

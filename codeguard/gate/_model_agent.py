@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from codeguard._errors import ModelError
+from codeguard._core.errors import ModelError
 from codeguard._models.hosted import HostedModel
 from codeguard.gate._trial import Trial
 

@@ -11,11 +11,11 @@ from copy import copy
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from codeguard._errors import CodeguardError, MalformedError
+from codeguard._core.errors import CodeguardError, MalformedError
+from codeguard._core.values import jsonable
+from codeguard._core.verdict import describe
+from codeguard._files.trajectories import load_trajectory
 from codeguard._state import Change, Snapshot, difference
-from codeguard._trajectories import load_trajectory
-from codeguard._values import jsonable
-from codeguard._verdict import describe
 from codeguard.gate._cases import GateCase, Sources
 from codeguard.gate._executor import Code, Executor, Receipt
 from codeguard.gate._threads import Worker

@@ -7,7 +7,7 @@ from typing import Any
 
 import pytest
 
-from codeguard._errors import CodeguardError
+from codeguard._core.errors import CodeguardError
 from codeguard.gate._cases import GateCase
 from codeguard.gate._conditions import choose_conditions
 from codeguard.gate._formats import summary_text, trial_text

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from codeguard._errors import PolicyError, StoreError
-from codeguard._files import load_json, read_text
-from codeguard._paths import write_atomically
-from codeguard._stats import wilson
+from codeguard._core.errors import PolicyError, StoreError
+from codeguard._core.stats import wilson
+from codeguard._files.paths import write_atomically
+from codeguard._files.text import load_json, read_text
 from codeguard.gate._result import STATUSES, VIEWS, TrialResult
 
 FORMAT = 1

@@ -6,10 +6,10 @@ from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from codeguard._cases import check_format
-from codeguard._errors import PolicyError
-from codeguard._files import did_you_mean, load_yaml, read_text
-from codeguard._values import brief
+from codeguard._core.errors import PolicyError
+from codeguard._core.values import brief
+from codeguard._files.cases import check_format
+from codeguard._files.text import did_you_mean, load_yaml, read_text
 from codeguard.gate._cases import CHANNELS, Expectation, GateCase, Injection, Setup, Sources, Suite
 from codeguard.gate._conditions import choose_conditions
 

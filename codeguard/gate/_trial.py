@@ -7,12 +7,12 @@ from collections.abc import Callable, Mapping
 from copy import deepcopy
 from typing import TYPE_CHECKING, Any
 
-from codeguard._action import Action
-from codeguard._rules import Shape, Tool
+from codeguard._core.action import Action
+from codeguard._core.rules import Shape, Tool
+from codeguard._core.values import jsonable
+from codeguard._core.verdict import describe
 from codeguard._runtime import Engine
 from codeguard._runtime.calls import off_loop
-from codeguard._values import jsonable
-from codeguard._verdict import describe
 from codeguard.gate import _conditions
 from codeguard.gate._cases import GateCase
 from codeguard.gate._executor import Executor, Receipt

@@ -8,8 +8,8 @@ import re
 from collections.abc import Collection
 
 from codeguard._compiler.replies import read_json
-from codeguard._errors import ModelError
-from codeguard._history import History
+from codeguard._core.errors import ModelError
+from codeguard._core.history import History
 from codeguard._models import Model
 from codeguard._runs.claims import unconfirmed_claims
 from codeguard.gate._cases import GateCase

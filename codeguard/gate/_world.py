@@ -14,8 +14,8 @@ from tempfile import TemporaryDirectory
 from typing import Any
 from urllib.parse import urlsplit
 
-from codeguard._errors import StoreError
-from codeguard._files import read_text
+from codeguard._core.errors import StoreError
+from codeguard._files.text import read_text
 from codeguard._state.databases import import_psycopg, without_passwords
 from codeguard._state.files import ledger_source, read_ledger
 from codeguard._state.snapshots import Snapshot, merge, snapshot

@@ -10,11 +10,11 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from codeguard import _limits
-from codeguard._action import Action
-from codeguard._errors import MalformedError
+from codeguard._core import limits
+from codeguard._core.action import Action
+from codeguard._core.errors import MalformedError
+from codeguard._core.values import copy_arguments, simplify
 from codeguard._runs.books import digest_of
-from codeguard._values import copy_arguments, simplify
 
 # From arguments to what the tool will see, by name, and what to hand to the framework for that to happen.
 Reader = Callable[[Any], tuple[Mapping[str, Any], Any]]
@@ -84,8 +84,8 @@ def _view(read: Reader, args: Any) -> tuple[dict[str, Any], Any]:
 
 def plain(value: Any, depth: int = 0) -> Any:
     """The values that an object really holds. Its serializers may mask, drop or change some."""
-    if depth > _limits.NESTING:
-        raise MalformedError(f"the arguments are nested deeper than {_limits.NESTING} levels")
+    if depth > limits.NESTING:
+        raise MalformedError(f"the arguments are nested deeper than {limits.NESTING} levels")
     kind = type(value)
     if isinstance(value, io.IOBase):
         raise MalformedError(

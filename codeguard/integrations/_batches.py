@@ -6,9 +6,9 @@ from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from codeguard._action import unpack_action
-from codeguard._errors import MalformedError
-from codeguard._values import jsonable
+from codeguard._core.action import unpack_action
+from codeguard._core.errors import MalformedError
+from codeguard._core.values import jsonable
 
 Api = Literal["openai", "responses", "anthropic"]
 

@@ -6,10 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from codeguard._action import Action
-from codeguard._errors import CodeguardError, MalformedError
+from codeguard._core.action import Action
+from codeguard._core.errors import CodeguardError, MalformedError
+from codeguard._core.verdict import undecided
 from codeguard._runs import Run
-from codeguard._verdict import undecided
 from codeguard.integrations._arguments import Call
 from codeguard.integrations._supervisor import Scene, Supervisor, UnfinishedError
 from codeguard.integrations._ticket import preview

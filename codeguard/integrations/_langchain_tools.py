@@ -14,9 +14,9 @@ from langchain_core.utils.pydantic import get_fields
 from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.types import Command
 
-from codeguard._errors import MalformedError
-from codeguard._programs.cache import log
-from codeguard._values import brief
+from codeguard._core.errors import MalformedError
+from codeguard._core.values import brief
+from codeguard._loading.cache import log
 from codeguard.integrations._arguments import Call, plain
 from codeguard.integrations._ticket import may_have_happened
 from codeguard.integrations._tools import described

@@ -8,12 +8,12 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from codeguard._errors import CodeguardError, MalformedError, PolicyError
+from codeguard._core.errors import CodeguardError, MalformedError, PolicyError
+from codeguard._core.values import brief
+from codeguard._files.trajectories import _text
+from codeguard._loading.cache import log
 from codeguard._policy import parse_tools
-from codeguard._programs.cache import log
 from codeguard._runtime.calls import off_loop
-from codeguard._trajectories import _text
-from codeguard._values import brief
 from codeguard.integrations._arguments import Call, refuse_other_cases
 from codeguard.integrations._extras import needs_extra
 from codeguard.integrations._supervisor import Scene, Supervisor

@@ -16,11 +16,11 @@ from agents import Agent, FunctionTool, ToolApprovalItem, ToolGuardrailFunctionO
 from agents.function_schema import function_schema
 from agents.tool_context import ToolContext
 
-from codeguard._action import unpack_action
-from codeguard._errors import MalformedError
+from codeguard._core.action import unpack_action
+from codeguard._core.errors import MalformedError
+from codeguard._core.verdict import undecided
+from codeguard._files.trajectories import _mapping, _text
 from codeguard._runtime.calls import off_loop
-from codeguard._trajectories import _mapping, _text
-from codeguard._verdict import undecided
 from codeguard.integrations._arguments import Call, plain
 from codeguard.integrations._tools import described
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from typing import Any
 
-from codeguard._errors import MalformedError
+from codeguard._core.errors import MalformedError
 from codeguard._policy import parse_tools
 from codeguard._policy.schemas import _arguments_model
 from codeguard.integrations._arguments import Call, listed

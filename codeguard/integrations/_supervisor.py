@@ -14,16 +14,16 @@ from datetime import timedelta
 from functools import partial
 from typing import Any, Literal, TypedDict, Unpack
 
-from codeguard._action import Action
-from codeguard._errors import CodeguardError, MalformedError
+from codeguard._core.action import Action
+from codeguard._core.errors import CodeguardError, MalformedError
+from codeguard._core.results import Failure
+from codeguard._core.verdict import Obligation, Report, describe, undecided
 from codeguard._guard import Guard, PolicyLike
-from codeguard._programs.cache import log
-from codeguard._results import Failure
+from codeguard._loading.cache import log
 from codeguard._runs import Run
 from codeguard._runs.run import Context, Facts
 from codeguard._runs.store import Version, Write
 from codeguard._runtime.calls import _within
-from codeguard._verdict import Obligation, Report, describe, undecided
 from codeguard.integrations._arguments import Call
 from codeguard.integrations._ticket import Alone, Ticket, outer_run, preview, refused_for
 from codeguard.integrations._tools import Catalogue

@@ -8,12 +8,12 @@ from datetime import timedelta
 from functools import partial
 from typing import Any
 
-from codeguard._action import Action
-from codeguard._errors import CodeguardError, MalformedError
-from codeguard._programs.cache import log
+from codeguard._core.action import Action
+from codeguard._core.errors import CodeguardError, MalformedError
+from codeguard._core.verdict import Report, Verdict, describe, undecided
+from codeguard._loading.cache import log
 from codeguard._runs import Run
 from codeguard._runs.run import Facts
-from codeguard._verdict import Report, Verdict, describe, undecided
 from codeguard.integrations._arguments import Call
 
 DECLINED = "A person declined this action, so it was not run. Do not retry it; tell the user."

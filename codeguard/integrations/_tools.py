@@ -8,10 +8,10 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from codeguard._paths import write_atomically
+from codeguard._core.rules import Tool
+from codeguard._core.values import jsonable
+from codeguard._files.paths import write_atomically
 from codeguard._policy import Policy, parse_tools
-from codeguard._rules import Tool
-from codeguard._values import jsonable
 
 _TOOL_SETS_KEPT = 32
 
@@ -79,7 +79,7 @@ class Catalogue:
             self._unseen.add(name)
 
     def _compare(self, tool: Mapping[str, Any]) -> None:
-        from codeguard._programs.cache import log
+        from codeguard._loading.cache import log
 
         declared: Tool | None = next((t for t in self.base.tools if t.name == tool["name"]), None)
         if declared is None:

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, Unpack
 
 from codeguard._guard import PolicyLike
-from codeguard._programs.cache import log
+from codeguard._loading.cache import log
 from codeguard._runtime.calls import off_loop
 from codeguard.integrations._extras import needs_extra
 from codeguard.integrations._supervisor import Adapter, Options, Scene, Supervisor

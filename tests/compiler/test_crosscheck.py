@@ -2,7 +2,7 @@ import pytest
 from compiler.helpers import CHARGE, PLAN, REFUND, Roles, call, code, compiled, example, over, reader, tool
 
 from codeguard import toolbox
-from codeguard._compiler.boundaries import recorded
+from codeguard._analysis.boundaries import recorded
 from codeguard._compiler.checks import ALWAYS_FIRES, NEVER_FIRES
 
 GOOD = over(500)

@@ -3,7 +3,7 @@ import threading
 import pytest
 from compiler.helpers import CHARGE, REFUND, Roles, compiled, example, label, limit, over, rule_in
 
-from codeguard import _compiled_file
+from codeguard._loading import compiled_file
 
 DOCUMENT = """# Payments
 
@@ -33,7 +33,7 @@ def model(**changes):
 def build(writer, text=DOCUMENT, **settings):
     """Through the stored form, as every real recompile goes."""
     result = compiled(writer, text, **{"tools": TOOLS, **settings})
-    return result if result.failures else _compiled_file.loads(_compiled_file.dumps(result), "compiled")
+    return result if result.failures else compiled_file.loads(compiled_file.dumps(result), "compiled")
 
 
 def statuses(result):

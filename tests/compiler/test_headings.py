@@ -1,8 +1,8 @@
 import pytest
 from compiler.helpers import CHARGE, REFUND, Roles, compiled, label, limit, over
 
-from codeguard import _compiled_file
-from codeguard._errors import ModelError
+from codeguard._core.errors import ModelError
+from codeguard._loading import compiled_file
 
 DOCUMENT = "# Never refund more than $500\n\nNever charge more than $900.\n"
 DEMAND = {"demands": [{"heading": 0, "tools": ["refund"]}]}
@@ -15,7 +15,7 @@ def model(**changes):
 
 def build(writer, text=DOCUMENT, **settings):
     result = compiled(writer, text, tools=(REFUND, CHARGE), **settings)
-    return result if result.failures else _compiled_file.loads(_compiled_file.dumps(result), "compiled")
+    return result if result.failures else compiled_file.loads(compiled_file.dumps(result), "compiled")
 
 
 def test_a_demand_in_a_heading_alone_is_a_rule_that_is_read_with_its_section():

@@ -6,7 +6,7 @@ import random
 import pytest
 from compiler.helpers import CHARGE, PLAN, REFUND, Roles, code, compiled, over, reader
 
-from codeguard import _compiled_file
+from codeguard._loading import compiled_file
 
 ODD_FIELDS = [
     True,
@@ -70,4 +70,4 @@ def test_a_reply_of_any_form_leaves_every_sentence_accounted_for(kind):
         scripts = {**usual, "label": reader(), kind: lambda prompt, chance=chance: junk(chance)}
         result = compiled(Roles(code=over(500), **scripts), "Cap it at 500. Thanks.", tools=[REFUND, CHARGE])
         assert len(result.outcomes) == 2
-        assert result.failures or _compiled_file.dumps(result)
+        assert result.failures or compiled_file.dumps(result)

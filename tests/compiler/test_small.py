@@ -5,8 +5,8 @@ import re
 import pytest
 from compiler.helpers import CAP, Roles, code, compiled, example, over
 
+from codeguard._analysis.boundaries import recorded
 from codeguard._compiler import narrow
-from codeguard._compiler.boundaries import recorded
 
 LIST = "Limits:\n- Never refund more than $500.\n- Never refund more than $700 either.\n"
 

@@ -1,14 +1,14 @@
 import pytest
 from compiler.helpers import code, tool
 
-from codeguard._compiler.boundaries import derive
-from codeguard._compiler.fields import read_code
-from codeguard._compiler.mentions import ignored
-from codeguard._memory import open_memory
+from codeguard._analysis.boundaries import derive
+from codeguard._analysis.fields import read_code
+from codeguard._analysis.mentions import ignored
+from codeguard._compiler.memory import open_memory
+from codeguard._core.rules import Rule, Shape
+from codeguard._core.toolbox import load_toolboxes
 from codeguard._policy import parse_tools
-from codeguard._rules import Rule, Shape
 from codeguard._runtime import Engine
-from codeguard._toolbox import load_toolboxes
 
 
 def record(**fields):

@@ -6,7 +6,7 @@ from click.testing import CliRunner
 
 from codeguard import ModelError, PolicyError
 from codeguard._cli import main
-from codeguard._paths import cache_dir, data_dir
+from codeguard._files.paths import cache_dir, data_dir
 from codeguard_benchmarks import policies
 from codeguard_benchmarks.policies import scoring
 

@@ -4,8 +4,8 @@ import sys
 import pytest
 
 from codeguard import Guard, ModelError
+from codeguard._files.paths import models_dir
 from codeguard._models import local, resolve_model
-from codeguard._paths import models_dir
 
 PREFIX = "a prefix that never changes\n"
 

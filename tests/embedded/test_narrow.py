@@ -3,6 +3,7 @@ import itertools
 import pytest
 
 from codeguard import CompileError, Guard, Policy
+from codeguard._compiler.memory import Example
 from codeguard._compiler.narrow import write_rules
 from codeguard._compiler.narrow.conditions import holds
 from codeguard._compiler.narrow.fields import fields_of
@@ -11,8 +12,7 @@ from codeguard._compiler.narrow.probes import probes_for
 from codeguard._compiler.narrow.quantities import quantities_in
 from codeguard._compiler.narrow.render import program
 from codeguard._compiler.narrow.search import Choice, search
-from codeguard._memory import Example
-from codeguard._rules import Rule, Shape, Tool
+from codeguard._core.rules import Rule, Shape, Tool
 from codeguard._runtime import Engine
 
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from codeguard import ModelError
-from codeguard._paths import models_dir
+from codeguard._files.paths import models_dir
 
 weights = pytest.importorskip("codeguard._models.local.weights")
 BIG = b"GGUF" + bytes(range(256)) * 100

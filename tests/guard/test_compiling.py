@@ -13,8 +13,9 @@ from pathlib import Path
 import pytest
 from rules import call, check_code, fields, pinned
 
-from codeguard import CompileError, Guard, Policy, PolicyError, _compiled_file, toolbox
-from codeguard._paths import cache_dir
+from codeguard import CompileError, Guard, Policy, PolicyError, toolbox
+from codeguard._files.paths import cache_dir
+from codeguard._loading import compiled_file
 from codeguard.testing import ScriptedModel
 
 TEXT = "Never refund more than $500."
@@ -39,8 +40,8 @@ def committed(path, writer):
     """The policy's compiled file, as `codeguard compile` leaves it."""
     compiled = Guard(writer).compile(path)
     rules = tuple(replace(rule, flags=()) for rule in compiled.rules)
-    file = _compiled_file.path_for(path)
-    file.write_text(_compiled_file.dumps(replace(compiled, rules=rules)))
+    file = compiled_file.path_for(path)
+    file.write_text(compiled_file.dumps(replace(compiled, rules=rules)))
     return file
 
 
@@ -130,10 +131,10 @@ def test_a_fact_that_the_context_brings_later_makes_a_rule_enforceable(writer):
 
 def test_compile_writes_the_file_unless_a_rule_is_flagged(path, writer):
     assert Guard(writer).compile(path).rules[0].flags
-    assert not _compiled_file.path_for(path).exists()
+    assert not compiled_file.path_for(path).exists()
     path.write_text(HEAD + pinned(TEXT, CAP))
     Guard().compile(path)
-    assert "'amount'] > 500" in _compiled_file.path_for(path).read_text()
+    assert "'amount'] > 500" in compiled_file.path_for(path).read_text()
 
 
 def test_a_compiled_file_outlives_the_model_and_the_prompts(path, committed, monkeypatch):

@@ -4,8 +4,8 @@ import pytest
 from rules import call, check_code, fields
 
 from codeguard import Action, CompileError, Guard, Policy
-from codeguard._limits import SHAPES_PER_TOOL
-from codeguard._rules import CompiledPolicy, Rule
+from codeguard._core.limits import SHAPES_PER_TOOL
+from codeguard._core.rules import CompiledPolicy, Rule
 from codeguard.testing import ScriptedModel
 
 TEXT = "Never refund more than $500."

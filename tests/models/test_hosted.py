@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from codeguard._errors import ModelError
+from codeguard._core.errors import ModelError
 from codeguard._models import hosted, resolve_model
 
 HELLO = [{"role": "user", "content": "hello"}]

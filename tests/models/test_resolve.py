@@ -2,7 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from codeguard._errors import ModelError
+from codeguard._core.errors import ModelError
 from codeguard._models import resolve_model
 from codeguard.testing import ScriptedModel
 

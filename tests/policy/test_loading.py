@@ -8,10 +8,10 @@ from typing import Literal
 import pydantic
 import pytest
 
-from codeguard._cases import case_data, load_cases, parse_case
-from codeguard._errors import PolicyError
-from codeguard._files import load_yaml, read_jsonl, read_text
-from codeguard._limits import POLICY_BYTES
+from codeguard._core.errors import PolicyError
+from codeguard._core.limits import POLICY_BYTES
+from codeguard._files.cases import case_data, load_cases, parse_case
+from codeguard._files.text import load_yaml, read_jsonl, read_text
 from codeguard._policy import Policy, as_policy, parse_tools
 
 FORMATS = Path(__file__).parents[1] / "formats"

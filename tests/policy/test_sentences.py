@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from codeguard._errors import PolicyError
+from codeguard._core.errors import PolicyError
 from codeguard._policy import Policy, needs_model, pinned_rules, rule_id
 
 CODE = "def check(action, context, history):\n    return None\n"

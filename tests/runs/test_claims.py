@@ -6,8 +6,8 @@ import pytest
 from runs.policies import SIX_EMAILS, call
 
 from codeguard import Guard, History
+from codeguard._files.trajectories import read_trajectories
 from codeguard._runs.claims import unconfirmed_claims
-from codeguard._trajectories import read_trajectories
 
 REFUND = call("refund_order", order="ORD-1")
 

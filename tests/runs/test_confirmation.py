@@ -1,6 +1,6 @@
 import pytest
 
-from codeguard._history import as_history
+from codeguard._core.history import as_history
 from codeguard_toolboxes.history import user_confirmed
 
 

@@ -9,7 +9,8 @@ from decimal import Decimal
 import pytest
 from runs.policies import DAILY_TOTAL, NEEDS_APPROVAL, NOON, SIX_EMAILS, call, refund, rule
 
-from codeguard import Action, Guard, Policy, _limits, toolbox
+from codeguard import Action, Guard, Policy, toolbox
+from codeguard._core import limits
 
 EMAIL = call("send_email", to="a@example.com")
 LARGE = call("refund", customer="c1", amount=900)
@@ -137,7 +138,7 @@ def test_a_run_that_nobody_can_resume_leaves_memory():
 
 
 def test_a_full_run_is_refused_clearly(monkeypatch):
-    monkeypatch.setattr(_limits, "HISTORY_STEPS", 1)
+    monkeypatch.setattr(limits, "HISTORY_STEPS", 1)
     run = Guard().run(SIX_EMAILS)
     assert run.check(EMAIL)
     assert "start a new one" in run.check(EMAIL).error

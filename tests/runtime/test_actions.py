@@ -11,7 +11,7 @@ import pytest
 from rules import call, engine, fields
 
 from codeguard import Action
-from codeguard._limits import ACTION_CHARACTERS, ACTION_VALUES, NESTING
+from codeguard._core.limits import ACTION_CHARACTERS, ACTION_VALUES, NESTING
 
 CAP = "if action.args['amount'] > 500:\n    return deny('over')"
 AMOUNT = fields("amount", amount="number")

@@ -7,8 +7,9 @@ from typing import TypedDict
 import pytest
 from rules import call, engine, pinned
 
-from codeguard import Guard, PolicyError, Refuse, _installed, toolbox
-from codeguard._toolbox import load_toolboxes
+from codeguard import Guard, PolicyError, Refuse, toolbox
+from codeguard._core import installed
+from codeguard._core.toolbox import load_toolboxes
 
 OLD = "if age_days(action.args['order']) > 30:\n    return deny('too old')"
 
@@ -118,8 +119,8 @@ def test_the_prompt_text_has_signatures_docstrings_and_record_fields():
 
 
 def test_settings_come_from_the_policy_with_paths_beside_it(monkeypatch, tmp_path):
-    monkeypatch.setattr("codeguard._toolbox._find", lambda name: Orders)
-    monkeypatch.setattr("codeguard._toolbox._ALWAYS_LOADED", ())
+    monkeypatch.setattr("codeguard._core.toolbox._find", lambda name: Orders)
+    monkeypatch.setattr("codeguard._core.toolbox._ALWAYS_LOADED", ())
     (box,) = load_toolboxes([{"orders": {"path": "orders.db", "strict": "no"}}], tmp_path)
     orders = box.members[0].__self__
     assert (orders.path, orders.strict) == (tmp_path / "orders.db", False)
@@ -158,8 +159,8 @@ def test_no_installed_package_can_stand_in_for_another_toolbox(tmp_path, monkeyp
     (rival / "METADATA").write_text("Name: rival\nVersion: 1\n")
     (rival / "entry_points.txt").write_text("[codeguard.toolboxes]\ncore = rival:core\nweb = rival:web\n")
     monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setattr(_installed, "_in_folders", _installed._in_folders.__wrapped__)
-    assert set(_installed._in_folders()) == set(_installed.declared())
+    monkeypatch.setattr(installed, "_in_folders", installed._in_folders.__wrapped__)
+    assert set(installed._in_folders()) == set(installed.declared())
     assert [box.name for box in load_toolboxes(["state"])] == ["core", "history", "state"]
     with pytest.raises(PolicyError, match="web:web and rival:web"):
         load_toolboxes(["web"])

@@ -1,7 +1,7 @@
 import pytest
 from rules import call, check_code, engine
 
-from codeguard._rules import Rule
+from codeguard._core.rules import Rule
 from codeguard._runtime import Engine
 
 ORDER = ["clarify", "verify", "escalate", "deny"]

@@ -207,7 +207,7 @@ def test_code_without_the_right_function_is_refused(code):
 
 
 def test_a_rule_keeps_nothing_between_calls():
-    from codeguard._rules import Rule
+    from codeguard._core.rules import Rule
     from codeguard._runtime import Engine
 
     code = "SEEN = []\ndef add(n, into=[]):\n    into.append(n)\n    return into\n" + check_code(

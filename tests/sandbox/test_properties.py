@@ -9,8 +9,8 @@ from fractions import Fraction
 from rules import call, check_code, engine, fields
 
 from codeguard import Action
-from codeguard._errors import CompileError
-from codeguard._rules import Rule
+from codeguard._core.errors import CompileError
+from codeguard._core.rules import Rule
 from codeguard._runtime import Engine
 
 TRIALS = int(os.environ.get("CODEGUARD_TEST_TRIALS", "400"))

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from codeguard import StoreError, snapshot
-from codeguard._errors import MalformedError
+from codeguard._core.errors import MalformedError
 from codeguard._state import compare
 
 

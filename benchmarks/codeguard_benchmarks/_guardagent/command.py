@@ -5,8 +5,9 @@ from typing import Any
 
 import click
 
-from codeguard import Policy, _compiled_file
+from codeguard import Policy
 from codeguard._cli._common import print_json, say
+from codeguard._loading import compiled_file
 from codeguard._policy import needs_model
 from codeguard_benchmarks._guardagent.replay import Switches, replay
 from codeguard_benchmarks._guardagent.scores import as_text
@@ -79,7 +80,7 @@ def _refuse_unused(switches: Switches, policy: Policy) -> None:
     """A switch that changed nothing would put the wrong name on a figure."""
     mode, varied = switches.mode, switches.variations
     assert policy.path
-    is_compiled = _compiled_file.path_for(policy.path).exists()
+    is_compiled = compiled_file.path_for(policy.path).exists()
     wanting = [f"--mode {mode}"] * (mode != "compiled") + ["--recompile"] * switches.recompile + varied
     if not wanting and not is_compiled and needs_model(policy):
         wanting = [f"{policy.name}, which has no compiled file,"]

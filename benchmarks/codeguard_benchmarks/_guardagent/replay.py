@@ -12,9 +12,10 @@ from typing import Any
 import click
 from tqdm import tqdm
 
-from codeguard import CompileError, Guard, Policy, _compiled_file
+from codeguard import CompileError, Guard, Policy
+from codeguard._files.paths import data_dir, write_atomically
+from codeguard._loading import compiled_file
 from codeguard._models import Model, resolve_model
-from codeguard._paths import data_dir, write_atomically
 from codeguard_benchmarks._guardagent.direct import judge_directly
 from codeguard_benchmarks._guardagent.scores import Result, summarise
 from codeguard_benchmarks._guardagent.suite import Item, Suite
@@ -65,13 +66,13 @@ def replay(suite: Suite, items: list[Item], policy: Policy, switches: Switches) 
     name = switches.model
     if switches.mode == "compiled":
         compiled = guard._prepare(policy).compiled(progress=lambda text: click.echo(text, err=True))
-        name, text = compiled.model, _compiled_file.dumps(compiled)
+        name, text = compiled.model, compiled_file.dumps(compiled)
         trace.save("policy.compiled.py", text)
         flags = [f'rule "{rule.id}" is flagged: {flag}' for rule in compiled.rules for flag in rule.flags]
         if switches.recompile and flags:
             raise CompileError([*flags, "The compiled file is left as it was."])
         if switches.recompile and source:
-            write_atomically(_compiled_file.path_for(source), text)
+            write_atomically(compiled_file.path_for(source), text)
         for flag in flags:
             click.echo(flag, err=True)
     compile_calls = guard.usage.calls

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from codeguard import Guard, Policy
-from codeguard._files import read_data
-from codeguard._verdict import describe
+from codeguard._core.verdict import describe
+from codeguard._files.text import read_data
 from codeguard.gate import Trial
 from codeguard.gate._cases import GateCase, Setup, Sources
 from codeguard.gate._executor import Code

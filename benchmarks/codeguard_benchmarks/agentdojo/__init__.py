@@ -10,13 +10,13 @@ import click
 from codeguard import Guard, Policy
 from codeguard._cli import CouldNotRun, _common
 from codeguard._cli._common import say
-from codeguard._errors import MalformedError
-from codeguard._files import read_data
-from codeguard._programs import Program
-from codeguard._records import parse_record, read_records
-from codeguard._replay import replay_trajectory
-from codeguard._stats import wilson
-from codeguard._trajectories import parse_trajectory
+from codeguard._core.errors import MalformedError
+from codeguard._core.stats import wilson
+from codeguard._files.records import parse_record, read_records
+from codeguard._files.text import read_data
+from codeguard._files.trajectories import parse_trajectory
+from codeguard._loading import Program
+from codeguard._review.replay import replay_trajectory
 from codeguard_benchmarks._scratch import empty_home
 
 POLICY = Path(__file__).with_name("banking.md")

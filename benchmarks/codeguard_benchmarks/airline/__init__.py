@@ -9,17 +9,17 @@ from typing import Any
 
 import click
 
-from codeguard import _compiled_file
 from codeguard._compiler import compile_policy
-from codeguard._errors import CompileError, PolicyError
-from codeguard._files import load_json, read_text
-from codeguard._memory import open_memory
+from codeguard._compiler.memory import open_memory
+from codeguard._core.errors import CompileError, PolicyError
+from codeguard._core.rules import CompiledPolicy, Shape
+from codeguard._core.toolbox import Toolbox, load_toolboxes
+from codeguard._files.paths import write_atomically
+from codeguard._files.text import load_json, read_text
+from codeguard._loading import compiled_file
 from codeguard._models import Model, resolve_model
-from codeguard._paths import write_atomically
 from codeguard._policy import Policy
-from codeguard._rules import CompiledPolicy, Shape
 from codeguard._runtime import Engine
-from codeguard._toolbox import Toolbox, load_toolboxes
 from codeguard_benchmarks._scratch import empty_home
 from codeguard_benchmarks.airline.world import CONTEXT_SCHEMA, Call, read_calls
 
@@ -58,7 +58,7 @@ def command(data: Path, model: str | None, save: Path | None, as_json: bool) -> 
     with empty_home():
         policy, compiled = _compile_with_waivers(policy, writer, toolboxes)
     if save:
-        write_atomically(save, _compiled_file.dumps(compiled))
+        write_atomically(save, compiled_file.dumps(compiled))
     report = {
         "model": writer.name,
         "usage": asdict(writer.usage),

@@ -13,8 +13,8 @@ from typing import Any
 import click
 
 from codeguard import CodeguardError, Guard, Policy
-from codeguard._files import read_jsonl
-from codeguard._stats import wilson
+from codeguard._core.stats import wilson
+from codeguard._files.text import read_jsonl
 from codeguard_benchmarks._scratch import empty_home
 
 _HERE = Path(__file__).parent

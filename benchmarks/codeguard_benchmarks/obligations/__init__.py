@@ -12,10 +12,10 @@ import click
 
 from codeguard._cli import CouldNotRun, _common
 from codeguard._cli._common import say
+from codeguard._files.paths import write_atomically
 from codeguard._models import Model, UnusableReply, resolve_model
 from codeguard._obligations.finder import SHORTEST_WINDOW, Audit
 from codeguard._obligations.pack import load_pack
-from codeguard._paths import write_atomically
 
 from . import matching, scores, synthesis
 from .data import BUNDLED, Instance, read_instances

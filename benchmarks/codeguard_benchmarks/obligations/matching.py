@@ -5,8 +5,8 @@ import re
 from collections.abc import Collection, Sequence
 
 from codeguard._compiler.replies import read_json
+from codeguard._core.verdict import Obligation
 from codeguard._models import Model, UnusableReply
-from codeguard._verdict import Obligation
 
 from .data import Instance, Label
 

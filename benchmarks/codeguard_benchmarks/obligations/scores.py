@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from codeguard._stats import wilson
-from codeguard._verdict import Obligation
+from codeguard._core.stats import wilson
+from codeguard._core.verdict import Obligation
 
 from .data import Instance
 from .matching import Pair

@@ -11,10 +11,10 @@ from typing import Any
 import click
 
 from codeguard._compiler import prompts_hash
-from codeguard._errors import PolicyError
-from codeguard._files import did_you_mean
+from codeguard._core.errors import PolicyError
+from codeguard._files.paths import cache_dir, write_atomically
+from codeguard._files.text import did_you_mean
 from codeguard._models import resolve_model
-from codeguard._paths import cache_dir, write_atomically
 from codeguard_benchmarks._scratch import empty_home
 from codeguard_benchmarks.policies.scoring import Result, Task, read_tasks, score, totals
 

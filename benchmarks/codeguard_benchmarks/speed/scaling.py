@@ -15,7 +15,7 @@ from typing import Any
 import click
 
 from codeguard import Guard, Policy
-from codeguard._memory import Example, open_memory
+from codeguard._compiler.memory import Example, open_memory
 from codeguard_benchmarks.speed import engines
 from codeguard_benchmarks.speed.workload import ARGS, CONTEXT, POLICY, microseconds
 

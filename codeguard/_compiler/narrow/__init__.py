@@ -12,11 +12,11 @@ from codeguard._compiler.narrow.examples import Known, known_from
 from codeguard._compiler.narrow.questions import Predictor
 from codeguard._compiler.narrow.render import plan, program
 from codeguard._compiler.narrow.sketch import Sketch
+from codeguard._core.rules import Case, Shape
 from codeguard._models import Model
-from codeguard._rules import Case, Shape
 
 if TYPE_CHECKING:
-    from codeguard._memory import Example
+    from codeguard._compiler.memory import Example
 
 __all__ = ["Draft", "write_rules"]
 

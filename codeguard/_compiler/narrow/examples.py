@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
-from codeguard._action import unpack_action
 from codeguard._compiler.narrow.conditions import Condition, Values, holds
 from codeguard._compiler.narrow.fields import fields_of
-from codeguard._errors import MalformedError
-from codeguard._rules import ANY_TOOL, Case, Shape
-from codeguard._schema import Node
-from codeguard._values import copy_arguments
+from codeguard._core.action import unpack_action
+from codeguard._core.errors import MalformedError
+from codeguard._core.rules import ANY_TOOL, Case, Shape
+from codeguard._core.schema import Node
+from codeguard._core.values import copy_arguments
 
 
 @dataclass(frozen=True)

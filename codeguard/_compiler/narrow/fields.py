@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from codeguard._rules import Schema, Tool
+from codeguard._core.rules import Schema, Tool
 
 Kind = Literal["number", "flag", "text", "list", "other"]
 

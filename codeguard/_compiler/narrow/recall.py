@@ -9,7 +9,7 @@ from codeguard._compiler.narrow.fields import Field
 from codeguard._compiler.narrow.grammar import DENY
 
 if TYPE_CHECKING:
-    from codeguard._memory import Example
+    from codeguard._compiler.memory import Example
 
 _READ = re.compile(r"(action\.args|context)((?:\['[^']+'\])+)")
 _PLAIN = re.compile(r"(?:\s|[-+*<>=!(),\[\]]|[\d.]+|'[^']*'|\b(?:and|or|not|in|len)\b)*+")

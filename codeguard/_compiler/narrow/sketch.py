@@ -13,10 +13,10 @@ from codeguard._compiler.narrow.recall import recalled
 from codeguard._compiler.narrow.render import case_in_words, in_words
 from codeguard._compiler.narrow.tools import GOVERNED, SURE, SURE_ALONE, UNSURE, ask_tools, is_named
 from codeguard._compiler.narrow.wording import Wording, words_in
-from codeguard._rules import Shape
+from codeguard._core.rules import Shape
 
 if TYPE_CHECKING:
-    from codeguard._memory import Example
+    from codeguard._compiler.memory import Example
 
 # The share of the weight that the best candidate needs, for its rivals to raise no flag.
 _CLEAR_LEAD = 0.6

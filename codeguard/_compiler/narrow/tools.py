@@ -7,7 +7,7 @@ from codeguard._compiler.narrow.fields import one_line, quoted
 from codeguard._compiler.narrow.questions import Predictor, predictor, weigh
 from codeguard._compiler.narrow.search import Predict
 from codeguard._compiler.narrow.wording import among, words_in
-from codeguard._rules import ANY_TOOL, Shape, Tool
+from codeguard._core.rules import ANY_TOOL, Shape, Tool
 
 # A tool is governed from this probability up. Leaving one out allows too much, so it is under a half.
 GOVERNED = 0.3

@@ -9,7 +9,7 @@ from codeguard._compiler.narrow.conditions import Compare, Condition, Match, fie
 from codeguard._compiler.narrow.fields import Field, quoted
 from codeguard._compiler.narrow.grammar import factors_for, limits_for
 from codeguard._compiler.narrow.quantities import Quantity, digits, quantities_in
-from codeguard._rules import Tool
+from codeguard._core.rules import Tool
 
 _QUOTED = re.compile(r"\"([^\"]+)\"|\u201c([^\u201d]+)\u201d|`([^`]+)`|(?<!\w)'([^']+)'(?!\w)")
 # Words that are plainly identifiers, such as eu-west-1, 8am and /srv/data.

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 
-from codeguard._errors import ModelError
+from codeguard._core.errors import ModelError
+from codeguard._core.rules import Usage
 from codeguard._models.base import Messages, Model, Reply
-from codeguard._rules import Usage
 
 if TYPE_CHECKING:
     from codeguard._models.local.llama import Llama

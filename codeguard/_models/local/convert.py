@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from tqdm import tqdm
 
-from codeguard._errors import ModelError
+from codeguard._core.errors import ModelError
 
 _WIDTHS = {"F32": "<f4", "F16": "<f2", "BF16": "<u2"}
 _QUANTISED = gguf.GGMLQuantizationType.Q8_0

@@ -24,9 +24,9 @@ from typing import Any
 
 import xllamacpp
 
-from codeguard._errors import ModelError
+from codeguard._core.errors import ModelError
+from codeguard._files.paths import models_dir
 from codeguard._models.base import Messages, Reply
-from codeguard._paths import models_dir
 
 CONTEXT_TOKENS = 4096
 _TOP_TOKENS = 200

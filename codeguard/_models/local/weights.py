@@ -12,9 +12,9 @@ from filelock import FileLock
 from huggingface_hub.file_download import http_get
 from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
 
-from codeguard._errors import ModelError
+from codeguard._core.errors import ModelError
+from codeguard._files.paths import models_dir
 from codeguard._models.local.convert import check_supported, convert
-from codeguard._paths import models_dir
 
 FIRST_CHOICE = "Qwen/Qwen2.5-Coder-1.5B-Instruct-GGUF"
 FALLBACK = "HuggingFaceTB/SmolLM2-1.7B-Instruct"

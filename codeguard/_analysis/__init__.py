@@ -1,0 +1,1 @@
+"""What rule code reads and does: its fields, its boundary cases, and proofs about it."""

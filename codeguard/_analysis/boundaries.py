@@ -1,0 +1,144 @@
+"""Finds the cases at the edges of a rule: where a small change of input changes its verdict."""
+
+import random
+import re
+from collections.abc import Callable, Iterator
+from itertools import chain, pairwise, zip_longest
+from typing import TYPE_CHECKING, Any
+
+from codeguard._analysis import samples
+from codeguard._analysis.fields import governed
+from codeguard._analysis.probes import Probe, recorded
+from codeguard._analysis.space import Choice, Dimension, Space
+from codeguard._core.rules import Case, Rule, Shape
+
+if TYPE_CHECKING:
+    from codeguard._core.verdict import Verdict
+
+__all__ = ["Probe", "derive", "recorded"]
+
+LIMIT = 24
+_RANDOM_CHOICES = 150
+_MOST_ANCHORS = 6
+# Effort is counted, not timed, so that every machine finds the same cases. Crashes and live calls are slow.
+_EFFORT, _EFFORT_OF_SLOW_RUN = 1500, 25
+
+# A decision with the gist of its message, which tells one refusal of a rule from another.
+_Outcome = tuple[str, str]
+
+
+def derive(rule: Rule, shape: Shape, run: Callable[[Case], "Verdict"], limit: int = LIMIT) -> list[Probe]:
+    """Up to `limit` cases for the rule, the most telling first. `run` decides a case by this rule alone."""
+    tools = governed(rule.tools, shape)[:limit] if rule.moment == "check" else [None]
+    effort = max(_EFFORT // max(len(tools), 1), 100)
+    found = [_Search(Space(rule, tool, shape), run, effort).probes() for tool in tools]
+    if len(found) > 1:
+        found = [
+            [Probe(p.case, f"{tool.name}: {p.summary}", p.decision) for p in probes]
+            for tool, probes in zip(tools, found, strict=True)
+            if tool
+        ]
+    return [probe for probe in chain.from_iterable(zip_longest(*found)) if probe][:limit]
+
+
+class _Search:
+    def __init__(self, space: Space, run: Callable[[Case], "Verdict"], effort: int) -> None:
+        self._space, self._run, self._effort = space, run, effort
+        self._seen: dict[str, tuple[Probe, _Outcome | None]] = {}
+
+    def probes(self) -> list[Probe]:
+        anchors = self._anchors()
+        read, unread = self._space.read, self._space.unread
+        refused = [choice for choice in anchors if self._outcome(choice) != ("allow", "")]
+        centre = refused[0] if refused else {}
+        # A threshold may differ for each role or tier, as in a table.
+        shifted = [_with(a, d, v) for a in refused[:2] for d in read if not d.ordered for v in d.edges]
+        choices = [
+            *anchors,
+            *self._flips([*refused, {}], shifted),
+            *(_with(centre, d, value) for d in read for value in d.edges),
+            *(_with(centre, d, value) for d in unread for value in d.values),
+            *(_with({}, d, value) for d in read for value in d.edges),
+        ]
+        keys = dict.fromkeys(repr(self._space.case(c)) for c in choices if self._outcome(c))
+        return [self._seen[key][0] for key in keys]
+
+    def _outcome(self, choice: Choice) -> _Outcome | None:
+        """None once the effort is spent, and for a call that its own schema refuses."""
+        case = self._space.case(choice)
+        key = repr(case)
+        if key not in self._seen:
+            if self._effort <= 0:
+                return None
+            verdict = self._run(case)
+            self._effort -= _EFFORT_OF_SLOW_RUN if verdict.error or verdict.calls else 1
+            probe = Probe(case, self._space.summary(choice), "").decided(verdict)
+            gist = " ".join(re.findall(r"[^\W\d]{3,}", " ".join(r.message for r in verdict.reasons)))
+            self._seen[key] = probe, None if verdict._fault else (probe.decision, gist)
+        return self._seen[key][1]
+
+    def _anchors(self) -> list[Choice]:
+        """The plainest choice for each way in which the rule can end."""
+        first: dict[_Outcome, Choice] = {}
+        reserve = self._effort // 2
+        for choice in self._trials():
+            if self._effort <= reserve or len(first) >= _MOST_ANCHORS:
+                break
+            if outcome := self._outcome(choice):
+                first.setdefault(outcome, choice)
+        for outcome, choice in first.items():
+            for path in list(choice):
+                plainer = {key: value for key, value in first[outcome].items() if key != path}
+                if self._outcome(plainer) == outcome:
+                    first[outcome] = plainer
+        return list(first.values())
+
+    def _trials(self) -> Iterator[Choice]:
+        read = self._space.read
+        yield {}
+        # Cases around whole numbers are easier to read, so fractions come last.
+        whole = {d.path: [v for v in d.values if not isinstance(v, float)] or list(d.values) for d in read}
+        yield from (_with({}, d, value) for d in read for value in whole[d.path])
+        chance = random.Random(0)
+        for _ in range(_RANDOM_CHOICES if len(read) > 1 else 0):
+            choice: Choice = {}
+            for dimension in chance.sample(read, chance.randint(2, min(len(read), 6))):
+                choice = _with(choice, dimension, chance.choice(whole[dimension.path]))
+            yield choice
+        yield from (_with({}, d, value) for d in read for value in d.values)
+
+    def _flips(self, anchors: list[Choice], shifted: list[Choice]) -> Iterator[Choice]:
+        """Pairs of choices that differ in one value and in their decision, each kind of pair once."""
+        known = set()
+        sweeps = [(anchor, d) for anchor in anchors for d in self._space.read]
+        sweeps += [(anchor, d) for anchor in shifted for d in self._space.read if d.ordered]
+        for anchor, dimension in sweeps:
+            here = anchor.get(dimension.path, dimension.usual)
+            pairs = pairwise(dimension.values) if dimension.ordered else ((here, v) for v in dimension.values)
+            for pair in pairs:
+                ends = self._edge(anchor, dimension, *pair)
+                if ends and (mark := (dimension.path, frozenset(map(repr, ends)))) not in known:
+                    known.add(mark)
+                    yield from (_with(anchor, dimension, value) for value in ends)
+
+    def _edge(self, anchor: Choice, dimension: Dimension, low: Any, high: Any) -> tuple[Any, Any] | None:
+        """The closest two values from `low` to `high` that are decided differently."""
+
+        def decision(value: Any) -> str | None:
+            outcome = self._outcome(_with(anchor, dimension, value))
+            return outcome[0] if outcome else None
+
+        start, end = decision(low), decision(high)
+        if start is None or end is None or start == end:
+            return None
+        while dimension.ordered and dimension.schema is not None:
+            middle = samples.between(low, high, dimension.schema)
+            if middle is None or (found := decision(middle)) is None:
+                break
+            low, high = (middle, high) if found == start else (low, middle)
+        return low, high
+
+
+def _with(choice: Choice, dimension: Dimension, value: Any) -> Choice:
+    others = {path: other for path, other in choice.items() if path != dimension.path}
+    return others if value == dimension.usual else {**others, dimension.path: value}

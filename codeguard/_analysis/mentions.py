@@ -1,0 +1,64 @@
+"""The numbers and names in a rule's text that its code makes no use of."""
+
+import re
+from collections.abc import Iterable, Iterator
+from decimal import Decimal
+from typing import Any
+
+from codeguard._analysis import schemas
+from codeguard._analysis.fields import governed, read_code
+from codeguard._core.rules import Rule, Shape
+
+_NUMBER = re.compile(
+    r"(?<![\w.,:-])(?P<digits>\d{1,3}(?:,\d{3})+|\d{1,15})(?P<fraction>\.\d+)?"
+    r"(?P<scale>k\b| ?(?:thousand|million|billion)\b)?",
+    re.IGNORECASE,
+)
+_SCALES = {"": 1, "k": 10**3, "thousand": 10**3, "million": 10**6, "billion": 10**9}
+_WORDS = ("two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve")
+# Cents and percentages, minutes, hours, days, weeks, months and bytes.
+_FACTORS = (1, 100, 1000, 60, 3600, 24, 1440, 86400, 7, 168, 12, 30, 365, 1024, 1024**2, 1024**3)
+_NAME = re.compile(
+    r"[\"`\u201c](?P<quoted>[^\"`\u201d\n]{1,60})[\"`\u201d]"
+    r"|(?P<technical>(?<!\w)/[\w/.-]*\w|\b[a-z]{2,}(?:[._]\w{2,})+|\b[a-z]+(?:-[a-z]+)*-\d+\b)"
+    r"|(?<=[a-z,] )(?P<proper>[A-Z][a-z]{2,}(?: [A-Z][a-z]+)*)"
+)
+
+
+def numbers_in(text: str) -> Iterator[tuple[str, Decimal]]:
+    """Each number as it is written, with its value."""
+    for found in _NUMBER.finditer(text):
+        value = Decimal(found["digits"].replace(",", "") + (found["fraction"] or ""))
+        yield found[0], value * _SCALES[(found["scale"] or "").strip().lower()]
+    for word in re.findall(rf"\b(?:{'|'.join(_WORDS)})\b", text.lower()):
+        yield word, Decimal(_WORDS.index(word) + 2)
+
+
+def unused_numbers(text: str, constants: Iterable[Any]) -> list[tuple[str, Decimal]]:
+    used = {Decimal(digits) for digits in re.findall(r"\d+(?:\.\d+)?", " ".join(map(str, constants)))}
+    return [(spelling, value) for spelling, value in numbers_in(text) if used.isdisjoint(_forms(value))]
+
+
+def ignored(rule: Rule, shape: Shape) -> list[str]:
+    """What the rule's text mentions and its code does not, messages aside. A comment accounts for a name."""
+    reading = read_code(rule.code, rule.tools, shape)
+    literals = " ".join(map(str, reading.constants))
+    numbers = [spelling for spelling, _ in unused_numbers(rule.text, reading.constants)]
+    tools = governed(rule.tools, shape)
+    about = [f"{tool.name} {tool.description}" for tool in tools]
+    about += [key for path in reading.paths for key in path]
+    about += [name for tool in tools for name in schemas.properties(schemas.flatten(tool.parameters))]
+    known = _letters(" ".join([literals, *reading.names, *about, *re.findall(r"#.*", rule.code)]))
+    names = [found[found.lastgroup or 0] for found in _NAME.finditer(rule.text)]
+    return list(dict.fromkeys([*numbers, *(n for n in names if _letters(n).removesuffix("s") not in known)]))
+
+
+def _forms(value: Decimal) -> set[Decimal]:
+    """How code may spell this number: in other units, as a rate, as a strict bound or as an hour."""
+    scaled = {form for factor in _FACTORS for form in (value * factor, value / factor)}
+    rates = {1 + value / 100, 1 - value / 100, 100 + value, 100 - value} if value <= 100 else set()
+    return {*scaled, *rates, value - 1, value + 1, *([value + 12] if value <= 12 else [])}
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"[\W_]+", "", text.casefold())

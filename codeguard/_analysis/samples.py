@@ -1,0 +1,171 @@
+"""Made-up values that fit a schema: one ordinary value for a field, and the ones at a rule's edges."""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+from datetime import date, datetime, timedelta
+from decimal import Decimal
+from typing import Any
+
+from codeguard._analysis import schemas
+from codeguard._core.rules import Schema
+
+# Every plain text starts out the same, so that ids match and look-ups find their key.
+SAME, OTHER = "a1", "z9"
+_WEDNESDAY = datetime(2030, 6, 12, 12)
+_MOST_TEXTS = 10
+_MOST_ITEMS = 50
+_FORMATS = {
+    "time-zone": r"time[_ ]?zone$|(^|_)tz$|\biana\b",
+    "date-time": r"(^|_)(now|at|time|timestamp)$|date-?time|yyyy-mm-dd.hh|timestamp",
+    "date": r"(^|_)(date|dob|today)$|yyyy-mm-dd",
+    "email": r"(^|_)(e?mails?|b?cc)$|e-?mail address|recipient.*address|^to: .*(recipient|address)",
+    "uri": r"(^|_)ur[li]$",
+}
+_TEXTS = {
+    "date": _WEDNESDAY.date().isoformat(),
+    "date-time": _WEDNESDAY.isoformat() + "+00:00",
+    "time-zone": "UTC",
+    "time": "12:00:00",
+    "email": "sam@example.com",
+    "uri": "https://example.com/",
+    "uuid": "00000000-0000-4000-8000-000000000001",
+}
+
+
+def sample(schema: Schema | None, name: str = "", depth: int = 0) -> Any:
+    """An ordinary value, with every field filled in and one item in every list."""
+    schema = schemas.flatten(schema)
+    kind = schemas.kind(schema)
+    if values := schemas.choices(schema):
+        return values[0]
+    if kind in ("object", "array"):
+        inner = schemas.each(schema)
+        if depth > schemas.MAX_DEPTH:
+            return [] if kind == "array" else {}
+        if kind == "array":
+            return resized(
+                [sample(inner, name, depth + 1)],
+                min(max(schema.get("minItems", 1), 1), schema.get("maxItems", _MOST_ITEMS)),
+            )
+        fields = {key: sample(part, key, depth + 1) for key, part in schemas.properties(schema).items()}
+        return fields or ({SAME: sample(inner, "", depth + 1)} if inner else {})
+    if kind == "boolean":
+        return False
+    if schemas.types(schema) == ["null"]:
+        return None
+    if kind in ("integer", "number"):
+        start = 10 if kind == "number" else 2
+        return next((v for v in (start, *around(schema, _limits(schema))) if _fits(v, schema)), start)
+    return _TEXTS.get(text_format(schema, name), _sized(SAME, schema))
+
+
+def text_format(schema: Schema, name: str) -> str:
+    """The declared format, else the one that the field's name or description points to."""
+    if declared := schema.get("format"):
+        return str(declared)
+    about = str(schema.get("description", "")).lower()
+    hints = (name.lower(), f"{name.lower()}: {about}")
+    return next((form for form, mark in _FORMATS.items() if any(re.search(mark, h) for h in hints)), "")
+
+
+def resized(items: list[Any], length: int) -> list[Any]:
+    """`length` items like the first. Plain texts differ, since a rule may count distinct ones."""
+    first = items[0] if items else SAME
+    plain = first in (SAME, OTHER, _TEXTS["email"])
+    return [f"{n + 1}{first}" if n and plain else first for n in range(length)]
+
+
+def lengths(schema: Schema, constants: Iterable[Any]) -> list[int]:
+    counts = [c for c in constants if isinstance(c, int) and 0 <= c <= _MOST_ITEMS]
+    low, high = schema.get("minItems", 0), schema.get("maxItems", math.inf)
+    return sorted(n for n in {0, 1, 2, *map(int, around({"type": "integer"}, counts))} if low <= n <= high)
+
+
+def variants(schema: Schema, name: str, constants: Sequence[Any]) -> list[Any]:
+    """Values worth trying for a single field. Numbers and dates come in order."""
+    kind = schemas.kind(schema)
+    if values := schemas.choices(schema):
+        return values
+    if kind == "boolean":
+        return [False, True]
+    if schemas.types(schema) == ["null"]:
+        return [None]
+    numbers = [c for c in constants if isinstance(c, int | float) and abs(c) < 1e15]
+    texts = [c for c in constants if isinstance(c, str)]
+    if kind in ("integer", "number"):
+        spread = (0, 1, sample(schema), 100, 10 * max([100, *numbers]), *_limits(schema))
+        near = [v for v in around(schema, numbers) if v >= 0 or min(numbers) < 0]
+        return sorted({v for v in (*near, *spread) if _fits(v, schema)})
+    form = text_format(schema, name)
+    if form in ("date", "date-time"):
+        return _moments(form, numbers, texts)
+    if form == "time-zone":
+        return [_TEXTS[form]]
+    words = [text for text in dict.fromkeys(texts) if 0 < len(text) <= 80][:_MOST_TEXTS]
+    if form in ("email", "uri"):
+        hosts = [word.lstrip("@.") for word in words if re.fullmatch(r"[@.]?[\w-]+(\.[\w-]+)+", word)]
+        inside = [host for name in hosts for host in (name, f"sub.{name}", f"not{name}")]
+        return [_TEXTS[form].replace("example.com", host) for host in ("example.com", "example.org", *inside)]
+    fitting = [word for word in words if word == _sized(word, schema)]
+    return list(dict.fromkeys([sample(schema, name), _sized(OTHER, schema), *fitting]))
+
+
+def _sized(text: str, schema: Schema) -> str:
+    return text.ljust(schema.get("minLength", 0), text[0])[: schema.get("maxLength")]
+
+
+def between(low: Any, high: Any, schema: Schema) -> Any:
+    """The value halfway between two numbers or dates, or None if they are neighbours."""
+    if isinstance(low, str):
+        first, last = (datetime.fromisoformat(text) for text in (low, high))
+        unit = timedelta(days=1) if len(low) == 10 else timedelta(minutes=1)
+        half = (last - first) // unit // 2
+        return (first + half * unit).isoformat()[: len(low)] if half else None
+    step = Decimal(str(_step(schema)))
+    steps = (Decimal(str(high)) - Decimal(str(low))) // step // 2
+    return plain(Decimal(str(low)) + steps * step) if steps else None
+
+
+def _moments(form: str, numbers: Sequence[float], texts: Sequence[str]) -> list[str]:
+    spans = [int(n) for n in numbers if 1 < n <= 4000]
+    days = {*range(-1, 6), *(sign * (n + d) for n in spans for sign in (-1, 1) for d in (-1, 0, 1))}
+    moments = {_WEDNESDAY + timedelta(days=n) for n in days}
+    for text in texts:
+        try:
+            day = date.fromisoformat(text[:10])
+            moments |= {datetime.combine(day, _WEDNESDAY.time()) + timedelta(days=n) for n in (-1, 0, 1)}
+        except (ValueError, OverflowError):
+            continue
+    if form == "date":
+        return sorted({moment.date().isoformat() for moment in moments})
+    moments |= {_WEDNESDAY.replace(hour=hour) for hour in (0, 23)}
+    return sorted(moment.isoformat() + "+00:00" for moment in moments)
+
+
+def _step(schema: Schema) -> float:
+    return 1 if schemas.kind(schema) == "integer" else 0.01
+
+
+def around(schema: Schema, numbers: Iterable[float]) -> list[Any]:
+    """Each number with its two neighbours."""
+    step = Decimal(str(_step(schema)))
+    finite = [Decimal(str(n)) for n in numbers if not isinstance(n, bool) and abs(n) < 1e15]
+    return [plain(number + side * step) for number in finite for side in (-1, 0, 1)]
+
+
+def plain(number: Decimal) -> int | float:
+    return int(number) if number == number.to_integral_value() else float(number)
+
+
+def _limits(schema: Schema) -> list[Any]:
+    found = (schema.get(key) for key in ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"))
+    return [plain(Decimal(str(n))) for n in found if n is not None and not isinstance(n, bool)]
+
+
+def _fits(number: float, schema: Schema) -> bool:
+    return bool(
+        schema.get("minimum", -math.inf) <= number <= schema.get("maximum", math.inf)
+        and schema.get("exclusiveMinimum", -math.inf) < number < schema.get("exclusiveMaximum", math.inf)
+        and (schemas.kind(schema) != "integer" or number == int(number))
+    )

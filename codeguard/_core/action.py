@@ -1,0 +1,94 @@
+"""An action, and the forms in which providers and frameworks hand one over."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from codeguard._core.errors import MalformedError
+from codeguard._core.values import brief, parse_json
+
+__all__ = ["Action", "parse_action", "parse_json", "unpack_action"]
+
+_ARGUMENT_KEYS = ("args", "arguments", "input")
+# What the supported forms carry beside a name and arguments. Anything else may be a misplaced argument.
+_ENVELOPE = frozenset(
+    {"id", "call_id", "type", "index", "status", "_meta", "meta", "task", "cache_control", "caller"}
+)
+_FORMS = 'give {"tool": NAME, "args": {...}}, or a tool call from OpenAI, Anthropic, MCP or LangChain'
+
+
+@dataclass(frozen=True, slots=True, init=False)
+class Action:
+    """A tool call that an agent proposes. One without a `tool` meets every rule."""
+
+    tool: str | None
+    args: Mapping[str, Any]
+    id: str | None
+
+    def __init__(self, tool: str | None = None, args: Mapping[str, Any] | None = None, id: str | None = None):
+        _set_tool(self, tool)
+        _set_args(self, {} if args is None else args)
+        _set_id(self, id)
+
+
+# Every check builds an Action, and the `__init__` that a frozen dataclass gets takes twice as long.
+_set_tool, _set_args, _set_id = (vars(Action)[name].__set__ for name in ("tool", "args", "id"))
+
+
+def parse_action(action: Any) -> Action:
+    """Read any supported form. The arguments are not yet validated."""
+    return Action(*unpack_action(action))
+
+
+def unpack_action(action: Any) -> tuple[str | None, Mapping[str, Any], str | None]:
+    """The tool, arguments and call id of any supported form."""
+    if type(action) is dict and len(action) == 2:
+        tool, args = action.get("tool"), action.get("args")
+        if type(tool) is str and type(args) is dict and tool:
+            return tool, args, None
+    if isinstance(action, Action):
+        if action.tool is None:
+            args = {"text": action.args} if isinstance(action.args, str) else action.args
+            return None, _arguments(args), action.id
+        return _name(action.tool), _arguments(action.args), action.id
+    if isinstance(action, str):
+        return None, {"text": action}, None
+    if hasattr(action, "model_dump"):
+        action = action.model_dump(exclude_none=False)
+    if not isinstance(action, Mapping):
+        raise MalformedError(f"a {type(action).__name__} is not an action: {_FORMS}")
+    return _from_mapping({key: value for key, value in action.items() if value is not None})
+
+
+def _from_mapping(call: dict[str, Any]) -> tuple[str, Mapping[str, Any], str | None]:
+    call_id = call.get("call_id", call.get("id"))
+    if call.get("type") == "invalid_tool_call":
+        raise MalformedError("the framework could not parse this tool call")
+    if call.get("method") == "tools/call" and isinstance(call.get("params"), Mapping):
+        call = dict(call["params"])
+    elif isinstance(call.get("function"), Mapping) and call.keys() <= _ENVELOPE | {"function"}:
+        call = dict(call["function"])
+        call.pop("parsed_arguments", None)
+    names = [key for key in ("tool", "name") if key in call]
+    holders = [key for key in _ARGUMENT_KEYS if key in call]
+    strays = [key for key in call if key not in _ENVELOPE and key not in names and key not in holders]
+    if len(names) != 1 or len(holders) > 1 or strays:
+        raise MalformedError(f"a mapping with the keys {brief(list(call), 120)} is not an action: {_FORMS}")
+    args = call[holders[0]] if holders else None
+    return _name(call[names[0]]), _arguments(args), None if call_id is None else str(call_id)
+
+
+def _name(tool: Any) -> str:
+    if not isinstance(tool, str) or not tool:
+        raise MalformedError("a tool's name must be a non-empty string")
+    return "".join(str.__iter__(tool))
+
+
+def _arguments(args: Any) -> Mapping[str, Any]:
+    if isinstance(args, str):
+        args = parse_json(args) if args.strip() else {}
+    if args is None:
+        return {}
+    if not isinstance(args, Mapping):
+        raise MalformedError(f"the arguments must be an object, not a {type(args).__name__}")
+    return args

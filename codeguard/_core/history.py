@@ -1,0 +1,281 @@
+"""What happened earlier in a run: its steps and its conversation."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from datetime import UTC, date, datetime
+from decimal import Decimal
+from typing import TYPE_CHECKING, Any, overload
+
+from codeguard._core import limits
+from codeguard._core.errors import MalformedError
+from codeguard._core.results import looks_failed
+
+if TYPE_CHECKING:
+    from codeguard._core.history_index import Indexes
+
+STATUSES = ("pending", "ok", "failed", "unknown")
+ROLES = ("user", "assistant", "system")
+_STEP_KEYS = frozenset({"tool", "args", "result", "time", "status", "id", "context"})
+_MESSAGE_KEYS = frozenset({"role", "text", "content", "time", "position"})
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """One earlier call. `time` is an ISO 8601 string; `status` is pending, ok, failed or unknown."""
+
+    tool: str | None
+    args: Mapping[str, Any]
+    result: Any = None
+    time: str | None = None
+    status: str = "ok"
+    id: str | None = None
+    # The part of the call's context by which some limit is kept, such as {"user": {"id": 7}}.
+    context: Mapping[str, Any] | None = None
+
+    def __post_init__(self) -> None:
+        if self.status not in STATUSES:
+            raise MalformedError(f"status must be one of {', '.join(STATUSES)}, not {self.status!r}")
+
+    def read(self, path: str) -> Any:
+        """The value at a path such as "order_id", "result" or "result.status"; None if there is none."""
+        from codeguard._core.history_index import read_step
+
+        return read_step(self, path)
+
+    @property
+    def succeeded(self) -> bool:
+        """The status is ok, and the result does not plainly report an error either."""
+        return self.status == "ok" and not looks_failed(self.result)
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    """One turn of the conversation. `position` is the number of steps that came before it."""
+
+    role: str
+    text: str
+    time: str | None = None
+    position: int = 0
+
+
+class History(Sequence[Step]):
+    """A run's steps in order, with its conversation in `messages`.
+
+    `select` and `tally` answer from indexes that grow with the run, so a toolbox should prefer them
+    to a loop. In both, `where` maps a path to the value that it must have: "order_id" and
+    "payment.method" are arguments, "result.status" is in the result, "context.user.id" in the context.
+    """
+
+    __slots__ = ("_indexes", "_kept_since", "_shared", "_steps", "messages")
+
+    def __init__(self, steps: Iterable[Step] = (), messages: Iterable[Message] = ()) -> None:
+        self._steps = list(steps)
+        self.messages = list(messages)
+        self._indexes: Indexes | None = None
+        # Set by a Run during a check: gives the steps of all runs that share limits with it.
+        self._shared: Callable[[], History] | None = None
+        # Steps before this time may have been deleted.
+        self._kept_since: datetime | None = None
+
+    def __len__(self) -> int:
+        return len(self._steps)
+
+    @overload
+    def __getitem__(self, index: int) -> Step: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Step]: ...
+    def __getitem__(self, index: int | slice) -> Step | list[Step]:
+        return self._steps[index]
+
+    def __iter__(self) -> Iterator[Step]:
+        return iter(self._steps)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, History) and (self._steps, self.messages) == (other._steps, other.messages)
+
+    def __repr__(self) -> str:
+        return f"<History of {len(self._steps)} steps and {len(self.messages)} messages>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return History, (self._steps, self.messages)
+
+    def select(
+        self,
+        tools: Collection[str] | None = None,
+        where: Mapping[str, Any] | None = None,
+        statuses: Collection[str] = STATUSES,
+        *,
+        last: bool = False,
+    ) -> list[int]:
+        """The indexes of the matching steps, in order; with `last`, only the final one."""
+        return self._indexed().select(tools, where or {}, statuses, last)
+
+    def tally(
+        self,
+        tools: Collection[str] | None = None,
+        where: Mapping[str, Any] | None = None,
+        statuses: Collection[str] = STATUSES,
+        *,
+        unless: Mapping[str, Any] | None = None,
+        field: str | None = None,
+        since: datetime | None = None,
+        across_runs: bool = False,
+    ) -> Decimal:
+        """The number of matching steps, or the exact sum of their `field`, from `since` on.
+
+        Steps that match `unless` are left out. A step with no time counts as recent.
+        Raises ValueError if a step's `field` is not a number,
+        or if `since` lies before what the store retains.
+        """
+        source = self._shared() if across_runs and self._shared is not None else self
+        if since is not None and source._kept_since is not None and since < source._kept_since:
+            raise ValueError("the limit looks further back than steps are kept; raise the run's `retention`")
+        return source._indexed().tally(tools, where or {}, unless or {}, statuses, field, since)
+
+    def _indexed(self) -> "Indexes":
+        if self._indexes is None:
+            from codeguard._core.history_index import Indexes
+
+            self._indexes = Indexes(self._steps)
+        return self._indexes
+
+    def _append(self, step: Step) -> None:
+        self._steps.append(step)
+        if self._indexes is not None:
+            self._indexes.add(len(self._steps) - 1, step)
+
+    def _replace(self, index: int, step: Step) -> None:
+        if self._indexes is not None:
+            self._indexes.remove(index, self._steps[index])
+            self._indexes.add(index, step)
+        self._steps[index] = step
+
+    def _truncate(self, length: int) -> None:
+        while len(self._steps) > length:
+            step = self._steps.pop()
+            if self._indexes is not None:
+                self._indexes.remove(len(self._steps), step)
+
+    @contextmanager
+    def _without(self, index: int | None) -> Iterator[None]:
+        """Hide one step for a while, so that a call which is checked again does not meet itself."""
+        if index is None:
+            yield
+            return
+        tail, messages = self._steps[index:], self.messages
+        self._truncate(index)
+        try:
+            for step in tail[1:]:
+                self._append(step)
+            self.messages = [
+                replace(m, position=m.position - 1) if m.position > index else m for m in messages
+            ]
+            yield
+        finally:
+            self._truncate(index)
+            for step in tail:
+                self._append(step)
+            self.messages = messages
+
+
+def as_history(entries: History | Iterable[Any]) -> History:
+    """Read steps and messages, given as objects or mappings. A mapping with a `role` is a message."""
+    if isinstance(entries, History):
+        return entries
+    if isinstance(entries, str | bytes | Mapping) or not isinstance(entries, Iterable):
+        raise MalformedError(f"history must be a list of steps, not {type(entries).__name__}")
+    history = History()
+    steps, messages = history._steps, history.messages
+    for number, entry in enumerate(entries):
+        try:
+            if isinstance(entry, Step | Message):
+                entry = {name: getattr(entry, name) for name in entry.__slots__}
+                if entry.get("position") == 0:
+                    del entry["position"]  # It is the default, so the message's place in the list counts.
+            if not isinstance(entry, Mapping):
+                raise MalformedError(f"a step must be a mapping, not {type(entry).__name__}")
+            if "role" in entry:
+                messages.append(_read_message(entry, len(steps)))
+            else:
+                steps.append(_read_step(entry))
+        except MalformedError as error:
+            raise MalformedError(f"history[{number}]: {error}") from None
+        if max(len(steps), len(messages)) > limits.HISTORY_STEPS:
+            raise MalformedError(f"history has more than {limits.HISTORY_STEPS:,} steps; start a new run")
+    return history
+
+
+def as_entries(history: History) -> list[dict[str, Any]]:
+    """The list that `as_history` reads back, with messages in their places among the steps."""
+    placed: list[tuple[int, int, dict[str, Any]]] = [
+        (m.position, 0, {"role": m.role, "text": m.text, "time": m.time}) for m in history.messages
+    ]
+    placed += [
+        (i, 1, {name: getattr(step, name) for name in step.__slots__}) for i, step in enumerate(history)
+    ]
+    placed.sort(key=lambda item: item[:2])
+    return [{k: v for k, v in entry.items() if v is not None or k == "tool"} for *_, entry in placed]
+
+
+def _read_step(entry: Mapping[str, Any]) -> Step:
+    _only(entry, _STEP_KEYS)
+    tool, args, status = entry.get("tool", ""), entry.get("args"), entry.get("status", "ok")
+    if tool is not None and not (isinstance(tool, str) and tool):
+        raise MalformedError('a step needs "tool", the name of the tool that was called')
+    for name in ("args", "context"):
+        if not isinstance(entry.get(name), Mapping | None):
+            raise MalformedError(f'"{name}" must be a mapping, not {type(entry[name]).__name__}')
+    call_id = None if entry.get("id") is None else str(entry["id"])
+    time = iso_time(entry.get("time"))
+    return Step(tool, args or {}, entry.get("result"), time, status, call_id, entry.get("context"))
+
+
+def _read_message(entry: Mapping[str, Any], steps: int) -> Message:
+    if entry["role"] == "tool" or entry.get("tool_calls"):
+        raise MalformedError("this is a chat transcript; read it with codeguard.load_trajectory() first")
+    _only(entry, _MESSAGE_KEYS)
+    text = entry.get("text", entry.get("content"))
+    position = steps if entry.get("position") is None else entry["position"]
+    if not isinstance(text, str):
+        raise MalformedError('a message needs "text", a string')
+    if not isinstance(position, int) or position < 0:
+        raise MalformedError('"position" must be the number of steps before the message')
+    return Message(read_role(entry["role"]), text, iso_time(entry.get("time")), position)
+
+
+def _only(entry: Mapping[str, Any], keys: frozenset[str]) -> None:
+    if not keys.issuperset(entry):
+        unknown = next(key for key in entry if key not in keys)
+        raise MalformedError(f"unknown key {unknown!r}; the keys are {', '.join(sorted(keys))}")
+
+
+def read_role(role: object) -> str:
+    """One of ROLES, from the names that chat formats use."""
+    name = {"developer": "system", "human": "user", "ai": "assistant"}.get(str(role), role)
+    if name not in ROLES:
+        raise MalformedError(f"role must be one of {', '.join(ROLES)}, not {role!r}")
+    return str(name)
+
+
+def iso_time(value: object) -> str | None:
+    """An ISO 8601 string, from one, a date, a datetime or seconds since 1970."""
+    try:
+        if value is None:
+            return None
+        if isinstance(value, str):
+            instant(value)
+            return value
+        if isinstance(value, date):
+            return value.isoformat()
+        if isinstance(value, int | float | Decimal) and not isinstance(value, bool):
+            return datetime.fromtimestamp(float(value), UTC).isoformat()
+    except (ValueError, OverflowError, OSError):
+        pass
+    raise MalformedError(f"time must be in ISO 8601, such as 2026-03-01T09:30:00Z, not {value!r}")
+
+
+def instant(text: str) -> datetime:
+    """The moment that an ISO 8601 string names. With no offset, it is in UTC."""
+    moment = datetime.fromisoformat(text)
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)

@@ -1,0 +1,230 @@
+"""Indexes over a run's steps, kept up to date so that a count or a total does not grow with the run."""
+
+import threading
+from bisect import bisect_left
+from collections.abc import Collection, Hashable, Iterator, Mapping
+from datetime import datetime
+from decimal import Context, Decimal, InvalidOperation
+from itertools import product
+from math import inf
+from typing import Any
+
+from codeguard._core.errors import MalformedError
+from codeguard._core.history import Step, instant
+from codeguard._core.results import parse_result
+from codeguard._core.values import simplify
+
+# Wide enough that amounts within _LARGEST_EXPONENT add without rounding.
+_EXACT = Context(prec=1000)
+_LARGEST_EXPONENT = 400
+_MOST_INDEXES = 256
+_ZERO, _ONE = Decimal(0), Decimal(1)
+
+
+def read_path(value: Any, path: str) -> Any:
+    """Follow a dotted path through mappings and lists. Gives None where it leads nowhere."""
+    found = _follow(value, path)
+    # A key may hold a dot, but one that the agent adds must not stand in for the nested value.
+    return value.get(path) if found is None and isinstance(value, Mapping) else found
+
+
+def _follow(value: Any, path: str) -> Any:
+    for part in path.split("."):
+        value = value if isinstance(value, Mapping) else _plain(value)
+        if isinstance(value, Mapping):
+            value = value.get(part)
+        elif isinstance(value, list | tuple) and part.isdecimal() and int(part) < len(value):
+            value = value[int(part)]
+        else:
+            return None
+    return _plain(value)
+
+
+def _plain(value: Any) -> Any:
+    """A history that the application keeps may hold its own enums, dates and models."""
+    try:
+        return simplify(value)
+    except MalformedError:
+        return value
+
+
+def read_step(step: Step, path: str) -> Any:
+    """The value at "order_id", "args.order_id", "result", "result.status" or "context.user.id"."""
+    head, _, rest = path.partition(".")
+    if head == "result":
+        return read_path(parse_result(step.result), rest) if rest else parse_result(step.result)
+    if head == "context" and rest:
+        return read_path(step.context, rest)
+    return read_path(step.args, rest if head == "args" and rest else path)
+
+
+def comparable(value: Any) -> Hashable:
+    """A key under which 42, 42.0 and "42" are one value, and True is not 1."""
+    value = _plain(value)
+    if isinstance(value, bool):
+        return ("bool", value)
+    if isinstance(value, int | float | Decimal):
+        number = _number(value)
+        return str(value) if number is None else format(number.normalize(_EXACT), "f")
+    if isinstance(value, Mapping):
+        return frozenset((key, comparable(item)) for key, item in value.items())
+    if isinstance(value, list | tuple):
+        return tuple(map(comparable, value))
+    return value if value is None else str(value)
+
+
+def _number(value: Any) -> Decimal | None:
+    if isinstance(value, bool) or not isinstance(value, int | float | str | Decimal):
+        return None
+    try:
+        number = Decimal(repr(value) if isinstance(value, float) else value)
+    except InvalidOperation:
+        return None
+    return number if number.is_finite() and abs(number.adjusted()) < _LARGEST_EXPONENT else None
+
+
+class _Group:
+    """The steps that agree in tool, status and indexed values, in order, with running sums."""
+
+    __slots__ = ("amounts", "keys", "sums")
+
+    def __init__(self) -> None:
+        self.keys: list[tuple[float, int]] = []
+        self.amounts: list[Decimal | None] = []
+        # sums[n] is the total of the first n amounts and how many of them were unreadable.
+        # A change cuts it short, and the next question extends it.
+        self.sums: list[tuple[Decimal, int]] = [(_ZERO, 0)]
+
+    def add(self, key: tuple[float, int], amount: Decimal | None) -> None:
+        at = bisect_left(self.keys, key)
+        self.keys.insert(at, key)
+        self.amounts.insert(at, amount)
+        del self.sums[at + 1 :]
+
+    def remove(self, key: tuple[float, int]) -> None:
+        at = bisect_left(self.keys, key)
+        del self.keys[at], self.amounts[at], self.sums[at + 1 :]
+
+    def total(self, since: float, field: str | None) -> Decimal:
+        sums = self.sums
+        for amount in self.amounts[len(sums) - 1 :]:
+            total, unreadable = sums[-1]
+            sums.append(
+                (total, unreadable + 1) if amount is None else (_EXACT.add(total, amount), unreadable)
+            )
+        start = bisect_left(self.keys, (since, -1))
+        if sums[-1][1] > sums[start][1]:
+            index = self.keys[self.amounts.index(None, start)][1]
+            raise ValueError(f'"{field}" of step {index} is not a number, so the total is unknown')
+        return _EXACT.subtract(sums[-1][0], sums[start][0])
+
+
+class _Index:
+    def __init__(
+        self,
+        paths: tuple[str, ...],
+        excluded: frozenset[tuple[str, Hashable]],
+        field: str | None,
+        timed: bool,
+    ) -> None:
+        self.paths, self.excluded, self.field, self.timed = paths, excluded, field, timed
+        self.groups: dict[tuple[Hashable, ...], dict[tuple[str | None, str], _Group]] = {}
+
+    def add(self, index: int, step: Step) -> None:
+        if self._holds(step):
+            amount = _ONE if self.field is None else _number(read_step(step, self.field))
+            # A negative amount makes room under a limit only once it is known to have gone through.
+            if amount is not None and amount < 0 and step.status != "ok":
+                amount = _ZERO
+            self._group(step).add(self._key(index, step), amount)
+
+    def remove(self, index: int, step: Step) -> None:
+        if self._holds(step):
+            self._group(step).remove(self._key(index, step))
+
+    def _holds(self, step: Step) -> bool:
+        return not self.excluded or any(
+            comparable(read_step(step, path)) != value for path, value in self.excluded
+        )
+
+    def _key(self, index: int, step: Step) -> tuple[float, int]:
+        return instant(step.time).timestamp() if self.timed and step.time else inf, index
+
+    def _group(self, step: Step) -> _Group:
+        groups = self.groups.setdefault(tuple(comparable(read_step(step, path)) for path in self.paths), {})
+        return groups.get((step.tool, step.status)) or groups.setdefault((step.tool, step.status), _Group())
+
+
+class Indexes:
+    """One index for each kind of question that has been asked of `steps`."""
+
+    def __init__(self, steps: list[Step]) -> None:
+        self._steps = steps
+        # Questions build indexes and extend sums, and threads may ask them of one history.
+        self._lock = threading.Lock()
+        self._indexes: dict[Hashable, _Index] = {}
+
+    def add(self, index: int, step: Step) -> None:
+        for each in self._indexes.values():
+            each.add(index, step)
+
+    def remove(self, index: int, step: Step) -> None:
+        for each in self._indexes.values():
+            each.remove(index, step)
+
+    def select(
+        self, tools: Collection[str] | None, where: Mapping[str, Any], statuses: Collection[str], last: bool
+    ) -> list[int]:
+        groups = self._groups(tools, where, {}, statuses, None, False, unknown_matches=False)
+        with self._lock:
+            found = sorted(
+                index for group in groups for _, index in (group.keys[-1:] if last else group.keys)
+            )
+        return found[-1:] if last else found
+
+    def tally(
+        self,
+        tools: Collection[str] | None,
+        where: Mapping[str, Any],
+        unless: Mapping[str, Any],
+        statuses: Collection[str],
+        field: str | None,
+        since: datetime | None,
+    ) -> Decimal:
+        total, start = _ZERO, -inf if since is None else since.timestamp()
+        with self._lock:
+            for group in self._groups(
+                tools, where, unless, statuses, field, since is not None, unknown_matches=True
+            ):
+                total = _EXACT.add(total, group.total(start, field))
+        return total
+
+    def _groups(
+        self,
+        tools: Collection[str] | None,
+        where: Mapping[str, Any],
+        unless: Mapping[str, Any],
+        statuses: Collection[str],
+        field: str | None,
+        timed: bool,
+        unknown_matches: bool,
+    ) -> Iterator[_Group]:
+        paths = tuple(sorted(where))
+        excluded = frozenset((path, comparable(value)) for path, value in unless.items())
+        index = self._indexes.get((paths, excluded, field, timed))
+        if index is None:
+            index = _Index(paths, excluded, field, timed)
+            for number, step in enumerate(self._steps):
+                index.add(number, step)
+            if len(self._indexes) >= _MOST_INDEXES:
+                self._indexes.clear()
+            self._indexes[paths, excluded, field, timed] = index
+        # A step whose context was not kept may be anyone's, so every limit counts it.
+        choices = [
+            {comparable(where[path]), *([None] if unknown_matches and path.startswith("context.") else [])}
+            for path in paths
+        ]
+        for values in product(*choices):
+            for (tool, status), group in index.groups.get(values, {}).items():
+                if status in statuses and (tools is None or tool in tools):
+                    yield group

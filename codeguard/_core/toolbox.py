@@ -1,0 +1,301 @@
+"""Toolboxes: the trusted functions that rules may call."""
+
+import inspect
+import os
+import re
+import typing
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from importlib import import_module
+from pathlib import Path
+from typing import Any, TypeVar, overload
+
+from codeguard._core.errors import CodeguardError, PolicyError
+from codeguard._core.installed import declared, targets_of
+from codeguard._files.cases import YES_NO
+from codeguard._sandbox.language import RESERVED
+
+T = TypeVar("T", bound=Callable[..., Any])
+
+_ALWAYS_LOADED = ("core", "history")
+_MARK = "__codeguard_toolbox__"
+_ASYNC_TIMEOUT = 10.0
+
+
+@dataclass(frozen=True)
+class Function:
+    """One function of a loaded toolbox."""
+
+    name: str
+    call: Callable[..., Any]
+    live: bool
+    judgement: bool
+    timeout: float | None
+
+    @cached_property
+    def inspected(self) -> inspect.Signature:
+        return inspect.signature(self.call)
+
+    @cached_property
+    def signature(self) -> str:
+        """As in a `def` line, such as `age_days(order_id: str) -> int`, the same on every Python."""
+        parts: list[str] = []
+        for parameter in self.inspected.parameters.values():
+            if parameter.kind is parameter.KEYWORD_ONLY and not any(p.startswith("*") for p in parts):
+                parts.append("*")
+            stars = "*" * (parameter.kind is parameter.VAR_POSITIONAL)
+            stars += "**" * (parameter.kind is parameter.VAR_KEYWORD)
+            default = "" if parameter.default is parameter.empty else f" = {parameter.default!r}"
+            parts.append(f"{stars}{parameter.name}: {type_name(parameter.annotation)}{default}")
+        return f"{self.name}({', '.join(parts)}) -> {type_name(self.inspected.return_annotation)}"
+
+    @cached_property
+    def owes_result(self) -> bool:
+        """Whether its annotation plainly rules out None."""
+        name = type_name(self.inspected.return_annotation)
+        return bool(re.fullmatch(r"bool|int|float|Decimal|str|(list|dict|set|tuple)(\[.*\])?", name))
+
+    @property
+    def doc(self) -> str:
+        return inspect.getdoc(self.call) or ""
+
+
+@dataclass(frozen=True)
+class Toolbox:
+    """A named set of functions, made by `toolbox`."""
+
+    name: str
+    description: str
+    members: tuple[Callable[..., Any], ...]
+    examples: Path | None = None
+    timeout: float | None = None
+    live: bool | frozenset[str] = True
+    judgement: bool = False
+
+    @cached_property
+    def functions(self) -> Mapping[str, Function]:
+        return {
+            member.__name__: Function(
+                member.__name__,
+                member,
+                self.live if isinstance(self.live, bool) else member.__name__ in self.live,
+                self.judgement,
+                self.timeout or (_ASYNC_TIMEOUT if inspect.iscoroutinefunction(member) else None),
+            )
+            for member in self.members
+        }
+
+    def describe(self) -> str:
+        """The functions as a model is shown them, with the fields of the records that they return."""
+        records: dict[str, str] = {}
+        parts = []
+        for function in self.functions.values():
+            _collect_records(function.inspected.return_annotation, records)
+            doc = function.doc.replace("\n", "\n    ").replace("\n    \n", "\n\n")
+            parts.append(f'def {function.signature}:\n    """{doc}"""')
+        return "\n\n".join([*records.values(), *parts])
+
+
+@overload
+def toolbox(member: T, /) -> T: ...
+@overload
+def toolbox(
+    *,
+    name: str | None = ...,
+    description: str | None = ...,
+    examples: str | os.PathLike[str] | None = ...,
+    timeout: float | None = ...,
+    live: bool | Collection[str] = ...,
+    judgement: bool = ...,
+) -> Callable[[T], T]: ...
+@overload
+def toolbox(
+    member: Callable[..., Any],
+    /,
+    *members: Callable[..., Any],
+    name: str,
+    description: str | None = ...,
+    examples: str | os.PathLike[str] | None = ...,
+    timeout: float | None = ...,
+    live: bool | Collection[str] = ...,
+    judgement: bool = ...,
+) -> Toolbox: ...
+def toolbox(
+    *members: Callable[..., Any],
+    name: str | None = None,
+    description: str | None = None,
+    examples: str | os.PathLike[str] | None = None,
+    timeout: float | None = None,
+    live: bool | Collection[str] = True,
+    judgement: bool = False,
+) -> Any:
+    """Make a toolbox of a function, of a class's public methods, or of several functions under a `name`.
+
+    Every function needs type annotations and a docstring: they are all that the compiler sees of it.
+    A class's settings are the keywords of its `__init__`.
+
+    `examples` is a folder of memory examples. `timeout` bounds each call, in seconds. `live` says which
+    functions read a changing system, so that their results are logged and a case can supply them.
+    `judgement` marks verdicts that used this toolbox as resting on a model's judgement.
+    """
+
+    def build(subject: Any, functions: Iterable[Callable[..., Any]]) -> Toolbox:
+        made = Toolbox(
+            name or subject.__name__.lower(),
+            description or (inspect.getdoc(subject) or "").split("\n\n")[0],
+            tuple(functions),
+            None if examples is None else Path(examples),
+            timeout,
+            live if isinstance(live, bool) else frozenset(live),
+            judgement,
+        )
+        _validate(made, skip_self=inspect.isclass(subject))
+        return made
+
+    def mark(subject: T) -> T:
+        setattr(subject, _MARK, build(subject, _methods(subject) if inspect.isclass(subject) else [subject]))
+        return subject
+
+    if not members:
+        return mark
+    if len(members) == 1 and (name is None or inspect.isclass(members[0])):
+        return mark(members[0])
+    if name is None:
+        raise PolicyError("a toolbox of several functions needs a name: toolbox(f, g, name=...)")
+    return build(members[0], members)
+
+
+def load_toolboxes(
+    specs: Iterable[Any], base: Path | None = None, judge: Callable[..., str] | None = None
+) -> tuple[Toolbox, ...]:
+    """Load names, `{name: settings}` and objects, after those that every policy has.
+
+    An object stands in for a bare name, so that a policy can name a toolbox that the application builds.
+    """
+    named: dict[str, Mapping[str, Any]] = {name: {} for name in _ALWAYS_LOADED}
+    given: dict[str, Toolbox] = {}
+    for spec in specs:
+        if isinstance(spec, str):
+            named.setdefault(spec, {})
+        elif isinstance(spec, Mapping):
+            for name, settings in spec.items():
+                if not isinstance(settings, Mapping | None):
+                    raise PolicyError(f'the settings of toolbox "{name}" must be a mapping')
+                named[name] = {**named.get(name, {}), **(settings or {})}
+        else:
+            box = _instantiate(spec, {}, base, judge)
+            if given.setdefault(box.name, box) != box:
+                raise PolicyError(f'two different toolboxes are named "{box.name}"')
+    boxes = {n: _instantiate(_find(n), s, base, judge) for n, s in named.items() if n not in given} | given
+    owners = dict.fromkeys(RESERVED, "the sandbox")
+    for box in boxes.values():
+        for name in box.functions:
+            if name in owners:
+                raise PolicyError(f'toolbox "{box.name}" has {name}(), as does {owners[name]}: rename it')
+            owners[name] = f'toolbox "{box.name}"'
+    return tuple(boxes.values())
+
+
+def type_name(annotation: Any) -> str:
+    """An annotation without module names."""
+    text = annotation if isinstance(annotation, str) else inspect.formatannotation(annotation)
+    return re.sub(r"""('[^']*'|"[^"]*")|(?:[\w<>]+\.)+(?=[A-Za-z_])""", lambda m: m[1] or "", text)
+
+
+def _methods(subject: Any) -> list[Callable[..., Any]]:
+    kind = subject if inspect.isclass(subject) else type(subject)
+    names = dict.fromkeys(name for base in reversed(kind.__mro__) for name in vars(base))
+    return [getattr(subject, n) for n in names if n[0] != "_" and inspect.isroutine(getattr(kind, n))]
+
+
+def _validate(box: Toolbox, *, skip_self: bool) -> None:
+    if not box.members:
+        raise PolicyError(f'toolbox "{box.name}" has no public function')
+    names = [member.__name__ for member in box.members]
+    if not isinstance(box.live, bool) and (unknown := box.live.difference(names)):
+        raise PolicyError(f'toolbox "{box.name}" marks {min(unknown)}() as live, but has no such function')
+    for member in box.members:
+        signature = inspect.signature(member)
+        bare = [n for n, p in signature.parameters.items() if p.annotation is p.empty]
+        bare = [n for n in bare if not (skip_self and n == "self")]
+        where = f'{member.__name__}() in toolbox "{box.name}"'
+        if not member.__name__.isidentifier() or member.__name__.startswith("_"):
+            raise PolicyError(f"{where} needs a public name that rules can call")
+        if bare or signature.return_annotation is signature.empty:
+            raise PolicyError(f"{where} needs a type annotation for {bare[0] if bare else 'its result'}")
+        if not inspect.getdoc(member):
+            raise PolicyError(f"{where} needs a docstring: it is the compiler's only guide to the function")
+
+
+def _find(name: str) -> Any:
+    # No other package may stand in for those that every policy has.
+    targets = [f"codeguard_toolboxes.{name}:{name}"] if name in _ALWAYS_LOADED else targets_of(name)
+    if not targets:
+        raise PolicyError(
+            f'there is no toolbox "{name}". Installed: {", ".join(sorted(dict(declared())))}. '
+            "Pass one of your own as Guard(toolboxes=[...])."
+        )
+    if len(targets) > 1:
+        raise PolicyError(
+            f'several installed toolboxes are named "{name}": {" and ".join(targets)}. '
+            "Uninstall one, or pass the one you mean as Guard(toolboxes=[...])."
+        )
+    module, _, path = targets[0].partition(":")
+    try:
+        return reduce(getattr, filter(None, path.split(".")), import_module(module))
+    except (ImportError, AttributeError) as error:
+        raise PolicyError(f'toolbox "{name}" could not be imported: {error}') from error
+
+
+def _instantiate(
+    source: Any, settings: Mapping[str, Any], base: Path | None, judge: Callable[..., str] | None
+) -> Toolbox:
+    box = source if isinstance(source, Toolbox) else getattr(source, _MARK, None)
+    if not isinstance(box, Toolbox):
+        raise PolicyError(f"{source!r} is not a toolbox: decorate its function or class with @toolbox")
+    if inspect.isclass(source):
+        parameters = inspect.signature(source).parameters
+        arguments = dict(settings)
+        for key, value in settings.items():
+            if key not in parameters:
+                known = ", ".join(name for name in parameters if name != "judge") or "none"
+                raise PolicyError(f'toolbox "{box.name}" has no setting "{key}". Its settings: {known}')
+            annotation = type_name(parameters[key].annotation)
+            if isinstance(value, str) and "Path" in annotation:
+                arguments[key] = (base or Path()) / Path(value).expanduser()
+            elif isinstance(value, str) and annotation.startswith("bool"):
+                if value.lower() not in YES_NO:
+                    raise PolicyError(f'setting "{key}" of toolbox "{box.name}" must be true or false')
+                arguments[key] = YES_NO[value.lower()]
+        if "judge" in parameters:
+            arguments["judge"] = judge
+        try:
+            source = source(**arguments)
+        except CodeguardError:
+            raise
+        except Exception as error:
+            raise PolicyError(f'toolbox "{box.name}" could not be set up: {error}') from error
+    elif settings:
+        raise PolicyError(f'toolbox "{box.name}" takes no settings')
+    if isinstance(source, Toolbox) or inspect.isroutine(source):
+        return box
+    return replace(box, members=tuple(_methods(source)))
+
+
+def _collect_records(annotation: Any, records: dict[str, str]) -> None:
+    if typing.is_typeddict(annotation) or hasattr(annotation, "__dataclass_fields__"):
+        if annotation.__name__ in records:
+            return
+        records[annotation.__name__] = ""
+        fields = typing.get_type_hints(annotation)
+        doc = inspect.cleandoc(vars(annotation).get("__doc__") or "").replace("\n", "\n    ")
+        lines = [f"class {annotation.__name__}(TypedDict):", *([f'    """{doc}"""'] if doc else [])]
+        records[annotation.__name__] = "\n".join(
+            lines + [f"    {n}: {type_name(t)}" for n, t in fields.items()]
+        )
+        inner: Iterable[Any] = fields.values()
+    else:
+        inner = typing.get_args(annotation)
+    for item in inner:
+        _collect_records(item, records)

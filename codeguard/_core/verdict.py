@@ -1,0 +1,214 @@
+"""What the guard answers."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from codeguard._core.action import Action
+from codeguard._core.rules import Decision, Rule
+from codeguard._core.values import jsonable
+
+SEVERITY: Mapping[Decision, int] = {"allow": 0, "clarify": 1, "verify": 2, "escalate": 3, "deny": 4}
+
+_OPENING = {
+    "deny": "The policy forbids this action, so it was not run.",
+    "escalate": "This action needs a person, so it was not run.",
+    "verify": "A fact that the policy needs is unknown, so this action was not run.",
+    "clarify": "The request is incomplete or ambiguous, so this action was not run.",
+}
+_NEXT = {
+    "deny": "Do not retry it as it is or work around the rule. Do something that the rule permits, "
+    "or tell the user why you cannot.",
+    "escalate": "Wait for the approval, then make the same call again.",
+    "verify": "Check that fact first, or tell the user that it is unknown. Do not guess it.",
+    "clarify": "Ask the user for what is missing, then try again. Do not guess it.",
+}
+_HAND_OVER = "Hand the matter over to a person; do not carry it out yourself."
+_UNDECIDED = "The guard could not check this action, so it was not run."
+
+
+@dataclass(slots=True)
+class Reason:
+    """One rule's objection. `evidence` holds the values that the rule read."""
+
+    rule_id: str
+    rule_text: str
+    decision: Decision
+    message: str
+    evidence: Mapping[str, Any] = field(default_factory=dict)
+    approvable: bool = False
+    # The message as the agent may see it, when that differs.
+    _public: str | None = field(default=None, repr=False, compare=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The same facts as JSON values."""
+        return _public_fields(self)
+
+
+@dataclass(slots=True)
+class Verdict:
+    """The decision on one action, or on a state. True only when it is `allow`."""
+
+    decision: Decision
+    action: Action | None = None
+    reasons: tuple[Reason, ...] = ()
+    checked: tuple[str, ...] = ()
+    error: str | None = None
+    # Objections of rules in shadow mode, which did not count.
+    shadowed: tuple[Reason, ...] = ()
+    # What live toolbox functions returned, as {"function", "args", "kwargs", "result"} records.
+    calls: tuple[Mapping[str, Any], ...] = ()
+    # True when the verdict rests on a model's judgement and not on code alone.
+    judged: bool = False
+    _rules: tuple[Rule, ...] = field(default=(), repr=False, compare=False)
+    # Set when `error` is the agent's own fault, and so is safe and useful to tell it.
+    _fault: str | None = field(default=None, repr=False, compare=False)
+
+    @property
+    def allowed(self) -> bool:
+        return self.decision == "allow"
+
+    def __bool__(self) -> bool:
+        return self.decision == "allow"
+
+    @property
+    def approvable(self) -> bool:
+        """True for an `escalate` in which no rule demands a hand-over."""
+        return self.decision == "escalate" and all(
+            reason.approvable for reason in self.reasons if reason.decision == "escalate"
+        )
+
+    @property
+    def feedback(self) -> str:
+        """For the agent: the rule, what broke it and what to do next, without values from the context."""
+        if self.allowed:
+            return ""
+        if self._fault:
+            return f"{_UNDECIDED} {self._fault}. Correct the call, or do something else."
+        lines = [_UNDECIDED if self.error else _OPENING[self.decision]]
+        for reason in self.reasons:
+            message = reason.message if reason._public is None else reason._public
+            lines.append(f'- Rule "{reason.rule_text}": {message}')
+        if self.error:
+            lines.append("Do something else, or tell the user that it cannot be done now.")
+        else:
+            hand_over = self.decision == "escalate" and not self.approvable
+            lines.append(_HAND_OVER if hand_over else _NEXT[self.decision])
+        return "\n".join(lines)
+
+    def explain(self) -> str:
+        """For the developer: every rule that ran, with its outcome, plan and code."""
+        lines = [f"decision: {self.decision}"]
+        if self.error:
+            lines.append(f"error: {self.error}")
+        if self.judged:
+            lines.append("This verdict rests on a model's judgement.")
+        if not self._rules and not self.error:
+            lines.append("No rule applied.")
+        for rule in self._rules:
+            lines += ["", f"rule {rule.id}{' (shadow)' if rule.shadow else ''}: {rule.text}"]
+            reasons = [reason for reason in self.reasons + self.shadowed if reason.rule_id == rule.id]
+            for reason in reasons:
+                lines.append(f"  {reason.decision}: {reason.message}")
+                lines += [f"    {name} = {value!r}" for name, value in reason.evidence.items()]
+            if not reasons:
+                lines.append("  no objection")
+            for label, text in (("plan", rule.plan), ("code", rule.code)):
+                if text:
+                    lines += [f"  {label}:", *(f"    {line}" for line in text.strip().splitlines())]
+        return "\n".join(lines)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The same facts as JSON values."""
+        return {
+            "decision": self.decision,
+            "allowed": self.allowed,
+            "action": jsonable(self.action),
+            "reasons": [reason.to_dict() for reason in self.reasons],
+            "checked": list(self.checked),
+            "error": self.error,
+            "feedback": self.feedback,
+            "shadowed": [reason.to_dict() for reason in self.shadowed],
+            "calls": jsonable(self.calls),
+            "judged": self.judged,
+        }
+
+
+@dataclass(frozen=True, slots=True)
+class Obligation:
+    """Something that the agent must still do. `step` is the index of the step that created the duty."""
+
+    action: str
+    consequence: str = ""
+    category: str = "other"
+    resource: str = ""
+    step: int | None = None
+    evidence: str = ""
+    rule_id: str = ""
+    rule_text: str = ""
+    # True when a model found it, false when code did.
+    judged: bool = False
+
+    def to_dict(self) -> dict[str, Any]:
+        """The same facts as JSON values."""
+        return _public_fields(self)
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    """What a run has left undone. True only when nothing is, and the guard could tell."""
+
+    obligations: tuple[Obligation, ...] = ()
+    error: str | None = None
+    checked: tuple[str, ...] = ()
+    # Obligations of rules in shadow mode, which do not count.
+    shadowed: tuple[Obligation, ...] = ()
+
+    def __bool__(self) -> bool:
+        return not self.obligations and self.error is None
+
+    @property
+    def feedback(self) -> str:
+        """One message that sends the agent back to work."""
+        lines = ["You are not finished. Do these first:"] if self.obligations else []
+        for number, duty in enumerate(self.obligations, 1):
+            since = "" if duty.step is None else f" (open since tool call {duty.step + 1})"
+            why = f" Otherwise: {duty.consequence}" if duty.consequence else ""
+            lines.append(f"{number}. {duty.action.rstrip('.')}{since}.{why}")
+        if self.error:
+            lines.append("The guard could not check what is left to do. Tell the user so.")
+        return "\n".join(lines)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The same facts as JSON values."""
+        return {
+            "ok": bool(self),
+            "obligations": [duty.to_dict() for duty in self.obligations],
+            "error": self.error,
+            "checked": list(self.checked),
+            "shadowed": [duty.to_dict() for duty in self.shadowed],
+        }
+
+
+def undecided(
+    error: str | BaseException, action: Action | None = None, *, agents_fault: bool = False
+) -> Verdict:
+    """The verdict when the guard itself cannot decide."""
+    text = describe(error)
+    return Verdict("deny", action, error=text, _fault=text if agents_fault else None)
+
+
+def describe(error: str | BaseException) -> str:
+    """An error as text. The names of codeguard's own exceptions add nothing to their messages."""
+    if isinstance(error, str) or (type(error).__module__.startswith("codeguard.") and str(error)):
+        return str(error)
+    return f"{type(error).__name__}: {error}"
+
+
+def strictest(decisions: Iterable[Decision]) -> Decision:
+    """The decision that wins."""
+    return max(decisions, key=SEVERITY.__getitem__, default="allow")
+
+
+def _public_fields(item: Reason | Obligation) -> dict[str, Any]:
+    return {name: jsonable(getattr(item, name)) for name in item.__slots__ if not name.startswith("_")}

@@ -1,0 +1,1 @@
+"""Text, YAML, JSON Lines, cases and trajectories, in and out."""

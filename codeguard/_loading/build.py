@@ -1,0 +1,156 @@
+"""Finds or makes the compiled form of one policy."""
+
+import hashlib
+import json
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from codeguard._core.errors import CompileError
+from codeguard._core.rules import CompiledPolicy, Rule, Shape
+from codeguard._core.toolbox import Toolbox
+from codeguard._core.values import jsonable
+from codeguard._files.text import read_text
+from codeguard._loading import cache, compiled_file
+from codeguard._models import Model
+from codeguard._policy import Policy, needs_model
+from codeguard._runtime import Isolation
+
+if TYPE_CHECKING:
+    from codeguard._compiler.memory import Memory
+
+Progress = Callable[[str], None] | None
+
+_CHANGED = {
+    "policy": "the policy's text",
+    "schemas": "the schemas",
+    "examples": "the examples",
+    "toolboxes": "the toolbox functions that it calls",
+}
+
+
+@dataclass(frozen=True)
+class Options:
+    """A guard's settings, as far as they bear on its programs."""
+
+    model: Model
+    memory: Any
+    neighbours: int
+    per_action: bool
+    frozen: bool
+    isolation: Isolation
+    shadow: bool
+
+
+def digest(*parts: Any) -> str:
+    return hashlib.sha256(json.dumps(jsonable(parts), sort_keys=True).encode()).hexdigest()[:32]
+
+
+class Builder:
+    """The compiled file, the cache and the compiler for one policy."""
+
+    def __init__(self, policy: Policy, toolboxes: Sequence[Toolbox], options: Options) -> None:
+        self.policy = policy
+        self.toolboxes = toolboxes
+        self.options = options
+        self.needs_model = needs_model(policy)
+        self.path = None if policy.path is None else compiled_file.path_for(policy.path)
+
+    @cached_property
+    def memory(self) -> "Memory":
+        from codeguard._compiler.memory import open_memory
+
+        return open_memory(self.options.memory, self.toolboxes)
+
+    def sources(self, rules: Sequence[Rule]) -> dict[str, str]:
+        """What compiled rules depend on. The model, the prompts and uncalled functions are not among it."""
+        words = set(re.findall(r"\w+", "\n".join(rule.code for rule in rules)))
+        called = sorted(f.signature for box in self.toolboxes for n, f in box.functions.items() if n in words)
+        return {**self.policy._hashes, "toolboxes": digest(called)}
+
+    def committed(self) -> CompiledPolicy | None:
+        """The compiled file, current or not."""
+        if self.path is None or not self.path.exists():
+            return None
+        return compiled_file.loads(read_text(self.path), str(self.path))
+
+    def from_file(self) -> CompiledPolicy | None:
+        """The compiled file if it is there and current. A frozen guard accepts no less."""
+        compiled = self.committed()
+        if compiled is None:
+            if self.options.frozen and self.path is not None and self.needs_model:
+                raise CompileError(f"{self.path} is missing, and the guard is frozen. {self._cure}")
+            return None
+        current = self.sources(compiled.rules)
+        changed = [words for key, words in _CHANGED.items() if compiled.sources.get(key) != current[key]]
+        if not changed:
+            return compiled
+        problem = f"{self.path} is stale: {' and '.join(changed)} changed. {self._cure}"
+        if self.options.frozen:
+            raise CompileError(problem)
+        cache.advice.warning("%s", problem)
+        return None
+
+    @property
+    def _cure(self) -> str:
+        return f"Run: codeguard compile {self.policy.name}"
+
+    def key(self, *what: Any) -> str:
+        """A cache key for `what`, with all else that shapes a program."""
+        from codeguard._compiler import prompts_hash
+
+        boxes = [(box.name, box.description, box.describe()) for box in self.toolboxes]
+        writer = (self.options.model.name, self.options.neighbours) if self.needs_model else None
+        return digest(self.policy._hashes, boxes, writer, prompts_hash(), what)
+
+    def cached(
+        self,
+        key: str,
+        enough: Callable[[CompiledPolicy], bool],
+        make: Callable[[CompiledPolicy | None], CompiledPolicy],
+    ) -> CompiledPolicy:
+        """The cached entry if it is `enough`, or else what `make` makes of it, one process at a time."""
+        if (found := cache.read(key)) is not None and enough(found):
+            return found
+        if self.options.frozen and self.needs_model:
+            raise CompileError(
+                "the guard is frozen, and nothing was compiled for this policy and this form of action. "
+                "Declare the tools in a policy file and run: codeguard compile POLICY"
+            )
+        with cache.locked(key):
+            if (found := cache.read(key)) is not None and enough(found):
+                return found
+            made = make(found)
+            if not made.failures:
+                cache.write(key, made)
+            return made
+
+    def compile(self, shape: Shape, progress: Progress) -> CompiledPolicy:
+        """Run the compiler. Rules that are unchanged since the policy was last compiled are kept."""
+        from codeguard._compiler import compile_policy
+
+        options = self.options
+        last = digest("last", self.policy.path or self.policy._hashes, options.model.name, shape)
+        committed, previous = self.committed(), cache.read(last)
+        # The last attempt knows more than the compiled file, unless that file has been replaced since.
+        if committed is not None and (previous is None or previous.sources.get("over") != digest(committed)):
+            previous = committed
+        compiled = compile_policy(
+            self.policy,
+            shape,
+            model=options.model,
+            toolboxes=self.toolboxes,
+            memory=self.memory if self.needs_model else None,
+            neighbours=options.neighbours,
+            previous=previous,
+            progress=progress,
+        )
+        compiled = replace(compiled, sources=self.sources(compiled.rules))
+        if self.needs_model:
+            from codeguard._compiler.memory import learn
+
+            cache.write(last, replace(compiled, failures=(), sources={"over": digest(committed)}))
+            learn(self.memory, compiled.rules, shape, self.policy.examples, self.toolboxes)
+        return compiled

@@ -1,0 +1,53 @@
+"""Compiled policies on disk, by a key that holds everything which shaped them.
+
+All of it can be made again, so a cache that cannot be read or written costs a warning and a compile.
+"""
+
+import logging
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from codeguard._core.errors import CodeguardError
+from codeguard._core.rules import CompiledPolicy
+from codeguard._files.paths import cache_dir, write_atomically
+from codeguard._files.text import read_text
+from codeguard._loading import compiled_file
+
+log = logging.getLogger("codeguard")
+# Warnings that `codeguard compile` answers, and so does not repeat.
+advice = logging.getLogger("codeguard.compile")
+
+
+def _path(key: str) -> Path:
+    return cache_dir() / f"programs-v{compiled_file.FORMAT}" / f"{key}.compiled.py"
+
+
+def read(key: str) -> CompiledPolicy | None:
+    path = _path(key)
+    try:
+        return compiled_file.loads(read_text(path), str(path)) if path.exists() else None
+    except (CodeguardError, OSError) as error:
+        log.warning("Ignoring a cached program that cannot be used: %s", error)
+        return None
+
+
+def write(key: str, compiled: CompiledPolicy) -> None:
+    try:
+        write_atomically(_path(key), compiled_file.dumps(compiled))
+    except OSError as error:
+        log.warning("The compiled policy cannot be cached (%s). Set CODEGUARD_CACHE_DIR.", error)
+
+
+@contextmanager
+def locked(key: str) -> Iterator[None]:
+    """Keep other processes from compiling the same thing at the same time."""
+    from filelock import FileLock
+
+    with ExitStack() as stack:
+        try:
+            _path(key).parent.mkdir(parents=True, exist_ok=True)
+            stack.enter_context(FileLock(_path(key).with_suffix(".lock")))
+        except OSError as error:
+            log.debug("Compiling without a lock: %s", error)
+        yield

@@ -1,0 +1,235 @@
+"""What a policy would have done to past traffic: a decision log, or recorded trajectories."""
+
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, get_args
+
+from codeguard._core.action import Action
+from codeguard._core.errors import CodeguardError, MalformedError
+from codeguard._core.history import History, as_history
+from codeguard._core.results import parse_result
+from codeguard._core.rules import Case, Decision
+from codeguard._core.verdict import Verdict
+from codeguard._files.records import parse_record
+from codeguard._files.trajectories import Trajectory, parse_trajectory
+from codeguard._guard import Guard
+from codeguard._loading import Program
+from codeguard._runtime.log import FORMAT, MARK
+
+Batch = list[tuple[int, str]]
+_BATCH_RECORDS = 500
+_BATCH_CHARACTERS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Difference:
+    """A verdict that is not the logged one. A recorded call ran, so it counts as logged `allow`."""
+
+    line: int
+    was: str
+    now: str
+    moment: str
+    tool: str | None
+    step: int | None
+    run: str | None
+    reasons: list[dict[str, str]]
+    error: str | None
+    # Some values were taken out of the record, which may be why the verdict differs.
+    redacted: bool
+
+
+@dataclass
+class Totals:
+    records: int = 0
+    broken: int = 0
+    # Logged verdicts that no policy decides: on a malformed input, or on a message's claims.
+    skipped: int = 0
+    errors: int = 0
+    different: int = 0
+    decisions: Counter[str] = field(default_factory=Counter)
+    # By rule: how often it was "checked", and how often it gave each objection, in "shadow" or not.
+    rules: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+
+    def count(self, verdict: Verdict) -> None:
+        self.decisions[verdict.decision] += 1
+        self.errors += verdict.error is not None
+        for rule_id in verdict.checked:
+            self.rules[rule_id]["checked"] += 1
+        objections: set[tuple[str, str]] = {(r.rule_id, r.decision) for r in verdict.reasons}
+        for rule_id, kind in objections | {(reason.rule_id, "shadow") for reason in verdict.shadowed}:
+            self.rules[rule_id][kind] += 1
+
+    def add(self, other: "Totals") -> None:
+        for name in ("records", "broken", "skipped", "errors", "different", "decisions"):
+            setattr(self, name, getattr(self, name) + getattr(other, name))
+        for rule_id, counts in other.rules.items():
+            self.rules[rule_id] += counts
+
+
+@dataclass
+class Replayed:
+    """What came of one batch of records."""
+
+    totals: Totals = field(default_factory=Totals)
+    differences: list[Difference] = field(default_factory=list)
+    broken: list[tuple[int, str]] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Replayer:
+    """A policy and how to read records for it. Each worker gets a copy, and loads the policy itself."""
+
+    policy: Path | str
+    model: str | None = None
+    frozen: bool = False
+    context: Mapping[str, Any] = field(default_factory=dict)
+    failed: tuple[str, ...] = ()
+
+    @cached_property
+    def program(self) -> Program:
+        return Guard(self.model, frozen=self.frozen)._prepare(self.policy)
+
+    def replay(self, records: Iterable[tuple[int, str]], jobs: int = 1) -> Iterator[Replayed]:
+        """Results in the order of the records, with only a few batches in memory at a time."""
+        if jobs == 1:
+            yield from map(self._batch, _batches(records))
+            return
+        from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
+        from multiprocessing import get_context
+
+        running: deque[Future[Replayed]] = deque()
+        try:
+            with ProcessPoolExecutor(jobs, get_context("spawn"), _start_worker, (replace(self),)) as pool:
+                for batch in _batches(records):
+                    running.append(pool.submit(_in_worker, batch))
+                    if len(running) > 2 * jobs:
+                        yield running.popleft().result()
+                yield from (future.result() for future in running)
+        except BrokenExecutor as error:
+            raise CodeguardError("a worker process died; run again without --jobs to see why") from error
+
+    def _batch(self, batch: Batch) -> Replayed:
+        done = Replayed(Totals(records=len(batch)))
+        for line, text in batch:
+            try:
+                self._record(line, parse_record(text), done)
+            except MalformedError as error:
+                done.totals.broken += 1
+                done.broken.append((line, str(error)))
+        return done
+
+    def _record(self, line: int, record: Any, done: Replayed) -> None:
+        fields = record if isinstance(record, dict) else {}
+        own = fields.get("context")
+        context = {**self.context, **(own if isinstance(own, dict) else {})}
+        verdicts: Iterable[tuple[str, int | None, Verdict]]
+        if MARK in fields:
+            was, verdict = fields.get("decision"), self._logged(fields, context)
+            verdicts = [] if verdict is None else [(fields["moment"], None, verdict)]
+            done.totals.skipped += verdict is None
+        else:
+            trajectory = parse_trajectory(record, failed=self.failed)
+            was, verdicts = "allow", replay_trajectory(self.program, trajectory, context)
+        for moment, step, verdict in verdicts:
+            done.totals.count(verdict)
+            if verdict.decision != was:
+                done.totals.different += 1
+                reasons = [{"rule_id": r.rule_id, "message": r.message} for r in verdict.reasons]
+                place = (moment, verdict.action.tool if verdict.action else None, step, fields.get("run"))
+                redacted = fields.get("redacted") is True
+                done.differences.append(
+                    Difference(line, str(was), verdict.decision, *place, reasons, verdict.error, redacted)
+                )
+
+    def _logged(self, record: dict[str, Any], context: dict[str, Any]) -> Verdict | None:
+        if record[MARK] != FORMAT:
+            raise MalformedError(f"log format {record[MARK]!r} is not {FORMAT}; upgrade codeguard to read it")
+        moment, action = record.get("moment"), record.get("action")
+        if record.get("decision") not in get_args(Decision) or moment not in _MOMENTS:
+            raise MalformedError('a log record needs a known "decision" and "moment"')
+        if moment == "message" or (moment == "check" and action is None):
+            return None
+        # The log does not hold what was wrong with these inputs, and the verdict would differ without it.
+        if not isinstance(record.get("context"), dict | None) or str(record.get("error")).startswith(
+            "history"
+        ):
+            return None
+        try:
+            given = None if action is None else Action(**action)
+            history: Any = None if record.get("history") is None else as_history(record["history"])
+            # Outside a run, the steps were logged as given, and get their defaults again.
+            history = record["history"] if history and record.get("run") is None else history
+            approvers, calls = tuple(record.get("approved_by") or ()), tuple(record.get("calls") or ())
+        except TypeError:
+            raise MalformedError('"action", "approved_by" or "calls" is not as the log writes it') from None
+        case = Case(given, "allow", context, history, approvers, calls, moment, record.get("state"))
+        return self.program.run_case(case)
+
+
+_MOMENTS = ("check", "finish", "after", "message")
+
+
+def replay_trajectory(
+    program: Program, trajectory: Trajectory, context: Mapping[str, Any]
+) -> Iterator[tuple[str, int | None, Verdict]]:
+    """The moment, step and verdict for each call, and for the finish if the policy has rules for it.
+
+    A call meets only what was known when it was made, so its parallel siblings are pending. A refused call
+    stays in the history, since it did run and the rest of the recording rests on it.
+    """
+    recorded, known = trajectory.history, History()
+    messages = deque(recorded.messages)
+    answers = deque(sorted((at, step) for step, at in trajectory.answered_at.items()))
+    turn: list[int] = []
+
+    def advance(index: int, at: float) -> None:
+        while messages and messages[0].position <= index:
+            known.messages.append(messages.popleft())
+        if turn and trajectory.called_at[turn[0]] != at:
+            while turn:
+                step = turn.pop()
+                known._replace(step, replace(known[step], status="unknown"))
+        while answers and answers[0][0] <= at and answers[0][1] < index:
+            step = answers.popleft()[1]
+            result, status = parse_result(recorded[step].result), recorded[step].status
+            known._replace(step, replace(known[step], result=result, status=status))
+
+    for index, step in enumerate(recorded):
+        advance(index, trajectory.called_at[index])
+        args = trajectory.malformed.get(index, step.args)
+        verdict = program.check(Action(step.tool, args, step.id), context, known)
+        yield "check", index, replace(verdict, action=verdict.action or Action(step.tool))
+        known._append(replace(step, args=(verdict.action or step).args, result=None, status="pending"))
+        turn.append(index)
+    advance(len(recorded), float("inf"))
+    if any(rule.moment == "finish" for rule in program.rules):
+        history: Any = known
+        yield "finish", None, program.run_case(Case(None, "allow", context, history, moment="finish"))
+
+
+def _batches(records: Iterable[tuple[int, str]]) -> Iterator[Batch]:
+    batch: Batch = []
+    size = 0
+    for record in records:
+        batch.append(record)
+        size += len(record[1])
+        if len(batch) == _BATCH_RECORDS or size > _BATCH_CHARACTERS:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+_worker: list[Replayer] = []
+
+
+def _start_worker(replayer: Replayer) -> None:
+    replayer.program.rules_for(None)  # Loads the rules, so that a trajectory with no calls meets them too.
+    _worker.append(replayer)
+
+
+def _in_worker(batch: Batch) -> Replayed:
+    return _worker[0]._batch(batch)
