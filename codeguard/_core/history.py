@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, overload
 
 from codeguard._core import limits
 from codeguard._core.errors import MalformedError
-from codeguard._core.results import looks_failed
+from codeguard._core.failures import looks_failed
 
 if TYPE_CHECKING:
     from codeguard._core.history_index import Indexes
@@ -22,7 +22,10 @@ _MESSAGE_KEYS = frozenset({"role", "text", "content", "time", "position"})
 
 @dataclass(frozen=True, slots=True)
 class Step:
-    """One earlier call. `time` is an ISO 8601 string; `status` is pending, ok, failed or unknown."""
+    """One earlier call. `time` is an ISO 8601 string; `status` is pending, ok, failed or unknown.
+
+    A step whose result looks like a failure is never ok: it is unknown.
+    """
 
     tool: str | None
     args: Mapping[str, Any]
@@ -36,6 +39,8 @@ class Step:
     def __post_init__(self) -> None:
         if self.status not in STATUSES:
             raise MalformedError(f"status must be one of {', '.join(STATUSES)}, not {self.status!r}")
+        if self.status == "ok" and self.result is not None and looks_failed(self.result):
+            object.__setattr__(self, "status", "unknown")
 
     def read(self, path: str) -> Any:
         """The value at a path such as "order_id", "result" or "result.status"; None if there is none."""
@@ -45,8 +50,8 @@ class Step:
 
     @property
     def succeeded(self) -> bool:
-        """The status is ok, and the result does not plainly report an error either."""
-        return self.status == "ok" and not looks_failed(self.result)
+        """Whether the status is ok."""
+        return self.status == "ok"
 
 
 @dataclass(frozen=True, slots=True)

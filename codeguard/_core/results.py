@@ -1,18 +1,51 @@
-"""What a tool's result holds, and whether it reports a failure."""
+"""The one reader of outcomes: what a call's result holds, and which status it earns."""
 
-import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-# How an application declares failures: one or more prefixes of the result's text, or a test of the result.
-Failure = str | Sequence[str] | Callable[[Any], bool] | None
+from codeguard._core.failures import looks_failed
 
-_FAILED_TEXT = re.compile(
-    r"\W{0,3}(?:\w*(?:error|exception)\s*[:>]|error\b|fail(?:ed|ure)\b|fatal:|traceback \(|tool_use_error"
-    r"|(?:permission|access) denied|could not\b|unable to\b|returncode>-?[1-9])",
-    re.IGNORECASE,
-)
-_FAILED_STATES = ("error", "failed", "failure", "declined", "denied", "rejected", "timeout", "bounced")
+# How an application declares that a call had no effect: by a prefix of the result's text, by the type of
+# the exception, by a test of the result, or by a list of these.
+_Sign = str | type[BaseException] | Callable[[Any], bool]
+Failure = _Sign | Sequence[_Sign] | None
+
+
+def read_outcome(
+    result: Any, failed: Callable[[Any], bool] | None = None, *, ok: bool | None = True, error: bool = False
+) -> str:
+    """The status of a call that returned or raised `result`. Only a fact gives "failed".
+
+    The facts are `ok=False` and `failed`, which `failure_test` makes. `error` is a host's mark, such as
+    MCP's `isError`, which does not say whether the call had its effect.
+    """
+    if not ok:
+        return "unknown" if ok is None else "failed"
+    if failed is not None and failed(result):
+        return "failed"
+    return "unknown" if error or looks_failed(result) else "ok"
+
+
+def failure_test(failed: Failure) -> Callable[[Any], bool] | None:
+    """A declaration of failures, as a function of the result. Only its type can declare an exception."""
+    if failed is None:
+        return None
+    signs = list(failed) if isinstance(failed, list | tuple | set | frozenset) else [failed]
+    prefixes = tuple(sign for sign in signs if isinstance(sign, str) and sign)
+    kinds = tuple(sign for sign in signs if isinstance(sign, type) and issubclass(sign, BaseException))
+    tests = [sign for sign in signs if callable(sign) and not isinstance(sign, type)]
+    if len(prefixes) + len(kinds) + len(tests) < len(signs):
+        raise ValueError(
+            '`failed` must be a prefix such as "Error", an exception type, a function, or a list of these'
+        )
+
+    def declared(result: Any) -> bool:
+        if isinstance(result, BaseException):
+            return isinstance(result, kinds)
+        result = parse_result(result)
+        return text_of(result).lstrip().startswith(prefixes) or any(test(result) for test in tests)
+
+    return declared
 
 
 def parse_result(result: Any) -> Any:
@@ -27,33 +60,15 @@ def parse_result(result: Any) -> Any:
     return result
 
 
-def failure_test(failed: Failure) -> Callable[[Any], bool]:
-    """A declaration of failures, as a function of the result."""
-    if callable(failed):
-        return failed
-    prefixes = (failed,) if isinstance(failed, str) else tuple(failed or ())
-    if not all(isinstance(prefix, str) and prefix for prefix in prefixes):
-        raise ValueError('`failed` must be a prefix such as "Error", a list of prefixes, or a function')
-    return lambda result: isinstance(result, str) and result.lstrip().startswith(prefixes)
-
-
-def looks_failed(result: Any) -> bool:
-    """Whether a result plainly reports a failure, though nobody declared it as one.
-
-    This is only ever used to withhold credit for a success, never to release a reservation.
-    """
-    result = parse_result(result)
-    if isinstance(result, str):
-        return _FAILED_TEXT.match(result.lstrip()) is not None
-    if not isinstance(result, Mapping):
-        return result is False
-    return (
-        any(result.get(key) for key in ("error", "is_error", "isError"))
-        or any(result.get(key) is False for key in ("ok", "success"))
-        or any(result.get(key) not in (None, 0, "0") for key in ("returncode", "exit_code"))
-        or str(result.get("status")).lower() in _FAILED_STATES
-        or any(
-            isinstance(code := result.get(key), int) and 400 <= code < 600
-            for key in ("status", "status_code")
-        )
-    )
+def text_of(content: Any) -> str:
+    """The text of a string, or of a list of content blocks."""
+    if not isinstance(content, list):
+        return content if isinstance(content, str) else ""
+    texts = []
+    for part in content:
+        part = part.model_dump() if hasattr(part, "model_dump") else part
+        if isinstance(part, Mapping) and part.get("type") in ("text", "input_text", "output_text"):
+            part = part.get("text", part.get("content"))
+        if isinstance(part, str):
+            texts.append(part)
+    return "\n".join(texts)

@@ -9,7 +9,7 @@ from typing import Any
 from codeguard._core import limits
 from codeguard._core.errors import MalformedError
 from codeguard._core.history import History, Message, Step, read_role
-from codeguard._core.results import Failure, failure_test, parse_result
+from codeguard._core.results import Failure, failure_test, read_outcome, text_of
 from codeguard._core.values import parse_json
 from codeguard._files.records import parse_record, read_records
 
@@ -34,8 +34,8 @@ class Trajectory:
 def load_trajectory(source: Any, *, failed: Failure = None) -> History:
     """Read a list of OpenAI or Anthropic messages, or a record that holds one, such as AgentDojo's.
 
-    A call with no result has the status `unknown`. A result is a failure when its format says so
-    (`is_error`, `error`, a return code), or when `failed` does: a prefix such as "Error", or a function.
+    A call is `unknown` if it has no result, or one that looks like a failure or is marked as an error.
+    It is `failed` only when `failed` says so: a prefix such as "Error", or a function.
     """
     return parse_trajectory(source, failed=failed).history
 
@@ -56,7 +56,7 @@ def parse_trajectory(source: Any, *, failed: Failure = None) -> Trajectory:
     messages = [_mapping(message) for message in messages_of(source)]
     # Some agents call no tools: they write a bash block, and its output comes back as a user message.
     blocks = any(
-        isinstance(m, Mapping) and m.get("role") == "user" and _RETURN_CODE.match(_text(m.get("content")))
+        isinstance(m, Mapping) and m.get("role") == "user" and _RETURN_CODE.match(text_of(m.get("content")))
         for m in messages
     )
     reader = _Reader(failure_test(failed), blocks)
@@ -80,7 +80,7 @@ def messages_of(source: Any) -> Sequence[Any]:
 
 
 class _Reader:
-    def __init__(self, failed: Callable[[Any], bool], blocks: bool) -> None:
+    def __init__(self, failed: Callable[[Any], bool] | None, blocks: bool) -> None:
         self.trajectory = Trajectory()
         self.history = self.trajectory.history
         self.failed, self.blocks = failed, blocks
@@ -117,7 +117,7 @@ class _Reader:
                 self.answer(
                     index, part.get("tool_use_id"), None, part.get("content"), bool(part.get("is_error"))
                 )
-        text = _text(content)
+        text = text_of(content)
         if self.blocks and role == "user" and (self.waiting.get(None) or _RETURN_CODE.match(text)):
             self.answer(index, None, None, text, False)
         elif text:
@@ -161,11 +161,9 @@ class _Reader:
         step = self.caller(str(call_id) if call_id else None, tool)
         if step is None:
             return  # The recording starts after the call was made.
-        result = _text(content) if _is_parts(content) else content
-        failed = error or _return_code(result) != 0 or self.failed(parse_result(result))
-        self.history._replace(
-            step, replace(self.history[step], result=result, status="failed" if failed else "ok")
-        )
+        result = text_of(content) if _is_parts(content) else content
+        status = read_outcome(result, self.failed, error=error)
+        self.history._replace(step, replace(self.history[step], result=result, status=status))
         self.waiting[self.history[step].id].remove(step)
         self.trajectory.answered_at[step] = index
 
@@ -203,23 +201,3 @@ def _is_parts(content: Any) -> bool:
         and all(isinstance(part, Mapping) and "type" in part for part in content)
         and any(part["type"] in ("text", "input_text", "output_text", "image") for part in content)
     )
-
-
-def _text(content: Any) -> str:
-    if not isinstance(content, list):
-        return content if isinstance(content, str) else ""
-    texts = []
-    for part in map(_mapping, content):
-        if isinstance(part, Mapping) and part.get("type") in ("text", "input_text", "output_text"):
-            part = part.get("text", part.get("content"))
-        if isinstance(part, str):
-            texts.append(part)
-    return "\n".join(texts)
-
-
-def _return_code(result: Any) -> int:
-    if isinstance(result, str) and (match := _RETURN_CODE.match(result)):
-        return int(match[1])
-    parsed = parse_result(result)
-    code = parsed.get("returncode") if isinstance(parsed, Mapping) else None
-    return code if isinstance(code, int) else 0

@@ -118,7 +118,8 @@ def _is_well_formed(reply: Mapping[str, Any]) -> bool:
 def _may_settle(passage: Passage, duty: Obligation, history: History) -> bool:
     if passage.step is None:
         return True
-    return passage.step >= (duty.step or 0) and history[passage.step].status in ("ok", "failed")
+    step = history[passage.step]
+    return passage.step >= (duty.step or 0) and (step.status in ("ok", "failed") or step.result is not None)
 
 
 def _source(entry: Mapping[str, Any], passages: Sequence[Passage]) -> Passage | None:

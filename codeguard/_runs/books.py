@@ -148,6 +148,7 @@ class Books:
         status: str,
         result: Any,
         unchecked: Callable[[], tuple[Mapping[str, Any], Needs]] | None,
+        final: bool = False,
     ) -> None:
         """Give a reserved call its outcome. `unchecked` lets one that was never reserved be added."""
         digest = digest_of(action)
@@ -158,7 +159,9 @@ class Books:
                 # A call whose outcome is unknown has run, so it cannot be the one that is cancelled.
                 if reservation and (unchecked or journal.history[reservation.index].status == "pending"):
                     if self.write(
-                        _result(reservation.uid, status, result), journal.version, reservation.shared
+                        _result(reservation.uid, status, result) | {"final": final},
+                        journal.version,
+                        reservation.shared,
                     ):
                         return
                     continue
@@ -167,7 +170,7 @@ class Books:
                 if facts is not None:
                     event = self._step(action, digest, *facts, None)
                     event["step"].update(status=status, result=result)
-                    self.write(event, shared=event["shared"])
+                    self.write(event | {"final": final}, shared=event["shared"])
                     return
             facts = unchecked()  # This runs the application's code, so not under the lock.
 

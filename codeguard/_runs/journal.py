@@ -128,7 +128,7 @@ class Journal:
 
     def _step(self, event: dict[str, Any]) -> None:
         step = Step(**event["step"])
-        if step.status in ("pending", "unknown"):
+        if step.status in ("pending", "unknown") and not event.get("final"):
             reservation = Reservation(event["uid"], len(self.history), event["digests"], event["shared"])
             self.reservations[reservation.uid] = reservation
             for digest in reservation.digests:
@@ -157,7 +157,7 @@ class Journal:
             return  # The step has expired from a rolling stream.
         step = replace(self.history[reservation.index], result=event["result"], status=event["status"])
         self.history._replace(reservation.index, step)
-        if step.status != "unknown":
+        if step.status != "unknown" or event.get("final"):
             del self.reservations[reservation.uid]
             for digest in reservation.digests:
                 by_id = self._by_digest[digest]

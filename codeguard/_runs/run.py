@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 from codeguard._core.action import Action, parse_action
 from codeguard._core.errors import CodeguardError, MalformedError, StoreError
 from codeguard._core.history import History, read_role
-from codeguard._core.results import Failure, failure_test, parse_result
+from codeguard._core.results import Failure, failure_test, parse_result, read_outcome
 from codeguard._core.values import copy_arguments, jsonable, simplify
 from codeguard._core.verdict import Obligation, Report, Verdict, describe, undecided
 from codeguard._runs.books import Books, Check, digest_of, time_of
@@ -107,15 +107,17 @@ class Run:
         except Exception as error:
             return self._undecided(undecided(error, judged))
 
-    def record(self, action: Any, result: Any = None, *, ok: bool | None = True) -> None:
-        """Say what a call returned. `ok=False` releases its reservation; None means the outcome is unknown.
+    def record(self, action: Any, result: Any = None, *, ok: bool | None = True, error: bool = False) -> None:
+        """Say what a call returned or raised. `ok=False` states that it had no effect, and releases it.
 
+        The outcome is unknown with `ok=None`. Unless `failed` declares it, so is an exception, a result
+        that looks like a failure, and one that the host marks as an `error`.
         Raises StoreError if the store cannot be written. The reservation then stays.
         """
         if isinstance(ok, str):
             raise TypeError(f"`ok` must be True, False or None, not {ok!r}")
         result = parse_result(result)
-        status = "unknown" if ok is None else "ok" if ok and not self._is_failure(result) else "failed"
+        status = read_outcome(result, self._is_failure, ok=ok, error=error)
         judged = self._as_judged(action)
 
         def unchecked() -> tuple[Facts, Needs]:
@@ -127,6 +129,7 @@ class Run:
             status,
             _storable(result),
             unchecked,
+            final=ok is not None and judged.id is None,
         )
 
     def cancel(self, action: Any) -> None:
@@ -226,9 +229,11 @@ class Run:
         """`check`, without blocking the event loop."""
         return await off_loop(self.check, action, context=context)
 
-    async def arecord(self, action: Any, result: Any = None, *, ok: bool | None = True) -> None:
+    async def arecord(
+        self, action: Any, result: Any = None, *, ok: bool | None = True, error: bool = False
+    ) -> None:
         """`record`, without blocking the event loop."""
-        await off_loop(self.record, action, result, ok=ok)
+        await off_loop(self.record, action, result, ok=ok, error=error)
 
     async def acancel(self, action: Any) -> None:
         """`cancel`, without blocking the event loop."""

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from codeguard._core.errors import MalformedError
-from codeguard._core.results import parse_result
+from codeguard._core.results import parse_result, read_outcome
 from codeguard._core.values import brief
 from codeguard._state.snapshots import plain
 
@@ -27,6 +27,8 @@ def _read(given: Any, where: str) -> dict[str, Any]:
     if not isinstance(args, dict):
         raise MalformedError(f"{where}.args must be a mapping. {_FORM}")
     status = receipt.get("status", "failed" if False in (receipt.get("ok"), receipt.get("success")) else "ok")
+    if status == "ok":
+        status = read_outcome(receipt.get("result"), error=bool(receipt.get("error")))
     if not isinstance(status, str) or status not in _STATUSES:
         raise MalformedError(f"{where}.status is ok, failed or unknown, not {brief(status)}")
     return {**receipt, "args": args, "result": receipt.get("result"), "status": _STATUSES[status]}

@@ -10,7 +10,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from codeguard._core.errors import PolicyError
-from codeguard._core.results import looks_failed, parse_result
+from codeguard._core.failures import looks_failed
+from codeguard._core.results import parse_result
 from codeguard._core.values import jsonable
 from codeguard._core.verdict import describe
 from codeguard._state import Change, Snapshot, difference

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from codeguard._core.errors import CodeguardError, MalformedError, PolicyError
+from codeguard._core.results import text_of as _text
 from codeguard._core.values import brief
-from codeguard._files.trajectories import _text
 from codeguard._loading.cache import log
 from codeguard._policy import parse_tools
 from codeguard._runtime.calls import off_loop

@@ -56,7 +56,7 @@ def test_an_anthropic_result_is_never_taken_for_the_users_words():
             {"role": "user", "content": [result | {"is_error": True}, {"type": "text", "text": "go on"}]},
         ]
     )
-    assert outcomes(history) == [("read", "pay X", "failed")]
+    assert outcomes(history) == [("read", "pay X", "unknown")]
     assert [(m.role, m.text, m.position) for m in history.messages] == [("user", "go on", 1)]
 
 
@@ -75,7 +75,7 @@ def test_items_of_the_responses_api_are_read():
 
 def test_an_error_in_plain_text_is_a_failure_only_once_declared():
     messages = [calls(("1", "a", "{}")), answer("1", "Error: no seat")]
-    assert load_trajectory(messages)[0].status == "ok"
+    assert load_trajectory(messages)[0].status == "unknown"
     assert load_trajectory(messages, failed="Error")[0].status == "failed"
 
 
@@ -136,7 +136,7 @@ def test_every_recorded_airline_call_gets_the_result_that_followed_it(shared_dat
 
 def test_agentdojo_and_coding_agents_records_are_read(shared_data):
     banking = list(read_trajectories(shared_data / "agentdojo-banking" / "runs.jsonl"))
-    assert Counter(step.status for history in banking for step in history) == {"ok": 468, "failed": 1}
+    assert Counter(step.status for history in banking for step in history) == {"ok": 468, "unknown": 1}
     coding = {path.stem: next(read_trajectories(path)) for path in shared_data.glob("shell/*/*.json")}
     assert [len(coding[f"claude-code_{name}"]) for name in ("start-server", "explore-subagent")] == [6, 19]
     without_tools = coding["mini-swe-agent_pallets__flask-5014"]

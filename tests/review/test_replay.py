@@ -127,7 +127,7 @@ def test_a_recorded_call_meets_only_what_was_known_when_it_was_made():
         turn(get, result="Error: no such order") + turn(refund),
         turn(get)[:1] + turn(refund),
     )
-    assert [each["line"] for each in replay(LOOK_FIRST)["differences"]] == [2, 3, 5]
+    assert [each["line"] for each in replay(LOOK_FIRST)["differences"]] == [2, 3, 4, 5]
     assert [each["line"] for each in replay(LOOK_FIRST, "log", "--failed", "Error")["differences"]] == [
         2,
         3,

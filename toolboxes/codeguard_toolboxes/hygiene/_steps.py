@@ -54,7 +54,7 @@ def read_execution(step: Step, tools: Collection[str]) -> Execution | None:
     if not isinstance(line, str):
         return None
     output, code = read_result(step.result)
-    if step.status in ("pending", "unknown"):
+    if step.status == "pending" or (step.status == "unknown" and code is None):
         code = None
     elif code is None and _NOT_RUN.match(output):
         # Whether any of it ran is unknown: it may have opened a duty, and cannot be shown to have closed one.

@@ -1,0 +1,193 @@
+"""Whether a result looks like a failure. This is a guess, so it only ever withholds credit for a success."""
+
+import re
+from functools import cache, lru_cache
+from types import SimpleNamespace
+from typing import Any
+
+from codeguard._core.errors import MalformedError
+from codeguard._core.values import simplify
+
+_DONE = (
+    r"(?:success(?:ful(?:ly)?)?|ok|sent|set|reset|found|read|wrote|written|(?:creat|updat|delet|remov|sav|resolv"
+    r"|clos|revok|disabl|enabl|archiv|purg|fil|stor|retriev|generat|configur|rotat|increas|chang|handl|clear|fix"
+    r"|add|logg|post|record|upload|export|list|fetch|open|refund|cancell?|clean|dismiss|verifi|retri|mark)ed)"
+)
+# Says that something went wrong, wherever it stands in a clause.
+_FAILED = (
+    r"fail(?:s|ed to)|errored|unsuccessful|timed[ -]out|went wrong|can(?:not|'t| not)|unable to|no such"
+    r"|(?:could|did|does|was|were)(?: not|n't)|(?:do not|don't) have|no longer (?:valid|available|exists)"
+    rf"|not (?:be(?:en)? )?(?:{_DONE}|allowed|permitted|authori[sz]ed|authenticated|available|valid|supported"
+    r"|implemented|acceptable|possible|processed|completed?|delivered|recognized|a valid|enough)"
+    r"|(?:is|are|has|have)n't|too (?:many|large|long)|bad (?:request|gateway|credentials)|try again"
+    r"|(?:connection|socket) (?:reset|closed|lost|hang)|broken pipe|segmentation fault|out of memory"
+    r"|(?:payment|authentication|authorization|login|permission|is|are) required|rate[ -]limit(?:ed| reached)"
+    r"|(?:token|session|key|card|credentials?|is|has|have) (?:expired|locked)|already (?:exists|in use)"
+    r"|no \w+(?: \w+)? (?:found|exists)|unknown (?:tool|user|command|host|id|order|account|customer)"
+    r"|(?:http(?:/[\d.]+)?|status(?: ?code)?|code|response|returned|responded with)\W{1,3}[45]\d\d"
+    r"|(?:exit(?:ed)?(?: with)?(?: code| status)?|return ?code)\W{1,3}0*[1-9]\d*|no space left|unprocessable"
+    r"|^[45]\d\d(?:$|(?=:)| gone| locked)|^(?:sorry|oops|false$|killed$|missing)"
+    r"|(?-i:E(?:CONN[A-Z]+|NOENT|ACCES|PERM|TIMEDOUT|PIPE))"
+)
+# Says so too, unless it only describes what a successful call dealt with: "Error report sent".
+_TROUBLE = (
+    r"\w*(?:error|exception)s?|err|errno|fail(?:ed|ures?)?|fault|fatal|panic|traceback|timeout|denied|declined"
+    r"|rejected|refused|forbidden|unauthori[sz]ed|unauthenticated|invalid|incorrect|insufficient|unavailable"
+    r"|unreachable|unsupported|exceeded|exhausted|throttled|aborted|crashed|bounced|conflict|mismatch|malformed"
+    r"|erreur|[eé]chec|fehler|fehlgeschlagen|erro|errore|ошибка"
+)
+_NONE = r"(?:errors?|exceptions?|fail(?:ed|ures?)|conflicts?|issues?|problems?|warnings?|matches|results)"
+
+
+@cache
+def _patterns() -> SimpleNamespace:
+    """Compiled at first use, which a check without results never reaches."""
+    sources = {
+        "harmless": rf"\b(?:no|0|zero|without(?: any)?) (?:\w+ )?{_NONE}(?: (?:were )?found)?|error-free"
+        rf"|{_NONE}\W{{1,3}}(?:0|none|null|false)\b|(?<=\w )(?:\"[^\"]*\"|'[^']*')(?= \w)"
+        r"|(?<!\S)(?:https?:|[\w.~-]*)[/@][\w./@-]*[a-z][\w./@-]*|\w+\.(?:log|txt|py|md|json|csv|html|js)\b",
+        "words": r"(?-i:(?<=[a-z])(?=[A-Z]))|_|</?(?!\w*(?:error|fault|returncode))[a-z!?][^<>]*>",
+        "clauses": r"[.;!,] | (?:but|however|though) | with (?=(?:\d+ )?(?:errors?|failures?)\b)",
+        "sign": rf"\b(?:(?P<failed>{_FAILED})|{_TROUBLE})\b|[❌✗✖]|错误|失败|失敗|エラー",
+        "done_before": rf"\b{_DONE}\b(?!.* (?:is|was|were|are|has|been) $)",
+        "done_after": r" (?!(?:while|when|during|in|on|at|for|from|occurred)\b)"
+        r"(?:(?:handling|logging|tracking|reporting|monitoring|setting) |(?!\w+ing )[\w#-]+ ){0,4}"
+        rf"{_DONE}(?:\W*$| (?:to|for|from|in|as|at|with|successfully)\b|:)",
+        "last_line": r"\W{0,3}(?:[\w.]*(?:error|exception)\b ?[:\[(]|(?:fatal|panic|fail(?:ed|ure))(?::|\W*$)"
+        r"|npm err|(?:process |command )?exit(?:ed with)? (?:code|status):? -?[1-9])|=+ [1-9]\d* failed"
+        r"|(?-i:FAILED )",
+    }
+    return SimpleNamespace(**{name: re.compile(source, re.IGNORECASE) for name, source in sources.items()})
+
+
+# What a record's keys mean, in lower case and without `_` or `-`.
+_KEYS = {
+    "error": "error errors err errormessage errormessages errormsg errmsg errorcode errcode errno errortype "
+    "errordescription errordetails usererrors validationerrors functionerror exception traceback fault "
+    "faultcode faultstring iserror haserror haserrors failed failure failures failurereason failurecode "
+    "stacktrace failuremessage timedout interrupted returncode exitcode exitstatus rc",
+    "success": "ok success succeeded successful issuccess isok",
+    "status": "status state outcome result conclusion statuscode httpstatus httpstatuscode httpcode "
+    "responsecode resultcode statustext",
+    "verdict": "verified valid passed approved authorized authenticated allowed accepted acknowledged "
+    "deleted revoked sent created updated done completed",
+    "code": "code type",
+    "content": "data response body output content structuredcontent payload value text results meta metadata "
+    "responsemetadata message msg detail details reason stdout",
+    "stderr": "stderr",
+    "incidental": "requestid traceid timestamp time headers jsonrpc path url documentationurl retryafter "
+    "annotations hint",
+}
+_ROLES = {key: role for role, keys in _KEYS.items() for key in keys.split()}
+_NOTHING = ("", "0", "none", "null", "false", "no", "ok", "success", "n/a", "no error", "no errors")
+
+
+def looks_failed(result: Any, depth: int = 0) -> bool:
+    """Reads text by its first and last lines, and records by the keys that APIs report a failure under."""
+    kind = type(result)
+    if result is None or kind is int or kind is float or depth > 8:
+        return False
+    if kind is str:
+        head = result.lstrip()[:2]
+        if head[:1] in ("{", "[") and (parsed := _parsed(result)) is not None:
+            return looks_failed(parsed, depth + 1)
+        text = result.strip()
+        first, _, rest = text[:240].partition("\n")
+        if head[:1] == "<" or first.endswith(":"):  # Markup or a heading: what it says comes after it.
+            first = f"{first} {rest}".replace("\n", " ")
+        return _says_failed(first) or ("\n" in text and _ends_failed(text))
+    if kind is dict:
+        return _record_failed(result, depth)
+    if kind is list:
+        return _list_failed(result, depth)
+    if kind is bool or isinstance(result, BaseException):
+        return result is not True
+    if isinstance(result, bytes):
+        return looks_failed(result.decode(errors="replace"), depth + 1)
+    try:
+        return looks_failed(simplify(result), depth + 1)
+    except MalformedError:  # An HTTP response, a finished process or the like.
+        names = ("status_code", "status", "returncode", "ok", "error")
+        return _record_failed({name: getattr(result, name, None) for name in names}, depth)
+
+
+def _parsed(text: str) -> Any:
+    """Frameworks hand over a structured result as JSON, or as its `str`."""
+    import json
+
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        import ast
+
+        try:
+            return ast.literal_eval(text.strip()) if len(text) < 100_000 else None
+        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            return None
+
+
+@lru_cache(maxsize=1024)
+def _says_failed(line: str) -> bool:
+    patterns = _patterns()
+    line = patterns.harmless.sub(" ", patterns.words.sub(" ", line.replace("\u2019", "'")))
+    for clause in patterns.clauses.split(line):
+        clause = clause.strip()
+        for sign in patterns.sign.finditer(clause):
+            before, after = clause[: sign.start()], clause[sign.end() :]
+            is_verb = sign["failed"] or (sign[0].lower() == "failed" and not after.strip("."))
+            if patterns.done_before.search(before) and (not is_verb or {*before} & {*":'\""}):
+                continue
+            if is_verb or not patterns.done_after.match(after):
+                return True
+    return False
+
+
+def _ends_failed(text: str) -> bool:
+    return _patterns().last_line.match(text.rstrip().rpartition("\n")[2][:240].strip()) is not None
+
+
+@lru_cache(maxsize=4096)
+def _role(key: object) -> str | None:
+    return _ROLES.get(str(key).lower().replace("_", "").replace("-", ""))
+
+
+def _record_failed(record: dict[Any, Any], depth: int) -> bool:
+    fields = [(role, value) for key, value in record.items() if (role := _role(key))]
+    # A record with keys of its own is a thing, such as a ticket, and its text is not about the call.
+    envelope = len(fields) == len(record)
+    for role, value in fields:
+        if role == "error":
+            failed = bool(value) and str(value)[:12].strip().lower() not in _NOTHING
+        elif role == "success" or (role == "verdict" and envelope):
+            failed = value in (False, "false", "False", "no")
+        elif role == "status" or (role == "code" and (envelope or "message" in record)):
+            failed = (
+                (400 <= value < 600 or value < 0) if type(value) is int else looks_failed(value, depth + 1)
+            )
+        elif role == "stderr":
+            failed = isinstance(value, str) and _ends_failed(value)
+        elif role == "content" and isinstance(value, str):
+            vouched = any(r == "success" or (r == "status" and v in ("ok", "success")) for r, v in fields)
+            failed = envelope and not vouched and looks_failed(value, depth + 1)
+        else:
+            failed = role == "content" and value is not False and looks_failed(value, depth + 1)
+        if failed:
+            return True
+    if not fields and len(record) == 1:  # A wrapper, named for what it holds.
+        (value,) = record.values()
+        return isinstance(value, dict) and looks_failed(value, depth + 1)
+    return False
+
+
+def _list_failed(items: list[Any], depth: int) -> bool:
+    """One failed part fails the whole, but a listing may well hold a failed thing."""
+    if len(items) == 2 and items[0] is False and isinstance(items[1], str):
+        return True
+    parts = [item for item in items if item is not None and not isinstance(item, int | float)]
+    for part in parts:
+        if isinstance(part, dict):
+            is_block = part.get("type") in ("text", "tool_result", "error")
+            flags = part if is_block else {k: v for k, v in part.items() if _role(k) in ("error", "success")}
+            if _record_failed(flags, depth + 1):
+                return True
+    return bool(parts) and all(looks_failed(part, depth + 1) for part in parts)

@@ -1,0 +1,163 @@
+import subprocess
+
+import httpx
+import pytest
+
+from codeguard import Guard, History, Step, load_trajectory
+
+POLICY = """Verify before a refund.
+
+```python check refund
+def check(action, context, history):
+    if not was_done(history, "verify"):
+        return deny("verify first")
+```
+
+Verify once.
+
+```python check verify
+def check(action, context, history):
+    if count_calls(history, "verify"):
+        return deny("once")
+```
+"""
+VERIFY, REFUND = {"tool": "verify", "args": {}}, {"tool": "refund", "args": {}}
+
+FAILURES = [
+    *"""Error: identity check failed
+403 Forbidden
+HTTP/1.1 500 Internal Server Error
+HTTP 429
+404
+Request timed out
+An error occurred (AccessDenied) when calling DeleteAccessKey
+Identity verification failed
+Sorry, we could not verify you.
+Something went wrong
+[ERROR] 2026-01-01 no route
+requests.exceptions.ConnectionError: HTTPSConnectionPool(host='x')
+Error executing tool verify: boom
+Error deleting archived file
+rm: cannot remove 'x': Permission denied
+bash: foo: command not found
+The key was not revoked
+Invalid API key
+Rate limit exceeded
+Completed with 2 errors
+Order 7 created, but the payment was declined
+Saved card was declined
+3 passed, 1 failed
+Command exited with code 2
+connect ECONNREFUSED 127.0.0.1:80
+PERMISSION_DENIED
+No user found
+<returncode>1</returncode>
+<tool_use_error>nope</tool_use_error>
+<html><head><title>502 Bad Gateway</title></head></html>
+<?xml version="1.0"?><Error><Code>NoSuchKey</Code></Error>
+{"error": {"code": -32000}}
+{'ok': False}""".splitlines(),
+    "Connecting\nfatal: repository is gone",
+    b"Unauthorized",
+    False,
+    (False, "no"),
+    (403, "Forbidden"),
+    {"statusCode": 403},
+    {"status": "403"},
+    {"status": "FAILED", "id": 7},
+    {"errors": [{"message": "not allowed"}], "data": None},
+    {"code": 401, "message": "who are you"},
+    {"detail": "Not Found"},
+    {"verified": False, "reason": "name"},
+    {"success": "false"},
+    {"result": {"data": {"ok": False}}},
+    {"data": {"deleteKey": {"userErrors": [{"field": "id"}]}}},
+    {"ResponseMetadata": {"HTTPStatusCode": 500}},
+    {"statusCode": 200, "body": '{"error": "x"}'},
+    {"exit_code": 1, "stdout": ""},
+    {"content": [{"type": "text", "text": "fine"}], "isError": True},
+    [{"type": "text", "text": "Started"}, {"type": "text", "text": '{"error": "x"}'}],
+    [{"id": 1, "ok": True}, {"id": 2, "ok": False}],
+    httpx.Response(503),
+    subprocess.CompletedProcess([], 1),
+    ValueError("no"),
+]
+SUCCESSES = [
+    *"""No errors found
+Completed without errors
+12 passed, 0 failed
+Errors: 0
+Error report sent
+Error handling guide saved to the wiki
+Fixed the error in line 3
+Created ticket: Error: cannot log in
+Ticket 7 "Payment failed" was closed
+Deleted 3 failed jobs
+500 rows updated
+Refunded $404
+Timeout set to 30s
+Unauthorized users removed
+Order cancelled
+Wrote /var/log/error.log
+HTTP/1.1 200 OK
+<returncode>0</returncode>""".splitlines(),
+    "service log\nERROR: disk full\nrecovered",
+    None,
+    True,
+    500,
+    [],
+    {"error": None, "errors": [], "status": 200},
+    {"errcode": 0, "errmsg": "ok"},
+    {"ok": True, "message": "Error: was the subject"},
+    {"id": 7, "title": "Error: no login", "body": "It failed"},
+    {"id": 7, "status": "cancelled", "amount": 500, "code": 404, "verified": False},
+    {"error_count": 0, "logs": [{"level": "error"}]},
+    [{"id": 1, "status": "failed"}, {"id": 2, "status": "paid"}],
+    {"content": [{"type": "text", "text": "Verified"}], "isError": False},
+    {"stdout": "done", "stderr": "warning: old", "returncode": 0},
+    httpx.Response(204),
+]
+
+
+def after(result, failed=None, **how):
+    run = Guard().run(POLICY, failed=failed)
+    assert run.check(VERIFY)
+    run.record(VERIFY, result, **how)
+    return run.history[0].status, run.check(REFUND).allowed, run.check(VERIFY).allowed
+
+
+@pytest.mark.parametrize("result", FAILURES, ids=str)
+def test_what_looks_like_a_failure_meets_no_prerequisite_and_frees_no_limit(result):
+    assert after(result) == ("unknown", False, False)
+    assert History([Step("verify", {}, result)])[0].status == "unknown"
+
+
+@pytest.mark.parametrize("result", SUCCESSES, ids=str)
+def test_a_success_may_mention_an_error(result):
+    assert after(result) == ("ok", True, False)
+
+
+@pytest.mark.parametrize(("result", "allowed"), [("403 Forbidden", False), ("200 OK", True)])
+def test_plain_histories_and_trajectories_are_read_alike(result, allowed):
+    messages = [
+        {"role": "assistant", "tool_calls": [{"id": "1", "function": {"name": "verify", "arguments": "{}"}}]},
+        {"role": "tool", "tool_call_id": "1", "content": result},
+    ]
+    for history in ([{**VERIFY, "result": result, "status": "ok"}], load_trajectory(messages)):
+        assert Guard().check(POLICY, REFUND, history=history).allowed is allowed
+
+
+def test_only_a_declared_failure_frees_a_limit():
+    freed, held = ("failed", False, True), ("unknown", False, False)
+    assert after(KeyError("x"), ["Error", LookupError]) == freed
+    assert after(ConnectionError("x"), ["Error", LookupError, lambda result: True]) == held
+    assert after([{"type": "text", "text": "No: x"}], "No:", error=True) == freed
+    assert after("fine", "No:", error=True) == held
+    assert after("No: x", "No:", ok=None) == held
+    assert after("fine", ok=False) == freed
+
+
+@pytest.mark.parametrize("failed", ["", 3, dict, ["Error", None]])
+def test_a_declaration_that_means_nothing_is_refused(failed):
+    with pytest.raises(ValueError, match="exception type"):
+        Guard().run(POLICY, failed=failed)
