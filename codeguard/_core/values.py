@@ -1,6 +1,8 @@
 """Plain data: JSON values, with decimals for fractions inside rules."""
 
 import json
+import re
+import unicodedata
 from collections.abc import Mapping
 from datetime import date, time
 from decimal import Decimal
@@ -161,6 +163,17 @@ def jsonable(value: Any, _depth: int = 0) -> Any:
     if isinstance(value, float) and not isfinite(value):
         return str(value)
     return value
+
+
+def normal(text: str) -> str:
+    """Text in the one form in which it is compared, NFC, where `o` with a combining mark is `ö`."""
+    if text.isascii():
+        return text
+    # Putting a run of marks in order takes quadratic time, and no language has a long one.
+    for run in re.findall(r"[^\w\x00-\u02ff]{200,}", text):
+        if "M" * 200 in "".join(unicodedata.category(character)[0] for character in run):
+            raise MalformedError("a text has 200 or more combining marks in a row")
+    return unicodedata.normalize("NFC", text)
 
 
 def brief(value: Any, width: int = 60) -> str:

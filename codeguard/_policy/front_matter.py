@@ -61,8 +61,11 @@ def split(text: str, name: str) -> Parts:
     return parts
 
 
-def read_settings(parts: Parts, name: str, folder: Path | None) -> dict[str, Any]:
-    """The keywords for `Policy` that the front matter gives."""
+def read_settings(parts: Parts, name: str, files: list[Path]) -> dict[str, Any]:
+    """The keywords for `Policy` that the front matter gives.
+
+    `files` starts with the policy's own file, if it has one, and gains each other file that is read.
+    """
     if not parts.yaml.strip():
         return {}
     first = parts.opening.count("\n") + 1
@@ -88,13 +91,13 @@ def read_settings(parts: Parts, name: str, folder: Path | None) -> dict[str, Any
         if value is None:
             continue
         if key == "tools":
-            value = _tools(value, where, places, folder)
+            value = _tools(value, where, places, files)
         elif key in ("context_schema", "state_schema"):
             value = object_schema(
-                read_data(_file(value, where, folder)) if isinstance(value, str) else value, f"{where}: {key}"
+                read_data(_file(value, where, files)) if isinstance(value, str) else value, f"{where}: {key}"
             )
         elif key == "examples":
-            value = _examples(value, where, places, folder)
+            value = _examples(value, where, places, files)
         elif key == "shadow" and isinstance(value, str):
             value = YES_NO.get(value.lower(), value)
         check_option(key, value, where)
@@ -109,21 +112,23 @@ def check_option(key: str, value: Any, where: str) -> None:
         raise PolicyError(f"{where}: `shadow` is true or false, not {value!r}.")
 
 
-def _file(name: str, where: str, folder: Path | None) -> Path:
-    if folder is None:
+def _file(name: str, where: str, files: list[Path]) -> Path:
+    if not files:
         raise PolicyError(f"{where}: only a policy file can refer to {name!r}. Use Policy.load(path).")
-    if not (folder / name).is_file():
-        raise PolicyError(f"{where}: there is no file {folder / name}. Text here names a JSON or YAML file.")
-    return folder / name
+    path = files[0].parent / name
+    if not path.is_file():
+        raise PolicyError(f"{where}: there is no file {path}. Text here names a JSON or YAML file.")
+    files.append(path)
+    return path
 
 
-def _tools(value: Any, where: str, places: Mapping[int, str], folder: Path | None) -> tuple[Tool, ...]:
+def _tools(value: Any, where: str, places: Mapping[int, str], files: list[Path]) -> tuple[Tool, ...]:
     tools: list[Any] = []
     if isinstance(value, dict):
         return parse_tools(value, where, places)
     for item in value if isinstance(value, list) else [value]:
         if isinstance(item, str):
-            path = _file(item, where, folder)
+            path = _file(item, where, files)
             found = parse_tools(read_data(path), str(path))
             if not found:
                 raise PolicyError(f"{path}: there is no tool in this file.")
@@ -133,11 +138,11 @@ def _tools(value: Any, where: str, places: Mapping[int, str], folder: Path | Non
     return parse_tools(tools, where, places)
 
 
-def _examples(value: Any, where: str, places: Mapping[int, str], folder: Path | None) -> list[Case]:
+def _examples(value: Any, where: str, places: Mapping[int, str], files: list[Path]) -> list[Case]:
     cases: list[Case] = []
     for item in value if isinstance(value, list) else [value]:
         if isinstance(item, str):
-            cases += load_cases(_file(item, where, folder))
+            cases += load_cases(_file(item, where, files))
         else:
             cases.append(parse_case(item, places.get(id(item), where)))
     return cases

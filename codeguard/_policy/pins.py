@@ -30,9 +30,9 @@ _FILLER = {
 
 def pinned_rules(policy: Policy) -> tuple[Rule, ...]:
     """One rule for each block of pinned code."""
-    taken = {sentence.id for sentence in policy._sentences if sentence.id}
+    taken = {sentence.id for sentence in policy.sentences if sentence.id}
     rules = []
-    for _, group in groupby((s for s in policy._sentences if s.pin), lambda sentence: sentence.block):
+    for _, group in groupby((s for s in policy.sentences if s.pin), lambda sentence: sentence.block):
         sentences = list(group)
         first = sentences[0]
         assert first.pin
@@ -56,7 +56,7 @@ def pinned_rules(policy: Policy) -> tuple[Rule, ...]:
 
 def needs_model(policy: Policy) -> bool:
     """Whether some sentence, headings aside, is neither pinned nor waived."""
-    return any(s.kind != "heading" and not s.pin and not s.waiver for s in policy._sentences)
+    return any(s.kind != "heading" and not s.pin and not s.waiver for s in policy.sentences)
 
 
 def rule_id(text: str, taken: Collection[str] = ()) -> str:

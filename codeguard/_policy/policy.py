@@ -53,8 +53,11 @@ class Policy:
     toolboxes: tuple[Any, ...]
     other_tools: Literal["deny", "allow"]
     shadow: bool
-    _sentences: tuple[Sentence, ...]
-    _hashes: Mapping[str, str]
+    # Every file that was read to make it, by absolute path: its own first, then those that it names.
+    files: tuple[Path, ...]
+    sentences: tuple[Sentence, ...]
+    # What a compile depends on, as hashes of the "policy", the "schemas" and the "examples".
+    hashes: Mapping[str, str]
 
     def __init__(
         self,
@@ -91,16 +94,15 @@ class Policy:
         self._read(unix_lines(text), "policy", None, {key: value for key, value in given.items() if value})
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> "Policy":
-        """Read a policy file: Markdown or plain text, under optional YAML front matter."""
+    def load(cls, path: str | os.PathLike[str], *, text: str | None = None) -> "Policy":
+        """Read a policy file: Markdown or plain text, under optional YAML front matter.
+
+        With `text`, read that as if the file held it.
+        """
         if str(path).endswith(".compiled.py"):
             raise PolicyError(f"{path}: this is a compiled file. Name the policy that stands beside it.")
-        return cls._from_file(read_text(path, POLICY_BYTES), Path(path))
-
-    @classmethod
-    def _from_file(cls, text: str, path: Path) -> "Policy":
         policy = cls.__new__(cls)
-        policy._read(text, str(path), path, {})
+        policy._read(read_text(path, POLICY_BYTES) if text is None else text, str(path), Path(path), {})
         return policy
 
     def with_tools(self, tools: Iterable[Any]) -> "Policy":
@@ -111,7 +113,8 @@ class Policy:
 
     def _read(self, text: str, name: str, path: Path | None, given: dict[str, Any]) -> None:
         parts = front_matter.split(text, name)
-        settings = front_matter.read_settings(parts, name, path.parent if path else None)
+        files = [path] if path else []
+        settings = front_matter.read_settings(parts, name, files)
         if twice := settings.keys() & given.keys():
             raise PolicyError(
                 f"{name}: `{min(twice)}` is given both in front matter and as a keyword. Keep one."
@@ -121,6 +124,7 @@ class Policy:
             text=parts.body,
             path=path.absolute() if path else None,
             name=name,
+            files=tuple(dict.fromkeys(file.absolute() for file in files)),
             context_schema=settings.get("context_schema"),
             state_schema=settings.get("state_schema"),
             examples=settings.get("examples", ()),
@@ -130,13 +134,13 @@ class Policy:
             ),
             other_tools=settings.get("other_tools", "deny"),
             shadow=settings.get("shadow", False),
-            _sentences=read_sentences(parts.body, name, "".join(parts[:3]).count("\n") + 1),
+            sentences=read_sentences(parts.body, name, "".join(parts[:3]).count("\n") + 1),
         )
         self._set_tools(settings.get("tools", ()))
 
     def _set_tools(self, tools: tuple[Tool, ...], also_known: tuple[Tool, ...] = ()) -> None:
         known = dict.fromkeys(tool.name for tool in (*tools, *also_known))
-        for sentence in self._sentences if tools else ():
+        for sentence in self.sentences if tools else ():
             for name in (sentence.pin and sentence.pin.tools) or ():
                 if name not in known:
                     raise PolicyError(
@@ -146,11 +150,19 @@ class Policy:
         examples = with_booleans(self.examples, tools, self.context_schema)
         schemas = {tool.name: [tool.description, tool.parameters] for tool in tools}
         hashes = {
-            "policy": _hash([_meaning(sentence) for sentence in self._sentences]),
+            "policy": _hash([_meaning(sentence) for sentence in self.sentences]),
             "schemas": _hash([schemas, self.context_schema, self.state_schema, self.other_tools]),
             "examples": _hash([{**case_data(case), "why": ""} for case in examples]),
         }
-        vars(self).update(tools=tools, examples=examples, _hashes=hashes)
+        vars(self).update(tools=tools, examples=examples, hashes=hashes)
+
+    @property
+    def _sentences(self) -> tuple[Sentence, ...]:
+        return self.sentences
+
+    @property
+    def _hashes(self) -> Mapping[str, str]:
+        return self.hashes
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError("a Policy cannot be changed; make a new one")

@@ -36,7 +36,7 @@ def _extended(path: Path, cases: Sequence[Case]) -> bytes:
     text = decode(data, str(path))
     encoding = encoding_of(data, str(path))
     raw = data.decode(encoding)
-    before = Policy._from_file(text, path)
+    before = Policy.load(path, text=text)
     newline = found[0] if (found := _LINE_END.search(raw)) else "\n"
     try:
         for start, end, insertion in reversed(_edits(text, str(path), cases, encoding)):
@@ -45,10 +45,10 @@ def _extended(path: Path, cases: Sequence[Case]) -> bytes:
                 + insertion.replace("\n", newline)
                 + raw[_offset(raw, text, end) :]
             )
-        after = Policy._from_file(unix_lines(raw), path)
+        after = Policy.load(path, text=unix_lines(raw))
     except (PolicyError, yaml.YAMLError):
         after = before
-    same = all(after._hashes[key] == before._hashes[key] for key in ("policy", "schemas"))
+    same = all(after.hashes[key] == before.hashes[key] for key in ("policy", "schemas"))
     same = same and after.toolboxes == before.toolboxes and after.shadow == before.shadow
     if not same or _data(after.examples) != _data((*before.examples, *cases)):
         raise PolicyError("its front matter is laid out in a way that cannot be extended safely.")

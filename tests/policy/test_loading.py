@@ -64,7 +64,7 @@ def load(tmp_path, content):
     ids=range(15),
 )
 def test_a_policy_means_the_same_however_it_was_saved(tmp_path, content):
-    assert load(tmp_path, content)._hashes == load(tmp_path, FILE)._hashes
+    assert load(tmp_path, content).hashes == load(tmp_path, FILE).hashes
 
 
 @pytest.mark.parametrize(
@@ -72,7 +72,7 @@ def test_a_policy_means_the_same_however_it_was_saved(tmp_path, content):
     [("500", "600", "policy"), ("SE]", "DK]", "schemas"), ('"deny"', "allow", "examples")],
 )
 def test_a_change_of_meaning_changes_its_hash_alone(tmp_path, old, new, changed):
-    before, after = load(tmp_path, FILE)._hashes, load(tmp_path, FILE.replace(old, new))._hashes
+    before, after = load(tmp_path, FILE).hashes, load(tmp_path, FILE.replace(old, new)).hashes
     assert [key for key in before if before[key] != after[key]] == [changed]
 
 
@@ -81,7 +81,7 @@ def test_no_is_norway_for_a_string_and_false_for_a_boolean(tmp_path):
     assert policy.examples[0].action["args"] == {"country": "NO", "insured": False}
     assert policy.tools[0].parameters["properties"]["insured"]["default"] is False
     assert policy.examples[0].where.endswith("policy.md:10")
-    assert policy._sentences[1].line == 15
+    assert policy.sentences[1].line == 15
 
 
 @pytest.mark.parametrize(
@@ -103,7 +103,7 @@ def test_a_binary_file_is_refused(tmp_path):
 
 
 def test_a_policy_may_reach_the_size_limit_but_not_pass_it(tmp_path):
-    assert load(tmp_path, "No cash.".ljust(POLICY_BYTES))._sentences
+    assert load(tmp_path, "No cash.".ljust(POLICY_BYTES)).sentences
     with pytest.raises(PolicyError, match="larger than the limit"):
         load(tmp_path, "No cash.".ljust(POLICY_BYTES + 1))
     with pytest.raises(PolicyError, match="larger than the limit"):
@@ -150,6 +150,7 @@ def test_front_matter_may_name_files_beside_the_policy(tmp_path):
     assert [tool.name for tool in policy.tools] == ["pay", "ping"]
     assert list(policy.context_schema["properties"]) == ["role"]
     assert policy.examples[0].where.endswith("cases.yaml:1")
+    assert [file.name for file in policy.files] == ["policy.md", "tools.json", "context.yaml", "cases.yaml"]
 
 
 def test_a_policy_cannot_be_changed_through_itself_or_its_inputs():
@@ -164,9 +165,9 @@ def test_a_policy_cannot_be_changed_through_itself_or_its_inputs():
 def test_with_tools_keeps_all_but_the_tools(tmp_path):
     policy = load(tmp_path, FILE)
     other = policy.with_tools([{"name": "pay", "parameters": SCHEMA}])
-    assert (other.path, other._sentences, other.tools[0].name) == (policy.path, policy._sentences, "pay")
+    assert (other.path, other.sentences, other.tools[0].name) == (policy.path, policy.sentences, "pay")
     assert policy.tools[0].name == "ship"
-    assert other._hashes["schemas"] != policy._hashes["schemas"]
+    assert other.hashes["schemas"] != policy.hashes["schemas"]
 
 
 def test_a_missing_file_raises(tmp_path):
@@ -343,7 +344,7 @@ def test_an_empty_case_file_is_an_error(tmp_path):
 
 def test_format_1_policies_and_case_files_still_load():
     policy = Policy.load(FORMATS / "policy-v1.md")
-    assert [sentence.id for sentence in policy._sentences if sentence.pin] == ["cap", "approval"]
+    assert [sentence.id for sentence in policy.sentences if sentence.pin] == ["cap", "approval"]
     assert [case.expect for case in load_cases(FORMATS / "cases-v1.yaml")] == ["allow", "escalate", "allow"]
     assert "format: 1" in read_text(policy.path)
 

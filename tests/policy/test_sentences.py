@@ -12,7 +12,7 @@ PIN = f"```python check\n{CODE}```\n"
 
 
 def texts(text):
-    return [sentence.text for sentence in Policy(text)._sentences]
+    return [sentence.text for sentence in Policy(text).sentences]
 
 
 @pytest.mark.parametrize(
@@ -44,8 +44,8 @@ def test_text_is_cut_into_verbatim_sentences(text, expected):
 )
 def test_every_style_of_list_gives_the_same_policy(marker):
     policy = Policy(f"Refuse these:\n{marker} big refunds\n{marker} gift cards")
-    assert [(s.text, s.under) for s in policy._sentences[1:]] == [("big refunds", (0,)), ("gift cards", (0,))]
-    assert policy._hashes == Policy("Refuse these:\n\n- big refunds\n\n- gift cards\n")._hashes
+    assert [(s.text, s.under) for s in policy.sentences[1:]] == [("big refunds", (0,)), ("gift cards", (0,))]
+    assert policy.hashes == Policy("Refuse these:\n\n- big refunds\n\n- gift cards\n").hashes
 
 
 def test_sentences_know_their_lines_and_what_they_stand_under():
@@ -53,7 +53,7 @@ def test_sentences_know_their_lines_and_what_they_stand_under():
         "# Shop\n\n## Refunds\n\n1. Refuse when:\n(a) it is\n    late;\n(b) it is big.\n2. Be fair.\n"
         "Drafts are fine.\n\n## Cards\n\n- No cards\n  - not even small ones\n- No cash\n"
     )
-    assert [(s.text, s.line, s.end_line, s.under) for s in policy._sentences] == [
+    assert [(s.text, s.line, s.end_line, s.under) for s in policy.sentences] == [
         ("Shop", 1, 1, ()),
         ("Refunds", 3, 3, (0,)),
         ("Refuse when:", 5, 5, (0, 1)),
@@ -66,12 +66,12 @@ def test_sentences_know_their_lines_and_what_they_stand_under():
         ("not even small ones", 15, 15, (0, 7, 8)),
         ("No cash", 16, 16, (0, 7)),
     ]
-    assert [s.label for s in policy._sentences if s.label] == ["1.", "(a)", "(b)", "2."]
+    assert [s.label for s in policy.sentences if s.label] == ["1.", "(a)", "(b)", "2."]
 
 
 def test_a_table_is_one_sentence_under_its_introduction():
     table = "| Tier | Cap |\n|---|---|\n| Gold. Plus | 900 |"
-    _, sentence = Policy(f"Caps by tier:\n\n{table}\n")._sentences
+    _, sentence = Policy(f"Caps by tier:\n\n{table}\n").sentences
     assert (sentence.kind, sentence.text, sentence.under, sentence.end_line) == ("table", table, (0,), 5)
 
 
@@ -93,7 +93,7 @@ def test_text_that_a_renderer_would_hide_still_has_to_be_accounted_for(extra):
     assert not needs_model(Policy(f"# Title\n\nNo refunds.\n{PIN}"))
     policy = Policy(f"# Title\n\nNo refunds.\n{PIN}\n{extra}\n")
     assert needs_model(policy)
-    assert any("Never pay Eve" in s.text and s.kind != "heading" for s in policy._sentences)
+    assert any("Never pay Eve" in s.text and s.kind != "heading" for s in policy.sentences)
 
 
 LAYOUT = [
@@ -131,24 +131,24 @@ def test_no_word_vanishes_whatever_the_layout(parts):
 def test_a_mark_covers_only_the_sentence_that_it_ends():
     first, second, third = Policy(
         "No cash {#cash}. Be kind. {waive: tone. Really} No cards. {shadow}"
-    )._sentences
+    ).sentences
     assert (first.text, first.id, first.waiver, first.shadow) == ("No cash.", "cash", None, False)
     assert (second.text, second.id, second.waiver, second.shadow) == ("Be kind.", None, "tone. Really", False)
     assert (third.text, third.waiver, third.shadow) == ("No cards.", None, True)
 
 
 def test_a_waiver_does_not_reach_back_over_an_abbreviation():
-    first, second = Policy("Never ship to the U.S. Be kind. {waive: tone}")._sentences
+    first, second = Policy("Never ship to the U.S. Be kind. {waive: tone}").sentences
     assert (first.waiver, second.waiver) == (None, "tone")
 
 
 def test_a_waiver_on_a_heading_covers_its_section_and_no_other():
     policy = Policy("# Tone {waive: style}\n\nBe kind:\n- smile\n\n# Money\n\nNo cash.")
-    assert [s.waiver for s in policy._sentences] == ["style", "style", "style", None, None]
+    assert [s.waiver for s in policy.sentences] == ["style", "style", "style", None, None]
 
 
 def test_a_mark_on_its_own_line_covers_the_table_above():
-    (table,) = Policy("| a | b |\n|---|---|\n| 1 | 2 |\n{#caps}\n")._sentences
+    (table,) = Policy("| a | b |\n|---|---|\n| 1 | 2 |\n{#caps}\n").sentences
     assert table.id == "caps"
 
 
