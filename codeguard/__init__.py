@@ -23,6 +23,7 @@ _HOMES = {
     "Step": "_core.history",
     "StoreError": "_core.errors",
     "Verdict": "_core.verdict",
+    "find_secrets": "_core.secrets",
     "load_trajectory": "_files.trajectories",
     "snapshot": "_state",
     "toolbox": "_core.toolbox",
@@ -39,6 +40,7 @@ if TYPE_CHECKING:
     from codeguard._core.history import History as History
     from codeguard._core.history import Message as Message
     from codeguard._core.history import Step as Step
+    from codeguard._core.secrets import find_secrets as find_secrets
     from codeguard._core.toolbox import toolbox as toolbox
     from codeguard._core.verdict import Obligation as Obligation
     from codeguard._core.verdict import Reason as Reason

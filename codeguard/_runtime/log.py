@@ -14,7 +14,7 @@ from codeguard._core.errors import MalformedError, StoreError
 from codeguard._core.history import as_entries, as_history
 from codeguard._core.values import jsonable
 from codeguard._core.verdict import Report, Verdict, describe
-from codeguard._runtime.redaction import SECRET_NAMES, Redaction
+from codeguard._runtime.redaction import Redaction
 
 if TYPE_CHECKING:
     from codeguard._loading import Program
@@ -45,7 +45,7 @@ class DecisionLog:
         elif not (to is None or callable(to) or hasattr(to, "write")):
             raise TypeError(f"a log is a path, an open text file or a function, not {type(to).__name__}")
         self._to: Any = to
-        self._names = (*SECRET_NAMES, *([redact] if isinstance(redact, str) else redact))
+        self._names = [redact] if isinstance(redact, str) else list(redact)
         self._lock = threading.Lock()
 
     def _write(
@@ -95,11 +95,12 @@ class DecisionLog:
             for key, value in place.items()
             if key in _DATA or (key == "action" and isinstance(value, str))
         ]
-        redaction = Redaction(self._names, [{key: place[key]} for place, key in slots])
-        if redaction:
+        redaction = Redaction(self._names)
+        redaction.learn(redaction.find([{key: place[key]} for place, key in slots]))
+        if redaction.marks:
             for place, key in slots:
                 (place[key],) = redaction.apply({key: place[key]}).values()
-        return record | {"redacted": bool(redaction)}
+        return record | {"redacted": bool(redaction.marks)}
 
     def _send(self, record: dict[str, Any]) -> None:
         if isinstance(self._to, Path):

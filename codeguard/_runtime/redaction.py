@@ -1,35 +1,22 @@
-"""Takes secrets out of a log record, and keeps the record fit to be replayed."""
+"""Takes secrets out of what is logged, and keeps it fit to be replayed."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from functools import lru_cache
 from typing import Any
 
-SECRET_NAMES = (
-    *(
-        "password",
-        "passwd",
-        "passphrase",
-        "secret",
-        "token",
-        "api_key",
-        "apikey",
-        "access_key",
-        "private_key",
-    ),
-    *("secret_key", "authorization", "cookie", "credentials", "card_number", "cvv", "cvc", "ssn"),
-)
-_SECRET_TEXT = re.compile(
-    r"(-----BEGIN [A-Z ]*PRIVATE KEY-----[^-]*(?:-----END [A-Z ]*-----)?)"
-    r"|\b((?:sk-|[sr]k_live_|gh[pousr]_|github_pat_|xox[abps]-|AKIA|AIza)[\w-]{16,})"
-    r"|\b(eyJ[\w-]{8,2000}\.[\w-]{8,}\.[\w-]*)"
-    r"|\bBearer ([\w.~+/=-]{8,})"
-    r"|://[^\s/:@]{0,200}:([^\s/@]{1,200})@"
-    r"""|(?i:password|passwd|secret|token|api[_-]?key)(?:["']?\s{0,3}[:=]\s{0,3}| is (?=["']))"""
-    r"""(?:"([^"\n]{3,200})"|'([^'\n]{3,200})'|([^\s"',;&]{4,}))"""
+from codeguard._core.secret_forms import HARMLESS_NAME
+from codeguard._core.secrets import Secret, suspects
+
+# Whatever stands in a field whose name ends so is hidden, however harmless it looks.
+_SECRET_NAME = re.compile(
+    r"(?:(?:pass_?(?:word|wd|phrase)|secret|(?:api|access|private|secret)_?key|cookie|credential|card_?number)s?"
+    r"|token|(?:api|access|auth|refresh)_?tokens|authorization|_(?:pwd|pass|cvv|cvc|ssn))$"
 )
 # A shorter value is hidden in its own field, but not looked for in other text.
 _SHORTEST_SOUGHT = 3
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_WORD = re.compile(r"\w")
 
 
 @lru_cache(maxsize=4096)
@@ -38,59 +25,91 @@ def _words(name: str) -> str:
     return "_" + "_".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()))
 
 
+@lru_cache(maxsize=4096)
+def _is_secret(name: str) -> bool:
+    return bool(_SECRET_NAME.search(_words(name))) and not HARMLESS_NAME.search(name)
+
+
 class Redaction:
-    """The secrets of one record. Equal secrets get equal marks, so rules that compare them still agree."""
+    """The secrets of one conversation. Equal secrets get equal marks, so rules that compare them agree."""
 
-    def __init__(self, names: Collection[str], data: Any) -> None:
+    def __init__(self, names: Collection[str]) -> None:
         self._endings = tuple(map(_words, names))
-        self._marks: dict[str, str] = {}
-        self._collect(data, "", False)
-        sought = sorted(
-            (text for text in self._marks if len(text) >= _SHORTEST_SOUGHT), key=len, reverse=True
-        )
-        # A short secret, such as a PIN, is not sought inside longer words and numbers.
-        forms = (re.escape(text) if len(text) >= 8 else rf"(?<!\w){re.escape(text)}(?!\w)" for text in sought)
-        self._pattern = re.compile("|".join(forms)) if sought else None
+        self.marks: dict[str, str] = {}
+        # What the detector found may touch other letters, as a password does after `-p`.
+        self._anywhere: set[str] = set()
+        # Each searches for some of the secrets at once. They halve in size, so that few are ever rebuilt.
+        self._searches: list[tuple[list[str], Any]] = []
 
-    def __bool__(self) -> bool:
-        return bool(self._marks)
+    def find(self, value: Any) -> list[Secret]:
+        """What is to be hidden in JSON values."""
+        return [*suspects(value), *self._named(value, "", False)]
 
-    def _collect(self, value: Any, path: str, secret: bool) -> None:
+    def _named(self, value: Any, path: str, secret: bool) -> Iterator[Secret]:
         if isinstance(value, dict):
             for key, item in value.items():
-                inner = path + _words(key[-200:])
-                self._collect(item, inner, secret or inner.endswith(self._endings))
+                yield from self._named(item, *self._enter(path, secret, key, item))
         elif isinstance(value, list):
             for item in value:
-                self._collect(item, path, secret)
+                yield from self._named(item, path, secret)
         elif secret and not isinstance(value, bool | None) and value != "":
-            self._mark(str(value))
-        elif isinstance(value, str):
-            for match in _SECRET_TEXT.finditer(value):
-                self._mark(match[match.lastindex or 0])
+            yield Secret("", str(value))
 
-    def _mark(self, text: str) -> None:
-        mark = self._marks.setdefault(text, f"[redacted {len(self._marks) + 1}]")
-        # Messages often quote a value, which changes its backslashes.
-        self._marks.setdefault(repr(text)[1:-1], mark)
+    def _enter(self, path: str, secret: bool, key: str, item: Any) -> tuple[str, bool]:
+        path += _words(key[-200:])
+        folder = key.lower() == "pwd" and isinstance(item, str) and item.startswith("/")
+        return path, secret or path.endswith(self._endings) or (_is_secret(key[-200:]) and not folder)
+
+    def learn(self, secrets: list[Secret]) -> list[str]:
+        """Hide these from now on. Returns the texts that are new."""
+        new = []
+        for kind, text in sorted(secrets, key=lambda secret: not secret.kind):
+            mark = self.marks.get(text) or f"[redacted {len(self.marks) + 1}{kind and ': '}{kind}]"
+            self._anywhere.update([text] if kind else ())
+            # Messages often quote a value, which changes its backslashes.
+            for form in (text, repr(text)[1:-1]):
+                if form not in self.marks:
+                    self.marks[form] = mark
+                    new += [form] * (len(form) >= _SHORTEST_SOUGHT)
+        if sought := new:
+            from ahocorasick_rs import AhoCorasick, Implementation
+
+            while self._searches and len(self._searches[-1][0]) < 2 * len(sought):
+                sought = self._searches.pop()[0] + sought
+            texts = [_SURROGATE.sub("?", text) for text in sought]
+            self._searches.append((sought, AhoCorasick(texts, implementation=Implementation.ContiguousNFA)))
+        return new
 
     def apply(self, value: Any, path: str = "", secret: bool = False) -> Any:
-        """A copy of some of the data, with the secrets replaced wherever they stand."""
-        if not self._marks:
+        """JSON values with the secrets replaced wherever they stand."""
+        if not self.marks or isinstance(value, bool | None):
             return value
         if isinstance(value, dict):
-            paths = {key: path + _words(key[-200:]) for key in value}
             return {
-                self._text(key): self.apply(item, paths[key], secret or paths[key].endswith(self._endings))
+                self.text(key): self.apply(item, *self._enter(path, secret, key, item))
                 for key, item in value.items()
             }
         if isinstance(value, list):
             return [self.apply(item, path, secret) for item in value]
-        if isinstance(value, bool | None):
-            return value
-        if str(value) in self._marks and (secret or len(str(value)) >= _SHORTEST_SOUGHT):
-            return self._marks[str(value)]
-        return self._text(value) if isinstance(value, str) else value
+        if str(value) in self.marks and (secret or len(str(value)) >= _SHORTEST_SOUGHT):
+            return self.marks[str(value)]
+        return self.text(value) if isinstance(value, str) else value
 
-    def _text(self, text: str) -> str:
-        return text if self._pattern is None else self._pattern.sub(lambda match: self._marks[match[0]], text)
+    def text(self, text: str) -> str:
+        """The text with a mark for each secret in it."""
+        plain = text if text.isascii() else _SURROGATE.sub("?", text)
+        places = [
+            (start, -end, sought[index])
+            for sought, search in self._searches
+            for index, start, end in search.find_matches_as_indexes(plain, overlapping=True)
+            # A short secret, such as a PIN, is not sought inside longer words and numbers.
+            if end - start >= 8
+            or sought[index] in self._anywhere
+            or not _WORD.search(text[max(start - 1, 0) : start] + text[end : end + 1])
+        ]
+        parts, at = [], 0
+        for start, end, secret in sorted(places):
+            if -end > at:
+                parts += text[at:start], self.marks[secret]
+                at = -end
+        return "".join(parts) + text[at:]

@@ -1,9 +1,10 @@
 """Hosts, mail recipients and secrets in text. Nothing here resolves a name or opens a connection."""
 
+import re
 from pathlib import Path
 from typing import Any, TypedDict
 
-from codeguard import toolbox
+from codeguard import find_secrets, toolbox
 
 from . import _hosts, _mail, _text
 
@@ -116,7 +117,7 @@ def secrets_in_text(text: Any) -> list[str]:
     Finds private keys, well-known API keys and tokens, and labelled passwords, also when URL- or
     base64-encoded. Returns names such as "GitHub token", never the secret, so they are safe in a message.
     """
-    return _text.secret_kinds(text)
+    return sorted({secret.kind for secret in find_secrets(text)} - {"card number"})
 
 
 def card_numbers_in_text(text: Any) -> list[str]:
@@ -124,7 +125,11 @@ def card_numbers_in_text(text: Any) -> list[str]:
 
     A number counts if it has an issuer's prefix and length and passes the Luhn check, however it is grouped.
     """
-    return _text.card_numbers(text)
+    cards = [secret.text for secret in find_secrets(text) if secret.kind == "card number"]
+    # A disguised card is listed twice, and only its decoded form is plain digits. The log's mark has none.
+    numbers = [re.sub(r"\D", "", card) for card in cards if re.fullmatch(r"[0-9\s._+-]+", card, re.A)]
+    masked = ["*" * (len(digits) - 4) + digits[-4:] for digits in numbers]
+    return list(dict.fromkeys(masked or ["*" * 16 for _ in cards]))
 
 
 web = toolbox(
