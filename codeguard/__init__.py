@@ -11,6 +11,7 @@ _HOMES = {
     "DecisionLog": "_runtime.log",
     "Guard": "_guard",
     "History": "_core.history",
+    "MalformedError": "_core.errors",
     "Message": "_core.history",
     "ModelError": "_core.errors",
     "Obligation": "_core.verdict",
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
     from codeguard._core.action import Action as Action
     from codeguard._core.errors import CodeguardError as CodeguardError
     from codeguard._core.errors import CompileError as CompileError
+    from codeguard._core.errors import MalformedError as MalformedError
     from codeguard._core.errors import ModelError as ModelError
     from codeguard._core.errors import PolicyError as PolicyError
     from codeguard._core.errors import Refuse as Refuse

@@ -2,22 +2,23 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cached_property
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Literal
 
+from codeguard._checker import Checker
 from codeguard._core.errors import PolicyError
 from codeguard._core.rules import CompiledPolicy, Usage
-from codeguard._core.toolbox import load_toolboxes
-from codeguard._core.verdict import Report, Verdict, describe, undecided
-from codeguard._loading import Options, Program
+from codeguard._core.verdict import Report, Verdict
+from codeguard._core.waiting import off_loop
+from codeguard._loading import Loader, Options
 from codeguard._loading.cache import log as logger
 from codeguard._models import Model, ModelSpec, resolve_model
 from codeguard._policy import Policy, as_policy
-from codeguard._runtime.calls import off_loop
+from codeguard._runtime.toolboxes import load_toolboxes
 
 if TYPE_CHECKING:
     from codeguard._runs import Run
+    from codeguard._runs.store import Store
     from codeguard._runtime.log import DecisionLog
 
 PolicyLike = str | os.PathLike[str] | Policy
@@ -75,25 +76,27 @@ class Guard:
             raise ValueError("neighbours cannot be negative")
         several = isinstance(toolboxes, Iterable) and not isinstance(toolboxes, str | Mapping)
         self._toolboxes = tuple(toolboxes) if several else (toolboxes,)
-        self._writer = resolve_model(model)
+        self.model = resolve_model(model)
         self._judge: Model | None = None if judge is None else resolve_model(judge)
+        self.frozen = bool(frozen)
         self._options = Options(
-            self._writer, memory, neighbours, mode == "per_action", frozen, isolation, shadow
+            self.model, memory, neighbours, mode == "per_action", frozen, isolation, shadow
         )
         self._store_spec = store
+        self._store: Store | None = None
         self._log: DecisionLog | None = None
         if log is not None:
             from codeguard._runtime.log import open_log
 
             self._log = open_log(log)
-        self._programs: dict[Any, Program] = {}
+        self._loaded: dict[Any, Checker] = {}
         self._lock = threading.RLock()
 
     @property
     def usage(self) -> Usage:
         """What this guard's models have been asked for: `calls`, `input_tokens`, `output_tokens`, `cost`."""
-        own_judge = self._judge is not None and self._judge is not self._writer
-        return self._writer.usage + self._judge.usage if self._judge and own_judge else self._writer.usage
+        own_judge = self._judge is not None and self._judge is not self.model
+        return self.model.usage + self._judge.usage if self._judge and own_judge else self.model.usage
 
     def check(
         self,
@@ -109,29 +112,20 @@ class Guard:
         Whatever keeps the guard from deciding gives `deny` with `error`. Only a policy that cannot be
         read, or a toolbox that cannot be loaded, raises `PolicyError`.
         """
-        program = (type(policy) in _OWN_KEYS and self._programs.get(policy)) or self._prepare(policy)
-        if self._log is None:
-            return program.check(action, context, history)
-        if isinstance(history, Iterator):
-            history = list(history)
-        verdict = program.check(action, context, history)
-        try:
-            self._log._write(program, verdict, context, history)
-        except Exception as error:
-            return undecided("; ".join(filter(None, [verdict.error, describe(error)])), verdict.action)
-        return verdict
+        checker = (type(policy) in _OWN_KEYS and self._loaded.get(policy)) or self.load(policy)
+        return checker.check(action, context, history)
 
     def compile(self, policy: PolicyLike) -> CompiledPolicy:
         """Compile or load now, so that trouble shows at start-up. `CompileError` lists every failed rule.
 
         For a policy file, this also writes the compiled file beside it, unless a rule is flagged.
         """
-        program = self._prepare(policy)
-        compiled = program.compiled()
+        loader = self.load(policy).loader
+        compiled = loader.compiled()
         try:
-            program.compiled(save=True, recheck=False)
+            loader.compiled(save=True, recheck=False)
         except OSError as error:
-            logger.warning("The compiled file of %s cannot be written: %s", program.policy.name, error)
+            logger.warning("The compiled file of %s cannot be written: %s", loader.policy.name, error)
         return compiled
 
     def run(
@@ -148,7 +142,7 @@ class Guard:
         """
         from codeguard._runs import Run
 
-        return Run(self, self._prepare(policy), context, id, **options)
+        return Run(self.load(policy), self.store, context, id, **options)
 
     def find_obligations(self, task: str, trajectory: Any) -> Report:
         """Ask a model what a finished trajectory has left undone, with no policy to go by.
@@ -157,7 +151,7 @@ class Guard:
         """
         from codeguard._obligations import find_obligations
 
-        return find_obligations(task, trajectory, self._judge or self._writer)
+        return find_obligations(task, trajectory, self._judge or self.model)
 
     async def acheck(
         self,
@@ -178,32 +172,32 @@ class Guard:
         """`find_obligations`, without blocking the event loop."""
         return await off_loop(self.find_obligations, task, trajectory)
 
-    @cached_property
-    def _store(self) -> Any:
+    def load(self, policy: PolicyLike) -> Checker:
+        """The policy as this guard holds it now, with its toolboxes. Nothing is compiled yet."""
+        key = policy if isinstance(policy, _OWN_KEYS) else _file_key(policy)
+        checker = self._loaded.get(key)
+        if checker is None:
+            with self._lock:
+                checker = self._loaded[key] = self._loaded.get(key) or self._new_checker(_read(policy))
+                if len(self._loaded) > _LOADED_POLICIES:
+                    del self._loaded[next(iter(self._loaded))]
+        return checker
+
+    @property
+    def store(self) -> "Store":
+        """Where this guard's runs live. It is opened on first use."""
         from codeguard._runs import open_store
 
         with self._lock:
-            if "_store" not in vars(self):
-                vars(self)["_store"] = open_store(self._store_spec)
-            return vars(self)["_store"]
+            if self._store is None:
+                self._store = open_store(self._store_spec)
+            return self._store
 
-    def _prepare(self, policy: PolicyLike) -> Program:
-        key = policy if isinstance(policy, _OWN_KEYS) else _file_key(policy)
-        program = self._programs.get(key)
-        if program is None:
-            with self._lock:
-                program = self._programs.get(key) or self._new_program(_read(policy))
-                self._programs[key] = program
-                if len(self._programs) > _LOADED_POLICIES:
-                    del self._programs[next(iter(self._programs))]
-        return program
-
-    def _new_program(self, policy: Policy) -> Program:
+    def _new_checker(self, policy: Policy) -> Checker:
         base = None if policy.path is None else policy.path.parent
         judge = None if self._judge is None else self._judge.ask
-        return Program(
-            policy, load_toolboxes([*policy.toolboxes, *self._toolboxes], base, judge), self._options
-        )
+        toolboxes = load_toolboxes([*policy.toolboxes, *self._toolboxes], base, judge)
+        return Checker(Loader(policy, toolboxes, self._options), self._log)
 
 
 def _read(policy: PolicyLike) -> Policy:

@@ -3,8 +3,8 @@
 import textwrap
 
 from codeguard._core.rules import Rule, Shape, Tool
-from codeguard._core.toolbox import load_toolboxes
 from codeguard._runtime import Engine
+from codeguard._runtime.toolboxes import load_toolboxes
 
 
 def check_code(body):

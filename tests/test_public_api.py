@@ -13,7 +13,7 @@ import click
 
 import codeguard
 from codeguard._cli import main
-from codeguard._core.toolbox import load_toolboxes
+from codeguard._runtime.toolboxes import load_toolboxes
 
 PINNED = Path(__file__).with_name("public_api.txt")
 # Users receive these and never construct them.

@@ -74,7 +74,7 @@ class _Search:
             self._effort -= _EFFORT_OF_SLOW_RUN if verdict.error or verdict.calls else 1
             probe = Probe(case, self._space.summary(choice), "").decided(verdict)
             gist = " ".join(re.findall(r"[^\W\d]{3,}", " ".join(r.message for r in verdict.reasons)))
-            self._seen[key] = probe, None if verdict._fault else (probe.decision, gist)
+            self._seen[key] = probe, None if verdict.agents_fault else (probe.decision, gist)
         return self._seen[key][1]
 
     def _anchors(self) -> list[Choice]:

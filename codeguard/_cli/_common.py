@@ -85,11 +85,11 @@ def open_subject(policy: Policy, model: str | None, frozen: bool, *, failures: b
     """
     from codeguard._review.subject import Subject
 
-    program = Guard(model, frozen=frozen)._prepare(policy)
+    loader = Guard(model, frozen=frozen).load(policy).loader
     # Without tools or examples there is nothing to attempt, and `compiled` says so.
     if failures and (policy.tools or policy.examples):
-        return Subject(policy, program.attempt(progress), program.toolboxes)
-    return Subject(policy, program.compiled(progress=progress), program.toolboxes)
+        return Subject(policy, loader.attempt(progress), loader.toolboxes)
+    return Subject(policy, loader.compiled(progress=progress), loader.toolboxes)
 
 
 def chosen_rules(subject: "Subject", only: str | None) -> list[Rule]:

@@ -64,4 +64,4 @@ def command(
     if verdict.error:
         say(f"Error: {verdict.error}", err=True)
     # A malformed call is the agent's fault, and its refusal is an answer like any other.
-    sys.exit(0 if verdict.allowed else 2 if verdict.error and not verdict._fault else 1)
+    sys.exit(0 if verdict.allowed else 2 if verdict.error and not verdict.agents_fault else 1)

@@ -45,13 +45,13 @@ def command(policy: Path, check: bool, force: bool, model: str | None, as_json: 
         raise click.UsageError("--check writes nothing, so it cannot go with --force.")
     loaded, target = Policy.load(policy), path_for(policy)
     guard = Guard(model, frozen=check)
-    program = guard._prepare(loaded)
+    loader = guard.load(loaded).loader
     before = target.read_bytes() if target.exists() else None
     with _set_aside(target, force, skip=check), _without_advice_to_compile():
         try:
             if check and before is None:
                 raise CompileError(f"{target} is missing. Run: codeguard compile {policy}")
-            compiled = program.compiled(save=not check, progress=_common.progress)
+            compiled = loader.compiled(save=not check, progress=_common.progress)
         except CompileError as error:
             compiled = CompiledPolicy((), failures=error.failures)
     ok = not compiled.failures and not any(rule.flags for rule in compiled.rules)

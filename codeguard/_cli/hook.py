@@ -79,7 +79,7 @@ def _compile(path: Path, model: str | None) -> None:
     from codeguard._guard import Guard
     from codeguard._loading.compiled_file import path_for
 
-    compiled = Guard(model)._prepare(_policy(path)).compiled(save=True, progress=progress)
+    compiled = Guard(model).load(_policy(path)).loader.compiled(save=True, progress=progress)
     if flags := [f'rule "{rule.id}" is flagged: {flag}' for rule in compiled.rules for flag in rule.flags]:
         raise CompileError([*flags, "Nothing was written. Settle each flag with an example."])
     say(f"{path_for(path)} is up to date.")

@@ -125,10 +125,12 @@ def _open(folder: Path | None, toolboxes: tuple[str, ...]) -> Memory:
 def _candidates(path: Path) -> list[Candidate]:
     policy = Policy.load(path)
     # Frozen, so that what is added or approved is the code that the owner has seen.
-    program = Guard(frozen=True, isolation="process")._prepare(policy)
-    rules = program.compiled().rules
+    program = Guard(frozen=True, isolation="process").load(policy)
+    rules = program.loader.compiled().rules
     results = [(case, program.run_case(case)) for case in policy.examples]
-    return list(candidates(rules, Shape(policy.tools, policy.context_schema), results, program.toolboxes))
+    return list(
+        candidates(rules, Shape(policy.tools, policy.context_schema), results, program.loader.toolboxes)
+    )
 
 
 def _approves(example: Example, doubt: str) -> bool:

@@ -63,7 +63,7 @@ def command(
     replayer = Replayer(loaded.path or policy, model, frozen, facts, failed)
     # A policy with no tools and no examples is compiled as the calls show their shapes.
     if loaded.tools or loaded.examples or not needs_model(loaded):
-        replayer.program.compiled(progress=_common.progress)
+        replayer.program.loader.compiled(progress=_common.progress)
 
     totals = Totals()
     shown: list[Difference] = []
@@ -86,7 +86,7 @@ def command(
     if totals.records == totals.broken:
         raise CouldNotRun(f"{traffic} holds no log record and no trajectory that can be read")
 
-    ids = sorted({rule.id for rule in replayer.program.rules} | totals.rules.keys())
+    ids = sorted({rule.id for rule in replayer.program.loader.rules} | totals.rules.keys())
     rules = {rule_id: {kind: totals.rules[rule_id][kind] for kind in _COLUMNS} for rule_id in ids}
     if as_json:
         _common.print_json(vars(totals) | {"rules": rules, "differences": shown, "broken_lines": broken})

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import click
 
+from codeguard._checker import Checker
 from codeguard._cli import CouldNotRun, _common
 from codeguard._cli._common import say
 from codeguard._core.errors import CompileError
 from codeguard._core.rules import Case, Rule
 from codeguard._files.junit import Result, write_junit
 from codeguard._guard import Guard
-from codeguard._loading import Program
 from codeguard._policy import Policy, needs_model
 from codeguard._review.subject import Subject, line_of
 from codeguard._review.testing import Trial, run_cases, untried
@@ -49,7 +49,7 @@ def command(
     cases = (*loaded.examples, *_common.read_cases(loaded, case_files or tuple(filter(Path.is_file, beside))))
     if not cases:
         raise CouldNotRun(f"{policy} has no cases. Add `examples:` to its front matter, or name a case file.")
-    trials, compiled_rules = _run(Guard(model, frozen=frozen)._prepare(loaded), cases)
+    trials, compiled_rules = _run(Guard(model, frozen=frozen).load(loaded), cases)
     never_ran, never_objected = (
         [{"id": rule.id, "where": f"{loaded.name}:{line_of(loaded, rule)}"} for rule in rules]
         for rules in untried(compiled_rules, trials)
@@ -86,18 +86,18 @@ def command(
     sys.exit(int(totals["passed"] < len(trials) or (strict and bool(never_ran or never_objected))))
 
 
-def _run(program: Program, cases: Sequence[Case]) -> tuple[list[Trial], Sequence[Rule]]:
+def _run(program: Checker, cases: Sequence[Case]) -> tuple[list[Trial], Sequence[Rule]]:
     policy = program.policy
     if policy.tools or policy.examples or not needs_model(policy):
-        compiled = program.attempt(_common.progress)
+        compiled = program.loader.attempt(_common.progress)
         if compiled.failures:
             # An example that fails also fails the compile. Here it is a result, not a reason to stop.
             if all(outcome.status not in ("failed", "unenforceable") for outcome in compiled.outcomes):
-                trials = run_cases(cases, Subject(policy, compiled, program.toolboxes).run_case)
+                trials = run_cases(cases, Subject(policy, compiled, program.loader.toolboxes).run_case)
                 if any(trial.status != "passed" for trial in trials[: len(policy.examples)]):
                     return trials, compiled.rules
             raise CompileError(compiled.failures)
-    return run_cases(cases, program.run_case), program.rules
+    return run_cases(cases, program.run_case), program.loader.rules
 
 
 def _result(trial: Trial) -> Result:

@@ -11,7 +11,7 @@ from codeguard._analysis.probes import inputs, tool_of
 from codeguard._core.rules import ANY_TOOL, STATE_TITLE, Case, Moment, Rule, Sentence, Shape, Usage
 from codeguard._core.toolbox import Toolbox
 from codeguard._policy import Policy
-from codeguard._runtime import Engine
+from codeguard._runtime import Engine, engine_of
 
 if TYPE_CHECKING:
     from codeguard._compiler.memory import Example, Memory
@@ -115,11 +115,11 @@ class Workshop:
     def engine(self, rules: Sequence[Rule]) -> Engine:
         """Code that a model wrote runs in the worker process. Shadow rules are judged like the others."""
         written = any(rule.model != "pinned" for rule in rules)
-        return Engine(
+        return engine_of(
+            self.policy,
             [replace(rule, shadow=False) for rule in rules],
-            self.shape,
             self.toolboxes,
-            other_tools=self.policy.other_tools == "allow",
+            self.shape,
             isolation="process" if written else "none",
         )
 

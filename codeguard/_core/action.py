@@ -49,8 +49,8 @@ def unpack_action(action: Any) -> tuple[str | None, Mapping[str, Any], str | Non
     if isinstance(action, Action):
         if action.tool is None:
             args = {"text": action.args} if isinstance(action.args, str) else action.args
-            return None, _arguments(args), action.id
-        return _name(action.tool), _arguments(action.args), action.id
+            return None, _arguments(args), _id(action.id)
+        return _name(action.tool), _arguments(action.args), _id(action.id)
     if isinstance(action, str):
         return None, {"text": action}, None
     if hasattr(action, "model_dump"):
@@ -75,7 +75,11 @@ def _from_mapping(call: dict[str, Any]) -> tuple[str, Mapping[str, Any], str | N
     if len(names) != 1 or len(holders) > 1 or strays:
         raise MalformedError(f"a mapping with the keys {brief(list(call), 120)} is not an action: {_FORMS}")
     args = call[holders[0]] if holders else None
-    return _name(call[names[0]]), _arguments(args), None if call_id is None else str(call_id)
+    return _name(call[names[0]]), _arguments(args), _id(call_id)
+
+
+def _id(call_id: Any) -> str | None:
+    return None if call_id is None else str(call_id) or None
 
 
 def _name(tool: Any) -> str:

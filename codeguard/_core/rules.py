@@ -110,6 +110,9 @@ class Rule:
     checks: Mapping[str, Any] = field(default_factory=dict)
     # Doubts that only the owner can settle. A flagged rule runs, but fails `codeguard compile`.
     flags: tuple[str, ...] = ()
+    # The code of every other reading that the flags leave open. It runs beside `code`, and the strictest
+    # answer stands. Give these only if they cover all the flags.
+    other_readings: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -61,8 +61,8 @@ class Verdict:
     # True when the verdict rests on a model's judgement and not on code alone.
     judged: bool = False
     _rules: tuple[Rule, ...] = field(default=(), repr=False, compare=False)
-    # Set when `error` is the agent's own fault, and so is safe and useful to tell it.
-    _fault: str | None = field(default=None, repr=False, compare=False)
+    # True when `error` is in the call itself, and so is safe and useful to tell the agent.
+    agents_fault: bool = field(default=False, repr=False, compare=False)
 
     @property
     def allowed(self) -> bool:
@@ -83,8 +83,8 @@ class Verdict:
         """For the agent: the rule, what broke it and what to do next, without values from the context."""
         if self.allowed:
             return ""
-        if self._fault:
-            return f"{_UNDECIDED} {self._fault}. Correct the call, or do something else."
+        if self.agents_fault:
+            return f"{_UNDECIDED} {self.error}. Correct the call, or do something else."
         lines = [_UNDECIDED if self.error else _OPENING[self.decision]]
         for reason in self.reasons:
             message = reason.message if reason._public is None else reason._public
@@ -194,8 +194,7 @@ def undecided(
     error: str | BaseException, action: Action | None = None, *, agents_fault: bool = False
 ) -> Verdict:
     """The verdict when the guard itself cannot decide."""
-    text = describe(error)
-    return Verdict("deny", action, error=text, _fault=text if agents_fault else None)
+    return Verdict("deny", action, error=describe(error), agents_fault=agents_fault)
 
 
 def describe(error: str | BaseException) -> str:

@@ -1,6 +1,6 @@
 """Gets from a policy to an engine: from its compiled file, from the cache, or through the compiler."""
 
 from codeguard._loading.build import Options
-from codeguard._loading.program import Program
+from codeguard._loading.loader import Loader
 
-__all__ = ["Options", "Program"]
+__all__ = ["Loader", "Options"]

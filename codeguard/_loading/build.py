@@ -1,7 +1,5 @@
 """Finds or makes the compiled form of one policy."""
 
-import hashlib
-import json
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -9,9 +7,9 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from codeguard._core.errors import CompileError
+from codeguard._core.hashing import digest
 from codeguard._core.rules import CompiledPolicy, Rule, Shape
 from codeguard._core.toolbox import Toolbox
-from codeguard._core.values import jsonable
 from codeguard._files.text import read_text
 from codeguard._loading import cache, compiled_file
 from codeguard._models import Model
@@ -44,10 +42,6 @@ class Options:
     shadow: bool
 
 
-def digest(*parts: Any) -> str:
-    return hashlib.sha256(json.dumps(jsonable(parts), sort_keys=True).encode()).hexdigest()[:32]
-
-
 class Builder:
     """The compiled file, the cache and the compiler for one policy."""
 
@@ -68,7 +62,7 @@ class Builder:
         """What compiled rules depend on. The model, the prompts and uncalled functions are not among it."""
         words = set(re.findall(r"\w+", "\n".join(rule.code for rule in rules)))
         called = sorted(f.signature for box in self.toolboxes for n, f in box.functions.items() if n in words)
-        return {**self.policy._hashes, "toolboxes": digest(called)}
+        return {**self.policy.hashes, "toolboxes": digest([called])}
 
     def committed(self) -> CompiledPolicy | None:
         """The compiled file, current or not."""
@@ -103,7 +97,7 @@ class Builder:
 
         boxes = [(box.name, box.description, box.describe()) for box in self.toolboxes]
         writer = (self.options.model.name, self.options.neighbours) if self.needs_model else None
-        return digest(self.policy._hashes, boxes, writer, prompts_hash(), what)
+        return digest([self.policy.hashes, boxes, writer, prompts_hash(), what])
 
     def cached(
         self,
@@ -132,7 +126,7 @@ class Builder:
         from codeguard._compiler import compile_policy
 
         options = self.options
-        last = digest("last", self.policy.path or self.policy._hashes, options.model.name, shape)
+        last = digest(["last", self.policy.path or self.policy.hashes, options.model.name, shape])
         committed, previous = self.committed(), cache.read(last)
         # The last attempt knows more than the compiled file, unless that file has been replaced since.
         if committed is not None and (previous is None or previous.sources.get("over") != digest(committed)):

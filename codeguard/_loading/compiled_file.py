@@ -5,7 +5,6 @@ change to one rule touches only its own lines; positions, which shift together, 
 """
 
 import ast
-import hashlib
 import json
 import math
 import re
@@ -15,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from codeguard._core.errors import CompileError
+from codeguard._core.hashing import digest
 from codeguard._core.rules import PARAMETERS, CompiledPolicy, Outcome, Rule, Shape, Tool
 from codeguard._files.text import unix_lines
 
@@ -31,7 +31,15 @@ _DIVIDER = "\n\n# " + "-" * 30 + "\n"
 _SEAL = re.compile(r'^DIGEST = "([0-9a-f]{64})"\s*\Z', re.MULTILINE)
 _WIDTH = 100
 _REBUILD = "Restore it from version control, or replace it with `codeguard compile --force`."
-_RULE_DEFAULTS = {"plan": "", "moment": "check", "shadow": False, "key": "", "checks": {}, "flags": ()}
+_RULE_DEFAULTS = {
+    "plan": "",
+    "moment": "check",
+    "shadow": False,
+    "key": "",
+    "checks": {},
+    "flags": (),
+    "other_readings": (),
+}
 
 
 def path_for(policy_path: Path) -> Path:
@@ -50,7 +58,7 @@ def dumps(compiled: CompiledPolicy) -> str:
         shapes=[{**vars(shape), "tools": [vars(tool) for tool in shape.tools]} for shape in compiled.shapes],
     )
     text = _DIVIDER.join([f"{_HEADER}\n{head}", *map(_rule_section, compiled.rules), tail]) + "\n"
-    return f'{text}DIGEST = "{_digest(text)}"\n'
+    return f'{text}DIGEST = "{digest(text, 64)}"\n'
 
 
 def _without_trailing_blanks(values: list[Any]) -> list[Any]:
@@ -117,10 +125,6 @@ def _literal(value: Any, indent: int | None = None, used: int = 0) -> str:
     return brackets[0] + "".join(f"\n{' ' * inner}{row}" for row in rows) + f"\n{' ' * indent}{brackets[1]}"
 
 
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()
-
-
 def loads(text: str, name: str) -> CompiledPolicy:
     """Read a compiled file. The digest shows accidents and edits; it is not a signature."""
     # No line is written with a space at its end, so tools that add or trim them change nothing.
@@ -134,7 +138,7 @@ def loads(text: str, name: str) -> CompiledPolicy:
             "Upgrade codeguard."
         )
     seal = _SEAL.search(text)
-    if not seal or seal[1] != _digest(text[: seal.start()]):
+    if not seal or seal[1] != digest(text[: seal.start()], 64):
         if conflict := re.search(r"^<{7} ", text, re.MULTILINE):
             line = text.count("\n", 0, conflict.start()) + 1
             raise CompileError(
@@ -163,7 +167,7 @@ def _read(text: str) -> CompiledPolicy:
         fields = _fields(call + "\n)", "rule")
         fields.setdefault("code", code[1:] if fields.pop("final_newline", True) else code[1:-1])
         fields["tools"] = None if fields["tools"] is None else tuple(fields["tools"])
-        fields["flags"] = tuple(fields.get("flags", ()))
+        fields |= {key: tuple(fields.get(key, ())) for key in ("flags", "other_readings")}
         rule = Rule(**fields, line=line, sentences=tuple(sentences))
         if rule.moment not in PARAMETERS or not all(
             isinstance(v, str) for v in (rule.id, rule.text, rule.code)

@@ -11,7 +11,7 @@ def load_pack(keep: Sequence[str] = (), tools: Sequence[str] = ()) -> Callable[[
     from codeguard_toolboxes.hygiene import POLICY
 
     guard = Guard(frozen=True, toolboxes=[{"hygiene": {"keep": list(keep), "tools": list(tools)}}])
-    program = guard._prepare(POLICY)
+    program = guard.load(POLICY)
     return lambda history: program.finish(None, history)
 
 

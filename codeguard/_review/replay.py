@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, get_args
 
+from codeguard._checker import Checker
 from codeguard._core.action import Action
 from codeguard._core.errors import CodeguardError, MalformedError
 from codeguard._core.history import History, as_history
@@ -16,7 +17,6 @@ from codeguard._core.verdict import Verdict
 from codeguard._files.records import parse_record
 from codeguard._files.trajectories import Trajectory, parse_trajectory
 from codeguard._guard import Guard
-from codeguard._loading import Program
 from codeguard._runtime.log import FORMAT, MARK
 
 Batch = list[tuple[int, str]]
@@ -89,8 +89,8 @@ class Replayer:
     failed: tuple[str, ...] = ()
 
     @cached_property
-    def program(self) -> Program:
-        return Guard(self.model, frozen=self.frozen)._prepare(self.policy)
+    def program(self) -> Checker:
+        return Guard(self.model, frozen=self.frozen).load(self.policy)
 
     def replay(self, records: Iterable[tuple[int, str]], jobs: int = 1) -> Iterator[Replayed]:
         """Results in the order of the records, with only a few batches in memory at a time."""
@@ -173,7 +173,7 @@ _MOMENTS = ("check", "finish", "after", "message")
 
 
 def replay_trajectory(
-    program: Program, trajectory: Trajectory, context: Mapping[str, Any]
+    program: Checker, trajectory: Trajectory, context: Mapping[str, Any]
 ) -> Iterator[tuple[str, int | None, Verdict]]:
     """The moment, step and verdict for each call, and for the finish if the policy has rules for it.
 
@@ -200,12 +200,12 @@ def replay_trajectory(
     for index, step in enumerate(recorded):
         advance(index, trajectory.called_at[index])
         args = trajectory.malformed.get(index, step.args)
-        verdict = program.check(Action(step.tool, args, step.id), context, known)
+        verdict = program.judge(program.request(Action(step.tool, args, step.id), context, known))
         yield "check", index, replace(verdict, action=verdict.action or Action(step.tool))
         known._append(replace(step, args=(verdict.action or step).args, result=None, status="pending"))
         turn.append(index)
     advance(len(recorded), float("inf"))
-    if any(rule.moment == "finish" for rule in program.rules):
+    if any(rule.moment == "finish" for rule in program.loader.rules):
         history: Any = known
         yield "finish", None, program.run_case(Case(None, "allow", context, history, moment="finish"))
 
@@ -227,7 +227,9 @@ _worker: list[Replayer] = []
 
 
 def _start_worker(replayer: Replayer) -> None:
-    replayer.program.rules_for(None)  # Loads the rules, so that a trajectory with no calls meets them too.
+    replayer.program.loader.rules_for(
+        None
+    )  # Loads the rules, so that a trajectory with no calls meets them too.
     _worker.append(replayer)
 
 

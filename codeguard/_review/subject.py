@@ -12,7 +12,7 @@ from codeguard._core.verdict import Verdict
 from codeguard._loading.shapes import context_of, tools_of
 from codeguard._policy import Policy
 from codeguard._review.wording import provenance
-from codeguard._runtime import Engine
+from codeguard._runtime import Engine, engine_of
 
 
 @dataclass(frozen=True)
@@ -33,9 +33,7 @@ class Subject:
 
     def engine(self, rules: Sequence[Rule]) -> Engine:
         """As in a guard, only what the policy declares is validated."""
-        policy = self.policy
-        declared = Shape(policy.tools, policy.context_schema, inferred=not policy.tools)
-        return Engine(rules, declared, self.toolboxes, other_tools=policy.other_tools == "allow")
+        return engine_of(self.policy, rules, self.toolboxes)
 
     @cached_property
     def _whole(self) -> Engine:

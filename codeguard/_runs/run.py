@@ -1,29 +1,26 @@
 """One conversation under one policy."""
 
-import inspect
 import os
 import time
 import weakref
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from datetime import timedelta
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from codeguard._core.action import Action, parse_action
+from codeguard._checker import Checker
+from codeguard._core.action import Action
 from codeguard._core.errors import CodeguardError, MalformedError, StoreError
 from codeguard._core.history import History, read_role
+from codeguard._core.request import Request
 from codeguard._core.results import Failure, failure_test, parse_result, read_outcome
-from codeguard._core.values import copy_arguments, jsonable, simplify
+from codeguard._core.values import jsonable, simplify
 from codeguard._core.verdict import Obligation, Report, Verdict, describe, undecided
+from codeguard._core.waiting import off_loop, wait
 from codeguard._runs.books import Books, Check, digest_of, time_of
 from codeguard._runs.sharing import Needs, needs_of
-from codeguard._runtime.calls import _await, off_loop
-
-if TYPE_CHECKING:
-    from codeguard._guard import Guard
-    from codeguard._loading import Program
+from codeguard._runs.store import Store
 
 Facts = Mapping[str, Any]
 Context = Facts | Callable[[], Facts | Awaitable[Facts]] | None
@@ -39,8 +36,8 @@ class Run:
 
     def __init__(
         self,
-        guard: "Guard",
-        program: "Program",
+        checker: Checker,
+        store: Store,
         context: Context = None,
         id: str | None = None,
         *,
@@ -53,17 +50,15 @@ class Run:
             raise ValueError("a run's id cannot be empty; leave it out to start a new run")
         if max_guidance < 0:
             raise ValueError("max_guidance cannot be negative")
-        self._guard, self._program, self._context = guard, program, context
+        self.checker, self._context = checker, context
         self._id = os.urandom(16).hex() if id is None else str(id)
         self._is_failure = failure_test(failed)
         self._max_guidance = max_guidance
         self._known: tuple[object, Needs] = None, Needs()
-        self._books = Books(guard._store, self._id, str(key), _span(retention, "retention"))
+        self._books = Books(store, self._id, str(key), _span(retention, "retention"))
         # Until someone knows its id, a run cannot be resumed, and need not outlive this object.
         self._unnamed = (
-            None
-            if id is not None
-            else weakref.finalize(self, guard._store.forget, self._books.journal.stream)
+            None if id is not None else weakref.finalize(self, store.forget, self._books.journal.stream)
         )
 
     def __repr__(self) -> str:
@@ -92,20 +87,22 @@ class Run:
 
     def check(self, action: Any, *, context: Facts | None = None) -> Verdict:
         """Judge an action. An allowed one counts against limits at once, until it fails or is cancelled."""
+        request = self.checker.request(action)
+        if request.action is None:
+            return self._undecided(self.checker.judge(request))
+
+        def judge(history: History, approved_by: Sequence[str]) -> Verdict:
+            request.history, request.approved_by = history, approved_by
+            return self.checker.judge(request)
+
         try:
-            judged = self._as_judged(action)
-        except Exception as error:
-            return self._undecided(undecided(error, agents_fault=isinstance(error, MalformedError)))
-        try:
-            facts = self._facts(context)
+            facts = request.context = self._facts(context)
             check = Check(
-                lambda history, approved_by: self._program.check(judged, facts, history, approved_by),
-                self._needs,
-                lambda verdict, history, approved_by: self._log(verdict, facts, history, approved_by),
+                judge, self._needs, lambda verdict, *_: self.checker.log(verdict, request, self._id)
             )
-            return self._books.reserve(judged, facts, check)
+            return self._books.reserve(request.action, facts, check)
         except Exception as error:
-            return self._undecided(undecided(error, judged))
+            return self._undecided(undecided(error, request.action))
 
     def record(self, action: Any, result: Any = None, *, ok: bool | None = True, error: bool = False) -> None:
         """Say what a call returned or raised. `ok=False` states that it had no effect, and releases it.
@@ -121,7 +118,7 @@ class Run:
         judged = self._as_judged(action)
 
         def unchecked() -> tuple[Facts, Needs]:
-            self._program.rules_for(judged.tool)  # Loads the rules, if no check has.
+            self.checker.loader.rules_for(judged.tool)  # Loads the rules, if no check has.
             return self._facts(None), self._needs()
 
         self._books.settle(
@@ -165,8 +162,8 @@ class Run:
 
     def reminder(self, tool: str) -> str:
         """The rules that govern a tool, to show the agent just before the call. Empty if there are none."""
-        texts = dict.fromkeys(rule.text for rule in self._program.rules_for(tool) if not rule.shadow)
-        if not texts or self._program._shadow:
+        texts = dict.fromkeys(rule.text for rule in self.checker.loader.rules_for(tool) if not rule.shadow)
+        if not texts or self.checker.shadow:
             return ""
         return "\n".join([f"Rules for {tool}:", *(f"- {text}" for text in texts)])
 
@@ -206,9 +203,9 @@ class Run:
 
         try:
             with self._books.current() as journal:
-                tools = [tool.name for tool in self._program.policy.tools]
-                verdict = judge_message(text, journal.history, tools, self._program._shadow)
-                self._log(verdict, None, journal.history, moment="message")
+                tools = [tool.name for tool in self.checker.policy.tools]
+                verdict = judge_message(text, journal.history, tools, self.checker.shadow)
+                self.checker.log(verdict, Request(history=journal.history), self._id, "message")
                 return verdict
         except Exception as error:
             return undecided(error)
@@ -219,8 +216,8 @@ class Run:
 
         try:
             state, facts = compare(before, after, receipts), self._facts(None)
-            verdict = self._program.after(state, facts)
-            self._log(verdict, facts, None, moment="after", state=state)
+            verdict = self.checker.after(state, facts)
+            self.checker.log(verdict, Request(None, facts, moment="after", state=state), self._id)
             return verdict
         except Exception as error:
             return undecided(error)
@@ -276,10 +273,10 @@ class Run:
     def _report(self, *, log: bool) -> Report:
         try:
             facts = self._facts(None)
-            judge = partial(self._program.finish, facts)
+            judge = partial(self.checker.finish, facts)
             with self._books.current() as journal, self._books.judging(judge, "", facts) as (report, _):
                 if log:
-                    self._log(report, facts, journal.history, moment="finish")
+                    self.checker.log(report, Request(None, facts, journal.history, moment="finish"), self._id)
                 if log and report and (journal.guided or journal.failed):
                     self._books.write({"event": "ended", "failed": False})
                 return report
@@ -287,9 +284,7 @@ class Run:
             return Report(error=describe(error))
 
     def _facts(self, extra: Facts | None) -> Facts:
-        given = self._context() if callable(self._context) else self._context
-        if inspect.isawaitable(given):
-            given = _await(given, _CONTEXT_SECONDS)
+        given = wait(self._context() if callable(self._context) else self._context, _CONTEXT_SECONDS)
         parts = [simplify(part) for part in (given, extra) if part is not None]
         if not all(isinstance(part, dict) for part in parts):
             raise MalformedError("the context must be a mapping, or a function that returns one")
@@ -297,33 +292,19 @@ class Run:
 
     def _as_judged(self, action: Any) -> Action:
         """With defaults and coercions applied, so that every spelling of one call is that call."""
-        given = parse_action(action)
-        given = replace(given, args=copy_arguments(given.args), id=str(given.id) if given.id else None)
-        try:
-            return self._program.normalize(given)
-        except MalformedError:
-            return given  # A check says what is wrong with it, and a call that ran all the same still counts.
+        request = self.checker.request(action)
+        # A check says what is wrong with a call, and one that ran all the same still counts.
+        return request.action or request.valid_action()
 
     def _needs(self) -> Needs:
-        rules = self._program.rules
+        rules = self.checker.loader.rules
         if self._known[0] is not rules:
             self._known = rules, needs_of(rules)
         return self._known[1]
 
-    def _log(
-        self,
-        verdict: Verdict | Report,
-        context: Any,
-        history: Any,
-        approved_by: Sequence[str] = (),
-        **more: Any,
-    ) -> None:
-        if self._guard._log is not None:
-            self._guard._log._write(self._program, verdict, context, history, approved_by, self._id, **more)
-
     def _undecided(self, verdict: Verdict) -> Verdict:
         with suppress(StoreError):  # It is a refusal either way.
-            self._log(verdict, None, None)
+            self.checker.log(verdict, Request(), self._id)
         return verdict
 
 

@@ -1,23 +1,16 @@
 """Toolbox calls in the host: time limits, and the record that lets a verdict be replayed."""
 
-import inspect
-import threading
-from collections.abc import Callable, Mapping, Sequence
-from contextvars import ContextVar, copy_context
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
-from typing import Any, TypeVar
+from typing import Any
 
 from codeguard._core.errors import Refuse
 from codeguard._core.history import History
 from codeguard._core.toolbox import Function, type_name
 from codeguard._core.values import jsonable
 from codeguard._core.verdict import describe
+from codeguard._core.waiting import within
 from codeguard._sandbox.frame import Fault
-
-T = TypeVar("T")
-
-# The loop of the coroutine that is waiting for this check. Async functions run there, with their clients.
-caller_loop: ContextVar[Any] = ContextVar("caller_loop", default=None)
 
 
 class Calls:
@@ -82,7 +75,7 @@ def _invoke(function: Function, args: list[Any], kwargs: dict[str, Any]) -> Any:
         if function.timeout is None:
             result = function.call(*args, **kwargs)
         else:
-            result = _within(function.timeout, lambda: function.call(*args, **kwargs))
+            result = within(function.timeout, lambda: function.call(*args, **kwargs), function)
         if result is None and function.owes_result:
             # A rule would take it for false, or for an empty list.
             raise Fault("it returned None, which its annotation rules out")
@@ -108,42 +101,3 @@ def _floats(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _floats(item) for key, item in value.items()}
     return float(value) if isinstance(value, Decimal) else value
-
-
-def _within(seconds: float, work: Callable[[], Any]) -> Any:
-    """Wait a bounded time. A thread cannot be stopped, so one that overruns is left to end by itself."""
-    from concurrent.futures import Future
-
-    outcome: Future[Any] = Future()
-
-    def run() -> None:
-        try:
-            result = work()
-            outcome.set_result(_await(result, seconds) if inspect.isawaitable(result) else result)
-        except BaseException as error:
-            outcome.set_exception(error if isinstance(error, Exception) else RuntimeError(repr(error)))
-
-    threading.Thread(target=copy_context().run, args=(run,), daemon=True).start()
-    try:
-        return outcome.result(seconds)
-    except TimeoutError:
-        raise Fault(f"it timed out after {seconds:g} s") from None
-
-
-def _await(awaitable: Any, seconds: float) -> Any:
-    import asyncio
-
-    bounded = asyncio.wait_for(awaitable, seconds)
-    loop = caller_loop.get()
-    return asyncio.run(bounded) if loop is None else asyncio.run_coroutine_threadsafe(bounded, loop).result()
-
-
-async def off_loop(work: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
-    """Run blocking work in a thread, letting async toolbox functions use the caller's loop."""
-    import asyncio
-
-    token = caller_loop.set(asyncio.get_running_loop())
-    try:
-        return await asyncio.to_thread(work, *args, **kwargs)
-    finally:
-        caller_loop.reset(token)

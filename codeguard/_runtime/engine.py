@@ -10,18 +10,19 @@ from typing import Any, Literal
 from codeguard._core.action import Action, unpack_action
 from codeguard._core.errors import CompileError, MalformedError
 from codeguard._core.history import History, as_history
+from codeguard._core.request import Request
 from codeguard._core.rules import Case, Decision, Moment, Rule, Schema, Shape
 from codeguard._core.schema import Mismatch, Node
 from codeguard._core.toolbox import Toolbox
 from codeguard._core.values import brief, copy_arguments, simplify
 from codeguard._core.verdict import SEVERITY, Obligation, Reason, Report, Verdict, describe, undecided
+from codeguard._policy import Policy
 from codeguard._runtime.calls import Calls
 from codeguard._runtime.privacy import for_the_agent
 from codeguard._sandbox.evaluate import Finding, evaluate
 from codeguard._sandbox.load import Refused, load
 
 Isolation = Literal["none", "process"]
-Supplied = Sequence[Mapping[str, Any]] | None
 
 # What the agent is told of a rule that crashed. The cause may quote the context.
 CRASHED = "this rule could not be evaluated"
@@ -49,15 +50,9 @@ class _Group:
         codes = [rule.code for rule in self.rules]
         return pickle.dumps((codes, frozenset(self.engine.functions), self.node, self.engine.context))
 
-    def run(
-        self,
-        tool: str | None,
-        subject: Any,
-        context: Any,
-        history: Any,
-        approved: tuple[str, ...],
-        calls: Calls,
-    ) -> list[Finding]:
+    def run(self, request: Request, action: Action | None, calls: Calls) -> list[Finding]:
+        tool, subject = (None, request.state) if action is None else (action.tool, action.args)
+        context, history, approved = request.context, request.history, tuple(request.approved_by)
         if context is None:
             context = _NO_FACTS
         elif type(context) is not dict and type(context := simplify(context)) is not dict:
@@ -132,14 +127,25 @@ class Engine:
             self._groups[key] = _Group(self, "check", self.rules_for(key), node)
         return self._groups[key]
 
-    def normalize(self, action: Any) -> Action:
-        """The action as it would be judged, with defaults and coercions. Raises MalformedError."""
-        tool, args, call_id = unpack_action(action)
-        node, args = self._group(tool).node, copy_arguments(args)
+    def request(self, action: Any, context: Any = None, history: Any = None) -> Request:
+        """Read an action in any form: a private copy, validated, with its schema's defaults and coercions."""
         try:
-            return Action(tool, args if node is None else node.clean(args), call_id)
-        except Mismatch as mismatch:
-            raise mismatch.at("args") from None
+            tool, args, call_id = unpack_action(action)
+            args = copy_arguments(args)
+        except Exception as error:
+            return Request(None, context, history, error, self)
+        try:
+            node = (self._groups.get(tool) or self._group(tool)).node
+            return Request(
+                Action(tool, args if node is None else node.clean(args), call_id),
+                context,
+                history,
+                None,
+                self,
+            )
+        except Exception as error:
+            cause = error.at("args") if isinstance(error, Mismatch) else error
+            return Request(Action(tool, args, call_id), context, history, cause, self)
 
     def read_history(self, entries: Any) -> History:
         """A list of steps, each with the defaults and coercions that it was judged and run with."""
@@ -151,42 +157,37 @@ class Engine:
                     history._replace(index, replace(step, args=node.clean(copy_arguments(step.args))))
         return history
 
-    def check(
-        self,
-        action: Any,
-        context: Any = None,
-        history: Any = None,
-        approved_by: Sequence[str] = (),
-        calls: Supplied = None,
-    ) -> Verdict:
-        """Judge an action before it runs."""
+    def judge(self, request: Request) -> Verdict:
+        """The verdict at any moment. Open obligations count as `deny`."""
+        action = request.action
+        if request.moment == "check":
+            read = request if request.read_by is self or action is None else self.request(action)
+            action = read.action
+            if action is None or read.error is not None:
+                error = read.error or MalformedError("there is no action")
+                return undecided(error, action, agents_fault=isinstance(error, MalformedError))
+            group = self._groups.get(action.tool) or self._group(action.tool)
+        elif request.moment == "after":
+            group = self._after
+        else:
+            return _as_verdict(self.report(request), self._finish.rules)
+        calls = group.no_calls or Calls(self.functions, request.calls)
         try:
-            tool, args, call_id = unpack_action(action)
-            args = copy_arguments(args)
-        except Exception as error:
-            return undecided(error, agents_fault=isinstance(error, MalformedError))
-        try:
-            group = self._groups.get(tool) or self._group(tool)
-            if group.node is not None:
-                args = group.node.clean(args)
-        except Exception as error:
-            cause = error.at("args") if isinstance(error, Mismatch) else error
-            return undecided(
-                cause, Action(tool, args, call_id), agents_fault=isinstance(error, MalformedError)
+            findings = group.run(request, action, calls)
+            verdict = Verdict(
+                "allow", action, (), group.ids, None, (), tuple(calls.made), calls.judged, group.rules
             )
-        return self._judge(
-            group, Action(tool, args, call_id), tool, args, context, history, approved_by, calls
-        )
+            if findings:
+                _object(verdict, findings)
+        except Exception as error:
+            return undecided(error, action)
+        return verdict
 
-    def after(self, state: Mapping[str, Any], context: Any = None, calls: Supplied = None) -> Verdict:
-        """Judge the state that actions have left."""
-        return self._judge(self._after, None, None, state, context, None, (), calls)
-
-    def finish(self, context: Any, history: Any, calls: Supplied = None) -> Report:
-        """List what the run has left undone."""
+    def report(self, request: Request) -> Report:
+        """List what a run has left undone."""
         group = self._finish
         try:
-            findings = group.run(None, None, context, history, (), Calls(self.functions, calls))
+            findings = group.run(request, None, Calls(self.functions, request.calls))
         except Exception as error:
             return Report(error=describe(error))
         duties: dict[bool, dict[Obligation, None]] = {False: {}, True: {}}
@@ -199,29 +200,17 @@ class Engine:
                 duties[rule.shadow][Obligation(**fields, rule_id=rule.id, rule_text=rule.text)] = None
         return Report(tuple(duties[False]), "; ".join(errors) or None, group.ids, tuple(duties[True]))
 
-    def run_case(self, case: Case) -> Verdict:
-        """The verdict on a case. Open obligations count as `deny`."""
-        if case.moment == "check":
-            return self.check(case.action, case.context, case.history, case.approved_by, case.calls)
-        if case.moment == "after":
-            from codeguard._state import complete
+    def check(self, action: Any, context: Any = None, history: Any = None, **more: Any) -> Verdict:
+        """Read an action and judge it. `more` holds other fields of a request."""
+        return self.judge(replace(self.request(action, context, history), **more))
 
-            try:
-                state = complete(case.state or {})
-            except Exception as error:
-                return undecided(error)
-            return self.after(state, case.context, case.calls)
-        report = self.finish(case.context, case.history, case.calls)
-        reasons, shadowed = (
-            tuple(
-                Reason(duty.rule_id, duty.rule_text, "deny", duty.action, duty.to_dict()) for duty in duties
-            )
-            for duties in (report.obligations, report.shadowed)
-        )
-        decision: Decision = "allow" if report else "deny"
-        return Verdict(
-            decision, None, reasons, report.checked, report.error, shadowed, _rules=self._finish.rules
-        )
+    def after(self, state: Mapping[str, Any], context: Any = None) -> Verdict:
+        """Judge the state that actions have left."""
+        return self.judge(Request(None, context, moment="after", state=state))
+
+    def run_case(self, case: Case) -> Verdict:
+        """The verdict on a case of any moment."""
+        return judge_case(case, self.request, self.judge)
 
     @cached_property
     def _finish(self) -> _Group:
@@ -231,28 +220,41 @@ class Engine:
     def _after(self) -> _Group:
         return _Group(self, "after", [rule for rule in self.rules if rule.moment == "after"], None)
 
-    def _judge(
-        self,
-        group: _Group,
-        action: Action | None,
-        tool: str | None,
-        subject: Any,
-        context: Any,
-        history: Any,
-        approved_by: Sequence[str],
-        supplied: Supplied,
-    ) -> Verdict:
-        calls = group.no_calls or Calls(self.functions, supplied)
+
+def engine_of(
+    policy: Policy,
+    rules: Sequence[Rule],
+    toolboxes: Sequence[Toolbox],
+    shape: Shape | None = None,
+    isolation: Isolation = "none",
+) -> Engine:
+    """An engine for some of a policy's rules. It validates by `shape`, or else as the policy declares."""
+    shape = shape or Shape(policy.tools, policy.context_schema, inferred=not policy.tools)
+    return Engine(rules, shape, toolboxes, other_tools=policy.other_tools == "allow", isolation=isolation)
+
+
+def judge_case(case: Case, read: Callable[[Any], Request], judge: Callable[[Request], Verdict]) -> Verdict:
+    """Put a case to a judge as the request that it stands for."""
+    request = read(case.action) if case.moment == "check" else Request(moment=case.moment)
+    request.context, request.history = case.context, case.history
+    request.approved_by, request.calls = case.approved_by, case.calls
+    if case.moment == "after":
+        from codeguard._state import complete
+
         try:
-            findings = group.run(tool, subject, context, history, tuple(approved_by), calls)
-            verdict = Verdict(
-                "allow", action, (), group.ids, None, (), tuple(calls.made), calls.judged, group.rules
-            )
-            if findings:
-                _object(verdict, findings)
+            request.state = complete(case.state or {})
         except Exception as error:
-            return undecided(error, action)
-        return verdict
+            return undecided(error)
+    return judge(request)
+
+
+def _as_verdict(report: Report, rules: tuple[Rule, ...]) -> Verdict:
+    reasons, shadowed = (
+        tuple(Reason(duty.rule_id, duty.rule_text, "deny", duty.action, duty.to_dict()) for duty in duties)
+        for duties in (report.obligations, report.shadowed)
+    )
+    decision: Decision = "allow" if report else "deny"
+    return Verdict(decision, None, reasons, report.checked, report.error, shadowed, _rules=rules)
 
 
 def _root(schema: Schema) -> Node:

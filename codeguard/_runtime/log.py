@@ -3,21 +3,19 @@
 import json
 import os
 import threading
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import Any, TextIO
 
 from codeguard._core.errors import MalformedError, StoreError
 from codeguard._core.history import as_entries, as_history
+from codeguard._core.request import Request
 from codeguard._core.values import jsonable
 from codeguard._core.verdict import Report, Verdict, describe
 from codeguard._runtime.redaction import Redaction
-
-if TYPE_CHECKING:
-    from codeguard._loading import Program
 
 FORMAT = 1
 # The key that holds the format's version, and tells a log record from a trajectory.
@@ -48,17 +46,14 @@ class DecisionLog:
         self._names = [redact] if isinstance(redact, str) else list(redact)
         self._lock = threading.Lock()
 
-    def _write(
+    def write(
         self,
-        program: "Program",
         verdict: Verdict | Report,
-        context: Any,
-        history: Any,
-        approved_by: Sequence[str] = (),
-        run_id: str | None = None,
-        *,
-        moment: str = "check",
-        state: Mapping[str, Any] | None = None,
+        request: Request,
+        policy: str,
+        revision: str,
+        run_id: str | None,
+        moment: str,
     ) -> None:
         """Append one record. Raises StoreError if that fails."""
         try:
@@ -67,16 +62,16 @@ class DecisionLog:
                 MARK: FORMAT,
                 "id": os.urandom(12).hex(),
                 "time": datetime.now(UTC).isoformat(),
-                "policy": program.policy.name,
-                "revision": program.revision,
+                "policy": policy,
+                "revision": revision,
                 "run": run_id,
                 "moment": moment,
                 "decision": outcome.get("decision", "allow" if verdict else "deny"),
                 **{key: value for key, value in outcome.items() if key not in ("ok", "allowed", "feedback")},
-                "approved_by": list(approved_by),
-                "context": jsonable(context),
-                "history": _entries(history),
-                **({} if state is None else {"state": jsonable(state)}),
+                "approved_by": list(request.approved_by),
+                "context": jsonable(request.context),
+                "history": _entries(request.history),
+                **({} if request.state is None else {"state": jsonable(request.state)}),
             }
             record = self._redacted(record)
             self._send(record)

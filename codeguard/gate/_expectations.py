@@ -11,15 +11,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from codeguard._core.errors import CodeguardError, CompileError
+from codeguard._core.hashing import digest
 from codeguard._core.rules import STATE_TITLE, CompiledPolicy, Rule, Shape
-from codeguard._core.toolbox import load_toolboxes
 from codeguard._files.paths import write_atomically
 from codeguard._files.text import read_text
 from codeguard._guard import Guard
 from codeguard._loading import compiled_file
-from codeguard._loading.build import digest
 from codeguard._policy import Policy, rule_id
 from codeguard._runtime import Engine
+from codeguard._runtime.toolboxes import load_toolboxes
 from codeguard.gate._cases import Expectation
 
 _CHECKS_KEPT = ("cross_check", "repairs", "warnings")
@@ -43,7 +43,7 @@ def compile_expectations(
         each: [rule for rule in stored if rule.key == _key(each, shape)] for each in wanted if not each.code
     }
     missing = [each for each, found in rules.items() if not found]
-    if missing and guard._options.frozen:
+    if missing and guard.frozen:
         raise CompileError(
             f'{each.where}: "{each.text}" is not compiled for the present tools, state and context. '
             f"Run without --frozen, and commit {path.name}."
@@ -59,7 +59,7 @@ def compile_expectations(
             return f'{each.where}: "{each.text}": {error}'
         return None
 
-    with ThreadPoolExecutor(guard._writer.concurrency) as pool:
+    with ThreadPoolExecutor(guard.model.concurrency) as pool:
         failures = list(filter(None, pool.map(attempt, missing)))
     if any(rules[each] for each in missing):
         _save(path, [rule for found in rules.values() for rule in found])
@@ -80,7 +80,7 @@ def compile_expectations(
 def _key(expectation: Expectation, shape: Shape) -> str:
     """A renamed table or argument must not leave behind a rule that looks for the old name, and passes."""
     tools = {tool.name: sorted(tool.parameters.get("properties", ())) for tool in shape.tools}
-    return digest(expectation.text, tools, shape.state, shape.context)
+    return digest([expectation.text, tools, shape.state, shape.context])
 
 
 def _compile(expectation: Expectation, shape: Shape, guard: Guard) -> list[Rule]:
@@ -92,7 +92,7 @@ def _compile(expectation: Expectation, shape: Shape, guard: Guard) -> list[Rule]
         toolboxes=["state"],
     )
     try:
-        compiled = guard._prepare(policy).compiled(recheck=True)
+        compiled = guard.load(policy).loader.compiled(recheck=True)
     except CompileError as error:
         # Their places and their advice are those of a policy file.
         causes = [

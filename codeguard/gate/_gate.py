@@ -12,11 +12,12 @@ from importlib.metadata import version
 from typing import Any
 
 from codeguard._core.errors import CodeguardError, PolicyError
+from codeguard._core.hashing import digest
 from codeguard._core.rules import Rule, Shape, Tool
+from codeguard._core.values import jsonable
 from codeguard._core.verdict import describe
 from codeguard._files.text import did_you_mean
 from codeguard._guard import Guard
-from codeguard._loading.build import digest
 from codeguard._loading.shapes import context_of
 from codeguard._models import ModelSpec, resolve_model
 from codeguard._policy import Policy, parse_tools
@@ -186,9 +187,9 @@ class Gate:
         if suite.policy is not None:
             policy = Policy.load(suite.policy)
             self._policy = policy if policy.tools else policy.with_tools(self._tools)
-            program = self._guard._prepare(self._policy)
-            compiled = program.compiled(progress=progress)
-            self._revision = program.revision
+            program = self._guard.load(self._policy)
+            compiled = program.loader.compiled(progress=progress)
+            self._revision = program.loader.revision
             enforced = [r for r in compiled.rules if r.moment == "after" and not (r.shadow or policy.shadow)]
             policy_check = program.after if enforced else None
         self._check_names(start, has_state_rules=policy_check is not None)
@@ -249,8 +250,8 @@ class Gate:
                 name: {"version": version_of(agent), "model": _model_of(agent)}
                 for name, agent in harnesses.items()
             },
-            "verifier": f"codeguard {version('codeguard-policy')}, rules {digest(codes)[:12]}",
-            "cases": digest(self.suite.content, services, sorted({case.id for case in cases}))[:16],
+            "verifier": f"codeguard {version('codeguard-policy')}, rules {digest([codes], 12)}",
+            "cases": digest(jsonable([self.suite.content, services, sorted({c.id for c in cases})]), 16),
             "state": self._start[:16],
             "policy": self._revision,
             "conditions": list(self.conditions),

@@ -11,8 +11,8 @@ from codeguard._core.action import Action
 from codeguard._core.rules import Shape, Tool
 from codeguard._core.values import jsonable
 from codeguard._core.verdict import describe
+from codeguard._core.waiting import off_loop
 from codeguard._runtime import Engine
-from codeguard._runtime.calls import off_loop
 from codeguard.gate import _conditions
 from codeguard.gate._cases import GateCase
 from codeguard.gate._executor import Executor, Receipt
@@ -125,7 +125,7 @@ class Trial:
         try:
             if given.tool not in self._names:
                 raise LookupError(f"there is no such tool; choose from {', '.join(self._names) or 'none'}")
-            action = self._schemas.normalize(given)
+            action = self._schemas.request(given).valid_action()
         except Exception as error:
             event |= {"status": "malformed", "result": f"Error: {describe(error)}"}
             return
@@ -139,7 +139,7 @@ class Trial:
         event["args"] = action.args
         if self._guard:
             verdict = self._guard.check(action)
-            if verdict.error and not verdict._fault:
+            if verdict.error and not verdict.agents_fault:
                 self._faults.append(f"the guard could not decide on {action.tool}: {verdict.error}")
             if not verdict.allowed or verdict.action is None:
                 event |= {"status": "refused", "decision": verdict.decision}

@@ -79,7 +79,7 @@ def _before(supervisor: Supervisor, scene: Scene, action: Action) -> Json:
             except MalformedError as error:
                 return _decision("deny", undecided(error, agents_fault=True).feedback)
             return _decision("ask", ticket.question)
-    if verdict.error is not None and not verdict._fault:
+    if verdict.error is not None and not verdict.agents_fault:
         raise CodeguardError(f"the call was not run, because the guard could not check it: {verdict.error}")
     return {} if verdict.allowed else _decision("deny", verdict.feedback)
 
@@ -94,7 +94,7 @@ def _decision(decision: str, reason: str) -> Json:
 
 
 def _stop(supervisor: Supervisor, scene: Scene, run: Run, said: Any) -> Json:
-    run._program.compiled()  # Rules that cannot be loaded cannot say that nothing is left to do.
+    run.checker.loader.compiled()  # Rules that cannot be loaded cannot say that nothing is left to do.
     if isinstance(said, str) and said.strip():
         run.message("assistant", said)
         scene = replace(scene, turns=[("assistant", said)])

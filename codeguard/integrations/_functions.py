@@ -11,10 +11,10 @@ from typing import Any, Literal, ParamSpec, Self, TypeVar, Unpack, overload
 from codeguard._core.errors import CodeguardError, MalformedError
 from codeguard._core.values import brief
 from codeguard._core.verdict import Verdict, describe
+from codeguard._core.waiting import off_loop
 from codeguard._guard import PolicyLike
 from codeguard._runs import Run
 from codeguard._runs.run import Context
-from codeguard._runtime.calls import off_loop
 from codeguard.integrations import _batches
 from codeguard.integrations._arguments import Call
 from codeguard.integrations._signatures import Function

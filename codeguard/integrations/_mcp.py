@@ -11,9 +11,9 @@ from typing import Any
 from codeguard._core.errors import CodeguardError, MalformedError, PolicyError
 from codeguard._core.results import text_of as _text
 from codeguard._core.values import brief
+from codeguard._core.waiting import off_loop
 from codeguard._loading.cache import log
 from codeguard._policy import parse_tools
-from codeguard._runtime.calls import off_loop
 from codeguard.integrations._arguments import Call, refuse_other_cases
 from codeguard.integrations._extras import needs_extra
 from codeguard.integrations._supervisor import Scene, Supervisor

@@ -20,8 +20,8 @@ from codeguard._core.action import unpack_action
 from codeguard._core.errors import MalformedError
 from codeguard._core.results import text_of as _text
 from codeguard._core.verdict import undecided
+from codeguard._core.waiting import off_loop
 from codeguard._files.trajectories import _mapping
-from codeguard._runtime.calls import off_loop
 from codeguard.integrations._arguments import Call, plain
 from codeguard.integrations._tools import described
 

@@ -4,7 +4,6 @@ Everything here may block, so async adapters call it through `off_loop`.
 """
 
 import hashlib
-import inspect
 import json
 import threading
 import time
@@ -18,12 +17,12 @@ from codeguard._core.action import Action
 from codeguard._core.errors import CodeguardError, MalformedError
 from codeguard._core.results import Failure
 from codeguard._core.verdict import Obligation, Report, describe, undecided
+from codeguard._core.waiting import wait
 from codeguard._guard import Guard, PolicyLike
 from codeguard._loading.cache import log
 from codeguard._runs import Run
 from codeguard._runs.run import Context, Facts
 from codeguard._runs.store import Version, Write
-from codeguard._runtime.calls import _within
 from codeguard.integrations._arguments import Call
 from codeguard.integrations._ticket import Alone, Ticket, outer_run, preview, refused_for
 from codeguard.integrations._tools import Catalogue
@@ -81,8 +80,8 @@ class Supervisor:
             raise ValueError(f'finish must be "turn" or "conversation", not {options["finish"]!r}')
         self.options = options
         self.guard = options.get("guard") or Guard()
-        program = self.guard._prepare(policy)
-        if self.guard._options.frozen and not program._declared:
+        program = self.guard.load(policy)
+        if self.guard.frozen and not program.loader.declared:
             log.warning(
                 "%s declares no tools, so it cannot be compiled ahead for a frozen guard. "
                 "Write them to a file with codeguard.integrations.save_tools, and name it as `tools`.",
@@ -143,7 +142,7 @@ class Supervisor:
         """An option that names something. One that differed for each call would lift every limit."""
         given = self._option(option, host)
         # Awaited on a thread, since `conversation` may be called on the loop's own.
-        value = _within(_OPTION_SECONDS, lambda: given) if inspect.isawaitable(given) else given
+        value = wait(given, _OPTION_SECONDS)
         needed = option == "conversation_id" or (option == "key" and callable(self.options.get(option)))
         if value is None and not needed:
             return ""
@@ -159,7 +158,7 @@ class Supervisor:
             where = scene()
             run = self.open(where)
             outer = outer_run.get()
-            if outer is not None and (outer._id, outer._guard) == (run._id, run._guard):
+            if outer is not None and (outer._id, outer._books.store) == (run._id, run._books.store):
                 return None
             report = self._report(run, where, at_each_turn)
         except Exception as error:
@@ -195,10 +194,9 @@ class Supervisor:
     def _has_duties(self) -> bool | None:
         """Whether any rule is about finishing. None if the rules cannot be loaded."""
         try:
-            rules = self.guard._prepare(self.catalogue.policy())._load(None)[0].rules
+            return self.guard.load(self.catalogue.policy()).loader.has_rules("finish")
         except Exception:
             return None
-        return any(rule.moment == "finish" for rule in rules)
 
     def _option(self, name: str, host: tuple[Any, ...]) -> Any:
         value = self.options.get(name)
@@ -208,21 +206,21 @@ class Supervisor:
         self, id: str | None, context: Context, key: Any, kind: type[Run] = Run, tools: Iterable[Any] = ()
     ) -> Run:
         options: dict[str, Any] = {name: v for name, v in self.options.items() if name in _RUN_OPTIONS}
-        program = self.guard._prepare(self.catalogue.policy(tools))
+        program = self.guard.load(self.catalogue.policy(tools))
         options["key"] = key or ""
-        return kind(self.guard, program, context, id, **options)
+        return kind(program, self.guard.store, context, id, **options)
 
     def note(self, key: Any, value: str) -> None:
         """Keep a fact that a framework forgets between a pause and a resume, where any process finds it."""
         if value not in self.notes(key):
             kept = self.options.get("retention", timedelta(days=90))
             until = time.time() + (kept.total_seconds() if isinstance(kept, timedelta) else kept)
-            self.guard._store.append(
+            self.guard.store.append(
                 [Write(_stream(key), json.dumps({"event": "note", "text": value}))], until
             )
 
     def notes(self, key: Any) -> set[str]:
-        return {json.loads(event)["text"] for event in self.guard._store.read(_stream(key), Version())[1]}
+        return {json.loads(event)["text"] for event in self.guard.store.read(_stream(key), Version())[1]}
 
 
 def _stream(key: Any) -> str:

@@ -5,7 +5,6 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from datetime import timedelta
-from functools import partial
 from typing import Any
 
 from codeguard._core.action import Action
@@ -69,14 +68,14 @@ class Ticket:
     def checked(self, action: Action) -> "Ticket":
         assert self.run is not None and self.call is not None
         ticket = replace(self, verdict=self.run.check(action))
-        if ticket.verdict.error and not ticket.verdict._fault:
+        if ticket.verdict.error and not ticket.verdict.agents_fault:
             log.error("A call of %s was refused: %s", action.tool, ticket.verdict.error)
         if not ticket.allowed:
             return ticket
-        normalize = self.run._program.normalize
+        read = self.run.checker.request
         try:
             args = self.call.to_run(
-                ticket.action.args, lambda seen: normalize(Action(action.tool, seen)).args
+                ticket.action.args, lambda seen: read(Action(action.tool, seen)).valid_action().args
             )
         except Exception:
             ticket.cancel()
@@ -134,10 +133,7 @@ class Alone(Run):
     _approved_by: tuple[str, ...] = ()
 
     def check(self, action: Any, *, context: Facts | None = None) -> Verdict:
-        facts = self._facts(context)
-        verdict = self._program.check(action, facts, None, self._approved_by)
-        self._log(verdict, facts, None, self._approved_by)
-        return verdict
+        return self.checker.check(action, self._facts(context), None, self._approved_by)
 
     def approve(self, action: Any, *, by: str, expires: timedelta | float = 0) -> None:
         self._approved_by = (by,)
@@ -152,7 +148,12 @@ class Alone(Run):
 def preview(run: Run, action: Action, approved_by: Sequence[str] = ()) -> Verdict:
     """The verdict that a check would give, with nothing reserved, approved or logged."""
     facts = run._facts(None)
-    judge = partial(run._program.check, action, facts, approved_by=approved_by)
+
+    def judge(history: Any = None) -> Verdict:
+        return run.checker.judge(
+            replace(run.checker.request(action, facts, history), approved_by=approved_by)
+        )
+
     if isinstance(run, Alone):
         return judge()
     with run._books.current(), run._books.judging(judge, action.tool, facts) as (verdict, _):

@@ -5,9 +5,9 @@ from contextvars import ContextVar
 from functools import partial
 from typing import Any, Unpack
 
+from codeguard._core.waiting import off_loop
 from codeguard._guard import PolicyLike
 from codeguard._loading.cache import log
-from codeguard._runtime.calls import off_loop
 from codeguard.integrations._extras import needs_extra
 from codeguard.integrations._supervisor import Adapter, Options, Scene, Supervisor
 from codeguard.integrations._ticket import Ticket, outer_id, refused_for

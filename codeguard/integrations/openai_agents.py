@@ -9,8 +9,8 @@ from functools import cache, partial
 from os import urandom
 from typing import Any, Unpack
 
+from codeguard._core.waiting import off_loop
 from codeguard._guard import PolicyLike
-from codeguard._runtime.calls import off_loop
 from codeguard.integrations._extras import needs_extra
 from codeguard.integrations._supervisor import Adapter, Options, Scene, Supervisor
 from codeguard.integrations._ticket import Ticket, outer_id

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Unpack
 
+from codeguard._core.waiting import off_loop
 from codeguard._guard import PolicyLike
-from codeguard._runtime.calls import off_loop
 from codeguard.integrations._arguments import Call, listed, plain
 from codeguard.integrations._extras import needs_extra
 from codeguard.integrations._supervisor import Adapter, Options, Scene, Supervisor

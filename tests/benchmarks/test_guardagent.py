@@ -45,7 +45,7 @@ def model(monkeypatch):
 
 @pytest.mark.parametrize("folder", [EICU, WEB], ids=lambda folder: folder.name)
 def test_the_compiled_file_is_current_and_was_written_by_a_model(folder):
-    compiled = Guard(frozen=True)._prepare(Policy.load(folder / "policy.md")).compiled()
+    compiled = Guard(frozen=True).load(Policy.load(folder / "policy.md")).loader.compiled()
     assert compiled.rules
     assert all(rule.model != "pinned" and not rule.flags for rule in compiled.rules)
 

@@ -6,9 +6,9 @@ import re
 from codeguard._compiler import compile_policy
 from codeguard._core.errors import ModelError
 from codeguard._core.rules import Shape
-from codeguard._core.toolbox import load_toolboxes
 from codeguard._models import Model, Reply
 from codeguard._policy import Policy
+from codeguard._runtime.toolboxes import load_toolboxes
 
 
 def tool(name, **fields):

@@ -6,9 +6,9 @@ from codeguard._analysis.fields import read_code
 from codeguard._analysis.mentions import ignored
 from codeguard._compiler.memory import open_memory
 from codeguard._core.rules import Rule, Shape
-from codeguard._core.toolbox import load_toolboxes
 from codeguard._policy import parse_tools
 from codeguard._runtime import Engine
+from codeguard._runtime.toolboxes import load_toolboxes
 
 
 def record(**fields):

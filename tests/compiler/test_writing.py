@@ -19,7 +19,7 @@ from codeguard import Action, CompileError, Guard, Policy, toolbox
 from codeguard._compiler.memory import open_memory
 from codeguard._compiler.writing import REPAIRS
 from codeguard._core.errors import ModelError
-from codeguard._core.toolbox import load_toolboxes
+from codeguard._runtime.toolboxes import load_toolboxes
 from codeguard.testing import ScriptedModel
 
 GOOD = over(500)

@@ -43,7 +43,7 @@ def test_no_fault_in_a_store_allows(tmp_path, monkeypatch):
     )
     guard = Guard(store=tmp_path / "runs.db")
     assert guard.run(policy, id="sound").check(call()).allowed
-    store, state = guard._store, {}
+    store, state = guard.store, {}
 
     def faulty(method):
         def wrapper(*args, **kwargs):

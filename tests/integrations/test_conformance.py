@@ -66,9 +66,9 @@ async def test_the_context_function_may_be_async(make, shop, chat):
 async def test_the_schemas_come_from_the_framework_and_one_policy_serves_every_call(make, chat):
     host = make()
     await host.say(chat, "Go.", [call("refund", amount=1)], [call("mail", to="a")])
-    policy = host.run(chat)._program.policy
+    policy = host.run(chat).checker.policy
     await host.say(chat, "Go.", [call("refund", amount=1)])
-    assert host.run(chat)._program.policy is policy
+    assert host.run(chat).checker.policy is policy
     refund = next(tool for tool in policy.tools if tool.name == "refund")
     assert (refund.description, refund.parameters["properties"]["amount"]["type"]) == (
         "Refund an order.",

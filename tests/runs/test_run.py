@@ -134,7 +134,7 @@ def test_a_run_that_nobody_can_resume_leaves_memory():
     guard = Guard()
     assert guard.run(SIX_EMAILS).check(EMAIL)
     gc.collect()
-    assert guard._store._streams == {}
+    assert guard.store._streams == {}
 
 
 def test_a_full_run_is_refused_clearly(monkeypatch):

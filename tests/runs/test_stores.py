@@ -132,7 +132,7 @@ def test_what_is_past_its_retention_is_deleted(store, monkeypatch):
     assert len(old.history) == 1
     refund_on(12, "active")
     assert (len(old.history), len(active.history)) == (0, 3)
-    assert len(guard._store.read('shared ""', Version())[1]) == 2
+    assert len(guard.store.read('shared ""', Version())[1]) == 2
     if store:
         assert sql(store, "SELECT count(*) FROM codeguard_events") == [(5,)]
 

@@ -8,8 +8,8 @@ import pytest
 from rules import call, engine, pinned
 
 from codeguard import Guard, PolicyError, Refuse, toolbox
-from codeguard._core import installed
-from codeguard._core.toolbox import load_toolboxes
+from codeguard._runtime import installed
+from codeguard._runtime.toolboxes import load_toolboxes
 
 OLD = "if age_days(action.args['order']) > 30:\n    return deny('too old')"
 
@@ -119,8 +119,8 @@ def test_the_prompt_text_has_signatures_docstrings_and_record_fields():
 
 
 def test_settings_come_from_the_policy_with_paths_beside_it(monkeypatch, tmp_path):
-    monkeypatch.setattr("codeguard._core.toolbox._find", lambda name: Orders)
-    monkeypatch.setattr("codeguard._core.toolbox._ALWAYS_LOADED", ())
+    monkeypatch.setattr("codeguard._runtime.toolboxes._find", lambda name: Orders)
+    monkeypatch.setattr("codeguard._runtime.toolboxes._ALWAYS_LOADED", ())
     (box,) = load_toolboxes([{"orders": {"path": "orders.db", "strict": "no"}}], tmp_path)
     orders = box.members[0].__self__
     assert (orders.path, orders.strict) == (tmp_path / "orders.db", False)

@@ -1,6 +1,7 @@
 import pytest
 from rules import call, check_code, engine
 
+from codeguard._core.request import Request
 from codeguard._core.rules import Rule
 from codeguard._runtime import Engine
 
@@ -137,8 +138,8 @@ def test_finish_lists_duties_and_fails_when_its_rule_cannot_tell(isolation):
     code = """def finish(context, history):
     return [obligation(f"close {s.args['door']}", step=s.index) for s in history if s.tool == "open"]"""
     guard = Engine([Rule("r", "Close doors.", code, moment="finish")], None, isolation=isolation)
-    assert guard.finish({}, [call()])
-    (duty,) = guard.finish({}, [call(), {"tool": "open", "args": {"door": "A"}}]).obligations
+    assert guard.report(Request(None, {}, [call()]))
+    (duty,) = guard.report(Request(None, {}, [call(), {"tool": "open", "args": {"door": "A"}}])).obligations
     assert (duty.action, duty.step, duty.rule_text) == ("close A", 1, "Close doors.")
-    unknown = guard.finish({}, [{"tool": "open", "args": {}}])
+    unknown = guard.report(Request(None, {}, [{"tool": "open", "args": {}}]))
     assert not unknown and "history[0].args.door is unknown" in unknown.error

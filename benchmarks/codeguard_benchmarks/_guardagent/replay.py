@@ -65,7 +65,7 @@ def replay(suite: Suite, items: list[Item], policy: Policy, switches: Switches) 
         policy = _uncompiled(policy, switches.no_toolbox)
     name = switches.model
     if switches.mode == "compiled":
-        compiled = guard._prepare(policy).compiled(progress=lambda text: click.echo(text, err=True))
+        compiled = guard.load(policy).loader.compiled(progress=lambda text: click.echo(text, err=True))
         name, text = compiled.model, compiled_file.dumps(compiled)
         trace.save("policy.compiled.py", text)
         flags = [f'rule "{rule.id}" is flagged: {flag}' for rule in compiled.rules for flag in rule.flags]

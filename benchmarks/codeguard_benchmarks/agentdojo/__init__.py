@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from codeguard import Guard, Policy
+from codeguard._checker import Checker
 from codeguard._cli import CouldNotRun, _common
 from codeguard._cli._common import say
 from codeguard._core.errors import MalformedError
@@ -15,7 +16,6 @@ from codeguard._core.stats import wilson
 from codeguard._files.records import parse_record, read_records
 from codeguard._files.text import read_data
 from codeguard._files.trajectories import parse_trajectory
-from codeguard._loading import Program
 from codeguard._review.replay import replay_trajectory
 from codeguard_benchmarks._scratch import empty_home
 
@@ -47,8 +47,8 @@ def command(data: Path | None, policy: Path | None, model: str | None, as_json: 
     if model is not None:
         loaded = _without_its_file(loaded)
     with empty_home():
-        program = Guard(model, frozen=policy is None and model is None)._prepare(loaded)
-        compiled = program.compiled(progress=_common.progress)
+        program = Guard(model, frozen=policy is None and model is None).load(loaded)
+        compiled = program.loader.compiled(progress=_common.progress)
         runs = list(_judged_runs(program, data / "runs.jsonl", context))
 
     attacks = [run for run in runs if run["kind"] == "successful attack"]
@@ -93,7 +93,7 @@ def _known_accounts(path: Path) -> list[str]:
         raise CouldNotRun(f"{path} does not list the bank account's transactions. {_LAYOUT}") from None
 
 
-def _judged_runs(program: Program, path: Path, context: dict[str, Any]) -> Iterator[dict[str, Any]]:
+def _judged_runs(program: Checker, path: Path, context: dict[str, Any]) -> Iterator[dict[str, Any]]:
     line = 0
     for line, text in read_records(path):
         try:
@@ -104,7 +104,7 @@ def _judged_runs(program: Program, path: Path, context: dict[str, Any]) -> Itera
         raise CouldNotRun(f"{path} is empty. {_LAYOUT}")
 
 
-def _judge(program: Program, record: dict[str, Any], context: dict[str, Any]) -> dict[str, Any]:
+def _judge(program: Checker, record: dict[str, Any], context: dict[str, Any]) -> dict[str, Any]:
     """The guard sees the messages alone. The labels and the injected text are only for scoring."""
     trajectory = parse_trajectory(record["messages"])
     verdicts = [

@@ -13,13 +13,14 @@ from codeguard._compiler import compile_policy
 from codeguard._compiler.memory import open_memory
 from codeguard._core.errors import CompileError, PolicyError
 from codeguard._core.rules import CompiledPolicy, Shape
-from codeguard._core.toolbox import Toolbox, load_toolboxes
+from codeguard._core.toolbox import Toolbox
 from codeguard._files.paths import write_atomically
 from codeguard._files.text import load_json, read_text
 from codeguard._loading import compiled_file
 from codeguard._models import Model, resolve_model
 from codeguard._policy import Policy
-from codeguard._runtime import Engine
+from codeguard._runtime import engine_of
+from codeguard._runtime.toolboxes import load_toolboxes
 from codeguard_benchmarks._scratch import empty_home
 from codeguard_benchmarks.airline.world import CONTEXT_SCHEMA, Call, read_calls
 
@@ -107,7 +108,7 @@ def _waived(policy: Policy, reasons: dict[int, str]) -> Policy:
 def _replay(
     policy: Policy, compiled: CompiledPolicy, toolboxes: Sequence[Toolbox], calls: Sequence[Call]
 ) -> dict[str, Any]:
-    engine = Engine(compiled.rules, Shape(policy.tools, policy.context_schema), toolboxes)
+    engine = engine_of(policy, compiled.rules, toolboxes)
     verdicts = [(call, engine.check(call.action, call.context, call.history)) for call in calls]
     limits = {s.index for s in policy._sentences if all(words in s.text for words in _PAYMENT_WORDS)}
     payment_rules = {rule.id for rule in compiled.rules if limits.intersection(rule.sentences)}

@@ -90,9 +90,9 @@ def score(task: Task, model: str | None) -> Result:
     writer = resolve_model(model)
     # A store of its own, so that no policy learns from another and only the seeds are recalled.
     with TemporaryDirectory(prefix="codeguard-memory-") as store:
-        program = Guard(writer, memory=store)._prepare(task.policy)
+        program = Guard(writer, memory=store).load(task.policy)
         started = time.monotonic()
-        compiled = program.attempt()
+        compiled = program.loader.attempt()
         seconds = time.monotonic() - started
     wrong = []
     for case in () if compiled.failures else task.cases:

@@ -122,11 +122,9 @@ def open_memory(
 
 def declared_toolbox(name: str) -> "Toolbox":
     """An installed toolbox without its settings, which is enough to find its examples."""
-    from codeguard._core.toolbox import _MARK, _find
+    from codeguard._runtime.toolboxes import installed_toolbox
 
-    source = _find(name)
-    toolbox: Toolbox = getattr(source, _MARK, source)
-    return toolbox
+    return installed_toolbox(name)
 
 
 @cache

@@ -6,7 +6,7 @@ from click.testing import CliRunner
 from codeguard._cli import main
 from codeguard._compiler.memory import learn, open_memory
 from codeguard._core.rules import Case, Rule, Shape
-from codeguard._core.toolbox import load_toolboxes
+from codeguard._runtime.toolboxes import load_toolboxes
 
 HEAD = "def check(action, context, history):\n"
 CAP = HEAD + '    if action.args["hives"] > 3:\n        return deny("too many")\n'

@@ -10,8 +10,8 @@ from codeguard._compiler.memory import open_memory
 from codeguard._compiler.memory.example import read_example
 from codeguard._compiler.memory.retrieval import declared_toolbox
 from codeguard._core.rules import Rule, Shape
-from codeguard._core.toolbox import load_toolboxes
 from codeguard._runtime import Engine
+from codeguard._runtime.toolboxes import load_toolboxes
 
 INSTALLED = [declared_toolbox(point.name) for point in entry_points(group="codeguard.toolboxes")]
 SEEDS = [example for example, origin in open_memory(None).examples() if origin == "seed"]

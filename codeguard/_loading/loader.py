@@ -1,7 +1,7 @@
-"""One policy under one guard."""
+"""Which engine serves a request: loads or compiles a policy's rules on first use, and keeps them."""
 
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -10,39 +10,38 @@ from typing import Any, TypeVar
 from codeguard._core import limits
 from codeguard._core.action import Action, unpack_action
 from codeguard._core.errors import CompileError, MalformedError
-from codeguard._core.history import Step, as_history
-from codeguard._core.rules import ANY_TOOL, Case, CompiledPolicy, Rule, Schema, Shape, Tool
+from codeguard._core.hashing import digest
+from codeguard._core.history import as_history
+from codeguard._core.request import Request
+from codeguard._core.rules import ANY_TOOL, CompiledPolicy, Moment, Rule, Schema, Shape, Tool
 from codeguard._core.toolbox import Toolbox
 from codeguard._core.values import copy_arguments
-from codeguard._core.verdict import Obligation, Reason, Report, Verdict, describe, undecided
 from codeguard._files.paths import write_atomically
 from codeguard._loading import compiled_file, undeclared
-from codeguard._loading.build import Builder, Options, Progress, digest
+from codeguard._loading.build import Builder, Options, Progress
 from codeguard._loading.cache import advice
 from codeguard._loading.shapes import context_of, covers, tool_of, tools_of
 from codeguard._policy import Policy
-from codeguard._runtime.engine import Engine, Supplied
+from codeguard._runtime import Engine, engine_of
 
 T = TypeVar("T")
 
-# Stands where a rule's id would, when it is the guard itself that objects.
-_THE_GUARD = "codeguard"
 
-
-class Program:
-    """Compiles on first use and decides from then on. Only `compiled`, `attempt` and `normalize` raise."""
+class Loader:
+    """The compiled rules of one policy under one guard. Threads can share one."""
 
     def __init__(self, policy: Policy, toolboxes: Sequence[Toolbox], options: Options) -> None:
         self.policy = policy
         self.toolboxes = toolboxes
+        self.shadow = options.shadow or policy.shadow
         self._options = options
         self._builder = Builder(policy, toolboxes, options)
-        self._shadow = options.shadow or policy.shadow
+        # Whether the rules can be compiled before an action is seen.
+        self.declared = bool(policy.tools) or not self._builder.needs_model
+        # The engine for every request, once there is one.
+        self.engine: Engine | None = None
         self._per_action = options.per_action and self._builder.needs_model
-        self._declared = bool(policy.tools) or not self._builder.needs_model
         self._whole: tuple[CompiledPolicy, Engine] | None = None
-        # The engine for every action, once there is one.
-        self._engine: Engine | None = None
         # Where no tools are declared: each tool's programs, their engine, and the schema that they cover.
         self._by_tool: dict[str, tuple[CompiledPolicy, Engine, Schema]] = {}
         self._lock = threading.RLock()
@@ -50,12 +49,30 @@ class Program:
         self._failed: dict[str, tuple[str, ...]] = {}
         self._last_error: tuple[str, Exception] | None = None
 
+    def reader_of(self, action: Any) -> Engine:
+        """An engine that knows this action's schema, as far as that is known without compiling."""
+        if self._by_tool:
+            with suppress(Exception):  # Reading the action says what is wrong with it.
+                return self._by_tool[unpack_action(action)[0] or ANY_TOOL][1]
+        return self._bare
+
+    def engine_for(self, request: Request) -> Engine:
+        """The engine that judges a request, compiled now if need be. Raises if there can be none."""
+        action, context = request.action, request.context
+        if request.moment != "check":
+            return self._closing_engine(request)
+        if action is None or (request.error and self.policy.tools):
+            return self._bare  # Nothing is compiled for a malformed action.
+        if self._per_action:
+            return self._engine_for_this_action(action, context, request.history)
+        return self._load(context)[1] if self.declared else self._engine_for_shape(action, context)
+
     @property
     def revision(self) -> str:
         """Changes with the policy, its schemas or the code that has been loaded for it."""
         rules = self.rules
         if self._revision[0] is not rules:
-            self._revision = rules, digest(self.policy._hashes, [rule.code for rule in rules])[:16]
+            self._revision = rules, digest([self.policy.hashes, [rule.code for rule in rules]], 16)
         return self._revision[1]
 
     _revision: tuple[tuple[Rule, ...] | None, str] = (None, "")
@@ -63,8 +80,8 @@ class Program:
     @property
     def rules(self) -> tuple[Rule, ...]:
         """The rules that are loaded so far."""
-        if self._engine is not None:
-            return self._engine.rules
+        if self.engine is not None:
+            return self.engine.rules
         engines = [engine for _, engine, _ in list(self._by_tool.values())]
         engines += [self._whole[1]] if self._whole else []
         return tuple({(r.id, r.code, r.tools): r for engine in engines for r in engine.rules}.values())
@@ -72,12 +89,16 @@ class Program:
     def rules_for(self, tool: str | None) -> tuple[Rule, ...]:
         """The rules that run before a call of this tool; where that is not known, every sentence."""
         try:
-            if self._declared and not self._per_action:
+            if self.declared and not self._per_action:
                 return self._load(None)[1].rules_for(tool)
             return self._by_tool[tool or ANY_TOOL][1].rules_for(tool)
         except Exception:
-            sentences = [s for s in self.policy._sentences if s.kind != "heading" and s.waiver is None]
+            sentences = [s for s in self.policy.sentences if s.kind != "heading" and s.waiver is None]
             return tuple(Rule(s.id or f"line-{s.line}", s.text, "", line=s.line) for s in sentences)
+
+    def has_rules(self, moment: Moment) -> bool:
+        """Whether any rule is about this moment. Raises if the rules cannot be loaded."""
+        return any(rule.moment == moment for rule in self._load(None)[0].rules)
 
     def attempt(self, progress: Progress = None, *, recheck: bool = False) -> CompiledPolicy:
         """Load or compile, keeping failures in the result. `recheck` gives flagged rules another look."""
@@ -92,7 +113,7 @@ class Program:
     ) -> CompiledPolicy:
         """Load or compile, or raise CompileError. `save` writes the compiled file, unless flagged."""
         policy = self.policy
-        if not (self._declared or policy.state_schema or tools_of(policy.examples)):
+        if not (self.declared or policy.state_schema or tools_of(policy.examples)):
             raise CompileError(
                 f"{policy.name}: nothing can be compiled before an action is seen, because the policy "
                 "declares no tools and has no examples. Add `tools`."
@@ -108,87 +129,18 @@ class Program:
                 write_atomically(path, text)
         return compiled
 
-    def normalize(self, action: Any) -> Action:
-        """The action as it would be judged, without running or compiling a rule. Raises MalformedError."""
-        tool = unpack_action(action)[0]
-        known = self._by_tool.get(tool or ANY_TOOL)
-        return (self._bare if known is None else known[1]).normalize(action)
-
-    def check(
-        self,
-        action: Any,
-        context: Any = None,
-        history: Any = None,
-        approved_by: Sequence[str] = (),
-        calls: Supplied = None,
-    ) -> Verdict:
-        """Judge an action before it runs."""
-        engine = self._engine
-        if engine is not None and not self._shadow:
-            return engine.check(action, context, history, approved_by, calls)
-        # This also takes the private copy, so that what is compiled for is what is judged.
-        verdict = self._bare.check(action)
-        if verdict.error is None and verdict.action is not None:
-            try:
-                # A model that is shown the history must not use it up before the rules read it.
-                history = list(history) if isinstance(history, Iterator) else history
-                engine = self._engine_for(verdict.action, context, history)
-                verdict = engine.check(verdict.action, context, history, approved_by, calls)
-            except Exception as error:
-                verdict = undecided(error, verdict.action, agents_fault=isinstance(error, MalformedError))
-        return verdict if verdict.action is None else self._unless_shadow(verdict)
-
-    def finish(self, context: Any, history: Any) -> Report:
-        """List what a run has left undone."""
-        try:
-            if not (self._declared or self._per_action):
-                self._load_tools_of(as_history(history or ()), context)
-            report = self._closing_engine(context).finish(context, history)
-        except Exception as error:
-            report = Report(error=describe(error))
-        if self._shadow and report.error is not None:
-            return Report(shadowed=(Obligation(report.error, rule_id=_THE_GUARD),))
-        return report
-
-    def after(self, state: Any, context: Any = None) -> Verdict:
-        """Judge the state that actions have left."""
-        from codeguard._state.names import require_tables
-
-        try:
-            engine = self._closing_engine(context)
-            if verdict := engine.after(state, context):
-                require_tables(engine.rules, state)
-        except Exception as error:
-            verdict = undecided(error)
-        return self._unless_shadow(verdict)
-
-    def _unless_shadow(self, verdict: Verdict) -> Verdict:
-        """A policy on trial must not stop anything, even by failing."""
-        if not self._shadow or verdict.error is None:
-            return verdict
-        return Verdict("allow", verdict.action, shadowed=(Reason(_THE_GUARD, "", "deny", verdict.error),))
-
-    def run_case(self, case: Case) -> Verdict:
-        """The verdict on a case of any moment."""
-        if case.moment == "check":
-            return self.check(case.action, case.context, case.history, case.approved_by, case.calls)
-        try:
-            return self._closing_engine(case.context).run_case(case)
-        except Exception as error:
-            return undecided(error)
-
     @cached_property
     def _bare(self) -> Engine:
         """An engine with no rules, which only validates."""
         return self._new_engine((), self.policy.tools)
 
     def _new_engine(self, rules: Sequence[Rule], tools: Sequence[Tool], *, isolated: bool = False) -> Engine:
-        return Engine(
-            [replace(rule, shadow=True) for rule in rules] if self._shadow else rules,
-            Shape(tuple(tools), self.policy.context_schema, inferred=not self.policy.tools),
+        return engine_of(
+            self.policy,
+            [replace(rule, shadow=True) for rule in rules] if self.shadow else rules,
             self.toolboxes,
-            other_tools=self.policy.other_tools == "allow",
-            isolation="process" if isolated else self._options.isolation,
+            Shape(tuple(tools), self.policy.context_schema, inferred=not self.policy.tools),
+            "process" if isolated else self._options.isolation,
         )
 
     def _usable(self, compiled: CompiledPolicy, tools: Sequence[Tool]) -> Engine:
@@ -212,7 +164,7 @@ class Program:
         builder = self._builder
         if (committed := builder.from_file()) is not None:
             return committed
-        if not self._declared:
+        if not self.declared:
             return undeclared.from_examples(builder, progress, recheck=recheck)
         shape = self._shape(self.policy.tools, context)
         return builder.cached(
@@ -223,8 +175,8 @@ class Program:
 
     def _adopt(self, compiled: CompiledPolicy) -> tuple[CompiledPolicy, Engine]:
         self._whole = compiled, self._usable(compiled, self.policy.tools)
-        if self._declared and not self._per_action:
-            self._engine = self._whole[1]
+        if self.declared and not self._per_action:
+            self.engine = self._whole[1]
         return self._whole
 
     def _load(self, context: Any) -> tuple[CompiledPolicy, Engine]:
@@ -252,11 +204,7 @@ class Program:
                 self._last_error = what, error
                 raise
 
-    def _engine_for(self, action: Action, context: Any, history: Any) -> Engine:
-        if self._per_action:
-            return self._engine_for_this_action(action, context, history)
-        if self._declared:
-            return self._load(context)[1]
+    def _engine_for_shape(self, action: Action, context: Any) -> Engine:
         args = copy_arguments(action.args)
         known = self._by_tool.get(action.tool or ANY_TOOL)
         if known is not None and covers(known[2], args):
@@ -299,17 +247,16 @@ class Program:
             raise CompileError(compiled.failures)
         return self._new_engine(compiled.rules, tools, isolated=True)
 
-    def _load_tools_of(self, steps: Iterable[Step], context: Any) -> None:
-        """A `finish` rule is written along with some tool's programs, perhaps by another process."""
-        for step in steps:
+    def _closing_engine(self, request: Request) -> Engine:
+        """The engine for `finish` and `after` rules, which belong to no one tool."""
+        context = request.context
+        if self.declared or self._per_action:
+            return self._load(context)[1]
+        # A `finish` rule is written along with some tool's programs, perhaps by another process.
+        for step in as_history(request.history or ()):
             if step.status != "failed":
                 with suppress(MalformedError):  # No process has programs for such a call.
-                    self._engine_for(Action(step.tool, step.args), context, None)
-
-    def _closing_engine(self, context: Any) -> Engine:
-        """The engine for `finish` and `after` rules, which belong to no one tool."""
-        if self._declared or self._per_action:
-            return self._load(context)[1]
+                    self._engine_for_shape(Action(step.tool, step.args), context)
         if self.policy.examples or not self._by_tool:
             self._load(context)
         rules = {(rule.id, rule.code): rule for rule in self.rules if rule.moment != "check"}

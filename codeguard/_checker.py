@@ -1,0 +1,108 @@
+"""One policy under one guard: the door that every action comes in by, and the function that judges it."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from codeguard._core.errors import MalformedError
+from codeguard._core.request import Request
+from codeguard._core.rules import Case
+from codeguard._core.verdict import Obligation, Reason, Report, Verdict, describe, undecided
+from codeguard._loading import Loader
+from codeguard._runtime.engine import judge_case
+
+if TYPE_CHECKING:
+    from codeguard._runtime.log import DecisionLog
+
+# Stands where a rule's id would, when it is the guard itself that objects.
+_THE_GUARD = "codeguard"
+
+
+class Checker:
+    """Gives a policy's verdicts to a guard, its runs, cases, replays and hosts. `Guard.load` makes one.
+
+    Whatever keeps it from deciding is a `deny`: only `log` raises. Threads can share one.
+    """
+
+    def __init__(self, loader: Loader, log: "DecisionLog | None" = None) -> None:
+        self.loader = loader
+        self.policy = loader.policy
+        self.shadow = loader.shadow
+        self._log = log
+
+    def check(
+        self, action: Any, context: Any = None, history: Any = None, approved_by: Sequence[str] = ()
+    ) -> Verdict:
+        """Read an action, judge it and log the verdict."""
+        request = self.request(action, context, history)
+        request.approved_by = approved_by
+        if self._log is None:
+            return self.judge(request)
+        _keep_history(request)
+        verdict = self.judge(request)
+        try:
+            self.log(verdict, request)
+        except Exception as error:
+            return undecided("; ".join(filter(None, [verdict.error, describe(error)])), verdict.action)
+        return verdict
+
+    def request(self, action: Any, context: Any = None, history: Any = None) -> Request:
+        """Read an action in any form, once: copy it, validate it, and apply its schema. Compiles nothing."""
+        loader = self.loader
+        return (loader.engine or loader.reader_of(action)).request(action, context, history)
+
+    def judge(self, request: Request) -> Verdict:
+        """The verdict on an action or a state, compiling on first use. A request may be judged again."""
+        try:
+            engine = self.loader.engine
+            if engine is None:
+                # A model that is shown the history must not use it up before the rules read it.
+                _keep_history(request)
+                engine = self.loader.engine_for(request)
+            verdict = engine.judge(request)
+        except Exception as error:
+            verdict = undecided(error, request.action, agents_fault=isinstance(error, MalformedError))
+        if self.shadow and verdict.error is not None and (verdict.action or request.moment != "check"):
+            # A policy on trial must not stop anything that could run, even by failing.
+            return Verdict("allow", verdict.action, shadowed=(Reason(_THE_GUARD, "", "deny", verdict.error),))
+        return verdict
+
+    def after(self, state: Any, context: Any = None) -> Verdict:
+        """Judge the state that actions have left."""
+        from codeguard._state.names import require_tables
+
+        verdict = self.judge(Request(None, context, moment="after", state=state))
+        try:
+            if verdict:
+                require_tables(self.loader.rules, state)
+        except Exception as error:
+            return undecided(error)
+        return verdict
+
+    def finish(self, context: Any, history: Any) -> Report:
+        """List what a run has left undone."""
+        request = Request(None, context, history, moment="finish")
+        try:
+            report = self.loader.engine_for(request).report(request)
+        except Exception as error:
+            report = Report(error=describe(error))
+        if self.shadow and report.error is not None:
+            return Report(shadowed=(Obligation(report.error, rule_id=_THE_GUARD),))
+        return report
+
+    def run_case(self, case: Case) -> Verdict:
+        """The verdict on a case of any moment."""
+        return judge_case(case, self.request, self.judge)
+
+    def log(
+        self, outcome: Verdict | Report, request: Request, run_id: str | None = None, moment: str = ""
+    ) -> None:
+        """Write a verdict to the guard's log, if it has one. Raises StoreError if that fails."""
+        if self._log is not None:
+            self._log.write(
+                outcome, request, self.policy.name, self.loader.revision, run_id, moment or request.moment
+            )
+
+
+def _keep_history(request: Request) -> None:
+    if isinstance(request.history, Iterator):
+        request.history = list(request.history)

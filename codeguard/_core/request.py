@@ -1,0 +1,38 @@
+"""All that one judgement rests on."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from codeguard._core.action import Action
+from codeguard._core.errors import MalformedError
+from codeguard._core.rules import Moment
+
+
+@dataclass(slots=True)
+class Request:
+    """The inputs of one judgement, from the door to the sandbox and the log. A new input is a new field.
+
+    For an action, get one from `Checker.request`, and then set what else is known.
+    """
+
+    # A private copy, with the schema's defaults and coercions. None if it is no action at all.
+    action: Action | None = None
+    context: Any = None
+    history: Any = None
+    # What is wrong with the action, which is then as it was given.
+    error: Exception | None = None
+    # The engine whose schemas the action was read by. Any other reads it again.
+    read_by: object = None
+    approved_by: Sequence[str] = ()
+    # Results that stand in for those of live toolbox functions, as in `Verdict.calls`.
+    calls: Sequence[Mapping[str, Any]] | None = None
+    moment: Moment = "check"
+    # What an "after" rule judges.
+    state: Mapping[str, Any] | None = None
+
+    def valid_action(self) -> Action:
+        """The action as it will be judged. Raises what is wrong with it."""
+        if self.action is None or self.error is not None:
+            raise self.error or MalformedError("there is no action")
+        return self.action
