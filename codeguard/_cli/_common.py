@@ -24,7 +24,7 @@ OUTPUT = click.Path(dir_okay=False, path_type=Path)
 model_option = click.option(
     "--model",
     metavar="NAME",
-    help="The model that writes code: a litellm name, local or local:NAME. "
+    help="The model that writes code: a litellm name, local, local:NAME or command:PROGRAM. "
     "Default: CODEGUARD_MODEL, then local.",
 )
 frozen_option = click.option("--frozen", is_flag=True, help="Use the compiled file, and never call a model.")

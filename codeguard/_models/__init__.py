@@ -21,7 +21,7 @@ def resolve_model(spec: ModelSpec = None) -> Model:
     if not isinstance(spec, str):
         raise TypeError(
             'a model is a litellm name such as "openai/gpt-5", "local", "local:NAME_OR_PATH", '
-            f"or a function from messages to text, not {type(spec).__name__}"
+            f'"command:PROGRAM ARGS", or a function from messages to text, not {type(spec).__name__}'
         )
     name = spec.strip()
     if not name:
@@ -30,6 +30,10 @@ def resolve_model(spec: ModelSpec = None) -> Model:
         from codeguard._models.local import LocalModel
 
         return LocalModel(name)
+    if name.startswith("command:"):
+        from codeguard._models.command import CommandModel
+
+        return CommandModel(name)
     from codeguard._models.hosted import HostedModel
 
     return HostedModel(name)

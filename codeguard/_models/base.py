@@ -1,5 +1,7 @@
 """What every model has in common: one way to ask, and an account of what was spent."""
 
+import math
+import os
 import threading
 import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
@@ -13,6 +15,7 @@ Messages = Sequence[Mapping[str, str]]
 
 # The room that a reply gets on its second try, when the provider's own limit cut it short.
 _ROOMY_TOKENS = 16_000
+_TIMEOUT_SECONDS = 300.0
 
 
 class UnusableReply(ModelError):
@@ -28,6 +31,8 @@ class Reply:
     output_tokens: int = 0
     cost: float | None = 0.0
     truncated: bool = False
+    # Why else the text is not a whole answer, as in "was a refusal".
+    fault: str = ""
 
 
 class Model:
@@ -56,18 +61,21 @@ class Model:
         stop: Sequence[str] = (),
         temperature: float = 0.0,
     ) -> str:
-        """The whole text of the model's reply. An empty or truncated one is asked for once more."""
+        """The whole text of the model's reply. One that is empty or unfinished is asked for once more."""
         for _ in range(2):
             started = time.monotonic()
             reply = self._complete(messages, max_tokens, stop, temperature)
             self._spend(
                 Usage(1, reply.input_tokens, reply.output_tokens, reply.cost, time.monotonic() - started)
             )
-            if reply.truncated:
-                max_tokens = max(4 * max_tokens, 2_000) if max_tokens else _ROOMY_TOKENS
-            elif reply.text.strip():
-                return reply.text
-        fault = "was cut off at its length limit" if reply.truncated else "was empty"
+            text = _without_thoughts(reply.text, messages)
+            if reply.truncated and max_tokens:
+                max_tokens = max(4 * max_tokens, 2_000)
+            elif reply.truncated:
+                max_tokens = _ROOMY_TOKENS if reply.output_tokens < _ROOMY_TOKENS else None
+            elif text.strip() and not reply.fault:
+                return text
+        fault = "was cut off at its length limit" if reply.truncated else reply.fault or "was empty"
         raise UnusableReply(f"the reply of model {self.name} {fault}, twice; try again or use another model")
 
     def _spend(self, usage: Usage) -> None:
@@ -81,6 +89,38 @@ class Model:
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.name!r})"
+
+
+def _without_thoughts(text: str, messages: Messages) -> str:
+    """A reasoning model's drafts precede its answer. Some chat templates supply the opening tag."""
+    _, closed, answer = text.partition("</think>")
+    opened = text.lstrip().startswith("<think>")
+    quoted = any("</think>" in message["content"] for message in messages)
+    return answer if opened or (closed and not quoted) else text
+
+
+def setting(variable: str, default: float) -> float:
+    text = os.environ.get(variable, "").strip()
+    try:
+        value = float(text or default)
+    except ValueError:
+        value = math.nan
+    if not 0 < value < math.inf:
+        raise ModelError(f"{variable} must be a number above zero, not {text!r}")
+    return value
+
+
+def timeout() -> float:
+    """Seconds to wait for one reply."""
+    return setting("CODEGUARD_TIMEOUT", _TIMEOUT_SECONDS)
+
+
+def summary(text: str) -> str:
+    """The start of a provider's own words, without any key that they echo."""
+    for name, value in os.environ.items():
+        if name.endswith(("_KEY", "_TOKEN")) and len(value) >= 8:
+            text = text.replace(value, "***")
+    return " ".join(text.split())[:300]
 
 
 class CallableModel(Model):

@@ -1,25 +1,28 @@
 """Any provider's model, through litellm."""
 
+import json
 import math
 import os
-import random
 import re
 import sys
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from codeguard._core.errors import ModelError
-from codeguard._models.base import Messages, Model, Reply
+from codeguard._models import retries
+from codeguard._models.base import Messages, Model, Reply, setting, summary, timeout
 
-_TIMEOUT_SECONDS = 300.0
 _CONCURRENCY = 8
-_RATE_LIMIT_RETRIES = 5
-_SERVER_FAULT_RETRIES = 2
-_FIRST_PAUSE_SECONDS = 1.0
-_LONGEST_PAUSE_SECONDS = 60.0
 _DISPENSABLE = ("temperature", "max_tokens", "stop")
+# The providers' reasons for a reply that the model itself ended. Any other reason leaves it in doubt.
+_FINISHED = frozenset({"stop", "end_turn", "stop_sequence", "eos", "eos_token", "complete"})
+_OLLAMA_REPLY_TOKENS = 4096
+# No window is smaller, so a lower count of a prompt's tokens is no sign of one.
+_SMALLEST_WINDOW = 1000
+_MOST_CHARACTERS_A_TOKEN = 6
 
 # Without these, importing litellm downloads a price list and reads `.env` into the environment.
 _QUIET_IMPORT = {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "LITELLM_MODE": "PRODUCTION"}
@@ -31,27 +34,50 @@ class HostedModel(Model):
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
-        self.concurrency = math.ceil(_setting("CODEGUARD_CONCURRENCY", _CONCURRENCY))
-        self._timeout = _setting("CODEGUARD_TIMEOUT", _TIMEOUT_SECONDS)
+        self.concurrency = math.ceil(setting("CODEGUARD_CONCURRENCY", _CONCURRENCY))
+        self._timeout = timeout()
         self._rejected: set[str] = set()
+        # litellm's `ollama/` route reports every reply as finished.
+        self._route = re.sub("^ollama/", "ollama_chat/", name)
+        self._on_ollama = self._route.startswith("ollama_chat/")
+        self._window = 0
 
     def _complete(
         self, messages: Messages, max_tokens: int | None, stop: Sequence[str], temperature: float
     ) -> Reply:
+        log: dict[str, Any] = {}
         response = self.request(
-            messages, temperature=temperature, max_tokens=max_tokens, stop=list(stop) or None
+            messages,
+            temperature=temperature,
+            max_tokens=max_tokens,
+            stop=list(stop) or None,
+            logger_fn=log.update,
         )
-        return _read(_import_litellm(), response, stop)
+        reply = _read(response, stop)
+        if self._on_ollama:
+            # litellm keeps no trace of Ollama's own word on how a reply ended.
+            raw = json.loads(log["original_response"])
+            if raw.get("done") is False or raw.get("done_reason") not in (None, "stop", "length"):
+                reply = replace(reply, fault="was ended early by Ollama")
+        sent = sum(len(" ".join(message["content"].split())) for message in messages)
+        if _SMALLEST_WINDOW < reply.input_tokens < sent / _MOST_CHARACTERS_A_TOKEN:
+            raise ModelError(
+                f"model {self.name} read only {reply.input_tokens:,} tokens of a prompt of {sent:,} "
+                "characters; widen its server's context window, or use a larger model"
+            )
+        return reply
 
     def request(self, messages: Sequence[Mapping[str, Any]], **wanted: Any) -> Any:
         """litellm's own response, after any retries. Options that are None are left out."""
         litellm = _import_litellm()
-        retries = 0
+        if self._on_ollama:
+            wanted |= self._ollama_window([messages, wanted], wanted.get("max_tokens"))
+        tried = 0
         while True:
             options = {k: v for k, v in wanted.items() if v is not None and k not in self._rejected}
             try:
                 return litellm.completion(
-                    model=self.name,
+                    model=self._route,
                     messages=[dict(message) for message in messages],
                     timeout=self._timeout,
                     num_retries=0,
@@ -61,48 +87,24 @@ class HostedModel(Model):
                 if option := _rejected_option(error, options):
                     self._rejected.add(option)
                     continue
-                advice, patience = self._diagnose(litellm, error)
-                if retries >= patience:
-                    raise ModelError(f"model {self.name} {advice} ({_summary(error)})") from error
-                time.sleep(_pause(error, retries))
-                retries += 1
+                advice, patience = retries.diagnose(error, self._timeout)
+                if tried >= patience:
+                    said = re.sub(r"^(litellm\.\w+: )+", "", summary(str(error)))
+                    raise ModelError(f"model {self.name} {advice} ({said})") from error
+                time.sleep(retries.pause(error, tried))
+                tried += 1
 
-    def _diagnose(self, litellm: Any, error: Exception) -> tuple[str, int]:
-        """What to tell the user, and how many retries the fault deserves."""
-        text = str(error).lower()
-        status = getattr(error, "status_code", None)
-        if isinstance(error, litellm.Timeout):
-            return f"did not answer within {self._timeout:g} s; raise CODEGUARD_TIMEOUT if it needs longer", 0
-        if status in (401, 403) or re.search(r"api[_ ]key|credentials", text):
-            return "has no valid key; set its provider's variable, such as OPENAI_API_KEY", 0
-        if "connection error" in text or any("Connect" in type(e).__name__ for e in _causes(error)):
-            return "could not be reached; check the network and the address of its API", 0
-        if status == 429 and re.search(r"insufficient_quota|billing", text):
-            return "has used up its quota; check the account with its provider", 0
-        if status == 429:
-            return "is rate limited; try later or lower CODEGUARD_CONCURRENCY", _RATE_LIMIT_RETRIES
-        if isinstance(error, litellm.ContextWindowExceededError):
-            return "cannot read a prompt this long; split the policy or use a larger model", 0
-        if status == 404 or "provider not provided" in text:
-            return 'is not known; give a litellm name such as "openai/gpt-5", or "local"', 0
-        if isinstance(status, int) and status >= 500:
-            return "failed at its provider; try again later", _SERVER_FAULT_RETRIES
-        return "refused the request", 0
-
-
-def _setting(variable: str, default: float) -> float:
-    text = os.environ.get(variable, "").strip()
-    try:
-        value = float(text or default)
-    except ValueError:
-        value = math.nan
-    if not 0 < value < math.inf:
-        raise ModelError(f"{variable} must be a number above zero, not {text!r}")
-    return value
+    def _ollama_window(self, prompt: object, max_tokens: int | None) -> dict[str, Any]:
+        """Ollama drops what its window cannot hold. Each new size reloads the model, so it only doubles."""
+        needed = len(str(prompt).encode(errors="replace")) / 3 + (max_tokens or _OLLAMA_REPLY_TOKENS)
+        self._window = max(self._window, 2 ** math.ceil(math.log2(needed)))
+        return {"num_ctx": self._window, "extra_body": {"truncate": False, "shift": False}}
 
 
 def _import_litellm() -> Any:
     with _import_lock:
+        # Read at the first Anthropic call, which would otherwise download a file.
+        os.environ.setdefault("LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS", "True")
         if "litellm" not in sys.modules:
             added = {name: value for name, value in _QUIET_IMPORT.items() if name not in os.environ}
             os.environ.update(added)
@@ -127,52 +129,35 @@ def _rejected_option(error: Exception, options: dict[str, Any]) -> str | None:
     return next(named, None)
 
 
-def _causes(error: BaseException) -> Iterator[BaseException]:
-    """What led to `error`. litellm's own class is left out: it calls any unknown fault a connection error."""
-    cause = error.__cause__ or error.__context__
-    for _ in range(10):
-        if cause is None:
-            return
-        yield cause
-        cause = cause.__cause__ or cause.__context__
-
-
-def _pause(error: Exception, retries: int) -> float:
-    headers = getattr(error, "litellm_response_headers", None) or {}
-    try:
-        seconds = float(headers.get("retry-after", ""))
-    except ValueError:
-        seconds = math.nan
-    if not seconds >= 0:
-        seconds = _FIRST_PAUSE_SECONDS * 2**retries * random.uniform(1, 1.5)
-    return min(seconds, _LONGEST_PAUSE_SECONDS)
-
-
-def _summary(error: Exception) -> str:
-    """The provider's own words, without any key that they echo."""
-    text = " ".join(str(error).split())
-    for name, value in os.environ.items():
-        if name.endswith(("_KEY", "_TOKEN")) and len(value) >= 8:
-            text = text.replace(value, "***")
-    return re.sub(r"^(litellm\.\w+: )+", "", text)[:300]
-
-
-def _read(litellm: Any, response: Any, stop: Sequence[str]) -> Reply:
+def _read(response: Any, stop: Sequence[str]) -> Reply:
     choice = response.choices[0] if response.choices else None
     text = (choice.message.content if choice else None) or ""
-    # Some servers put a reasoning model's thoughts, drafts of code included, before its answer.
-    text = re.sub(r"\A\s*<think>.*?</think>", "", text, flags=re.DOTALL)
     for mark in stop:
         text = text.partition(mark)[0]
     try:
-        cost = float(litellm.completion_cost(response))
+        cost = float(_import_litellm().completion_cost(response))
     except Exception:
         cost = None
     usage = getattr(response, "usage", None)
+    truncated = choice is not None and choice.finish_reason == "length"
     return Reply(
         text,
         input_tokens=getattr(usage, "prompt_tokens", 0) or 0,
         output_tokens=getattr(usage, "completion_tokens", 0) or 0,
         cost=cost,
-        truncated=choice is not None and choice.finish_reason == "length",
+        truncated=truncated,
+        fault="" if truncated or choice is None else _fault(choice),
     )
+
+
+def _fault(choice: Any) -> str:
+    """Why the reply is not whole. litellm reports an unknown reason as "stop", and keeps the real one."""
+    extra: dict[str, Any] = {}
+    for holder in (choice, choice.message):
+        extra |= getattr(holder, "provider_specific_fields", None) or {}
+    reason = str(extra.get("native_finish_reason") or choice.finish_reason)
+    if refusal := getattr(choice.message, "refusal", None) or extra.get("refusal"):
+        return f"was a refusal ({summary(str(refusal))})"
+    if choice.finish_reason == "content_filter":
+        return f"was refused or filtered by its provider ({reason})"
+    return "" if reason.lower() in _FINISHED else f"was ended early by its provider ({reason})"

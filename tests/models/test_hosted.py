@@ -11,14 +11,15 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from codeguard._core.errors import ModelError
-from codeguard._models import hosted, resolve_model
+from codeguard._models import resolve_model, retries
 
 HELLO = [{"role": "user", "content": "hello"}]
 KEY = "sk-made-up-for-tests"
+DROPPED = object()
 
 
-def said(text, finish="stop"):
-    choice = {"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": finish}
+def said(text, finish="stop", **more):
+    choice = {"index": 0, "message": {"role": "assistant", "content": text, **more}, "finish_reason": finish}
     usage = {"prompt_tokens": 1000, "completion_tokens": 100, "total_tokens": 1100}
     return (
         200,
@@ -34,12 +35,17 @@ def fault(status, message, **headers):
 class Provider(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if self.path.endswith("/api/show"):
+            self.send_error(404)
+            return
         self.server.requests.append(request)
         if not self.server.replies:
             self.server.closing.wait(10)
             return
-        status, reply, headers = self.server.replies.pop(0)
-        body = json.dumps({"model": request["model"], **reply}).encode()
+        if (answer := self.server.replies.pop(0)) is DROPPED:
+            return
+        status, reply, headers = answer
+        body = json.dumps({"model": request.get("model"), **reply}).encode()
         self.send_response(status)
         for name, value in {
             "Content-Type": "application/json",
@@ -60,9 +66,12 @@ def provider(monkeypatch):
     server.requests, server.replies, server.closing = [], [], threading.Event()
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     monkeypatch.setenv("OPENAI_API_BASE", f"http://127.0.0.1:{server.server_port}/v1")
+    for name in ("ANTHROPIC", "GEMINI", "OLLAMA"):
+        monkeypatch.setenv(f"{name}_API_BASE", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setenv(f"{name}_API_KEY", KEY)
     monkeypatch.delenv("OPENAI_BASE_URL", raising=False)
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
-    monkeypatch.setattr(hosted, "_FIRST_PAUSE_SECONDS", 0)
+    monkeypatch.setattr(retries, "_FIRST_PAUSE_SECONDS", 0)
     yield server
     server.closing.set()
     server.shutdown()
@@ -85,8 +94,8 @@ def test_an_unknown_price_is_not_reported_as_free(provider):
 
 
 def test_a_rate_limit_is_waited_out_for_as_long_as_the_provider_asks(provider, monkeypatch):
-    pauses, pause = [], hosted._pause
-    monkeypatch.setattr(hosted, "_pause", lambda *args: pauses.append(pause(*args)) or 0)
+    pauses, pause = [], retries.pause
+    monkeypatch.setattr(retries, "pause", lambda *args: pauses.append(pause(*args)) or 0)
     provider.replies += [fault(429, "slow down", Retry_After=7), said("done")]
     assert resolve_model("openai/m").ask(HELLO) == "done"
     assert pauses == [7]
@@ -96,7 +105,16 @@ def test_a_rate_limit_is_waited_out_for_as_long_as_the_provider_asks(provider, m
     ("reply", "advice", "requests"),
     [
         (fault(429, "slow down"), "rate limited", 6),
-        (fault(429, "insufficient_quota"), "quota", 1),
+        ((429, {"error": {"message": "no", "code": "insufficient_quota"}}, {}), "quota", 1),
+        (fault(429, "check the billing of your API key"), "rate limited", 6),
+        (fault(503, "the credentials service had a connection error"), "failed at its provider", 3),
+        (fault(500, "oops", x_should_retry="false"), "failed at its provider", 1),
+        (said("def check(", "content_filter"), "refused or filtered", 2),
+        (said("", "content_filter"), "refused or filtered", 2),
+        (said("def check(", "abort"), r"ended early by its provider \(abort", 2),
+        (said("def check(", "error"), "ended early", 2),
+        (said(None, refusal="I cannot help"), r"a refusal \(I cannot help", 2),
+        (said("<think>def check(): draft"), "was empty", 2),
         (fault(500, "oops"), "failed at its provider", 3),
         (fault(401, f"Incorrect key {KEY}"), "no valid key", 1),
         (fault(404, "no such model"), "is not known", 1),
@@ -140,8 +158,9 @@ def test_a_temperature_that_litellm_rejects_is_left_out(provider):
     assert "temperature" not in provider.requests[0]
 
 
-def test_thoughts_before_the_answer_are_dropped(provider):
-    provider.replies += [said("<think>def check(): draft</think>final")]
+@pytest.mark.parametrize("opening", ["<think>", ""])
+def test_thoughts_before_the_answer_are_dropped(provider, opening):
+    provider.replies += [said(f"{opening}def check(): draft</think>final")]
     assert resolve_model("openai/m").ask(HELLO) == "final"
 
 
@@ -153,7 +172,7 @@ def test_a_silent_server_times_out_once(provider, monkeypatch):
 
 
 def test_an_unreachable_server_fails_without_retries(provider, monkeypatch):
-    monkeypatch.setattr(hosted, "_pause", lambda *args: pytest.fail("retried"))
+    monkeypatch.setattr(retries, "pause", lambda *args: pytest.fail("retried"))
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         monkeypatch.setenv("OPENAI_API_BASE", f"http://127.0.0.1:{closed.getsockname()[1]}/v1")
@@ -200,3 +219,95 @@ assert not {"FROM_DOTENV", "LITELLM_MODE"} & set(os.environ)
         [sys.executable, "-c", script], cwd=tmp_path, env=env, capture_output=True, text=True
     )
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+def anthropic(text, reason="end_turn", tokens=9):
+    content = [{"type": "text", "text": text}]
+    usage = {"input_tokens": 1, "output_tokens": tokens}
+    return (
+        200,
+        {"id": "m", "role": "assistant", "content": content, "stop_reason": reason, "usage": usage},
+        {},
+    )
+
+
+def gemini(text, reason="STOP"):
+    candidate = {"content": {"role": "model", "parts": [{"text": text}]}, "finishReason": reason}
+    return (
+        200,
+        {"candidates": [candidate], "usageMetadata": {"promptTokenCount": 1, "totalTokenCount": 2}},
+        {},
+    )
+
+
+def ollama(text, reason="stop", read=20):
+    message = {"role": "assistant", "content": text}
+    return 200, {"message": message, "done": True, "done_reason": reason, "prompt_eval_count": read}, {}
+
+
+ROUTES = {
+    "openai/m": said,
+    "anthropic/claude-sonnet-4-5": anthropic,
+    "gemini/gemini-2.5-flash": gemini,
+    "ollama/qwen3": ollama,
+}
+
+
+@pytest.mark.parametrize("name", ROUTES)
+@pytest.mark.parametrize("status", [408, 409, 429, 502, 504, 529, DROPPED])
+def test_a_passing_fault_is_retried_on_every_route(provider, name, status):
+    provider.replies += [status if status is DROPPED else fault(status, "billing"), ROUTES[name]("done")]
+    assert resolve_model(name).ask(HELLO) == "done"
+
+
+@pytest.mark.parametrize(
+    ("name", "reason"),
+    [
+        ("anthropic/claude-sonnet-4-5", "refusal"),
+        ("anthropic/claude-sonnet-4-5", "pause_turn"),
+        ("anthropic/claude-sonnet-4-5", "model_context_window_exceeded"),
+        ("gemini/gemini-2.5-flash", "RECITATION"),
+        ("gemini/gemini-2.5-flash", "MALFORMED_RESPONSE"),
+        ("ollama/qwen3", "length"),
+        ("ollama/qwen3", "unload"),
+    ],
+)
+def test_an_unfinished_reply_is_never_used(provider, name, reason):
+    provider.replies += [ROUTES[name]("def che", reason), ROUTES[name]("def check")]
+    assert resolve_model(name).ask(HELLO) == "def check"
+
+
+def test_a_wait_that_is_given_in_the_body_is_kept(provider, monkeypatch):
+    pauses, pause = [], retries.pause
+    monkeypatch.setattr(retries, "pause", lambda *args: pauses.append(pause(*args)) or 0)
+    provider.replies += [(429, {"error": {"details": [{"retryDelay": "12s"}]}}, {}), gemini("done")]
+    assert resolve_model("gemini/gemini-2.5-flash").ask(HELLO) == "done"
+    assert pauses == [12]
+
+
+def test_a_second_try_never_gets_less_room(provider):
+    provider.replies += [anthropic("def che", "max_tokens", 64_000), anthropic("def check")]
+    resolve_model("anthropic/claude-sonnet-4-5").ask(HELLO)
+    first, second = (request["max_tokens"] for request in provider.requests)
+    assert second >= first
+
+
+LONG = [{"role": "user", "content": "word " * 10_000}]
+
+
+def test_ollama_is_given_a_window_that_holds_the_prompt(provider):
+    provider.replies += [ollama("done", read=10_000)]
+    assert resolve_model("ollama/qwen3").ask(LONG) == "done"
+    (request,) = provider.requests
+    assert request["options"]["num_ctx"] > 14_000 and request["truncate"] is False
+
+
+def test_a_reply_to_part_of_the_prompt_is_never_used(provider):
+    provider.replies += [ollama("done", read=4096)]
+    with pytest.raises(ModelError, match="read only 4,096 tokens"):
+        resolve_model("ollama/qwen3").ask(LONG)
+
+
+def test_a_closing_tag_that_the_prompt_quotes_is_part_of_the_answer(provider):
+    provider.replies += [said('if "</think>" in text')]
+    assert resolve_model("openai/m").ask([{"role": "user", "content": "Ban </think>."}]).startswith("if")
