@@ -7,7 +7,7 @@ from codeguard import _sandbox
 from codeguard._analysis.fields import read_code
 from codeguard._analysis.mentions import ignored
 from codeguard._analysis.probes import Probe, as_json, inputs, tool_of
-from codeguard._compiler.workshop import Workshop
+from codeguard._compiler.compilation import Compilation
 from codeguard._core.rules import Case, Rule, Shape
 from codeguard._core.verdict import SEVERITY, Verdict
 
@@ -49,16 +49,16 @@ def shown(case: Case, room: int = _LONGEST_CASE) -> str:
     return text if len(text) <= room else f"{text[:room]}..."
 
 
-def static_faults(shop: Workshop, rule: Rule, unseen: Collection[str] = ()) -> list[str]:
-    faults = list(_sandbox.problems(rule.code, shop.functions))
-    policy, shape = shop.policy, shop.shape
+def static_faults(build: Compilation, rule: Rule, unseen: Collection[str] = ()) -> list[str]:
+    faults = list(_sandbox.problems(rule.code, build.functions))
+    policy, shape = build.policy, build.shape
     if rule.model == "pinned":
         # Pinned code is written for every call, so only what its owner declared can show it wrong.
         shape = Shape(policy.tools, policy.context_schema, state=policy.state_schema)
     others = rule.model == "pinned" or policy.other_tools == "allow"
     return (
         faults
-        + read_code(rule.code, rule.tools, shape, shop.toolboxes, unseen=unseen, other_tools=others).problems
+        + read_code(rule.code, rule.tools, shape, build.toolboxes, unseen=unseen, other_tools=others).problems
     )
 
 
@@ -68,27 +68,27 @@ def reaches(rule: Rule, case: Case) -> bool:
     return rule.tools is None or (tool := tool_of(case)) is None or tool in rule.tools
 
 
-def try_examples(shop: Workshop, rule: Rule) -> list[Trial]:
+def try_examples(build: Compilation, rule: Rule) -> list[Trial]:
     """What this rule alone makes of the examples that reach it. One that is itself malformed is left out."""
-    cases = [case for case in shop.examples if reaches(rule, case)]
+    cases = [case for case in build.examples if reaches(rule, case)]
     if not cases:
         return []
-    engine, empty = shop.engine([rule]), shop.engine([])
+    engine, empty = build.engine([rule]), build.engine([])
     return [Trial(case, engine.run_case(case)) for case in cases if not empty.run_case(case).error]
 
 
-def failing_examples(shop: Workshop, rules: Sequence[Rule]) -> list[Trial]:
+def failing_examples(build: Compilation, rules: Sequence[Rule]) -> list[Trial]:
     """The examples that the rules together get wrong."""
-    if not shop.examples:
+    if not build.examples:
         return []
-    engine = shop.engine(rules)
-    return [trial for case in shop.examples if not (trial := Trial(case, engine.run_case(case))).passed]
+    engine = build.engine(rules)
+    return [trial for case in build.examples if not (trial := Trial(case, engine.run_case(case))).passed]
 
 
-def uses_live_data(shop: Workshop, rule: Rule) -> bool:
+def uses_live_data(build: Compilation, rule: Rule) -> bool:
     """If so, made-up cases say little: the system that it asks knows nothing of made-up ids."""
-    names = read_code(rule.code, rule.tools, shop.shape).names
-    return any(f.live and name in names for box in shop.toolboxes for name, f in box.functions.items())
+    names = read_code(rule.code, rule.tools, build.shape).names
+    return any(f.live and name in names for box in build.toolboxes for name, f in box.functions.items())
 
 
 def firing(probes: Sequence[Probe], trials: Sequence[Trial]) -> str | None:
@@ -99,7 +99,7 @@ def firing(probes: Sequence[Probe], trials: Sequence[Trial]) -> str | None:
     return NEVER_FIRES if decisions == {"allow"} else ALWAYS_FIRES if "allow" not in decisions else None
 
 
-def ignored_mentions(shop: Workshop, rule: Rule) -> list[str]:
+def ignored_mentions(build: Compilation, rule: Rule) -> list[str]:
     return [
-        f'its text mentions "{mention}", which its code does not' for mention in ignored(rule, shop.shape)
+        f'its text mentions "{mention}", which its code does not' for mention in ignored(rule, build.shape)
     ]

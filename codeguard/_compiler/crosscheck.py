@@ -10,9 +10,9 @@ from codeguard._analysis.fields import read_code
 from codeguard._analysis.mentions import ignored
 from codeguard._analysis.probes import Probe, as_json, changes, inputs, read_case, tool_of
 from codeguard._compiler import checks
+from codeguard._compiler.compilation import Compilation
 from codeguard._compiler.prompting import render
 from codeguard._compiler.replies import listed, read_json
-from codeguard._compiler.workshop import Workshop
 from codeguard._compiler.writing import Version, Writer
 from codeguard._core.errors import CodeguardError, ModelError
 from codeguard._core.rules import Case, Rule, Schema
@@ -34,14 +34,14 @@ class Opinion:
 
 def cross_check(writer: Writer) -> Opinion:
     """Get labels, put any disagreement to the writer once, and get labels for what its repair changed."""
-    shop, version = writer.shop, writer.version
+    build, version = writer.build, writer.version
     assert version
     stored = version.rule.checks
     if version.reused and stored.get("cross_check") in ("agreed", "disputed", "settled"):
         return Opinion(version.probes, stored.get("left_out", ()))
-    shop.say(f"{writer.rule_id}: cross-checking")
+    build.say(f"{writer.rule_id}: cross-checking")
     opinion = _ask(writer, version, version.probes, first=True)
-    points = [point for _, point in _doubts(shop, version, opinion)]
+    points = [point for _, point in _doubts(build, version, opinion)]
     if opinion.unavailable or not points:
         return opinion
     owed = [trial.case for trial in version.trials if trial.passed]
@@ -53,23 +53,25 @@ def cross_check(writer: Writer) -> Opinion:
         return opinion
     assert writer.version
     version = writer.version
-    labelled = _judged(shop, version.rule, [probe for probe in opinion.probes if probe.label])
+    labelled = _judged(build, version.rule, [probe for probe in opinion.probes if probe.label])
     known = [probe.as_mapping() for probe in opinion.probes]
     fresh = [probe for probe in version.probes if probe.as_mapping() not in known]
     second = _ask(writer, version, fresh, first=False) if fresh else Opinion(())
     return Opinion([*second.probes, *labelled], opinion.tools, second.unavailable)
 
 
-def conclude(shop: Workshop, version: Version, opinion: Opinion) -> tuple[tuple[str, ...], dict[str, Any]]:
+def conclude(
+    build: Compilation, version: Version, opinion: Opinion
+) -> tuple[tuple[str, ...], dict[str, Any]]:
     """The rule's flags, and entries for its checks."""
     rule, trials = version.rule, version.trials
-    flags = [flag for flag, _ in _doubts(shop, version, opinion) if flag]
-    warnings = checks.ignored_mentions(shop, rule)
+    flags = [flag for flag, _ in _doubts(build, version, opinion) if flag]
+    warnings = checks.ignored_mentions(build, rule)
     if (firing := checks.firing(opinion.probes, trials)) and not any(firing in flag for flag in flags):
         warnings.append(firing)
     status = "disputed" if flags else "settled" if any(p.disputed for p in opinion.probes) else "agreed"
     crashes = (
-        [] if checks.uses_live_data(shop, rule) else [p for p in opinion.probes if p.decision == "error"]
+        [] if checks.uses_live_data(build, rule) else [p for p in opinion.probes if p.decision == "error"]
     )
     gaps = [f"it crashes on {checks.shown(probe.case)}" for probe in crashes[:1]]
     if opinion.unavailable:
@@ -84,7 +86,7 @@ def conclude(shop: Workshop, version: Version, opinion: Opinion) -> tuple[tuple[
         warnings = []
     else:
         warnings += gaps
-    if checks.uses_live_data(shop, rule) and any(
+    if checks.uses_live_data(build, rule) and any(
         probe.label is None and _rests_on_invented_work(rule, probe) for probe in opinion.probes
     ):
         warnings.append("it reads live data, so what it does after earlier calls was not cross-checked")
@@ -98,40 +100,40 @@ def _left_out(rule: Rule, opinion: Opinion) -> list[str]:
     return [tool for tool in opinion.tools if rule.tools is not None and tool not in rule.tools]
 
 
-def _doubts(shop: Workshop, version: Version, opinion: Opinion) -> list[tuple[str, str]]:
+def _doubts(build: Compilation, version: Version, opinion: Opinion) -> list[tuple[str, str]]:
     """Each disagreement that no example settles, in words for the owner and for the model."""
     rule, doubts = version.rule, []
     for tool in _left_out(rule, opinion):
-        if all(tool_of(case) != tool for case in shop.examples):
+        if all(tool_of(case) != tool for case in build.examples):
             doubt = f"it does not run for {tool}, which a second reading says it governs"
             doubts.append((f"{doubt}; add an example for that tool", doubt))
-    for probe in _unsettled(shop, rule, opinion.probes):
+    for probe in _unsettled(build, rule, opinion.probes):
         doubt = f"the code gives {probe.decision} where a second reading gives {probe.label}"
         case = checks.shown(probe.case)
         flag = f"{doubt} ({probe.summary}); settle it with an example for {case}"
         # The owner hears of one case of each kind at a time; the review page shows them all.
         doubts.append(("" if any(old.startswith(doubt) for old, _ in doubts) else flag, f"{doubt}: {case}"))
     never = checks.firing(opinion.probes, version.trials) == checks.NEVER_FIRES
-    if never and not doubts and not checks.uses_live_data(shop, rule):
+    if never and not doubts and not checks.uses_live_data(build, rule):
         doubts.append((f"{checks.NEVER_FIRES}; add an example that it refuses", checks.NEVER_FIRES))
     return doubts
 
 
-def _unsettled(shop: Workshop, rule: Rule, probes: Sequence[Probe]) -> list[Probe]:
+def _unsettled(build: Compilation, rule: Rule, probes: Sequence[Probe]) -> list[Probe]:
     """The disputed cases without an example. Where only the kind of refusal is at issue, one will do."""
     disputed = [probe for probe in probes if probe.disputed]
-    settled = [p for p in disputed if any(_same_point(shop, rule, p.case, case) for case in shop.examples)]
+    settled = [p for p in disputed if any(_same_point(build, rule, p.case, case) for case in build.examples)]
     kinds = {(p.decision, p.label) for p in settled if "allow" not in (p.decision, p.label)}
     return [p for p in disputed if p not in settled and (p.decision, p.label) not in kinds]
 
 
-def _same_point(shop: Workshop, rule: Rule, disputed: Case, example: Case) -> bool:
+def _same_point(build: Compilation, rule: Rule, disputed: Case, example: Case) -> bool:
     """Whether the example is the disputed case, but for free text that the code never reads, such as ids."""
-    reading = read_code(rule.code, rule.tools, shop.shape)
+    reading = read_code(rule.code, rule.tools, build.shape)
     read = {*(part for path in reading.paths for part in path), *reading.constants}
     old, new = inputs(disputed), inputs(example)
-    tools = [tool.parameters for tool in shop.shape.tools if tool.name == tool_of(disputed)]
-    schema = {"action": {"properties": {"args": tools[0] if tools else {}}}, "context": shop.shape.context}
+    tools = [tool.parameters for tool in build.shape.tools if tool.name == tool_of(disputed)]
+    schema = {"action": {"properties": {"args": tools[0] if tools else {}}}, "context": build.shape.context}
     for path, *_ in changes(old, new):
         field: Schema = {"properties": schema}
         for part in path:
@@ -142,25 +144,25 @@ def _same_point(shop: Workshop, rule: Rule, disputed: Case, example: Case) -> bo
 
 
 def _ask(writer: Writer, version: Version, probes: Sequence[Probe], *, first: bool) -> Opinion:
-    shop, rule = writer.shop, version.rule
+    build, rule = writer.build, version.rule
     # The search finds cases in an order that would hint at the code's verdicts.
     probes = sorted(probes, key=lambda probe: (tool_of(probe.case) or "", _natural(probe.summary)))
     bases, lines = _listing(probes)
     messages = render(
         "label",
-        job=shop.view(writer.job),
-        shape=shop.shape,
+        job=build.view(writer.job),
+        shape=build.shape,
         moment=rule.moment,
         unchecked=version.unchecked,
         bases=[(name, as_json(base)) for name, base in bases.items()],
         cases=lines,
         first=first,
         most=_OWN_CASES,
-        stress=ignored(rule, shop.shape),
+        stress=ignored(rule, build.shape),
         examples=[checks.shown(trial.case) for trial in version.trials[:1]],
     )
     try:
-        data = read_json(shop.model.ask(messages), ("labels", "cases"))
+        data = read_json(build.model.ask(messages), ("labels", "cases"))
     except ModelError as error:
         return Opinion(probes, unavailable=str(error))
     if data is None:
@@ -170,12 +172,12 @@ def _ask(writer: Writer, version: Version, probes: Sequence[Probe], *, first: bo
         labels = {str(number): label for number, label in enumerate(listed(labels), 1)}
     given = [str(labels.get(str(number), "")).strip().lower() for number in range(1, len(probes) + 1)]
     labelled = [replace(p, label=w if w in SEVERITY else None) for p, w in zip(probes, given, strict=True)]
-    own = [probe for entry in listed(data.get("cases")) if (probe := _own_case(shop, rule, entry, bases))]
-    judged = _judged(shop, rule, [*labelled, *own[: 2 * _OWN_CASES]])
-    tools = [tool.name for tool in shop.shape.tools if tool.name in listed(data.get("tools"))]
+    own = [probe for entry in listed(data.get("cases")) if (probe := _own_case(build, rule, entry, bases))]
+    judged = _judged(build, rule, [*labelled, *own[: 2 * _OWN_CASES]])
+    tools = [tool.name for tool in build.shape.tools if tool.name in listed(data.get("tools"))]
     if any(word not in (*SEVERITY, "unsure") for word in given):
         return Opinion(judged, tools, "the second reader left cases without a label")
-    if first and not any(probe.label for probe in judged) and not checks.uses_live_data(shop, rule):
+    if first and not any(probe.label for probe in judged) and not checks.uses_live_data(build, rule):
         return Opinion(judged, tools, "the second reader was sure of no case")
     return Opinion(judged, tools)
 
@@ -203,7 +205,7 @@ def _listing(probes: Sequence[Probe]) -> tuple[dict[str, dict[str, Any]], list[s
     return bases, lines
 
 
-def _own_case(shop: Workshop, rule: Rule, entry: Any, bases: Mapping[str, Any]) -> Probe | None:
+def _own_case(build: Compilation, rule: Rule, entry: Any, bases: Mapping[str, Any]) -> Probe | None:
     """A case that the second reader wrote, unless it is malformed or lacks a required field."""
     if not isinstance(entry, dict):
         return None
@@ -212,7 +214,7 @@ def _own_case(shop: Workshop, rule: Rule, entry: Any, bases: Mapping[str, Any]) 
         case = read_case(_overlaid(bases.get(str(entry.get("base")), {}), given), "the second reader's case")
     except CodeguardError:
         return None
-    if case.moment != rule.moment or case.calls or shop.engine([]).run_case(case).error:
+    if case.moment != rule.moment or case.calls or build.engine([]).run_case(case).error:
         return None
     return Probe(case, case.why or "a case of the second reader's", "", case.expect)
 
@@ -223,9 +225,9 @@ def _overlaid(base: Any, over: Any) -> Any:
     return {**base, **{key: _overlaid(base.get(key), value) for key, value in over.items()}}
 
 
-def _judged(shop: Workshop, rule: Rule, probes: Sequence[Probe]) -> list[Probe]:
+def _judged(build: Compilation, rule: Rule, probes: Sequence[Probe]) -> list[Probe]:
     """The probes with this rule's decisions. A label is dropped where the reader could not have known."""
-    engine, live = shop.engine([rule]), checks.uses_live_data(shop, rule)
+    engine, live = build.engine([rule]), checks.uses_live_data(build, rule)
     judged = []
     for probe in probes:
         verdict = engine.run_case(probe.case)
@@ -235,7 +237,7 @@ def _judged(shop: Workshop, rule: Rule, probes: Sequence[Probe]) -> list[Probe]:
         # A live system that has never heard of a made-up id crashes, or asks which one is meant.
         stranger = verdict.error or (probe.decision in ("verify", "clarify") and probe.label != "allow")
         invented = live and (stranger or _rests_on_invented_work(rule, probe))
-        unknowable = verdict.judged or invented or absent or _lacks_required(shop, probe)
+        unknowable = verdict.judged or invented or absent or _lacks_required(build, probe)
         judged.append(replace(probe, label=None) if probe.disputed and unknowable else probe)
     return judged
 
@@ -248,12 +250,12 @@ def _rests_on_invented_work(rule: Rule, probe: Probe) -> bool:
     return any(not rule.tools or tool in rule.tools for tool in done)
 
 
-def _lacks_required(shop: Workshop, probe: Probe) -> bool:
+def _lacks_required(build: Compilation, probe: Probe) -> bool:
     """A reader who leaves out a required field by oversight gets verify or clarify, whatever the rule."""
     data = probe.as_mapping()
     if probe.decision == "verify":
-        return _incomplete(data.get("context", {}), shop.shape.context)
-    tools = [tool for tool in shop.shape.tools if tool.name == tool_of(probe.case)]
+        return _incomplete(data.get("context", {}), build.shape.context)
+    tools = [tool for tool in build.shape.tools if tool.name == tool_of(probe.case)]
     return probe.decision == "clarify" and any(
         _incomplete(data["action"]["args"], t.parameters) for t in tools
     )

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from codeguard._compiler.compilation import Compilation
 from codeguard._compiler.prompting import render
 from codeguard._compiler.replies import entries, listed, read_indexes, read_json
-from codeguard._compiler.workshop import Workshop
 from codeguard._core.rules import ANY_TOOL, Rule, Sentence
 
 # Only for when no model can read a heading. A match raises a doubt, and decides nothing.
@@ -18,12 +18,12 @@ _COMMAND = re.compile(
 )
 
 
-def read_headings(shop: Workshop, headings: Sequence[Sentence]) -> tuple[dict[int, list[Any]], set[int]]:
+def read_headings(build: Compilation, headings: Sequence[Sentence]) -> tuple[dict[int, list[Any]], set[int]]:
     """Ask the model: the tools of each heading that makes a demand of its own, and the mere titles."""
-    messages = render("headings", sentences=shop.policy._sentences, headings=headings, shape=shop.shape)
+    messages = render("headings", sentences=build.policy.sentences, headings=headings, shape=build.shape)
     # No other call reads the headings, so a ModelError here must end the compile.
-    data = read_json(shop.model.ask(messages), ("demands", "titles")) or {}
-    count = len(shop.policy._sentences)
+    data = read_json(build.model.ask(messages), ("demands", "titles")) or {}
+    count = len(build.policy.sentences)
     demands = {
         index: listed(entry.get("tools", [ANY_TOOL]))
         for entry in entries(data.get("demands"))
@@ -32,14 +32,14 @@ def read_headings(shop: Workshop, headings: Sequence[Sentence]) -> tuple[dict[in
     return demands, set(read_indexes(data.get("titles"), count))
 
 
-def doubt_unread(shop: Workshop, rules: Sequence[Rule], read: set[int]) -> list[Rule]:
+def doubt_unread(build: Compilation, rules: Sequence[Rule], read: set[int]) -> list[Rule]:
     """Mark the first rule under each heading that sounds like a rule and that no model has read.
 
     Pinned code is the owner's own, and gets a warning. A small model never saw the heading, and gets a flag.
     """
     marked = list(rules)
-    sentences = shop.policy._sentences
-    for heading in shop.open_headings:
+    sentences = build.policy.sentences
+    for heading in build.open_headings:
         if not marked or heading.index in read or not _COMMAND.search(heading.text):
             continue
         under = [n for n, rule in enumerate(marked) if heading.index in sentences[rule.sentences[0]].under]

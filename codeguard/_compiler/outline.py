@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from codeguard._compiler.compilation import Compilation, Job
 from codeguard._compiler.headings import read_headings
 from codeguard._compiler.prompting import render
 from codeguard._compiler.replies import entries, listed, read_answer, read_indexes, read_json, read_tools
-from codeguard._compiler.workshop import Job, Workshop
 from codeguard._core.errors import ModelError
 from codeguard._core.rules import ANY_TOOL, PARAMETERS, Sentence
 from codeguard._models import UnusableReply
@@ -44,29 +44,29 @@ class _Audit:
     seen: set[int] = field(default_factory=set)
 
 
-def make_outline(shop: Workshop, kept: list[Job], background: dict[int, str]) -> Outline:
+def make_outline(build: Compilation, kept: list[Job], background: dict[int, str]) -> Outline:
     """Judge the sentences that `kept` and `background`, which come from an earlier compile, leave over."""
     outline = Outline(list(kept), dict(background))
     settled = {*background, *outline.covered()}
-    focus = [s for s in shop.open_sentences if s.index not in settled]
-    headings = [s for s in shop.open_headings if s.index not in settled]
+    focus = [s for s in build.open_sentences if s.index not in settled]
+    headings = [s for s in build.open_headings if s.index not in settled]
     if focus:
-        shop.say(f"reading {len(focus)} {'sentence' if len(focus) == 1 else 'sentences'}")
+        build.say(f"reading {len(focus)} {'sentence' if len(focus) == 1 else 'sentences'}")
     audit, batches = _Audit(), _batches(focus)
     steps: list[Callable[[], Outline | None]] = []
-    if focus and (len(shop.open_sentences) > 1 or not _plan_alone(shop, focus[0], outline)):
-        steps += [_bound(_split, shop, batch, kept) for batch in batches]
+    if focus and (len(build.open_sentences) > 1 or not _plan_alone(build, focus[0], outline)):
+        steps += [_bound(_split, build, batch, kept) for batch in batches]
         # The audit is blind, so it need not wait. One question at a time, it is asked only if needed.
-        if shop.model.concurrency > 1:
-            steps += [_bound(_audit, shop, batch, audit) for batch in batches]
-    steps += [_bound(_judge_headings, shop, batch) for batch in _batches(headings)]
-    for part in shop.each(lambda step: step(), steps):
+        if build.model.concurrency > 1:
+            steps += [_bound(_audit, build, batch, audit) for batch in batches]
+    steps += [_bound(_judge_headings, build, batch) for batch in _batches(headings)]
+    for part in build.each(lambda step: step(), steps):
         _merge(outline, part or Outline())
     for batch in batches:
         if _leftover(outline, batch) - audit.seen:
-            _audit(shop, batch, audit)
+            _audit(build, batch, audit)
     if focus:
-        _reconcile(shop, outline, focus, audit)
+        _reconcile(build, outline, focus, audit)
     outline.jobs = sorted(_apart_from_shadow(outline.jobs), key=lambda job: job.indexes)
     return outline
 
@@ -75,19 +75,19 @@ def _batches(sentences: list[Sentence]) -> list[list[Sentence]]:
     return [sentences[start : start + _BATCH] for start in range(0, len(sentences), _BATCH)]
 
 
-def _judge_headings(shop: Workshop, headings: Sequence[Sentence]) -> Outline:
+def _judge_headings(build: Compilation, headings: Sequence[Sentence]) -> Outline:
     """A heading with a demand of its own is a rule, read with its section, which may hold exceptions."""
     outline = Outline()
-    demands, titles = read_headings(shop, headings)
+    demands, titles = read_headings(build, headings)
     for heading in headings:
         named = demands.get(heading.index)
         if named is None and heading.index in titles:
             outline.background[heading.index] = "a heading"
         elif named is None:
             outline.unconfirmed.add(heading.index)
-        elif named or not shop.shape.inferred:
-            section = _sentences(shop, (s.index for s in shop.policy._sentences if heading.index in s.under))
-            outline.jobs.append(Job((heading,), section, tools=read_tools(named, shop.shape)[0]))
+        elif named or not build.shape.inferred:
+            section = _sentences(build, (s.index for s in build.policy.sentences if heading.index in s.under))
+            outline.jobs.append(Job((heading,), section, tools=read_tools(named, build.shape)[0]))
         else:
             outline.elsewhere.add(heading.index)
     return outline
@@ -108,18 +108,23 @@ def introduces(sentence: Sentence) -> bool:
     return sentence.text.rstrip("*_").endswith((":", "\uff1a"))
 
 
-def _plan_alone(shop: Workshop, sentence: Sentence, outline: Outline) -> bool:
+def _plan_alone(build: Compilation, sentence: Sentence, outline: Outline) -> bool:
     """One sentence needs no splitting, so its plan is the outline. False if it holds several rules."""
     job = Job((sentence,))
-    alone = sum(s.kind != "heading" for s in shop.policy._sentences) == 1
-    examples = shop.precedents(sentence.text, shop.toolboxes)
+    alone = sum(s.kind != "heading" for s in build.policy.sentences) == 1
+    examples = build.precedents(sentence.text, build.toolboxes)
     messages = render(
-        "plan", job=shop.view(job), shape=shop.shape, toolboxes=shop.toolboxes, examples=examples, alone=alone
+        "plan",
+        job=build.view(job),
+        shape=build.shape,
+        toolboxes=build.toolboxes,
+        examples=examples,
+        alone=alone,
     )
     for _ in range(ATTEMPTS):
-        reply = shop.model.ask(messages)
+        reply = build.model.ask(messages)
         answer = read_answer(reply)
-        tools, faults = read_tools(answer.names("tools"), shop.shape)
+        tools, faults = read_tools(answer.names("tools"), build.shape)
         if not faults:
             break
         messages += [{"role": "assistant", "content": reply}, *render("again", faults=faults)]
@@ -132,7 +137,7 @@ def _plan_alone(shop: Workshop, sentence: Sentence, outline: Outline) -> bool:
         return False
     elif faults:
         outline.failed[sentence.index] = faults[0]
-    elif shop.shape.inferred and moments in ([], ["check"]) and _says_none(answer.headers.get("tools")):
+    elif build.shape.inferred and moments in ([], ["check"]) and _says_none(answer.headers.get("tools")):
         outline.elsewhere.add(sentence.index)
     else:
         moment = moments[0] if len(moments) == 1 else None
@@ -145,50 +150,50 @@ def _says_none(tools: str | None) -> bool:
     return tools is not None and tools.lower().strip(" .\"'`") == "none"
 
 
-def _split(shop: Workshop, batch: Sequence[Sentence], kept: list[Job]) -> Outline:
+def _split(build: Compilation, batch: Sequence[Sentence], kept: list[Job]) -> Outline:
     messages = render(
         "outline",
-        sentences=shop.policy._sentences,
+        sentences=build.policy.sentences,
         focus=[sentence.index for sentence in batch],
         kept=[list(job.indexes) for job in kept],
-        shape=shop.shape,
-        toolboxes=shop.toolboxes,
+        shape=build.shape,
+        toolboxes=build.toolboxes,
     )
     for _ in range(ATTEMPTS):
         try:
-            reply = shop.model.ask(messages)
+            reply = build.model.ask(messages)
         except UnusableReply as error:
             faults = [str(error)]
             break
-        outline, faults = _read_outline(shop, batch, reply)
+        outline, faults = _read_outline(build, batch, reply)
         if not faults:
             return outline
         messages += [{"role": "assistant", "content": reply}, *render("again", faults=faults)]
     return Outline(failed=dict.fromkeys((s.index for s in batch), f"the outline is unusable: {faults[0]}"))
 
 
-def _read_outline(shop: Workshop, batch: Sequence[Sentence], reply: str) -> tuple[Outline, list[str]]:
+def _read_outline(build: Compilation, batch: Sequence[Sentence], reply: str) -> tuple[Outline, list[str]]:
     outline, faults = Outline(), []
     data = read_json(reply, ("rules", "background", "not_enforceable"))
     if data is None:
         return outline, ['there is no JSON object with the key "rules"']
-    still_open = {sentence.index for sentence in shop.open_sentences}
+    still_open = {sentence.index for sentence in build.open_sentences}
     asked = {sentence.index for sentence in batch}
     for entry in entries(data.get("rules")):
-        named = _indexes(shop, entry.get("sentences"))
+        named = _indexes(build, entry.get("sentences"))
         own = [index for index in named if index in still_open]
-        uses = sorted({*named, *_indexes(shop, entry.get("uses"))} - {*own})
-        tools, wrong = read_tools(listed(entry.get("tools")), shop.shape)
+        uses = sorted({*named, *_indexes(build, entry.get("uses"))} - {*own})
+        tools, wrong = read_tools(listed(entry.get("tools")), build.shape)
         moment = next((m for m in PARAMETERS if m == entry.get("moment")), None)
         faults += wrong
-        if shop.shape.inferred and entry.get("tools") == [] and moment in (None, "check"):
+        if build.shape.inferred and entry.get("tools") == [] and moment in (None, "check"):
             outline.elsewhere.update(asked.intersection(own))
         elif own:
             boxes = tuple(map(str, listed(entry["toolboxes"]))) if "toolboxes" in entry else None
-            outline.jobs.append(Job(_sentences(shop, own), _sentences(shop, uses), moment, tools, boxes))
+            outline.jobs.append(Job(_sentences(build, own), _sentences(build, uses), moment, tools, boxes))
     for key, reasons in (("background", outline.background), ("not_enforceable", outline.unenforceable)):
         for entry in entries(data.get(key)):
-            for index in asked.intersection(_indexes(shop, entry.get("sentences"))):
+            for index in asked.intersection(_indexes(build, entry.get("sentences"))):
                 reasons[index] = str(entry.get("reason") or "")
     used = {sentence.index for job in outline.jobs for sentence in job.uses}
     if missing := sorted(_leftover(outline, batch) - {*outline.background, *outline.elsewhere, *used}):
@@ -196,12 +201,12 @@ def _read_outline(shop: Workshop, batch: Sequence[Sentence], reply: str) -> tupl
     return outline, faults
 
 
-def _indexes(shop: Workshop, value: Any) -> list[int]:
-    return read_indexes(value, len(shop.policy._sentences))
+def _indexes(build: Compilation, value: Any) -> list[int]:
+    return read_indexes(value, len(build.policy.sentences))
 
 
-def _sentences(shop: Workshop, indexes: Iterable[int]) -> tuple[Sentence, ...]:
-    return tuple(s for index in sorted(indexes) if (s := shop.policy._sentences[index]).kind != "heading")
+def _sentences(build: Compilation, indexes: Iterable[int]) -> tuple[Sentence, ...]:
+    return tuple(s for index in sorted(indexes) if (s := build.policy.sentences[index]).kind != "heading")
 
 
 def _merge(outline: Outline, part: Outline) -> None:
@@ -229,38 +234,40 @@ def _union(first: tuple[str, ...] | None, second: tuple[str, ...] | None) -> tup
     return None if first is None or second is None else tuple(dict.fromkeys(first + second))
 
 
-def _audit(shop: Workshop, batch: Sequence[Sentence], audit: _Audit) -> None:
+def _audit(build: Compilation, batch: Sequence[Sentence], audit: _Audit) -> None:
     focus = [sentence.index for sentence in batch]
     try:
-        reply = shop.model.ask(
-            render("audit", sentences=shop.policy._sentences, focus=focus, shape=shop.shape)
+        reply = build.model.ask(
+            render("audit", sentences=build.policy.sentences, focus=focus, shape=build.shape)
         )
     except ModelError:
         return
     data = read_json(reply, ("demands", "alters", "neither")) or {}
     for entry in entries(data.get("demands")):
-        for index in _indexes(shop, entry.get("sentence", entry.get("sentences"))):
+        for index in _indexes(build, entry.get("sentence", entry.get("sentences"))):
             audit.demands[index] = listed(entry.get("tools", [ANY_TOOL]))
     for entry in entries(data.get("alters")):
-        for index in _indexes(shop, entry.get("sentence", entry.get("sentences"))):
-            audit.alters[index] = _indexes(shop, entry.get("others"))
-    audit.seen.update(audit.demands, audit.alters, _indexes(shop, data.get("neither")))
+        for index in _indexes(build, entry.get("sentence", entry.get("sentences"))):
+            audit.alters[index] = _indexes(build, entry.get("others"))
+    audit.seen.update(audit.demands, audit.alters, _indexes(build, data.get("neither")))
 
 
-def _reconcile(shop: Workshop, outline: Outline, focus: Sequence[Sentence], audit: _Audit) -> None:
+def _reconcile(build: Compilation, outline: Outline, focus: Sequence[Sentence], audit: _Audit) -> None:
     """Wherever the two readings differ, take the one under which nothing is dropped."""
     for index in sorted(_leftover(outline, focus)):
         elsewhere = index in outline.elsewhere
         named = audit.demands.get(index)
         if named or (named is not None and not elsewhere) or (elsewhere and index not in audit.seen):
-            outline.jobs.append(Job(_sentences(shop, [index]), tools=read_tools(named or [], shop.shape)[0]))
+            outline.jobs.append(
+                Job(_sentences(build, [index]), tools=read_tools(named or [], build.shape)[0])
+            )
         elif index not in audit.seen:
             outline.unconfirmed.add(index)
     for position, job in enumerate(outline.jobs):
         bearing = {index for index, others in audit.alters.items() if {*others} & {*job.indexes}}
         uses = bearing.union(sentence.index for sentence in job.uses)
         above = {index for sentence in job.sentences for index in sentence.under}
-        outline.jobs[position] = replace(job, uses=_sentences(shop, uses - above - {*job.indexes}))
+        outline.jobs[position] = replace(job, uses=_sentences(build, uses - above - {*job.indexes}))
 
 
 def _apart_from_shadow(jobs: list[Job]) -> Iterable[Job]:

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 from codeguard import _sandbox
 from codeguard._analysis.probes import as_json
 from codeguard._compiler import checks
+from codeguard._compiler.compilation import Compilation, Job
 from codeguard._compiler.outline import Outline
 from codeguard._compiler.pipeline import check_pinned, compile_policy, writers_for
 from codeguard._compiler.prompting import render
 from codeguard._compiler.replies import read_answer
-from codeguard._compiler.workshop import Job, Workshop
 from codeguard._compiler.writing import REPAIRS, Writer
 from codeguard._core.action import Action, parse_action
 from codeguard._core.history import as_entries, as_history
@@ -42,61 +42,61 @@ def write_rules(
     neighbours: int = 3,
 ) -> CompiledPolicy:
     """Rules that are good for this one action. They must run in the worker process, and never be kept."""
-    shop = Workshop(policy, shape, model, toolboxes, memory, neighbours)
-    if model.small or not shop.open_sentences:
+    build = Compilation(policy, shape, model, toolboxes, memory, neighbours)
+    if model.small or not build.open_sentences:
         return compile_policy(
             policy, shape, model=model, toolboxes=toolboxes, memory=memory, neighbours=neighbours
         )
     before = model.usage
-    rules, failures = check_pinned(shop)
+    rules, failures = check_pinned(build)
     # The whole policy is one rule, as in the paper, and a second one if some of it is in shadow.
-    by_shadow = groupby(sorted(shop.open_sentences, key=lambda s: s.shadow), lambda s: s.shadow)
+    by_shadow = groupby(sorted(build.open_sentences, key=lambda s: s.shadow), lambda s: s.shadow)
     outline = Outline([Job(tuple(sentences)) for _, sentences in by_shadow])
-    for writer in writers_for(shop, outline, rules):
+    for writer in writers_for(build, outline, rules):
         rule, faults = _write(writer, parse_action(action), context, history)
         if faults:
-            failures.append(f"{shop.place(rule.line, rule.id)} did not compile: {'; '.join(faults)}")
+            failures.append(f"{build.place(rule.line, rule.id)} did not compile: {'; '.join(faults)}")
         else:
             rules.append(rule)
-    return CompiledPolicy(tuple(rules), failures=tuple(failures), model=model.name, usage=shop.spent(before))
+    return CompiledPolicy(tuple(rules), failures=tuple(failures), model=model.name, usage=build.spent(before))
 
 
 def _write(writer: Writer, action: Action, context: Any, history: Any) -> tuple[Rule, list[str]]:
-    shop, rule = writer.shop, writer.blank()
+    build, rule = writer.build, writer.blank()
     messages = render(
         "per_action",
-        job=shop.view(writer.job),
-        shape=shop.shape,
+        job=build.view(writer.job),
+        shape=build.shape,
         language=_sandbox.LANGUAGE,
-        toolboxes=shop.toolboxes,
-        examples=shop.precedents(rule.text, shop.toolboxes),
+        toolboxes=build.toolboxes,
+        examples=build.precedents(rule.text, build.toolboxes),
         action=_shown({"tool": action.tool, "args": action.args}),
         context=_shown(context or {}),
         history="none was given" if history is None else _shown(as_entries(as_history(history))),
     )
-    reply = shop.model.ask(messages)
+    reply = build.model.ask(messages)
     rule = replace(rule, plan=read_answer(reply).plan)
     request = render("per_action_code")
     for attempt in range(REPAIRS + 1):
         messages += [{"role": "assistant", "content": reply}, *request]
-        reply = shop.model.ask(messages)
+        reply = build.model.ask(messages)
         rule = replace(rule, code=read_answer(reply).code, checks={"repairs": attempt})
-        if not (faults := _faults(shop, rule, action, context, history)):
+        if not (faults := _faults(build, rule, action, context, history)):
             break
         request = render("repair", kind="faults", points=faults)
     return rule, faults
 
 
-def _faults(shop: Workshop, rule: Rule, action: Action, context: Any, history: Any) -> list[str]:
+def _faults(build: Compilation, rule: Rule, action: Action, context: Any, history: Any) -> list[str]:
     if not rule.code:
         return ["the reply holds no function"]
-    if faults := checks.static_faults(shop, rule):
+    if faults := checks.static_faults(build, rule):
         return faults
     if _sandbox.moment_of(rule.code) != "check":
         return ["the function must be `check`"]
-    error = shop.engine([rule]).check(action, context, history).error
+    error = build.engine([rule]).check(action, context, history).error
     # A malformed action is no fault of the code, and the check itself will refuse it.
-    return [error] if error and not shop.engine([]).check(action, context, history).error else []
+    return [error] if error and not build.engine([]).check(action, context, history).error else []
 
 
 def _shown(value: Any) -> str:

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 from codeguard._analysis.probes import Probe, record
 from codeguard._compiler import checks, small
+from codeguard._compiler.compilation import Compilation
 from codeguard._compiler.crosscheck import conclude, cross_check
 from codeguard._compiler.headings import doubt_unread
 from codeguard._compiler.outline import Outline, introduces, make_outline
 from codeguard._compiler.reuse import carried_over, rule_key, sentence_keys
-from codeguard._compiler.workshop import Workshop
 from codeguard._compiler.writing import REPAIRS, Writer
 from codeguard._core.errors import ModelError
 from codeguard._core.rules import CompiledPolicy, Outcome, Rule, Shape, Usage
@@ -43,52 +43,52 @@ def compile_policy(
     Raises:
         ModelError: The model is needed and cannot be reached.
     """
-    shop = Workshop(policy, shape, model, toolboxes, memory, neighbours, progress)
-    pinned, failures = check_pinned(shop)
+    build = Compilation(policy, shape, model, toolboxes, memory, neighbours, progress)
+    pinned, failures = check_pinned(build)
     outline, writers, written = Outline(), [], []
     usage = Usage()
-    if shop.open_sentences:
+    if build.open_sentences:
         before = model.usage
         split = small.outline_by_sentence if model.small else make_outline
-        outline = split(shop, *carried_over(shop, previous))
-        writers = writers_for(shop, outline, pinned)
-        written = (_with_small_model if model.small else _with_large_model)(shop, writers, pinned)
-        usage = shop.spent(before)
+        outline = split(build, *carried_over(build, previous))
+        writers = writers_for(build, outline, pinned)
+        written = (_with_small_model if model.small else _with_large_model)(build, writers, pinned)
+        usage = build.spent(before)
     _account(outline, writers)
-    written = _flag_unconfirmed(shop, outline, written)
+    written = _flag_unconfirmed(build, outline, written)
     rules = sorted([*pinned, *written], key=lambda rule: rule.sentences)
-    if not shop.open_sentences or model.small:
-        rules = doubt_unread(shop, rules, {*outline.background, *outline.covered()})
-    failures += _sentence_failures(shop, outline, writers)
+    if not build.open_sentences or model.small:
+        rules = doubt_unread(build, rules, {*outline.background, *outline.covered()})
+    failures += _sentence_failures(build, outline, writers)
     if not failures:
-        failures = list(_example_failures(shop, rules))
+        failures = list(_example_failures(build, rules))
     if not failures and not rules and not outline.elsewhere:
         failures = [f'{policy.name}: no sentence is enforced. Write a rule, as in "Never refund over $500."']
-    names = [rule.model for rule in written] or [model.name if shop.open_sentences else "pinned"]
+    names = [rule.model for rule in written] or [model.name if build.open_sentences else "pinned"]
     return CompiledPolicy(
         tuple(rules),
-        tuple(_outcomes(shop, outline, rules)),
+        tuple(_outcomes(build, outline, rules)),
         tuple(failures),
         model=", ".join(dict.fromkeys(names)),
         usage=usage,
     )
 
 
-def check_pinned(shop: Workshop) -> tuple[list[Rule], list[str]]:
+def check_pinned(build: Compilation) -> tuple[list[Rule], list[str]]:
     """The pinned rules that are sound, and a message for each fault in the others."""
     sound, failures = [], []
-    for rule in pinned_rules(shop.policy):
-        if faults := checks.static_faults(shop, rule):
-            failures += [f"{shop.place(rule.line, rule.id)}, {fault}" for fault in faults]
+    for rule in pinned_rules(build.policy):
+        if faults := checks.static_faults(build, rule):
+            failures += [f"{build.place(rule.line, rule.id)}, {fault}" for fault in faults]
             continue
-        passed = sum(not trial.overshot for trial in checks.try_examples(shop, rule))
+        passed = sum(not trial.overshot for trial in checks.try_examples(build, rule))
         sound.append(replace(rule, checks={"examples": passed} if passed else {}))
     return sound, failures
 
 
-def writers_for(shop: Workshop, outline: Outline, pinned: Sequence[Rule]) -> list[Writer]:
+def writers_for(build: Compilation, outline: Outline, pinned: Sequence[Rule]) -> list[Writer]:
     """A writer for each job. A rule keeps the id that its owner gave it, or else the one that it had."""
-    given = {sentence.id for sentence in shop.policy._sentences if sentence.id}
+    given = {sentence.id for sentence in build.policy.sentences if sentence.id}
     taken = {rule.id for rule in pinned}
     ids: dict[int, str] = {}
     for position, job in sorted(enumerate(outline.jobs), key=lambda item: item[1].earlier is None):
@@ -98,41 +98,41 @@ def writers_for(shop: Workshop, outline: Outline, pinned: Sequence[Rule]) -> lis
         free = [name for name in wanted if name not in taken]
         ids[position] = free[0] if free else rule_id(job.sentences[0].text, taken | given)
         taken.add(ids[position])
-    return [Writer(shop, job, ids[position]) for position, job in enumerate(outline.jobs)]
+    return [Writer(build, job, ids[position]) for position, job in enumerate(outline.jobs)]
 
 
-def _with_large_model(shop: Workshop, writers: list[Writer], pinned: Sequence[Rule]) -> list[Rule]:
+def _with_large_model(build: Compilation, writers: list[Writer], pinned: Sequence[Rule]) -> list[Rule]:
     def finish(writer: Writer) -> Rule:
         opinion = cross_check(writer)
         assert writer.version
-        flags, entries = conclude(shop, writer.version, opinion)
-        shop.say(f"{writer.rule_id}: {'flagged' if flags else 'checked'}")
-        entries |= {"repairs": writer.repairs, "toolboxes": [box.name for box in shop.offered(writer.job)]}
+        flags, entries = conclude(build, writer.version, opinion)
+        build.say(f"{writer.rule_id}: {'flagged' if flags else 'checked'}")
+        entries |= {"repairs": writer.repairs, "toolboxes": [box.name for box in build.offered(writer.job)]}
         return _recorded(writer, opinion.probes, flags, entries)
 
-    shop.each(Writer.write, writers)
+    build.each(Writer.write, writers)
     done = [writer for writer in writers if writer.version]
     if len(done) == len(writers):
-        _meet_examples(shop, done, pinned)
-    return shop.each(finish, done)
+        _meet_examples(build, done, pinned)
+    return build.each(finish, done)
 
 
-def _with_small_model(shop: Workshop, writers: list[Writer], pinned: Sequence[Rule]) -> list[Rule]:
-    small.write_all(shop, writers, pinned)
+def _with_small_model(build: Compilation, writers: list[Writer], pinned: Sequence[Rule]) -> list[Rule]:
+    small.write_all(build, writers, pinned)
     return [_recorded(w, w.version.probes, w.version.rule.flags, {}) for w in writers if w.version]
 
 
-def _meet_examples(shop: Workshop, writers: list[Writer], pinned: Sequence[Rule]) -> None:
+def _meet_examples(build: Compilation, writers: list[Writer], pinned: Sequence[Rule]) -> None:
     """An example that no rule refuses goes to every rule that might be the one at fault."""
     for _ in range(REPAIRS):
         rules = [writer.version.rule for writer in writers if writer.version]
         points: dict[int, list[str]] = {}
-        for trial in checks.failing_examples(shop, [*pinned, *rules]):
+        for trial in checks.failing_examples(build, [*pinned, *rules]):
             timely = [n for n, rule in enumerate(rules) if rule.moment == trial.case.moment]
             suspects = [n for n in timely if checks.reaches(rules[n], trial.case)] or timely
             for number in [] if trial.overshot else suspects:
                 points.setdefault(number, []).append(trial.for_model())
-        if not any(shop.each(lambda item: _revised(writers[item[0]], item[1]), list(points.items()))):
+        if not any(build.each(lambda item: _revised(writers[item[0]], item[1]), list(points.items()))):
             return
 
 
@@ -158,7 +158,7 @@ def _recorded(
         **record(probes),
     }
     kept = {key: value for key, value in entries.items() if value not in ("", [])}
-    return replace(rule, key=rule_key(writer.shop, writer.job, rule), checks=kept, flags=flags)
+    return replace(rule, key=rule_key(writer.build, writer.job, rule), checks=kept, flags=flags)
 
 
 def _account(outline: Outline, writers: Sequence[Writer]) -> None:
@@ -172,7 +172,7 @@ def _account(outline: Outline, writers: Sequence[Writer]) -> None:
             outline.elsewhere.update(writer.job.indexes)
 
 
-def _flag_unconfirmed(shop: Workshop, outline: Outline, written: list[Rule]) -> list[Rule]:
+def _flag_unconfirmed(build: Compilation, outline: Outline, written: list[Rule]) -> list[Rule]:
     """Only a rule can carry a flag. With no rule to carry it, the doubt is a failure."""
     if not outline.unconfirmed:
         return written
@@ -181,19 +181,19 @@ def _flag_unconfirmed(shop: Workshop, outline: Outline, written: list[Rule]) -> 
             outline.unconfirmed, "no second reading confirmed that it is background"
         )
         return written
-    doubted = [shop.policy._sentences[index] for index in sorted(outline.unconfirmed)]
+    doubted = [build.policy.sentences[index] for index in sorted(outline.unconfirmed)]
     lines = ", ".join(dict.fromkeys(str(sentence.line) for sentence in doubted))
     waive = "" if any(sentence.kind == "heading" for sentence in doubted) else ", or waive it"
     flag = f"no second reading confirmed the background on line {lines}; compile again{waive}"
     return [replace(written[0], flags=(*written[0].flags, flag)), *written[1:]]
 
 
-def _sentence_failures(shop: Workshop, outline: Outline, writers: Sequence[Writer]) -> list[str]:
+def _sentence_failures(build: Compilation, outline: Outline, writers: Sequence[Writer]) -> list[str]:
     """One message for each rule without a program, in the policy's order."""
     owners = {index: writer for writer in writers if not writer.version for index in writer.job.indexes}
     failures: dict[str, None] = {}
     for index in sorted({*outline.unenforceable, *outline.failed}):
-        sentence, writer = shop.policy._sentences[index], owners.get(index)
+        sentence, writer = build.policy.sentences[index], owners.get(index)
         name = writer.rule_id if writer else sentence.id or rule_id(sentence.text)
         lines = list(dict.fromkeys(s.line for s in (writer.job.sentences if writer else [sentence])))
         span = f" (lines {', '.join(map(str, lines))})" if len(lines) > 1 else ""
@@ -203,25 +203,25 @@ def _sentence_failures(shop: Workshop, outline: Outline, writers: Sequence[Write
         else:
             cause, cure = f"did not compile: {outline.failed[index].rstrip('.')}", _PIN
         cure = _RETITLE if sentence.kind == "heading" else cure
-        failures[f"{shop.place(lines[0], name)}{span} {cause}. {cure}"] = None
+        failures[f"{build.place(lines[0], name)}{span} {cause}. {cure}"] = None
     return list(failures)
 
 
-def _example_failures(shop: Workshop, rules: Sequence[Rule]) -> Iterator[str]:
-    for trial in checks.failing_examples(shop, rules):
+def _example_failures(build: Compilation, rules: Sequence[Rule]) -> Iterator[str]:
+    for trial in checks.failing_examples(build, rules):
         ran = [reason.rule_id for reason in trial.verdict.reasons] or trial.verdict.checked
         blame = f"Rules concerned: {', '.join(ran)}." if ran else "No rule ran."
         where = trial.case.where or "an example"
         yield f"{where}: the example expects {trial.case.expect}, but gets {trial.result}. {blame}"
 
 
-def _outcomes(shop: Workshop, outline: Outline, rules: Sequence[Rule]) -> Iterator[Outcome]:
-    sentences = shop.policy._sentences
+def _outcomes(build: Compilation, outline: Outline, rules: Sequence[Rule]) -> Iterator[Outcome]:
+    sentences = build.policy.sentences
     enforced = {index for rule in rules for index in rule.sentences}
     demanding = {*enforced, *outline.unenforceable, *outline.failed, *outline.elsewhere}
     enforced |= {index for own in enforced for index in sentences[own].under if introduces(sentences[index])}
     users = {index: rule.id for rule in rules for index in rule.checks.get("uses", ())}
-    keys = sentence_keys(shop) if shop.open_sentences else [""] * len(sentences)
+    keys = sentence_keys(build) if build.open_sentences else [""] * len(sentences)
     for sentence, key in zip(sentences, keys, strict=True):
         index = sentence.index
         if sentence.kind == "heading" and index not in demanding:

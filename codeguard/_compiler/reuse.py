@@ -7,17 +7,17 @@ from collections import Counter
 from typing import Any
 
 from codeguard._analysis.fields import governed
-from codeguard._compiler.workshop import Job, Workshop
+from codeguard._compiler.compilation import Compilation, Job
 from codeguard._core.rules import CompiledPolicy, Rule
 
 
-def sentence_keys(shop: Workshop) -> list[str]:
+def sentence_keys(build: Compilation) -> list[str]:
     """For each sentence, a hash of its words, what it stands under, and the names that it could refer to.
 
     A heading's covers its section too: once a sentence there is gone, the heading may be alone in a demand.
     """
-    sentences = shop.policy._sentences
-    names = sorted(tool.name for tool in shop.shape.tools), sorted(box.name for box in shop.toolboxes)
+    sentences = build.policy.sentences
+    names = sorted(tool.name for tool in build.shape.tools), sorted(box.name for box in build.toolboxes)
     seen: Counter[str] = Counter()
     sections: dict[int, list[list[str]]] = {s.index: [] for s in sentences if s.kind == "heading"}
     for sentence in sentences:
@@ -28,28 +28,28 @@ def sentence_keys(shop: Workshop) -> list[str]:
         words = _hash([sentences[index].text.split() for index in (*sentence.under, sentence.index)])
         seen[words] += 1
         keys.append(
-            _hash([words, seen[words], names, shop.shape.inferred, *sections.get(sentence.index, ())])
+            _hash([words, seen[words], names, build.shape.inferred, *sections.get(sentence.index, ())])
         )
     return keys
 
 
-def rule_key(shop: Workshop, job: Job, rule: Rule) -> str:
+def rule_key(build: Compilation, job: Job, rule: Rule) -> str:
     """A hash of what the rule was written from: its sentences, and the schemas and functions it meets."""
     words = set(re.findall(r"[\w.:/-]+", rule.code)) | set(re.findall(r"\w+", rule.code))
-    own = governed(rule.tools, shop.shape)
-    tools = {t.name: [t.description, t.parameters] for t in shop.shape.tools if t in own or t.name in words}
+    own = governed(rule.tools, build.shape)
+    tools = {t.name: [t.description, t.parameters] for t in build.shape.tools if t in own or t.name in words}
     functions = {
         name: [function.signature, function.doc]
-        for box in shop.toolboxes
+        for box in build.toolboxes
         for name, function in box.functions.items()
         if name in words
     }
-    view = shop.view(job)
+    view = build.view(job)
     wording = [str(view[part]).split() for part in ("text", "headings", "uses")]
-    return _hash([wording, tools, shop.shape.context, shop.shape.state, functions])
+    return _hash([wording, tools, build.shape.context, build.shape.state, functions])
 
 
-def carried_over(shop: Workshop, previous: CompiledPolicy | None) -> tuple[list[Job], dict[int, str]]:
+def carried_over(build: Compilation, previous: CompiledPolicy | None) -> tuple[list[Job], dict[int, str]]:
     """The jobs whose sentences are all unchanged, and the background sentences with their reasons.
 
     A rule that lost a sentence is left out, and so is every rule that shares one with it: the outline then
@@ -57,11 +57,11 @@ def carried_over(shop: Workshop, previous: CompiledPolicy | None) -> tuple[list[
     """
     if previous is None:
         return [], {}
-    index_of = {key: index for index, key in enumerate(sentence_keys(shop))}
+    index_of = {key: index for index, key in enumerate(sentence_keys(build))}
     moved = {
-        o.sentence: shop.policy._sentences[index_of[o.key]] for o in previous.outcomes if o.key in index_of
+        o.sentence: build.policy.sentences[index_of[o.key]] for o in previous.outcomes if o.key in index_of
     }
-    still_open = {*shop.open_sentences, *shop.open_headings}
+    still_open = {*build.open_sentences, *build.open_headings}
     written = [rule for rule in previous.rules if rule.model != "pinned"]
     unsettled = {o.sentence for o in previous.outcomes if o.status in ("failed", "unenforceable")}
 

@@ -8,10 +8,10 @@ from codeguard._analysis.boundaries import derive
 from codeguard._analysis.probes import Probe, recorded
 from codeguard._compiler import checks
 from codeguard._compiler.checks import Trial
+from codeguard._compiler.compilation import Compilation, Job
 from codeguard._compiler.prompting import render
 from codeguard._compiler.replies import Answer, read_answer, read_tools
 from codeguard._compiler.reuse import rule_key
-from codeguard._compiler.workshop import Job, Workshop
 from codeguard._core.errors import ModelError
 from codeguard._core.rules import PARAMETERS, Case, Rule
 from codeguard._models import UnusableReply
@@ -39,7 +39,7 @@ class Version:
 class Writer:
     """Afterwards there is a `version`, or else a reason in `unenforceable` or in `failure`."""
 
-    shop: Workshop
+    build: Compilation
     job: Job
     rule_id: str
     version: Version | None = None
@@ -54,15 +54,15 @@ class Writer:
 
     def write(self) -> None:
         earlier = self.job.earlier
-        if earlier and earlier.key == rule_key(self.shop, self.job, earlier):
+        if earlier and earlier.key == rule_key(self.build, self.job, earlier):
             faults = self.take_over(earlier)
             if not faults:
-                self.shop.say(f"{self.rule_id}: unchanged")
+                self.build.say(f"{self.rule_id}: unchanged")
                 return
             self._follow_up("faults", faults)
-        self.shop.say(f"{self.rule_id}: writing")
+        self.build.say(f"{self.rule_id}: writing")
         self._converse(())
-        if self.unenforceable and len(self.shop.offered(self.job)) < len(self.shop.toolboxes):
+        if self.unenforceable and len(self.build.offered(self.job)) < len(self.build.toolboxes):
             # What it lacked may be in a toolbox that it was not shown.
             self.job, self.unenforceable, self._messages = replace(self.job, toolboxes=None), "", []
             self._converse(())
@@ -74,7 +74,7 @@ class Writer:
         """
         before = self.version
         assert before
-        self.shop.say(f"{self.rule_id}: repairing")
+        self.build.say(f"{self.rule_id}: repairing")
         self._follow_up(kind, points)
         try:
             self._converse(owed)
@@ -88,7 +88,7 @@ class Writer:
     def blank(self) -> Rule:
         """The rule without its code."""
         first = self.job.sentences[0]
-        text = self.shop.text(self.job)
+        text = self.build.text(self.job)
         return Rule(
             self.rule_id,
             text,
@@ -96,7 +96,7 @@ class Writer:
             sentences=self.job.indexes,
             line=first.line,
             shadow=first.shadow,
-            model=self.shop.model.name,
+            model=self.build.model.name,
         )
 
     def take_over(self, earlier: Rule) -> list[str]:
@@ -105,9 +105,9 @@ class Writer:
         headers = {name: earlier.checks.get(name, "") for name in ("unchecked", "missing")}
         self._said = Answer(rule.code, rule.plan, headers)
         self.repairs = earlier.checks.get("repairs", 0)
-        if faults := checks.static_faults(self.shop, rule, self._said.names("missing")):
+        if faults := checks.static_faults(self.build, rule, self._said.names("missing")):
             return faults
-        trials = checks.try_examples(self.shop, rule)
+        trials = checks.try_examples(self.build, rule)
         if faults := [trial.for_model() for trial in trials if trial.overshot]:
             return faults
         self.version = Version(rule, trials, recorded(rule), self._said.said("unchecked"), reused=True)
@@ -116,21 +116,23 @@ class Writer:
     def _opening(self) -> list[dict[str, str]]:
         from codeguard._state import STATE_GUIDE
 
-        shop, job = self.shop, self.job
-        toolboxes = shop.offered(job)
+        build, job = self.build, self.job
+        toolboxes = build.offered(job)
         probe = replace(self.blank(), tools=job.tools)
         moments = [job.moment] if job.moment else list(PARAMETERS)
         cases = [
-            c for c in shop.examples if any(checks.reaches(replace(probe, moment=m), c) for m in moments)
+            c for c in build.examples if any(checks.reaches(replace(probe, moment=m), c) for m in moments)
         ]
         return render(
             "code",
-            job=shop.view(job),
-            shape=shop.shape,
+            job=build.view(job),
+            shape=build.shape,
             language=_sandbox.LANGUAGE,
-            state_guide=STATE_GUIDE if job.moment == "after" or (not job.moment and shop.shape.state) else "",
+            state_guide=STATE_GUIDE
+            if job.moment == "after" or (not job.moment and build.shape.state)
+            else "",
             toolboxes=toolboxes,
-            examples=shop.precedents(probe.text, toolboxes),
+            examples=build.precedents(probe.text, toolboxes),
             cases=[f"{case.expect}: {checks.shown(case)}" for case in cases[:_SHOWN_EXAMPLES]],
         )
 
@@ -146,10 +148,10 @@ class Writer:
         faults: list[str] = []
         for attempt in range(REPAIRS + 1):
             if attempt:
-                self.shop.say(f"{self.rule_id}: repairing ({faults[0][:100]})")
+                self.build.say(f"{self.rule_id}: repairing ({faults[0][:100]})")
                 self._follow_up("faults", faults)
             try:
-                reply = self.shop.model.ask(self._messages)
+                reply = self.build.model.ask(self._messages)
             except UnusableReply as error:
                 faults.insert(0, str(error))
                 break
@@ -179,37 +181,37 @@ class Writer:
 
     def _examine(self, owed: Sequence[Case]) -> list[str]:
         """Check the latest code. If nothing is plainly wrong with it, it becomes the version."""
-        shop, job, said = self.shop, self.job, self._said
+        build, job, said = self.build, self.job, self._said
         if not said.code:
             return ["the reply holds no function"]
-        tools, faults = read_tools(said.names("tools"), shop.shape)
+        tools, faults = read_tools(said.names("tools"), build.shape)
         if faults:
             del said.headers["tools"]
         if not said.said("tools"):
             tools = job.tools
         rule = replace(self.blank(), code=said.code, plan=said.plan, tools=tools)
-        if faults := faults + checks.static_faults(shop, rule, said.names("missing")):
+        if faults := faults + checks.static_faults(build, rule, said.names("missing")):
             return faults
         moment = _sandbox.moment_of(rule.code)
         if job.moment not in (None, moment):
             return [f"the function must be `{job.moment}`"]
         if moment != "check":
             tools = None
-        elif shop.shape.inferred and tools is None:
+        elif build.shape.inferred and tools is None:
             # The code was written for these tools' fields, and would make no sense for another's.
-            tools = tuple(tool.name for tool in shop.shape.tools) or None
+            tools = tuple(tool.name for tool in build.shape.tools) or None
         rule = replace(rule, moment=moment, tools=tools, checks={"missing": said.said("missing")})
-        trials = checks.try_examples(shop, rule)
+        trials = checks.try_examples(build, rule)
         faults = [t.for_model() for t in trials if t.overshot or (t.case in owed and not t.passed)]
         faults += [f"the rule must run for {checks.shown(c)}" for c in owed if not checks.reaches(rule, c)]
         if faults:
             return faults
-        engine = shop.engine([rule])
-        probes = derive(rule, shop.shape, engine.run_case)
+        engine = build.engine([rule])
+        probes = derive(rule, build.shape, engine.run_case)
         crashes = [probe.case for probe in probes if probe.decision == "error"]
         version = Version(rule, trials, probes, said.said("unchecked"))
         can_object = _sandbox.can_object(rule.code)
-        if crashes and not checks.uses_live_data(shop, rule):
+        if crashes and not checks.uses_live_data(build, rule):
             if can_object:
                 self._shaky = version
             errors = {engine.run_case(case).error: case for case in crashes[:2]}

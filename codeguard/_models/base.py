@@ -4,12 +4,13 @@ import math
 import os
 import threading
 import time
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from codeguard._core.errors import ModelError
 from codeguard._core.rules import Usage
+from codeguard._core.waiting import wait
 
 Messages = Sequence[Mapping[str, str]]
 
@@ -134,9 +135,7 @@ class CallableModel(Model):
         self, messages: Messages, max_tokens: int | None, stop: Sequence[str], temperature: float
     ) -> Reply:
         try:
-            text = self._function([dict(message) for message in messages])
-            if isinstance(text, Awaitable):
-                text = _wait_for(text)
+            text = wait(self._function([dict(message) for message in messages]))
         except ModelError:
             raise
         except Exception as error:
@@ -152,15 +151,3 @@ def _name_of(function: Callable[..., Any]) -> str:
     name = f"{named.__module__}.{named.__qualname__}"
     code = getattr(function, "__code__", None)
     return f"{name}:{code.co_firstlineno}" if code and name.endswith("<lambda>") else name
-
-
-def _wait_for(pending: Awaitable[Any]) -> Any:
-    """Await on a thread of its own, since the caller's thread may be running a loop."""
-    import asyncio
-    from concurrent.futures import ThreadPoolExecutor
-
-    async def result() -> Any:
-        return await pending
-
-    with ThreadPoolExecutor(1) as pool:
-        return pool.submit(asyncio.run, result()).result()

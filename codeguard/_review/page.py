@@ -44,16 +44,16 @@ def render(subject: Subject) -> str:
     for block, group in groupby(marked, lambda entry: entry[0].block):
         sentences = list(group)
         rows[block] = _Row(
-            sentences, sum(policy._sentences[i].kind != "heading" for i in sentences[0][0].under)
+            sentences, sum(policy.sentences[i].kind != "heading" for i in sentences[0][0].under)
         )
     cards = [_card(subject, rule, number) for number, rule in enumerate(compiled.rules)]
     covering: dict[int, list[dict[str, Any]]] = {}
     for card in cards:
         for index in card["rule"].sentences:
             covering.setdefault(index, []).append(card)
-        rows[policy._sentences[max(card["rule"].sentences, default=0)].block].rules.append(card)
+        rows[policy.sentences[max(card["rule"].sentences, default=0)].block].rules.append(card)
     first = marked[0][0]
-    titled = first.kind == "heading" and all(0 in sentence.under for sentence in policy._sentences[1:])
+    titled = first.kind == "heading" and all(0 in sentence.under for sentence in policy.sentences[1:])
     trials = run_cases(policy.examples, subject.run_case)
     template = _environment().from_string(
         resources.files(__package__).joinpath("page.html").read_text("utf-8")
@@ -68,7 +68,7 @@ def render(subject: Subject) -> str:
         failures=compiled.failures,
         trials=trials,
         policy=policy,
-        revision=policy._hashes["policy"][:8],
+        revision=policy.hashes["policy"][:8],
         STATUSES=STATUSES,
         wording=wording,
     )

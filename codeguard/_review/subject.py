@@ -54,7 +54,7 @@ class Subject:
 def line_of(policy: Policy, rule: Rule) -> int:
     """Where a rule stands now. Blank lines may have moved it since it was compiled."""
     return min(
-        (policy._sentences[i].line for i in rule.sentences if i < len(policy._sentences)), default=rule.line
+        (policy.sentences[i].line for i in rule.sentences if i < len(policy.sentences)), default=rule.line
     )
 
 
@@ -66,7 +66,7 @@ def statuses(policy: Policy, compiled: CompiledPolicy) -> list[tuple[Sentence, s
         for index in rule.sentences:
             rules.setdefault(index, []).append(rule)
     found: list[tuple[Sentence, str, str]] = []
-    for sentence in policy._sentences:
+    for sentence in policy.sentences:
         own, outcome = rules.get(sentence.index, []), outcomes.get(sentence.index)
         status: str
         if outcome:

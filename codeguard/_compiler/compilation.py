@@ -41,7 +41,7 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Workshop:
+class Compilation:
     policy: Policy
     shape: Shape
     model: "Model"
@@ -59,12 +59,12 @@ class Workshop:
     @cached_property
     def open_sentences(self) -> tuple[Sentence, ...]:
         """Those that the model has to account for."""
-        return tuple(s for s in self.policy._sentences if s.kind != "heading" and not s.pin and not s.waiver)
+        return tuple(s for s in self.policy.sentences if s.kind != "heading" and not s.pin and not s.waiver)
 
     @cached_property
     def open_headings(self) -> tuple[Sentence, ...]:
         """Those that may hold a demand of the owner's."""
-        headings = (s for s in self.policy._sentences if s.kind == "heading")
+        headings = (s for s in self.policy.sentences if s.kind == "heading")
         return tuple(s for s in headings if not s.waiver and s.text != STATE_TITLE)
 
     @cached_property
@@ -88,7 +88,7 @@ class Workshop:
 
     def text(self, job: Job) -> str:
         """The job's sentences verbatim, after the list introductions that they stand under."""
-        sentences = self.policy._sentences
+        sentences = self.policy.sentences
         above = {index for s in job.sentences for index in s.under if sentences[index].kind != "heading"}
         parts = [sentences[index] for index in sorted({*job.indexes, *above})]
         joints = ["", *(" " if a.block == b.block else "\n" for a, b in pairwise(parts))]
@@ -97,7 +97,7 @@ class Workshop:
     def view(self, job: Job) -> dict[str, object]:
         """The job as the prompts show it."""
         above = sorted({index for sentence in job.sentences for index in sentence.under})
-        headings = [s.text for index in above if (s := self.policy._sentences[index]).kind == "heading"]
+        headings = [s.text for index in above if (s := self.policy.sentences[index]).kind == "heading"]
         uses = [" ".join(filter(None, [s.label, self.text(Job((s,)))])) for s in job.uses]
         return {**vars(job), "text": self.text(job), "headings": headings, "uses": uses}
 
