@@ -3,6 +3,8 @@
 import os
 import threading
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from codeguard._checker import Checker
@@ -82,7 +84,7 @@ class Guard:
         self._options = Options(
             self.model, memory, neighbours, mode == "per_action", frozen, isolation, shadow
         )
-        self._store_spec = store
+        self._store_spec, self._pid = store, os.getpid()
         self._store: Store | None = None
         self._log: DecisionLog | None = None
         if log is not None:
@@ -142,7 +144,10 @@ class Guard:
         """
         from codeguard._runs import Run
 
-        return Run(self.load(policy), self.store, context, id, **options)
+        # The run follows edits to the policy, wherever the process moves to.
+        place = Path(policy).absolute() if isinstance(policy, os.PathLike) else policy
+        self.load(place)  # One that cannot be read raises here.
+        return Run(partial(self.load, place), self.store, context, id, **options)
 
     def find_obligations(self, task: str, trajectory: Any) -> Report:
         """Ask a model what a finished trajectory has left undone, with no policy to go by.
@@ -190,7 +195,7 @@ class Guard:
 
         with self._lock:
             if self._store is None:
-                self._store = open_store(self._store_spec)
+                self._store = open_store(self._store_spec, self._pid)
             return self._store
 
     def _new_checker(self, policy: Policy) -> Checker:

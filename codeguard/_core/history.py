@@ -1,8 +1,7 @@
 """What happened earlier in a run: its steps and its conversation."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any, overload
@@ -20,7 +19,7 @@ _STEP_KEYS = frozenset({"tool", "args", "result", "time", "status", "id", "conte
 _MESSAGE_KEYS = frozenset({"role", "text", "content", "time", "position"})
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, init=False)
 class Step:
     """One earlier call. `time` is an ISO 8601 string; `status` is pending, ok, failed or unknown.
 
@@ -36,11 +35,27 @@ class Step:
     # The part of the call's context by which some limit is kept, such as {"user": {"id": 7}}.
     context: Mapping[str, Any] | None = None
 
-    def __post_init__(self) -> None:
-        if self.status not in STATUSES:
-            raise MalformedError(f"status must be one of {', '.join(STATUSES)}, not {self.status!r}")
-        if self.status == "ok" and self.result is not None and looks_failed(self.result):
-            object.__setattr__(self, "status", "unknown")
+    def __init__(
+        self,
+        tool: str | None,
+        args: Mapping[str, Any],
+        result: Any = None,
+        time: str | None = None,
+        status: str = "ok",
+        id: str | None = None,
+        context: Mapping[str, Any] | None = None,
+    ) -> None:
+        if status not in STATUSES:
+            raise MalformedError(f"status must be one of {', '.join(STATUSES)}, not {status!r}")
+        _set_tool(self, tool)
+        _set_args(self, args)
+        _set_result(self, result)
+        _set_time(self, time)
+        _set_status(
+            self, "unknown" if status == "ok" and result is not None and looks_failed(result) else status
+        )
+        _set_id(self, id)
+        _set_context(self, context)
 
     def read(self, path: str) -> Any:
         """The value at a path such as "order_id", "result" or "result.status"; None if there is none."""
@@ -52,6 +67,12 @@ class Step:
     def succeeded(self) -> bool:
         """Whether the status is ok."""
         return self.status == "ok"
+
+
+# Each call in a run builds two steps, and the `__init__` that a frozen dataclass gets takes twice as long.
+_set_tool, _set_args, _set_result, _set_time, _set_status, _set_id, _set_context = (
+    vars(Step)[name].__set__ for name in ("tool", "args", "result", "time", "status", "id", "context")
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,16 +93,23 @@ class History(Sequence[Step]):
     "payment.method" are arguments, "result.status" is in the result, "context.user.id" in the context.
     """
 
-    __slots__ = ("_indexes", "_kept_since", "_shared", "_steps", "messages")
+    __slots__ = ("_indexes", "_shared", "_steps", "kept_since", "messages", "truncated")
 
-    def __init__(self, steps: Iterable[Step] = (), messages: Iterable[Message] = ()) -> None:
+    def __init__(
+        self,
+        steps: Iterable[Step] = (),
+        messages: Iterable[Message] = (),
+        *,
+        shared: "Callable[[], History] | None" = None,
+    ) -> None:
         self._steps = list(steps)
         self.messages = list(messages)
         self._indexes: Indexes | None = None
-        # Set by a Run during a check: gives the steps of all runs that share limits with it.
-        self._shared: Callable[[], History] | None = None
-        # Steps before this time may have been deleted.
-        self._kept_since: datetime | None = None
+        # Gives the steps of all runs that share limits with this one.
+        self._shared = shared
+        # Steps before this time may have been deleted, and if `truncated` some have.
+        self.kept_since: datetime | None = None
+        self.truncated = False
 
     def __len__(self) -> int:
         return len(self._steps)
@@ -134,7 +162,7 @@ class History(Sequence[Step]):
         or if `since` lies before what the store retains.
         """
         source = self._shared() if across_runs and self._shared is not None else self
-        if since is not None and source._kept_since is not None and since < source._kept_since:
+        if source.truncated if since is None else source.kept_since and since < source.kept_since:
             raise ValueError("the limit looks further back than steps are kept; raise the run's `retention`")
         return source._indexed().tally(tools, where or {}, unless or {}, statuses, field, since)
 
@@ -146,42 +174,20 @@ class History(Sequence[Step]):
         return self._indexes
 
     def _append(self, step: Step) -> None:
+        """Add a step at the end."""
         self._steps.append(step)
-        if self._indexes is not None:
-            self._indexes.add(len(self._steps) - 1, step)
+
+    def _settle(self, index: int, status: str, result: Any) -> None:
+        """Give a step the outcome that `read_outcome` found."""
+        old = self._steps[index]
+        step = Step(old.tool, old.args, result, old.time, "pending", old.id, old.context)
+        _set_status(step, status)
+        self._replace(index, step)
 
     def _replace(self, index: int, step: Step) -> None:
         if self._indexes is not None:
-            self._indexes.remove(index, self._steps[index])
-            self._indexes.add(index, step)
+            self._indexes.replace(index, step)
         self._steps[index] = step
-
-    def _truncate(self, length: int) -> None:
-        while len(self._steps) > length:
-            step = self._steps.pop()
-            if self._indexes is not None:
-                self._indexes.remove(len(self._steps), step)
-
-    @contextmanager
-    def _without(self, index: int | None) -> Iterator[None]:
-        """Hide one step for a while, so that a call which is checked again does not meet itself."""
-        if index is None:
-            yield
-            return
-        tail, messages = self._steps[index:], self.messages
-        self._truncate(index)
-        try:
-            for step in tail[1:]:
-                self._append(step)
-            self.messages = [
-                replace(m, position=m.position - 1) if m.position > index else m for m in messages
-            ]
-            yield
-        finally:
-            self._truncate(index)
-            for step in tail:
-                self._append(step)
-            self.messages = messages
 
 
 def as_history(entries: History | Iterable[Any]) -> History:

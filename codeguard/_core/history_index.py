@@ -128,6 +128,8 @@ class _Index:
         timed: bool,
     ) -> None:
         self.paths, self.excluded, self.field, self.timed = paths, excluded, field, timed
+        # How many steps it holds. The rest are added at the next question, when most have their outcome.
+        self.size = 0
         self.groups: dict[tuple[Hashable, ...], dict[tuple[str | None, str], _Group]] = {}
 
     def add(self, index: int, step: Step) -> None:
@@ -164,13 +166,11 @@ class Indexes:
         self._lock = threading.Lock()
         self._indexes: dict[Hashable, _Index] = {}
 
-    def add(self, index: int, step: Step) -> None:
-        for each in self._indexes.values():
-            each.add(index, step)
-
-    def remove(self, index: int, step: Step) -> None:
-        for each in self._indexes.values():
-            each.remove(index, step)
+    def replace(self, number: int, step: Step) -> None:
+        for index in self._indexes.values():
+            if number < index.size:
+                index.remove(number, self._steps[number])
+                index.add(number, step)
 
     def select(
         self, tools: Collection[str] | None, where: Mapping[str, Any], statuses: Collection[str], last: bool
@@ -213,12 +213,12 @@ class Indexes:
         excluded = frozenset((path, comparable(value)) for path, value in unless.items())
         index = self._indexes.get((paths, excluded, field, timed))
         if index is None:
-            index = _Index(paths, excluded, field, timed)
-            for number, step in enumerate(self._steps):
-                index.add(number, step)
             if len(self._indexes) >= _MOST_INDEXES:
                 self._indexes.clear()
-            self._indexes[paths, excluded, field, timed] = index
+            index = self._indexes[paths, excluded, field, timed] = _Index(paths, excluded, field, timed)
+        while index.size < len(self._steps):
+            index.add(index.size, self._steps[index.size])
+            index.size += 1
         # A step whose context was not kept may be anyone's, so every limit counts it.
         choices = [
             {comparable(where[path]), *([None] if unknown_matches and path.startswith("context.") else [])}

@@ -10,12 +10,15 @@ from codeguard._runs.store import MemoryStore, Store
 __all__ = ["Run", "Store", "open_store"]
 
 
-def open_store(spec: Store | str | os.PathLike[str] | None) -> Store:
-    """None is memory, a path is SQLite, postgresql://... is PostgreSQL. Nothing connects yet."""
+def open_store(spec: Store | str | os.PathLike[str] | None, pid: int | None = None) -> Store:
+    """None is memory, a path is SQLite, postgresql://... is PostgreSQL. Nothing connects yet.
+
+    `pid` is the process that asked for the store, if that may be a parent of this one.
+    """
     if isinstance(spec, Store):
         return spec
     if spec is None or spec in ("memory", ":memory:", "sqlite:///:memory:"):
-        return MemoryStore()
+        return MemoryStore(pid)
     from codeguard._runs.sql import PostgresStore, SqliteStore
 
     text = os.fspath(spec)

@@ -1,31 +1,49 @@
 """One conversation under one policy."""
 
+import json
 import os
+import random
 import time
-import weakref
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping, Sequence
 from contextlib import suppress
-from datetime import timedelta
-from functools import partial
-from typing import Any
+from datetime import UTC, datetime, timedelta
+from functools import partial, wraps
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from codeguard._checker import Checker
+from codeguard._core import limits
 from codeguard._core.action import Action
 from codeguard._core.errors import CodeguardError, MalformedError, StoreError
-from codeguard._core.history import History, read_role
+from codeguard._core.history import History, Step, instant, iso_time, read_role
 from codeguard._core.request import Request
 from codeguard._core.results import Failure, failure_test, parse_result, read_outcome
 from codeguard._core.values import jsonable, simplify
 from codeguard._core.verdict import Obligation, Report, Verdict, describe, undecided
 from codeguard._core.waiting import off_loop, wait
-from codeguard._runs.books import Books, Check, digest_of, time_of
 from codeguard._runs.sharing import Needs, needs_of
 from codeguard._runs.store import Store
+from codeguard._runs.stream import Approval, Event, Stream, digest_of
+from codeguard._runs.transcript import Turn, new_turns
 
 Facts = Mapping[str, Any]
 Context = Facts | Callable[[], Facts | Awaitable[Facts]] | None
+P = ParamSpec("P")
+T = TypeVar("T")
+Outcome = TypeVar("Outcome", Verdict, Report)
 
 _CONTEXT_SECONDS = 60
+_ATTEMPTS = 400
+
+
+def _async(
+    method: "Callable[Concatenate[Run, P], T]",
+) -> "Callable[Concatenate[Run, P], Coroutine[Any, Any, T]]":
+    @wraps(method, assigned=("__module__",))
+    async def twin(self: "Run", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return await off_loop(getattr(self, method.__name__), *args, **kwargs)
+
+    twin.__doc__ = f"`{method.__name__}`, without blocking the event loop."
+    return twin
 
 
 class Run:
@@ -36,7 +54,7 @@ class Run:
 
     def __init__(
         self,
-        checker: Checker,
+        checker: Checker | Callable[[], Checker],
         store: Store,
         context: Context = None,
         id: str | None = None,
@@ -50,16 +68,15 @@ class Run:
             raise ValueError("a run's id cannot be empty; leave it out to start a new run")
         if max_guidance < 0:
             raise ValueError("max_guidance cannot be negative")
-        self.checker, self._context = checker, context
+        self._load = checker if callable(checker) else lambda: checker
+        self._store, self._context = store, context
         self._id = os.urandom(16).hex() if id is None else str(id)
-        self._is_failure = failure_test(failed)
-        self._max_guidance = max_guidance
-        self._known: tuple[object, Needs] = None, Needs()
-        self._books = Books(store, self._id, str(key), _span(retention, "retention"))
+        self._is_failure, self._max_guidance = failure_test(failed), max_guidance
+        self._retention = _seconds(retention, "retention")
+        self._shared = f"shared {json.dumps(str(key))}"
+        self._needs: tuple[object, Needs] = None, Needs()
         # Until someone knows its id, a run cannot be resumed, and need not outlive this object.
-        self._unnamed = (
-            None if id is not None else weakref.finalize(self, store.forget, self._books.journal.stream)
-        )
+        self._known = store.stream(f"run {json.dumps(self._id)}", new=id is None)
 
     def __repr__(self) -> str:
         return f"<Run {self.id}>"
@@ -67,42 +84,52 @@ class Run:
     @property
     def id(self) -> str:
         """Give this to `guard.run` to resume."""
-        if self._unnamed is not None:
-            self._unnamed.detach()
+        self._store.keep(self._stream())
         return self._id
+
+    @property
+    def checker(self) -> Checker:
+        """The run's policy as it is now."""
+        return self._load()
 
     @property
     def history(self) -> History:
         """A copy of the steps and messages so far."""
         from copy import deepcopy
 
-        with self._books.current() as journal:
-            return deepcopy(journal.history)
+        with self._store.holding(self._stream()) as stream:
+            return deepcopy(stream.history)
 
     @property
     def failed(self) -> bool:
         """Whether the run ended with its guidance used up and its work not done."""
-        with self._books.current() as journal:
-            return journal.failed
+        with self._store.holding(self._stream()) as stream:
+            return stream.failed
 
     def check(self, action: Any, *, context: Facts | None = None) -> Verdict:
         """Judge an action. An allowed one counts against limits at once, until it fails or is cancelled."""
-        request = self.checker.request(action)
-        if request.action is None:
-            return self._undecided(self.checker.judge(request))
-
-        def judge(history: History, approved_by: Sequence[str]) -> Verdict:
-            request.history, request.approved_by = history, approved_by
-            return self.checker.judge(request)
-
+        checker, request = None, Request()
         try:
-            facts = request.context = self._facts(context)
-            check = Check(
-                judge, self._needs, lambda verdict, *_: self.checker.log(verdict, request, self._id)
-            )
-            return self._books.reserve(request.action, facts, check)
+            checker = self._load()
+            request = checker.request(action)
+            request.context = self._facts(context)
+            return self._atomically(self._reserve, checker, request)
         except Exception as error:
-            return self._undecided(undecided(error, request.action))
+            verdict = undecided(error, request.action)
+            if checker is not None:
+                with suppress(StoreError):  # It is a refusal either way.
+                    checker.log(verdict, Request(), self._id)
+            return verdict
+
+    def preview(self, action: Any, approved_by: Sequence[str] = ()) -> Verdict:
+        """The verdict with just these approvals. Nothing is reserved or logged, so it lets nothing run."""
+        try:
+            checker = self._load()
+            request = checker.request(action, self._facts(None))
+            request.approved_by = approved_by
+            return self._atomically(self._judge, checker.judge, request)
+        except Exception as error:
+            return undecided(error)
 
     def record(self, action: Any, result: Any = None, *, ok: bool | None = True, error: bool = False) -> None:
         """Say what a call returned or raised. `ok=False` states that it had no effect, and releases it.
@@ -115,55 +142,47 @@ class Run:
             raise TypeError(f"`ok` must be True, False or None, not {ok!r}")
         result = parse_result(result)
         status = read_outcome(result, self._is_failure, ok=ok, error=error)
-        judged = self._as_judged(action)
-
-        def unchecked() -> tuple[Facts, Needs]:
-            self.checker.loader.rules_for(judged.tool)  # Loads the rules, if no check has.
-            return self._facts(None), self._needs()
-
-        self._books.settle(
-            judged,
-            status,
-            _storable(result),
-            unchecked,
-            final=ok is not None and judged.id is None,
-        )
+        result = _storable(result)
+        # An action that a verdict gave is already as it was judged.
+        if isinstance(action, Action) and self._atomically(self._settle, action, status, result, ok, None):
+            return
+        checker = self._load()
+        action = _as_judged(checker, action)
+        if not self._atomically(self._settle, action, status, result, ok, digest_of(action)):
+            checker.loader.rules_for(action.tool)  # Loads the rules, if no check has.
+            event = self._step(checker, action, self._facts(None), False, status, result)
+            self._write(event | {"final": ok is not None and action.id is None}, event["shared"])
 
     def cancel(self, action: Any) -> None:
         """Release an allowed action that was never run."""
-        self._books.settle(self._as_judged(action), "failed", None, None)
+        action = _as_judged(self._load(), action)
+        self._atomically(self._settle, action, None, None, False, digest_of(action))
 
     def message(self, role: str, text: str) -> None:
         """Add a turn of the conversation, by the "user", the "assistant" or the "system"."""
         if not isinstance(text, str):
             raise TypeError(f"a message's text must be a string, not {type(text).__name__}")
-        role = read_role(role)
-        now = time_of(self._context if isinstance(self._context, Mapping) else {})
-        with self._books.current() as journal:
-            # Guidance reaches the agent as a user's turn, but must not vouch for the values that it quotes.
-            if role == "assistant" or text.strip() not in journal.guidance:
-                self._books.write({"event": "message", "role": role, "text": text, "time": now})
+        turn = read_role(role), text
+        self._atomically(self._add_turns, lambda stream: [turn])
+
+    def follow(self, turns: Sequence[Turn]) -> None:
+        """Add what is new in a whole conversation of (role, text), whose start may have been trimmed."""
+        self._atomically(self._add_turns, lambda stream: new_turns(stream, turns))
 
     def approve(self, action: Any, *, by: str, expires: timedelta | float = timedelta(hours=1)) -> None:
         """State that `by` approved this tool with these arguments. One allowed check uses the approval up."""
         if not isinstance(by, str) or not by.strip():
             raise ValueError("`by` must name the approver")
-        judged = self._as_judged(action)
-        until = time.time() + _span(expires, "expires").total_seconds()
-        event = {
-            "event": "approval",
-            "digest": digest_of(judged),
-            "id": judged.id,
-            "by": by,
-            "expires": until,
-        }
-        with self._books.current():
-            self._books.write(event)
+        action, until = _as_judged(self._load(), action), time.time() + _seconds(expires, "expires")
+        self._write(
+            {"event": "approval", "digest": digest_of(action), "id": action.id, "by": by, "expires": until}
+        )
 
     def reminder(self, tool: str) -> str:
         """The rules that govern a tool, to show the agent just before the call. Empty if there are none."""
-        texts = dict.fromkeys(rule.text for rule in self.checker.loader.rules_for(tool) if not rule.shadow)
-        if not texts or self.checker.shadow:
+        checker = self._load()
+        texts = dict.fromkeys(rule.text for rule in checker.loader.rules_for(tool) if not rule.shadow)
+        if not texts or checker.shadow:
             return ""
         return "\n".join([f"Rules for {tool}:", *(f"- {text}" for text in texts)])
 
@@ -184,28 +203,35 @@ class Run:
         None means that the run is over: well if the report is true, and otherwise as `failed`.
         """
         report = self.finish() if report is None else report
-        if report:
-            return None
+
+        def send_back(stream: Stream) -> str | None:
+            if not report.obligations or stream.guided >= self._max_guidance:
+                self._store.commit(stream, {"event": "ended", "failed": True}, self._retention, None, False)
+                return ""
+            event = {"event": "guided", "text": report.feedback}
+            return report.feedback if self._commit(stream, event) else None
+
         # A store that is down cannot count, and an agent that is sent back uncounted never stops.
         with suppress(StoreError):
-            for _ in self._books.attempts():
-                with self._books.current() as journal:
-                    if not report.obligations or journal.guided >= self._max_guidance:
-                        self._books.write({"event": "ended", "failed": True})
-                        return None
-                    if self._books.write({"event": "guided", "text": report.feedback}, journal.version):
-                        return report.feedback
+            return None if report else self._atomically(send_back) or None
         return None
+
+    def reset_guidance(self) -> None:
+        """Give the agent its full number of tries again, as a clean `finish` does."""
+        with self._store.holding(self._stream()) as stream:
+            if stream.guided or stream.failed:
+                self._store.commit(stream, {"event": "ended", "failed": False}, self._retention, None, False)
 
     def check_message(self, text: str) -> Verdict:
         """`verify` if the agent's message claims a success that no result confirms. It is not recorded."""
         from codeguard._runs.claims import judge_message
 
         try:
-            with self._books.current() as journal:
-                tools = [tool.name for tool in self.checker.policy.tools]
-                verdict = judge_message(text, journal.history, tools, self.checker.shadow)
-                self.checker.log(verdict, Request(history=journal.history), self._id, "message")
+            checker = self._load()
+            with self._store.holding(self._stream()) as stream:
+                tools = [tool.name for tool in checker.policy.tools]
+                verdict = judge_message(text, stream.history, tools, checker.shadow)
+                checker.log(verdict, Request(history=stream.history), self._id, "message")
                 return verdict
         except Exception as error:
             return undecided(error)
@@ -215,104 +241,203 @@ class Run:
         from codeguard._state import compare
 
         try:
-            state, facts = compare(before, after, receipts), self._facts(None)
-            verdict = self.checker.after(state, facts)
-            self.checker.log(verdict, Request(None, facts, moment="after", state=state), self._id)
+            checker, state, facts = self._load(), compare(before, after, receipts), self._facts(None)
+            verdict = checker.after(state, facts)
+            if verdict and not (verdict.checked or checker.shadow):
+                verdict = undecided(f"{checker.policy.name} has no rule about state; add one")
+            checker.log(verdict, Request(None, facts, moment="after", state=state), self._id)
             return verdict
         except Exception as error:
             return undecided(error)
 
-    async def acheck(self, action: Any, *, context: Facts | None = None) -> Verdict:
-        """`check`, without blocking the event loop."""
-        return await off_loop(self.check, action, context=context)
+    acheck = _async(check)
+    arecord = _async(record)
+    acancel = _async(cancel)
+    amessage = _async(message)
+    aapprove = _async(approve)
+    areminder = _async(reminder)
+    aobligations = _async(obligations)
+    afinish = _async(finish)
+    aguidance = _async(guidance)
+    acheck_message = _async(check_message)
+    averify_state = _async(verify_state)
 
-    async def arecord(
-        self, action: Any, result: Any = None, *, ok: bool | None = True, error: bool = False
-    ) -> None:
-        """`record`, without blocking the event loop."""
-        await off_loop(self.record, action, result, ok=ok, error=error)
+    def _stream(self) -> Stream:
+        if self._known.stale:
+            self._known = self._store.stream(self._known.name)
+        return self._known
 
-    async def acancel(self, action: Any) -> None:
-        """`cancel`, without blocking the event loop."""
-        await off_loop(self.cancel, action)
+    def _atomically(self, work: Callable[..., T | None], *args: Any) -> T:
+        """Hold the run for `work`, and go round again while it gives None: another process wrote first."""
+        store, stream, attempt = self._store, self._stream(), 0
+        while attempt < _ATTEMPTS:
+            store.acquire(stream)
+            try:
+                done = work(stream, *args)
+            finally:
+                store.release(stream)
+            if done is not None:
+                return done
+            time.sleep(random.uniform(0, min(0.05, 0.001 * attempt)))
+            attempt += 1
+        raise StoreError(f"other processes changed the run first, {_ATTEMPTS} times in a row")
 
-    async def amessage(self, role: str, text: str) -> None:
-        """`message`, without blocking the event loop."""
-        await off_loop(self.message, role, text)
+    def _write(self, event: Event, shared: str | None = None) -> None:
+        with self._store.holding(self._stream()) as stream:
+            self._store.commit(stream, event, self._retention, shared, False)
 
-    async def aapprove(
-        self, action: Any, *, by: str, expires: timedelta | float = timedelta(hours=1)
-    ) -> None:
-        """`approve`, without blocking the event loop."""
-        await off_loop(self.approve, action, by=by, expires=expires)
+    def _add_turns(self, stream: Stream, turns: Callable[[Stream], Sequence[Turn]]) -> bool | None:
+        for role, text in turns(stream):
+            # Guidance reaches the agent as a user's turn, but must not vouch for the values that it quotes.
+            if role == "assistant" or text.strip() not in stream.guidance:
+                now = _time_of(self._context if isinstance(self._context, Mapping) else {})
+                if not self._commit(stream, {"event": "message", "role": role, "text": text, "time": now}):
+                    return None
+        return True
 
-    async def areminder(self, tool: str) -> str:
-        """`reminder`, without blocking the event loop."""
-        return await off_loop(self.reminder, tool)
+    def _commit(self, stream: Stream, event: Event, shared: str | None = None) -> bool | None:
+        return self._store.commit(stream, event, self._retention, shared, True) or None
 
-    async def aobligations(self) -> tuple[Obligation, ...]:
-        """`obligations`, without blocking the event loop."""
-        return await off_loop(self.obligations)
+    def _reserve(self, stream: Stream, checker: Checker, request: Request) -> Verdict | None:
+        """Judge an action and, if it is allowed, count it before anyone else is checked."""
+        if len(stream.history) >= limits.HISTORY_STEPS:
+            raise MalformedError(f"the run has {limits.HISTORY_STEPS:,} steps; start a new one")
+        given, approvals, digest = request.action, None, None
+        if given is not None and (stream.approvals or self._store.durable):
+            digest = digest_of(given)
+            approvals = _usable(stream.approvals.get(digest, ()), given.id)
+            request.approved_by = [approval.by for approval in approvals]
+        verdict = self._judge(stream, checker.judge, request)
+        if verdict.decision != "allow" or verdict.action is None:
+            checker.log(verdict, request, self._id)
+            return verdict
+        event = self._step(checker, verdict.action, request.context, stream.shared is not None)
+        if digest is not None:
+            event.update(digests=sorted({digest, *event["digests"]}), approvals=approvals)
+        # The log needs the history as it was judged, and a verdict that stands.
+        log = partial(checker.log, verdict, request, self._id)
+        return (
+            verdict
+            if self._store.commit(stream, event, self._retention, event["shared"], True, log)
+            else None
+        )
 
-    async def afinish(self) -> Report:
-        """`finish`, without blocking the event loop."""
-        return await off_loop(self.finish)
+    def _judge(self, stream: Stream, judge: Callable[[Request], Outcome], request: Request) -> Outcome:
+        """If a rule asks about other runs, their stream is held from then on, and the judge asked again."""
+        tool = stream.tool = request.action.tool if request.action else ""
+        request.history = None if stream.lost else stream.history
+        if tool not in stream.sharing:
+            answer = judge(request)
+        if tool in stream.sharing:
+            shared = self._store.stream(self._shared, rolling=True)
+            self._store.acquire(shared)
+            stream.shared = shared
+            shared.history.kept_since, shared.history.truncated = None, shared.lost is not None
+            with suppress(OverflowError):
+                now = instant(_time_of(request.context))
+                shared.history.kept_since = now - timedelta(seconds=self._retention)
+            answer = judge(request)
+        if stream.lost and answer.error and not request.error:
+            raise StoreError(f"{stream.lost} ({answer.error})")
+        return answer
 
-    async def aguidance(self, report: Report | None = None) -> str | None:
-        """`guidance`, without blocking the event loop."""
-        return await off_loop(self.guidance, report)
+    def _step(
+        self,
+        checker: Checker,
+        action: Action,
+        facts: Facts,
+        shared: bool,
+        status: str = "pending",
+        result: Any = None,
+    ) -> Event:
+        rules, needs = self._needs
+        if rules is not (loaded := checker.loader.rules):
+            _, needs = self._needs = loaded, needs_of(loaded)
+        # The tool is handed the action's own arguments, and may change them.
+        args, call_id = jsonable(action.args), str(action.id) if action.id else None
+        context = needs.kept_of(facts) if needs.paths else None
+        durable = self._store.durable
+        return {
+            "event": "step",
+            "uid": os.urandom(12).hex() if durable else object(),
+            "step": Step(action.tool, args, result, _time_of(facts), status, call_id, context),
+            "digests": [digest_of(action)] if durable else (),
+            "approvals": (),
+            "shared": self._shared if shared or needs.counts(action.tool) else None,
+        }
 
-    async def acheck_message(self, text: str) -> Verdict:
-        """`check_message`, without blocking the event loop."""
-        return await off_loop(self.check_message, text)
-
-    async def averify_state(self, before: Any, after: Any, receipts: Iterable[Any] = ()) -> Verdict:
-        """`verify_state`, without blocking the event loop."""
-        return await off_loop(self.verify_state, before, after, receipts)
+    def _settle(
+        self, stream: Stream, action: Action, status: str | None, result: Any, ok: Any, digest: str | None
+    ) -> bool | None:
+        """Give a reserved call its outcome, or with no `status` cancel it. False if there is no such call."""
+        reserved = stream.awaiting(action, status is not None, digest)
+        if reserved is None:
+            return False
+        # Without an id, a later result is another call's, unless this one's is said to be still to come.
+        final = ok is not None and action.id is None
+        event = {
+            "event": "result",
+            "uid": reserved["uid"],
+            "status": status or "failed",
+            "result": result,
+            "final": final,
+        }
+        return self._commit(stream, event, reserved["shared"])
 
     def _report(self, *, log: bool) -> Report:
         try:
-            facts = self._facts(None)
-            judge = partial(self.checker.finish, facts)
-            with self._books.current() as journal, self._books.judging(judge, "", facts) as (report, _):
+            checker, request = self._load(), Request(None, self._facts(None), moment="finish")
+            with self._store.holding(self._stream()) as stream:
+                report = self._judge(
+                    stream, lambda asked: checker.finish(asked.context, asked.history), request
+                )
                 if log:
-                    self.checker.log(report, Request(None, facts, journal.history, moment="finish"), self._id)
-                if log and report and (journal.guided or journal.failed):
-                    self._books.write({"event": "ended", "failed": False})
-                return report
+                    checker.log(report, request, self._id)
+            if log and report:
+                self.reset_guidance()
+            return report
         except Exception as error:
             return Report(error=describe(error))
 
     def _facts(self, extra: Facts | None) -> Facts:
-        given = wait(self._context() if callable(self._context) else self._context, _CONTEXT_SECONDS)
+        given: Any = self._context() if callable(self._context) else self._context
+        if extra is None and (given is None or type(given) is dict):
+            return given or {}
+        given = wait(given, _CONTEXT_SECONDS)
         parts = [simplify(part) for part in (given, extra) if part is not None]
         if not all(isinstance(part, dict) for part in parts):
             raise MalformedError("the context must be a mapping, or a function that returns one")
-        return parts[0] if len(parts) == 1 else {name: fact for part in parts for name, fact in part.items()}
-
-    def _as_judged(self, action: Any) -> Action:
-        """With defaults and coercions applied, so that every spelling of one call is that call."""
-        request = self.checker.request(action)
-        # A check says what is wrong with a call, and one that ran all the same still counts.
-        return request.action or request.valid_action()
-
-    def _needs(self) -> Needs:
-        rules = self.checker.loader.rules
-        if self._known[0] is not rules:
-            self._known = rules, needs_of(rules)
-        return self._known[1]
-
-    def _undecided(self, verdict: Verdict) -> Verdict:
-        with suppress(StoreError):  # It is a refusal either way.
-            self.checker.log(verdict, Request(), self._id)
-        return verdict
+        return {name: fact for part in parts for name, fact in part.items()}
 
 
-def _span(length: timedelta | float, name: str) -> timedelta:
-    span = length if isinstance(length, timedelta) else timedelta(seconds=length)
-    if span <= timedelta(0):
+def _as_judged(checker: Checker, action: Any) -> Action:
+    """With defaults and coercions applied, so that every spelling of one call is that call."""
+    request = checker.request(action)
+    # A check says what is wrong with a call, and one that ran all the same still counts.
+    found = request.action or request.valid_action()
+    return Action(found.tool, found.args, str(found.id) if found.id else None)
+
+
+def _usable(given: Iterable[Approval], call_id: str | None) -> list[Approval]:
+    """One live approval from each approver: the one that this call was given, before others."""
+    ranked = sorted(given, key=lambda approval: approval.call_id == call_id)
+    return list({approval.by: approval for approval in ranked if approval.expires > time.time()}.values())
+
+
+def _time_of(context: Facts) -> str:
+    """A step is timed by the clock that rules compare it with: the context's `now`, where there is one."""
+    if "now" in context:
+        with suppress(MalformedError):
+            if now := iso_time(context["now"]):
+                return now
+    return datetime.now(UTC).isoformat()
+
+
+def _seconds(length: timedelta | float, name: str) -> float:
+    seconds = length.total_seconds() if isinstance(length, timedelta) else length
+    if not seconds > 0:
         raise ValueError(f"`{name}` must be a positive timedelta or number of seconds")
-    return span
+    return seconds
 
 
 def _storable(result: Any) -> Any:

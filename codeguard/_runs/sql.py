@@ -5,16 +5,24 @@ import threading
 import time
 import weakref
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
+from codeguard._core import postgres
 from codeguard._core.errors import StoreError
-from codeguard._runs.store import FORMAT, Store, Version, Write, new_epoch
+from codeguard._core.hashing import digest
+from codeguard._runs.store import EXPIRED, Log, Store
+from codeguard._runs.stream import Event, Stream, dumps, loads
 
-_CONNECTIONS = 8
+FORMAT = 1
 _WAIT_SECONDS = 15
+_STREAMS_KEPT = 64
+# A rolling stream is read afresh this often, so that its expired steps leave memory.
+_REREAD_SECONDS = 6 * 3600
+# A stream that has expired keeps its row, with no expiry and a new epoch that starts with this.
+_EXPIRED = "expired "
 
 _TABLES = (
     "CREATE TABLE codeguard_format (version INTEGER NOT NULL)",
@@ -40,6 +48,11 @@ _ADVANCE = """
         expires = CASE WHEN s.expires > excluded.expires THEN s.expires ELSE excluded.expires END
     RETURNING epoch, number
 """
+_EXPIRE = "UPDATE codeguard_streams SET epoch = ?, number = 0, expires = 0 WHERE expires > 0 AND expires <= ?"
+_EMPTY = """
+    DELETE FROM codeguard_events
+    WHERE stream IN (SELECT name FROM codeguard_streams WHERE expires = 0 AND epoch = ?)
+"""
 
 
 class _SqlStore(Store):
@@ -48,51 +61,109 @@ class _SqlStore(Store):
     label: str
     begin: str
     placeholder: str
+    connections: int
     # Gives a true value if the tables exist.
     has_tables: str
 
-    def __init__(self) -> None:
-        super().__init__()
-        # By process id: a connection must not be used on both sides of a fork.
-        self._pools: dict[int, tuple[threading.Semaphore, list[Any]]] = {}
-        weakref.finalize(self, _close_idle, self._pools)
-        _stores.add(self)
+    def _start(self) -> None:
+        super()._start()
+        self._slots = threading.Semaphore(self.connections)
+        # A connection must be neither used nor closed on the far side of a fork.
+        self._idle: list[Any] = []
+        weakref.finalize(self, _close, self._idle, os.getpid())
 
     @abstractmethod
     def _connect(self) -> Any:
         """A connection that commits each statement, on which `_prepare` has run."""
 
-    def read(self, stream: str, known: Version) -> tuple[Version, list[str]]:
-        rows = self._query(_READ, *known, stream)
-        if rows and rows[0][2] <= (now := time.time()):
-            self.purge(now)
-            rows = self._query(_READ, *known, stream)
-        if not rows:
-            return Version(), []
-        return Version(*rows[0][:2]), [body for *_, body in rows if body is not None]
+    def _deadline(self, connection: Any) -> AbstractContextManager[None]:
+        return nullcontext()
 
-    def append(self, writes: Sequence[Write], expires: float) -> bool:
+    def _key(self, name: str) -> str:
+        return name
+
+    def keep(self, stream: Stream) -> None:
+        """The latest stay in memory, so that resuming reads only what is new."""
+        with self._lock:
+            self._kept[stream.name] = self._kept.pop(stream.name, stream)
+            if len(self._kept) > _STREAMS_KEPT:
+                del self._kept[next(iter(self._kept))]
+
+    def refresh(self, stream: Stream, now: float) -> None:
+        if stream.rolling and stream.expires <= now:
+            stream.reset()
+        known = stream.epoch, stream.number, self._key(stream.name)
+        rows = self._query(_READ, *known)
+        if rows and 0 < rows[0][2] <= now:
+            self.purge(now)
+            rows = self._query(_READ, *known)
+        epoch, number = rows[0][:2] if rows else ("", 0)
+        if epoch != stream.epoch:
+            stream.reset(EXPIRED if epoch.startswith(_EXPIRED) else None)
+            stream.expires = now + _REREAD_SECONDS
+        events = [body for *_, body in rows if body is not None]
+        try:
+            if stream.number + len(events) != number:
+                if not stream.rolling:
+                    raise ValueError("events are missing")
+                stream.lost = EXPIRED
+            for text in events:
+                stream.apply(loads(text))
+        except BaseException as error:
+            stream.reset()
+            if isinstance(error, LookupError | TypeError | ValueError):
+                raise StoreError(f"the stored data of {stream.name:.80} is damaged: {error!r}") from error
+            raise
+        stream.epoch, stream.number = epoch, number
+
+    def commit(
+        self, stream: Stream, event: Event, seconds: float, shared: str | None, decided: bool, log: Log = None
+    ) -> bool:
+        text, expires = dumps(event), time.time() + seconds
+        writes: list[tuple[str, Stream | None, float | None]] = [(self._key(stream.name), stream, None)]
+        if shared is not None:
+            writes.append((self._key(shared), stream.shared, expires))
+        epochs = []
         with self._connection() as connection:
             connection.execute(self.begin)
-            for write in writes:
-                version = Version(*self._run(connection, _ADVANCE, write.stream, new_epoch(), expires)[0])
-                if write.expected and not version.follows(write.expected):
+            for name, seen, own_expiry in writes:
+                epoch, number = self._run(connection, _ADVANCE, name, os.urandom(8).hex(), expires)[0]
+                if decided and seen and (number != seen.number + 1 or seen.epoch not in ("", epoch)):
                     connection.execute("ROLLBACK")
                     return False
-                row = (write.stream, version.number, expires if write.rolling else None, write.event)
+                epochs.append(epoch)
+                row = name, number, own_expiry, text
                 self._run(connection, "INSERT INTO codeguard_events VALUES (?, ?, ?, ?)", *row)
             connection.execute("COMMIT")
+        try:
+            if log is not None:
+                log()
+        except StoreError:
+            undo = {"event": "result", "uid": event["uid"], "status": "failed", "result": None}
+            self.commit(stream, undo, seconds, shared, False)
+            raise
+        if decided:  # Nobody wrote between.
+            stream.apply(loads(text))
+            stream.epoch, stream.number = epochs[0], stream.number + 1
         return True
 
     def purge(self, now: float) -> None:
-        self._query("DELETE FROM codeguard_streams WHERE expires <= ?", now)
         self._query("DELETE FROM codeguard_events WHERE expires <= ?", now)
+        with self._connection() as connection:
+            connection.execute(self.begin)
+            self._run(connection, _EXPIRE, epoch := _EXPIRED + os.urandom(8).hex(), now)
+            self._run(connection, _EMPTY, epoch)
+            connection.execute("COMMIT")
 
     def _query(self, sql: str, *values: Any) -> list[Any]:
         """Run a statement that is safe to repeat: an idle connection may have died since its last use."""
-        if self._pool()[1]:
-            with suppress(StoreError), self._connection() as connection:
+        started, reused = time.monotonic(), bool(self._idle)
+        try:
+            with self._connection() as connection:
                 return self._run(connection, sql, *values)
+        except StoreError:
+            if not reused or time.monotonic() - started >= _WAIT_SECONDS:
+                raise
         with self._connection() as connection:
             return self._run(connection, sql, *values)
 
@@ -100,35 +171,32 @@ class _SqlStore(Store):
         cursor = connection.execute(sql.replace("?", self.placeholder), values)
         return list(cursor.fetchall()) if cursor.description else []
 
-    def _pool(self) -> tuple[threading.Semaphore, list[Any]]:
-        pid = os.getpid()
-        return self._pools.get(pid) or self._pools.setdefault(pid, (threading.Semaphore(_CONNECTIONS), []))
-
     @contextmanager
     def _connection(self) -> Iterator[Any]:
-        slots, idle = self._pool()
+        slots, idle, started = self._slots, self._idle, time.monotonic()
         if not slots.acquire(timeout=_WAIT_SECONDS):
-            raise StoreError(f"{self.label} did not answer within {_WAIT_SECONDS} seconds")
+            raise postgres.too_late(self.label, _WAIT_SECONDS)
         connection = None
         try:
             with suppress(IndexError):
                 connection = idle.pop()
             connection = connection or self._connect()
-            yield connection
+            with self._deadline(connection):
+                yield connection
             idle.append(connection)
         except BaseException as error:
             # Closing rolls back what was begun. What broke this connection has probably broken the idle ones.
             if connection is not None:
                 connection.close()
-            _close_idle(self._pools)
+            _close(idle, os.getpid())
             if isinstance(error, StoreError) or not isinstance(error, Exception):
                 raise
-            raise StoreError(f"{self.label} cannot be used: {self._describe(error)}") from error
+            cause = postgres.without_passwords(error)
+            if time.monotonic() - started >= _WAIT_SECONDS:
+                raise StoreError(f"{postgres.too_late(self.label, _WAIT_SECONDS)}: {cause}") from error
+            raise StoreError(f"{self.label} cannot be used: {cause}") from error
         finally:
             slots.release()
-
-    def _describe(self, error: Exception) -> str:
-        return " ".join(str(error).split())
 
     def _prepare(self, connection: Any, *lock: str) -> None:
         """Create the tables once, however many processes start together, and refuse a newer format."""
@@ -147,37 +215,72 @@ class _SqlStore(Store):
             )
 
 
-def _close_idle(pools: dict[int, tuple[threading.Semaphore, list[Any]]]) -> None:
-    with suppress(KeyError, IndexError):
-        while True:
-            pools[os.getpid()][1].pop().close()
+def _close(idle: list[Any], pid: int) -> None:
+    with suppress(IndexError):
+        while pid == os.getpid():
+            idle.pop().close()
 
 
-def _before_fork() -> None:
-    """A child that inherits an open SQLite connection believes that it holds locks which it does not."""
-    for store in list(_stores):
-        _close_idle(store._pools)
+class _OpenFiles:
+    """A child that inherits an open SQLite connection believes that it holds locks which it does not.
+
+    So a fork waits for each store's connection, and closes it.
+    """
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.stores: weakref.WeakSet[SqliteStore] = weakref.WeakSet()
+        self.paused: list[threading.Semaphore] = []
+        # The files that were open all the same.
+        self.busy: set[Path] = set()
+        self.inherited: set[Path] = set()
+
+    def before(self) -> None:
+        self.lock.acquire()
+        for store in list(self.stores):
+            if store._slots.acquire(timeout=_WAIT_SECONDS):
+                self.paused.append(store._slots)
+                _close(store._idle, os.getpid())
+            else:
+                self.busy.add(store._path)
+
+    def in_parent(self) -> None:
+        while self.paused:
+            self.paused.pop().release()
+        self.busy = set()
+        self.lock.release()
+
+    def in_child(self) -> None:
+        self.inherited |= self.busy
+        self.lock, self.paused, self.busy = threading.Lock(), [], set()
 
 
-_stores: weakref.WeakSet[_SqlStore] = weakref.WeakSet()
+_files = _OpenFiles()
 _creating = threading.Lock()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_before_fork)
+    os.register_at_fork(
+        before=_files.before, after_in_parent=_files.in_parent, after_in_child=_files.in_child
+    )
 
 
 class SqliteStore(_SqlStore):
     begin = "BEGIN IMMEDIATE"
     placeholder = "?"
+    connections = 1
     has_tables = "SELECT count(*) FROM sqlite_master WHERE name = 'codeguard_format'"
 
     def __init__(self, path: Path) -> None:
         super().__init__()
         self._path = path.expanduser().absolute()
         self.label = f"the store {self._path}"
+        with _files.lock:
+            _files.stores.add(self)
 
     def _connect(self) -> Any:
         import sqlite3
 
+        if self._path in _files.inherited:
+            raise StoreError(f"{self.label} was in use when this process was forked; start a new process")
         # Arguments and results are private. An existing file is left unopened: closing any descriptor
         # of it would drop the locks that this process's other connections hold.
         with _creating, suppress(FileExistsError):
@@ -202,6 +305,7 @@ class PostgresStore(_SqlStore):
     label = "the PostgreSQL store"
     begin = "BEGIN ISOLATION LEVEL READ COMMITTED"
     placeholder = "%s"
+    connections = 8
     has_tables = """
         SELECT count(*) FROM pg_tables WHERE tablename = 'codeguard_format' AND schemaname = current_schema()
     """
@@ -210,29 +314,22 @@ class PostgresStore(_SqlStore):
         super().__init__()
         self._url = url
 
+    def _deadline(self, connection: Any) -> AbstractContextManager[None]:
+        return postgres.deadline(connection, _WAIT_SECONDS)
+
+    def _key(self, name: str) -> str:
+        """An index takes about 2,700 bytes, or more if they compress: such a name may be stored whole."""
+        if len(name) < 2000 or self._query("SELECT 1 FROM codeguard_streams WHERE name = ?", name):
+            return name
+        return f"long {digest(name)}"
+
     def _connect(self) -> Any:
+        connection = postgres.connect(self._url, autocommit=True, prepare_threshold=None)
         try:
-            import psycopg
-        except ImportError:
-            raise StoreError("a PostgreSQL store needs: pip install 'codeguard-policy[postgres]'") from None
-        try:
-            given = psycopg.conninfo.conninfo_to_dict(self._url)
-        except psycopg.Error:
-            # The driver's message would quote the URL, password included.
-            raise StoreError(
-                "the store's URL is not of the form postgresql://user:password@host/database"
-            ) from None
-        waits = {
-            "connect_timeout": 5,
-            "tcp_user_timeout": _WAIT_SECONDS * 1000,
-            "keepalives_idle": _WAIT_SECONDS,
-        }
-        settings: dict[str, Any] = waits | given
-        connection = psycopg.connect(autocommit=True, prepare_threshold=None, **settings)
-        try:
-            for name in ("statement_timeout", "idle_in_transaction_session_timeout"):
-                connection.execute(f"SET {name} = '{_WAIT_SECONDS}s'")
-            self._prepare(connection, "SELECT pg_advisory_xact_lock(hashtext('codeguard_format'))")
+            with self._deadline(connection):
+                for name in ("statement_timeout", "idle_in_transaction_session_timeout"):
+                    connection.execute(f"SET {name} = '{_WAIT_SECONDS}s'")
+                self._prepare(connection, "SELECT pg_advisory_xact_lock(hashtext('codeguard_format'))")
         except BaseException:
             connection.close()
             raise

@@ -1,120 +1,210 @@
-"""What a store does, and the one that keeps everything in memory.
-
-A store holds streams: lists of events that only grow. It knows nothing of their meaning. A writer names
-the version that it decided on, and loses if someone else has written since. So no lock is held while
-rules run, and a process that dies blocks nobody.
-"""
+"""What a store does, and the one that keeps everything in memory."""
 
 import os
 import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from weakref import WeakSet, WeakValueDictionary
 
-FORMAT = 1
-_SECONDS_BETWEEN_PURGES = 600
+from codeguard._core.errors import CodeguardError, StoreError
+from codeguard._runs.stream import Event, Stream
 
+EXPIRED = "this run's earlier steps are past their retention; start a run with a new id"
+FORKED = (
+    "the guard was made before a fork, and its memory does not show what other processes did; "
+    'give it a store that they share, such as Guard(store="runs.db")'
+)
+SECONDS_BETWEEN_PURGES = 600
+# Long enough for a first check that compiles the policy.
+_TURN_SECONDS = 900
 
-class Version(NamedTuple):
-    """How far a stream has got. A stream that expired and began again has a new `epoch`."""
-
-    epoch: str = ""
-    number: int = 0
-
-    def follows(self, earlier: "Version") -> bool:
-        return self.number == earlier.number + 1 and earlier.epoch in ("", self.epoch)
-
-
-class Write(NamedTuple):
-    stream: str
-    event: str
-    # None writes whatever the stream holds.
-    expected: Version | None = None
-    # A stream expires whole, unless it is rolling: then each event does, on its own.
-    rolling: bool = False
+Log = Callable[[], None] | None
 
 
 class Store(ABC):
-    """Every method raises StoreError when the store cannot be used."""
+    """Holds streams of events by name. Every method raises StoreError when the store cannot be used."""
+
+    # Whether other processes read what this one writes.
+    durable = True
 
     def __init__(self) -> None:
         self._next_purge = 0.0
+        self._start()
+        _stores.add(self)
+
+    def _start(self) -> None:
+        self._lock = threading.RLock()
+        self._streams: WeakValueDictionary[str, Stream] = WeakValueDictionary()
+        # The streams that stay in memory while no run uses them.
+        self._kept: dict[str, Stream] = {}
+
+    def _after_fork(self) -> None:
+        """A thread that did not survive may have held any lock, so the child starts with new streams."""
+        for stream in list(self._streams.values()):
+            stream.stale = True
+        self._start()
+
+    def stream(self, name: str, *, rolling: bool = False, new: bool = False) -> Stream:
+        """The one object for this name. Nobody else knows the name of a `new` one, until `keep`."""
+        with self._lock:
+            stream = self._streams.get(name)
+            if stream is None:
+                stream = self._streams[name] = Stream(name, rolling)
+                if not new:
+                    self._resume(stream)
+            if not new:
+                self.keep(stream)
+            return stream
+
+    def keep(self, stream: Stream) -> None:
+        """Someone may ask for this stream again."""
+        self._kept[stream.name] = stream
+
+    def _resume(self, stream: Stream) -> None:  # noqa: B027
+        """Prepare a stream that may have had a past."""
+
+    def acquire(self, stream: Stream) -> None:
+        """Take the stream's lock, and bring it up to date. `release` must follow, unless this raises."""
+        if not stream.lock.acquire(False):
+            if stream.holder == threading.get_ident():
+                raise CodeguardError("a toolbox or a log function cannot use a run during its own check")
+            earlier = stream.failure
+            if not stream.lock.acquire(timeout=_TURN_SECONDS):
+                raise StoreError(f"another check held the run beyond the deadline of {_TURN_SECONDS} seconds")
+            if stream.failure is not earlier:
+                stream.lock.release()
+                raise StoreError(str(stream.failure))
+        stream.holder = threading.get_ident()
+        try:
+            if (now := time.time()) >= self._next_purge:
+                self.purge(now)
+                self._next_purge = now + SECONDS_BETWEEN_PURGES
+            self.refresh(stream, now)
+        except BaseException as error:
+            stream.failure = error if isinstance(error, StoreError) else stream.failure
+            self.release(stream)
+            raise
+
+    def release(self, stream: Stream) -> None:
+        if stream.shared is not None:
+            self.release(stream.shared)
+        stream.holder = stream.shared = None
+        stream.lock.release()
+
+    @contextmanager
+    def holding(self, stream: Stream) -> Iterator[Stream]:
+        self.acquire(stream)
+        try:
+            yield stream
+        finally:
+            self.release(stream)
+
+    def note(self, key: str, text: str, seconds: float) -> None:
+        """Keep a text under a key, where any process that shares the store finds it."""
+        with self.holding(self.stream(f"note {key}")) as stream:
+            if text not in stream.notes:
+                self.commit(stream, {"event": "note", "text": text}, seconds, None, False)
+
+    def notes(self, key: str) -> set[str]:
+        with self.holding(self.stream(f"note {key}")) as stream:
+            return set(stream.notes)
 
     @abstractmethod
-    def read(self, stream: str, known: Version) -> tuple[Version, list[str]]:
-        """The stream's version and its events after `known`; all of them if the epoch is another."""
+    def refresh(self, stream: Stream, now: float) -> None:
+        """Apply what others have written to a held stream, and drop what has expired."""
 
     @abstractmethod
-    def append(self, writes: Sequence[Write], expires: float) -> bool:
-        """Write all, durably, or none. False means that some stream was not at its expected version."""
+    def commit(
+        self, stream: Stream, event: Event, seconds: float, shared: str | None, decided: bool, log: Log = None
+    ) -> bool:
+        """Add an event to a held stream and to the one named `shared`, or to neither. Keep it for `seconds`.
+
+        If it was `decided` on what `stream` and `stream.shared` hold, and another process has written to
+        one since, the answer is False. So no lock spans processes, and one that dies blocks nobody.
+        `log` is called for a step that stands, before the streams show it, and releases it by raising.
+        """
 
     @abstractmethod
     def purge(self, now: float) -> None:
-        """Delete what has expired."""
-
-    def forget(self, stream: str) -> None:  # noqa: B027
-        """Nobody can ask for this stream again. A store on disk keeps it for the record."""
-
-    def purge_if_due(self) -> None:
-        if (now := time.time()) >= self._next_purge:
-            self.purge(now)
-            self._next_purge = now + _SECONDS_BETWEEN_PURGES
-
-
-def new_epoch() -> str:
-    return os.urandom(8).hex()
-
-
-@dataclass
-class _Stream:
-    epoch: str = field(default_factory=new_epoch)
-    number: int = 0
-    expires: float = 0.0
-    # The latest events, each with its own expiry if the stream is rolling.
-    events: list[tuple[str, float | None]] = field(default_factory=list)
+        """Delete the events that have expired, and remember of which streams."""
 
 
 class MemoryStore(Store):
-    def __init__(self) -> None:
+    """The streams themselves are all that there is."""
+
+    durable = False
+
+    def __init__(self, pid: int | None = None) -> None:
         super().__init__()
-        self._streams: dict[str, _Stream] = {}
-        self._lock = threading.Lock()
+        self._forked = pid not in (None, os.getpid())
+        self._expired: set[str] = set()
+        # The events of each rolling stream, with their expiry.
+        self._rolling: dict[str, deque[tuple[float, Event]]] = {}
 
-    def read(self, stream: str, known: Version) -> tuple[Version, list[str]]:
-        with self._lock:
-            found = self._streams.get(stream)
-            if found is None or found.expires <= time.time():
-                self._streams.pop(stream, None)
-                return Version(), []
-            new = found.number - known.number if known.epoch == found.epoch else found.number
-            return Version(found.epoch, found.number), [
-                text for text, _ in found.events[-new:]
-            ] if new else []
+    def _after_fork(self) -> None:
+        super()._after_fork()
+        self._forked, self._rolling = True, {}
 
-    def append(self, writes: Sequence[Write], expires: float) -> bool:
-        with self._lock:
-            streams = [self._streams.get(write.stream) or _Stream() for write in writes]
-            for write, found in zip(writes, streams, strict=True):
-                if write.expected and not Version(found.epoch, found.number + 1).follows(write.expected):
-                    return False
-            for write, found in zip(writes, streams, strict=True):
-                found.number += 1
-                found.expires = max(found.expires, expires)
-                found.events.append((write.event, expires if write.rolling else None))
-                self._streams[write.stream] = found
-            return True
+    def _resume(self, stream: Stream) -> None:
+        stream.lost = FORKED if self._forked else EXPIRED if stream.name in self._expired else None
+
+    def refresh(self, stream: Stream, now: float) -> None:
+        if stream.rolling:
+            if self._forked:
+                raise StoreError(FORKED)
+            events = self._rolling.get(stream.name)
+            if events and events[0][0] + SECONDS_BETWEEN_PURGES <= now:
+                while events and events[0][0] <= now:
+                    events.popleft()
+                stream.reset(EXPIRED)
+                for expires, event in events:
+                    stream.expires = max(stream.expires, expires)
+                    stream.apply(event)
+        elif 0 < stream.expires <= now:
+            stream.reset(EXPIRED)
+
+    def commit(
+        self, stream: Stream, event: Event, seconds: float, shared: str | None, decided: bool, log: Log = None
+    ) -> bool:
+        if log is not None:
+            log()
+        expires = time.time() + seconds
+        if shared is not None and stream.shared is not None:
+            self._share(stream.shared, event, expires)
+        elif shared is not None and not self._forked:
+            with self.holding(self.stream(shared, rolling=True)) as other:
+                self._share(other, event, expires)
+        stream.apply(event)
+        if expires > stream.expires:
+            stream.expires = expires
+        return True
+
+    def _share(self, stream: Stream, event: Event, expires: float) -> None:
+        self._rolling.setdefault(stream.name, deque()).append((expires, event))
+        stream.expires = max(stream.expires, expires)
+        stream.apply(event)
 
     def purge(self, now: float) -> None:
         with self._lock:
-            for name, found in self._streams.copy().items():
-                if found.expires <= now:
-                    self._streams.pop(name, None)
+            names = [name for name, stream in list(self._kept.items()) if stream.expires <= now]
+            for name in names:
+                if self._kept.pop(name).expires:
+                    self._expired.add(name)
+                # One that a run still uses may yet be written to.
+                if (used := self._streams.get(name)) is not None:
+                    self._kept[name] = used
                 else:
-                    kept = (i for i, (_, until) in enumerate(found.events) if until is None or until > now)
-                    del found.events[: next(kept, len(found.events))]
+                    self._rolling.pop(name, None)
 
-    def forget(self, stream: str) -> None:
-        # The garbage collector calls this, perhaps on a thread that holds the lock.
-        self._streams.pop(stream, None)
+
+def _after_fork() -> None:
+    for store in list(_stores):
+        store._after_fork()
+
+
+_stores: WeakSet[Store] = WeakSet()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)

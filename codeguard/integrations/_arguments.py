@@ -14,7 +14,7 @@ from codeguard._core import limits
 from codeguard._core.action import Action
 from codeguard._core.errors import MalformedError
 from codeguard._core.values import copy_arguments, simplify
-from codeguard._runs.books import digest_of
+from codeguard._runs.stream import digest_of
 
 # From arguments to what the tool will see, by name, and what to hand to the framework for that to happen.
 Reader = Callable[[Any], tuple[Mapping[str, Any], Any]]

@@ -3,10 +3,7 @@
 Everything here may block, so async adapters call it through `off_loop`.
 """
 
-import hashlib
 import json
-import threading
-import time
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
@@ -15,6 +12,7 @@ from typing import Any, Literal, TypedDict, Unpack
 
 from codeguard._core.action import Action
 from codeguard._core.errors import CodeguardError, MalformedError
+from codeguard._core.hashing import digest
 from codeguard._core.results import Failure
 from codeguard._core.verdict import Obligation, Report, describe, undecided
 from codeguard._core.waiting import wait
@@ -22,11 +20,10 @@ from codeguard._guard import Guard, PolicyLike
 from codeguard._loading.cache import log
 from codeguard._runs import Run
 from codeguard._runs.run import Context, Facts
-from codeguard._runs.store import Version, Write
 from codeguard.integrations._arguments import Call
 from codeguard.integrations._ticket import Alone, Ticket, outer_run, preview, refused_for
 from codeguard.integrations._tools import Catalogue
-from codeguard.integrations._transcript import Turn, add_new_turns, forget_guidance
+from codeguard.integrations._transcript import Turn
 
 _RUN_OPTIONS = ("key", "failed", "retention", "max_guidance")
 _OPTION_SECONDS = 30
@@ -88,7 +85,6 @@ class Supervisor:
                 program.policy.name,
             )
         self.catalogue = Catalogue(program.policy)
-        self._locks = [threading.Lock() for _ in range(32)]
         self.conversation(None, key="")  # A bad option raises here, and not at the first call.
 
     def conversation(
@@ -111,8 +107,7 @@ class Supervisor:
         context = partial(self._option, "context", scene.host) if scene.context is None else scene.context
         run = self._run(id, context, self.name("key", scene.host), Run if id else Alone, scene.tools)
         if id and scene.turns and outer_run.get() is None:
-            with self._locks[hash(id) % len(self._locks)]:
-                add_new_turns(run, scene.turns)
+            run.follow(scene.turns)
         return run
 
     def admit(self, scene: Callable[[], Scene], call: Callable[[], Call], *, peek: bool = False) -> Ticket:
@@ -158,7 +153,7 @@ class Supervisor:
             where = scene()
             run = self.open(where)
             outer = outer_run.get()
-            if outer is not None and (outer._id, outer._books.store) == (run._id, run._books.store):
+            if outer is not None and (outer._id, outer._store) == (run._id, run._store):
                 return None
             report = self._report(run, where, at_each_turn)
         except Exception as error:
@@ -180,7 +175,7 @@ class Supervisor:
                 return Report((*(run.obligations() if at_each_turn else ()), *claims), verdict.error)
         if not at_each_turn:
             if self.options.get("check_claims"):
-                forget_guidance(run)
+                run.reset_guidance()
             return Report()
         report = run.finish()
         if report.error and not report.obligations:
@@ -212,19 +207,13 @@ class Supervisor:
 
     def note(self, key: Any, value: str) -> None:
         """Keep a fact that a framework forgets between a pause and a resume, where any process finds it."""
-        if value not in self.notes(key):
-            kept = self.options.get("retention", timedelta(days=90))
-            until = time.time() + (kept.total_seconds() if isinstance(kept, timedelta) else kept)
-            self.guard.store.append(
-                [Write(_stream(key), json.dumps({"event": "note", "text": value}))], until
-            )
+        kept = self.options.get("retention", timedelta(days=90))
+        self.guard.store.note(
+            digest(json.dumps(key)), value, kept.total_seconds() if isinstance(kept, timedelta) else kept
+        )
 
     def notes(self, key: Any) -> set[str]:
-        return {json.loads(event)["text"] for event in self.guard.store.read(_stream(key), Version())[1]}
-
-
-def _stream(key: Any) -> str:
-    return f"note {hashlib.sha256(json.dumps(key).encode()).hexdigest()[:32]}"
+        return self.guard.store.notes(digest(json.dumps(key)))
 
 
 class Adapter:

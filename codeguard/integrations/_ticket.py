@@ -147,17 +147,9 @@ class Alone(Run):
 
 def preview(run: Run, action: Action, approved_by: Sequence[str] = ()) -> Verdict:
     """The verdict that a check would give, with nothing reserved, approved or logged."""
-    facts = run._facts(None)
-
-    def judge(history: Any = None) -> Verdict:
-        return run.checker.judge(
-            replace(run.checker.request(action, facts, history), approved_by=approved_by)
-        )
-
-    if isinstance(run, Alone):
-        return judge()
-    with run._books.current(), run._books.judging(judge, action.tool, facts) as (verdict, _):
-        return verdict
+    if not isinstance(run, Alone):
+        return run.preview(action, approved_by)
+    return run.checker.judge(replace(run.checker.request(action, run._facts(None)), approved_by=approved_by))
 
 
 def outer_id() -> str | None:

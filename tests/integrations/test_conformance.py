@@ -293,10 +293,10 @@ async def test_a_model_compiles_once_from_the_frameworks_schema_and_sees_no_valu
 class FailingStore(MemoryStore):
     down = False
 
-    def append(self, writes, expires):
+    def commit(self, *args):
         if self.down:
             raise StoreError("the disk is full")
-        return super().append(writes, expires)
+        return super().commit(*args)
 
 
 async def test_a_store_that_is_down_refuses_and_cannot_vouch_for_the_finish(make, shop, chat):

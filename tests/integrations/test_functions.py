@@ -12,8 +12,8 @@ from pydantic import BaseModel, Field, SecretStr
 from runs.policies import rule
 
 from codeguard import Guard, Policy, PolicyError
+from codeguard._runs.transcript import _known_up_to
 from codeguard.integrations import GuardedTools, Refusal, RefusalError, UnfinishedError
-from codeguard.integrations._transcript import _known_up_to
 
 CAP = rule("Never pay above 500.", 'if action.args["amount"] > 500:\n    return deny("too much")')
 ASK = rule("Ask above 500.", 'if action.args["amount"] > 500:\n    return escalate("ask")')

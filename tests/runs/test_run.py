@@ -5,6 +5,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from decimal import Decimal
+from pathlib import Path
 
 import pytest
 from runs.policies import DAILY_TOTAL, NEEDS_APPROVAL, NOON, SIX_EMAILS, call, refund, rule
@@ -48,11 +49,34 @@ def test_only_a_failure_or_a_cancellation_releases_a_reservation(store):
     assert room(run) == 3
 
 
-def test_a_pending_call_that_is_checked_again_counts_once(store):
+def test_each_allowed_check_of_one_id_counts_since_each_may_run(store):
+    run, sent = Guard(store=store).run(SIX_EMAILS), EMAIL | {"id": "1"}
+    assert run.preview(sent) and len(run.history) == 0
+    assert decisions(run, *[sent] * 7) == ["allow"] * 6 + ["deny"]
+    run.cancel(sent)
+    assert room(run) == 1
+
+
+def test_each_error_of_an_unchecked_call_counts_and_a_late_result_settles_its_call(store):
     run = Guard(store=store).run(SIX_EMAILS)
-    sent = [EMAIL | {"id": str(n)} for n in range(6)]
-    assert decisions(run, *sent, *sent, EMAIL | {"id": "new"}) == ["allow"] * 12 + ["deny"]
-    assert len(run.history) == 6
+    for action, ok in [(EMAIL, True), (EMAIL, True), (EMAIL | {"id": "1"}, True)]:
+        run.record(action, "Error: lost", ok=ok)
+    run.record(EMAIL | {"id": "1"}, "sent")
+    assert [step.status for step in run.history] == ["unknown", "unknown", "ok"]
+
+
+def test_a_run_follows_edits_to_its_policy_wherever_the_process_moves(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("policy.md").write_text(SIX_EMAILS)
+    run = Guard().run(Path("policy.md"))
+    assert run.check(EMAIL)
+    Path("policy.md").write_text(SIX_EMAILS.replace(">= 6", ">= 1 + 1"))
+    monkeypatch.chdir("/")
+    assert room(run) == 1
+
+
+def test_a_policy_with_no_rule_about_state_vouches_for_none():
+    assert "no rule about state" in Guard().run(SIX_EMAILS).verify_state({"a": []}, {"a": []}).error
 
 
 def test_a_reused_id_is_a_new_call_with_other_arguments_or_after_a_result():
@@ -134,7 +158,7 @@ def test_a_run_that_nobody_can_resume_leaves_memory():
     guard = Guard()
     assert guard.run(SIX_EMAILS).check(EMAIL)
     gc.collect()
-    assert guard.store._streams == {}
+    assert not guard.store._streams
 
 
 def test_a_full_run_is_refused_clearly(monkeypatch):
@@ -148,7 +172,7 @@ def test_a_limit_spans_runs_by_customer_and_day(store):
     guard = Guard(store=store)
     first, second = (guard.run(DAILY_TOTAL, context=NOON) for _ in range(2))
     large = call("refund", "1", customer="c1", amount=400)
-    assert decisions(first, large, large) == ["allow", "allow"]
+    assert decisions(first, large, large) == ["allow", "deny"]
     assert decisions(second, large, call("refund", customer="c2", amount=400)) == ["deny", "allow"]
     assert second.check(large, context={"now": "2026-03-02T00:00:00Z"})
     second.cancel(large)
@@ -185,12 +209,11 @@ def test_an_approval_is_bound_to_its_action_and_used_once(store):
     assert decisions(run, *others, LARGE, LARGE) == ["escalate", "escalate", "allow", "escalate"]
 
 
-def test_an_approved_call_may_be_checked_again_but_a_failure_does_not_give_the_approval_back():
+def test_an_approval_covers_one_check_and_a_failure_does_not_give_it_back():
     run, action = Guard().run(NEEDS_APPROVAL), LARGE | {"id": "1"}
     run.approve(action, by="maria")
-    assert decisions(run, action, action, LARGE | {"id": "2"}) == ["allow", "allow", "escalate"]
+    assert decisions(run, action, action, LARGE | {"id": "2"}) == ["allow", "escalate", "escalate"]
     run.approve(action, by="maria")
-    assert decisions(run, action) == ["allow"]
     run.record(action, "declined", ok=False)
     assert decisions(run, action) == ["escalate"]
 

@@ -1,4 +1,5 @@
 import multiprocessing
+import os
 import socket
 import sqlite3
 import stat
@@ -13,7 +14,6 @@ from runs.policies import DAILY_TOTAL, NEEDS_APPROVAL, NOON, SIX_EMAILS, call, r
 
 from codeguard import Guard, StoreError, toolbox
 from codeguard._runs import open_store
-from codeguard._runs.store import Version, Write
 
 EMAIL = call("send_email", to="a@example.com")
 LARGE = call("refund", "1", customer="c1", amount=900)
@@ -111,11 +111,81 @@ def test_a_process_killed_while_writing_loses_nothing_that_was_acknowledged(shar
         assert other.check(call("refund", customer=str(max(steps) + 2), amount=1))
 
 
-def test_a_write_that_loses_on_one_stream_writes_to_none(store):
-    opened, later = open_store(store), time.time() + 60
-    assert opened.append([Write("b", "first", Version())], later)
-    assert not opened.append([Write("a", "x", Version()), Write("b", "x", Version())], later)
-    assert [opened.read(name, Version())[1] for name in "ab"] == [[], ["first"]]
+def test_a_write_that_loses_on_one_stream_writes_to_none(shared_store):
+    ours, theirs, note = open_store(shared_store), open_store(shared_store), {"event": "note", "text": "x"}
+    with ours.holding(ours.stream("note a")) as stream:
+        stream.shared = ours.stream("note b")
+        ours.acquire(stream.shared)
+        theirs.note("b", "first", 60)
+        assert not ours.commit(stream, note, 60, "note b", True)
+    assert [ours.notes(name) for name in "ab"] == [set(), {"first"}]
+
+
+def test_a_limit_does_not_start_afresh_when_its_steps_expire(store, monkeypatch):
+    once = rule(
+        "One refund ever.", 'if count_across_runs(history, "refund"):\n    return deny("no")', "refund"
+    )
+    guard, later = Guard(store=store), time.time() + 86400
+    first = guard.run(SIX_EMAILS + once, id="chat", retention=60)
+    assert first.check(EMAIL) and first.check(LARGE)
+    del first
+    monkeypatch.setattr(time, "time", lambda: later)
+    run, fresh = (guard.run(SIX_EMAILS + once, id=id) for id in ("chat", "new"))
+    assert run.check(call("search")) and "past their retention" in run.check(EMAIL).error
+    assert fresh.check(EMAIL) and fresh.check(LARGE).decision == "verify"
+
+
+def test_a_long_id_is_a_run_of_its_own(store):
+    guard, long = Guard(store=store), os.urandom(8000).hex()
+    assert guard.run(SIX_EMAILS, id=long, key=long).check(EMAIL)
+    assert [len(guard.run(SIX_EMAILS, id=id).history) for id in (long, long + "2")] == [1, 0]
+
+
+@pytest.mark.parametrize("used", [False, True])
+def test_a_fork_does_not_multiply_a_limit_kept_in_memory(used):
+    guard = Guard()
+    runs = [guard.run(SIX_EMAILS)] if used else []
+
+    def work(_):
+        errors = [run.check(EMAIL).error for run in (*runs, guard.run(SIX_EMAILS, id="chat"))]
+        errors.append(
+            guard.run(DAILY_TOTAL, context=NOON).check(call("refund", customer="c", amount=1)).error
+        )
+        return all("before a fork" in error for error in errors), guard.run(SIX_EMAILS).check(EMAIL).allowed
+
+    assert in_processes(2, work) == [(True, True)] * 2
+    assert guard.run(SIX_EMAILS, id="chat").check(EMAIL)
+
+
+def test_a_child_forked_during_a_check_carries_on_with_the_same_run(shared_store):
+    run, stop = Guard(store=shared_store).run(SIX_EMAILS, id="busy"), threading.Event()
+    assert run.check(EMAIL)
+
+    def keep_busy():
+        while not stop.wait(0.001):
+            run.check(call("search"))
+
+    thread = threading.Thread(target=keep_busy)
+    thread.start()
+    try:
+        assert sorted(in_processes(6, lambda _: run.check(EMAIL).decision)) == ["allow"] * 5 + ["deny"]
+    finally:
+        stop.set()
+        thread.join()
+
+
+def test_a_database_that_stalls_denies_by_its_deadline_and_recovers(postgres_store, monkeypatch):
+    import psycopg
+
+    run = Guard(store=postgres_store).run(SIX_EMAILS)
+    assert run.check(EMAIL)
+    # The open connection keeps the server's own, longer time-out.
+    monkeypatch.setattr("codeguard._runs.sql._WAIT_SECONDS", 0.3)
+    with psycopg.connect(postgres_store) as other:
+        other.execute("LOCK TABLE codeguard_streams")
+        assert "deadline of 0.3 seconds" in run.check(EMAIL).error
+    monkeypatch.setattr("codeguard._runs.sql._WAIT_SECONDS", 15)
+    assert run.check(EMAIL)
 
 
 def test_what_is_past_its_retention_is_deleted(store, monkeypatch):
@@ -132,7 +202,8 @@ def test_what_is_past_its_retention_is_deleted(store, monkeypatch):
     assert len(old.history) == 1
     refund_on(12, "active")
     assert (len(old.history), len(active.history)) == (0, 3)
-    assert len(guard.store.read('shared ""', Version())[1]) == 2
+    with guard.store.holding(guard.store.stream('shared ""')) as shared:
+        assert len(shared.history) == 2
     if store:
         assert sql(store, "SELECT count(*) FROM codeguard_events") == [(5,)]
 

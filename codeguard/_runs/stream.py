@@ -1,0 +1,166 @@
+"""The state of a run, or of the steps that runs share, as the sum of its events.
+
+An event is a mapping, told apart by "event":
+
+    step      a call was allowed, or was recorded without a check
+    result    a step's outcome
+    message   a turn of the conversation
+    approval  someone approved one action
+    spent     a pending call used up an approval
+    guided    the agent was sent back to work
+    ended     the run ended, with duties open or not
+    note      a fact that a host keeps between a pause and a resume
+"""
+
+import json
+import threading
+import weakref
+from collections.abc import Mapping
+from functools import partial
+from typing import Any, NamedTuple
+
+from codeguard._core.action import Action
+from codeguard._core.errors import StoreError
+from codeguard._core.hashing import digest
+from codeguard._core.history import History, Message, Step
+from codeguard._core.values import jsonable
+
+Event = dict[str, Any]
+
+
+class Approval(NamedTuple):
+    by: str
+    call_id: str | None
+    expires: float
+
+
+class Stream:
+    """Hold `lock` to read or change it."""
+
+    def __init__(self, name: str, rolling: bool) -> None:
+        # A stream expires whole, unless it is rolling: then each event does, on its own.
+        self.name, self.rolling = name, rolling
+        self.lock = threading.Lock()
+        # The thread that holds the lock, which would wait for ever if it asked again.
+        self.holder: int | None = None
+        # The store's latest failure, which the threads that waited meanwhile share.
+        self.failure: StoreError | None = None
+        # Whether this is a copy that a fork left behind.
+        self.stale = False
+        # The tools whose rules have asked about other runs, and the tool that is being judged.
+        self.sharing: set[str | None] = set()
+        self.tool: str | None = None
+        self.shared: Stream | None = None
+        self.reset()
+
+    def reset(self, lost: str | None = None) -> None:
+        # Why earlier steps are missing, if they are. What is left would lift a limit.
+        self.lost = lost
+        # How far the store has been read, and when the stream expires or is next read afresh.
+        self.epoch, self.number, self.expires = "", 0, 0.0
+        self.history = History(shared=partial(Stream._shared_history, weakref.proxy(self)))
+        # By uid: the index and the event of each step whose outcome is still to come.
+        self.pending: dict[Any, tuple[int, Event]] = {}
+        self.unknown: dict[Any, tuple[int, Event]] = {}
+        self.approvals: dict[str, list[Approval]] = {}
+        self.guided, self.failed = 0, False
+        self.guidance: set[str] = set()
+        self.notes: set[str] = set()
+
+    def _shared_history(self) -> History:
+        """The shared stream is a point of contention, so it is opened only for tools whose rules ask."""
+        self.sharing.add(self.tool)
+        if self.shared is None:
+            raise StoreError("the steps of other runs are not loaded yet")
+        return self.shared.history
+
+    def awaiting(self, action: Action, ran: bool, digest: str | None = None) -> Event | None:
+        """The step that an outcome belongs to: with the same id if possible, never with another.
+
+        A call whose outcome is unknown has run, so it can only be one that `ran`.
+        """
+        found = None
+        for steps in (self.pending, self.unknown) if ran else (self.pending,):
+            for _, event in steps.values():
+                step = event["step"]
+                if (step.id == action.id or step.id is None or action.id is None) and (
+                    (step.tool == action.tool and step.args == action.args) or digest in event["digests"]
+                ):
+                    if step.id == action.id:
+                        return event
+                    found = found or event
+        return found
+
+    def apply(self, event: Event) -> None:
+        match event["event"]:
+            case "step":
+                step = event["step"]
+                if step.status == "pending":
+                    self.pending[event["uid"]] = len(self.history), event
+                elif step.status == "unknown" and not event.get("final"):
+                    self.unknown[event["uid"]] = len(self.history), event
+                self.history._append(step)
+                if event["approvals"]:
+                    self._spend(event["digests"], event["approvals"])
+            case "result":
+                uid = event["uid"]
+                # The step may have expired from a rolling stream.
+                if waiting := self.pending.pop(uid, None) or self.unknown.pop(uid, None):
+                    self.history._settle(waiting[0], event["status"], event["result"])
+                    if event["status"] == "unknown" and not event.get("final"):
+                        self.unknown[uid] = waiting
+            case "message":
+                self.history.messages.append(
+                    Message(event["role"], event["text"], event["time"], len(self.history))
+                )
+            case "approval":
+                self._approve(event["digest"], Approval(event["by"], event["id"], event["expires"]))
+            case "spent":
+                self._spend(self.pending[event["uid"]][1]["digests"], event["approvals"])
+            case "guided":
+                self.guided += 1
+                self.guidance.add(event["text"].strip())
+            case "ended":
+                self.failed = event["failed"]
+                self.guided = self.guided if self.failed else 0
+            case "note":
+                self.notes.add(event["text"])
+            case other:
+                raise ValueError(f"unknown event {other!r}")
+
+    def _approve(self, digest: str, new: Approval) -> None:
+        """Approving a call again renews its approval, and a running one needs none: no spare is left."""
+        running = (event["step"] for _, event in self.pending.values() if new.call_id)
+        if not any(step.id == new.call_id and digest_of(step) == digest for step in running):
+            others = [each for each in self.approvals.get(digest, ()) if each[:2] != new[:2]]
+            self.approvals[digest] = [*others, new]
+
+    def _spend(self, digests: list[str], approvals: list[Any]) -> None:
+        spent = {Approval(*each) for each in approvals}
+        for key in digests:
+            if left := [each for each in self.approvals.pop(key, ()) if each not in spent]:
+                self.approvals[key] = left
+
+
+def digest_of(call: Action | Step) -> str:
+    """What an approval is bound to: the tool and its arguments, in which 900.0 is 900. Stores hold these."""
+    plain = json.loads(json.dumps([call.tool, jsonable(call.args)]), parse_float=_whole_if_so)
+    return digest(plain)
+
+
+def _whole_if_so(text: str) -> int | float:
+    number = float(text)
+    return int(number) if number.is_integer() else number
+
+
+def dumps(event: Mapping[str, Any]) -> str:
+    return json.dumps(event, separators=(",", ":"), default=jsonable)
+
+
+def loads(text: str) -> Event:
+    event: Event = json.loads(text)
+    if event["event"] == "step":
+        event["step"] = Step(**event["step"])
+    elif event["event"] == "result":
+        event["status"] = Step(None, {}, event["result"], status=event["status"]).status
+    return event
