@@ -26,6 +26,7 @@ _HOMES = {
     "Verdict": "_core.verdict",
     "find_secrets": "_core.secrets",
     "load_trajectory": "_files.trajectories",
+    "read_log": "_files.log_format",
     "snapshot": "_state",
     "toolbox": "_core.toolbox",
 }
@@ -48,6 +49,7 @@ if TYPE_CHECKING:
     from codeguard._core.verdict import Reason as Reason
     from codeguard._core.verdict import Report as Report
     from codeguard._core.verdict import Verdict as Verdict
+    from codeguard._files.log_format import read_log as read_log
     from codeguard._files.trajectories import load_trajectory as load_trajectory
     from codeguard._guard import Guard as Guard
     from codeguard._policy import Policy as Policy

@@ -52,6 +52,8 @@ class Checker:
 
     def judge(self, request: Request) -> Verdict:
         """The verdict on an action or a state, compiling on first use. A request may be judged again."""
+        if self._log is not None and request.reads is None:
+            request.reads = set()
         try:
             engine = self.loader.engine
             if engine is None:

@@ -11,6 +11,7 @@ from tqdm import tqdm
 
 from codeguard._cli import CouldNotRun, _common
 from codeguard._cli._common import say
+from codeguard._core.escaping import one_line
 from codeguard._files.records import read_records
 from codeguard._policy import needs_model
 from codeguard._review.replay import Difference, Replayer, Totals
@@ -77,7 +78,7 @@ def command(
             shown += done.differences[: show - len(shown)]
             for line, cause in done.broken:
                 bar.clear()
-                say(f"{traffic}:{line}: {cause}", err=True)
+                say(f"{traffic}:{line}: {one_line(cause)}", err=True)
                 if len(broken) < _BROKEN_KEPT:
                     broken.append({"line": line, "cause": cause})
             if file is not None:
@@ -99,11 +100,11 @@ def _print(totals: Totals, rules: dict[str, dict[str, int]], shown: list[Differe
     for each in shown:
         place = f"line {each.line}" + ("" if each.step is None else f", step {each.step}")
         note = " (the record was redacted)" if each.redacted else ""
-        say(f"{place}: {each.tool or each.moment}: was {each.was}, now {each.now}{note}")
+        say(f"{place}: {one_line(each.tool or each.moment)}: was {each.was}, now {each.now}{note}")
         for reason in each.reasons:
-            say(f"    {reason['rule_id']}: {reason['message']}")
+            say(f"    {reason['rule_id']}: {one_line(reason['message'])}")
         if each.error and not each.reasons:
-            say(f"    error: {each.error}")
+            say(f"    {'' if each.now == 'unknown' else 'error: '}{one_line(each.error)}")
     if totals.different > len(shown):
         say(f"... and {totals.different - len(shown):,} more; --out FILE lists them all")
     width = max(map(len, ["rule", *rules]))
@@ -116,3 +117,7 @@ def _print(totals: Totals, rules: dict[str, dict[str, int]], shown: list[Differe
         f"{totals.different:,} differ, {totals.errors:,} errors, "
         f"{totals.broken:,} broken lines, {totals.skipped:,} records skipped"
     )
+    if totals.unknown:
+        say(f"{totals.unknown:,} of those that differ are unknown: the log lacks what the policy needs")
+    if totals.redacted:
+        say(f"{totals.redacted:,} verdicts are on redacted records: rules saw a mark in place of each secret")

@@ -30,6 +30,8 @@ class Request:
     moment: Moment = "check"
     # What an "after" rule judges.
     state: Mapping[str, Any] | None = None
+    # If this is a set, judging adds to it the paths that rules read in the context.
+    reads: set[tuple[str | None, ...]] | None = None
 
     def valid_action(self) -> Action:
         """The action as it will be judged. Raises what is wrong with it."""

@@ -1,11 +1,10 @@
 """Stream the records of a log or a file of trajectories, however large it is."""
 
-import codecs
 import gzip
 import io
 import json
+import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +36,8 @@ def parse_record(text: str) -> Any:
     try:
         return json.loads(text)
     except json.JSONDecodeError as error:
+        if "\0" in text[:2]:
+            raise MalformedError("this is not UTF-8 text. Save the file as UTF-8.") from None
         place = f"column {error.colno}" if "\n" not in text.strip() else f"line {error.lineno} of the record"
         raise MalformedError(f"not valid JSON at {place}: {error.msg.removesuffix(' at')}") from None
     except (ValueError, RecursionError):
@@ -59,28 +60,13 @@ def _holds_trajectories(items: list[Any]) -> bool:
 
 
 def _lines(path: Path) -> Iterator[str]:
-    with ExitStack() as stack:
-        file: Any = stack.enter_context(path.open("rb"))
-        if file.peek(2)[:2] == b"\x1f\x8b":
-            file = stack.enter_context(gzip.GzipFile(fileobj=file))
-        start = file.peek(2)[:2]
+    with path.open("rb") as raw:
+        file: Any = gzip.GzipFile(fileobj=raw) if raw.peek(2)[:2] == b"\x1f\x8b" else raw
         try:
-            if start in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
-                yield from io.TextIOWrapper(file, encoding="utf-16")
-            elif b"\0" in start:
-                yield from io.TextIOWrapper(file, encoding="utf-16-be" if start[0] == 0 else "utf-16-le")
-            else:
-                # Latin-1 keeps every byte, and lets any kind of line end be found before decoding.
-                yield from map(_decode, io.TextIOWrapper(file, encoding="latin-1"))
-        except (EOFError, UnicodeError) as error:
+            for line in io.TextIOWrapper(file, encoding="utf-8"):
+                # Each of several files that were joined may begin with a byte order mark.
+                yield line.removeprefix("\ufeff")
+        except UnicodeError:
+            raise MalformedError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
             raise MalformedError(f"{path} is cut short or damaged: {error}") from None
-
-
-def _decode(line: str) -> str:
-    if line.isascii():
-        return line
-    raw = line.encode("latin-1")
-    try:
-        return raw.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return raw.decode("cp1252", errors="replace")

@@ -1,5 +1,6 @@
 """What a policy would have done to past traffic: a decision log, or recorded trajectories."""
 
+import json
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -11,13 +12,16 @@ from codeguard._checker import Checker
 from codeguard._core.action import Action
 from codeguard._core.errors import CodeguardError, MalformedError
 from codeguard._core.history import History, as_history
+from codeguard._core.reads import Read, first_gap
+from codeguard._core.request import Request
 from codeguard._core.results import parse_result
 from codeguard._core.rules import Case, Decision
 from codeguard._core.verdict import Verdict
+from codeguard._files.log_format import MARK, require_whole, whole_records
 from codeguard._files.records import parse_record
 from codeguard._files.trajectories import Trajectory, parse_trajectory
 from codeguard._guard import Guard
-from codeguard._runtime.log import FORMAT, MARK
+from codeguard._runtime.engine import judge_case
 
 Batch = list[tuple[int, str]]
 _BATCH_RECORDS = 500
@@ -26,7 +30,10 @@ _BATCH_CHARACTERS = 1_000_000
 
 @dataclass(frozen=True)
 class Difference:
-    """A verdict that is not the logged one. A recorded call ran, so it counts as logged `allow`."""
+    """A verdict that is not the logged one. A recorded call ran, so it counts as logged `allow`.
+
+    `now` is "unknown" if the log lacks something that the policy needs; `error` then says what.
+    """
 
     line: int
     was: str
@@ -49,6 +56,10 @@ class Totals:
     skipped: int = 0
     errors: int = 0
     different: int = 0
+    # Of those that differ, the ones that the log cannot decide.
+    unknown: int = 0
+    # Verdicts on records from which values were taken out.
+    redacted: int = 0
     decisions: Counter[str] = field(default_factory=Counter)
     # By rule: how often it was "checked", and how often it gave each objection, in "shadow" or not.
     rules: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
@@ -63,7 +74,7 @@ class Totals:
             self.rules[rule_id][kind] += 1
 
     def add(self, other: "Totals") -> None:
-        for name in ("records", "broken", "skipped", "errors", "different", "decisions"):
+        for name in vars(self).keys() - {"rules"}:
             setattr(self, name, getattr(self, name) + getattr(other, name))
         for rule_id, counts in other.rules.items():
             self.rules[rule_id] += counts
@@ -94,6 +105,7 @@ class Replayer:
 
     def replay(self, records: Iterable[tuple[int, str]], jobs: int = 1) -> Iterator[Replayed]:
         """Results in the order of the records, with only a few batches in memory at a time."""
+        records = whole_records(records)
         if jobs == 1:
             yield from map(self._batch, _batches(records))
             return
@@ -125,48 +137,81 @@ class Replayer:
         fields = record if isinstance(record, dict) else {}
         own = fields.get("context")
         context = {**self.context, **(own if isinstance(own, dict) else {})}
+        totals, redacted, lacking = done.totals, fields.get("redacted") is True, None
         verdicts: Iterable[tuple[str, int | None, Verdict]]
         if MARK in fields:
-            was, verdict = fields.get("decision"), self._logged(fields, context)
+            require_whole(fields)
+            was, (verdict, lacking) = fields.get("decision"), self._logged(fields, context)
             verdicts = [] if verdict is None else [(fields["moment"], None, verdict)]
-            done.totals.skipped += verdict is None
+            totals.skipped += verdict is None
         else:
             trajectory = parse_trajectory(record, failed=self.failed)
             was, verdicts = "allow", replay_trajectory(self.program, trajectory, context)
         for moment, step, verdict in verdicts:
-            done.totals.count(verdict)
-            if verdict.decision != was:
-                done.totals.different += 1
+            now = "unknown" if lacking else verdict.decision
+            if lacking:
+                totals.unknown += 1
+                verdict = replace(verdict, reasons=(), error=lacking)
+            else:
+                totals.count(verdict)
+                totals.redacted += redacted
+            if now != was:
+                totals.different += 1
                 reasons = [{"rule_id": r.rule_id, "message": r.message} for r in verdict.reasons]
                 place = (moment, verdict.action.tool if verdict.action else None, step, fields.get("run"))
-                redacted = fields.get("redacted") is True
                 done.differences.append(
-                    Difference(line, str(was), verdict.decision, *place, reasons, verdict.error, redacted)
+                    Difference(line, str(was), now, *place, reasons, verdict.error, redacted)
                 )
 
-    def _logged(self, record: dict[str, Any], context: dict[str, Any]) -> Verdict | None:
-        if record[MARK] != FORMAT:
-            raise MalformedError(f"log format {record[MARK]!r} is not {FORMAT}; upgrade codeguard to read it")
+    def _logged(self, record: dict[str, Any], context: dict[str, Any]) -> tuple[Verdict | None, str | None]:
+        """The verdict now, unless the record is skipped; and what the log lacks for it, if anything."""
         moment, action = record.get("moment"), record.get("action")
         if record.get("decision") not in get_args(Decision) or moment not in _MOMENTS:
             raise MalformedError('a log record needs a known "decision" and "moment"')
         if moment == "message" or (moment == "check" and action is None):
-            return None
+            return None, None
         # The log does not hold what was wrong with these inputs, and the verdict would differ without it.
         if not isinstance(record.get("context"), dict | None) or str(record.get("error")).startswith(
             "history"
         ):
-            return None
+            return None, None
         try:
             given = None if action is None else Action(**action)
             history: Any = None if record.get("history") is None else as_history(record["history"])
             # Outside a run, the steps were logged as given, and get their defaults again.
             history = record["history"] if history and record.get("run") is None else history
             approvers, calls = tuple(record.get("approved_by") or ()), tuple(record.get("calls") or ())
-        except TypeError:
-            raise MalformedError('"action", "approved_by" or "calls" is not as the log writes it') from None
-        case = Case(given, "allow", context, history, approvers, calls, moment, record.get("state"))
-        return self.program.run_case(case)
+            gaps = [[list(path), list(keys)] for path, keys in record.get("context_gaps", ())]
+            case = Case(given, "allow", context, history, approvers, calls, moment, record.get("state"))
+            reads: set[Read] = set()
+
+            def judge(request: Request) -> Verdict:
+                request.reads = reads
+                return self.program.judge(request)
+
+            verdict = judge_case(case, self.program.request, judge)
+            return verdict, _lacking(verdict, first_gap(context, gaps, reads), calls)
+        except (TypeError, ValueError, LookupError, AttributeError) as error:
+            cause = error if isinstance(error, MalformedError) else "a field is not as the log writes it"
+            raise MalformedError(str(cause)) from None
+
+
+def _lacking(verdict: Verdict, gap: Read | None, logged: Iterable[Mapping[str, Any]]) -> str | None:
+    if gap is not None:
+        return (
+            f"the log does not hold {'.'.join(map(str, ['context', *gap]))}, or not all of it. "
+            "DecisionLog(whole_context=True) keeps what the policy does not read"
+        )
+
+    def asked(call: Mapping[str, Any]) -> list[str]:
+        values = call["function"], *call["args"], *call["kwargs"].values()
+        return sorted(json.dumps(value, sort_keys=True) for value in values)
+
+    held = list(map(asked, logged))
+    for call in verdict.calls if verdict.allowed else ():
+        if asked(call) not in held:
+            return f"it passes on what {call['function']}() says today, and the log lacks what it said then"
+    return None
 
 
 _MOMENTS = ("check", "finish", "after", "message")
@@ -227,9 +272,8 @@ _worker: list[Replayer] = []
 
 
 def _start_worker(replayer: Replayer) -> None:
-    replayer.program.loader.rules_for(
-        None
-    )  # Loads the rules, so that a trajectory with no calls meets them too.
+    # Loads the rules, so that a trajectory with no calls meets them too.
+    replayer.program.loader.rules_for(None)
     _worker.append(replayer)
 
 

@@ -64,7 +64,7 @@ class _Group:
             from codeguard._sandbox.pool import evaluate_in_worker
 
             return evaluate_in_worker(
-                self.setting, self.moment, tool, subject, context, history, approved, calls
+                self.setting, self.moment, tool, subject, context, history, approved, calls, request.reads
             )
         return evaluate(
             self.functions,
@@ -77,6 +77,7 @@ class _Group:
             history,
             approved,
             calls,
+            request.reads,
         )
 
 

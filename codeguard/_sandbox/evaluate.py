@@ -10,7 +10,7 @@ from codeguard._core.rules import Decision, Moment
 from codeguard._core.schema import Node
 from codeguard._core.verdict import describe
 from codeguard._sandbox.answers import Duty, Objection
-from codeguard._sandbox.evidence import context_words, evidence_from
+from codeguard._sandbox.evidence import context_paths, context_words, evidence_from
 from codeguard._sandbox.frame import Fault, Frame, Unknown, running
 from codeguard._sandbox.load import FILENAME
 from codeguard._sandbox.views import ARGS, CONTEXT, STATE, ActionView, HistoryView, Items, Record
@@ -43,10 +43,16 @@ def evaluate(
     history: Any,
     approved_by: tuple[str, ...],
     call: Callable[[str, list[Any], dict[str, Any]], Any],
+    reads: set[Any] | None = None,
 ) -> list[Finding]:
-    """Run every function. `subject` is an action's arguments or a state; `call` runs toolbox functions."""
+    """Run every function. `subject` is an action's arguments or a state; `call` runs toolbox functions.
+
+    `reads` gains the paths that were read in the context.
+    """
     frame = running.frame = Frame(call, bool(approved_by))
     trail = frame.trail
+    if reads is not None:
+        frame.asked = []
     facts = Record(context, context_node, CONTEXT)
     steps = _NO_HISTORY if history is None else HistoryView(history)
     inputs: tuple[Any, ...]
@@ -71,6 +77,9 @@ def evaluate(
             findings.append(Finding(position, stop.decision, str(stop), False, evidence_from(trail)))
         except Exception as error:
             findings.append(Finding(position, "deny", _crash(error), crashed=True))
+        if reads is not None and frame.asked is not None:
+            reads |= context_paths(trail + frame.asked)
+            frame.asked.clear()
         trail.clear()
     return findings
 

@@ -5,7 +5,7 @@ from itertools import islice
 from typing import Any
 
 from codeguard._core.values import jsonable
-from codeguard._sandbox.views import CONTEXT, Items, Null, path_of
+from codeguard._sandbox.views import CONTEXT, Items, Null, Record, path_of
 
 _SCALARS = frozenset({str, int, bool, Decimal})
 _ENTRIES = 20
@@ -47,6 +47,22 @@ def context_words(trail: list[tuple[Any, Any, Any]]) -> list[Any] | None:
         elif value is record:
             words += islice(value._raw, 10_000)
     return words
+
+
+def context_paths(trail: list[tuple[Any, Any, Any]]) -> set[tuple[str | None, ...]]:
+    """The keys that lead to each value read in the context. A last key of None means the whole mapping."""
+    paths = set()
+    for record, key, _ in trail:
+        if record is None or record._origin != CONTEXT:
+            continue
+        path: tuple[str | None, ...] = ()
+        while type(record) is Record:
+            path = (str(key), *path) if type(key) is str or type(key) is int else (None,)
+            record, key = record._parent, record._key
+        # Otherwise it lies in a list, and a list is read whole.
+        if record is None:
+            paths.add(path)
+    return paths
 
 
 def _leaves(items: Items) -> list[Any]:

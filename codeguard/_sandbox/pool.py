@@ -117,6 +117,7 @@ def evaluate_in_worker(
     history: Any,
     approved_by: tuple[str, ...],
     call: Callable[[str, list[Any], dict[str, Any]], Any],
+    reads: set[Any] | None = None,
 ) -> list[Finding]:
     """As `evaluate`. `setting` pickles the codes, the toolbox function names and the two schema nodes."""
     request = setting, moment, tool, _portable(subject), _portable(context), history is not None, approved_by
@@ -126,7 +127,7 @@ def evaluate_in_worker(
     try:
         worker = _take()
         try:
-            worker.send(request)
+            worker.send((*request, reads is not None))
             while (message := worker.receive(SECONDS))[0] != "done":
                 worker.send(_serve(message, history, call))
         except BaseException:
@@ -135,6 +136,8 @@ def evaluate_in_worker(
         _idle.append(worker)
     finally:
         slots.release()
+    if reads is not None:
+        reads.update(message[2])
     return [Finding(*finding) for finding in message[1]]
 
 

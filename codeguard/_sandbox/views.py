@@ -104,6 +104,7 @@ class Record:
 
     def _has(self, key: Any, *, as_field: bool = False) -> bool:
         """Whether a key is there. Asking that of a field which ought to be there stops the rule."""
+        self._note(key)
         node = self._node
         optional = node is not None and key in node.optional
         value = self._raw.get(key, _ABSENT)
@@ -126,6 +127,7 @@ class Record:
 
     def _respelt(self, key: Any) -> Any:
         """The value under the key as JSON writes it: 7 is "7", and a UUID, a date or an enum is its text."""
+        self._note(key)
         if type(key) is not str and type(key) is not int:
             return _ABSENT
         raw = self._raw
@@ -136,6 +138,11 @@ class Record:
             raw = kept[(id(raw),)][1]
         return raw.get(str(key), _ABSENT)
 
+    def _note(self, key: Any) -> None:
+        """The verdict depends on whether this key is there, or with None, on all the keys."""
+        if self._origin == CONTEXT and (asked := running.frame.asked) is not None:
+            asked.append((self, key, None))
+
     def _absent(self, key: Any) -> Exception:
         if self._origin == RESULT:
             return Fault(f"a toolbox result has no key {key!r}")
@@ -143,7 +150,7 @@ class Record:
         return _unknown(self._origin, path_of(self, key, self._origin), state)
 
     def _items(self) -> list[tuple[Any, Any]]:
-        charge(4 * len(self._raw))
+        charge(4 * len(self))
         # An optional argument that was left out is as `.get` gives it.
         return [(_plain_key(key), self[key] if self._has(key) else None) for key in self._raw]
 
@@ -155,7 +162,12 @@ class Record:
         return map(_plain_key, self._raw)
 
     def __len__(self) -> int:
+        self._note(None)
         return len(self._raw)
+
+    def __bool__(self) -> bool:
+        self._note(next(iter(self._raw), None))
+        return bool(self._raw)
 
     def __eq__(self, other: object) -> bool:
         charge(1)

@@ -23,15 +23,15 @@ def serve() -> None:
     _send("ready")
     while True:
         try:
-            setting, moment, tool, subject, context, has_history, approved_by = _receive()
+            setting, moment, tool, subject, context, has_history, approved_by, logged = _receive()
         except EOFError:
             return
         functions, subject_node, context_node = _prepare(setting)
         history = _RemoteHistory() if has_history else None
-        found = evaluate(
-            functions, moment, tool, subject, subject_node, context, context_node, history, approved_by, _call
-        )
-        _send(("done", [tuple(finding) for finding in found]))
+        reads: set[Any] | None = set() if logged else None
+        inputs = subject, subject_node, context, context_node, history, approved_by
+        found = evaluate(functions, moment, tool, *inputs, _call, reads)
+        _send(("done", [tuple(finding) for finding in found], reads))
 
 
 @lru_cache(maxsize=256)

@@ -106,18 +106,22 @@ LINES = (json.dumps(RECORD, ensure_ascii=False) + "\r\n\r\n") * 2
 @pytest.mark.parametrize(
     ("name", "data"),
     [
-        *(
-            ("runs.jsonl", LINES.encode(name))
-            for name in ("utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1252")
-        ),
+        *(("runs.jsonl", LINES.encode(name)) for name in ("utf-8", "utf-8-sig")),
         ("runs.jsonl.gz", gzip.compress(LINES.encode())),
         ("runs.json", json.dumps([RECORD, RECORD], indent=2).encode()),
     ],
-    ids=range(7),
+    ids=range(4),
 )
 def test_a_file_is_read_however_it_was_saved(tmp_path, name, data):
     (tmp_path / name).write_bytes(data)
     assert list(read_trajectories(tmp_path / name)) == [load_trajectory(RECORD)] * 2
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-be", "cp1252"])
+def test_another_encoding_is_not_guessed(tmp_path, encoding):
+    (tmp_path / "runs.jsonl").write_bytes(LINES.encode(encoding))
+    with pytest.raises(MalformedError, match="as UTF-8"):
+        list(read_trajectories(tmp_path / "runs.jsonl"))
 
 
 def test_a_broken_line_is_named(tmp_path):

@@ -99,14 +99,14 @@ def test_traffic_logged_in_shadow_mode_shows_what_enforcing_would_refuse():
 def test_broken_lines_are_numbered_and_counted_and_the_rest_is_replayed():
     send_emails(1)
     good = Path("log").read_text()
-    wrong = [{"codeguard_log": 2}, json.loads(good) | {"action": [1]}, json.loads(good) | {"history": [1]}, 7]
+    wrong = [{"codeguard_log": 3}, json.loads(good) | {"action": [1]}, json.loads(good) | {"history": [1]}, 7]
     Path("log").write_text(
         "".join([good[:40] + "\n", good, *(json.dumps(each) + "\n" for each in wrong), good])
     )
     summary = replay(SIX_EMAILS)
     assert [each["line"] for each in summary["broken_lines"]] == [1, 3, 4, 5, 6]
     assert (summary["broken"], summary["decisions"]) == (5, {"allow": 2})
-    assert "log:3: log format 2 is not 1; upgrade" in invoke(SIX_EMAILS).stderr
+    assert "log:3: log format 3 is unknown; upgrade" in invoke(SIX_EMAILS).stderr
 
 
 def test_jobs_give_the_same_answer_in_the_same_order():
