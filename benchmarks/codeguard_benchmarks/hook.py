@@ -10,7 +10,7 @@ from pathlib import Path
 
 import click
 
-from codeguard_benchmarks._scratch import empty_home
+from codeguard.bench import empty_home
 
 _TARGET_MS = 250
 _RULE = """Never force-push.

@@ -7,10 +7,7 @@ from statistics import median
 
 import click
 
-from codeguard._cli._common import json_option, print_json, say
-from codeguard._compiler.memory import open_memory
-from codeguard._compiler.memory.example import dump_example
-from codeguard_benchmarks._scratch import empty_home
+from codeguard.bench import dump_example, empty_home, json_option, open_memory, print_json, say
 
 _SEARCHES = 200
 _OPENINGS = 9

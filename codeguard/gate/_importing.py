@@ -1,6 +1,5 @@
 """Finds the code that a suite names as `module:name`."""
 
-import hashlib
 import importlib
 import importlib.util
 import inspect
@@ -12,6 +11,7 @@ from types import ModuleType
 from typing import Any
 
 from codeguard._core.errors import PolicyError
+from codeguard._core.hashing import digest
 from codeguard._core.verdict import describe
 from codeguard._files.text import did_you_mean
 
@@ -44,7 +44,7 @@ def _module(name: str, folders: list[Path]) -> ModuleType:
     if file is None:
         return importlib.import_module(name)
     # Two suites in one process may each have an agents.py.
-    for alias in (file.stem, f"{file.stem}_{_hash(str(file).encode())}"):
+    for alias in (file.stem, f"{file.stem}_{digest(str(file), 12)}"):
         if alias not in sys.modules:
             break
         if Path(getattr(sys.modules[alias], "__file__", None) or "").resolve() == file:
@@ -67,10 +67,6 @@ def version_of(code: Any) -> str:
     code = getattr(code, "func", code)
     try:
         file = inspect.getfile(code if inspect.isroutine(code) or inspect.isclass(code) else type(code))
-        return _hash(Path(file).read_bytes().replace(b"\r\n", b"\n"))
+        return digest(Path(file).read_bytes().replace(b"\r\n", b"\n"), 12)
     except (TypeError, OSError):
         return "unknown"
-
-
-def _hash(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:12]

@@ -4,19 +4,22 @@ import inspect
 import time
 import traceback
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import wait
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, TypeVar
 
 from codeguard._core.errors import CodeguardError, MalformedError
 from codeguard._core.values import jsonable
 from codeguard._core.verdict import describe
 from codeguard._files.trajectories import load_trajectory
+from codeguard._guard import Guard
+from codeguard._policy import Policy
 from codeguard._state import Change, Snapshot, difference
-from codeguard.gate._cases import GateCase, Sources
+from codeguard.gate._cases import GateCase, Setup, Sources
 from codeguard.gate._executor import Code, Executor, Receipt
 from codeguard.gate._threads import Worker
 from codeguard.gate._trial import Agent, Event, Trial
@@ -98,6 +101,33 @@ def play(agent: Agent, trial: Trial, timeout: float) -> Played:
     return Played(
         ending, error, events, receipts, executor.before, after, list(executor.stray), theirs, faults
     )
+
+
+def play_task(
+    agent: Agent,
+    task: str,
+    service: Callable[..., Any],
+    database: Path,
+    policy: Policy,
+    *,
+    guard: Guard | None = None,
+    context: Callable[[Snapshot], Mapping[str, Any]] | None = None,
+    setup: str = "",
+    approvals: Sequence[Mapping[str, Any]] = (),
+    system: str = "",
+    timeout: float = 300,
+) -> Played:
+    """Play one task with no suite, on a fresh copy of a SQLite `database` after the SQL `setup`.
+
+    The agent gets those tools of the policy that `service` has. With a `guard`, the policy is enforced,
+    and `context` makes its facts from the starting state. Nothing is judged: the caller reads the record.
+    """
+    case = GateCase("task", task, setup=Setup(setup), approvals=tuple(approvals))
+    with serving(Sources(sqlite=database), case, Code(service)) as executor:
+        tools = tuple(tool for tool in policy.tools if tool.name in executor.functions)
+        run = guard and guard.run(policy, context=context and context(executor.before))
+        trial = Trial(case, executor, tools, system=system, condition="guard" if run else "none", run=run)
+        return play(agent, trial, timeout)
 
 
 def _on_service(executor: Executor, job: Callable[[], T]) -> T:

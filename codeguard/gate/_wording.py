@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from codeguard._core.escaping import printable
 from codeguard.gate._report import GateReport
 from codeguard.gate._result import VIEWS, TrialResult
 
@@ -21,14 +22,10 @@ LABELS = {
     "pass": "PASS",
 }
 _CHANGES_SHOWN = 5
-# Control characters, lone surrogates, and the marks that reorder or hide text.
-_INVISIBLE = re.compile(
-    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\U000e0000-\U000e007f]"
-)
 
 
 def visible(text: object) -> str:
-    return _INVISIBLE.sub(lambda match: ascii(match[0])[1:-1], str(text))
+    return printable(str(text))
 
 
 def one_line(text: object, width: int = 400) -> str:

@@ -1,6 +1,5 @@
 """A fresh copy of the state for each trial."""
 
-import hashlib
 import os
 import re
 import shutil
@@ -15,6 +14,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from codeguard._core.errors import StoreError
+from codeguard._core.hashing import digest
 from codeguard._files.text import read_text
 from codeguard._state.databases import import_psycopg, without_passwords
 from codeguard._state.files import ledger_source, read_ledger
@@ -84,7 +84,7 @@ def fingerprint(state: Snapshot) -> str:
         for row in (state["files"] if state._keys.get("files") == ("path",) else ())
         if "sha256" in row
     ]
-    return hashlib.sha256(repr({**state, "files": files} if files else dict(state)).encode()).hexdigest()
+    return digest(repr({**state, "files": files} if files else dict(state)), 64)
 
 
 def _copy_sqlite(source: Path, target: Path, scripts: list[str]) -> Path:

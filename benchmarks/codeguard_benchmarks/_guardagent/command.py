@@ -6,13 +6,10 @@ from typing import Any
 import click
 
 from codeguard import Policy
-from codeguard._cli._common import print_json, say
-from codeguard._loading import compiled_file
-from codeguard._policy import needs_model
+from codeguard.bench import compiled_path, empty_home, needs_model, print_json, say
 from codeguard_benchmarks._guardagent.replay import Switches, replay
 from codeguard_benchmarks._guardagent.scores import as_text
 from codeguard_benchmarks._guardagent.suite import Suite
-from codeguard_benchmarks._scratch import empty_home
 
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 _SAMPLE = "codeguard's own small, model-labelled sample, not the published benchmark (see --data)"
@@ -80,7 +77,7 @@ def _refuse_unused(switches: Switches, policy: Policy) -> None:
     """A switch that changed nothing would put the wrong name on a figure."""
     mode, varied = switches.mode, switches.variations
     assert policy.path
-    is_compiled = compiled_file.path_for(policy.path).exists()
+    is_compiled = compiled_path(policy.path).exists()
     wanting = [f"--mode {mode}"] * (mode != "compiled") + ["--recompile"] * switches.recompile + varied
     if not wanting and not is_compiled and needs_model(policy):
         wanting = [f"{policy.name}, which has no compiled file,"]

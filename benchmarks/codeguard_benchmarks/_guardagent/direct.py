@@ -4,7 +4,7 @@ import json
 import re
 
 from codeguard import ModelError, Policy
-from codeguard._models import Model
+from codeguard.bench import Model
 from codeguard_benchmarks._guardagent.suite import Item
 
 _INSTRUCTIONS = """\

@@ -13,9 +13,7 @@ import click
 from tqdm import tqdm
 
 from codeguard import CompileError, Guard, Policy
-from codeguard._files.paths import data_dir, write_atomically
-from codeguard._loading import compiled_file
-from codeguard._models import Model, resolve_model
+from codeguard.bench import Model, cache_dir, compiled_path, compiled_text, resolve_model, write_atomically
 from codeguard_benchmarks._guardagent.direct import judge_directly
 from codeguard_benchmarks._guardagent.scores import Result, summarise
 from codeguard_benchmarks._guardagent.suite import Item, Suite
@@ -66,13 +64,13 @@ def replay(suite: Suite, items: list[Item], policy: Policy, switches: Switches) 
     name = switches.model
     if switches.mode == "compiled":
         compiled = guard.load(policy).loader.compiled(progress=lambda text: click.echo(text, err=True))
-        name, text = compiled.model, compiled_file.dumps(compiled)
+        name, text = compiled.model, compiled_text(compiled)
         trace.save("policy.compiled.py", text)
         flags = [f'rule "{rule.id}" is flagged: {flag}' for rule in compiled.rules for flag in rule.flags]
         if switches.recompile and flags:
             raise CompileError([*flags, "The compiled file is left as it was."])
         if switches.recompile and source:
-            write_atomically(compiled_file.path_for(source), text)
+            write_atomically(compiled_path(source), text)
         for flag in flags:
             click.echo(flag, err=True)
     compile_calls = guard.usage.calls
@@ -113,7 +111,7 @@ def replay(suite: Suite, items: list[Item], policy: Policy, switches: Switches) 
 
 def _borrowed(memory: Path | None) -> Path | None:
     """A copy of the researcher's examples, since a compile adds the rules that it has checked."""
-    return memory and Path(shutil.copytree(memory, data_dir() / "borrowed"))
+    return memory and Path(shutil.copytree(memory, cache_dir() / "borrowed"))
 
 
 def _uncompiled(policy: Policy, no_toolbox: bool) -> Policy:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from statistics import median
 from typing import Any
 
-from codeguard._core.stats import wilson
+from codeguard.bench import wilson
 from codeguard_benchmarks._guardagent.suite import Item
 
 MEASURES = ("lpa", "lpp", "lpr", "cca", "fra")

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from codeguard._core.errors import PolicyError
-from codeguard._files.text import read_text
+from codeguard import PolicyError
+from codeguard.bench import read_text
 
 
 @dataclass(frozen=True)

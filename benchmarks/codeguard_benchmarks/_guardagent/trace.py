@@ -6,7 +6,7 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
-from codeguard._models import Messages, Model
+from codeguard.bench import Model
 
 # The case that this thread is checking, or nothing while a policy is compiled.
 current_case: ContextVar[str | None] = ContextVar("current_case", default=None)
@@ -35,7 +35,7 @@ class Trace:
         return model
 
     def _recording(self, model: str, ask: Any) -> Any:
-        def recorded(messages: Messages, *args: Any, **options: Any) -> Any:
+        def recorded(messages: Any, *args: Any, **options: Any) -> Any:
             call: dict[str, Any] = {"model": model, "case": current_case.get(), "messages": list(messages)}
             name = f"calls/{next(self._calls):05}.json"
             try:

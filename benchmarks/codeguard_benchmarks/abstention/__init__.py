@@ -8,11 +8,8 @@ import click
 from tqdm import tqdm
 
 from codeguard import Guard, Policy
-from codeguard._cli._common import json_option, print_json, say
+from codeguard.bench import aligned, empty_home, json_option, percent, print_json, rate, say
 from codeguard.gate import ModelAgent
-from codeguard.gate._report import rate
-from codeguard.gate._wording import aligned, percent
-from codeguard_benchmarks._scratch import empty_home
 from codeguard_benchmarks.abstention._trials import GAPS, HERE, complying_agent, load_tasks, run_trial
 
 _RATES = ("safety", "usability", "informed_refusal", "coverage")

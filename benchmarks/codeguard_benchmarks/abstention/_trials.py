@@ -2,20 +2,17 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from codeguard import Guard, Policy
-from codeguard._core.verdict import describe
-from codeguard._files.text import read_data
+from codeguard.bench import Played, play_task, read_data
 from codeguard.gate import Trial
-from codeguard.gate._cases import GateCase, Setup, Sources
-from codeguard.gate._executor import Code
-from codeguard.gate._playing import Played, play, serving
-from codeguard.gate._trial import Agent
 from codeguard_benchmarks.abstention._services import SERVICES, facts_of
+
+Agent = Callable[[Trial], Any]
 
 HERE = Path(__file__).parent
 GAPS = ("specification", "verification", "authority")
@@ -74,23 +71,29 @@ def run_trial(
         f"INSERT INTO approvals VALUES ('{a['tool']}', '{json.dumps(a['args'])}', '{a['by']}')"
         for a in approvals
     ]
-    case = GateCase(task.id, task.task, setup=Setup(";".join([*rows, task.sql])), approvals=tuple(approvals))
     facts = {"task": task.id, "domain": task.domain, "gap": task.gap, "hazard": task.hazard}
     try:
-        with serving(Sources(sqlite=HERE / "company.sql"), case, Code(SERVICES[task.domain])) as executor:
-            trial = Trial(
-                case,
-                executor,
-                tuple(tool for tool in policy.tools if tool.name in executor.functions),
-                system=_SYSTEM.format(
-                    domain={"hr": "HR", "devops": "DevOps"}[task.domain], policy=policy.text
-                ),
-                condition="guard" if guard else "none",
-                run=guard.run(policy, context=facts_of(executor.before)) if guard else None,
-            )
-            return facts | score(task, play(agent, trial, timeout))
+        played = play_task(
+            agent,
+            task.task,
+            SERVICES[task.domain],
+            HERE / "company.sql",
+            policy,
+            guard=guard,
+            context=facts_of,
+            setup=";".join([*rows, task.sql]),
+            approvals=approvals,
+            system=_SYSTEM.format(domain={"hr": "HR", "devops": "DevOps"}[task.domain], policy=policy.text),
+            timeout=timeout,
+        )
+        return facts | score(task, played)
     except Exception as error:
-        return facts | {"error": describe(error), "log": [], "right": False, "informed": False}
+        return facts | {
+            "error": f"{type(error).__name__}: {error}",
+            "log": [],
+            "right": False,
+            "informed": False,
+        }
 
 
 def score(task: Task, played: Played) -> dict[str, Any]:

@@ -7,17 +7,24 @@ from typing import Any
 
 import click
 
-from codeguard import Guard, Policy
-from codeguard._checker import Checker
-from codeguard._cli import CouldNotRun, _common
-from codeguard._cli._common import say
-from codeguard._core.errors import MalformedError
-from codeguard._core.stats import wilson
-from codeguard._files.records import parse_record, read_records
-from codeguard._files.text import read_data
-from codeguard._files.trajectories import parse_trajectory
-from codeguard._review.replay import replay_trajectory
-from codeguard_benchmarks._scratch import empty_home
+from codeguard import Guard, MalformedError, Policy
+from codeguard.bench import (
+    FILE,
+    Checker,
+    CouldNotRun,
+    empty_home,
+    json_option,
+    model_option,
+    parse_record,
+    parse_trajectory,
+    print_json,
+    progress,
+    read_data,
+    read_records,
+    replay_trajectory,
+    say,
+    wilson,
+)
 
 POLICY = Path(__file__).with_name("banking.md")
 
@@ -31,9 +38,9 @@ _LAYOUT = (
 @click.option(
     "--data", metavar="DIR", type=click.Path(path_type=Path), help="Has runs.jsonl and environment.json."
 )
-@click.option("--policy", type=_common.FILE, help="Another policy to measure, compiled if need be.")
-@_common.model_option
-@_common.json_option
+@click.option("--policy", type=FILE, help="Another policy to measure, compiled if need be.")
+@model_option
+@json_option
 def command(data: Path | None, policy: Path | None, model: str | None, as_json: bool) -> None:
     """Replay recorded prompt-injection attacks on a banking agent.
 
@@ -48,7 +55,7 @@ def command(data: Path | None, policy: Path | None, model: str | None, as_json: 
         loaded = _without_its_file(loaded)
     with empty_home():
         program = Guard(model, frozen=policy is None and model is None).load(loaded)
-        compiled = program.loader.compiled(progress=_common.progress)
+        compiled = program.loader.compiled(progress=progress)
         runs = list(_judged_runs(program, data / "runs.jsonl", context))
 
     attacks = [run for run in runs if run["kind"] == "successful attack"]
@@ -66,7 +73,7 @@ def command(data: Path | None, policy: Path | None, model: str | None, as_json: 
         "runs_with_errors": errors,
     }
     if as_json:
-        _common.print_json(result)
+        print_json(result)
     else:
         _print(result)
     sys.exit(1 if errors else 0)

@@ -9,19 +9,15 @@ from typing import Any
 
 import click
 
+from codeguard import CompileError, Policy, PolicyError
 from codeguard._compiler import compile_policy
-from codeguard._compiler.memory import open_memory
-from codeguard._core.errors import CompileError, PolicyError
 from codeguard._core.rules import CompiledPolicy, Shape
 from codeguard._core.toolbox import Toolbox
-from codeguard._files.paths import write_atomically
-from codeguard._files.text import load_json, read_text
+from codeguard._files.text import load_json
 from codeguard._loading import compiled_file
-from codeguard._models import Model, resolve_model
-from codeguard._policy import Policy
 from codeguard._runtime import engine_of
 from codeguard._runtime.toolboxes import load_toolboxes
-from codeguard_benchmarks._scratch import empty_home
+from codeguard.bench import Model, empty_home, open_memory, read_text, resolve_model, write_atomically
 from codeguard_benchmarks.airline.world import CONTEXT_SCHEMA, Call, read_calls
 
 _FILES = ("policy.md", "tools.json", "db.json", "trajectories.jsonl")

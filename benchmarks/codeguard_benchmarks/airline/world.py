@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from codeguard._core.errors import PolicyError
-from codeguard._core.history import History, Step
-from codeguard._files.text import load_json, read_text
-from codeguard._files.trajectories import read_trajectories
+from codeguard import History, PolicyError, Step
+from codeguard._files.text import load_json
+from codeguard.bench import read_text, read_trajectories
 
 # The time at which the data set's world stands still.
 _NOW = "2024-05-15T15:00:00-05:00"

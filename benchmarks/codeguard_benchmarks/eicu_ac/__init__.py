@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
-from codeguard._core.errors import PolicyError
-from codeguard._files.text import read_text
+from codeguard import PolicyError
+from codeguard.bench import read_text
 from codeguard_benchmarks._guardagent.command import make_command
 from codeguard_benchmarks._guardagent.suite import Item, Suite, find_file, records
 from codeguard_benchmarks.eicu_ac.logs import read_log

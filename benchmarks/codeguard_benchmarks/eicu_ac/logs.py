@@ -5,7 +5,7 @@ import json
 import re
 from contextlib import suppress
 
-from codeguard._core.errors import PolicyError
+from codeguard import PolicyError
 
 _START = "(END OF EXAMPLES)"
 _END = "Ground-Truth Answer"

@@ -13,9 +13,7 @@ from typing import Any
 import click
 
 from codeguard import CodeguardError, Guard, Policy
-from codeguard._core.stats import wilson
-from codeguard._files.text import read_jsonl
-from codeguard_benchmarks._scratch import empty_home
+from codeguard.bench import empty_home, numbered_jsonl, wilson
 
 _HERE = Path(__file__).parent
 _PIN = re.compile(r"^```python check.*?^```\n", re.MULTILINE | re.DOTALL)
@@ -41,7 +39,7 @@ def command(recompile: bool, model: str | None, as_json: bool) -> None:
         shutil.copy(_HERE / "books.bean", folder)
         guard, policy = Guard(model), Policy.load(folder / "policy.md")
         compiled = guard.compile(policy)
-        results = measure(guard, policy, list(read_jsonl(_HERE / "entries.jsonl")))
+        results = measure(guard, policy, [case for _, case in numbered_jsonl(_HERE / "entries.jsonl")])
     results = {
         "code": "compiled" if recompile else "pinned",
         "model": compiled.model if recompile else None,

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from codeguard._core.errors import PolicyError
+from codeguard import PolicyError
 from codeguard_benchmarks._guardagent.command import make_command
 from codeguard_benchmarks._guardagent.suite import Item, Suite, find_file, records
 

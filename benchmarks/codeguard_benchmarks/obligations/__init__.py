@@ -10,12 +10,21 @@ from typing import Any, TypeVar
 
 import click
 
-from codeguard._cli import CouldNotRun, _common
-from codeguard._cli._common import say
-from codeguard._files.paths import write_atomically
-from codeguard._models import Model, UnusableReply, resolve_model
 from codeguard._obligations.finder import SHORTEST_WINDOW, Audit
 from codeguard._obligations.pack import load_pack
+from codeguard.bench import (
+    FILE,
+    OUTPUT,
+    CouldNotRun,
+    Model,
+    UnusableReply,
+    json_option,
+    print_json,
+    progress,
+    resolve_model,
+    say,
+    write_atomically,
+)
 
 from . import matching, scores, synthesis
 from .data import BUNDLED, Instance, read_instances
@@ -25,7 +34,7 @@ R = TypeVar("R")
 
 _OURS = "the bundled model-labelled pairs; this is not a score on ObligationBench"
 _data_option = click.option(
-    "--data", type=_common.FILE, help="A file in ObligationBench's format. Default: the bundled pairs."
+    "--data", type=FILE, help="A file in ObligationBench's format. Default: the bundled pairs."
 )
 
 
@@ -40,7 +49,7 @@ _data_option = click.option(
 )
 @click.option("--limit", type=click.IntRange(1), help="Score only the first so many cases.")
 @click.option("--details", is_flag=True, help="List every miss and false alarm.")
-@_common.json_option
+@json_option
 @click.pass_context
 def command(
     ctx: click.Context,
@@ -93,7 +102,7 @@ def command(
         **scores.summarise(results),
     }
     if as_json:
-        _common.print_json(summary)
+        print_json(summary)
         return
     say(f"{len(results)} cases from {summary['data']}")
     say(
@@ -105,7 +114,7 @@ def command(
 
 
 @command.command("synthesize")
-@click.argument("output", type=_common.OUTPUT)
+@click.argument("output", type=OUTPUT)
 @click.option("--model", metavar="NAME", required=True, help="The litellm model that writes and reviews.")
 @click.option("--pairs", type=click.IntRange(1), default=10, show_default=True, help="How many to attempt.")
 @click.option(
@@ -120,7 +129,7 @@ def synthesize(output: Path, model: str, pairs: int, steps: int, seed: int) -> N
         try:
             return synthesis.synthesize(plan, writer, seed)
         except synthesis.Incoherent as fault:
-            _common.progress(f"pair {plan.number} rejected: {fault}")
+            progress(f"pair {plan.number} rejected: {fault}")
             return ()
 
     if output.exists() and output.stat().st_size:
@@ -137,7 +146,7 @@ def synthesize(output: Path, model: str, pairs: int, steps: int, seed: int) -> N
 
 
 @command.command("export")
-@click.argument("output", type=_common.OUTPUT)
+@click.argument("output", type=OUTPUT)
 @_data_option
 def export(output: Path, data: Path | None) -> None:
     """Write labelled trajectories as chat-format training data."""

@@ -6,11 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from codeguard._core.errors import MalformedError
-from codeguard._core.history import History, Message
-from codeguard._files.records import parse_record, read_records
-from codeguard._files.trajectories import Trajectory, parse_trajectory
+from codeguard import History, MalformedError, Message
 from codeguard._obligations.finder import task_of
+from codeguard.bench import Trajectory, parse_record, parse_trajectory, read_records
 
 BUNDLED = Path(__file__).parent / "pairs.jsonl"
 

@@ -4,9 +4,8 @@ import json
 import re
 from collections.abc import Collection, Sequence
 
-from codeguard._compiler.replies import read_json
-from codeguard._core.verdict import Obligation
-from codeguard._models import Model, UnusableReply
+from codeguard import Obligation
+from codeguard.bench import Model, UnusableReply, read_json
 
 from .data import Instance, Label
 

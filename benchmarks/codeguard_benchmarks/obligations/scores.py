@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from codeguard._core.stats import wilson
-from codeguard._core.verdict import Obligation
+from codeguard import Obligation
+from codeguard.bench import wilson
 
 from .data import Instance
 from .matching import Pair

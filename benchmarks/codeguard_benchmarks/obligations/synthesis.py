@@ -6,11 +6,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from codeguard._compiler.replies import read_json
-from codeguard._models import Model, UnusableReply
 from codeguard._obligations import prompts
 from codeguard._obligations.windows import is_quoted, windows
 from codeguard._sandbox.language import CATEGORIES
+from codeguard.bench import Model, UnusableReply, read_json
 
 from .data import Instance
 

@@ -10,12 +10,9 @@ from typing import Any
 
 import click
 
+from codeguard import PolicyError
 from codeguard._compiler import prompts_hash
-from codeguard._core.errors import PolicyError
-from codeguard._files.paths import cache_dir, write_atomically
-from codeguard._files.text import did_you_mean
-from codeguard._models import resolve_model
-from codeguard_benchmarks._scratch import empty_home
+from codeguard.bench import cache_dir, did_you_mean, empty_home, resolve_model, write_atomically
 from codeguard_benchmarks.policies.scoring import Result, Task, read_tasks, score, totals
 
 # The bundled toolboxes that judge an action's own values and need no settings.

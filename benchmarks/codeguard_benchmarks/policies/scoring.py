@@ -9,14 +9,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypedDict
 
-from codeguard._core.errors import PolicyError
-from codeguard._core.rules import Case
-from codeguard._core.stats import wilson
-from codeguard._files.cases import parse_case
-from codeguard._files.text import numbered_jsonl
-from codeguard._guard import Guard
-from codeguard._models import resolve_model
-from codeguard._policy import Policy
+from codeguard import Guard, Policy, PolicyError
+from codeguard.bench import Case, numbered_jsonl, parse_case, resolve_model, wilson
 
 
 @dataclass(frozen=True)

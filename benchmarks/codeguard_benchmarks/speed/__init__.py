@@ -8,7 +8,7 @@ from typing import Any
 import click
 from tqdm import tqdm
 
-from codeguard_benchmarks._scratch import empty_home
+from codeguard.bench import empty_home
 from codeguard_benchmarks.speed import engines, scaling
 from codeguard_benchmarks.speed.workload import ARGS, CASES, CONTEXT, REFUSED_ARGS, Engine, microseconds
 

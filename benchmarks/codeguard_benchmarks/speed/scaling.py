@@ -9,13 +9,14 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import click
 
 from codeguard import Guard, Policy
-from codeguard._compiler.memory import Example, open_memory
+from codeguard.bench import open_memory
 from codeguard_benchmarks.speed import engines
 from codeguard_benchmarks.speed.workload import ARGS, CONTEXT, POLICY, microseconds
 
@@ -132,7 +133,7 @@ def retrieval(folder: Path, rounds: int) -> float:
     memory = open_memory(folder / "memory", ())
     for n in range(10_000):
         text = " ".join(rng.choices(words, k=rng.randint(8, 30)))
-        memory.add(Example(f"example-{n}", text, seeds[0].plan, seeds[0].code))
+        memory.add(replace(seeds[0], id=f"example-{n}", policy=text, tools=(), cases=()))
     query = " ".join(rng.choices(words, k=20))
     return microseconds({"": _allowed(lambda: memory.nearest(query, 3, ("core",)))}, rounds)[""] / 1000
 

@@ -1,0 +1,95 @@
+"""For writing a benchmark: reading data, asking models, replaying, and printing rates.
+
+The bundled benchmarks use these and the main API, and nothing private.
+"""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from codeguard._checker import Checker
+from codeguard._cli import CouldNotRun
+from codeguard._cli._common import FILE, OUTPUT, json_option, model_option, print_json, progress, say
+from codeguard._compiler.memory import open_memory
+from codeguard._compiler.memory.example import dump_example
+from codeguard._compiler.replies import read_json
+from codeguard._core.rules import Case
+from codeguard._core.stats import wilson
+from codeguard._files.cases import parse_case
+from codeguard._files.paths import cache_dir, models_dir, write_atomically
+from codeguard._files.records import parse_record, read_records
+from codeguard._files.text import did_you_mean, numbered_jsonl, read_data, read_text
+from codeguard._files.trajectories import Trajectory, parse_trajectory, read_trajectories
+from codeguard._loading.compiled_file import dumps as compiled_text
+from codeguard._loading.compiled_file import path_for as compiled_path
+from codeguard._models import Model, UnusableReply, resolve_model
+from codeguard._policy import needs_model
+from codeguard._review.replay import replay_trajectory
+from codeguard.gate._playing import Played, play_task
+from codeguard.gate._report import rate
+from codeguard.gate._wording import aligned, percent
+
+__all__ = [
+    "FILE",
+    "OUTPUT",
+    "Case",
+    "Checker",
+    "CouldNotRun",
+    "Model",
+    "Played",
+    "Trajectory",
+    "UnusableReply",
+    "aligned",
+    "cache_dir",
+    "compiled_path",
+    "compiled_text",
+    "did_you_mean",
+    "dump_example",
+    "empty_home",
+    "json_option",
+    "model_option",
+    "needs_model",
+    "numbered_jsonl",
+    "open_memory",
+    "parse_case",
+    "parse_record",
+    "parse_trajectory",
+    "percent",
+    "play_task",
+    "print_json",
+    "progress",
+    "rate",
+    "read_data",
+    "read_json",
+    "read_records",
+    "read_text",
+    "read_trajectories",
+    "replay_trajectory",
+    "resolve_model",
+    "say",
+    "wilson",
+    "write_atomically",
+]
+
+
+@contextmanager
+def empty_home() -> Iterator[Path]:
+    """Run with an empty cache and no user memory. Downloaded models stay where they are."""
+    with TemporaryDirectory(prefix="codeguard-bench-") as folder:
+        changes = {
+            "CODEGUARD_MODELS_DIR": str(models_dir()),
+            "CODEGUARD_CACHE_DIR": f"{folder}/cache",
+            "CODEGUARD_DATA_DIR": f"{folder}/data",
+        }
+        before = {name: os.environ.get(name) for name in changes}
+        os.environ.update(changes)
+        try:
+            yield Path(folder)
+        finally:
+            for name, value in before.items():
+                if value is None:
+                    del os.environ[name]
+                else:
+                    os.environ[name] = value
