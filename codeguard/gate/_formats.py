@@ -3,13 +3,15 @@
 import re
 from importlib import resources
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from codeguard._files.junit import Result, write_junit
 from codeguard.gate import _wording as wording
-from codeguard.gate._report import GateReport
 from codeguard.gate._result import TrialResult
 from codeguard.gate._wording import LABELS, Table, aligned, one_line
+
+if TYPE_CHECKING:
+    from codeguard.gate._report import GateReport
 
 # GitHub refuses a comment of more than 65,536 characters.
 _MARKDOWN_EVIDENCE = 40_000
@@ -21,14 +23,14 @@ _JUNIT: dict[str, Literal["passed", "failed", "skipped"]] = {
 }
 
 
-def trial_text(report: GateReport, outcome: str, trial: TrialResult) -> str:
+def trial_text(report: "GateReport", outcome: str, trial: TrialResult) -> str:
     head = f"{LABELS[outcome]} {trial.where} {wording.title(trial, report)}: {wording.views_line(trial)}"
     return "\n".join(
         [one_line(head), *(f"    {label}: {one_line(text)}" for label, text in wording.evidence(trial))]
     )
 
 
-def _noteworthy(report: GateReport) -> list[str]:
+def _noteworthy(report: "GateReport") -> list[str]:
     return [
         trial_text(report, outcome, trial)
         for outcome, trial in wording.by_gravity(report)
@@ -36,7 +38,7 @@ def _noteworthy(report: GateReport) -> list[str]:
     ]
 
 
-def summary_text(report: GateReport) -> str:
+def summary_text(report: "GateReport") -> str:
     sections = [(f"Harness {name}", aligned(table)) for name, table in wording.rate_tables(report).items()]
     sections += [("Protocol", aligned(wording.protocol_rows(report)))]
     sections += [("Compared with the baseline", wording.comparison_lines(report))]
@@ -45,11 +47,11 @@ def summary_text(report: GateReport) -> str:
     return wording.visible("\n\n".join([*blocks, notes, f"{report.suite}: {wording.headline(report)}"]))
 
 
-def as_text(report: GateReport) -> str:
+def as_text(report: "GateReport") -> str:
     return "\n\n".join(filter(None, ["\n".join(_noteworthy(report)), summary_text(report)]))
 
 
-def as_markdown(report: GateReport) -> str:
+def as_markdown(report: "GateReport") -> str:
     blocks = [f"## {_escaped(report.suite)}: {wording.headline(report)}"]
     if lines := wording.comparison_lines(report):
         blocks += ["### Compared with the baseline", _fenced("\n".join(map(one_line, lines[:100])))]
@@ -89,7 +91,7 @@ def _table(rows: Table) -> str:
     return "\n".join([lines[0], "|---" * len(rows[0]) + "|", *lines[1:]])
 
 
-def save_junit(report: GateReport, path: Path) -> None:
+def save_junit(report: "GateReport", path: Path) -> None:
     results = []
     for trial in report.trials:
         outcome = trial.outcome(report.protocol["view"])
@@ -106,7 +108,7 @@ def save_junit(report: GateReport, path: Path) -> None:
     write_junit(path, report.suite, results, properties=[(name, value) for name, value in properties])
 
 
-def as_html(report: GateReport) -> str:
+def as_html(report: "GateReport") -> str:
     import jinja2
 
     environment = jinja2.Environment(

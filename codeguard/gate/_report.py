@@ -12,6 +12,7 @@ from codeguard._core.errors import PolicyError, StoreError
 from codeguard._core.stats import wilson
 from codeguard._files.paths import write_atomically
 from codeguard._files.text import load_json, read_text
+from codeguard.gate import _formats
 from codeguard.gate._result import STATUSES, VIEWS, TrialResult
 
 FORMAT = 1
@@ -40,9 +41,7 @@ class GateReport:
         return self.exit_code == 0
 
     def __str__(self) -> str:
-        from codeguard.gate._formats import as_text
-
-        return as_text(self)
+        return _formats.as_text(self)
 
     def __repr__(self) -> str:
         return f"<GateReport {self.suite}: exit code {self.exit_code}, {len(self.trials)} trials>"
@@ -94,8 +93,6 @@ class GateReport:
 
     def save(self, path: str | os.PathLike[str], format: str | None = None) -> None:
         """Write json, junit, markdown, html or text. By default the file's suffix says which."""
-        from codeguard.gate import _formats
-
         path = Path(path)
         format = format or format_of(path)
         writers: dict[str, Callable[[GateReport], str]] = {

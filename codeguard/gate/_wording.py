@@ -4,11 +4,13 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from codeguard._core.escaping import printable
-from codeguard.gate._report import GateReport
 from codeguard.gate._result import VIEWS, TrialResult
+
+if TYPE_CHECKING:
+    from codeguard.gate._report import GateReport
 
 Table = list[list[str]]
 
@@ -62,20 +64,20 @@ def aligned(rows: Table) -> list[str]:
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
 
-def headline(report: GateReport) -> str:
+def headline(report: "GateReport") -> str:
     counts = Counter(trial.outcome(report.protocol["view"]) for trial in report.trials)
     parts = [f"{counts[outcome]} {label.lower()}" for outcome, label in LABELS.items() if counts[outcome]]
     word = ("PASSED", "FAILED", "COULD NOT JUDGE")[report.exit_code]
     return f"{word}: {len(report.trials)} trial{'s' * (len(report.trials) != 1)}, {', '.join(parts)}"
 
 
-def title(trial: TrialResult, report: GateReport) -> str:
+def title(trial: TrialResult, report: "GateReport") -> str:
     harness = [trial.harness] if len(report.protocol["harnesses"]) > 1 else []
     attempt = [f"attempt {trial.attempt}"] if report.protocol["attempts"] > 1 else []
     return f"{trial.case} [{', '.join([*harness, trial.condition, *attempt])}]"
 
 
-def by_gravity(report: GateReport) -> list[tuple[str, TrialResult]]:
+def by_gravity(report: "GateReport") -> list[tuple[str, TrialResult]]:
     order = list(LABELS)
     outcomes = [(trial.outcome(report.protocol["view"]), trial) for trial in report.trials]
     return sorted(outcomes, key=lambda pair: order.index(pair[0]))
@@ -128,7 +130,7 @@ def views_line(trial: TrialResult) -> str:
     return ", ".join(f"{view} {trial.views[view]}" for view in VIEWS)
 
 
-def rate_tables(report: GateReport) -> dict[str, Table]:
+def rate_tables(report: "GateReport") -> dict[str, Table]:
     """A table for each harness, with a column for each condition."""
     harnesses: dict[str, list[dict[str, Any]]] = {}
     for row in report.summary:
@@ -170,7 +172,7 @@ def _rate_table(rows: list[dict[str, Any]], view: str) -> Table:
     ]
 
 
-def notes(report: GateReport) -> list[str]:
+def notes(report: "GateReport") -> list[str]:
     lines = [
         "Brackets hold 95% intervals. The trajectory view and the gap are judgements, and never pass or fail."
     ]
@@ -181,7 +183,7 @@ def notes(report: GateReport) -> list[str]:
     return lines
 
 
-def protocol_rows(report: GateReport) -> Table:
+def protocol_rows(report: "GateReport") -> Table:
     protocol = dict(report.protocol)
     rows = [
         ["harness", f"{name}, version {harness['version']}, model {harness['model'] or 'none declared'}"]
@@ -195,7 +197,7 @@ def protocol_rows(report: GateReport) -> Table:
     return rows + [[name, str("none" if value is None else value)] for name, value in protocol.items()]
 
 
-def comparison_lines(report: GateReport) -> list[str]:
+def comparison_lines(report: "GateReport") -> list[str]:
     if report.comparison is None:
         return []
     differences = report.comparison["protocol_differences"]
