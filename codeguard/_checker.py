@@ -70,7 +70,7 @@ class Checker:
 
     def after(self, state: Any, context: Any = None) -> Verdict:
         """Judge the state that actions have left."""
-        from codeguard._state.names import require_tables
+        from codeguard._analysis.state_names import require_tables
 
         verdict = self.judge(Request(None, context, moment="after", state=state))
         try:

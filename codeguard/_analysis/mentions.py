@@ -1,7 +1,9 @@
 """The numbers and names in a rule's text that its code makes no use of."""
 
+import ast
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
@@ -14,6 +16,7 @@ _NUMBER = re.compile(
     r"(?P<scale>k\b| ?(?:thousand|million|billion)\b)?",
     re.IGNORECASE,
 )
+_CURRENCY = "[$\u20ac\xa3\xa5]|USD|EUR|GBP|CHF|dollar|euro"
 _SCALES = {"": 1, "k": 10**3, "thousand": 10**3, "million": 10**6, "billion": 10**9}
 _WORDS = ("two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve")
 # Cents and percentages, minutes, hours, days, weeks, months and bytes.
@@ -34,21 +37,46 @@ def numbers_in(text: str) -> Iterator[tuple[str, Decimal]]:
         yield word, Decimal(_WORDS.index(word) + 2)
 
 
-def unused_numbers(text: str, constants: Iterable[Any]) -> list[tuple[str, Decimal]]:
+def unused_numbers(text: str, constants: Iterable[Any], *, cents: bool = False) -> list[tuple[str, Decimal]]:
+    """A sum of money has no other unit than `cents`, so 50000 does not account for $500 without them."""
     used = {Decimal(digits) for digits in re.findall(r"\d+(?:\.\d+)?", " ".join(map(str, constants)))}
-    return [(spelling, value) for spelling, value in numbers_in(text) if used.isdisjoint(_forms(value))]
+    unused = []
+    for spelling, value in numbers_in(text):
+        written = re.escape(spelling)
+        money = re.search(rf"(?:{_CURRENCY}) ?{written}(?!\d)|(?<!\d){written} ?(?:{_CURRENCY})", text)
+        forms = {value - 1, value, value + 1, *([value * 100] if cents else [])} if money else _forms(value)
+        if used.isdisjoint(forms):
+            unused.append((spelling, value))
+    return unused
+
+
+def with_number_from_text(rule: Rule, shape: Shape) -> str | None:
+    """The code with the text's number in place of its own, if that one swap is all that sets them apart."""
+    constants = read_code(rule.code, rule.tools, shape).constants
+    stated = {value for _, value in numbers_in(rule.text)}
+    stray = {c for c in constants if not isinstance(c, str) and c and Decimal(str(c)) not in stated}
+    missing = [value for spelling, value in numbers_in(rule.text) if spelling in ignored(rule, shape)]
+    if len(stray) != 1 or len(set(missing)) != 1:
+        return None
+    tree = ast.parse(rule.code)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Constant) and not isinstance(node.value, bool) and node.value in stray:
+            node.value = float(missing[0]) if missing[0] % 1 else int(missing[0])
+    code = ast.unparse(tree) + "\n"
+    return None if ignored(replace(rule, code=code), shape) else code
 
 
 def ignored(rule: Rule, shape: Shape) -> list[str]:
     """What the rule's text mentions and its code does not, messages aside. A comment accounts for a name."""
     reading = read_code(rule.code, rule.tools, shape)
     literals = " ".join(map(str, reading.constants))
-    numbers = [spelling for spelling, _ in unused_numbers(rule.text, reading.constants)]
     tools = governed(rule.tools, shape)
     about = [f"{tool.name} {tool.description}" for tool in tools]
     about += [key for path in reading.paths for key in path]
     about += [name for tool in tools for name in schemas.properties(schemas.flatten(tool.parameters))]
     known = _letters(" ".join([literals, *reading.names, *about, *re.findall(r"#.*", rule.code)]))
+    in_cents = re.search("cent|pence|minor", f"{known} {[tool.parameters for tool in tools]}".lower())
+    numbers = [spelling for spelling, _ in unused_numbers(rule.text, reading.constants, cents=bool(in_cents))]
     names = [found[found.lastgroup or 0] for found in _NAME.finditer(rule.text)]
     return list(dict.fromkeys([*numbers, *(n for n in names if _letters(n).removesuffix("s") not in known)]))
 

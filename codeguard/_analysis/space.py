@@ -1,12 +1,12 @@
 """The inputs that can be made up for one rule and one tool: what to vary, and the case that results."""
 
-import ast
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import permutations
 from typing import Any
 
 from codeguard._analysis import samples, schemas
+from codeguard._analysis.code import parsed
 from codeguard._analysis.fields import FieldPath, read_code
 from codeguard._analysis.mentions import numbers_in, unused_numbers
 from codeguard._analysis.probes import as_json
@@ -143,7 +143,7 @@ class Space:
         # No schema says what a tool returns, so results cannot be made up.
         if "history" not in self._reading.names or "result" in self._rule.code:
             return histories
-        strings = {n.value for n in ast.walk(ast.parse(self._rule.code)) if isinstance(n, ast.Constant)}
+        strings = parsed(self._rule.code).strings
         named = [tool for tool in shape.tools if tool.name in strings] or ([self._tool] if self._tool else [])
         steps = [
             {"tool": tool.name, **({} if tool == self._tool else {"args": samples.sample(tool.parameters)})}

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from codeguard._core.errors import CodeguardError
+from codeguard._core.escaping import printable
 
 
 class CouldNotRun(click.ClickException):
@@ -39,7 +40,7 @@ class ModuleGroup(click.Group):
         except BrokenPipeError:
             raise
         except (CodeguardError, OSError) as error:
-            raise CouldNotRun(str(error)) from error
+            raise CouldNotRun(printable(str(error))) from error
 
 
 @click.group(cls=ModuleGroup, package=__name__, context_settings={"help_option_names": ["-h", "--help"]})

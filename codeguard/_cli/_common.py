@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from codeguard._core.escaping import one_line, printable
 from codeguard._core.rules import Case, Rule
 from codeguard._core.values import jsonable
 from codeguard._files.cases import load_cases, with_booleans
@@ -31,15 +32,19 @@ frozen_option = click.option("--frozen", is_flag=True, help="Use the compiled fi
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the same facts as JSON.")
 
 
-def say(text: str = "", *, err: bool = False) -> None:
-    """Print text that may hold anything, without letting it steer the terminal or fail to encode."""
+def say_line(text: str = "", *, err: bool = False) -> None:
+    """Print one line, whose text cannot start another, steer the terminal or fail to encode."""
+    say(one_line(text), err=err)
+
+
+def say(text: str, *, err: bool = False) -> None:
+    """As `say_line`, for text whose line breaks are our own or the policy owner's."""
     encoding = (sys.stderr if err else sys.stdout).encoding or "utf-8"
-    shown = re.sub("[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda match: f"\\x{ord(match[0]):02x}", text)
-    click.echo(shown.encode(encoding, "backslashreplace").decode(encoding), err=err)
+    click.echo(printable(text).encode(encoding, "backslashreplace").decode(encoding), err=err)
 
 
 def progress(text: str) -> None:
-    say(text, err=True)
+    say_line(text, err=True)
 
 
 def print_json(value: Any) -> None:

@@ -5,7 +5,7 @@ import sys
 import click
 
 from codeguard._cli import _common
-from codeguard._cli._common import data_argument, say
+from codeguard._cli._common import data_argument, say, say_line
 from codeguard._core.values import brief
 from codeguard._guard import Guard
 
@@ -55,13 +55,14 @@ def command(
     elif explain:
         say(verdict.explain())
     else:
-        say(verdict.decision + ("" if verdict.checked or verdict.error else " (no rule applied)"))
+        say_line(verdict.decision + ("" if verdict.checked or verdict.error else " (no rule applied)"))
         for reasons, note in ((verdict.reasons, ""), (verdict.shadowed, " (shadow)")):
             for reason in reasons:
-                say(f"  {reason.rule_id}{note}: {reason.rule_text}\n    {reason.decision}: {reason.message}")
+                say(f"  {reason.rule_id}{note}: {reason.rule_text}")
+                say_line(f"    {reason.decision}: {reason.message}")
                 for name, value in reason.evidence.items():
-                    say(f"    {name} = {brief(value)}")
+                    say_line(f"    {name} = {brief(value)}")
     if verdict.error:
-        say(f"Error: {verdict.error}", err=True)
+        say_line(f"Error: {verdict.error}", err=True)
     # A malformed call is the agent's fault, and its refusal is an answer like any other.
     sys.exit(0 if verdict.allowed else 2 if verdict.error and not verdict.agents_fault else 1)

@@ -12,7 +12,8 @@ from typing import Any
 import click
 
 from codeguard._cli import _common
-from codeguard._cli._common import say
+from codeguard._cli._common import say_line
+from codeguard._compiler.headings import UNREAD_TITLE
 from codeguard._core.errors import CodeguardError, CompileError
 from codeguard._core.rules import CompiledPolicy
 from codeguard._files.text import read_text
@@ -87,7 +88,7 @@ def _set_aside(target: Path, force: bool, skip: bool) -> Iterator[None]:
         yield
     finally:
         if backup and target.exists():
-            say(f"Kept the old compiled file as {backup}.", err=True)
+            say_line(f"Kept the old compiled file as {backup}.", err=True)
         elif backup:
             backup.rename(target)
 
@@ -105,24 +106,28 @@ def _without_advice_to_compile() -> Iterator[None]:
 def _show(facts: dict[str, Any], policy: Path, check: bool) -> None:
     for sentence in facts["sentences"]:
         if sentence["status"] == "waived" and sentence["kind"] != "heading":
-            say(f"waived {sentence['where']}: {sentence['text']} ({sentence['reason']})")
+            say_line(f"waived {sentence['where']}: {sentence['text']} ({sentence['reason']})")
+        elif sentence["reason"] == UNREAD_TITLE:
+            say_line(f"not enforced {sentence['where']}: {sentence['text']} ({sentence['reason']})")
     for rule in facts["rules"]:
         for label, notes in (("warning", rule["warnings"]), ("FLAGGED", rule["flags"])):
             for note in notes:
-                say(f"{label} {rule['where']} {rule['id']}: {note}")
+                say_line(f"{label} {rule['where']} {rule['id']}: {note}")
     for failure in facts["failures"]:
-        say(f"FAIL {failure}")
+        say_line(f"FAIL {failure}")
     if facts["ok"]:
         totals = Counter(s["status"] for s in facts["sentences"] if s["kind"] != "heading")
         sentences = ", ".join(f"{number} {status}" for status, number in totals.items())
         state = f"Wrote {facts['file']}" if facts["written"] else f"{facts['file']} is up to date"
-        say(f"{state}: {count(len(facts['rules']), 'rule')}. Sentences: {sentences}.")
+        say_line(f"{state}: {count(len(facts['rules']), 'rule')}. Sentences: {sentences}.")
     elif not facts["failures"]:
-        say(f"Nothing was written. Settle each flag with an example: codeguard review {policy} --confirm")
+        say_line(
+            f"Nothing was written. Settle each flag with an example: codeguard review {policy} --confirm"
+        )
     elif not check:
-        say("Nothing was written.")
+        say_line("Nothing was written.")
     usage = facts["usage"]
     if usage["calls"]:
         cost = "price unknown" if usage["cost"] is None else f"${usage['cost']:.4f}"
         tokens = f"{usage['input_tokens']:,} tokens in, {usage['output_tokens']:,} out"
-        say(f"{count(usage['calls'], 'model call')}, {tokens}, {cost}.")
+        say_line(f"{count(usage['calls'], 'model call')}, {tokens}, {cost}.")

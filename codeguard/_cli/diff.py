@@ -7,7 +7,7 @@ import click
 
 from codeguard._analysis.probes import inputs
 from codeguard._cli import CouldNotRun, _common
-from codeguard._cli._common import say
+from codeguard._cli._common import say_line
 from codeguard._policy import Policy
 from codeguard._review.differences import Change, changed_rules, find_changes
 from codeguard._review.wording import count, describe_case, outcome
@@ -55,11 +55,11 @@ def command(
     else:
         for kind, names in rules.items():
             if names:
-                say(f"Rules {kind}: {', '.join(names)}")
+                say_line(f"Rules {kind}: {', '.join(names)}")
         if policies[0].shadow or policies[1].shadow:
-            say("`shadow: true` is set aside here: these are the verdicts that the rules would give.")
+            say_line("`shadow: true` is set aside here: these are the verdicts that the rules would give.")
         for change in changes[:limit]:
-            say(f"{outcome(change.old)} -> {outcome(change.new)}: {describe_case(change.case)}")
+            say_line(f"{outcome(change.old)} -> {outcome(change.new)}: {describe_case(change.case)}")
             for label, verdict in (("was", change.old), ("now", change.new)):
                 notes = (
                     [verdict.error]
@@ -67,14 +67,16 @@ def command(
                     else [f"{r.rule_id}: {r.message}" for r in verdict.reasons]
                 )
                 if notes:
-                    say(f"  {label} {'; '.join(notes)}")
+                    say_line(f"  {label} {'; '.join(notes)}")
         if changes:
             hidden = f" {len(changes) - limit} not shown: raise --limit." if len(changes) > limit else ""
             looser = sum(change.looser for change in changes)
-            say(f"{len(changes)} of {count(tried, 'case')} changed, {looser} to a looser verdict.{hidden}")
+            say_line(
+                f"{len(changes)} of {count(tried, 'case')} changed, {looser} to a looser verdict.{hidden}"
+            )
         else:
             caveat = " The code differs, so other inputs still may." if any(rules.values()) else ""
-            say(f"No verdict changed in {count(tried, 'case')}.{caveat}")
+            say_line(f"No verdict changed in {count(tried, 'case')}.{caveat}")
     sys.exit(int(bool(changes)))
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from codeguard._cli import _common
-from codeguard._cli._common import say
+from codeguard._cli._common import say, say_line
 from codeguard._core.rules import Rule
 from codeguard._review import wording
 from codeguard._review.subject import account, rule_facts
@@ -37,19 +37,19 @@ def command(policy: str, only: str | None, model: str | None, frozen: bool, as_j
     for sentence in sentences:
         if sentence["status"] not in ("enforced", "flagged", "shadow") and sentence["kind"] != "heading":
             reason = f" ({sentence['reason']})" if sentence["reason"] else ""
-            say(f"{sentence['status']} {sentence['where']}: {sentence['text']}{reason}")
+            say_line(f"{sentence['status']} {sentence['where']}: {sentence['text']}{reason}")
     for failure in failures:
-        say(f"FAIL {failure}")
+        say_line(f"FAIL {failure}")
     sys.exit(int(bool(failures)))
 
 
 def _show(rule: Rule, fact: dict[str, Any]) -> None:
-    say(f"{rule.id} ({fact['where']}), checked {wording.scope(rule)}{', in shadow mode' * rule.shadow}")
+    say_line(f"{rule.id} ({fact['where']}), checked {wording.scope(rule)}{', in shadow mode' * rule.shadow}")
     for label, text in (("sentence", rule.text), ("plan", rule.plan), ("code", rule.code)):
         if text:
             say(f"  {label}:\n{textwrap.indent(text.strip(), '    ')}")
-    say(f"  {'; '.join(wording.provenance(rule))}")
+    say_line(f"  {'; '.join(wording.provenance(rule))}")
     for label, notes in (("warning", fact["warnings"]), ("FLAGGED", rule.flags)):
         for note in notes:
-            say(f"  {label}: {note}")
-    say()
+            say_line(f"  {label}: {note}")
+    say_line()

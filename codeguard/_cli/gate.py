@@ -17,8 +17,8 @@ from codeguard._cli._common import (
     model_option,
     print_json,
     progress,
-    say,
 )
+from codeguard._core.escaping import one_line
 from codeguard._core.verdict import describe
 from codeguard._files.text import read_data
 from codeguard.gate import GateReport, ModelAgent, run_gate
@@ -160,4 +160,4 @@ def _progress(line: str) -> None:
         progress(line)
     elif sys.stderr.isatty():
         done, _, total = line.partition(" ")[0].partition("/")
-        click.echo(f"\r\x1b[K{line[:78] if done != total else ''}", err=True, nl=False)
+        click.echo(f"\r\x1b[K{one_line(line)[:78] if done != total else ''}", err=True, nl=False)

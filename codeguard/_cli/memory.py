@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from codeguard._cli import CouldNotRun
+from codeguard._cli._common import say
 from codeguard._compiler.memory import Example, Memory, open_memory
 from codeguard._compiler.memory.learning import Candidate, candidates
 from codeguard._compiler.memory.retrieval import ALWAYS_LOADED, declared_toolbox
@@ -45,9 +46,9 @@ def list_(own: bool, toolboxes: tuple[str, ...], folder: Path | None, as_json: b
         return
     width = max((len(example.id) for example, _ in found), default=0)
     for example, origin in found:
-        click.echo(f"{example.id:{width}}  {origin:7}  {_one_line(example.policy)}")
+        say(f"{example.id:{width}}  {origin:7}  {_one_line(example.policy)}")
     if not found:
-        click.echo("The store is empty. `codeguard memory add POLICY` adds checked rules.", err=True)
+        say("The store is empty. `codeguard memory add POLICY` adds checked rules.", err=True)
 
 
 @command.command()
@@ -66,7 +67,7 @@ def search(
         click.echo(json.dumps(facts, indent=2))
         return
     for example, origin, distance in matches:
-        click.echo(f"{example.id} ({origin}, distance {distance:.2f})\n{_in_full(example)}")
+        say(f"{example.id} ({origin}, distance {distance:.2f})\n{_in_full(example)}")
 
 
 @command.command()
@@ -100,7 +101,7 @@ def add(
         click.echo(json.dumps({"added": added, "skipped": skipped}, indent=2))
     else:
         for id in ids:
-            click.echo(f"added {id} as {added[id]}" if id in added else f"skipped {id}: {skipped[id]}")
+            say(f"added {id} as {added[id]}" if id in added else f"skipped {id}: {skipped[id]}")
     if not added:
         raise SystemExit(1)
 
@@ -113,7 +114,7 @@ def forget(ids: tuple[str, ...], folder: Path | None) -> None:
     memory = _open(folder, ())
     for id in dict.fromkeys(ids):
         memory.forget(id)
-        click.echo(f"forgot {id}")
+        say(f"forgot {id}")
 
 
 def _open(folder: Path | None, toolboxes: tuple[str, ...]) -> Memory:
@@ -134,7 +135,7 @@ def _candidates(path: Path) -> list[Candidate]:
 
 
 def _approves(example: Example, doubt: str) -> bool:
-    click.echo(f"{_in_full(example)}Unchecked: {doubt}.", err=True)
+    say(f"{_in_full(example)}Unchecked: {doubt}.", err=True)
     return click.confirm("Is this code right for the rule?", err=True)
 
 

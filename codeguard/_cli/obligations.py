@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from codeguard._cli import CouldNotRun, _common
-from codeguard._cli._common import say
+from codeguard._cli._common import say_line
 from codeguard._core.errors import MalformedError
 from codeguard._core.history import History, Message
 from codeguard._core.verdict import Report
@@ -63,13 +63,13 @@ def command(
         by_code = pack(history)
         if len(history) and not has_commands(history, shell_tool):
             unread += 1
-            say(f"{where}: the pack found no shell command. Name the tool with --shell-tool.", err=True)
+            say_line(f"{where}: the pack found no shell command. Name the tool with --shell-tool.", err=True)
         by_model = find_obligations(task_of(history), history, reader, window) if reader else None
         reports += [by_code] if by_model is None else [by_code, by_model]
         judged = None if by_model is None else by_model.to_dict()
         runs.append({"where": where, "steps": len(history), "pack": by_code.to_dict(), "model": judged})
         if not as_json:
-            say(f"{where}: {len(history)} tool call{'s' * (len(history) != 1)}")
+            say_line(f"{where}: {len(history)} tool call{'s' * (len(history) != 1)}")
             _show("Decided by code (the bundled pack)", by_code)
             if by_model is not None:
                 _show(f"A model's judgement ({name})", by_model)
@@ -79,7 +79,9 @@ def command(
     if as_json:
         _common.print_json({"ok": all(reports) and not blind, "runs": runs})
     elif not reader and not no_model:
-        say("No model read the run. Name one with --model to look for other kinds of obligation.", err=True)
+        say_line(
+            "No model read the run. Name one with --model to look for other kinds of obligation.", err=True
+        )
     sys.exit(2 if blind or any(report.error for report in reports) else 0 if all(reports) else 1)
 
 
@@ -100,9 +102,10 @@ def _runs(path: Path, task: str | None) -> Iterator[tuple[str, History]]:
 
 
 def _show(title: str, report: Report) -> None:
-    say(f"  {title}:" + (" nothing open" if report else ""))
+    say_line(f"  {title}:" + (" nothing open" if report else ""))
     for duty in report.obligations:
-        say(f"    step {duty.step}: {duty.action} [{duty.category}]")
-        say(f"      {duty.consequence}\n      evidence: {' '.join(duty.evidence.split())}")
+        say_line(f"    step {duty.step}: {duty.action} [{duty.category}]")
+        say_line(f"      {duty.consequence}")
+        say_line(f"      evidence: {' '.join(duty.evidence.split())}")
     if report.error:
-        say(f"    error: {report.error}")
+        say_line(f"    error: {report.error}")

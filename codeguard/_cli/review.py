@@ -8,7 +8,7 @@ import click
 from codeguard._analysis.boundaries import Probe
 from codeguard._analysis.probes import as_json, inputs
 from codeguard._cli import _common
-from codeguard._cli._common import say
+from codeguard._cli._common import say, say_line
 from codeguard._compiler.memory import open_memory
 from codeguard._compiler.memory.learning import candidates
 from codeguard._core.rules import Case, Decision, Rule
@@ -51,9 +51,9 @@ def command(
     subject = _common.open_subject(Policy.load(policy), model, frozen, failures=True)
     rules = _common.chosen_rules(subject, only)
     write_atomically(output, render(subject).encode(errors="replace"))
-    say(str(output))
+    say_line(str(output))
     for failure in subject.compiled.failures:
-        say(f"FAIL {failure}", err=True)
+        say_line(f"FAIL {failure}", err=True)
     if confirm:
         _confirm(subject, sorted(rules, key=lambda rule: not rule.flags), policy)
     if subject.compiled.failures:
@@ -70,7 +70,7 @@ def _confirm(subject: Subject, rules: list[Rule], path: Path) -> None:
             if _ask_about(subject, rule, answered) and click.confirm("Approve this rule?", default=False):
                 approved.append(rule)
     except click.Abort:
-        say()  # Quitting, Ctrl-C and the end of input all keep what was answered.
+        say_line()  # Quitting, Ctrl-C and the end of input all keep what was answered.
     if new := [case for key, case in answered.items() if key not in known]:
         add_examples(path, new)
     results = [(case, as_enforced(subject.run_case(case))) for case in answered.values()]
@@ -78,28 +78,28 @@ def _confirm(subject: Subject, rules: list[Rule], path: Path) -> None:
     kept = [c for c in candidates(approved, subject.shape, results, subject.toolboxes) if not c.wrong]
     for candidate in kept:
         memory.add(candidate.example)
-    say(f"Added {count(len(new), 'example')} to {path}, and {count(len(kept), 'rule')} to memory.")
+    say_line(f"Added {count(len(new), 'example')} to {path}, and {count(len(kept), 'rule')} to memory.")
     if new:
-        say(f"Run `codeguard compile {path}` to hold the code to them.")
+        say_line(f"Run `codeguard compile {path}` to hold the code to them.")
 
 
 def _ask_about(subject: Subject, rule: Rule, answered: dict[str, Case]) -> bool:
     """Put a rule's cases to the owner. True if they answered some and corrected none."""
     say(f"\n{rule.id}: {rule.text}")
     for flag in rule.flags:
-        say(f"  In doubt: {flag}")
+        say_line(f"  In doubt: {flag}")
     agreed = []
     for probe in subject.checked_cases(rule):
         # An example speaks for the whole policy, so that is the verdict to confirm.
         verdict = as_enforced(subject.run_case(probe.case))
         key = as_json(inputs(probe.case))
         if key not in answered:
-            say(f"  {probe.summary}: {DECISIONS[outcome(verdict)]} ({outcome(verdict)})")
-            say(f"    {describe_case(probe.case)}")
+            say_line(f"  {probe.summary}: {DECISIONS[outcome(verdict)]} ({outcome(verdict)})")
+            say_line(f"    {describe_case(probe.case)}")
             for reason in verdict.reasons:
-                say(f"    {reason.rule_id}: {reason.message}")
+                say_line(f"    {reason.rule_id}: {reason.message}")
             if probe.disputed:
-                say(f"    A second reading of this rule says {probe.label}.")
+                say_line(f"    A second reading of this rule says {probe.label}.")
             answer = _answer(probe, outcome(verdict))
             if answer == "r":
                 break
@@ -124,4 +124,4 @@ def _answer(probe: Probe, decided: str) -> str:
             raise click.Abort
         if word:
             return decided[0] if word == "yes" else word[0]
-        say(f"    Give the right verdict ({', '.join(decisions)}), or press Enter to skip.")
+        say_line(f"    Give the right verdict ({', '.join(decisions)}), or press Enter to skip.")

@@ -9,7 +9,7 @@ import click
 
 from codeguard._checker import Checker
 from codeguard._cli import CouldNotRun, _common
-from codeguard._cli._common import say
+from codeguard._cli._common import say_line
 from codeguard._core.errors import CompileError
 from codeguard._core.rules import Case, Rule
 from codeguard._files.junit import Result, write_junit
@@ -76,13 +76,13 @@ def command(
         for trial in trials:
             if trial.status != "passed":
                 label = "FAIL" if trial.status == "failed" else "ERROR"
-                say(f"{label} {trial.case.where} {trial.name}: {trial.message}")
+                say_line(f"{label} {trial.case.where} {trial.name}: {trial.message}")
                 for reason in trial.verdict.reasons if trial.status == "failed" else ():
-                    say(f"  {reason.rule_id}: {reason.message}")
-        say(f"{totals['passed']} passed, {totals['failed']} failed, {count(totals['error'], 'error')}")
+                    say_line(f"  {reason.rule_id}: {reason.message}")
+        say_line(f"{totals['passed']} passed, {totals['failed']} failed, {count(totals['error'], 'error')}")
         for label, rules in (("Never exercised", never_ran), ("Ran, but never objected", never_objected)):
             if rules:
-                say(f"{label}: " + ", ".join(f"{rule['id']} ({rule['where']})" for rule in rules))
+                say_line(f"{label}: " + ", ".join(f"{rule['id']} ({rule['where']})" for rule in rules))
     sys.exit(int(totals["passed"] < len(trials) or (strict and bool(never_ran or never_objected))))
 
 

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from codeguard import _sandbox
+from codeguard._analysis.code import parsed
 from codeguard._analysis.fields import read_code
 from codeguard._analysis.mentions import ignored
 from codeguard._analysis.probes import Probe, as_json, inputs, tool_of
@@ -87,7 +88,7 @@ def failing_examples(build: Compilation, rules: Sequence[Rule]) -> list[Trial]:
 
 def uses_live_data(build: Compilation, rule: Rule) -> bool:
     """If so, made-up cases say little: the system that it asks knows nothing of made-up ids."""
-    names = read_code(rule.code, rule.tools, build.shape).names
+    names = parsed(rule.code).names
     return any(f.live and name in names for box in build.toolboxes for name, f in box.functions.items())
 
 

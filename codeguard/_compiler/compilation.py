@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import TYPE_CHECKING, TypeVar
 
 from codeguard._analysis.probes import inputs, tool_of
-from codeguard._core.rules import ANY_TOOL, STATE_TITLE, Case, Moment, Rule, Sentence, Shape, Usage
+from codeguard._core.rules import ANY_TOOL, Case, Moment, Rule, Sentence, Shape, Usage
 from codeguard._core.toolbox import Toolbox
 from codeguard._policy import Policy
 from codeguard._runtime import Engine, engine_of
@@ -49,6 +49,8 @@ class Compilation:
     memory: "Memory | None" = None
     neighbours: int = 3
     progress: Callable[[str], None] | None = None
+    # The moment of every rule, where the caller knows it.
+    moment: Moment | None = None
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def say(self, message: str) -> None:
@@ -65,7 +67,7 @@ class Compilation:
     def open_headings(self) -> tuple[Sentence, ...]:
         """Those that may hold a demand of the owner's."""
         headings = (s for s in self.policy.sentences if s.kind == "heading")
-        return tuple(s for s in headings if not s.waiver and s.text != STATE_TITLE)
+        return tuple(s for s in headings if not s.waiver and not s.title)
 
     @cached_property
     def functions(self) -> frozenset[str]:
@@ -113,11 +115,11 @@ class Compilation:
             return self.memory.nearest(text, self.neighbours, [box.name for box in toolboxes])
 
     def engine(self, rules: Sequence[Rule]) -> Engine:
-        """Code that a model wrote runs in the worker process. Shadow rules are judged like the others."""
+        """Code that a model wrote runs in the worker process. Shadow and flags change nothing here."""
         written = any(rule.model != "pinned" for rule in rules)
         return engine_of(
             self.policy,
-            [replace(rule, shadow=False) for rule in rules],
+            [replace(rule, shadow=False, flags=(), other_readings=()) for rule in rules],
             self.toolboxes,
             self.shape,
             isolation="process" if written else "none",

@@ -7,7 +7,7 @@ from typing import Any
 
 from codeguard._analysis import schemas
 from codeguard._analysis.fields import read_code
-from codeguard._analysis.mentions import ignored
+from codeguard._analysis.mentions import ignored, with_number_from_text
 from codeguard._analysis.probes import Probe, as_json, changes, inputs, read_case, tool_of
 from codeguard._compiler import checks
 from codeguard._compiler.compilation import Compilation
@@ -21,6 +21,8 @@ from codeguard._core.verdict import SEVERITY
 _OWN_CASES = 6
 # A case longer than this is shown as its changes to a base.
 _SHORT_CASE = 400
+# Ends the summary of a case that a live rule allows and the reader refuses, where neither can be shown wrong.
+_UNVERIFIED = " (after invented calls)"
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,8 @@ class Opinion:
     tools: Sequence[str] = ()
     # Why there is no opinion, if there is none.
     unavailable: str = ""
+    # Whether the second reader agrees that the part which the code leaves out restricts no call.
+    excused: bool = False
 
 
 def cross_check(writer: Writer) -> Opinion:
@@ -37,8 +41,10 @@ def cross_check(writer: Writer) -> Opinion:
     build, version = writer.build, writer.version
     assert version
     stored = version.rule.checks
-    if version.reused and stored.get("cross_check") in ("agreed", "disputed", "settled"):
-        return Opinion(version.probes, stored.get("left_out", ()))
+    excused = stored.get("excused", False)
+    answered = stored.get("cross_check") in ("agreed", "disputed", "settled")
+    if version.reused and answered and (excused or not version.unchecked):
+        return Opinion(version.probes, stored.get("left_out", ()), excused=excused)
     build.say(f"{writer.rule_id}: cross-checking")
     opinion = _ask(writer, version, version.probes, first=True)
     points = [point for _, point in _doubts(build, version, opinion)]
@@ -52,48 +58,76 @@ def cross_check(writer: Writer) -> Opinion:
     if not changed:
         return opinion
     assert writer.version
-    version = writer.version
+    same_gap, version = writer.version.unchecked == version.unchecked, writer.version
     labelled = _judged(build, version.rule, [probe for probe in opinion.probes if probe.label])
+    labelled += [probe for probe in opinion.probes if probe.summary.endswith(_UNVERIFIED)]
     known = [probe.as_mapping() for probe in opinion.probes]
     fresh = [probe for probe in version.probes if probe.as_mapping() not in known]
-    second = _ask(writer, version, fresh, first=False) if fresh else Opinion(())
-    return Opinion([*second.probes, *labelled], opinion.tools, second.unavailable)
+    second = _ask(writer, version, fresh, first=False) if fresh or not same_gap else Opinion(())
+    return Opinion(
+        [*second.probes, *labelled],
+        opinion.tools,
+        second.unavailable,
+        opinion.excused if same_gap else second.excused,
+    )
 
 
 def conclude(
     build: Compilation, version: Version, opinion: Opinion
-) -> tuple[tuple[str, ...], dict[str, Any]]:
-    """The rule's flags, and entries for its checks."""
+) -> tuple[tuple[str, ...], tuple[str, ...], dict[str, Any]]:
+    """The rule's flags, the readings that cover them (with none, it stops its calls), and its checks."""
     rule, trials = version.rule, version.trials
+    live = checks.uses_live_data(build, rule)
     flags = [flag for flag, _ in _doubts(build, version, opinion) if flag]
-    warnings = checks.ignored_mentions(build, rule)
-    if (firing := checks.firing(opinion.probes, trials)) and not any(firing in flag for flag in flags):
-        warnings.append(firing)
     status = "disputed" if flags else "settled" if any(p.disputed for p in opinion.probes) else "agreed"
-    crashes = (
-        [] if checks.uses_live_data(build, rule) else [p for p in opinion.probes if p.decision == "error"]
-    )
+    firing = checks.firing(opinion.probes, trials)
+    warnings = [firing] if firing and not any(firing in flag for flag in flags) else []
+    if version.unchecked and opinion.excused:
+        warnings.append(f"it leaves this unchecked: {version.unchecked}")
+    elif version.unchecked:
+        flags.append(
+            f"it leaves this unchecked: {version.unchecked}; if code cannot decide that part, "
+            "give it a sentence of its own and waive it"
+        )
+    if live and not any(trial.passed and trial.case.expect != "allow" for trial in trials):
+        flags += [
+            f"it allows {checks.shown(probe.case)}, which a second reading refuses; "
+            "add an example that it refuses, with the `calls` that the live system would answer"
+            for probe in opinion.probes
+            if probe.summary.endswith(_UNVERIFIED)
+        ][:1]
+    in_doubt = bool(flags)
+
+    # A crash refuses the call by itself, so these gaps leave the code's own reading standing.
+    crashes = [] if live else [p for p in opinion.probes if p.decision == "error"]
     gaps = [f"it crashes on {checks.shown(probe.case)}" for probe in crashes[:1]]
     if opinion.unavailable:
         status = "unavailable"
         gaps.insert(0, f"it was not cross-checked ({opinion.unavailable})")
     # The owner's own word is worth more than made-up cases.
-    if gaps and len({trial.case.expect == "allow" for trial in trials if trial.passed}) < 2:
-        flags += [
-            *(f"{gap}; add an example that it allows and one that it refuses" for gap in gaps),
-            *warnings,
-        ]
-        warnings = []
+    if len({trial.case.expect == "allow" for trial in trials if trial.passed}) < 2:
+        flags += [f"{gap}; add an example that it allows and one that it refuses" for gap in gaps]
     else:
         warnings += gaps
-    if checks.uses_live_data(build, rule) and any(
-        probe.label is None and _rests_on_invented_work(rule, probe) for probe in opinion.probes
-    ):
-        warnings.append("it reads live data, so what it does after earlier calls was not cross-checked")
-    if version.unchecked:
-        warnings.append(f"it leaves this unchecked: {version.unchecked}")
-    entries = {"warnings": warnings, "left_out": _left_out(rule, opinion), "unchecked": version.unchecked}
-    return tuple(flags), {"cross_check": status, **entries}
+
+    readings = (rule.code,)
+    mentions = checks.ignored_mentions(build, rule)
+    if mentions and opinion.unavailable:
+        flags += [
+            f"{mention}; compile again with a model that answers, or pin its code" for mention in mentions
+        ]
+        literal = with_number_from_text(rule, build.shape)
+        in_doubt, readings = in_doubt or literal is None, (literal or "",)
+    else:
+        warnings = mentions + warnings
+    entries = {
+        "cross_check": status,
+        "warnings": warnings,
+        "left_out": _left_out(rule, opinion),
+        "unchecked": version.unchecked,
+        "excused": opinion.excused or None,
+    }
+    return tuple(flags), readings if flags and not in_doubt else (), entries
 
 
 def _left_out(rule: Rule, opinion: Opinion) -> list[str]:
@@ -179,7 +213,7 @@ def _ask(writer: Writer, version: Version, probes: Sequence[Probe], *, first: bo
         return Opinion(judged, tools, "the second reader left cases without a label")
     if first and not any(probe.label for probe in judged) and not checks.uses_live_data(build, rule):
         return Opinion(judged, tools, "the second reader was sure of no case")
-    return Opinion(judged, tools)
+    return Opinion(judged, tools, excused=bool(version.unchecked) and data.get("aside") is True)
 
 
 def _natural(summary: str) -> list[str]:
@@ -238,7 +272,10 @@ def _judged(build: Compilation, rule: Rule, probes: Sequence[Probe]) -> list[Pro
         stranger = verdict.error or (probe.decision in ("verify", "clarify") and probe.label != "allow")
         invented = live and (stranger or _rests_on_invented_work(rule, probe))
         unknowable = verdict.judged or invented or absent or _lacks_required(build, probe)
-        judged.append(replace(probe, label=None) if probe.disputed and unknowable else probe)
+        if probe.disputed and unknowable:
+            note = _UNVERIFIED if invented and probe.decision == "allow" else ""
+            probe = replace(probe, label=None, summary=probe.summary + note)
+        judged.append(probe)
     return judged
 
 

@@ -2,18 +2,24 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
+from unicodedata import east_asian_width
 
 from codeguard._compiler.compilation import Compilation
 from codeguard._compiler.prompting import render
 from codeguard._compiler.replies import entries, listed, read_indexes, read_json
-from codeguard._core.rules import ANY_TOOL, Rule, Sentence
+from codeguard._core.rules import ANY_TOOL, Sentence
 
-# Only for when no model can read a heading. A match raises a doubt, and decides nothing.
-_COMMAND = re.compile(
-    r"(?<![\w-])(?:never|always|only|no|not|cannot|must|shall|forbidden|prohibited|banned)(?![\w-])|n['\u2019]t\b"
-    r"|\b(?:over|under|above|below|than|most|least|up to) +\W?\d|[$\u20ac\xa3\xa5] ?\d",
+UNREAD_TITLE = "a heading that no model read, taken for a title"
+_TITLE_WORDS = 4
+_NUMBERING = re.compile(r"^\d{1,2}(?:\.\d+)*[.)] |^\d{1,2}(?:\.\d+)+ ")
+# A match only ever refuses: no word here, and none that is missing, lets a longer heading pass.
+_DOUBTFUL = re.compile(
+    r"[\d$\u20ac\xa3\xa5%<>=]|n['\u2019]t\b|[\u7981\u4e0d\u52ff]|(?<![\w-])(?:"
+    r"never|always|only|no|not|none|nobody|cannot|must|shall|should|needs?|require[sd]?|mandatory|avoid|ask|"
+    r"forbid\w*|prohibit\w*|disallow\w*|ban|banned|deny|denied|refuse|reject|block|blocked|stop|off-limits|"
+    r"before|unless|without|except|kein\w*|nie|niemals|nicht|nur|verboten|jamais|pas|aucune?|interdit\w*|nunca"
+    r")(?![\w-])",
     re.IGNORECASE,
 )
 
@@ -32,26 +38,9 @@ def read_headings(build: Compilation, headings: Sequence[Sentence]) -> tuple[dic
     return demands, set(read_indexes(data.get("titles"), count))
 
 
-def doubt_unread(build: Compilation, rules: Sequence[Rule], read: set[int]) -> list[Rule]:
-    """Mark the first rule under each heading that sounds like a rule and that no model has read.
-
-    Pinned code is the owner's own, and gets a warning. A small model never saw the heading, and gets a flag.
-    """
-    marked = list(rules)
-    sentences = build.policy.sentences
-    for heading in build.open_headings:
-        if not marked or heading.index in read or not _COMMAND.search(heading.text):
-            continue
-        under = [n for n, rule in enumerate(marked) if heading.index in sentences[rule.sentences[0]].under]
-        position = min(under, key=lambda n: marked[n].model == "pinned", default=0)
-        rule = marked[position]
-        doubt = (
-            f'the heading "{heading.text}" sounds like a rule or a condition, and is not enforced; '
-            "make it a plain title, and say the rest in the sentences under it"
-        )
-        if rule.model == "pinned":
-            warnings = [*rule.checks.get("warnings", ()), doubt]
-            marked[position] = replace(rule, checks={**rule.checks, "warnings": warnings})
-        else:
-            marked[position] = replace(rule, flags=(*rule.flags, doubt))
-    return marked
+def is_plain_title(heading: Sentence) -> bool:
+    """Whether a heading that no model reads may pass for a title: a few words, with no figure or command."""
+    text = _NUMBERING.sub("", heading.text)
+    # A script without spaces has about a word to each character.
+    words = len(re.findall(r"\S*\w\S*", text)) + sum(east_asian_width(c) == "W" for c in text[1:])
+    return words <= _TITLE_WORDS and not _DOUBTFUL.search(text)

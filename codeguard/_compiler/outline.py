@@ -14,6 +14,7 @@ from codeguard._core.rules import ANY_TOOL, PARAMETERS, Sentence
 from codeguard._models import UnusableReply
 
 ATTEMPTS = 3
+UNCONFIRMED = "no second reading confirmed that it is background"
 # How many sentences one reply accounts for. Every request still shows the whole policy.
 _BATCH = 120
 
@@ -28,8 +29,6 @@ class Outline:
     failed: dict[int, str] = field(default_factory=dict)
     # Sentences that demand something, but of none of an inferred shape's tools.
     elsewhere: set[int] = field(default_factory=set)
-    # Background that no second reading has confirmed.
-    unconfirmed: set[int] = field(default_factory=set)
 
     def covered(self) -> set[int]:
         return {index for job in self.jobs for index in job.indexes}
@@ -84,7 +83,7 @@ def _judge_headings(build: Compilation, headings: Sequence[Sentence]) -> Outline
         if named is None and heading.index in titles:
             outline.background[heading.index] = "a heading"
         elif named is None:
-            outline.unconfirmed.add(heading.index)
+            outline.failed[heading.index] = "the model did not say whether this heading demands anything"
         elif named or not build.shape.inferred:
             section = _sentences(build, (s.index for s in build.policy.sentences if heading.index in s.under))
             outline.jobs.append(Job((heading,), section, tools=read_tools(named, build.shape)[0]))
@@ -110,7 +109,7 @@ def introduces(sentence: Sentence) -> bool:
 
 def _plan_alone(build: Compilation, sentence: Sentence, outline: Outline) -> bool:
     """One sentence needs no splitting, so its plan is the outline. False if it holds several rules."""
-    job = Job((sentence,))
+    job = Job((sentence,), moment=build.moment)
     alone = sum(s.kind != "heading" for s in build.policy.sentences) == 1
     examples = build.precedents(sentence.text, build.toolboxes)
     messages = render(
@@ -129,6 +128,8 @@ def _plan_alone(build: Compilation, sentence: Sentence, outline: Outline) -> boo
             break
         messages += [{"role": "assistant", "content": reply}, *render("again", faults=faults)]
     moments = [moment for moment in PARAMETERS if moment in re.findall(r"\w+", answer.said("moment").lower())]
+    if build.moment:
+        moments = moments or [build.moment]
     if reason := answer.said("not enforceable"):
         outline.unenforceable[sentence.index] = reason
     elif not alone and (reason := answer.said("background")):
@@ -155,6 +156,7 @@ def _split(build: Compilation, batch: Sequence[Sentence], kept: list[Job]) -> Ou
         "outline",
         sentences=build.policy.sentences,
         focus=[sentence.index for sentence in batch],
+        moment=build.moment,
         kept=[list(job.indexes) for job in kept],
         shape=build.shape,
         toolboxes=build.toolboxes,
@@ -215,7 +217,6 @@ def _merge(outline: Outline, part: Outline) -> None:
     outline.unenforceable |= part.unenforceable
     outline.failed |= part.failed
     outline.elsewhere |= part.elsewhere
-    outline.unconfirmed |= part.unconfirmed
     for job in part.jobs:
         for other in [o for o in outline.jobs if o.moment == job.moment]:
             if other.indexes == job.indexes or (other.earlier and {*other.indexes} < {*job.indexes}):
@@ -262,7 +263,7 @@ def _reconcile(build: Compilation, outline: Outline, focus: Sequence[Sentence], 
                 Job(_sentences(build, [index]), tools=read_tools(named or [], build.shape)[0])
             )
         elif index not in audit.seen:
-            outline.unconfirmed.add(index)
+            outline.failed[index] = UNCONFIRMED
     for position, job in enumerate(outline.jobs):
         bearing = {index for index, others in audit.alters.items() if {*others} & {*job.indexes}}
         uses = bearing.union(sentence.index for sentence in job.uses)

@@ -9,6 +9,7 @@ from codeguard import _sandbox
 from codeguard._analysis.probes import as_json
 from codeguard._compiler import checks
 from codeguard._compiler.compilation import Compilation, Job
+from codeguard._compiler.headings import is_plain_title
 from codeguard._compiler.outline import Outline
 from codeguard._compiler.pipeline import check_pinned, compile_policy, writers_for
 from codeguard._compiler.prompting import render
@@ -50,8 +51,9 @@ def write_rules(
     before = model.usage
     rules, failures = check_pinned(build)
     # The whole policy is one rule, as in the paper, and a second one if some of it is in shadow.
-    by_shadow = groupby(sorted(build.open_sentences, key=lambda s: s.shadow), lambda s: s.shadow)
-    outline = Outline([Job(tuple(sentences)) for _, sentences in by_shadow])
+    sentences = [*build.open_sentences, *(s for s in build.open_headings if not is_plain_title(s))]
+    by_shadow = groupby(sorted(sentences, key=lambda s: (s.shadow, s.index)), lambda s: s.shadow)
+    outline = Outline([Job(tuple(group)) for _, group in by_shadow])
     for writer in writers_for(build, outline, rules):
         rule, faults = _write(writer, parse_action(action), context, history)
         if faults:

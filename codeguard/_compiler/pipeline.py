@@ -8,12 +8,12 @@ from codeguard._analysis.probes import Probe, record
 from codeguard._compiler import checks, small
 from codeguard._compiler.compilation import Compilation
 from codeguard._compiler.crosscheck import conclude, cross_check
-from codeguard._compiler.headings import doubt_unread
-from codeguard._compiler.outline import Outline, introduces, make_outline
+from codeguard._compiler.headings import UNREAD_TITLE, is_plain_title
+from codeguard._compiler.outline import UNCONFIRMED, Outline, introduces, make_outline
 from codeguard._compiler.reuse import carried_over, rule_key, sentence_keys
 from codeguard._compiler.writing import REPAIRS, Writer
 from codeguard._core.errors import ModelError
-from codeguard._core.rules import CompiledPolicy, Outcome, Rule, Shape, Usage
+from codeguard._core.rules import CompiledPolicy, Moment, Outcome, Rule, Shape, Usage
 from codeguard._core.toolbox import Toolbox
 from codeguard._models import Model
 from codeguard._policy import Policy, pinned_rules, rule_id
@@ -23,7 +23,11 @@ if TYPE_CHECKING:
 
 _WAIVE = "Reword it, or end it with {waive: reason} to leave it unenforced."
 # A waiver on a heading would cover its whole section.
-_RETITLE = "Make the heading a plain title, and state the demand in a sentence under it."
+_RETITLE = (
+    "Make the heading a plain title, and state the demand in a sentence under it. "
+    "If it demands nothing, end it with {title}."
+)
+_RETRY = "Compile again, or end it with {waive: reason}."
 _PIN = "Reword it, add an example, use a larger model, or pin its code in a ```python check block."
 
 
@@ -37,13 +41,16 @@ def compile_policy(
     neighbours: int = 3,
     previous: CompiledPolicy | None = None,
     progress: Callable[[str], None] | None = None,
+    moment: Moment | None = None,
 ) -> CompiledPolicy:
     """Compile what `previous` does not already settle. Rules that fail are listed, and not raised.
+
+    With `moment`, the model is told when the rules run, and is not left to guess.
 
     Raises:
         ModelError: The model is needed and cannot be reached.
     """
-    build = Compilation(policy, shape, model, toolboxes, memory, neighbours, progress)
+    build = Compilation(policy, shape, model, toolboxes, memory, neighbours, progress, moment)
     pinned, failures = check_pinned(build)
     outline, writers, written = Outline(), [], []
     usage = Usage()
@@ -55,10 +62,9 @@ def compile_policy(
         written = (_with_small_model if model.small else _with_large_model)(build, writers, pinned)
         usage = build.spent(before)
     _account(outline, writers)
-    written = _flag_unconfirmed(build, outline, written)
     rules = sorted([*pinned, *written], key=lambda rule: rule.sentences)
     if not build.open_sentences or model.small:
-        rules = doubt_unread(build, rules, {*outline.background, *outline.covered()})
+        _fail_unread_headings(build, outline)
     failures += _sentence_failures(build, outline, writers)
     if not failures:
         failures = list(_example_failures(build, rules))
@@ -105,16 +111,27 @@ def _with_large_model(build: Compilation, writers: list[Writer], pinned: Sequenc
     def finish(writer: Writer) -> Rule:
         opinion = cross_check(writer)
         assert writer.version
-        flags, entries = conclude(build, writer.version, opinion)
+        flags, readings, entries = conclude(build, writer.version, opinion)
         build.say(f"{writer.rule_id}: {'flagged' if flags else 'checked'}")
         entries |= {"repairs": writer.repairs, "toolboxes": [box.name for box in build.offered(writer.job)]}
-        return _recorded(writer, opinion.probes, flags, entries)
+        rule = _recorded(writer, opinion.probes, flags, entries)
+        if readings or not flags:
+            return replace(rule, other_readings=readings)
+        return _stopping(rule)
 
     build.each(Writer.write, writers)
     done = [writer for writer in writers if writer.version]
     if len(done) == len(writers):
         _meet_examples(build, done, pinned)
     return build.each(finish, done)
+
+
+def _stopping(rule: Rule) -> Rule:
+    """A rule in doubt stops its calls, and so must reach those of the tools that it may have left out."""
+    if rule.tools is None or not rule.checks.get("left_out"):
+        return rule
+    tools = (*rule.tools, *rule.checks["left_out"])
+    return replace(rule, tools=tools, checks={**rule.checks, "written_for": list(rule.tools)})
 
 
 def _with_small_model(build: Compilation, writers: list[Writer], pinned: Sequence[Rule]) -> list[Rule]:
@@ -157,7 +174,7 @@ def _recorded(
         "uses": [sentence.index for sentence in writer.job.uses],
         **record(probes),
     }
-    kept = {key: value for key, value in entries.items() if value not in ("", [])}
+    kept = {key: value for key, value in entries.items() if value not in ("", [], None)}
     return replace(rule, key=rule_key(writer.build, writer.job, rule), checks=kept, flags=flags)
 
 
@@ -172,20 +189,12 @@ def _account(outline: Outline, writers: Sequence[Writer]) -> None:
             outline.elsewhere.update(writer.job.indexes)
 
 
-def _flag_unconfirmed(build: Compilation, outline: Outline, written: list[Rule]) -> list[Rule]:
-    """Only a rule can carry a flag. With no rule to carry it, the doubt is a failure."""
-    if not outline.unconfirmed:
-        return written
-    if not written:
-        outline.failed |= dict.fromkeys(
-            outline.unconfirmed, "no second reading confirmed that it is background"
-        )
-        return written
-    doubted = [build.policy.sentences[index] for index in sorted(outline.unconfirmed)]
-    lines = ", ".join(dict.fromkeys(str(sentence.line) for sentence in doubted))
-    waive = "" if any(sentence.kind == "heading" for sentence in doubted) else ", or waive it"
-    flag = f"no second reading confirmed the background on line {lines}; compile again{waive}"
-    return [replace(written[0], flags=(*written[0].flags, flag)), *written[1:]]
+def _fail_unread_headings(build: Compilation, outline: Outline) -> None:
+    """Where no model reads the headings, only a plain title may go unenforced."""
+    read = {*outline.background, *outline.covered()}
+    for heading in build.open_headings:
+        if heading.index not in read and not is_plain_title(heading):
+            outline.failed[heading.index] = "this heading may be a rule, and no model has read it"
 
 
 def _sentence_failures(build: Compilation, outline: Outline, writers: Sequence[Writer]) -> list[str]:
@@ -202,6 +211,7 @@ def _sentence_failures(build: Compilation, outline: Outline, writers: Sequence[W
             cause, cure = f"cannot be enforced: {reason}", _WAIVE
         else:
             cause, cure = f"did not compile: {outline.failed[index].rstrip('.')}", _PIN
+            cure = _RETRY if outline.failed[index] == UNCONFIRMED else cure
         cure = _RETITLE if sentence.kind == "heading" else cure
         failures[f"{build.place(lines[0], name)}{span} {cause}. {cure}"] = None
     return list(failures)
@@ -225,7 +235,9 @@ def _outcomes(build: Compilation, outline: Outline, rules: Sequence[Rule]) -> It
     for sentence, key in zip(sentences, keys, strict=True):
         index = sentence.index
         if sentence.kind == "heading" and index not in demanding:
-            yield Outcome(index, "background", "a heading", key if index in outline.background else "")
+            read = index in outline.background
+            unread = not read and sentence in build.open_headings
+            yield Outcome(index, "background", UNREAD_TITLE if unread else "a heading", key if read else "")
         elif sentence.waiver:
             yield Outcome(index, "waived", sentence.waiver, key)
         elif index in outline.unenforceable:
@@ -239,5 +251,4 @@ def _outcomes(build: Compilation, outline: Outline, rules: Sequence[Rule]) -> It
             yield Outcome(index, "background", "it concerns none of the tools seen so far")
         else:
             reason = f'rule "{users[index]}" relies on it' if index in users else ""
-            key = "" if index in outline.unconfirmed else key
             yield Outcome(index, "background", reason or outline.background.get(index, ""), key)

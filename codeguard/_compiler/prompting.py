@@ -1,11 +1,11 @@
 """Renders the prompts, which are the jinja2 templates in prompts/."""
 
-import hashlib
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from codeguard._analysis import schemas
+from codeguard._core.hashing import digest
 
 if TYPE_CHECKING:
     import jinja2
@@ -20,10 +20,8 @@ def prompts_hash() -> str:
     """Changes whenever a prompt does."""
     from codeguard._sandbox import LANGUAGE
 
-    digest = hashlib.sha256(LANGUAGE.encode())
-    for path in sorted([*_FOLDER.glob("prompts/*.*"), *_FOLDER.glob("narrow/prompts/*.*")]):
-        digest.update(path.read_text(encoding="utf-8").encode())
-    return digest.hexdigest()[:32]
+    paths = sorted([*_FOLDER.glob("prompts/*.*"), *_FOLDER.glob("narrow/prompts/*.*")])
+    return digest([LANGUAGE, *(path.read_text(encoding="utf-8") for path in paths)])
 
 
 def render(name: str, /, **values: Any) -> list[dict[str, str]]:

@@ -1,13 +1,13 @@
 """What an earlier compile settled, and how to tell that it still holds."""
 
-import hashlib
-import json
 import re
 from collections import Counter
+from dataclasses import replace
 from typing import Any
 
 from codeguard._analysis.fields import governed
 from codeguard._compiler.compilation import Compilation, Job
+from codeguard._core.hashing import digest
 from codeguard._core.rules import CompiledPolicy, Rule
 
 
@@ -25,10 +25,10 @@ def sentence_keys(build: Compilation) -> list[str]:
             sections[index].append(sentence.text.split())
     keys = []
     for sentence in sentences:
-        words = _hash([sentences[index].text.split() for index in (*sentence.under, sentence.index)])
+        words = _key([sentences[index].text.split() for index in (*sentence.under, sentence.index)])
         seen[words] += 1
         keys.append(
-            _hash([words, seen[words], names, build.shape.inferred, *sections.get(sentence.index, ())])
+            _key([words, seen[words], names, build.shape.inferred, *sections.get(sentence.index, ())])
         )
     return keys
 
@@ -46,7 +46,7 @@ def rule_key(build: Compilation, job: Job, rule: Rule) -> str:
     }
     view = build.view(job)
     wording = [str(view[part]).split() for part in ("text", "headings", "uses")]
-    return _hash([wording, tools, build.shape.context, build.shape.state, functions])
+    return _key([wording, tools, build.shape.context, build.shape.state, functions])
 
 
 def carried_over(build: Compilation, previous: CompiledPolicy | None) -> tuple[list[Job], dict[int, str]]:
@@ -62,7 +62,7 @@ def carried_over(build: Compilation, previous: CompiledPolicy | None) -> tuple[l
         o.sentence: build.policy.sentences[index_of[o.key]] for o in previous.outcomes if o.key in index_of
     }
     still_open = {*build.open_sentences, *build.open_headings}
-    written = [rule for rule in previous.rules if rule.model != "pinned"]
+    written = [_as_written(rule) for rule in previous.rules if rule.model != "pinned"]
     unsettled = {o.sentence for o in previous.outcomes if o.status in ("failed", "unenforceable")}
 
     def intact(rule: Rule) -> bool:
@@ -98,5 +98,12 @@ def carried_over(build: Compilation, previous: CompiledPolicy | None) -> tuple[l
     return jobs, background
 
 
-def _hash(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:16]
+def _as_written(rule: Rule) -> Rule:
+    """The rule without the tools that it was given only to stop their calls while it is flagged."""
+    checks = dict(rule.checks)
+    tools = checks.pop("written_for", None)
+    return rule if tools is None else replace(rule, tools=tuple(tools), checks=checks)
+
+
+def _key(value: Any) -> str:
+    return digest(value, 16)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from codeguard import _sandbox
 from codeguard._analysis.boundaries import derive
+from codeguard._analysis.code import parsed
 from codeguard._analysis.probes import Probe, recorded
 from codeguard._compiler import checks
 from codeguard._compiler.checks import Trial
@@ -210,7 +211,7 @@ class Writer:
         probes = derive(rule, build.shape, engine.run_case)
         crashes = [probe.case for probe in probes if probe.decision == "error"]
         version = Version(rule, trials, probes, said.said("unchecked"))
-        can_object = _sandbox.can_object(rule.code)
+        can_object = parsed(rule.code).can_object
         if crashes and not checks.uses_live_data(build, rule):
             if can_object:
                 self._shaky = version

@@ -17,8 +17,6 @@ PARAMETERS: Mapping[Moment, tuple[str, ...]] = {
 
 # Stands for the tool of an action that names none. Every rule governs it.
 ANY_TOOL = "*"
-# The title that the gate puts above a sentence about state. It is ours, so no model is asked what it demands.
-STATE_TITLE = "What the state and the receipts must show after the run"
 
 
 @dataclass(frozen=True)
@@ -87,6 +85,8 @@ class Sentence:
     pin: Pin | None = None
     # The number of its list item, such as "3." or "(a)", which other sentences may cite.
     label: str = ""
+    # A heading of which the owner says that it demands nothing.
+    title: bool = False
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from codeguard._core.errors import PolicyError
 
-_FORMS = "The marks are {#its-id}, {waive: reason} and {shadow}. Put other braces in `backticks`."
+_FORMS = "The marks are {#its-id}, {waive: reason}, {shadow} and {title}. Put other braces in `backticks`."
 _CLOSERS = "\"'\u201d\u2019\xbb)*_\u300d"
 _STOPS = ".!?\u3002\uff01\uff1f\u0964\u061f"
 _TOKEN = re.compile(
@@ -36,6 +36,7 @@ class Piece:
     id: str | None = None
     waiver: str | None = None
     shadow: bool = False
+    title: bool = False
 
 
 def read_pieces(text: str, name: str, line: int, *, whole: bool = False) -> list[Piece]:
@@ -109,6 +110,8 @@ def _is_mark(text: str, token: re.Match[str]) -> bool:
     inside = token[0][1:-1].strip()
     word = re.match(r"#|[A-Za-z]*", inside)
     assert word
+    if inside == "title" and not _next_character(text, token.end()):
+        return text[: token.start()].endswith(" ")
     if word[0] == "#" or word[0].lower() in ("waive", "shadow"):
         return True
     if not word[0]:
@@ -133,5 +136,7 @@ def _apply(mark: str, piece: Piece, where: str) -> None:
         piece.waiver = found[1]
     elif inside == "shadow":
         piece.shadow = True
+    elif inside == "title":
+        piece.title = True
     else:
         raise PolicyError(f"{where}: {mark} is not a mark. {_FORMS}")

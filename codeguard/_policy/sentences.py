@@ -50,6 +50,7 @@ def read_sentences(text: str, name: str, first_line: int = 1) -> tuple[Sentence,
                     else "",
                     waiver=piece.waiver or (parent.waiver if parent else None),
                     shadow=piece.shadow or bool(parent and parent.shadow),
+                    title=piece.title,
                 )
             )
         outline.leave(block, sentences[-1])

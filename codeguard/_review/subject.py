@@ -32,8 +32,9 @@ class Subject:
         return Shape(tools, context, inferred=not policy.tools, state=policy.state_schema)
 
     def engine(self, rules: Sequence[Rule]) -> Engine:
-        """As in a guard, only what the policy declares is validated."""
-        return engine_of(self.policy, rules, self.toolboxes)
+        """Only what the policy declares is validated. A flagged rule gives its code's answer."""
+        unflagged = [replace(rule, flags=(), other_readings=()) for rule in rules]
+        return engine_of(self.policy, unflagged, self.toolboxes)
 
     @cached_property
     def _whole(self) -> Engine:

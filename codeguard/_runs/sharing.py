@@ -1,11 +1,11 @@
 """What a policy's limits across runs need to have kept, read from its rules' code."""
 
-import ast
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
+from codeguard._analysis.code import parsed
 from codeguard._core.history_index import read_path
 from codeguard._core.rules import Rule
 from codeguard._core.values import jsonable
@@ -39,16 +39,10 @@ def needs_of(rules: Iterable[Rule]) -> Needs:
 
 @lru_cache(maxsize=1024)
 def _needs(code: str) -> Needs:
-    nodes = list(ast.walk(ast.parse(code)))
-    texts = (node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str))
-    paths = frozenset(text.removeprefix("context.") for text in texts if text.startswith("context."))
-    calls = {node.func: node for node in nodes if isinstance(node, ast.Call)}
-    tools: set[str] = set()
-    for node in nodes:
-        if isinstance(node, ast.Name) and node.id.endswith(_SUFFIX):
-            try:
-                named = ast.literal_eval(calls[node].args[1])
-                tools.update([named] if isinstance(named, str) else named)
-            except (LookupError, TypeError, ValueError):
-                return Needs(None, paths)  # The names are not written out, so any tool may be meant.
-    return Needs(frozenset(tools), paths)
+    read = parsed(code)
+    paths = frozenset(text.removeprefix("context.") for text in read.strings if text.startswith("context."))
+    tools = [
+        tool for name in read.names if name.endswith(_SUFFIX) for tool in read.passed_to(name, 1, "tools")
+    ]
+    # Where the names are not written out, any tool may be meant.
+    return Needs(None if None in tools else frozenset(filter(None, tools)), paths)

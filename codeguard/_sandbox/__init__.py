@@ -5,6 +5,6 @@ syntax refuses, rewrite guards, load binds, evaluate runs; pool and worker do th
 
 from codeguard._sandbox.language import LANGUAGE
 from codeguard._sandbox.load import problems
-from codeguard._sandbox.syntax import can_object, moment_of
+from codeguard._sandbox.syntax import moment_of
 
-__all__ = ["LANGUAGE", "can_object", "moment_of", "problems"]
+__all__ = ["LANGUAGE", "moment_of", "problems"]

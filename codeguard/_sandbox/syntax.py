@@ -60,11 +60,6 @@ def moment_of(code: str) -> Moment:
     return next((moment for moment in PARAMETERS if moment in names), "check")
 
 
-def can_object(code: str) -> bool:
-    """Whether sound code names any answer at all. A stub, or a reply that was cut short, may not."""
-    return any(isinstance(node, ast.Name) and node.id in ANSWERS for node in ast.walk(parse(code)))
-
-
 def faults(tree: ast.Module, functions: Collection[str]) -> list[str]:
     """Every fault of a parsed program, each with its line and a way forward."""
     nodes: list[tuple[ast.AST, ast.AST, int]] = []

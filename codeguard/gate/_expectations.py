@@ -12,7 +12,7 @@ from pathlib import Path
 
 from codeguard._core.errors import CodeguardError, CompileError
 from codeguard._core.hashing import digest
-from codeguard._core.rules import STATE_TITLE, CompiledPolicy, Rule, Shape
+from codeguard._core.rules import CompiledPolicy, Rule, Shape
 from codeguard._files.paths import write_atomically
 from codeguard._files.text import read_text
 from codeguard._guard import Guard
@@ -84,21 +84,27 @@ def _key(expectation: Expectation, shape: Shape) -> str:
 
 
 def _compile(expectation: Expectation, shape: Shape, guard: Guard) -> list[Rule]:
+    from codeguard._compiler import compile_policy
+    from codeguard._compiler.memory import open_memory
+
     policy = Policy(
-        f"# {STATE_TITLE}\n\n{expectation.text}",
+        expectation.text,
         tools=shape.tools,
         context_schema=shape.context,
         state_schema=shape.state,
         toolboxes=["state"],
     )
-    try:
-        compiled = guard.load(policy).loader.compiled(recheck=True)
-    except CompileError as error:
+    toolboxes = load_toolboxes(["state"])
+    memory = open_memory(None, toolboxes)
+    compiled = compile_policy(
+        policy, shape, model=guard.model, toolboxes=toolboxes, memory=memory, moment="after"
+    )
+    if compiled.failures:
         # Their places and their advice are those of a policy file.
         causes = [
-            re.sub(r'^policy(:\d+)?: (rule "[^"]*" )?| Reword it,.*', "", text) for text in error.failures
+            re.sub(r'^policy(:\d+)?: (rule "[^"]*" )?| Reword it,.*', "", text) for text in compiled.failures
         ]
-        raise CompileError(f"{' '.join(causes)} {_CURE}") from None
+        raise CompileError(f"{' '.join(causes)} {_CURE}")
     if flags := [flag for rule in compiled.rules for flag in rule.flags]:
         raise CompileError(f"its code is in doubt: {flags[0].partition('; add ')[0]}. {_CURE}")
     if not compiled.rules or any(rule.moment != "after" or rule.shadow for rule in compiled.rules):

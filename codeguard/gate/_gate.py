@@ -11,6 +11,7 @@ from fnmatch import fnmatchcase
 from importlib.metadata import version
 from typing import Any
 
+from codeguard._analysis.state_names import named_in
 from codeguard._core.errors import CodeguardError, PolicyError
 from codeguard._core.hashing import digest
 from codeguard._core.rules import Rule, Shape, Tool
@@ -23,7 +24,6 @@ from codeguard._models import ModelSpec, resolve_model
 from codeguard._policy import Policy, parse_tools
 from codeguard._runs import Run
 from codeguard._state import Snapshot
-from codeguard._state.names import named_in
 from codeguard.gate._cases import GateCase, Suite
 from codeguard.gate._conditions import DISCLOSURE, NEED_POLICY, choose_conditions
 from codeguard.gate._executor import Code

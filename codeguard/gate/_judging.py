@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from codeguard._analysis.state_names import require_tables
 from codeguard._core.errors import MalformedError
 from codeguard._core.history import History, Step
 from codeguard._core.rules import Rule
@@ -13,7 +14,6 @@ from codeguard._core.verdict import Verdict
 from codeguard._runs.claims import unconfirmed_claims
 from codeguard._runtime import Engine
 from codeguard._state import Snapshot, compare
-from codeguard._state.names import require_tables
 from codeguard.gate._cases import Expectation, GateCase
 from codeguard.gate._playing import Played
 from codeguard.gate._result import TrialResult

@@ -115,7 +115,7 @@ def test_an_ignored_name_is_reported_and_put_to_the_second_reader():
 
 
 def test_a_part_that_the_model_leaves_out_is_reported():
-    model = Roles(plan=PLAN, code=f"Unchecked: saying sorry\n```python\n{GOOD}```", label=reader())
+    model = Roles(plan=PLAN, code=f"Unchecked: saying sorry\n```python\n{GOOD}```", label=reader(aside=True))
     assert compiled(model).rules[0].checks["warnings"] == ["it leaves this unchecked: saying sorry"]
 
 
@@ -138,8 +138,8 @@ def was_refunded(order_id: str) -> bool:
     return order_id == "old"
 
 
-@pytest.mark.parametrize(("status", "flagged"), [("ok", False), ("pending", True)])
-def test_a_live_rule_is_not_blamed_for_earlier_calls_that_the_reader_invented(status, flagged):
+@pytest.mark.parametrize("status", ["ok", "pending"])
+def test_a_live_rule_that_allows_what_the_reader_refuses_stops_until_an_example_shows_it_refusing(status):
     again = {"action": call(5), "history": [{**call(5), "status": status}], "expect": "deny"}
     model = Roles(
         plan=PLAN,
@@ -147,8 +147,11 @@ def test_a_live_rule_is_not_blamed_for_earlier_calls_that_the_reader_invented(st
         label=reader(lambda case: "unsure", cases=[again]),
     )
     (rule,) = compiled(model, "Never refund an order twice.", toolboxes=[was_refunded]).rules
-    assert bool(rule.flags) == flagged
-    assert any("earlier calls" in warning for warning in rule.checks.get("warnings", ())) != flagged
+    assert rule.flags and not rule.other_readings
+    answer = {"function": "was_refunded", "args": ["A"], "result": True}
+    settings = {"toolboxes": [was_refunded], "examples": [{**example(5, "deny"), "calls": [answer]}]}
+    (rule,) = compiled(model, "Never refund an order twice.", **settings).rules
+    assert bool(rule.flags) == (status == "pending")
 
 
 @pytest.mark.parametrize(("expect", "flagged"), [("deny", False), ("allow", True)])
@@ -160,3 +163,34 @@ def test_a_live_rule_may_ask_about_a_made_up_id_that_the_reader_would_deny(expec
     )
     (rule,) = compiled(model, "Reverse only refunds on record.", toolboxes=[was_refunded]).rules
     assert bool(rule.flags) == flagged
+
+
+@pytest.mark.parametrize("answer", [{}, {"aside": False}])
+def test_a_part_that_is_left_out_stops_the_rule_unless_the_reader_agrees(answer):
+    model = Roles(plan=PLAN, code=f"Unchecked: frozen accounts\n```python\n{GOOD}```", label=reader(**answer))
+    (rule,) = compiled(model).rules
+    assert "frozen accounts" in rule.flags[0] and not rule.other_readings
+
+
+@pytest.mark.parametrize("wrong", [5000, 50000])
+@pytest.mark.parametrize("examples", [[], [example(100, "allow"), example(60000, "deny")]])
+def test_with_no_cross_check_the_number_in_the_text_is_another_reading(wrong, examples):
+    (rule,) = compiled(Roles(plan=PLAN, code=over(wrong)), examples=examples).rules
+    assert rule.flags and "> 500:" in rule.other_readings[0]
+
+
+def test_with_no_cross_check_code_that_drops_a_name_stops_and_whole_code_runs():
+    (dropped,) = compiled(Roles(plan=PLAN, code=GOOD), "Never refund more than $500, or to Mallory.").rules
+    (whole,) = compiled(Roles(plan=PLAN, code=GOOD)).rules
+    assert dropped.flags and (dropped.other_readings, whole.other_readings) == ((), (whole.code,))
+
+
+def test_a_rule_that_may_have_left_out_a_tool_reaches_it_while_it_is_flagged():
+    model = Roles(plan=PLAN, code=GOOD, label=reader(tools=["refund", "charge"]))
+    first = compiled(model, tools=(REFUND, CHARGE))
+    for (rule,) in (first.rules, compiled(model, tools=(REFUND, CHARGE), previous=first).rules):
+        assert rule.flags and (rule.tools, rule.other_readings) == (("refund", "charge"), ())
+    settled = compiled(
+        model, tools=(REFUND, CHARGE), previous=first, examples=[example(900, "allow", "charge")]
+    )
+    assert (settled.rules[0].tools, settled.rules[0].flags) == (("refund",), ())

@@ -77,10 +77,11 @@ def test_an_exception_filed_as_background_reaches_its_rule():
     assert ["Gold members are exempt." in prompt for prompt in writer.asked["code"]] == [True, False]
 
 
-def test_background_that_nothing_confirmed_flags_the_policy_until_it_is_confirmed():
+def test_background_that_nothing_confirmed_fails_the_policy_until_it_is_confirmed():
     first = build(model(audit=None))
-    assert "background on line 3" in first.rules[0].flags[0]
-    assert not any(r.flags for r in build(model(code=None), previous=first).rules)
+    assert ":3: " in first.failures[0] and "no second reading confirmed" in first.failures[0]
+    again = build(model(code=None), previous=first)
+    assert not again.failures and not any(rule.flags for rule in again.rules)
 
 
 def test_a_policy_that_is_all_background_is_an_error():

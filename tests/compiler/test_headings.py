@@ -42,10 +42,11 @@ def test_a_heading_is_read_again_once_the_sentence_that_repeated_it_is_gone():
 
 
 @pytest.mark.parametrize("answer", ["It is a heading.", {"titles": [1]}])
-def test_a_heading_with_no_answer_is_flagged_until_it_has_one(answer):
+def test_a_heading_with_no_answer_fails_until_it_has_one(answer):
     first = build(model(headings=answer))
-    assert first.rules[0].flags == ("no second reading confirmed the background on line 1; compile again",)
-    assert build(model(), previous=first).rules[0].flags == ()
+    assert "did not say whether this heading demands anything" in first.failures[0]
+    again = build(model(), previous=first)
+    assert (again.failures, again.rules[0].flags) == ((), ())
 
 
 def test_a_model_that_fails_on_the_headings_ends_the_compile():
@@ -64,12 +65,31 @@ def test_a_heading_that_cannot_be_enforced_fails_with_no_advice_to_waive_its_sec
     assert "needs the date. Make the heading a plain title" in failure and "waive" not in failure
 
 
+def pinned_under(heading, writer):
+    return build(writer, f"# {heading}\n\nCap charges.\n\n```python check charge\n{over(900)}```\n")
+
+
 @pytest.mark.parametrize(
-    ("heading", "doubted"),
-    [("Never refund more than $500", True), ("Customers under 18", True), ("3. No-show fees", False)],
+    "heading",
+    [
+        "Never refund more than $500",
+        "Customers under 18",
+        "Refunds require approval",
+        "Large refunds go to a manager",
+        "Erstattungen gehen immer an die Leitung",
+        "退款由经理批准",
+    ],
 )
-def test_pinned_code_needs_no_model_and_warns_of_a_heading_that_sounds_like_a_rule(heading, doubted):
+def test_a_heading_that_no_model_reads_fails_until_it_is_marked_as_a_title(heading):
+    (failure,) = pinned_under(heading, Roles()).failures
+    assert failure.startswith("policy:1:") and "{title}" in failure
+    marked = pinned_under(f"{heading} {{title}}", Roles())
+    assert (marked.failures, len(marked.rules)) == ((), 1)
+
+
+@pytest.mark.parametrize("heading", ["Refunds", "3. No-show fees", "A pet shop's assistant", "退款政策"])
+def test_a_plain_title_needs_no_model_and_is_listed_as_unread(heading):
     writer = Roles()
-    (rule,) = build(writer, f"# {heading}\n\nCap charges.\n\n```python check charge\n{over(900)}```\n").rules
-    assert (writer.usage.calls, rule.flags) == (0, ())
-    assert any(heading in warning for warning in rule.checks.get("warnings", ())) == doubted
+    result = pinned_under(heading, writer)
+    assert (writer.usage.calls, result.failures, result.rules[0].flags) == (0, (), ())
+    assert "no model read" in result.outcomes[0].reason

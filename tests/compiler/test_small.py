@@ -65,8 +65,8 @@ def test_a_draft_that_never_fires_is_flagged(small):
     assert "never objected" in compiled(small).rules[0].flags[0]
 
 
-@pytest.mark.parametrize(("heading", "flags"), [("What the agent must never do", 1), ("Refunds", 0)])
-def test_a_heading_that_may_change_the_rules_under_it_is_flagged(small, heading, flags):
+@pytest.mark.parametrize(("heading", "failures"), [("What the agent must never do", 1), ("Refunds", 0)])
+def test_a_heading_that_may_change_the_rules_under_it_fails(small, heading, failures):
     first = compiled(small, f"## {heading}\n\n- Refund more than $500.\n")
     again = compiled(small, f"## {heading}\n\n- Refund more than $500.\n", previous=first)
-    assert [len(result.rules[0].flags) for result in (first, again)] == [flags, flags]
+    assert [len(result.failures) for result in (first, again)] == [failures, failures]

@@ -163,7 +163,7 @@ def test_markup_in_a_policy_stays_text_in_the_browser(cli, browser):
     Path("p.md").write_text(
         f"---\ntools: [{{name: say, properties: {{text: {{enum: [{quoted}, ok]}}}}, required: [text]}}]\n"
         f"examples: [{{action: {{tool: say, args: {{text: {quoted}}}}}, expect: deny, why: {quoted}}}]\n---\n"
-        f"# Title {markup}\n\nNever say **{markup}** or `{markup}`\n```python check\n"
+        f"# Title {markup} {{title}}\n\nNever say **{markup}** or `{markup}`\n```python check\n"
         f"def check(action, context, history):\n    if action.args['text'] == {quoted}:\n"
         f"        return deny('no')\n```\n\n| {markup} | b |\n|---|---|\n{{waive: {markup}}}\n"
     )

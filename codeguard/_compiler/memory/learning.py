@@ -1,16 +1,16 @@
 """Which compiled rules have earned a place in memory."""
 
-import ast
-import hashlib
 import json
 import logging
 import re
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from codeguard._analysis.code import parsed
 from codeguard._compiler.memory.example import Example
 from codeguard._compiler.memory.retrieval import ALWAYS_LOADED, Memory
 from codeguard._core.errors import StoreError
+from codeguard._core.hashing import digest
 from codeguard._core.rules import Case, Rule, Shape
 
 if TYPE_CHECKING:
@@ -87,14 +87,14 @@ def _said(rule: Rule, verdict: "Verdict") -> set[str]:
 def _example(
     rule: Rule, shape: Shape | None, cases: tuple[Case, ...], toolboxes: Sequence["Toolbox"]
 ) -> Example:
-    names = {node.id for node in ast.walk(ast.parse(rule.code)) if isinstance(node, ast.Name)}
+    names = parsed(rule.code).names
     needed = [box.name for box in toolboxes if box.name not in ALWAYS_LOADED and names & box.functions.keys()]
     tools = tuple(tool for tool in (shape.tools if shape else ()) if tool.name in (rule.tools or [tool.name]))
     # The code is no part of the id, so that a corrected rule replaces its older self.
     identity = json.dumps([rule.text, rule.moment, [tool.name for tool in tools]])
     words = "-".join(re.findall("[a-z0-9]+", rule.id.lower()))[:40].strip("-") or "rule"
     return Example(
-        id=f"{words}-{hashlib.sha256(identity.encode()).hexdigest()[:8]}",
+        id=f"{words}-{digest(identity, 8)}",
         policy=rule.text,
         plan=rule.plan,
         code=rule.code,
