@@ -17,6 +17,7 @@ from codeguard._cli._common import (
     model_option,
     print_json,
     progress,
+    say,
 )
 from codeguard._core.escaping import one_line
 from codeguard._core.verdict import describe
