@@ -12,7 +12,7 @@ from typing import Any
 from codeguard._core.errors import MalformedError
 from codeguard._core.history import Step, instant
 from codeguard._core.results import parse_result
-from codeguard._core.values import simplify
+from codeguard._core.values import normal, simplify
 
 # Wide enough that amounts within _LARGEST_EXPONENT add without rounding.
 _EXACT = Context(prec=1000)
@@ -70,7 +70,7 @@ def comparable(value: Any) -> Hashable:
         return frozenset((key, comparable(item)) for key, item in value.items())
     if isinstance(value, list | tuple):
         return tuple(map(comparable, value))
-    return value if value is None else str(value)
+    return value if value is None else normal(str(value))
 
 
 def _number(value: Any) -> Decimal | None:
@@ -219,12 +219,25 @@ class Indexes:
         while index.size < len(self._steps):
             index.add(index.size, self._steps[index.size])
             index.size += 1
-        # A step whose context was not kept may be anyone's, so every limit counts it.
+        wanted = tuple([comparable(where[path]) for path in paths])
+        # A step whose context was not kept may be anyone's, and one with no outcome yet may have any result:
+        # every limit counts those.
         choices = [
-            {comparable(where[path]), *([None] if unknown_matches and path.startswith("context.") else [])}
-            for path in paths
+            {value, None}
+            if unknown_matches and (path == "result" or path.startswith(("context.", "result.")))
+            else (value,)
+            for path, value in zip(paths, wanted, strict=True)
         ]
         for values in product(*choices):
+            unsettled = values != wanted and any(
+                path.partition(".")[0] != "context"
+                for path, a, b in zip(paths, values, wanted, strict=True)
+                if a != b
+            )
             for (tool, status), group in index.groups.get(values, {}).items():
-                if status in statuses and (tools is None or tool in tools):
+                if (
+                    status in statuses
+                    and (tools is None or tool in tools)
+                    and not (unsettled and status in ("ok", "failed"))
+                ):
                     yield group

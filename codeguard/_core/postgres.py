@@ -3,7 +3,8 @@
 import re
 import socket
 import threading
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -34,27 +35,34 @@ def connect(url: str, **options: Any) -> Any:
 
 
 @contextmanager
-def deadline(connection: Any, seconds: float) -> Iterator[None]:
-    """Cut the connection if the block takes longer. A stalled server keeps no time-out of its own."""
-    late = threading.Event()
+def deadline(connection: Any, seconds: float) -> Iterator[Callable[[], None]]:
+    """Cut the connection if the block takes longer: a stalled server keeps no time-out of its own.
 
-    def cut() -> None:
-        late.set()
-        with suppress(OSError):
-            line.shutdown(socket.SHUT_RDWR)
+    It gives a function that starts the time afresh.
+    """
+    done, until = threading.Event(), time.monotonic() + seconds
+
+    def renew() -> None:
+        nonlocal until
+        until = time.monotonic() + seconds
+
+    def watch() -> None:
+        while not done.wait(until - time.monotonic()):
+            if time.monotonic() >= until:
+                with suppress(OSError):
+                    line.shutdown(socket.SHUT_RDWR)
+                return
 
     with socket.socket(fileno=socket.dup(connection.fileno())) as line:
-        timer = threading.Timer(seconds, cut)
-        timer.daemon = True
-        timer.start()
+        threading.Thread(target=watch, daemon=True).start()
         try:
-            yield
+            yield renew
         except Exception:
-            if late.is_set():
+            if time.monotonic() >= until:
                 raise too_late("PostgreSQL", seconds) from None
             raise
         finally:
-            timer.cancel()
+            done.set()
 
 
 def too_late(what: str, seconds: object) -> StoreError:

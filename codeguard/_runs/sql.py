@@ -76,7 +76,7 @@ class _SqlStore(Store):
     def _connect(self) -> Any:
         """A connection that commits each statement, on which `_prepare` has run."""
 
-    def _deadline(self, connection: Any) -> AbstractContextManager[None]:
+    def _deadline(self, connection: Any) -> AbstractContextManager[object]:
         return nullcontext()
 
     def _key(self, name: str) -> str:
@@ -314,7 +314,7 @@ class PostgresStore(_SqlStore):
         super().__init__()
         self._url = url
 
-    def _deadline(self, connection: Any) -> AbstractContextManager[None]:
+    def _deadline(self, connection: Any) -> AbstractContextManager[object]:
         return postgres.deadline(connection, _WAIT_SECONDS)
 
     def _key(self, name: str) -> str:

@@ -16,6 +16,7 @@ from codeguard._sandbox.frame import Fault, Unknown, charge, running
 ARGS, CONTEXT, HISTORY, STATE, RESULT = "args", "context", "history", "state", "result"
 
 _ABSENT = object()
+_STEP_FIELDS = ("index", "tool", "args", "result", "time", "status")
 _AS_IS = frozenset({str, int, bool})
 # Viewing one of these takes the same time whatever it holds.
 _QUICK = _AS_IS | {float, Decimal, dict, type(None)}
@@ -176,6 +177,21 @@ class Record:
     __hash__ = None  # type: ignore[assignment]
 
 
+def _step_field(name: str) -> property:
+    """A step that a toolbox returns is read like one of the history: `step.args`."""
+
+    def read(record: Record) -> Any:
+        if record._origin != RESULT:
+            raise AttributeError(f'a mapping has no .{name}; write ["{name}"]')
+        return record[name]
+
+    return property(read)
+
+
+for _name in _STEP_FIELDS:
+    setattr(Record, _name, _step_field(_name))
+
+
 def _plain_key(key: Any) -> Any:
     return key if type(key) is str or isinstance(key, tuple | frozenset) else simplify(key)
 
@@ -263,6 +279,11 @@ class Entry:
             return self._key
         value = getattr(self._raw, name)
         return value if type(value) is str else view(value, None, HISTORY, self, name)
+
+    def __getitem__(self, name: Any) -> Any:
+        if name not in (*_STEP_FIELDS, "role", "text", "position"):
+            raise Fault(f"a step has no {name!r}")
+        return getattr(self, name)
 
     def __eq__(self, other: object) -> bool:
         charge(1)

@@ -3,20 +3,17 @@
 import hashlib
 import os
 import stat
-from collections import defaultdict
-from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
 from codeguard._core.errors import PolicyError, StoreError
 from codeguard._core.rules import Schema
 from codeguard._files.text import decode
-from codeguard._state.snapshots import Snapshot, record_of
+from codeguard._state.snapshots import Snapshot
 
 _TEXT_BYTES = 1_000_000
 
 _TEXT: Schema = {"type": "string"}
-_TEXTS: Schema = {"type": "array", "items": _TEXT}
 _FILE: dict[str, Schema] = {
     "path": {"type": "string", "description": "Relative to the folder, with forward slashes."},
     "type": {"enum": ["file", "folder", "link", "other"]},
@@ -24,14 +21,6 @@ _FILE: dict[str, Schema] = {
     "size": {"type": "integer"},
     "sha256": _TEXT,
     "text": {"type": ["string", "null"], "description": "A link's target. Null if binary or over 1 MB."},
-}
-_AMOUNT: dict[str, Schema] = {"account": _TEXT, "currency": _TEXT, "amount": {"type": "number"}}
-_POSTING = record_of({**_AMOUNT, "cost": _TEXT, "price": _TEXT, "meta": {"type": "object"}})
-_TRANSACTION: dict[str, Schema] = {
-    **dict.fromkeys(("date", "flag", "payee", "narration"), _TEXT),
-    **dict.fromkeys(("tags", "links"), _TEXTS),
-    "meta": {"type": "object"},
-    "postings": {"type": "array", "items": _POSTING},
 }
 
 
@@ -71,71 +60,26 @@ def _describe(path: Path) -> dict[str, Any]:
     return {**row, "type": "file", "size": status.st_size, "sha256": digest, "text": text}
 
 
-def ledger_source(path: Path) -> Any:
+def ledger_files(path: Path) -> dict[str, bytes]:
     """A ledger as written, with the files that it includes."""
-    try:
-        from codeguard_toolboxes.ledger import _loading
-    except ImportError as error:
-        raise StoreError('a ledger needs Beancount: pip install "codeguard-policy[ledger]"') from error
-    try:
-        return _loading.read(path)
-    except PolicyError as error:
-        raise StoreError(str(error)) from error
+    return dict(_ask_ledger("files", path))
 
 
 def read_ledger(path: Path) -> Snapshot:
-    """The tables `transactions`, `balances`, `directives` (all other entries) and `ledger_errors`."""
-    source = ledger_source(path)
-
-    from beancount.core import data
-    from beancount.parser import printer
-
-    from codeguard_toolboxes.ledger import _loading
-
-    books = _loading.run(source.entries, source.options)
-    transactions, directives = [], []
-    for entry in books.entries:
-        if isinstance(entry, data.Transaction):
-            transactions.append(_transaction(entry))
-        else:
-            text = " ".join(printer.format_entry(entry).split())
-            directives.append({"date": str(entry.date), "type": type(entry).__name__.lower(), "text": text})
-    totals: defaultdict[tuple[str, str], Decimal] = defaultdict(Decimal)
-    for transaction in transactions:
-        for posting in transaction["postings"]:
-            totals[posting["account"], posting["currency"]] += posting["amount"]
-    balances = [dict(zip(_AMOUNT, (*key, total), strict=True)) for key, total in sorted(totals.items())]
     found = Snapshot()
-    found._add("transactions", transactions, _TRANSACTION)
-    found._add("balances", balances, _AMOUNT, ("account", "currency"))
-    found._add("directives", directives, dict.fromkeys(("date", "type", "text"), _TEXT))
-    found._add("ledger_errors", [{"message": error.message} for error in books.errors], {"message": _TEXT})
+    for table in _ask_ledger("tables", path):
+        found._add(*table)
     return found
 
 
-def _transaction(entry: Any) -> dict[str, Any]:
-    return {
-        "date": str(entry.date),
-        "flag": entry.flag,
-        "payee": entry.payee or "",
-        "narration": entry.narration or "",
-        "tags": sorted(entry.tags or ()),
-        "links": sorted(entry.links or ()),
-        "meta": _meta(entry.meta),
-        "postings": [
-            {
-                "account": posting.account,
-                "currency": posting.units.currency,
-                "amount": posting.units.number,
-                "cost": f"{posting.cost.number} {posting.cost.currency}" if posting.cost else "",
-                "price": "" if posting.price is None else str(posting.price),
-                "meta": _meta(posting.meta),
-            }
-            for posting in entry.postings
-        ],
-    }
+def _ask_ledger(function: str, path: Path) -> Any:
+    from importlib.metadata import entry_points
 
-
-def _meta(meta: dict[str, Any] | None) -> dict[str, str]:
-    """Without its place in the file: an entry that another has pushed down is still the same entry."""
-    return {k: str(v) for k, v in (meta or {}).items() if k not in ("filename", "lineno") and k[0] != "_"}
+    try:
+        reader = entry_points(group="codeguard.snapshots")["beancount"].load()
+    except (ImportError, KeyError) as error:
+        raise StoreError('a ledger needs Beancount: pip install ".[ledger]"') from error
+    try:
+        return getattr(reader, function)(path)
+    except PolicyError as error:
+        raise StoreError(str(error)) from error

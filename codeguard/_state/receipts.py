@@ -26,9 +26,10 @@ def _read(given: Any, where: str) -> dict[str, Any]:
     args = parse_result(next((receipt[name] for name in _ARGUMENTS if receipt.get(name)), {}))
     if not isinstance(args, dict):
         raise MalformedError(f"{where}.args must be a mapping. {_FORM}")
-    status = receipt.get("status", "failed" if False in (receipt.get("ok"), receipt.get("success")) else "ok")
+    status = receipt.get("status", "ok")
     if status == "ok":
-        status = read_outcome(receipt.get("result"), error=bool(receipt.get("error")))
+        marked = bool(receipt.get("error")) or False in (receipt.get("ok"), receipt.get("success"))
+        status = read_outcome(receipt.get("result"), error=marked)
     if not isinstance(status, str) or status not in _STATUSES:
         raise MalformedError(f"{where}.status is ok, failed or unknown, not {brief(status)}")
     return {**receipt, "args": args, "result": receipt.get("result"), "status": _STATUSES[status]}

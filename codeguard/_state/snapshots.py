@@ -88,7 +88,7 @@ def _read(source: Any, tables: list[str] | None) -> Snapshot:
 
         return read_sqlite(source, tables)
     if "psycopg" in drivers or (isinstance(source, str) and re.match(r"postgres(ql)?(\+\w+)?://", source)):
-        from codeguard._state.databases import read_postgres
+        from codeguard._state.postgres import read_postgres
 
         return read_postgres(source, tables)
     if isinstance(source, str | os.PathLike):

@@ -15,9 +15,9 @@ from urllib.parse import urlsplit
 
 from codeguard._core.errors import StoreError
 from codeguard._core.hashing import digest
+from codeguard._core.postgres import import_psycopg, without_passwords
 from codeguard._files.text import read_text
-from codeguard._state.databases import import_psycopg, without_passwords
-from codeguard._state.files import ledger_source, read_ledger
+from codeguard._state.files import ledger_files, read_ledger
 from codeguard._state.snapshots import Snapshot, merge, snapshot
 from codeguard.gate._cases import GateCase, Setup, Sources
 
@@ -168,7 +168,7 @@ def _write(folder: Path, name: str, text: str, mode: str) -> None:
 
 
 def _copy_ledger(source: Path, target: Path, setups: tuple[Setup, ...]) -> Path:
-    files: dict[str, bytes] = ledger_source(source).files
+    files: dict[str, bytes] = ledger_files(source)
     root = os.path.commonpath([os.path.dirname(name) for name in files])
     copies = [target / os.path.relpath(name, root) for name in files]
     for copy, content in zip(copies, files.values(), strict=True):
@@ -176,6 +176,6 @@ def _copy_ledger(source: Path, target: Path, setups: tuple[Setup, ...]) -> Path:
         copy.write_bytes(content)
     if entries := "\n".join(setup.entries for setup in setups if setup.entries):
         copies[0].write_text(f"{read_text(copies[0])}\n{entries}\n", encoding="utf-8")
-    if not all(Path(name).is_relative_to(target) for name in ledger_source(copies[0]).files):
+    if not all(Path(name).is_relative_to(target) for name in ledger_files(copies[0])):
         raise StoreError(f"{source}: an absolute `include` leads out of the ledger's copy; make it relative")
     return copies[0]

@@ -187,6 +187,85 @@ def test_postgres_shows_an_open_transaction_and_can_still_roll_back(own_postgres
     assert "In dollars." in str(before.schema)
 
 
+GUARDED = """
+CREATE TYPE mood AS ENUM ('a'); CREATE DOMAIN cents AS int; CREATE SEQUENCE numbers;
+CREATE ROLE snapshot_clerk;
+CREATE TABLE u (id int PRIMARY KEY); CREATE TABLE t (id int PRIMARY KEY REFERENCES u, a text);
+CREATE VIEW v AS SELECT * FROM t;
+CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN new; END';
+CREATE TRIGGER g BEFORE UPDATE ON t FOR EACH ROW EXECUTE FUNCTION f();
+ALTER TABLE t ENABLE ROW LEVEL SECURITY; CREATE POLICY p ON t USING (id = 1)"""
+REDEFINITIONS = """ALTER TABLE t DISABLE TRIGGER g
+ALTER TABLE u DISABLE TRIGGER ALL
+CREATE OR REPLACE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END'
+ALTER FUNCTION f SECURITY DEFINER
+REVOKE ALL ON FUNCTION f FROM PUBLIC
+ALTER POLICY p ON t USING (true)
+ALTER TABLE t DISABLE ROW LEVEL SECURITY
+ALTER TABLE t FORCE ROW LEVEL SECURITY
+GRANT SELECT (a) ON t TO PUBLIC
+GRANT CREATE ON SCHEMA public TO snapshot_clerk
+ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO PUBLIC
+ALTER TABLE t ALTER a SET DEFAULT 'x'
+ALTER TABLE t ALTER a SET NOT NULL
+ALTER TABLE t OWNER TO snapshot_clerk
+ALTER VIEW v SET (security_barrier)
+ALTER SEQUENCE numbers CYCLE
+ALTER TYPE mood ADD VALUE 'b'
+ALTER DOMAIN cents ADD CHECK (VALUE > 0)
+CREATE RULE quiet AS ON INSERT TO t DO INSTEAD NOTHING
+ALTER ROLE snapshot_clerk SUPERUSER
+ALTER ROLE snapshot_clerk PASSWORD 'hunter2'
+ALTER ROLE snapshot_clerk SET search_path = other
+GRANT pg_read_all_data TO snapshot_clerk"""
+
+
+def test_postgres_shows_each_change_of_a_definition_or_a_right(own_postgres):
+    import psycopg
+
+    with psycopg.connect(own_postgres) as connection, connection.transaction(force_rollback=True):
+        connection.execute(GUARDED)
+        before = snapshot(connection)
+        connection.execute("SELECT nextval('numbers'); ANALYZE t")
+        assert changes(before, connection) == []
+        for statement in REDEFINITIONS.splitlines():
+            connection.execute(statement)
+            earlier, before = before, snapshot(connection)
+            assert {change[0] for change in changes(earlier, before)} == {"db_schema"}, statement
+
+
+@pytest.mark.parametrize(
+    ("kind", "one", "other", "read"),
+    [
+        ("timestamptz", "infinity", "-infinity", "infinity"),
+        ("date[]", "{infinity,2026-01-02}", "{0044-03-15 BC}", ["infinity", "2026-01-02"]),
+        ("tsrange", "[2026-01-01,infinity)", "[2026-01-01,)", "[2026-01-01 00:00:00, infinity)"),
+        ("time", "24:00", "00:00", "24:00:00"),
+        ("interval", "1 mon", "30 days", "1 mon"),
+        ("interval", "90 min", "1 year", 5400),
+        ("jsonb", "[0.10000000000000000001]", "[0.1]", [Decimal("0.10000000000000000001")]),
+    ],
+)
+def test_postgres_values_that_differ_stay_different(own_postgres, kind, one, other, read):
+    import psycopg
+
+    with psycopg.connect(own_postgres) as connection:
+        connection.execute(f"CREATE TABLE t (v {kind}); INSERT INTO t VALUES ('{one}')")
+        before = snapshot(connection)
+        connection.execute(f"UPDATE t SET v = '{other}'")
+        assert before["t"] == [{"v": read}] and changes(before, connection)
+
+
+def test_a_snapshot_of_a_stalled_database_ends_by_its_deadline(own_postgres, monkeypatch):
+    import psycopg
+
+    monkeypatch.setattr("codeguard._state.postgres._QUERY_SECONDS", 0.3)
+    with psycopg.connect(own_postgres) as other:
+        other.execute("CREATE TABLE t (a int); COMMIT; BEGIN; LOCK TABLE t")
+        with pytest.raises(StoreError, match=r"deadline of 0\.3 seconds"):
+            snapshot(own_postgres)
+
+
 ROWS = st.lists(st.fixed_dictionaries({"id": st.integers(0, 5), "n": st.integers(0, 2)}), max_size=6)
 
 

@@ -1,8 +1,9 @@
 from decimal import Decimal
 
 import pytest
+from rules import pinned
 
-from codeguard import Refuse
+from codeguard import Guard, History, Refuse, Step
 from codeguard._core.history import as_history
 from codeguard_toolboxes.history._conversation import last_user_message, sources_of, user_confirmed
 from codeguard_toolboxes.history._steps import count_calls, last_result, total_of, was_done
@@ -175,3 +176,30 @@ def test_a_message_keeps_the_position_that_it_is_given():
         [{"tool": "t"}, {"role": "user", "text": "a", "position": 0}, {"role": "user", "text": "b"}]
     )
     assert [message.position for message in history.messages] == [0, 1]
+
+
+def test_a_rule_that_looks_for_a_bad_result_still_finds_it():
+    declined = History([Step("pay", {"card": 1}, {"status": "declined"})])
+    assert was_done(declined, "pay", {"result.status": "declined"})
+    assert not was_done(declined, "pay", {"card": 1})
+    with pytest.raises(Refuse, match="not known to have succeeded"):
+        last_result(declined, "pay")
+
+
+def test_a_limit_on_results_counts_the_calls_that_have_none_yet():
+    paid, other = Step("pay", {}, {"state": "paid"}), Step("pay", {}, {"state": "draft"})
+    history = History([paid, other, Step("pay", {}), Step("pay", {}, status="pending")])
+    assert count_calls(history, "pay", {"result.state": "paid"}) == 2
+
+
+def test_text_is_compared_in_one_normal_form():
+    assert count_calls(History([Step("fly", {"to": "Ko\u0308ln"})]), "fly", {"to": "K\xf6ln"}) == 1
+
+
+@pytest.mark.parametrize("steps", ["history", 'matching_steps(history, "pay")'])
+@pytest.mark.parametrize("field", [".args", '["args"]'])
+def test_a_step_has_one_form(steps, field):
+    code = f'if any(step{field}["n"] > 1 for step in {steps}):\n    return deny("no")'
+    policy = pinned("Stop after a large payment.", code)
+    verdicts = [Guard().check(policy, "x", history=[{"tool": "pay", "args": {"n": n}}]) for n in (1, 2)]
+    assert [(verdict.decision, verdict.error) for verdict in verdicts] == [("allow", None), ("deny", None)]

@@ -62,7 +62,7 @@ def _openings(history: History, tools: Tools, where: Where) -> list[int]:
 
 
 def _successes(history: History, tools: Tools, where: Where) -> list[int]:
-    return [index for index in history.select(names(tools), where, ("ok",)) if history[index].succeeded]
+    return history.select(names(tools), where, ("ok",))
 
 
 def _resources(value: Any) -> list[str | None]:

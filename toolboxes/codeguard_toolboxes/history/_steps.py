@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from typing import Any, TypedDict
 
-from codeguard import History, Refuse
+from codeguard import History, Refuse, Step
 
 # A call that is still running, or whose outcome was lost, may have had its effect.
 MAY_HAVE_RUN = ("pending", "ok", "unknown")
@@ -32,11 +32,20 @@ def was_done(
 
     For "never after X", use count_calls, which also sees calls that are still running.
     """
-    since = _since(within, now)
+    since, statuses = _since(within, now), ("ok", "unknown") if _asks_for_failure(where) else ("ok",)
     if since is None:
-        return bool(history.select(names(tools), where, ("ok",), last=True))
-    times = (history[index].time for index in reversed(history.select(names(tools), where, ("ok",))))
+        return bool(history.select(names(tools), where, statuses, last=True))
+    times = (history[index].time for index in reversed(history.select(names(tools), where, statuses)))
     return any(time is not None and _instant(time) >= since for time in times)
+
+
+def _asks_for_failure(where: Where) -> bool:
+    """A rule about {"result.status": "declined"} means the very steps that such a result leaves unknown."""
+    for path, value in (where or {}).items():
+        head, *parts = path.split(".")
+        if head == "result" and not Step(None, {}, {parts[-1]: value} if parts else value).succeeded:
+            return True
+    return False
 
 
 def count_calls(
@@ -99,11 +108,18 @@ def total_across_runs(
 def last_result(history: History, tools: Tools, where: Where = None) -> Any:
     """What the latest such call returned, JSON text parsed. None if there is none or it did not succeed."""
     found = history.select(names(tools), where, last=True)
-    return history[found[0]].read("result") if found and history[found[0]].status == "ok" else None
+    step = history[found[0]] if found else None
+    if step is not None and step.status == "unknown" and step.result is not None:
+        # None would hide it from a rule that looks for a bad result, and it must meet no prerequisite.
+        raise Refuse(f"the latest call of {step.tool} is not known to have succeeded", "verify")
+    return step.read("result") if step is not None and step.succeeded else None
 
 
 def matching_steps(history: History, tools: Tools, where: Where = None) -> list[PastStep]:
-    """Such calls of any status (pending, ok, failed, unknown), oldest first, with JSON results parsed."""
+    """Such calls of any status (pending, ok, failed, unknown), oldest first, with JSON results parsed.
+
+    A call that raised, or whose result looks like an error, is unknown.
+    """
     steps = ((index, history[index]) for index in history.select(names(tools), where))
     return [
         PastStep(
