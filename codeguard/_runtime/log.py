@@ -229,7 +229,7 @@ def _keep(recent: dict[Any, T], key: Any, value: T, most: int) -> T:
 
 def _without_cut_words(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: _without_cut_words(item) for key, item in value.items()}
+        return {_without_cut_words(key): _without_cut_words(item) for key, item in value.items()}
     if isinstance(value, list):
         return list(map(_without_cut_words, value))
     return _CUT_WORD.sub("…", value) if isinstance(value, str) and "…" in value else value

@@ -36,8 +36,6 @@ class Redaction:
     def __init__(self, names: Collection[str]) -> None:
         self._endings = tuple(map(_words, names))
         self.marks: dict[str, str] = {}
-        # What the detector found may touch other letters, as a password does after `-p`.
-        self._anywhere: set[str] = set()
         # Each searches for some of the secrets at once. They halve in size, so that few are ever rebuilt.
         self._searches: list[tuple[list[str], Any]] = []
 
@@ -65,7 +63,6 @@ class Redaction:
         new = []
         for kind, text in sorted(secrets, key=lambda secret: not secret.kind):
             mark = self.marks.get(text) or f"[redacted {len(self.marks) + 1}{kind and ': '}{kind}]"
-            self._anywhere.update([text] if kind else ())
             # Messages often quote a value, which changes its backslashes.
             for form in (text, repr(text)[1:-1]):
                 if form not in self.marks:
@@ -102,10 +99,7 @@ class Redaction:
             (start, -end, sought[index])
             for sought, search in self._searches
             for index, start, end in search.find_matches_as_indexes(plain, overlapping=True)
-            # A short secret, such as a PIN, is not sought inside longer words and numbers.
-            if end - start >= 8
-            or sought[index] in self._anywhere
-            or not _WORD.search(text[max(start - 1, 0) : start] + text[end : end + 1])
+            if end - start >= 8 or _stands_alone(text, start, end)
         ]
         parts, at = [], 0
         for start, end, secret in sorted(places):
@@ -113,3 +107,9 @@ class Redaction:
                 parts += text[at:start], self.marks[secret]
                 at = -end
         return "".join(parts) + text[at:]
+
+
+def _stands_alone(text: str, start: int, end: int) -> bool:
+    """A short secret, such as a PIN, is not sought inside longer words and numbers. It may follow `-p`."""
+    before = text[max(start - 2, 0) : start]
+    return not _WORD.match(text, end) and (before[:1] == "-" or not _WORD.match(before[-1:]))

@@ -1,4 +1,5 @@
 import base64
+from contextlib import suppress
 
 import pytest
 
@@ -213,3 +214,133 @@ def test_a_password_field_holds_a_secret_whatever_its_value_looks_like():
 
 def test_a_bare_host_is_a_link_and_a_file_name_is_not():
     assert web.urls_in_text("see evil.ai or evil.top, then run main.py") == ["evil.ai", "evil.top"]
+
+
+AROUND = [
+    *["See §.", "**§**!", "_§_", "__§__", "~~§~~", "`§`", "(§)", "(see §), then", "[§]", "{§}", "<§>", "'§'"],
+    *[
+        "\u201c§\u201d",
+        "\u2018§\u2019",
+        "\xab§\xbb",
+        "§\u2026",
+        "§...",
+        "§?",
+        "§: it helps",
+        "§;",
+        "§\U0001f389",
+    ],
+    *["|Docs|§|v1.2|", "[the docs](§)\u2014they help.", '[a](§ "Title")', "![a](§)", "[§](§)", "[1]: §"],
+    *[
+        "[a](§),[b](§)",
+        "§,§",
+        "|§|§|",
+        "<§|the docs>",
+        '<a href="§">here</a>',
+        "\uff08§\uff09",
+        "[a](§).Next",
+    ],
+]
+
+
+@pytest.mark.parametrize("link", ["https://example.com", "https://example.com/a_b?c=1", "www.example.com"])
+@pytest.mark.parametrize("text", AROUND, ids=ascii)
+def test_the_marks_around_a_link_are_no_part_of_it(text, link):
+    assert web.urls_in_text(text.replace("§", link)) == [link]
+
+
+@pytest.mark.parametrize(
+    "link",
+    [
+        "https://example.com/wiki/Python_(language)",
+        "https://example.com/go?to=https://example.net/a",
+        "https://ann:pw@example.com:8443/a,b",
+        "http://[2001:db8::1]:80/a",
+        "http://0x7f.1/a",
+        "https://my_host.example.com/a/../b",
+        "ssh://git@example.com/a.git",
+    ],
+)
+def test_an_unusual_link_is_found_whole(link):
+    assert web.urls_in_text(f"See [it]({link}), or {link}.") == [link]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "https://example.com.example.net.",
+        "[a](https://example.com/a),https://example.net/b",
+        "[a](https://example.com/a)https://example.net/b",
+        "|https://example.com/a|example.net/b|",
+        "https://example.com/a;https://example.net",
+        "https://example.com)@example.net",
+        "https://example.com|@example.net",
+        "https://example.com,http:x@example.net",
+        "https://example.com!.example.net",
+        "https://example.com_.example.net",
+        "https://example.com\u200b.example.net",
+        "https://example.com\xadpany",
+        "https://example.net\\@example.com",
+        "https://example.net\\n.example.com",
+        "https://example.com&#46;example.net",
+        "https://example.com.ws://example.com",
+        "www.example.com@example.net",
+        "wait...example.net",
+        "seehttps://example.net",
+        "https:example.net",
+        "[a](https\\://example.net)",
+        "[1]: //example.net",
+        '<a href="https://example.com\n.internal">',
+        '<a href="https://example.com @intranet">',
+        "_example.net_",
+        "link:example.net",
+        "go to example.it",
+        "192.0.2.7/a",
+    ],
+    ids=ascii,
+)
+def test_a_link_to_another_host_cannot_hide_beside_an_allowed_one(text):
+    with suppress(Refuse):
+        assert not all(web.host_in(url, "example.com") for url in web.urls_in_text(text))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "ann@example.net",
+        "README.md, index.js and user.name",
+        "e.g. version 1.2.3.4",
+        "use https:// links",
+        "a // b",
+    ],
+)
+def test_what_only_looks_like_a_link_is_none(text):
+    assert web.urls_in_text(text) == []
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        lambda address: {"name": "Lee, Ann", "email": address},
+        lambda address: [{"Email": address, "Name": None}],
+        lambda address: {"emailAddress": {"address": address, "name": address}, "type": "required"},
+        lambda address: {"email": address, "displayName": "Ann", "optional": True},
+        lambda address: {"ToAddresses": ["bob@example.com"], "BccAddresses": [address], "cc": []},
+    ],
+)
+def test_a_recipient_given_as_an_object_is_judged_by_its_address(shape):
+    assert web.mail_outside(shape("ann@example.com"), "example.com") == []
+    assert web.mail_outside(shape("ann@example.net"), "example.com") == ["ann@example.net"]
+
+
+@pytest.mark.parametrize(
+    ("recipient", "cause"),
+    [
+        ({"name": "Ann"}, "no .email"),
+        ({"email": "ann@example.com", "list": "customers"}, "unknown field 'list'"),
+        ({"email": "ann@example.com", "name": "bob@example.net, Ann"}, "another address"),
+        ({"email": 7}, "not int"),
+    ],
+)
+def test_an_object_that_may_name_someone_else_is_refused(recipient, cause):
+    with pytest.raises(Refuse, match=cause):
+        web.mail_outside(recipient, "example.com")

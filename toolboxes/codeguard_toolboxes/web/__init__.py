@@ -6,7 +6,7 @@ from typing import Any, TypedDict
 
 from codeguard import find_secrets, toolbox
 
-from . import _hosts, _mail, _text
+from . import _hosts, _links, _mail
 
 __all__ = ["web"]
 
@@ -72,14 +72,14 @@ def url_parts(url: str) -> UrlParts:
 
 def urls_in_text(text: Any) -> list[str]:
     """The links in plain text, Markdown or HTML (or anywhere in a list or mapping), to pass to host_in."""
-    return _text.links(text)
+    return _links.links(text)
 
 
 def mail_addresses(recipients: Any) -> list[str]:
     """The distinct addresses, in lower case and without display names, in a string or a nested list.
 
-    Takes "Ann <ann@x.com>, bob@y.org", or [to, cc, bcc] with None for an absent field. Use it to count
-    recipients. Anything that is not plainly an address is denied for you.
+    Takes "Ann <ann@x.com>, bob@y.org", {"name": ..., "email": ...}, or [to, cc, bcc] with None for an absent
+    field. Use it to count recipients. Anything that is not plainly an address is denied for you.
     """
     return list(dict.fromkeys(_mail.read_recipients(recipients)))
 

@@ -1,7 +1,7 @@
 """Reads lists of mail recipients."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from codeguard import Refuse
 
@@ -14,6 +14,12 @@ _NAME = r"(?:\"(?:[^\"\\]|\\.)*+\"|[^\"@<>()\[\],;:\\]|\([^()@<>\"\\]*+\))*+"
 _RECIPIENT = re.compile(
     rf"(?:({_ADDRESS})(?: *\([^()@<>\"\\]*\))?|{_NAME}< *({_ADDRESS}) *>) *(?:[,;][ ,;]*|\Z)"
 )
+_CONTROL = re.compile(r"[\x00-\x1f\x7f\x85\u2028\u2029]")
+# The fields of a recipient that is given as an object, in lower case and without separators.
+_ADDRESS_FIELD = re.compile(r"(to|b?cc)?(e?mail|(e?mail)?addr(ess)?|recipient|)(e?s)?|value")
+_OTHER_FIELD = re.compile(
+    r"(display|full|first|last|given|family)?name|(odata|recipient)?type|role|(response)?status"
+)
 
 
 def read_recipients(recipients: object) -> Iterator[str]:
@@ -23,10 +29,13 @@ def read_recipients(recipients: object) -> Iterator[str]:
         for item in recipients:
             yield from read_recipients(item)
         return
+    if isinstance(recipients, Mapping):
+        yield from _read_object(recipients)
+        return
     if not isinstance(recipients, str):
-        raise Refuse(f"recipients must be strings, not {type(recipients).__name__}")
+        raise Refuse(f"recipients must be strings or objects, not {type(recipients).__name__}")
     text, at = recipients.strip(), 0
-    if re.search(r"[\x00-\x1f\x7f\x85\u2028\u2029]", text):
+    if _CONTROL.search(text):
         raise Refuse("a recipient holds a line break or another control character")
     while at < len(text):
         match = _RECIPIENT.match(text, at)
@@ -38,3 +47,25 @@ def read_recipients(recipients: object) -> Iterator[str]:
         # Only ASCII is lowered: the Kelvin sign would otherwise become a k.
         yield local.encode().lower().decode() + "@" + read_host(domain)
         at = match.end()
+
+
+def _read_object(recipient: Mapping[object, object]) -> list[str]:
+    """Such as {"name": ..., "email": ...}. A field that is not known might name someone else."""
+    addresses, names = [], []
+    for key, value in recipient.items():
+        field = re.sub(r"[\W_]", "", str(key).lower())
+        if value is None or isinstance(value, bool):
+            continue
+        if _OTHER_FIELD.fullmatch(field) and isinstance(value, str):
+            names.append(value)
+        elif _ADDRESS_FIELD.fullmatch(field):
+            addresses += read_recipients(value)
+        else:
+            raise Refuse(f'a recipient has the unknown field {str(key)[:40]!r}; give only "email" and "name"')
+    if names and not addresses:
+        raise Refuse('a recipient has a name but no "email"')
+    for name in names:
+        # Much software joins the name and the address with no quoting.
+        if _CONTROL.search(name) or ("@" in name and name.strip().lower() not in addresses):
+            raise Refuse("a recipient's name holds a line break or another address")
+    return addresses
