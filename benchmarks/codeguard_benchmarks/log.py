@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from codeguard import Guard
-from codeguard_benchmarks._scratch import empty_home
+from codeguard.bench import empty_home, json_option, print_json
 
 _POLICY = """Cancel only pending orders.
 
@@ -33,8 +33,10 @@ _Measure = Callable[[Guard], float]
     help="A folder with tau-bench's retail db.json. Without it, 5,000 made-up orders are the large context.",
 )
 @click.option("--steps", type=click.IntRange(1), default=100, show_default=True, help="The shorter run.")
-@click.option("--rounds", type=click.IntRange(1), default=5, show_default=True, help="Rounds of each measure.")
-@click.option("--json", "as_json", is_flag=True, help="Print the same facts as JSON.")
+@click.option(
+    "--rounds", type=click.IntRange(1), default=5, show_default=True, help="Rounds of each measure."
+)
+@json_option
 def command(data: Path | None, steps: int, rounds: int, as_json: bool) -> None:
     """Measure the decision log's bytes and CPU time on long runs, a large context and many secrets."""
     if data is None:
@@ -71,7 +73,7 @@ def command(data: Path | None, steps: int, rounds: int, as_json: bool) -> None:
                 f"{size[0]:,} and {size[1]:,} bytes ({size[1] / size[0]:.1f} times); target {target} times"
             )
     if as_json:
-        click.echo(json.dumps(rows, indent=2))
+        print_json(rows)
 
 
 def _cost(measure: _Measure) -> tuple[float, int]:
