@@ -7,7 +7,7 @@ from typing import Any
 from codeguard._core.errors import MalformedError
 from codeguard._core.values import brief, parse_json
 
-__all__ = ["Action", "parse_action", "parse_json", "unpack_action"]
+__all__ = ["Action", "SentAction", "parse_action", "parse_json", "unpack_action"]
 
 _ARGUMENT_KEYS = ("args", "arguments", "input")
 # What the supported forms carry beside a name and arguments. Anything else may be a misplaced argument.
@@ -29,6 +29,12 @@ class Action:
         _set_tool(self, tool)
         _set_args(self, {} if args is None else args)
         _set_id(self, id)
+
+
+class SentAction(Action):
+    """A call whose tool gets the arguments as they are, so it must pass without the schema's defaults too."""
+
+    __slots__ = ()
 
 
 # Every check builds an Action, and the `__init__` that a frozen dataclass gets takes twice as long.

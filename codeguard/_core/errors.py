@@ -35,13 +35,16 @@ class MalformedError(CodeguardError, ValueError):
 class Refuse(Exception):
     """Raised by a toolbox function to answer for the rule that called it.
 
-    Use `deny` for input that cannot be analysed, `verify` for a fact that is unknown and `clarify`
-    for one that is ambiguous. Any other exception counts as a crash: `deny` with `error`.
+    Use `deny` for input that must not run, `escalate` for input that a person can judge, `verify` for a
+    fact that is unknown and `clarify` for one that is ambiguous. An approval lifts an `escalate`, and with
+    it the rest of that rule. Any other exception counts as a crash: `deny` with `error`.
     """
 
-    def __init__(self, message: str, decision: Literal["deny", "verify", "clarify"] = "deny") -> None:
-        if decision not in ("deny", "verify", "clarify"):
-            raise ValueError(f"decision must be deny, verify or clarify, not {decision!r}")
+    def __init__(
+        self, message: str, decision: Literal["deny", "escalate", "verify", "clarify"] = "deny"
+    ) -> None:
+        if decision not in ("deny", "escalate", "verify", "clarify"):
+            raise ValueError(f"decision must be deny, escalate, verify or clarify, not {decision!r}")
         super().__init__(message)
         self.message = message
         self.decision = decision

@@ -108,11 +108,16 @@ class Rule:
     key: str = ""
     # How the rule was checked, as JSON values.
     checks: Mapping[str, Any] = field(default_factory=dict)
-    # Doubts that only the owner can settle. A flagged rule runs, but fails `codeguard compile`.
+    # Doubts that only the owner can settle. A flagged rule fails `codeguard compile`, and by itself
+    # allows nothing.
     flags: tuple[str, ...] = ()
     # The code of every other reading that the flags leave open. It runs beside `code`, and the strictest
     # answer stands. Give these only if they cover all the flags.
     other_readings: tuple[str, ...] = ()
+
+    def governs(self, moment: Moment, tool: str | None = None) -> bool:
+        """Whether it runs at this moment, for this tool. An action with no tool meets every rule."""
+        return self.moment == moment and (tool is None or self.tools is None or tool in self.tools)
 
 
 @dataclass(frozen=True)

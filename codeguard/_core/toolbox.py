@@ -1,6 +1,7 @@
 """Toolboxes: the trusted functions that rules may call."""
 
 import inspect
+import math
 import os
 import re
 import typing
@@ -10,12 +11,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar, overload
 
+from codeguard._core import limits
 from codeguard._core.errors import PolicyError
 
 T = TypeVar("T", bound=Callable[..., Any])
 
 _MARK = "__codeguard_toolbox__"
-_ASYNC_TIMEOUT = 10.0
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Function:
     call: Callable[..., Any]
     live: bool
     judgement: bool
+    # None runs it on the thread of the check, with no deadline.
     timeout: float | None
 
     @cached_property
@@ -67,19 +69,21 @@ class Toolbox:
     timeout: float | None = None
     live: bool | frozenset[str] = True
     judgement: bool = False
+    # The files that its settings name.
+    files: tuple[Path, ...] = ()
 
     @cached_property
     def functions(self) -> Mapping[str, Function]:
-        return {
-            member.__name__: Function(
-                member.__name__,
-                member,
-                self.live if isinstance(self.live, bool) else member.__name__ in self.live,
-                self.judgement,
-                self.timeout or (_ASYNC_TIMEOUT if inspect.iscoroutinefunction(member) else None),
-            )
-            for member in self.members
-        }
+        return {member.__name__: self._function(member) for member in self.members}
+
+    def _function(self, member: Callable[..., Any]) -> Function:
+        live = self.live if isinstance(self.live, bool) else member.__name__ in self.live
+        # A bundled function that only calculates bounds its own work, and a thread would cost more than it.
+        bounded = not live and str(member.__module__).startswith("codeguard_toolboxes.")
+        timeout = self.timeout or (math.inf if bounded else limits.TOOLBOX_SECONDS)
+        return Function(
+            member.__name__, member, live, self.judgement, None if timeout == math.inf else timeout
+        )
 
     def describe(self) -> str:
         """The functions as a model is shown them, with the fields of the records that they return."""
@@ -130,8 +134,9 @@ def toolbox(
     Every function needs type annotations and a docstring: they are all that the compiler sees of it.
     A class's settings are the keywords of its `__init__`.
 
-    `examples` is a folder of memory examples. `timeout` bounds each call, in seconds. `live` says which
-    functions read a changing system, so that their results are logged and a case can supply them.
+    `examples` is a folder of memory examples. `timeout` bounds each call: 10 seconds by default, and none
+    with `math.inf`. `live` says which functions read a changing system, so that their results are logged,
+    are hidden from the agent, and can be supplied by a case.
     `judgement` marks verdicts that used this toolbox as resting on a model's judgement.
     """
 
@@ -186,6 +191,8 @@ def _methods(subject: Any) -> list[Callable[..., Any]]:
 def _validate(box: Toolbox, *, skip_self: bool) -> None:
     if not box.members:
         raise PolicyError(f'toolbox "{box.name}" has no public function')
+    if box.timeout is not None and not box.timeout > 0:
+        raise PolicyError(f'the timeout of toolbox "{box.name}" must be a positive number of seconds')
     names = [member.__name__ for member in box.members]
     if not isinstance(box.live, bool) and (unknown := box.live.difference(names)):
         raise PolicyError(f'toolbox "{box.name}" marks {min(unknown)}() as live, but has no such function')

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from codeguard._core.action import Action
+from codeguard._core.escaping import one_line
 from codeguard._core.rules import Decision, Rule
 from codeguard._core.values import jsonable
 
@@ -80,15 +81,15 @@ class Verdict:
 
     @property
     def feedback(self) -> str:
-        """For the agent: the rule, what broke it and what to do next, without values from the context."""
+        """For the agent: the rule, what broke it and what to do next, without what only the application knows."""
         if self.allowed:
             return ""
         if self.agents_fault:
-            return f"{_UNDECIDED} {self.error}. Correct the call, or do something else."
+            return f"{_UNDECIDED} {one_line(str(self.error))}. Correct the call, or do something else."
         lines = [_UNDECIDED if self.error else _OPENING[self.decision]]
         for reason in self.reasons:
             message = reason.message if reason._public is None else reason._public
-            lines.append(f'- Rule "{reason.rule_text}": {message}')
+            lines.append(f'- Rule "{reason.rule_text}": {one_line(message)}')
         if self.error:
             lines.append("Do something else, or tell the user that it cannot be done now.")
         else:
@@ -106,7 +107,8 @@ class Verdict:
         if not self._rules and not self.error:
             lines.append("No rule applied.")
         for rule in self._rules:
-            lines += ["", f"rule {rule.id}{' (shadow)' if rule.shadow else ''}: {rule.text}"]
+            text = " ".join(rule.text.split())
+            lines += ["", f"rule {rule.id}{' (shadow)' if rule.shadow else ''}: {text}"]
             reasons = [reason for reason in self.reasons + self.shadowed if reason.rule_id == rule.id]
             for reason in reasons:
                 lines.append(f"  {reason.decision}: {reason.message}")
@@ -116,7 +118,7 @@ class Verdict:
             for label, text in (("plan", rule.plan), ("code", rule.code)):
                 if text:
                     lines += [f"  {label}:", *(f"    {line}" for line in text.strip().splitlines())]
-        return "\n".join(lines)
+        return "\n".join(map(one_line, lines))
 
     def to_dict(self) -> dict[str, Any]:
         """The same facts as JSON values."""
@@ -177,7 +179,7 @@ class Report:
             lines.append(f"{number}. {duty.action.rstrip('.')}{since}.{why}")
         if self.error:
             lines.append("The guard could not check what is left to do. Tell the user so.")
-        return "\n".join(lines)
+        return "\n".join(map(one_line, lines))
 
     def to_dict(self) -> dict[str, Any]:
         """The same facts as JSON values."""

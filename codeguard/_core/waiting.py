@@ -6,7 +6,7 @@ import threading
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar, copy_context
 from queue import Empty, SimpleQueue
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 T = TypeVar("T")
 
@@ -15,6 +15,7 @@ _caller_loop: ContextVar[Any] = ContextVar("caller_loop", default=None)
 # A thread cannot be stopped. So that a hung function does not cost one at each call, it may hold this many.
 _OVERDUE_THREADS = 4
 _IDLE_SECONDS = 30
+_PLAIN = frozenset({bool, int, str, list, dict, type(None)})
 _idle: list["_Worker"] = []
 _overdue: dict["_Worker", object] = {}
 
@@ -36,8 +37,8 @@ async def off_loop(work: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
 
 def wait(value: Awaitable[T] | T, seconds: float | None = None) -> T:
     """From blocking code: the result of an awaitable, even if this thread runs a loop. Else the value."""
-    if not inspect.isawaitable(value):
-        return value
+    if type(value) in _PLAIN or not inspect.isawaitable(value):
+        return cast(T, value)
     import asyncio
 
     if asyncio._get_running_loop() is None:

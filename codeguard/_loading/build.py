@@ -2,19 +2,21 @@
 
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from codeguard._core.errors import CompileError
+from codeguard._core.action import unpack_action
+from codeguard._core.errors import CompileError, MalformedError
 from codeguard._core.hashing import digest
-from codeguard._core.rules import CompiledPolicy, Rule, Shape
-from codeguard._core.toolbox import Toolbox
+from codeguard._core.rules import Case, CompiledPolicy, Rule, Shape
+from codeguard._core.toolbox import Function, Toolbox
 from codeguard._files.text import read_text
 from codeguard._loading import cache, compiled_file
 from codeguard._models import Model
 from codeguard._policy import Policy, needs_model
-from codeguard._runtime import Isolation
+from codeguard._runtime import Isolation, engine_of
 
 if TYPE_CHECKING:
     from codeguard._compiler.memory import Memory
@@ -60,8 +62,7 @@ class Builder:
 
     def sources(self, rules: Sequence[Rule]) -> dict[str, str]:
         """What compiled rules depend on. The model, the prompts and uncalled functions are not among it."""
-        words = set(re.findall(r"\w+", "\n".join(rule.code for rule in rules)))
-        called = sorted(f.signature for box in self.toolboxes for n, f in box.functions.items() if n in words)
+        called = sorted(function.signature for function in self._called(rules))
         return {**self.policy.hashes, "toolboxes": digest([called])}
 
     def committed(self) -> CompiledPolicy | None:
@@ -91,28 +92,34 @@ class Builder:
     def _cure(self) -> str:
         return f"Run: codeguard compile {self.policy.name}"
 
-    def key(self, *what: Any) -> str:
+    def _key(self, what: Any) -> str:
         """A cache key for `what`, with all else that shapes a program."""
         from codeguard._compiler import prompts_hash
 
         boxes = [(box.name, box.description, box.describe()) for box in self.toolboxes]
-        writer = (self.options.model.name, self.options.neighbours) if self.needs_model else None
+        writer = (self.options.model.name, self.options.neighbours)
         return digest([self.policy.hashes, boxes, writer, prompts_hash(), what])
 
     def cached(
         self,
-        key: str,
+        what: Any,
         enough: Callable[[CompiledPolicy], bool],
         make: Callable[[CompiledPolicy | None], CompiledPolicy],
     ) -> CompiledPolicy:
-        """The cached entry if it is `enough`, or else what `make` makes of it, one process at a time."""
-        if (found := cache.read(key)) is not None and enough(found):
-            return found
-        if self.options.frozen and self.needs_model:
+        """The cached entry if it is `enough`, or else what `make` makes of it, one process at a time.
+
+        The cache only saves asking a model, so it is never read where no model would be asked.
+        """
+        if not self.needs_model:
+            return make(None)
+        if self.options.frozen:
             raise CompileError(
                 "the guard is frozen, and nothing was compiled for this policy and this form of action. "
                 "Declare the tools in a policy file and run: codeguard compile POLICY"
             )
+        key = self._key(what)
+        if (found := cache.read(key)) is not None and enough(found):
+            return found
         with cache.locked(key):
             if (found := cache.read(key)) is not None and enough(found):
                 return found
@@ -120,6 +127,32 @@ class Builder:
             if not made.failures:
                 cache.write(key, made)
             return made
+
+    def meets_examples(self, compiled: CompiledPolicy) -> bool:
+        """Whether cached rules still pass, as new ones would have to: a toolbox may have changed since."""
+        if not self.policy.examples:
+            return True
+        engine = engine_of(self.policy, [replace(r, shadow=False) for r in compiled.rules], self.toolboxes)
+        trials = ((c, engine.run_case(c)) for c in self.policy.examples if not self._is_live(c, compiled))
+        return all(verdict.error is None and verdict.decision == case.expect for case, verdict in trials)
+
+    def despite_live_examples(self, compiled: CompiledPolicy) -> CompiledPolicy:
+        """Pinned rules load even if a live system has outgrown an example. Compiling and testing say so."""
+        places = tuple(f"{case.where}: " for case in self.policy.examples if self._is_live(case, compiled))
+        return replace(compiled, failures=tuple(f for f in compiled.failures if not f.startswith(places)))
+
+    def _is_live(self, case: Case, compiled: CompiledPolicy) -> bool:
+        """Whether a case reaches a rule that calls a live function for which it has no answer."""
+        tool = None
+        with suppress(MalformedError):
+            tool = unpack_action(case.action)[0]
+        rules = [rule for rule in compiled.rules if rule.governs(case.moment, tool)]
+        asked = {function.name for function in self._called(rules) if function.live}
+        return bool(asked - {call.get("function") for call in case.calls})
+
+    def _called(self, rules: Sequence[Rule]) -> list[Function]:
+        words = set(re.findall(r"\w+", "\n".join(rule.code for rule in rules)))
+        return [f for box in self.toolboxes for name, f in box.functions.items() if name in words]
 
     def compile(self, shape: Shape, progress: Progress) -> CompiledPolicy:
         """Run the compiler. Rules that are unchanged since the policy was last compiled are kept."""

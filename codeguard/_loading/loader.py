@@ -168,8 +168,10 @@ class Loader:
             return undeclared.from_examples(builder, progress, recheck=recheck)
         shape = self._shape(self.policy.tools, context)
         return builder.cached(
-            builder.key("whole", shape),
-            lambda found: not (recheck and any(rule.flags for rule in found.rules)),
+            ("whole", shape),
+            lambda found: (
+                not (recheck and any(r.flags for r in found.rules)) and builder.meets_examples(found)
+            ),
             lambda _: builder.compile(shape, progress),
         )
 
@@ -180,9 +182,11 @@ class Loader:
         return self._whole
 
     def _load(self, context: Any) -> tuple[CompiledPolicy, Engine]:
-        return self._whole or self._once(
-            digest(self._shape((), context)), lambda: self._whole or self._adopt(self._attempt(context))
-        )
+        def load() -> tuple[CompiledPolicy, Engine]:
+            compiled, builder = self._attempt(context), self._builder
+            return self._adopt(compiled if builder.needs_model else builder.despite_live_examples(compiled))
+
+        return self._whole or self._once(digest(self._shape((), context)), lambda: self._whole or load())
 
     def _once(self, what: str, work: Callable[[], T]) -> T:
         """Do slow work in one thread. Those that waited share its failure, and do not each retry."""

@@ -36,6 +36,11 @@ def tool_of(name: str | None, args: dict[str, Any]) -> Tool:
     """The shape of one call, whose arguments are plain JSON values."""
     if name is not None and not _TOOL_NAME.fullmatch(name):
         raise MalformedError(f"{brief(name)} is not a plain tool name, and the policy declares no tools")
+    for field in args:
+        if not _FIELD_NAME.fullmatch(field):  # No model is shown it, so no rule could heed it.
+            raise MalformedError(
+                f"{brief(field)} is not a plain field name, and the policy declares no tools"
+            )
     schema = _of_arguments(args, 0)
     if _count(schema) > _FIELDS:
         raise MalformedError(f"the call has more than {_FIELDS} fields, and the policy declares no tools")
@@ -148,7 +153,9 @@ def covers(schema: Schema, value: Any, depth: int = 0) -> bool:
     if depth < _DEPTH and type(value) is dict:
         fields = schema.get("properties", {})
         return all(
-            covers(fields[name], item, depth + 1) if name in fields else not _FIELD_NAME.fullmatch(name)
+            covers(fields[name], item, depth + 1)
+            if name in fields
+            else depth and not _FIELD_NAME.fullmatch(name)
             for name, item in value.items()
         )
     if depth < _DEPTH and type(value) is list:

@@ -76,7 +76,7 @@ def _from_example(
     builder: Builder, tool: Tool | None, context: Any, progress: Progress = None, recheck: bool = False
 ) -> CompiledPolicy:
     return builder.cached(
-        builder.key("examples", tool),
+        ("examples", tool),
         lambda found: not (recheck and any(rule.flags for rule in found.rules)),
         lambda _: compile_shape(builder, tool, context, progress),
     )
@@ -105,4 +105,4 @@ def for_call(
 
     if known is not None and (known.failures or enough(known)):
         return known
-    return builder.cached(builder.key("tool", tool.name), enough, extend)
+    return builder.cached(("tool", tool.name), enough, extend)

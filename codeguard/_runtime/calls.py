@@ -1,22 +1,26 @@
 """Toolbox calls in the host: time limits, and the record that lets a verdict be replayed."""
 
-from collections.abc import Mapping, Sequence
+import math
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from decimal import Decimal
+from functools import partial
 from typing import Any
 
+from codeguard._core import limits
 from codeguard._core.errors import Refuse
 from codeguard._core.history import History
 from codeguard._core.toolbox import Function, type_name
 from codeguard._core.values import jsonable
 from codeguard._core.verdict import describe
-from codeguard._core.waiting import within
+from codeguard._core.waiting import DeadlineError, wait, within
 from codeguard._sandbox.frame import Fault
 
 
 class Calls:
     """The toolbox calls of one check."""
 
-    __slots__ = ("functions", "judged", "made", "supplied")
+    __slots__ = ("functions", "judged", "made", "supplied", "waited")
 
     def __init__(
         self, functions: Mapping[str, Function], supplied: Sequence[Mapping[str, Any]] | None
@@ -25,17 +29,18 @@ class Calls:
         self.supplied = supplied
         self.made: list[dict[str, Any]] = []
         self.judged = False
+        self.waited: dict[str, float] = {}
 
     def __call__(self, name: str, args: list[Any], kwargs: dict[str, Any]) -> Any:
         function = self.functions[name]
         self.judged |= function.judgement
         if not function.live:
-            return _invoke(function, args, kwargs)
+            return self._invoke(function, args, kwargs)
         record = {"function": name, "args": _loggable(args), "kwargs": _loggable(kwargs)}
         known = next((c for c in self.supplied or () if _same_call(function, c, record)), None)
         try:
             if known is None:
-                result = _invoke(function, args, kwargs)
+                result = self._invoke(function, args, kwargs)
             elif "refusal" in known:
                 raise Refuse(**known["refusal"])
             else:
@@ -45,6 +50,56 @@ class Calls:
             raise
         self.made.append(record | {"result": jsonable(result)})
         return result
+
+    def results_for(self, code: str) -> list[Any]:
+        """The texts and numbers that the live functions which this code calls have returned."""
+        results = [call.get("result") for call in self.made if call["function"] in code]
+        return list(_leaves(results))
+
+    def _invoke(self, function: Function, args: list[Any], kwargs: dict[str, Any]) -> Any:
+        try:
+            if "float" in function.signature:
+                args, kwargs = _with_floats(function, args, kwargs)
+            if function.timeout is None:
+                result = wait(function.call(*args, **kwargs))
+            else:
+                result = self._in_time(function, function.timeout, partial(function.call, *args, **kwargs))
+            if result is None and function.owes_result:
+                # A rule would take it for false, or for an empty list.
+                raise Fault("it returned None, which its annotation rules out")
+            return result
+        except Refuse:
+            raise
+        except (Exception, SystemExit) as error:
+            raise Fault(f"{function.name}() failed: {describe(error)}") from error
+
+    def _in_time(self, function: Function, seconds: float, work: Callable[[], Any]) -> Any:
+        waited = self.waited.get(function.name, 0)
+        if waited == math.inf:
+            raise Fault(f"it timed out after {seconds:g} s, for an earlier rule")
+        if waited > (allowed := max(limits.TOOLBOX_SECONDS_PER_CHECK, 3 * seconds)):
+            raise Fault(f"it timed out: its calls in this check took over {allowed:g} s")
+        started = time.monotonic()
+        try:
+            return within(seconds, work, function)
+        except DeadlineError:
+            waited = math.inf
+            raise
+        except Exception as error:
+            # A connection of sqlite3 serves only the thread that opened it, and bounds its own waits.
+            if type(error).__module__ == "sqlite3" and "same thread" in str(error):
+                return work()
+            raise
+        finally:
+            self.waited[function.name] = waited + time.monotonic() - started
+
+
+def _leaves(value: Any) -> Iterator[Any]:
+    if isinstance(value, dict | list):
+        for item in [*value, *value.values()] if isinstance(value, dict) else value:
+            yield from _leaves(item)
+    elif value is not None and not isinstance(value, bool):
+        yield value
 
 
 def _loggable(arguments: Any) -> Any:
@@ -66,24 +121,6 @@ def _same_call(function: Function, known: Mapping[str, Any], asked: Mapping[str,
         return bool(jsonable(named) == jsonable(actual.arguments))
     actual.apply_defaults()
     return all(jsonable(value) == jsonable(actual.arguments[key]) for key, value in named.items())
-
-
-def _invoke(function: Function, args: list[Any], kwargs: dict[str, Any]) -> Any:
-    try:
-        if "float" in function.signature:
-            args, kwargs = _with_floats(function, args, kwargs)
-        if function.timeout is None:
-            result = function.call(*args, **kwargs)
-        else:
-            result = within(function.timeout, lambda: function.call(*args, **kwargs), function)
-        if result is None and function.owes_result:
-            # A rule would take it for false, or for an empty list.
-            raise Fault("it returned None, which its annotation rules out")
-        return result
-    except Refuse:
-        raise
-    except (Exception, SystemExit) as error:
-        raise Fault(f"{function.name}() failed: {describe(error)}") from error
 
 
 def _with_floats(function: Function, args: list[Any], kwargs: dict[str, Any]) -> tuple[list[Any], Any]:

@@ -1,7 +1,9 @@
 """Finds toolboxes by name, and sets them up with their settings."""
 
 import inspect
+import re
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from functools import reduce
 from importlib import import_module
 from pathlib import Path
@@ -9,11 +11,12 @@ from typing import Any
 
 from codeguard._core.errors import CodeguardError, PolicyError
 from codeguard._core.toolbox import Toolbox, toolbox_of, type_name
-from codeguard._files.cases import YES_NO
+from codeguard._core.values import brief
 from codeguard._runtime.installed import declared, targets_of
 from codeguard._sandbox.language import RESERVED
 
 _ALWAYS_LOADED = ("core", "history")
+_NOT_IN_YAML = re.compile(r"\b(Decimal|date|datetime|time|timedelta)\b")
 
 
 def load_toolboxes(
@@ -25,6 +28,7 @@ def load_toolboxes(
     """
     named: dict[str, Mapping[str, Any]] = {name: {} for name in _ALWAYS_LOADED}
     given: dict[str, Toolbox] = {}
+    supplied = {"judge": judge, "policy_folder": base}
     for spec in specs:
         if isinstance(spec, str):
             named.setdefault(spec, {})
@@ -34,10 +38,10 @@ def load_toolboxes(
                     raise PolicyError(f'the settings of toolbox "{name}" must be a mapping')
                 named[name] = {**named.get(name, {}), **(settings or {})}
         else:
-            box = _instantiate(spec, {}, base, judge)
+            box = _instantiate(spec, {}, supplied)
             if given.setdefault(box.name, box) != box:
                 raise PolicyError(f'two different toolboxes are named "{box.name}"')
-    boxes = {n: _instantiate(_find(n), s, base, judge) for n, s in named.items() if n not in given} | given
+    boxes = {n: _instantiate(_find(n), s, supplied) for n, s in named.items() if n not in given} | given
     owners = dict.fromkeys(RESERVED, "the sandbox")
     for box in boxes.values():
         for name in box.functions:
@@ -72,32 +76,46 @@ def _find(name: str) -> Any:
         raise PolicyError(f'toolbox "{name}" could not be imported: {error}') from error
 
 
-def _instantiate(
-    source: Any, settings: Mapping[str, Any], base: Path | None, judge: Callable[..., str] | None
-) -> Toolbox:
-    box = toolbox_of(source)
-    if inspect.isclass(source):
-        parameters = inspect.signature(source).parameters
-        arguments = dict(settings)
-        for key, value in settings.items():
-            if key not in parameters:
-                known = ", ".join(name for name in parameters if name != "judge") or "none"
-                raise PolicyError(f'toolbox "{box.name}" has no setting "{key}". Its settings: {known}')
-            annotation = type_name(parameters[key].annotation)
-            if isinstance(value, str) and "Path" in annotation:
-                arguments[key] = (base or Path()) / Path(value).expanduser()
-            elif isinstance(value, str) and annotation.startswith("bool"):
-                if value.lower() not in YES_NO:
-                    raise PolicyError(f'setting "{key}" of toolbox "{box.name}" must be true or false')
-                arguments[key] = YES_NO[value.lower()]
-        if "judge" in parameters:
-            arguments["judge"] = judge
-        try:
-            source = source(**arguments)
-        except CodeguardError:
-            raise
-        except Exception as error:
-            raise PolicyError(f'toolbox "{box.name}" could not be set up: {error}') from error
-    elif settings:
-        raise PolicyError(f'toolbox "{box.name}" takes no settings')
-    return toolbox_of(source)
+def _instantiate(source: Any, settings: Mapping[str, Any], supplied: Mapping[str, Any]) -> Toolbox:
+    """`supplied` holds what the guard itself gives to a constructor that asks for it."""
+    name = toolbox_of(source).name
+    if not inspect.isclass(source):
+        if settings:
+            raise PolicyError(f'toolbox "{name}" takes no settings')
+        return toolbox_of(source)
+    parameters = inspect.signature(source).parameters
+    known = [key for key in parameters if key not in supplied]
+    arguments = {key: value for key, value in supplied.items() if key in parameters}
+    files = []
+    for key, value in settings.items():
+        if key not in known:
+            raise PolicyError(
+                f'toolbox "{name}" has no setting "{key}". Its settings: {", ".join(known) or "none"}'
+            )
+        kind = type_name(parameters[key].annotation)
+        if re.search(r"\bPath\b", kind) and isinstance(value, str | Path | list):
+            folder = supplied["policy_folder"] or Path.cwd()
+            paths = [folder / Path(str(v)).expanduser() for v in (value if type(value) is list else [value])]
+            value = paths if type(value) is list else paths[0]
+            files += paths
+        elif _NOT_IN_YAML.search(kind) or (isinstance(value, str) and kind.startswith("bool")):
+            value = _converted(source, key, value, f'setting "{key}" of toolbox "{name}"')
+        arguments[key] = value
+    try:
+        return replace(toolbox_of(source(**arguments)), files=tuple(p for p in files if not p.is_dir()))
+    except CodeguardError:
+        raise
+    except Exception as error:
+        raise PolicyError(f'toolbox "{name}" could not be set up: {error}') from error
+
+
+def _converted(source: type, key: str, value: Any, where: str) -> Any:
+    from pydantic import TypeAdapter, ValidationError
+
+    try:
+        annotation = inspect.signature(source, eval_str=True).parameters[key].annotation
+        return TypeAdapter(annotation).validate_python(value)
+    except ValidationError as error:
+        raise PolicyError(f"{where} cannot be {brief(value)}: {error.errors()[0]['msg']}") from None
+    except (NameError, TypeError) as error:
+        raise PolicyError(f"{where} has an annotation that cannot be read: {error}") from error

@@ -37,5 +37,6 @@ history = toolbox(
         '"90s", "30m", "24h", "7d", or this "day", "week" or "month", and needs now=context["now"].'
     ),
     examples=Path(__file__).parent / "examples",
+    timeout=float("inf"),  # These read the run under its lock, and the store bounds its own waits.
     live={"count_across_runs", "total_across_runs"},
 )

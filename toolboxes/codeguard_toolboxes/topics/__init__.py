@@ -18,6 +18,7 @@ _MAX_CHARACTERS = 20_000
     name="topics",
     description="Judges what free text is about, for rules that no field, number or keyword can decide.",
     examples=Path(__file__).parent / "examples",
+    timeout=120,  # The first call loads a model, or downloads it.
     judgement=True,
 )
 class Topics:
