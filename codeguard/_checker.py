@@ -73,9 +73,14 @@ class Checker:
         from codeguard._analysis.state_names import require_tables
 
         verdict = self.judge(Request(None, context, moment="after", state=state))
+        if not verdict or self.shadow:
+            return verdict
+        if not verdict.checked:
+            return undecided(
+                f"{self.policy.name}: no rule is about the state, so none can be verified. Add one."
+            )
         try:
-            if verdict:
-                require_tables(self.loader.rules, state)
+            require_tables(self.loader.rules, state)
         except Exception as error:
             return undecided(error)
         return verdict

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from codeguard._checker import Checker
 from codeguard._core.errors import PolicyError
@@ -14,6 +14,7 @@ from codeguard._core.verdict import Report, Verdict
 from codeguard._core.waiting import off_loop
 from codeguard._loading import Loader, Options
 from codeguard._loading.cache import log as logger
+from codeguard._loading.watching import Watched
 from codeguard._models import Model, ModelSpec, resolve_model
 from codeguard._policy import Policy, as_policy
 from codeguard._runtime.toolboxes import load_toolboxes
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
     from codeguard._runs.store import Store
     from codeguard._runtime.log import DecisionLog
 
+K = TypeVar("K")
+V = TypeVar("V")
 PolicyLike = str | os.PathLike[str] | Policy
 
 # Policies that a guard keeps loaded. One that is dropped is read from disk again when it is needed.
@@ -92,6 +95,7 @@ class Guard:
 
             self._log = open_log(log)
         self._loaded: dict[Any, Checker] = {}
+        self._files: dict[str, Watched[Checker]] = {}
         self._lock = threading.RLock()
 
     @property
@@ -179,14 +183,12 @@ class Guard:
 
     def load(self, policy: PolicyLike) -> Checker:
         """The policy as this guard holds it now, with its toolboxes. Nothing is compiled yet."""
-        key = policy if isinstance(policy, _OWN_KEYS) else _file_key(policy)
-        checker = self._loaded.get(key)
-        if checker is None:
-            with self._lock:
-                checker = self._loaded[key] = self._loaded.get(key) or self._new_checker(_read(policy))
-                if len(self._loaded) > _LOADED_POLICIES:
-                    del self._loaded[next(iter(self._loaded))]
-        return checker
+        if isinstance(policy, _OWN_KEYS):
+            return self._loaded.get(policy) or self._keep(policy, self._loaded, self._new_checker)
+        if not isinstance(policy, os.PathLike):
+            raise PolicyError(f"a policy is a str, a Path or a Policy, not a {type(policy).__name__}")
+        watched = self._keep(os.fspath(policy), self._files, lambda n: Watched(partial(self._read_file, n)))
+        return watched.current()
 
     @property
     def store(self) -> "Store":
@@ -198,27 +200,26 @@ class Guard:
                 self._store = open_store(self._store_spec, self._pid)
             return self._store
 
-    def _new_checker(self, policy: Policy) -> Checker:
+    def _keep(self, key: K, kept: dict[K, V], make: Callable[[K], V]) -> V:
+        if (found := kept.get(key)) is None:
+            with self._lock:
+                found = kept[key] = kept.get(key) or make(key)
+                if len(kept) > _LOADED_POLICIES:
+                    del kept[next(iter(kept))]
+        return found
+
+    def _read_file(self, name: str) -> tuple[Checker, list[str | Path]]:
+        """A policy file, and the files that it rests on."""
+        checker = self._new_checker(Path(name))
+        settings = [path for box in checker.loader.toolboxes for path in box.files]
+        return checker, [name, *checker.policy.files[1:], *settings]
+
+    def _new_checker(self, given: PolicyLike) -> Checker:
+        try:
+            policy = as_policy(given)
+        except OSError as error:
+            raise PolicyError(f"{error.filename}: the policy cannot be read: {error.strerror}") from error
         base = None if policy.path is None else policy.path.parent
         judge = None if self._judge is None else self._judge.ask
         toolboxes = load_toolboxes([*policy.toolboxes, *self._toolboxes], base, judge)
         return Checker(Loader(policy, toolboxes, self._options), self._log)
-
-
-def _read(policy: PolicyLike) -> Policy:
-    try:
-        return as_policy(policy)
-    except OSError as error:
-        raise PolicyError(f"{error.filename}: the policy cannot be read: {error.strerror}") from error
-
-
-def _file_key(path: Any) -> tuple[Any, ...]:
-    """Names one version of a policy file, so that an edit takes effect at the next check."""
-    if not isinstance(path, os.PathLike):
-        raise PolicyError(f"a policy is a str, a Path or a Policy, not a {type(path).__name__}")
-    name = os.fspath(path)
-    try:
-        status = os.stat(name)
-    except OSError as error:
-        raise PolicyError(f"{name}: the policy cannot be read: {error.strerror}") from error
-    return name, status.st_ino, status.st_mtime_ns, status.st_ctime_ns, status.st_size

@@ -22,8 +22,10 @@ class Request:
     history: Any = None
     # What is wrong with the action, which is then as it was given.
     error: Exception | None = None
-    # The engine whose schemas the action was read by. Any other reads it again.
-    read_by: object = None
+    # The rules, with their schema, that the action was read for. For any others it is read again.
+    read_for: Any = None
+    # For a `SentAction` that has gained defaults: the call without them, which must pass too.
+    as_sent: Action | None = None
     approved_by: Sequence[str] = ()
     # Results that stand in for those of live toolbox functions, as in `Verdict.calls`.
     calls: Sequence[Mapping[str, Any]] | None = None

@@ -81,7 +81,7 @@ class Verdict:
 
     @property
     def feedback(self) -> str:
-        """For the agent: the rule, what broke it and what to do next, without what only the application knows."""
+        """For the agent: the rule, what broke it and what to do next, without the application's facts."""
         if self.allowed:
             return ""
         if self.agents_fault:

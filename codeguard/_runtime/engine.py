@@ -3,12 +3,13 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from copy import copy, deepcopy
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Literal
 
-from codeguard._core.action import Action, unpack_action
-from codeguard._core.errors import CompileError, MalformedError
+from codeguard._core.action import Action, SentAction, unpack_action
+from codeguard._core.errors import CompileError, MalformedError, PolicyError
 from codeguard._core.history import History, as_history
 from codeguard._core.request import Request
 from codeguard._core.rules import Case, Decision, Moment, Rule, Schema, Shape
@@ -27,6 +28,14 @@ Isolation = Literal["none", "process"]
 # What the agent is told of a rule that crashed. The cause may quote the context.
 CRASHED = "this rule could not be evaluated"
 _NO_FACTS: Mapping[str, Any] = {}
+_BY_NAME = (
+    "properties",
+    "patternProperties",
+    "dependentSchemas",
+    "dependentRequired",
+    "$defs",
+    "definitions",
+)
 
 
 class _Group:
@@ -35,11 +44,13 @@ class _Group:
     def __init__(self, engine: "Engine", moment: Moment, rules: Sequence[Rule], node: Node | None) -> None:
         self.engine = engine
         self.moment = moment
-        self.rules = tuple(rules)
+        self.rules = tuple(reading for rule in rules for reading in _readings(rule))
         self.ids = tuple(dict.fromkeys(rule.id for rule in rules))
-        self.functions = [engine.loaded[rule.code] for rule in rules]
+        self.functions = [engine.loaded[rule.code] for rule in self.rules]
         self.node = node
-        words = set(re.findall(r"\w+", "\n".join(rule.code for rule in rules)))
+        # Why these rules can allow nothing, if one of them is in doubt.
+        self.doubt = "; ".join(filter(None, (_doubt(rule, engine.name) for rule in rules)))
+        words = set(re.findall(r"\w+", "\n".join(rule.code for rule in self.rules)))
         # Most rules call no toolbox, and can all share one empty record of calls.
         self.no_calls = None if words & engine.functions.keys() else Calls({}, None)
 
@@ -92,8 +103,10 @@ class Engine:
         *,
         other_tools: bool = False,
         isolation: Isolation = "none",
+        name: str = "policy",
     ) -> None:
         self.rules = tuple(rules)
+        self.name = name
         self.isolated = isolation == "process"
         self.functions = {name: f for box in toolboxes for name, f in box.functions.items()}
         self.loaded = _load_all(self.rules, frozenset(self.functions))
@@ -104,19 +117,18 @@ class Engine:
         self._field_names = {name for tool in shape.tools for name in tool.parameters.get("properties", ())}
         self._inferred = shape.inferred
         self._named = {tool for rule in self.rules for tool in rule.tools or ()} | self._tools.keys()
+        self._spellings = {_folded(tool) for tool in self._named}
         self._groups: dict[str | None, _Group] = {}
 
     def rules_for(self, tool: str | None) -> tuple[Rule, ...]:
         """The rules that run before a call of this tool. An action with no tool meets them all."""
-        return tuple(
-            rule
-            for rule in self.rules
-            if rule.moment == "check" and (tool is None or rule.tools is None or tool in rule.tools)
-        )
+        return tuple(rule for rule in self.rules if rule.governs("check", tool))
 
     def _group(self, tool: str | None) -> _Group:
         if tool is not None and tool not in self._tools and self._closed:
             raise MalformedError(f"the policy declares no tool named {brief(tool)}")
+        if tool is not None and (tool in self._named or _folded(tool) in self._spellings):
+            self._refuse_other_spelling(tool)
         # Tools that nothing names share one group, so that inventing names costs no memory.
         key = tool if tool is None or tool in self._named else ""
         if key not in self._groups:
@@ -128,25 +140,34 @@ class Engine:
             self._groups[key] = _Group(self, "check", self.rules_for(key), node)
         return self._groups[key]
 
+    def _refuse_other_spelling(self, tool: str) -> None:
+        """`Refund` in a policy and `refund` in a call are a slip or a dodge, and no reason to skip a rule."""
+        if tool in self._tools and not self._inferred:
+            return
+        places = [(f"{self.name}:{rule.line}", rule.tools or ()) for rule in self.rules if not rule.shadow]
+        for place, names in [*places, (self.name, () if self._inferred else tuple(self._tools))]:
+            if tool not in names and (near := [name for name in names if _folded(name) == _folded(tool)]):
+                raise PolicyError(
+                    f"{place}: the policy names the tool {near[0]!r}, but the call is to {brief(tool)}. "
+                    "Correct the name or, if these are two tools, declare both in `tools`."
+                )
+
     def request(self, action: Any, context: Any = None, history: Any = None) -> Request:
         """Read an action in any form: a private copy, validated, with its schema's defaults and coercions."""
         try:
             tool, args, call_id = unpack_action(action)
             args = copy_arguments(args)
         except Exception as error:
-            return Request(None, context, history, error, self)
+            return Request(None, context, history, error)
+        sent = Action(tool, deepcopy(args), call_id) if type(action) is SentAction else None
         try:
-            node = (self._groups.get(tool) or self._group(tool)).node
-            return Request(
-                Action(tool, args if node is None else node.clean(args), call_id),
-                context,
-                history,
-                None,
-                self,
-            )
+            group = self._groups.get(tool) or self._group(tool)
+            if group.node is not None:
+                args = group.node.clean(args)
         except Exception as error:
             cause = error.at("args") if isinstance(error, Mismatch) else error
-            return Request(Action(tool, args, call_id), context, history, cause, self)
+            return Request(Action(tool, args, call_id), context, history, cause, None, sent)
+        return Request(Action(tool, args, call_id), context, history, None, group, sent)
 
     def read_history(self, entries: Any) -> History:
         """A list of steps, each with the defaults and coercions that it was judged and run with."""
@@ -160,18 +181,17 @@ class Engine:
 
     def judge(self, request: Request) -> Verdict:
         """The verdict at any moment. Open obligations count as `deny`."""
-        action = request.action
-        if request.moment == "check":
-            read = request if request.read_by is self or action is None else self.request(action)
-            action = read.action
-            if action is None or read.error is not None:
-                error = read.error or MalformedError("there is no action")
-                return undecided(error, action, agents_fault=isinstance(error, MalformedError))
-            group = self._groups.get(action.tool) or self._group(action.tool)
-        elif request.moment == "after":
-            group = self._after
-        else:
+        action, group = request.action, request.read_for
+        if request.moment == "finish":
             return _as_verdict(self.report(request), self._finish.rules)
+        if request.moment == "after":
+            group = self._after
+        elif group is None or group.engine is not self:
+            read = request if action is None else self.request(action)
+            action, group = read.action, read.read_for
+            if group is None:
+                error = read.error or "there is no action"
+                return undecided(error, action, agents_fault=isinstance(error, MalformedError))
         calls = group.no_calls or Calls(self.functions, request.calls)
         try:
             findings = group.run(request, action, calls)
@@ -179,10 +199,31 @@ class Engine:
                 "allow", action, (), group.ids, None, (), tuple(calls.made), calls.judged, group.rules
             )
             if findings:
-                _object(verdict, findings)
+                _object(verdict, findings, calls, bool(request.approved_by))
+            if group.doubt and verdict.decision != "deny":
+                return replace(verdict, decision="deny", reasons=(), error=group.doubt)
+            if request.as_sent is not None and action is not None and request.as_sent.args != action.args:
+                return self._also_as_sent(request, verdict)
         except Exception as error:
             return undecided(error, action)
         return verdict
+
+    def _also_as_sent(self, request: Request, verdict: Verdict) -> Verdict:
+        """The stricter of a verdict and that on the same call without its schema's defaults."""
+        known = (*(request.calls or ()), *verdict.calls)
+        other = self._without_defaults.judge(
+            replace(request, action=request.as_sent, read_for=None, as_sent=None, calls=known)
+        )
+        stricter = max(verdict, other, key=lambda each: (SEVERITY[each.decision], not each.approvable))
+        calls = (*verdict.calls, *(call for call in other.calls if call not in verdict.calls))
+        return replace(stricter, action=verdict.action, calls=calls)
+
+    @cached_property
+    def _without_defaults(self) -> "Engine":
+        engine = copy(self)
+        engine._tools = {n: replace(t, parameters=_no_defaults(t.parameters)) for n, t in self._tools.items()}
+        engine._groups = {}
+        return engine
 
     def report(self, request: Request) -> Report:
         """List what a run has left undone."""
@@ -192,7 +233,7 @@ class Engine:
         except Exception as error:
             return Report(error=describe(error))
         duties: dict[bool, dict[Obligation, None]] = {False: {}, True: {}}
-        errors = []
+        errors = [group.doubt] if group.doubt else []
         for finding in findings:
             rule = group.rules[finding.position]
             if finding.duties is None and not rule.shadow:
@@ -231,7 +272,14 @@ def engine_of(
 ) -> Engine:
     """An engine for some of a policy's rules. It validates by `shape`, or else as the policy declares."""
     shape = shape or Shape(policy.tools, policy.context_schema, inferred=not policy.tools)
-    return Engine(rules, shape, toolboxes, other_tools=policy.other_tools == "allow", isolation=isolation)
+    return Engine(
+        rules,
+        shape,
+        toolboxes,
+        other_tools=policy.other_tools == "allow",
+        isolation=isolation,
+        name=policy.name,
+    )
 
 
 def judge_case(case: Case, read: Callable[[Any], Request], judge: Callable[[Request], Verdict]) -> Verdict:
@@ -265,15 +313,56 @@ def _root(schema: Schema) -> Node:
     return node
 
 
-def _object(verdict: Verdict, findings: list[Finding]) -> None:
+def _no_defaults(schema: Any, *, names: bool = False) -> Any:
+    """`names` is true where the keys are those of fields, one of which may be called "default"."""
+    if isinstance(schema, list):
+        return [_no_defaults(part) for part in schema]
+    if not isinstance(schema, Mapping):
+        return schema
+    if names:
+        return {key: _no_defaults(part) for key, part in schema.items()}
+    return {
+        key: part if key in ("const", "enum") else _no_defaults(part, names=key in _BY_NAME)
+        for key, part in schema.items()
+        if key != "default"
+    }
+
+
+def _folded(tool: str) -> str:
+    return "".join(filter(str.isalnum, tool.casefold()))
+
+
+def _readings(rule: Rule) -> list[Rule]:
+    """A flagged rule allows only what all its readings allow."""
+    others = rule.other_readings if rule.flags else ()
+    return [rule, *(replace(rule, code=code, plan="") for code in dict.fromkeys(others) if code != rule.code)]
+
+
+def _doubt(rule: Rule, policy: str) -> str | None:
+    if rule.shadow or rule.other_readings or not rule.flags:
+        return None
+    return (
+        f'{policy}:{rule.line}: rule "{rule.id}" is flagged, so it allows nothing: {"; ".join(rule.flags)}. '
+        "Settle this with an example, reword the rule or pin its code."
+    )
+
+
+def _object(verdict: Verdict, findings: list[Finding], calls: Calls, approved: bool) -> None:
     for finding in findings:
         rule, message = verdict._rules[finding.position], finding.message
-        public = None
+        if finding.stopped and finding.decision == "escalate":
+            # A toolbox has asked for a person. A rule that picks its approvers never got to look at them.
+            finding = finding._replace(approvable="approved_by" not in rule.code)
+            if approved and finding.approvable:
+                continue
+        public, private = None, finding.private
+        if calls.made and (results := calls.results_for(rule.code)):
+            private = [*(private or ()), *results]
         if finding.crashed:
             public = CRASHED
-        elif finding.private is not None and message not in rule.code:
+        elif private is not None and message not in rule.code:
             args = "" if verdict.action is None else f"{verdict.action.tool} {verdict.action.args}"
-            public = for_the_agent(message, finding.private, f"{rule.text} {rule.code} {args}")
+            public = for_the_agent(message, private, f"{rule.text} {rule.code} {args}")
         evidence = finding.evidence or {}
         reason = Reason(rule.id, rule.text, finding.decision, message, evidence, finding.approvable, public)
         if rule.shadow:
@@ -289,7 +378,7 @@ def _object(verdict: Verdict, findings: list[Finding]) -> None:
 
 def _load_all(rules: Sequence[Rule], functions: frozenset[str]) -> dict[str, Callable[..., Any]]:
     loaded, failures = {}, []
-    for rule in rules:
+    for rule in (reading for rule in rules for reading in _readings(rule)):
         try:
             loaded[rule.code] = load(rule.code, functions)
         except Refused as refused:

@@ -30,6 +30,8 @@ class Finding(NamedTuple):
     private: list[Any] | None = None
     crashed: bool = False
     duties: list[dict[str, Any]] | None = None
+    # Whether a toolbox or an unknown value answered for the rule.
+    stopped: bool = False
 
 
 def evaluate(
@@ -74,7 +76,8 @@ def evaluate(
             if answer is not None:
                 findings.append(_finding(position, answer, moment, trail))
         except (Unknown, Refuse) as stop:
-            findings.append(Finding(position, stop.decision, str(stop), False, evidence_from(trail)))
+            read = evidence_from(trail), context_words(trail)
+            findings.append(Finding(position, stop.decision, str(stop), False, *read, stopped=True))
         except Exception as error:
             findings.append(Finding(position, "deny", _crash(error), crashed=True))
         if reads is not None and frame.asked is not None:

@@ -357,6 +357,8 @@ def plain(value: Any, depth: int = 0) -> Any:
     if kind is Null:
         # A null inside an input travels with it, but one that the rule picked out is being used.
         value._stop()
+    if kind is ActionView:
+        return {"tool": None if type(value.tool) is Null else value.tool, "args": plain(value.args, 1)}
     if kind is Entry:
         return {"index": value._key, **plain(view(value._raw, None, HISTORY, value._parent, value._key), 1)}
     raise Fault(f"a {kind.__name__} is not plain data")
