@@ -378,7 +378,7 @@ def _object(verdict: Verdict, findings: list[Finding], calls: Calls, approved: b
 
 def _load_all(rules: Sequence[Rule], functions: frozenset[str]) -> dict[str, Callable[..., Any]]:
     loaded, failures = {}, []
-    for rule in (reading for rule in rules for reading in _readings(rule)):
+    for rule in [reading for each in rules for reading in _readings(each)]:
         try:
             loaded[rule.code] = load(rule.code, functions)
         except Refused as refused:
