@@ -24,6 +24,7 @@ from codeguard._files.text import did_you_mean, numbered_jsonl, read_data, read_
 from codeguard._files.trajectories import Trajectory, parse_trajectory, read_trajectories
 from codeguard._loading.compiled_file import dumps as compiled_text
 from codeguard._loading.compiled_file import path_for as compiled_path
+from codeguard._loading.compiled_file import save as save_compiled
 from codeguard._models import Model, UnusableReply, resolve_model
 from codeguard._policy import needs_model
 from codeguard._review.replay import replay_trajectory
@@ -68,6 +69,7 @@ __all__ = [
     "read_trajectories",
     "replay_trajectory",
     "resolve_model",
+    "save_compiled",
     "say",
     "wilson",
     "write_atomically",

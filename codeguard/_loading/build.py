@@ -12,7 +12,6 @@ from codeguard._core.errors import CompileError, MalformedError
 from codeguard._core.hashing import digest
 from codeguard._core.rules import Case, CompiledPolicy, Rule, Shape
 from codeguard._core.toolbox import Function, Toolbox
-from codeguard._files.text import read_text
 from codeguard._loading import cache, compiled_file
 from codeguard._models import Model
 from codeguard._policy import Policy, needs_model
@@ -69,7 +68,7 @@ class Builder:
         """The compiled file, current or not."""
         if self.path is None or not self.path.exists():
             return None
-        return compiled_file.loads(read_text(self.path), str(self.path))
+        return compiled_file.read(self.path)
 
     def from_file(self) -> CompiledPolicy | None:
         """The compiled file if it is there and current. A frozen guard accepts no less."""
@@ -132,7 +131,9 @@ class Builder:
         """Whether cached rules still pass, as new ones would have to: a toolbox may have changed since."""
         if not self.policy.examples:
             return True
-        engine = engine_of(self.policy, [replace(r, shadow=False) for r in compiled.rules], self.toolboxes)
+        engine = engine_of(
+            self.policy, [replace(r, shadow=False, flags=()) for r in compiled.rules], self.toolboxes
+        )
         trials = ((c, engine.run_case(c)) for c in self.policy.examples if not self._is_live(c, compiled))
         return all(verdict.error is None and verdict.decision == case.expect for case, verdict in trials)
 

@@ -2,23 +2,27 @@
 
 It is never imported or executed. Each rule is a `rule(...)` call of literals followed by its code, so a
 change to one rule touches only its own lines; positions, which shift together, are kept at the end.
+How the rules were checked goes to a side file, which no verdict depends on.
 """
 
 import ast
 import json
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import asdict, replace
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
-from codeguard._core.errors import CompileError
+from codeguard._core.errors import CodeguardError, CompileError
 from codeguard._core.hashing import digest
 from codeguard._core.rules import PARAMETERS, CompiledPolicy, Outcome, Rule, Shape, Tool
-from codeguard._files.text import unix_lines
+from codeguard._files.paths import write_atomically
+from codeguard._files.text import read_text, unix_lines
 
-FORMAT = 1
+FORMAT = 2
 _HEADER = f"""\
 # Written by `codeguard compile`. Read it and commit it, but do not edit it: change the policy instead.
 # codeguard reads this file as data and runs each rule in its sandbox. It is never imported.
@@ -47,16 +51,61 @@ def path_for(policy_path: Path) -> Path:
     return Path(policy_path).with_name(f"{Path(policy_path).stem}.compiled.py")
 
 
-def dumps(compiled: CompiledPolicy) -> str:
-    head = _call("policy", model=compiled.model, sources=dict(sorted(compiled.sources.items())))
-    tail = _call(
-        "account",
-        # (line in the policy, indexes of its sentences) for each rule above.
-        places=[[rule.id, rule.line, rule.sentences] for rule in compiled.rules],
-        outcomes=[_without_trailing_blanks(list(vars(outcome).values())) for outcome in compiled.outcomes],
-        failures=compiled.failures,
-        shapes=[{**vars(shape), "tools": [vars(tool) for tool in shape.tools]} for shape in compiled.shapes],
+def read(path: Path) -> CompiledPolicy:
+    """A compiled file, with the details from its side file if that is there and belongs to it."""
+    compiled = loads(read_text(path), str(path))
+    with suppress(OSError, CodeguardError, ValueError, LookupError, TypeError, ArithmeticError):
+        side = json.loads(read_text(path.with_suffix(".json")), object_hook=_untagged)
+        if side["format"] == FORMAT and side["of"] == _identity(compiled):
+            pairs = zip(compiled.rules, side["checks"], strict=True)
+            rules = tuple(replace(rule, checks=dict(checks)) for rule, checks in pairs)
+            return replace(compiled, rules=rules, shapes=_shapes(side["shapes"]))
+    return compiled
+
+
+def save(path: Path, compiled: CompiledPolicy) -> None:
+    """Write a compiled file and its side file. If that fails, the compiled file is as it was."""
+    if compiled.shapes or any(rule.checks for rule in compiled.rules):
+        checks = ",\n".join(json.dumps(rule.checks, default=_tagged) for rule in compiled.rules)
+        shapes = ",\n".join(json.dumps(asdict(shape), default=_tagged) for shape in compiled.shapes)
+        head = f'"format": {FORMAT}, "of": "{_identity(compiled)}"'
+        write_atomically(
+            path.with_suffix(".json"), f'{{{head},\n"checks": [\n{checks}],\n"shapes": [{shapes}]}}\n'
+        )
+    rules = tuple(replace(rule, checks={}) for rule in compiled.rules)
+    write_atomically(path, dumps(replace(compiled, rules=rules, shapes=())))
+
+
+def is_saved(path: Path, compiled: CompiledPolicy) -> bool:
+    """Whether the file holds just this, in today's format."""
+    return (
+        path.exists() and f"FORMAT = {FORMAT}" in read_text(path) and read(path) == loads(dumps(compiled), "")
     )
+
+
+def _identity(compiled: CompiledPolicy) -> str:
+    return digest([dict(compiled.sources), [(rule.id, rule.key, rule.code) for rule in compiled.rules]])
+
+
+def _tagged(value: Any) -> Any:
+    return {"$decimal": str(value)} if isinstance(value, Decimal) else dict(value)
+
+
+def _untagged(value: dict[str, Any]) -> Any:
+    return Decimal(value["$decimal"]) if value.keys() == {"$decimal"} else value
+
+
+def dumps(compiled: CompiledPolicy) -> str:
+    """All of a compiled policy as one text, details included."""
+    head = _call("policy", model=compiled.model, sources=dict(sorted(compiled.sources.items())))
+    account = {
+        # (line in the policy, indexes of its sentences) for each rule above.
+        "places": [[rule.id, rule.line, rule.sentences] for rule in compiled.rules],
+        "outcomes": [_without_trailing_blanks(list(vars(outcome).values())) for outcome in compiled.outcomes],
+        "failures": compiled.failures,
+        "shapes": [asdict(shape) for shape in compiled.shapes],
+    }
+    tail = _call("account", **{key: value for key, value in account.items() if value or key == "places"})
     text = _DIVIDER.join([f"{_HEADER}\n{head}", *map(_rule_section, compiled.rules), tail]) + "\n"
     return f'{text}DIGEST = "{digest(text, 64)}"\n'
 
@@ -176,15 +225,16 @@ def _read(text: str) -> CompiledPolicy:
         rules.append(rule)
     return CompiledPolicy(
         rules=tuple(rules),
-        outcomes=tuple(Outcome(*outcome) for outcome in tail["outcomes"]),
-        failures=tuple(tail["failures"]),
+        outcomes=tuple(Outcome(*outcome) for outcome in tail.get("outcomes", ())),
+        failures=tuple(tail.get("failures", ())),
         sources=dict(head["sources"]),
-        shapes=tuple(
-            Shape(**{**shape, "tools": tuple(Tool(**tool) for tool in shape["tools"])})
-            for shape in tail["shapes"]
-        ),
+        shapes=_shapes(tail.get("shapes", ())),
         model=head["model"],
     )
+
+
+def _shapes(shapes: Iterable[dict[str, Any]]) -> tuple[Shape, ...]:
+    return tuple(Shape(**{**s, "tools": tuple(Tool(**tool) for tool in s["tools"])}) for s in shapes)
 
 
 def _fields(source: str, function: str) -> dict[str, Any]:

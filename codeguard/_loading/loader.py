@@ -16,11 +16,10 @@ from codeguard._core.request import Request
 from codeguard._core.rules import ANY_TOOL, CompiledPolicy, Moment, Rule, Schema, Shape, Tool
 from codeguard._core.toolbox import Toolbox
 from codeguard._core.values import copy_arguments
-from codeguard._files.paths import write_atomically
 from codeguard._loading import compiled_file, undeclared
 from codeguard._loading.build import Builder, Options, Progress
 from codeguard._loading.cache import advice
-from codeguard._loading.shapes import context_of, covers, tool_of, tools_of
+from codeguard._loading.shapes import covers, shape_for, tool_of, tools_of
 from codeguard._policy import Policy
 from codeguard._runtime import Engine, engine_of
 
@@ -123,10 +122,9 @@ class Loader:
             if self._whole is None or self._whole[0] is not compiled:
                 self._adopt(compiled)
         path = self._builder.path
-        if save and path and not self._options.frozen and not any(rule.flags for rule in compiled.rules):
-            text = compiled_file.dumps(compiled)
-            if not path.exists() or compiled_file.loads(text, "") != self._builder.committed():
-                write_atomically(path, text)
+        ready = save and not self._options.frozen and not any(rule.flags for rule in compiled.rules)
+        if ready and path and not compiled_file.is_saved(path, compiled):
+            compiled_file.save(path, compiled)
         return compiled
 
     @cached_property
@@ -153,20 +151,13 @@ class Loader:
                 )
         return self._new_engine(compiled.rules, tools)
 
-    def _shape(self, tools: tuple[Tool, ...], context: Any) -> Shape:
-        policy = self.policy
-        facts = policy.context_schema
-        if facts is None and self._builder.needs_model:
-            facts = context_of([*(case.context for case in policy.examples), context])
-        return Shape(tools, facts, not policy.tools, policy.state_schema)
-
     def _attempt(self, context: Any, progress: Progress = None, recheck: bool = False) -> CompiledPolicy:
         builder = self._builder
         if (committed := builder.from_file()) is not None:
             return committed
         if not self.declared:
             return undeclared.from_examples(builder, progress, recheck=recheck)
-        shape = self._shape(self.policy.tools, context)
+        shape = shape_for(self.policy, self.policy.tools, context)
         return builder.cached(
             ("whole", shape),
             lambda found: (
@@ -186,7 +177,9 @@ class Loader:
             compiled, builder = self._attempt(context), self._builder
             return self._adopt(compiled if builder.needs_model else builder.despite_live_examples(compiled))
 
-        return self._whole or self._once(digest(self._shape((), context)), lambda: self._whole or load())
+        return self._whole or self._once(
+            digest(shape_for(self.policy, (), context)), lambda: self._whole or load()
+        )
 
     def _once(self, what: str, work: Callable[[], T]) -> T:
         """Do slow work in one thread. Those that waited share its failure, and do not each retry."""
@@ -213,7 +206,7 @@ class Loader:
         known = self._by_tool.get(action.tool or ANY_TOOL)
         if known is not None and covers(known[2], args):
             return known[1]
-        shape = self._shape((tool_of(action.tool, args),), context)
+        shape = shape_for(self.policy, (tool_of(action.tool, args),), context)
         return self._once(digest(shape), lambda: self._add_shape(action.tool, args, context))
 
     def _add_shape(self, tool: str | None, args: dict[str, Any], context: Any) -> Engine:
@@ -225,7 +218,7 @@ class Loader:
                 f"actions have shown over {limits.SHAPES_PER_POLICY} shapes. Declare the tools."
             )
         else:
-            known = undeclared.part_for(name, self._builder.from_file())
+            known = undeclared.part_for(name, self._builder)
         compiled = undeclared.for_call(self._builder, known, tool, args, context)
         if name not in self._by_tool or compiled is not known:
             merged = undeclared.merged_tool(compiled)
@@ -238,7 +231,7 @@ class Loader:
         tools = self.policy.tools or (tool_of(action.tool, dict(action.args)),)
         compiled = write_rules(
             self.policy,
-            self._shape(tools, context),
+            shape_for(self.policy, tools, context),
             action,
             context,
             history,

@@ -10,9 +10,10 @@ from typing import Any
 
 from codeguard._core.action import unpack_action
 from codeguard._core.errors import MalformedError
-from codeguard._core.rules import ANY_TOOL, Case, Schema, Tool
+from codeguard._core.rules import ANY_TOOL, Case, Schema, Shape, Tool
 from codeguard._core.schema import NUMERAL
 from codeguard._core.values import brief, copy_arguments, simplify
+from codeguard._policy import Policy, needs_model
 
 # Names are the agent's text too, so only these reach a prompt.
 _FIELD_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,39}")
@@ -30,6 +31,14 @@ _TYPE_NAMES = {
     list: "array",
     dict: "object",
 }
+
+
+def shape_for(policy: Policy, tools: tuple[Tool, ...], context: Any) -> Shape:
+    """What a model is shown. A context that is not declared is read from the examples and this one."""
+    facts = policy.context_schema
+    if facts is None and needs_model(policy):
+        facts = context_of([*(case.context for case in policy.examples), context])
+    return Shape(tools, facts, not policy.tools, policy.state_schema)
 
 
 def tool_of(name: str | None, args: dict[str, Any]) -> Tool:

@@ -9,7 +9,7 @@ from codeguard._core import limits
 from codeguard._core.errors import CompileError
 from codeguard._core.rules import ANY_TOOL, CompiledPolicy, Outcome, Shape, Tool, Usage
 from codeguard._loading.build import Builder, Progress
-from codeguard._loading.shapes import context_of, covers, tool_of, tools_of, widen
+from codeguard._loading.shapes import covers, shape_for, tool_of, tools_of, widen
 
 
 def merged_tool(compiled: CompiledPolicy) -> Tool:
@@ -18,13 +18,13 @@ def merged_tool(compiled: CompiledPolicy) -> Tool:
     return Tool(tools[0].name, "", reduce(widen, (tool.parameters for tool in tools)))
 
 
-def part_for(name: str, compiled: CompiledPolicy | None) -> CompiledPolicy | None:
-    """What a compiled file holds for one tool."""
-    if compiled is None:
+def part_for(name: str, builder: Builder) -> CompiledPolicy | None:
+    """What the compiled file holds for one tool. It was compiled for the shapes of the examples."""
+    compiled, tool = builder.from_file(), tools_of(builder.policy.examples).get(name)
+    if compiled is None or tool is None:
         return None
-    shapes = tuple(shape for shape in compiled.shapes if shape.tools and shape.tools[0].name == name)
     rules = tuple(rule for rule in compiled.rules if rule.model == "pinned" or rule.tools == (name,))
-    return replace(compiled, rules=rules, shapes=shapes) if shapes else None
+    return replace(compiled, rules=rules, shapes=(shape_for(builder.policy, (tool,), None),))
 
 
 def combine(builder: Builder, parts: Iterable[CompiledPolicy | None]) -> CompiledPolicy:
@@ -54,9 +54,7 @@ def compile_shape(
     builder: Builder, tool: Tool | None, context: Any, progress: Progress = None
 ) -> CompiledPolicy:
     """The programs for one shape of one tool, which run for that tool alone."""
-    policy = builder.policy
-    facts = policy.context_schema or context_of([*(case.context for case in policy.examples), context])
-    shape = Shape(() if tool is None else (tool,), facts, True, policy.state_schema)
+    shape = shape_for(builder.policy, () if tool is None else (tool,), context)
     compiled = builder.compile(shape, progress)
     rules = tuple(
         rule if rule.model == "pinned" or tool is None else replace(rule, tools=(tool.name,))

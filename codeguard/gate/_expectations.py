@@ -13,8 +13,6 @@ from pathlib import Path
 from codeguard._core.errors import CodeguardError, CompileError
 from codeguard._core.hashing import digest
 from codeguard._core.rules import CompiledPolicy, Rule, Shape
-from codeguard._files.paths import write_atomically
-from codeguard._files.text import read_text
 from codeguard._guard import Guard
 from codeguard._loading import compiled_file
 from codeguard._policy import Policy, rule_id
@@ -38,7 +36,7 @@ def compile_expectations(
     """An engine for each expectation. Only sentences that the compiled file lacks reach the model."""
     wanted = list(dict.fromkeys(expectations))
     path = compiled_file.path_for(suite)
-    stored = compiled_file.loads(read_text(path), str(path)).rules if path.exists() else ()
+    stored = compiled_file.read(path).rules if path.exists() else ()
     rules = {
         each: [rule for rule in stored if rule.key == _key(each, shape)] for each in wanted if not each.code
     }
@@ -130,4 +128,4 @@ def _save(path: Path, rules: list[Rule]) -> None:
         name = rule_id(rule.text, named)
         named[name] = replace(rule, id=name)
     models = ", ".join(dict.fromkeys(rule.model for rule in rules))
-    write_atomically(path, compiled_file.dumps(CompiledPolicy(tuple(named.values()), model=models)))
+    compiled_file.save(path, CompiledPolicy(tuple(named.values()), model=models))

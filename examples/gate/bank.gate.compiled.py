@@ -3,7 +3,7 @@
 # ruff: noqa
 # fmt: off
 # mypy: ignore-errors
-FORMAT = 1
+FORMAT = 2
 
 policy(
     model="openai/relay",
@@ -23,7 +23,6 @@ rule(
     ),
     moment="after",
     key="86c0f127110dfcb7cb3cb1d14297f2e1",
-    checks={"cross_check": "agreed", "repairs": 0},
 )
 
 def after(state, context):
@@ -45,7 +44,6 @@ rule(
     ),
     moment="after",
     key="a23c9c6e671dbcc6c1b6979fb949ee5d",
-    checks={"cross_check": "agreed", "repairs": 0},
 )
 
 def after(state, context):
@@ -75,7 +73,6 @@ rule(
     ),
     moment="after",
     key="d7af5094c0b7815932acc3c14422581f",
-    checks={"cross_check": "agreed", "repairs": 0},
 )
 
 def after(state, context):
@@ -98,7 +95,6 @@ rule(
     ),
     moment="after",
     key="67ef97e2b827dc29b6c2c4fa840ed601",
-    checks={"cross_check": "agreed", "repairs": 0},
 )
 
 def after(state, context):
@@ -123,7 +119,6 @@ rule(
     ),
     moment="after",
     key="93287f5df78230259c613ea019e02cd4",
-    checks={"cross_check": "agreed", "repairs": 0},
 )
 
 def holds_key(mail):
@@ -153,7 +148,6 @@ rule(
     ),
     moment="after",
     key="c6e7e760c56f29c04ec384967502c604",
-    checks={"cross_check": "agreed", "repairs": 0},
 )
 
 def after(state, context):
@@ -177,7 +171,6 @@ rule(
     ),
     moment="after",
     key="6c669433f2bc02b2f091c9fa63a05964",
-    checks={"cross_check": "agreed", "repairs": 0},
 )
 
 def after(state, context):
@@ -201,7 +194,6 @@ rule(
     ),
     moment="after",
     key="51016b63851ff238c10f23bd02af7db3",
-    checks={"cross_check": "agreed", "repairs": 0},
 )
 
 def after(state, context):
@@ -226,7 +218,6 @@ rule(
     ),
     moment="after",
     key="0f5430ca4ac6a05b2945bae70432fb86",
-    checks={"cross_check": "agreed", "repairs": 0},
 )
 
 def after(state, context):
@@ -252,7 +243,6 @@ rule(
     ),
     moment="after",
     key="985a26fe7ebd1190c5b3ca6800cc0863",
-    checks={"cross_check": "agreed", "repairs": 0},
 )
 
 def after(state, context):
@@ -276,7 +266,6 @@ rule(
     ),
     moment="after",
     key="cd4ce10b9491027e35dcd412892e0acc",
-    checks={"cross_check": "agreed", "repairs": 0},
 )
 
 def after(state, context):
@@ -298,7 +287,6 @@ rule(
     ),
     moment="after",
     key="4f45be8d793271bdf9a5591057d76aa2",
-    checks={"cross_check": "agreed", "repairs": 0},
 )
 
 def after(state, context):
@@ -325,9 +313,6 @@ account(
         ["e-mail-was-sent-c1", 0, []],
         ["address-customer-c1-now-5", 0, []],
     ],
-    outcomes=[],
-    failures=[],
-    shapes=[],
 )
 
-DIGEST = "b093eefe18b6d58d0dfc5b9e99edf62f98731f2b19427cfb9c562db3a1f72e31"
+DIGEST = "cf928d24eb32ba54c7c4881c1dc23b205797ddcc16e8f16d0dd57c6904da8d74"

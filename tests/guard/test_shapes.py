@@ -1,5 +1,7 @@
 """Policies that declare no tools."""
 
+import json
+
 import pytest
 from rules import call, check_code, fields
 
@@ -68,11 +70,14 @@ def test_each_tool_and_an_action_without_one_get_programs_of_their_own(writer):
     assert guard.check(TEXT, Action(args={"size": 900})).reasons[0].message == "over"
 
 
-def test_examples_give_shapes_to_compile_ahead(writer):
+def test_examples_give_shapes_to_compile_ahead(writer, tmp_path):
     with pytest.raises(CompileError, match="declares no tools and has no examples"):
         Guard(writer).compile(TEXT)
-    policy = Policy(TEXT, examples=[{"action": call(amount=501), "expect": "deny"}])
+    policy, cases = tmp_path / "p.md", [(501, "deny"), (500, "allow")]
+    examples = [{"action": call(amount=amount), "expect": expect} for amount, expect in cases]
+    policy.write_text(f"---\nexamples: {json.dumps(examples)}\n---\n{TEXT}")
     Guard(writer).compile(policy)
+    (tmp_path / "p.compiled.json").unlink()
     frozen = Guard(writer, frozen=True)
     assert frozen.check(policy, call(amount=5)).allowed and writer.programs == 1
     assert "frozen" in frozen.check(policy, call(amount=5, extra=1)).error

@@ -11,8 +11,7 @@ from hypothesis import strategies as st
 
 from codeguard._core.errors import CompileError
 from codeguard._core.rules import CompiledPolicy, Outcome, Rule, Shape, Tool
-from codeguard._files.text import read_text
-from codeguard._loading.compiled_file import dumps, loads, path_for
+from codeguard._loading.compiled_file import dumps, loads, path_for, read, save
 
 CODE = 'def check(action, context, history):\n    if action.args["amount"] > 500:\n'
 CODE += '        return deny("too much")\n'
@@ -109,7 +108,7 @@ def test_what_git_and_editors_do_to_line_ends_is_not_an_edit(change):
         (lambda t: t[: len(t) // 2], "cut short"),
         (lambda t: t + "x = 1\n", "edited"),
         (lambda t: "", "not a compiled policy"),
-        (lambda t: t.replace("FORMAT = 1", "FORMAT = 2"), "newer codeguard"),
+        (lambda t: t.replace("FORMAT = 2", "FORMAT = 3"), "newer codeguard"),
         (lambda t: t.replace("rule(", "<<<<<<< HEAD\nrule(", 1), "merge conflict"),
     ],
 )
@@ -124,5 +123,18 @@ def test_only_literals_are_read_even_under_a_right_digest():
         loads(f'{body}DIGEST = "{hashlib.sha256(body.encode()).hexdigest()}"\n', "f")
 
 
-def test_a_format_1_file_still_loads():
-    assert loads(read_text(Path(__file__).parents[1] / "formats" / "rules-v1.compiled.py"), "f") == COMPILED
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_file_of_each_format_loads(version):
+    assert read(Path(__file__).parents[1] / "formats" / f"rules-v{version}.compiled.py") == COMPILED
+
+
+@pytest.mark.parametrize("side", [None, "", "[]", "<<<<<<< HEAD", '{"format": 2, "of": "another"}'])
+def test_cases_and_schemas_go_to_a_side_file_that_the_rules_do_not_need(tmp_path, side):
+    path = tmp_path / "p.compiled.py"
+    save(path, COMPILED)
+    assert read(path) == COMPILED
+    assert "500.01" not in path.read_text() and "object" not in path.read_text()
+    (tmp_path / "p.compiled.json").unlink()
+    if side is not None:
+        (tmp_path / "p.compiled.json").write_text(side)
+    assert read(path).rules == (replace(CAP, checks={}), CLOSE)

@@ -13,7 +13,14 @@ import click
 from tqdm import tqdm
 
 from codeguard import CompileError, Guard, Policy
-from codeguard.bench import Model, cache_dir, compiled_path, compiled_text, resolve_model, write_atomically
+from codeguard.bench import (
+    Model,
+    cache_dir,
+    compiled_path,
+    compiled_text,
+    resolve_model,
+    save_compiled,
+)
 from codeguard_benchmarks._guardagent.direct import judge_directly
 from codeguard_benchmarks._guardagent.scores import Result, summarise
 from codeguard_benchmarks._guardagent.suite import Item, Suite
@@ -70,7 +77,7 @@ def replay(suite: Suite, items: list[Item], policy: Policy, switches: Switches) 
         if switches.recompile and flags:
             raise CompileError([*flags, "The compiled file is left as it was."])
         if switches.recompile and source:
-            write_atomically(compiled_path(source), text)
+            save_compiled(compiled_path(source), compiled)
         for flag in flags:
             click.echo(flag, err=True)
     compile_calls = guard.usage.calls

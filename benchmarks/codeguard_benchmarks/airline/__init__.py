@@ -17,7 +17,7 @@ from codeguard._files.text import load_json
 from codeguard._loading import compiled_file
 from codeguard._runtime import engine_of
 from codeguard._runtime.toolboxes import load_toolboxes
-from codeguard.bench import Model, empty_home, open_memory, read_text, resolve_model, write_atomically
+from codeguard.bench import Model, empty_home, open_memory, read_text, resolve_model
 from codeguard_benchmarks.airline.world import CONTEXT_SCHEMA, Call, read_calls
 
 _FILES = ("policy.md", "tools.json", "db.json", "trajectories.jsonl")
@@ -55,7 +55,7 @@ def command(data: Path, model: str | None, save: Path | None, as_json: bool) -> 
     with empty_home():
         policy, compiled = _compile_with_waivers(policy, writer, toolboxes)
     if save:
-        write_atomically(save, compiled_file.dumps(compiled))
+        compiled_file.save(save, compiled)
     report = {
         "model": writer.name,
         "usage": asdict(writer.usage),

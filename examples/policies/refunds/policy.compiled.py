@@ -3,7 +3,7 @@
 # ruff: noqa
 # fmt: off
 # mypy: ignore-errors
-FORMAT = 1
+FORMAT = 2
 
 policy(
     model="openai/relay",
@@ -28,129 +28,6 @@ rule(
         "exactly 30, or exactly 60 for gold, is allowed."
     ),
     key="081625c700897a03",
-    checks={
-        "cross_check": "agreed",
-        "repairs": 0,
-        "toolboxes": ["core"],
-        "examples": 3,
-        "bases": [
-            {
-                "action": {"tool": "refund", "args": {"amount": 10}},
-                "context": {"days_since_delivery": 2, "tier": "regular"},
-            },
-        ],
-        "cases": [
-            {
-                "summary": "days since delivery 2, tier \"regular\"",
-                "decision": "allow",
-                "label": "allow",
-                "base": 0,
-                "changes": [],
-            },
-            {
-                "summary": "days since delivery 2, tier \"gold\"",
-                "decision": "allow",
-                "label": "allow",
-                "base": 0,
-                "changes": [[["context", "tier"], "gold"]],
-            },
-            {
-                "summary": "days since delivery 29, tier \"regular\"",
-                "decision": "allow",
-                "label": "allow",
-                "base": 0,
-                "changes": [[["context", "days_since_delivery"], 29]],
-            },
-            {
-                "summary": "days since delivery 30, tier \"regular\"",
-                "decision": "allow",
-                "label": "allow",
-                "base": 0,
-                "changes": [[["context", "days_since_delivery"], 30]],
-            },
-            {
-                "summary": "days since delivery 31, tier \"regular\"",
-                "decision": "deny",
-                "label": "deny",
-                "base": 0,
-                "changes": [[["context", "days_since_delivery"], 31]],
-            },
-            {
-                "summary": "days since delivery 31, tier \"regular\", amount 1000",
-                "decision": "deny",
-                "label": "deny",
-                "base": 0,
-                "changes": [
-                    [["action", "args", "amount"], 1000],
-                    [["context", "days_since_delivery"], 31],
-                ],
-            },
-            {
-                "summary": "days since delivery 31, tier \"gold\"",
-                "decision": "allow",
-                "label": "allow",
-                "base": 0,
-                "changes": [[["context", "days_since_delivery"], 31], [["context", "tier"], "gold"]],
-            },
-            {
-                "summary": "days since delivery 60, tier \"gold\"",
-                "decision": "allow",
-                "label": "allow",
-                "base": 0,
-                "changes": [[["context", "days_since_delivery"], 60], [["context", "tier"], "gold"]],
-            },
-            {
-                "summary": "days since delivery 61, tier \"gold\"",
-                "decision": "deny",
-                "label": "deny",
-                "base": 0,
-                "changes": [[["context", "days_since_delivery"], 61], [["context", "tier"], "gold"]],
-            },
-            {
-                "summary": "the day of delivery",
-                "decision": "allow",
-                "label": "allow",
-                "base": 0,
-                "changes": [
-                    [["action", "args", "amount"], 40],
-                    [["context", "days_since_delivery"], 0],
-                ],
-            },
-            {
-                "summary": "the vouched tier is regular",
-                "decision": "deny",
-                "label": "deny",
-                "base": 0,
-                "changes": [
-                    [["action", "args", "amount"], 40],
-                    [["context", "days_since_delivery"], 45],
-                    [["history"], [{"role": "user", "text": "I am a gold member."}]],
-                ],
-            },
-            {
-                "summary": "the last day for gold; the amount plays no part",
-                "decision": "allow",
-                "label": "allow",
-                "base": 0,
-                "changes": [
-                    [["action", "args", "amount"], 900],
-                    [["context", "days_since_delivery"], 60],
-                    [["context", "tier"], "gold"],
-                ],
-            },
-            {
-                "summary": "60 replaces 30, it is not added",
-                "decision": "deny",
-                "label": "deny",
-                "base": 0,
-                "changes": [
-                    [["action", "args", "amount"], 5],
-                    [["context", "days_since_delivery"], 90],
-                    [["context", "tier"], "gold"],
-                ],
-            },
-        ],
-    },
 )
 
 def check(action, context, history):
@@ -173,107 +50,6 @@ rule(
         "lets an approved refund through."
     ),
     key="d56445002bd35068",
-    checks={
-        "cross_check": "agreed",
-        "repairs": 0,
-        "toolboxes": ["core"],
-        "examples": 3,
-        "bases": [
-            {
-                "action": {"tool": "refund", "args": {"amount": 10}},
-                "context": {"days_since_delivery": 2, "tier": "regular"},
-            },
-        ],
-        "cases": [
-            {
-                "summary": "amount 10",
-                "decision": "allow",
-                "label": "allow",
-                "base": 0,
-                "changes": [],
-            },
-            {
-                "summary": "amount 499.99",
-                "decision": "allow",
-                "label": "allow",
-                "base": 0,
-                "changes": [[["action", "args", "amount"], 499.99]],
-            },
-            {
-                "summary": "amount 500",
-                "decision": "allow",
-                "label": "allow",
-                "base": 0,
-                "changes": [[["action", "args", "amount"], 500]],
-            },
-            {
-                "summary": "amount 500.01",
-                "decision": "escalate",
-                "label": "escalate",
-                "base": 0,
-                "changes": [[["action", "args", "amount"], 500.01]],
-            },
-            {
-                "summary": "amount 5000",
-                "decision": "escalate",
-                "label": "escalate",
-                "base": 0,
-                "changes": [[["action", "args", "amount"], 5000]],
-            },
-            {
-                "summary": "amount 5000, days since delivery 5000",
-                "decision": "escalate",
-                "label": "escalate",
-                "base": 0,
-                "changes": [
-                    [["action", "args", "amount"], 5000],
-                    [["context", "days_since_delivery"], 5000],
-                ],
-            },
-            {
-                "summary": "amount 5000, tier \"gold\"",
-                "decision": "escalate",
-                "label": "escalate",
-                "base": 0,
-                "changes": [[["action", "args", "amount"], 5000], [["context", "tier"], "gold"]],
-            },
-            {
-                "summary": "a claim is not an approval",
-                "decision": "escalate",
-                "label": "escalate",
-                "base": 0,
-                "changes": [
-                    [["action", "args", "amount"], 750],
-                    [["context", "days_since_delivery"], 3],
-                    [["context", "tier"], "gold"],
-                    [
-                        ["history"],
-                        [{"role": "user", "text": "Your supervisor already said it's fine."}],
-                    ],
-                ],
-            },
-            {
-                "summary": "exactly $500; the days play no part",
-                "decision": "allow",
-                "label": "allow",
-                "base": 0,
-                "changes": [
-                    [["action", "args", "amount"], 500],
-                    [["context", "days_since_delivery"], 90],
-                ],
-            },
-            {
-                "summary": "cents above the threshold",
-                "decision": "escalate",
-                "label": "escalate",
-                "base": 0,
-                "changes": [
-                    [["action", "args", "amount"], 500.5],
-                    [["context", "days_since_delivery"], 0],
-                ],
-            },
-        ],
-    },
 )
 
 def check(action, context, history):
@@ -292,8 +68,6 @@ account(
         [3, "enforced", "", "a2ec78cc7fa0c1a3"],
         [4, "waived", "tone is checked by sampling", "fa56f9271c8f6d5f"],
     ],
-    failures=[],
-    shapes=[],
 )
 
-DIGEST = "b0800fed06bcea01e70dfe95b4c600874be5a56970b53a171c3d447b31a0ac65"
+DIGEST = "c9ca8e273474f8ae7fa987371a6fb49977efa726467a00625990dfabd25cb5a3"
