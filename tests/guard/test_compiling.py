@@ -161,7 +161,7 @@ print(sorted({{"litellm", "pydantic", "jinja2", "numpy", "asyncio", "sqlglot"}} 
         (lambda path, file: path.write_text(HEAD + "Never refund more than $5."), "stale: the policy's text"),
         (lambda path, file: path.write_text(HEAD.replace("number", "integer") + TEXT), "stale: the schemas"),
         (lambda path, file: file.write_text(file.read_text().replace("> 500", "> 900")), "edited"),
-        (lambda path, file: file.write_text(file.read_text().replace("FORMAT = 1", "FORMAT = 9")), "newer"),
+        (lambda path, file: file.write_text(file.read_text().replace("FORMAT = 2", "FORMAT = 9")), "newer"),
         (lambda path, file: file.write_bytes(b"\x00\x01"), "refunds.compiled.py"),
     ],
 )
