@@ -18,14 +18,14 @@ FORMAT = 2
 # The key that holds the format's version, and tells a log record from a trajectory.
 MARK = "codeguard_log"
 
-# A parent is always stored before its child, which also keeps a damaged file from forming a loop.
+# No chain is longer than the table, unless a damaged file makes a loop of it.
 _CHAIN = """
 WITH RECURSIVE chain AS (
-    SELECT rowid AS place, parent, value FROM stored WHERE digest = ?
+    SELECT 0 AS depth, parent, value FROM stored WHERE digest = ?
     UNION ALL
-    SELECT stored.rowid, stored.parent, stored.value FROM stored, chain
-    WHERE stored.digest = chain.parent AND stored.rowid < chain.place
-) SELECT parent, value FROM chain ORDER BY place
+    SELECT depth + 1, stored.parent, stored.value FROM stored, chain
+    WHERE digest = chain.parent AND depth < (SELECT max(rowid) FROM stored)
+) SELECT parent, value FROM chain ORDER BY depth DESC
 """
 
 

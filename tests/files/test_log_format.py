@@ -128,6 +128,18 @@ def test_a_record_whose_earlier_line_is_gone_is_broken_and_not_judged_on_less():
         list(read_log(LOG))
 
 
+def test_sorted_keys_change_nothing_and_a_loop_is_an_error():
+    play(Guard(log=LOG).run(SIX_EMAILS), range(1))
+    Guard(log=LOG).check(SIX_EMAILS, EMAIL, history=steps(9))
+    records, lines = list(read_log(LOG)), list(map(json.loads, LOG.read_text().splitlines()))
+    LOG.write_text("".join(json.dumps(line, sort_keys=True) + "\n" for line in lines))
+    assert list(read_log(LOG)) == records
+    next(iter(lines[1]["stored"].values()))[0] = lines[1]["shared"]["history"][0]
+    LOG.write_text(json.dumps(lines[1]))
+    with pytest.raises(MalformedError, match="missing or broken"):
+        list(read_log(LOG))
+
+
 def test_a_secret_found_later_is_hidden_in_the_history_from_then_on():
     policy = rule(
         "Only the user's.",
