@@ -11,7 +11,8 @@ from codeguard._core.values import simplify
 _DONE = (
     r"(?:success(?:ful(?:ly)?)?|ok|sent|set|reset|found|read|wrote|written|(?:creat|updat|delet|remov|sav|resolv"
     r"|clos|revok|disabl|enabl|archiv|purg|fil|stor|retriev|generat|configur|rotat|increas|chang|handl|clear|fix"
-    r"|add|logg|post|record|upload|export|list|fetch|open|refund|cancell?|clean|dismiss|verifi|retri|mark)ed)"
+    r"|add|logg|post|record|upload|export|list|fetch|open|refund|cancell?|clean|dismiss|verifi|retri"
+    r"|mark|issu|approv|report|book|shipp)ed)"
 )
 # Says that something went wrong, wherever it stands in a clause.
 _FAILED = (
@@ -27,6 +28,8 @@ _FAILED = (
     r"|(?:http(?:/[\d.]+)?|status(?: ?code)?|code|response|returned|responded with)\W{1,3}[45]\d\d"
     r"|(?:exit(?:ed)?(?: with)?(?: code| status)?|return ?code)\W{1,3}0*[1-9]\d*|no space left|unprocessable"
     r"|^[45]\d\d(?:$|(?=:)| gone| locked)|^(?:sorry|oops|false$|killed$|missing)"
+    r"|wrong (?:password|code|pin|answer)|blocked by|is down|nothing was|request (?:was )?cancell?ed"
+    r"|account (?:locked|suspended)|(?:ok|success|verified)\W{1,3}false|^(?:ko|nok)$"
     r"|(?-i:E(?:CONN[A-Z]+|NOENT|ACCES|PERM|TIMEDOUT|PIPE))"
 )
 # Says so too, unless it only describes what a successful call dealt with: "Error report sent".
@@ -42,10 +45,16 @@ _NONE = r"(?:errors?|exceptions?|fail(?:ed|ures?)|conflicts?|issues?|problems?|w
 @cache
 def _patterns() -> SimpleNamespace:
     """Compiled at first use, which a check without results never reaches."""
+    from http import HTTPStatus
+
+    statuses = "|".join(f"{status.value}:? {status.phrase}" for status in HTTPStatus if status >= 400)
     sources = {
         "harmless": rf"\b(?:no|0|zero|without(?: any)?) (?:\w+ )?{_NONE}(?: (?:were )?found)?|error-free"
         rf"|{_NONE}\W{{1,3}}(?:0|none|null|false)\b|(?<=\w )(?:\"[^\"]*\"|'[^']*')(?= \w)"
-        r"|(?<!\S)(?:https?:|[\w.~-]*)[/@][\w./@-]*[a-z][\w./@-]*|\w+\.(?:log|txt|py|md|json|csv|html|js)\b",
+        r"|(?<!\S)(?:https?:|[\w.~-]*)[/@][\w./@-]*[a-z][\w./@-]*|\w+\.(?:log|txt|py|md|json|csv|html|js)\b"
+        r"|\b(?:error|failure) (?:rate|count|budget|handling)|(?:previous|earlier) fail\w+"
+        r"|^(?:subject|title):.*|can(?:not|'t) be (?:undone|reversed|used again)",
+        "http": rf"(?m)(?:^(?:HTTP\S* )?|: )(?:{statuses})\W*$",
         "words": r"(?-i:(?<=[a-z])(?=[A-Z]))|_|</?(?!\w*(?:error|fault|returncode))[a-z!?][^<>]*>",
         "clauses": r"[.;!,] | (?:but|however|though) | with (?=(?:\d+ )?(?:errors?|failures?)\b)",
         "sign": rf"\b(?:(?P<failed>{_FAILED})|{_TROUBLE})\b|[❌✗✖]|错误|失败|失敗|エラー",
@@ -55,7 +64,7 @@ def _patterns() -> SimpleNamespace:
         rf"{_DONE}(?:\W*$| (?:to|for|from|in|as|at|with|successfully)\b|:)",
         "last_line": r"\W{0,3}(?:[\w.]*(?:error|exception)\b ?[:\[(]|(?:fatal|panic|fail(?:ed|ure))(?::|\W*$)"
         r"|npm err|(?:process |command )?exit(?:ed with)? (?:code|status):? -?[1-9])|=+ [1-9]\d* failed"
-        r"|(?-i:FAILED )",
+        r"|(?-i:FAILED )|[a-z]+ (?:[a-z]+ )?(?:failed|denied)\W*$|\w+: (?:cannot|unable to) ",
     }
     return SimpleNamespace(**{name: re.compile(source, re.IGNORECASE) for name, source in sources.items()})
 
@@ -65,18 +74,18 @@ _KEYS = {
     "error": "error errors err errormessage errormessages errormsg errmsg errorcode errcode errno errortype "
     "errordescription errordetails usererrors validationerrors functionerror exception traceback fault "
     "faultcode faultstring iserror haserror haserrors failed failure failures failurereason failurecode "
-    "stacktrace failuremessage timedout interrupted returncode exitcode exitstatus rc",
+    "stacktrace failedcount failuremessage timedout interrupted returncode exitcode exitstatus rc",
     "success": "ok success succeeded successful issuccess isok",
-    "status": "status state outcome result conclusion statuscode httpstatus httpstatuscode httpcode "
+    "status": "status state outcome conclusion statuscode httpstatus httpstatuscode httpcode "
     "responsecode resultcode statustext",
     "verdict": "verified valid passed approved authorized authenticated allowed accepted acknowledged "
     "deleted revoked sent created updated done completed",
-    "code": "code type",
+    "code": "code type level",
     "content": "data response body output content structuredcontent payload value text results meta metadata "
-    "responsemetadata message msg detail details reason stdout",
+    "result resource responsemetadata message msg detail details reason stdout",
     "stderr": "stderr",
     "incidental": "requestid traceid timestamp time headers jsonrpc path url documentationurl retryafter "
-    "annotations hint",
+    "annotations hint uri mimetype",
 }
 _ROLES = {key: role for role, keys in _KEYS.items() for key in keys.split()}
 _NOTHING = ("", "0", "none", "null", "false", "no", "ok", "success", "n/a", "no error", "no errors")
@@ -88,14 +97,7 @@ def looks_failed(result: Any, depth: int = 0) -> bool:
     if result is None or kind is int or kind is float or depth > 8:
         return False
     if kind is str:
-        head = result.lstrip()[:2]
-        if head[:1] in ("{", "[") and (parsed := _parsed(result)) is not None:
-            return looks_failed(parsed, depth + 1)
-        text = result.strip()
-        first, _, rest = text[:240].partition("\n")
-        if head[:1] == "<" or first.endswith(":"):  # Markup or a heading: what it says comes after it.
-            first = f"{first} {rest}".replace("\n", " ")
-        return _says_failed(first) or ("\n" in text and _ends_failed(text))
+        return (_short_text_failed if len(result) < 100 else _text_failed)(result, depth)
     if kind is dict:
         return _record_failed(result, depth)
     if kind is list:
@@ -111,6 +113,23 @@ def looks_failed(result: Any, depth: int = 0) -> bool:
         return _record_failed({name: getattr(result, name, None) for name in names}, depth)
 
 
+def _text_failed(text: str, depth: int) -> bool:
+    text = text.strip().removeprefix("```json").strip("`\n")
+    if text[:1] in ("{", "[") and (parsed := _parsed(text)) is not None:
+        return looks_failed(parsed, depth + 1)
+    if text.startswith("<returncode>0<"):
+        return False
+    first, _, rest = text[:240].partition("\n")
+    if first[:1] == "<" or (first.endswith(":") and "(" not in first):  # Markup or a heading: read on.
+        first = f"{first} {rest}".replace("\n", " ")
+    if _says_failed(first) or _patterns().http.search(text[:240]):
+        return True
+    return "\n" in text and _ends_failed(text)
+
+
+_short_text_failed = lru_cache(maxsize=1024)(_text_failed)
+
+
 def _parsed(text: str) -> Any:
     """Frameworks hand over a structured result as JSON, or as its `str`."""
     import json
@@ -121,7 +140,7 @@ def _parsed(text: str) -> Any:
         import ast
 
         try:
-            return ast.literal_eval(text.strip()) if len(text) < 100_000 else None
+            return ast.literal_eval(text) if len(text) < 100_000 else None
         except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             return None
 
@@ -152,31 +171,49 @@ def _role(key: object) -> str | None:
 
 
 def _record_failed(record: dict[Any, Any], depth: int) -> bool:
-    fields = [(role, value) for key, value in record.items() if (role := _role(key))]
-    # A record with keys of its own is a thing, such as a ticket, and its text is not about the call.
-    envelope = len(fields) == len(record)
+    fields = [(_role(key), value) for key, value in record.items()]
+    # A record with keys of its own, an id apart, is a thing such as a ticket: its text is not about the call.
+    own = sum(role is None for role, _ in fields)
     for role, value in fields:
-        if role == "error":
-            failed = bool(value) and str(value)[:12].strip().lower() not in _NOTHING
-        elif role == "success" or (role == "verdict" and envelope):
-            failed = value in (False, "false", "False", "no")
-        elif role == "status" or (role == "code" and (envelope or "message" in record)):
-            failed = (
-                (400 <= value < 600 or value < 0) if type(value) is int else looks_failed(value, depth + 1)
+        if role is None:
+            failed = type(value) is dict and (
+                looks_failed(value, depth + 1) if len(fields) <= 2 else _flagged(value, depth)
             )
+        elif role == "error":
+            failed = bool(value) and str(value)[:12].strip().lower() not in _NOTHING
+        elif role == "success" or (role == "verdict" and own <= 1):
+            failed = value in (False, "false", "False", "no")
+        elif role == "code" and "stderr" in record:
+            failed = type(value) is int and value != 0
+        elif role == "status" or (role == "code" and (not own or ("code" in record and "message" in record))):
+            is_code = type(value) in (int, float)
+            failed = (400 <= value < 600 or value < 0) if is_code else looks_failed(value, depth + 1)
         elif role == "stderr":
             failed = isinstance(value, str) and _ends_failed(value)
         elif role == "content" and isinstance(value, str):
-            vouched = any(r == "success" or (r == "status" and v in ("ok", "success")) for r, v in fields)
-            failed = envelope and not vouched and looks_failed(value, depth + 1)
+            reads = not own or (own == 1 and (_ends_failed(value) or value is record.get("result")))
+            failed = reads and not _vouched(record) and looks_failed(value, depth + 1)
         else:
-            failed = role == "content" and value is not False and looks_failed(value, depth + 1)
+            failed = role == "content" and looks_failed(value, depth + 1)
+            failed = failed and (value is not False or "result" in record)
         if failed:
             return True
-    if not fields and len(record) == 1:  # A wrapper, named for what it holds.
-        (value,) = record.values()
-        return isinstance(value, dict) and looks_failed(value, depth + 1)
     return False
+
+
+def _vouched(record: dict[Any, Any]) -> bool:
+    """Whether it states a success, beside which text is only what was asked for."""
+    return (
+        True in (record.get("ok"), record.get("success"))
+        or record.get("status") in ("ok", "success")
+        or 0 in (record.get("returncode"), record.get("exit_code"))
+    )
+
+
+def _flagged(part: dict[Any, Any], depth: int) -> bool:
+    """Whether a part of a result says outright that it is an error."""
+    flags = {key: part[key] for key in ("error", "isError", "is_error", "ok", "success") if key in part}
+    return part.get("status") == "error" or (bool(flags) and _record_failed(flags, depth + 1))
 
 
 def _list_failed(items: list[Any], depth: int) -> bool:
@@ -186,8 +223,7 @@ def _list_failed(items: list[Any], depth: int) -> bool:
     parts = [item for item in items if item is not None and not isinstance(item, int | float)]
     for part in parts:
         if isinstance(part, dict):
-            is_block = part.get("type") in ("text", "tool_result", "error")
-            flags = part if is_block else {k: v for k, v in part.items() if _role(k) in ("error", "success")}
-            if _record_failed(flags, depth + 1):
+            is_block = part.get("type") in ("text", "resource", "tool_result", "error")
+            if _record_failed(part, depth + 1) if is_block else _flagged(part, depth):
                 return True
     return bool(parts) and all(looks_failed(part, depth + 1) for part in parts)

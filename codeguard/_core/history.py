@@ -4,14 +4,12 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from decimal import Decimal
-from typing import TYPE_CHECKING, Any, overload
+from typing import Any, overload
 
 from codeguard._core import limits
 from codeguard._core.errors import MalformedError
 from codeguard._core.failures import looks_failed
-
-if TYPE_CHECKING:
-    from codeguard._core.history_index import Indexes
+from codeguard._core.history_index import Indexes, instant, read_step
 
 STATUSES = ("pending", "ok", "failed", "unknown")
 ROLES = ("user", "assistant", "system")
@@ -59,8 +57,6 @@ class Step:
 
     def read(self, path: str) -> Any:
         """The value at a path such as "order_id", "result" or "result.status"; None if there is none."""
-        from codeguard._core.history_index import read_step
-
         return read_step(self, path)
 
     @property
@@ -166,10 +162,8 @@ class History(Sequence[Step]):
             raise ValueError("the limit looks further back than steps are kept; raise the run's `retention`")
         return source._indexed().tally(tools, where or {}, unless or {}, statuses, field, since)
 
-    def _indexed(self) -> "Indexes":
+    def _indexed(self) -> Indexes:
         if self._indexes is None:
-            from codeguard._core.history_index import Indexes
-
             self._indexes = Indexes(self._steps)
         return self._indexes
 
@@ -284,9 +278,3 @@ def iso_time(value: object) -> str | None:
     except (ValueError, OverflowError, OSError):
         pass
     raise MalformedError(f"time must be in ISO 8601, such as 2026-03-01T09:30:00Z, not {value!r}")
-
-
-def instant(text: str) -> datetime:
-    """The moment that an ISO 8601 string names. With no offset, it is in UTC."""
-    moment = datetime.fromisoformat(text)
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)

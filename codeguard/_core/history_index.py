@@ -1,24 +1,34 @@
 """Indexes over a run's steps, kept up to date so that a count or a total does not grow with the run."""
 
+from __future__ import annotations
+
 import threading
 from bisect import bisect_left
-from collections.abc import Collection, Hashable, Iterator, Mapping
-from datetime import datetime
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from datetime import UTC, datetime
 from decimal import Context, Decimal, InvalidOperation
 from itertools import product
 from math import inf
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from codeguard._core.errors import MalformedError
-from codeguard._core.history import Step, instant
 from codeguard._core.results import parse_result
 from codeguard._core.values import normal, simplify
+
+if TYPE_CHECKING:
+    from codeguard._core.history import Step
 
 # Wide enough that amounts within _LARGEST_EXPONENT add without rounding.
 _EXACT = Context(prec=1000)
 _LARGEST_EXPONENT = 400
 _MOST_INDEXES = 256
 _ZERO, _ONE = Decimal(0), Decimal(1)
+
+
+def instant(text: str) -> datetime:
+    """The moment that an ISO 8601 string names. With no offset, it is in UTC."""
+    moment = datetime.fromisoformat(text)
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
 def read_path(value: Any, path: str) -> Any:
@@ -160,7 +170,7 @@ class _Index:
 class Indexes:
     """One index for each kind of question that has been asked of `steps`."""
 
-    def __init__(self, steps: list[Step]) -> None:
+    def __init__(self, steps: Sequence[Step]) -> None:
         self._steps = steps
         # Questions build indexes and extend sums, and threads may ask them of one history.
         self._lock = threading.Lock()

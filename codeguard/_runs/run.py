@@ -7,14 +7,15 @@ import time
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from functools import partial, wraps
+from functools import lru_cache, partial, wraps
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from codeguard._checker import Checker
 from codeguard._core import limits
 from codeguard._core.action import Action
 from codeguard._core.errors import CodeguardError, MalformedError, StoreError
-from codeguard._core.history import History, Step, instant, iso_time, read_role
+from codeguard._core.history import History, Step, iso_time, read_role
+from codeguard._core.history_index import instant
 from codeguard._core.request import Request
 from codeguard._core.results import Failure, failure_test, parse_result, read_outcome
 from codeguard._core.values import jsonable, simplify
@@ -33,6 +34,7 @@ Outcome = TypeVar("Outcome", Verdict, Report)
 
 _CONTEXT_SECONDS = 60
 _ATTEMPTS = 400
+_FLAT = frozenset({str, int, float, bool, type(None)})
 
 
 def _async(
@@ -108,14 +110,14 @@ class Run:
 
     def check(self, action: Any, *, context: Facts | None = None) -> Verdict:
         """Judge an action. An allowed one counts against limits at once, until it fails or is cancelled."""
-        checker, request = None, Request()
+        checker = request = None
         try:
             checker = self._load()
             request = checker.request(action)
             request.context = self._facts(context)
             return self._atomically(self._reserve, checker, request)
         except Exception as error:
-            verdict = undecided(error, request.action)
+            verdict = undecided(error, request.action if request else None)
             if checker is not None:
                 with suppress(StoreError):  # It is a refusal either way.
                     checker.log(verdict, Request(), self._id)
@@ -142,7 +144,7 @@ class Run:
             raise TypeError(f"`ok` must be True, False or None, not {ok!r}")
         result = parse_result(result)
         status = read_outcome(result, self._is_failure, ok=ok, error=error)
-        result = _storable(result)
+        result = result if type(result) is str or result is None else _storable(result)
         # An action that a verdict gave is already as it was judged.
         if isinstance(action, Action) and self._atomically(self._settle, action, status, result, ok, None):
             return
@@ -269,7 +271,7 @@ class Run:
 
     def _atomically(self, work: Callable[..., T | None], *args: Any) -> T:
         """Hold the run for `work`, and go round again while it gives None: another process wrote first."""
-        store, stream, attempt = self._store, self._stream(), 0
+        store, stream, attempt = self._store, self._stream() if self._known.stale else self._known, 0
         while attempt < _ATTEMPTS:
             store.acquire(stream)
             try:
@@ -316,11 +318,8 @@ class Run:
             event.update(digests=sorted({digest, *event["digests"]}), approvals=approvals)
         # The log needs the history as it was judged, and a verdict that stands.
         log = partial(checker.log, verdict, request, self._id)
-        return (
-            verdict
-            if self._store.commit(stream, event, self._retention, event["shared"], True, log)
-            else None
-        )
+        stands = self._store.commit(stream, event, self._retention, event["shared"], True, log)
+        return verdict if stands else None
 
     def _judge(self, stream: Stream, judge: Callable[[Request], Outcome], request: Request) -> Outcome:
         """If a rule asks about other runs, their stream is held from then on, and the judge asked again."""
@@ -354,7 +353,11 @@ class Run:
         if rules is not (loaded := checker.loader.rules):
             _, needs = self._needs = loaded, needs_of(loaded)
         # The tool is handed the action's own arguments, and may change them.
-        args, call_id = jsonable(action.args), str(action.id) if action.id else None
+        flat = _FLAT.issuperset(map(type, action.args.values()))
+        args, call_id = (
+            dict(action.args) if flat else jsonable(action.args),
+            str(action.id) if action.id else None,
+        )
         context = needs.kept_of(facts) if needs.paths else None
         durable = self._store.durable
         return {
@@ -430,7 +433,13 @@ def _time_of(context: Facts) -> str:
         with suppress(MalformedError):
             if now := iso_time(context["now"]):
                 return now
-    return datetime.now(UTC).isoformat()
+    seconds, microseconds = divmod(time.time_ns() // 1000, 1_000_000)
+    return f"{_second(seconds)}.{microseconds:06}+00:00"
+
+
+@lru_cache(maxsize=1)
+def _second(seconds: int) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat()[:19]
 
 
 def _seconds(length: timedelta | float, name: str) -> float:

@@ -6,7 +6,8 @@ from typing import Any
 from codeguard._core.errors import MalformedError
 from codeguard._state.difference import Change, difference
 from codeguard._state.receipts import read_receipts
-from codeguard._state.snapshots import Snapshot, snapshot
+from codeguard._state.snapshots import Snapshot
+from codeguard._state.sources import snapshot
 
 __all__ = ["STATE_GUIDE", "Change", "Snapshot", "compare", "complete", "difference", "snapshot"]
 

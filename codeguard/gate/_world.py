@@ -18,7 +18,8 @@ from codeguard._core.hashing import digest
 from codeguard._core.postgres import import_psycopg, without_passwords
 from codeguard._files.text import read_text
 from codeguard._state.files import ledger_files, read_ledger
-from codeguard._state.snapshots import Snapshot, merge, snapshot
+from codeguard._state.snapshots import Snapshot, merge
+from codeguard._state.sources import snapshot
 from codeguard.gate._cases import GateCase, Setup, Sources
 
 

@@ -58,6 +58,12 @@ No user found
 {"error": {"code": -32000}}
 {'ok': False}""".splitlines(),
     "Connecting\nfatal: repository is gone",
+    "Revoking\n403 Forbidden\nrequest id: 5",
+    '```json\n{"error": "x"}\n```',
+    {"id": 7, "message": "Error: denied"},
+    {"user": "u", "verified": False},
+    {"id": 7, "total": 1, "refund": {"error": "x"}},
+    {"code": 1, "stdout": "", "stderr": "boom"},
     b"Unauthorized",
     False,
     (False, "no"),
@@ -100,11 +106,15 @@ Unauthorized users removed
 Order cancelled
 Wrote /var/log/error.log
 HTTP/1.1 200 OK
-<returncode>0</returncode>""".splitlines(),
+<returncode>0</returncode><output>error: is in the log</output>""".splitlines(),
     "service log\nERROR: disk full\nrecovered",
     None,
     True,
     500,
+    {"result": 500},
+    {"stdout": "ERROR: in the log", "exit_code": 0},
+    "Error rate is 0.1%",
+    "Cancelled. This cannot be undone.",
     [],
     {"error": None, "errors": [], "status": 200},
     {"errcode": 0, "errmsg": "ok"},
