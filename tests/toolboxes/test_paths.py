@@ -1,6 +1,6 @@
 import pytest
 
-from codeguard import Refuse
+from codeguard import Guard, Refuse
 from codeguard_toolboxes.paths import Paths
 
 
@@ -104,3 +104,30 @@ def test_without_the_disk_only_the_text_counts(paths, tmp_path):
     assert remote.path_inside("out/a", ".")
     assert remote.path_resolve("../b", cwd="/srv/a") == "/srv/b"
     assert paths.path_resolve("out/a") == str(tmp_path / "vault" / "a")
+
+
+@pytest.mark.parametrize("place", ["policy.md", ".codeguard/policy.md"])
+def test_a_relative_folder_follows_the_policy_and_not_the_process(tmp_path, monkeypatch, place):
+    policy = tmp_path / "app" / place
+    policy.parent.mkdir(parents=True)
+    policy.write_text("""---
+toolboxes: [paths]
+---
+Stay in the project, and out of its vault.
+```python check
+def check(action, context, history):
+    path = action.args["path"]
+    if path_touches(path, "vault") or not path_inside(path, ".", cwd=context["cwd"]):
+        return deny("not there")
+```""")
+    monkeypatch.chdir(tmp_path)
+    for path, decision in [("app/vault/key", "deny"), ("other/a", "deny"), ("app/src/a", "allow")]:
+        action = {"tool": "read", "args": {"path": path}}
+        verdict = Guard().check(policy, action, context={"cwd": str(tmp_path)})
+        assert (verdict.decision, verdict.error) == (decision, None)
+
+
+def test_a_hard_link_touches_the_file_that_it_shares(paths, tmp_path):
+    (tmp_path / "work/copy").hardlink_to(tmp_path / "vault/key.pem")
+    assert paths.path_touches("copy", "../vault")
+    assert not paths.path_touches("copy", "~/.ssh")

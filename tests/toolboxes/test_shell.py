@@ -130,6 +130,9 @@ UNREADABLE = [
     "rm d -rf<<E\nE",
     "{rm,-rf} d\n}",
     "some-launcher --fast rm -rf d",
+    "some-launcher 'rm -rf d'",
+    "cp /bin/rm tidy && ./tidy -rf d",
+    "rm *",
     "echo a\0b",
     "echo " + "$(echo " * 60 + ")" * 60,
     "echo {1..9}{1..9}{1..9}{1..9}",
@@ -162,6 +165,7 @@ def test_a_line_that_could_hide_the_command_is_denied(line):
         ("git push --force", "git push origin +main", "git checkout -f push"),
         ("git push -f", "git push --force-with-lease", "git stash push -f"),
         ("git push main|master", "git push origin HEAD:refs/heads/main", "git push origin main-fix"),
+        ("git push main", "git push origin HEAD:heads/main", "git push origin :old-work"),
         ("git commit --no-verify", "git commit -anm x", "git commit -m -n"),
         ("git branch -d -f", "git branch -D x", "git branch -d x"),
         ("rm -r /", "rm -r //*", "rm -r /tmp/x"),
@@ -306,7 +310,15 @@ def test_a_pattern_covers_the_other_spellings_of_its_command(pattern, same, othe
 
 
 @pytest.mark.parametrize(
-    "line", ["git push --all origin", "git push --mirror", "git --exec-path=/tmp status"]
+    "line",
+    [
+        "git push --all origin",
+        "git push --mirror",
+        "git --exec-path=/tmp status",
+        "git push origin :",
+        "git checkout main && git merge fix && git push",
+        "git switch main && git push origin HEAD",
+    ],
 )
 def test_a_git_line_that_may_push_to_main_is_refused(line):
     with pytest.raises(Refuse):
@@ -319,6 +331,7 @@ def test_a_git_line_that_may_push_to_main_is_refused(line):
         ("cd /etc && gzip passwd", "delete", "/etc/passwd"),
         ("cd /etc && vim hosts", "write", "/etc/hosts"),
         ("cd /etc && patch -p1 < /tmp/fix.diff", "write", "/etc/**"),
+        ("cd /etc && make", "write", "/etc"),
         ("trash secrets", "delete", "secrets"),
         ("git mv a b", "delete", "a/**"),
         ("base64 -o /etc/x a", "write", "/etc/x"),

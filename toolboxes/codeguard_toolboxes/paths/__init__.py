@@ -6,7 +6,7 @@ from pathlib import Path
 
 from codeguard import toolbox
 
-from ._locations import Locator, folded, is_glob, parts_of
+from ._locations import Locator, folded, is_glob, parts_of, project_of, shares_files
 
 __all__ = ["Paths"]
 
@@ -24,22 +24,31 @@ def _several(items: str | list[str]) -> list[str]:
     examples=Path(__file__).parent / "seeds",
 )
 class Paths:
-    """Relative paths start at `base` (the working directory if unset), and `~` is `home` (the user's).
+    """The folders that a rule names start at `base`, or else beside the policy. The agent's paths start at
+    `base`, or else at the working directory. `~` is `home` (the user's).
 
     Set `disk=False` when the agent's files are on another machine: links and globs are then not looked up.
     """
 
-    def __init__(self, base: Path | None = None, home: str | None = None, disk: bool = True) -> None:
-        self._locator = Locator(base, home, disk)
+    def __init__(
+        self,
+        base: Path | None = None,
+        home: str | None = None,
+        disk: bool = True,
+        *,
+        policy_folder: Path | None = None,
+    ) -> None:
+        anchor = os.path.abspath(base or project_of(policy_folder))
+        self._locator = Locator(anchor, anchor if base else None, home, disk)
 
     def path_inside(self, path: str, folders: str | list[str], cwd: str | None = None) -> bool:
         """Whether a path is certainly one of the folders or below one. Use it to ALLOW ONLY some places.
 
         Compares whole components (/work-old is not in /work) after resolving `..`, `~` and symbolic links.
-        The file need not exist. A glob is inside if all that it can match is. Relative paths and folders
-        start at `cwd`, or else at the agent's working directory, which is ".".
+        The file need not exist. A glob is inside if all that it can match is. A relative path starts at
+        `cwd`, where the agent stands. Relative folders never move with it: "." is the policy's folder.
         """
-        roots = [parts_of(root) for f in _several(folders) for root in self._locator.roots(f, cwd)]
+        roots = [parts_of(root) for f in _several(folders) for root in self._locator.roots(f)]
         places = self._locator.readings(path, cwd, descend=False)
         return all(any(parts_of(place)[: len(root)] == root for root in roots) for place in places)
 
@@ -52,10 +61,13 @@ class Paths:
         recursive=True if the tool acts on all that a folder holds, so that "/" touches "/etc" too.
         For a name that may be in any folder, such as .env, use path_matches.
         """
-        roots = [folded(root) for p in _several(protected) for root in self._locator.roots(p, cwd)]
-        places = [folded(place) for place in self._locator.readings(path, cwd, descend=False)]
+        locator = self._locator
+        roots = {root for p in _several(protected) for root in locator.roots(p) | locator.roots(p, cwd)}
+        places = locator.readings(path, cwd, descend=False)
         deep = ["**"] if recursive or path.endswith("/**") else []
-        return any(_reaches([*place, *deep], root) for place in places for root in roots)
+        return any(_reaches([*folded(place), *deep], folded(root)) for place in places for root in roots) or (
+            locator.disk and shares_files(places, roots)
+        )
 
     def path_matches(self, path: str, patterns: str | list[str], cwd: str | None = None) -> bool:
         """Whether a path, or a folder above it, may have one of these names, wherever it lies.

@@ -39,13 +39,43 @@ def folded(path: str) -> list[str]:
     return parts_of(unicodedata.normalize("NFC", path).casefold())
 
 
+def project_of(policy_folder: Path | None) -> Path:
+    """The folder that a policy speaks of: its own, or the one that holds its `.codeguard`."""
+    folder = Path(os.path.abspath(policy_folder or "."))
+    return folder.parent if folder.name == ".codeguard" else folder
+
+
+def shares_files(places: set[str], roots: set[str]) -> bool:
+    """Whether a place is a root or lies in one under another name, through a hard link or a bind mount."""
+    wanted = {_identity(root) for root in roots} - {None}
+    if not wanted:
+        return False
+    folders = {str(folder) for place in places for folder in PurePath(place).parents}
+    if any(_identity(path) in wanted for path in places | folders):
+        return True
+    linked = {_identity(p) for p in places if os.path.isfile(p) and os.stat(p).st_nlink > 1}
+    return bool(linked) and any(
+        _identity(file) in linked for root in roots for file in _Search(root).matches(root, ["**"])
+    )
+
+
+def _identity(path: str) -> tuple[int, int] | None:
+    try:
+        found = os.lstat(path)
+    except OSError:
+        return None
+    return (found.st_dev, found.st_ino) if found.st_ino else None
+
+
 def _tidy(path: str) -> str:
     return re.sub(r"^//+", "/", os.path.normpath(path))
 
 
 @dataclass(frozen=True)
 class Locator:
-    base: Path | None
+    # Where a policy's own folders start, and where the agent's paths do, if not at the working directory.
+    anchor: str
+    base: str | None
     home: str | None
     disk: bool
 
@@ -65,7 +95,13 @@ class Locator:
             path = os.path.expanduser(path)
             if path.startswith("~"):
                 raise Refuse(f"the home folder in {path[:80]!r} is not known; write the full path")
-        start = self.absolute(cwd, None) if cwd else os.path.abspath(self.base or ".")
+        start = (
+            cwd
+            if cwd == self.anchor
+            else self.absolute(cwd, None)
+            if cwd
+            else os.path.abspath(self.base or ".")
+        )
         return os.path.join(start, path)
 
     def real(self, path: str) -> str:
@@ -80,9 +116,9 @@ class Locator:
             raise Refuse(f"the symbolic links in {path[:80]!r} form a loop")
         return _tidy(real)
 
-    def roots(self, folder: str, cwd: str | None) -> set[str]:
+    def roots(self, folder: str, cwd: str | None = None) -> set[str]:
         """A folder that a policy names, both as written and with its links resolved."""
-        path = self.absolute(folder, cwd)
+        path = self.absolute(folder, cwd or self.anchor)
         return {_tidy(path), self.real(path)}
 
     def readings(self, path: str, cwd: str | None, *, descend: bool) -> set[str]:

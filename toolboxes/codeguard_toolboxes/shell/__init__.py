@@ -9,11 +9,12 @@ from codeguard import toolbox
 
 from ._calls import START, Call, Word, locate
 from ._embedded import may_start_programs, may_touch_files
-from ._files import named_files, own_files
+from ._files import named_files, own_files, works_in_place
 from ._flow import calls_in
 from ._options import options_of
 from ._parser import Unreadable, excerpt
 from ._patterns import allowing_entry, may_match, may_wrap, replacing_variables
+from ._wrappers import inner_commands
 
 __all__ = ["shell"]
 
@@ -79,7 +80,9 @@ def shell_runs(command: str | list[str], patterns: str | list[str]) -> bool:
                 f"the arguments of {excerpt(call.source)} are only known at run time; write them out"
             )
     for call in calls:
-        if any(may_wrap(call, pattern) for pattern in _several(patterns)):
+        if not inner_commands(call, lenient=False) and any(
+            may_wrap(call, pattern) for pattern in _several(patterns)
+        ):
             raise Unreadable(f"{call.program} may run the command in its arguments")
     _refuse_embedded_commands(calls)
     return False
@@ -128,6 +131,8 @@ def shell_paths(
         if may_touch_files(call):
             raise Unreadable(f"the code given to {call.program} may use files that the line does not name")
         uses = [(kind, word, call.folders) for kind, word in own_files(call)]
+        if works_in_place(call):
+            uses.append(("write", Word("."), tuple(f for f in call.folders if cwd or f != START)))
         uses += [
             ("write" if r.writes else "read", r.target, r.folders) for r in call.place.redirects if r.is_file
         ]

@@ -32,6 +32,7 @@ _REMOVERS = _names("rm rmdir unlink shred srm trash trash-put")
 _PACKERS = _names("gzip gunzip bzip2 bunzip2 xz unxz lzma compress uncompress pigz")
 # These may change any file that they are given, whatever its name looks like.
 _EDITORS = _names("vi vim nvim ex ed nano emacs patch sponge dos2unix unix2dos chattr setfacl fallocate zstd")
+_PRECISE = _names("chmod chown chgrp dd find uniq xxd jq unzip egrep fgrep")
 _COPIERS = _names("cp mv install ln rsync scp")
 # Options whose values are files, for reading and for writing.
 _FILE_OPTIONS = {
@@ -61,6 +62,12 @@ _UNKNOWN = Word("$(a list of names)", known=False)
 def is_familiar(program: str) -> bool:
     """Whether a program is known not to run its arguments."""
     return program in {*_NO_FILES, *_READERS, *_WRITERS, *_REMOVERS, *_COPIERS, *_FILE_OPTIONS, "git", "man"}
+
+
+def works_in_place(call: Call) -> bool:
+    """Whether a program may change the folder that it runs in without naming it, as `make` does."""
+    known = is_familiar(family(call.program)) or call.program in {*_PACKERS, *_EDITORS, *_PRECISE}
+    return bool(call.name) and not (known or call.place.remote or inner_commands(call, lenient=False))
 
 
 def below(word: Word) -> Word:

@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 
 from ._calls import Call, Word
 from ._files import is_familiar
+from ._git import pushed_branches
 from ._options import family, git_arguments, has_parts_of, options_of
 
 _SYSTEM_FOLDERS = frozenset(
@@ -70,9 +71,7 @@ def may_match(call: Call, pattern: str) -> bool | None:
         ):
             return None if not operands and found.open else False
         if operands[0].text == "push":
-            operands += [Word(re.sub(r"^\+|.*:|refs/heads/", "", w.text), w.known) for w in operands[1:]]
-            if found.has("--all", "--branches", "--mirror"):
-                operands.append(Word("*", glob=True))
+            operands += pushed_branches(found)
     answers = [_has_operands([*operands, *(word for _, word in found.values if name != "git")], wanted)]
     for token in (token for token in rest if token.startswith("-")):
         present = any(_has_flag(found.flags, set(found.strange), flag) for flag in token.split("|"))
@@ -82,16 +81,24 @@ def may_match(call: Call, pattern: str) -> bool | None:
             given = [word for names, word in found.values if token.partition("=")[0] in names] or call.words
             answers.append(_has_operands(list(given), [value]))
         else:
-            answers.append(present or (None if found.open else False))
+            # A glob may pick up a file whose name is the flag.
+            globs = [word.text for word in found.operands if word.glob and "--" not in call.args]
+            picked = any(fnmatchcase(flag, glob) for flag in token.split("|") for glob in globs)
+            answers.append(present or (None if found.open or picked else False))
     return False if False in answers else None if None in answers else True
 
 
 def may_wrap(call: Call, pattern: str) -> bool:
     """Whether a program that is not known has the forbidden command, with its flags, among its arguments."""
-    if len(_tokens(pattern)) < 2 or is_familiar(call.program):
+    if is_familiar(call.program):
         return False
-    tails = (replace(call, name=w.text, words=call.words[i + 1 :]) for i, w in enumerate(call.words[:50]))
-    return any(may_match(tail, pattern) for tail in tails)
+    words = [replace(word, text=text) for word in call.words[:50] for text in word.text.split()[:50]]
+    # A lone name further on is more often a package or a topic, as in `brew install curl`.
+    first = next((i for i, word in enumerate(words) if not word.text.startswith("-")), 0)
+    starts = range(len(words) if len(_tokens(pattern)) > 1 else min(first + 1, len(words) - 1))
+    return any(
+        may_match(replace(call, name=words[i].text, words=tuple(words[i + 1 :])), pattern) for i in starts
+    )
 
 
 def _has_flag(flags: set[str], strange: set[str], flag: str) -> bool:

@@ -4,6 +4,7 @@ import posixpath
 import re
 
 from ._calls import Call, Word
+from ._files import copies
 from ._options import options_of, read_options
 from ._parser import Unreadable
 from ._wrappers import SHELLS, Inner
@@ -40,6 +41,14 @@ class Scripts:
         self.texts: dict[str, Word] = {}
 
     def note(self, call: Call) -> None:
+        if call.program in ("cp", "ln", "mv", "install"):
+            sources, copy = copies(call)
+            for source in sources if copy else ():
+                # Under a new name, a program would match no pattern.
+                renamed = not source.known or re.search(r"(^|/)s?bin/[^/]+$", source.text)
+                text = Word("", known=False) if renamed else self.texts.get(posixpath.basename(source.text))
+                if copy and text:
+                    self.texts[posixpath.basename(copy.text)] = text
         for target, appends in outputs(call):
             name, text = posixpath.basename(target.text), printed(call) or Word("", known=False)
             before = self.texts.get(name, Word("")) if appends else Word("")
