@@ -33,10 +33,12 @@ class Checker:
         self, action: Any, context: Any = None, history: Any = None, approved_by: Sequence[str] = ()
     ) -> Verdict:
         """Read an action, judge it and log the verdict."""
-        request = self.request(action, context, history)
+        engine = self.loader.engine
+        request = (engine or self).request(action, context, history)
         request.approved_by = approved_by
         if self._log is None:
-            return self.judge(request)
+            # Once the rules are loaded, `judge` has nothing to add but shadow mode.
+            return self.judge(request) if engine is None or self.shadow else engine.judge(request)
         _keep_history(request)
         verdict = self.judge(request)
         try:

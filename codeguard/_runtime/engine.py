@@ -62,8 +62,9 @@ class _Group:
         return pickle.dumps((codes, frozenset(self.engine.functions), self.node, self.engine.context))
 
     def run(self, request: Request, action: Action | None, calls: Calls) -> list[Finding]:
-        tool, subject = (None, request.state) if action is None else (action.tool, action.args)
-        context, history, approved = request.context, request.history, tuple(request.approved_by)
+        tool = None if action is None else action.tool
+        subject = request.state if action is None else action.args
+        context, history, approved = request.context, request.history, request.approved_by
         if context is None:
             context = _NO_FACTS
         elif type(context) is not dict and type(context := simplify(context)) is not dict:
@@ -195,11 +196,10 @@ class Engine:
         calls = group.no_calls or Calls(self.functions, request.calls)
         try:
             findings = group.run(request, action, calls)
-            verdict = Verdict(
-                "allow", action, (), group.ids, None, (), tuple(calls.made), calls.judged, group.rules
-            )
+            made = tuple(calls.made) if calls.made else ()
+            verdict = Verdict("allow", action, (), group.ids, None, (), made, calls.judged, group.rules)
             if findings:
-                _object(verdict, findings, calls, bool(request.approved_by))
+                _object(verdict, findings, calls, request.approved_by)
             if group.doubt and verdict.decision != "deny":
                 return replace(verdict, decision="deny", reasons=(), error=group.doubt)
             if request.as_sent is not None and action is not None and request.as_sent.args != action.args:
@@ -347,12 +347,12 @@ def _doubt(rule: Rule, policy: str) -> str | None:
     )
 
 
-def _object(verdict: Verdict, findings: list[Finding], calls: Calls, approved: bool) -> None:
+def _object(verdict: Verdict, findings: list[Finding], calls: Calls, approved: Sequence[str]) -> None:
     for finding in findings:
         rule, message = verdict._rules[finding.position], finding.message
         if finding.stopped and finding.decision == "escalate":
             # A toolbox has asked for a person. A rule that picks its approvers never got to look at them.
-            finding = finding._replace(approvable="approved_by" not in rule.code)
+            finding.approvable = "approved_by" not in rule.code
             if approved and finding.approvable:
                 continue
         public, private = None, finding.private

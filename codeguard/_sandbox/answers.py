@@ -20,7 +20,7 @@ class Objection:
     def __init__(
         self, decision: Decision, message: Any, evidence: Any = None, approvable: bool = False
     ) -> None:
-        if type(known(message)) is not str:
+        if type(message) is not str and type(known(message)) is not str:
             raise Fault(f"{decision}() takes a message as text")
         self._decision = decision
         self._message = message[:_MESSAGE_LENGTH]

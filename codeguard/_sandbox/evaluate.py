@@ -2,7 +2,8 @@
 
 import decimal
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 from codeguard._core.errors import Refuse
 from codeguard._core.limits import STEPS_PER_RULE
@@ -10,7 +11,7 @@ from codeguard._core.rules import Decision, Moment
 from codeguard._core.schema import Node
 from codeguard._core.verdict import describe
 from codeguard._sandbox.answers import Duty, Objection
-from codeguard._sandbox.evidence import context_paths, context_words, evidence_from
+from codeguard._sandbox.evidence import context_paths, what_was_read
 from codeguard._sandbox.frame import Fault, Frame, Unknown, running
 from codeguard._sandbox.load import FILENAME
 from codeguard._sandbox.views import ARGS, CONTEXT, STATE, ActionView, HistoryView, Items, Record
@@ -18,7 +19,8 @@ from codeguard._sandbox.views import ARGS, CONTEXT, STATE, ActionView, HistoryVi
 _NO_HISTORY = HistoryView(None)
 
 
-class Finding(NamedTuple):
+@dataclass(slots=True)
+class Finding:
     """What the rule at `position` had to say. A rule with nothing to say has no finding."""
 
     position: int
@@ -43,7 +45,7 @@ def evaluate(
     context: Any,
     context_node: Node | None,
     history: Any,
-    approved_by: tuple[str, ...],
+    approved_by: Sequence[str],
     call: Callable[[str, list[Any], dict[str, Any]], Any],
     reads: set[Any] | None = None,
 ) -> list[Finding]:
@@ -73,11 +75,21 @@ def evaluate(
         frame.skipped = False
         try:
             answer = function(*inputs)
-            if answer is not None:
-                findings.append(_finding(position, answer, moment, trail))
+            if answer is None:
+                pass
+            elif type(answer) is Objection and moment != "finish":
+                evidence, private = what_was_read(trail, answer._evidence)
+                findings.append(
+                    Finding(
+                        position, answer._decision, answer._message, answer._approvable, evidence, private
+                    )
+                )
+            else:
+                findings.append(Finding(position, "deny", "", duties=_duties(answer, moment)))
         except (Unknown, Refuse) as stop:
-            read = evidence_from(trail), context_words(trail)
-            findings.append(Finding(position, stop.decision, str(stop), False, *read, stopped=True))
+            findings.append(
+                Finding(position, stop.decision, str(stop), False, *what_was_read(trail), stopped=True)
+            )
         except Exception as error:
             findings.append(Finding(position, "deny", _crash(error), crashed=True))
         if reads is not None and frame.asked is not None:
@@ -87,19 +99,14 @@ def evaluate(
     return findings
 
 
-def _finding(position: int, answer: Any, moment: Moment, trail: list[Any]) -> Finding:
-    if moment == "finish":
-        duties = answer if type(answer) in (list, Items, tuple) else [answer]
-        if any(type(duty) is not Duty for duty in duties):
-            raise Fault("finish() must return None or a list of obligation(...)")
-        return Finding(position, "deny", "", duties=[duty._fields for duty in duties])
-    if type(answer) is not Objection:
+def _duties(answer: Any, moment: Moment) -> list[dict[str, Any]]:
+    if moment != "finish":
         kind = type(answer).__name__
         raise Fault(f"the rule returned a {kind}, and not None or one of deny, escalate, verify, clarify")
-    evidence = evidence_from(trail, answer._evidence)
-    return Finding(
-        position, answer._decision, answer._message, answer._approvable, evidence, context_words(trail)
-    )
+    duties = answer if type(answer) in (list, Items, tuple) else [answer]
+    if any(type(duty) is not Duty for duty in duties):
+        raise Fault("finish() must return None or a list of obligation(...)")
+    return [duty._fields for duty in duties]
 
 
 def _crash(error: Exception) -> str:

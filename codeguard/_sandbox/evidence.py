@@ -12,22 +12,33 @@ _ENTRIES = 20
 _TEXT_LENGTH = 200
 
 
-def evidence_from(trail: list[tuple[Any, Any, Any]], given: dict[str, Any] | None = None) -> dict[str, Any]:
-    """The last few plain values that the rule read, by path, after those that it named itself."""
+def what_was_read(
+    trail: list[tuple[Any, Any, Any]], given: dict[str, Any] | None = None
+) -> tuple[dict[str, Any], list[Any] | None]:
+    """The evidence (what the rule named, then the last values that it read), and the context's words."""
     found: dict[str, Any] = jsonable(given) if given else {}
-    for record, key, value in trail[-_ENTRIES:]:
+    private = len(trail) > _ENTRIES
+    for record, key, value in trail[-_ENTRIES:] if private else trail:
         kind = type(value)
-        if kind in _SCALARS or kind is Null:
+        private = private or (record is not None and record._origin == CONTEXT)
+        if kind is int or kind is bool:
+            shown = value
+        elif kind in _SCALARS or kind is Null:
             shown = _short(value)
         elif kind is Items and _SCALARS.issuperset(map(type, value[:_ENTRIES])):
             shown = [_short(item) for item in value[:_ENTRIES]]
         else:
             continue
-        found[f"{key}()" if record is None else path_of(record, key, record._origin)] = shown
-    return found
+        if record is None:
+            found[f"{key}()"] = shown
+        elif record._parent is None and type(key) is str and len(key) < 60 and key.isidentifier():
+            found[f"{record._origin}.{key}"] = shown
+        else:
+            found[path_of(record, key, record._origin)] = shown
+    return found, _context_words(trail) if private else None
 
 
-def context_words(trail: list[tuple[Any, Any, Any]]) -> list[Any] | None:
+def _context_words(trail: list[tuple[Any, Any, Any]]) -> list[Any] | None:
     """The texts and numbers that the rule read from the context, or None if it read nothing there."""
     words: list[Any] | None = None
     seen = set()

@@ -7,7 +7,7 @@ import select
 import subprocess
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from codeguard._core import limits
@@ -115,7 +115,7 @@ def evaluate_in_worker(
     subject: Any,
     context: Any,
     history: Any,
-    approved_by: tuple[str, ...],
+    approved_by: Sequence[str],
     call: Callable[[str, list[Any], dict[str, Any]], Any],
     reads: set[Any] | None = None,
 ) -> list[Finding]:

@@ -1,6 +1,6 @@
 """Read-only views of a rule's inputs, which validate as they are read and know what absence means."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from itertools import chain, repeat
 from typing import Any, NoReturn
@@ -254,7 +254,7 @@ class ActionView:
 
     __slots__ = ("_approved_by", "args", "tool")
 
-    def __init__(self, tool: str | None, args: Record, approved_by: tuple[str, ...]) -> None:
+    def __init__(self, tool: str | None, args: Record, approved_by: Sequence[str]) -> None:
         self.tool = Null(ARGS, "tool") if tool is None else tool
         self.args = args
         self._approved_by = approved_by

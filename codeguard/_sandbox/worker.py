@@ -1,10 +1,10 @@
 """The worker process: it runs rules, and asks the host for toolbox calls and the history."""
 
-import dataclasses  # noqa: F401  (imported while importing is still possible)
 import pickle
 import signal
 import sys
 from collections.abc import Iterator
+from dataclasses import astuple
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -31,7 +31,7 @@ def serve() -> None:
         reads: set[Any] | None = set() if logged else None
         inputs = subject, subject_node, context, context_node, history, approved_by
         found = evaluate(functions, moment, tool, *inputs, _call, reads)
-        _send(("done", [tuple(finding) for finding in found], reads))
+        _send(("done", [astuple(finding) for finding in found], reads))
 
 
 @lru_cache(maxsize=256)

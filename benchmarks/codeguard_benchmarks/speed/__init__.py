@@ -85,6 +85,7 @@ def _row(what: str, value: float, unit: str, bound: float, *, at_least: bool = F
 def _against_peers(times: dict[str, dict[str, float]]) -> Iterator[dict[str, Any]]:
     for peer, kind, bound in (
         ("agent-os-kernel", "allowed", 1),
+        ("agent-os-kernel", "refused", 1),
         ("cedarpy", "allowed", 10),
         ("cedarpy", "refused", 4),
     ):
