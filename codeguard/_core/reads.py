@@ -28,7 +28,8 @@ def excerpt(context: dict[Any, Any], reads: Iterable[Read]) -> tuple[dict[str, A
         branch = wanted
         for key in path:
             branch = branch.setdefault(key, {})
-    left, small = _UNREAD_VALUES, {}
+    left = _UNREAD_VALUES
+    small: dict[str | None, Any] = {}
     for key, value in islice(context.items(), _UNREAD_VALUES):
         if (size := _size(value, left)) <= left:
             left -= size

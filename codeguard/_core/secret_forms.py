@@ -52,15 +52,29 @@ _PRIVATE_KEY = re.compile(
 _MARK = re.compile(r"\[redacted \d+: ([\w ()-]{1,50})\]")
 
 _VALUE = r"""(?:\\?"(?P<a>[^"\n]{1,500}?)\\?"|'(?P<b>[^'\n]{1,500})'|["']?(?P<c>%s++))"""
-_CLUE = re.compile(r"pass|pwd|secret|key|token|bearer|authorization|identified|://|(?:^|\s)-[-upa]")
+_CLUE = re.compile(r"pass|pw|secret|key|token|bearer|authorization|identified|cookie|sig=|sql|://|\s-[-a-z]")
 _LABEL = re.compile(
-    r"(?i:(?P<label>pass(?:word|wd|phrase)?|pwd|secret|(?:api|access|secret|private|account)[_ -]?key|token)"
-    r"""(?:_base)?(?:\\?["']\]?)?(?P<sign>[ \t]{0,20}(?::=|=>|=(?!=)|:)|\s+is:?\s|>)[ \t]{0,20})"""
+    r"(?i:(?P<label>pass(?:word|wd|phrase)?|pwd|_pw|secret|token"
+    r"|(?:api|access|secret|private|account|encryption|signing|master)[_ -]?key)"
+    r"""(?:_base)?(?:\\?["']\]?|\*\*|: str(?= =))?"""
+    r"""(?P<sign>[ \t]{0,20}(?::=|=>|=(?!=)|:(?:\*\*(?= ))?)|\s+is:?\s|>)[ \t]{0,20})"""
     + _VALUE
     % r"""(?:[^\s"',;&<\\]|\\(?![nr"]))"""
 )
 _WORD = _VALUE % r"""[^\s"';|]"""
-_ANY = r"[^\n|;&]{0,300}?\s"
+_ANY = r"(?:[^\n|;&]|(?<=\\)\n){0,300}?\s"
+# How programs take a password, up to where it starts.
+_COMMANDS = (
+    r"(?<!\S)--?(?:\w{1,20}-){0,2}(?:password|passwd|passphrase|(?:store|key)?pass) +(?!-)",
+    rf"\bcurl\b{_ANY}(?:-[A-Za-z]{{0,4}}[uU] *|--(?:proxy-)?user[ =])[\"']?[^\s:]*:",
+    rf"\bhttps?(?= ){_ANY}(?:-a|--auth)[ =][\"']?[^\s:]*:",
+    rf"\b(?:mysql|mariadb|7z|(?:un)?rar\b)[\w-]{{0,10}}{_ANY}-p",
+    rf"\b(?:(?:mongo\w{{0,8}}|(?:docker|podman|az|oc|registry) login){_ANY}|sshpass )-p *",
+    rf"\b(?:redis-cli{_ANY}-a|(?:sqlcmd|bcp|zip|unzip)\b{_ANY}-P|ldap[a-z]{{3,8}}{_ANY}-w) *",
+    rf"\bsmbclient{_ANY}-U *[^\s%]*%|\bsqlplus +(?:-\w+ +)?\w+/|\bhtpasswd +-\w*b\w* +\S+ +\S+ +",
+    r"\becho +(?:-n +)?(?=[^|\n]{1,200}\|[^|\n]{0,200}--password-stdin)",
+    r"\bmachine \S+\s+login \S+\s+password +|\bENV \w{0,50}PASSWORD +(?!=)",
+)
 # In these places a value is a password, however plain it looks.
 _PLACES = [
     (kind, re.compile(pattern))
@@ -70,14 +84,8 @@ _PLACES = [
             _PASSWORD,
             r"\b\w{1,64}:(?P<c>[^\s/]{3,200})@(?:tcp|unix)\(|jdbc:oracle:\w+:\w+/(?P<a>[^\s@]{1,200})@",
         ),
-        (_PASSWORD, r"(?<!\S)--(?:\w{1,20}-){0,2}(?:password|passwd|passphrase|pass) +(?!-)" + _WORD),
-        (_PASSWORD, rf"\bcurl\b{_ANY}(?:-[A-Za-z]{{0,4}}[uU] *|--(?:proxy-)?user[ =])[\"']?[^\s:]*:{_WORD}"),
-        (_PASSWORD, rf"\b(?:mysql|mariadb)[\w-]{{0,10}}{_ANY}-p{_WORD}"),
-        (
-            _PASSWORD,
-            rf"\b(?:(?:mongo\w{{0,8}}|(?:docker|podman|az|oc|registry) login){_ANY}|sshpass )-p *{_WORD}",
-        ),
-        (_PASSWORD, rf"\b(?:redis-cli{_ANY}-a|(?:sqlcmd|bcp){_ANY}-P) *{_WORD}"),
+        (_PASSWORD, f"(?:{'|'.join(_COMMANDS)}){_WORD}"),
+        (_PASSWORD, r"[?&]sig=(?P<c>[\w%+/=]{30,})"),
         (
             _PASSWORD,
             r"(?i:\bidentified (?:with \w+ )?by|\b(?:with|login|encrypted) password) '(?P<b>[^'\n]+)'",
@@ -90,6 +98,8 @@ _LIKELY_PLACES = [
         "authorization header",
         re.compile(r"(?i)(?:\bbearer|authorization\W{1,4}(?:basic|token))\s+(?P<c>[\w.~+/=-]{8,})"),
     ),
+    (_PASSWORD, re.compile(r"(?i)\bcookie: [^\n]{0,300}?(?:session|sid|auth)\w{0,10}=(?P<c>[^\s;\"']{12,})")),
+    (_PASSWORD, re.compile(r"""(?:PASSWORD|SECRET|TOKEN|API_KEY)["'], *["'](?P<b>[^\s"']{6,200})["']\)""")),
     (
         _PASSWORD,
         re.compile(
@@ -100,25 +110,27 @@ _LIKELY_PLACES = [
 ]
 # Names that end as a secret's does, and hold none.
 HARMLESS_NAME = re.compile(
-    r"(?i)(?:(?:page|paging|pagination|next|prev|previous|continuation|cursor|sync|starting|skip|idempotency"
-    r"|(?<![a-z])(?:eos|bos|pad|unk|max))[_ -]?token|(?:by|com|sur|tres)pass|oldpwd)$"
+    r"(?i)(?:(?:page|paging|pagination|next|prev|previous|continuation|cursor|sync|resume|starting|skip|idempotency"
+    r"|(?<![a-z])(?:eos|bos|pad|unk|max))[_ -]?token|(?:by|com|sur|tres|boarding[_ ]?)pass|oldpwd)$"
 )
 _PLACEHOLDER = re.compile(
-    r"^(?:\$[{(]|\$(?-i:[A-Z_][A-Z0-9_]*|[a-z_]+|\d)$|\$env:|<.*>$|\{\{|\{\w*\}$|%\w+%$|%\(|%s$|\[|\(|~?/[\w.-]+/|your"
+    r"^(?:\$[{(]|\$(?-i:[A-Z_][A-Z0-9_]*|[a-z_]+|\d)$|\$env:|<.*>$|\{\{|\{\w*\}$|%\w+%$|%\(|%s$|\[[^\d]*$|\(|https?://|!(?:vault|secret|ref)$|~?/[\w.-]+/|your"
     r"|(?:pass(?:word)?|true|false|none|null)$)|^(.)\1+$|\*\*\*|\.\.\.|xxxx|redacted|placeholder|changeme",
     re.I,
 )
 # Code that fetches a secret: a call, a subscript, or a dotted name.
 _REFERENCE = re.compile(
-    r"[A-Za-z_][\w.]*[(\[](?:$|[\w.]*[)\]]*:?$)|[a-z_]+(?:\.[a-z_]+)+$"
-    r"|(?:process|import|os|self|this|settings|config|conf|cfg|env|ENV|secrets|vars?|args|req|request)\??\.[\w.?]+$"
+    r"[A-Za-z_][\w.]*[(\[](?:$|[\w.]*[)\]]*:?$)|[a-z_]+(?:\.[a-z_][a-z0-9_]*)*\.[a-z_]+$|\w+\.env\.\w+$"
+    r"|(?:process|import|os|self|this|settings|config|conf|cfg|env|ENV|secrets|vars?|args|data|req|request)\??\.[\w.?]+$"
     r"|(?:[A-Za-z_]\w*\.)*(?:[A-Z][A-Z0-9]*_)+(?:KEY|TOKEN|SECRET|PASSWORD|PASS)$"
     r"|(?:[A-Za-z_]\w*\.)+\w*(?i:key|token|secret|password)$|(?:[a-z][a-z0-9]*_)+(?:key|token|secret|password)$"
 )
 _UNLIKE_A_WORD = re.compile(r"[\d@#$%^*+!]|[a-z][A-Z].{0,50}[a-z][A-Z]")
 
 _DIGITS = re.compile(r"(?<![0-9])[0-9](?:[ \t\n._+-]{0,3}[0-9]){12,}+")
-_UUID = re.compile(r"(?i)\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b")
+_UUID_OR_HASH = re.compile(
+    r"(?i)(?<![0-9a-f])[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}(?![0-9a-f])|[0-9a-f]{32,}"
+)
 _IBAN = re.compile(r"(?i)\b[A-Z]{2}\d\d(?:[ -]?[A-Z0-9]){11,30}")
 _ISSUER = re.compile(
     r"4\d{12}(\d{3}){0,2}|(5[1-5]\d\d|222[1-9]|22[3-9]\d|2[3-6]\d\d|27[01]\d|2720|220[0-4])\d{12}|3[47]\d{13}"
@@ -135,7 +147,7 @@ def spans(text: str) -> Iterator[Span]:
         yield from (("private key", *match.span()) for match in _PRIVATE_KEY.finditer(text))
     known = list(_tokens(text)) if _LONG_WORD.search(text) else []
     yield from known
-    if _CLUE.search(text.lower()) or "@" in text or " -P" in text:
+    if _CLUE.search(text.lower()) or "@" in text:
         places = {span[1:] for span in known}
         yield from (span for span in _passwords(text) if span[1:] not in places)
     if _DIGITS.search(text):
@@ -194,9 +206,10 @@ def _passwords(text: str) -> Iterator[Span]:
         for kind, pattern in places:
             for match in pattern.finditer(text):
                 value = match[match.lastgroup or 0]
-                # "the --password option" is prose.
+                # "the --password option" is prose, and ACCESS_TOKEN stands for one.
                 prose = value.rstrip(".,") in ("option", "flag", "argument", "to", "is", "and", "or")
-                if not prose and _is_real(value, places is _PLACES or value.isupper()):
+                named = re.fullmatch(r"[A-Z]+(?:_[A-Z]+)+", value)
+                if not (prose or named) and _is_real(value, places is _PLACES or value.isupper()):
                     yield kind, *match.span(match.lastgroup or 0)
     at = 0
     while found := _LABEL.search(text, at):
@@ -209,7 +222,7 @@ def _passwords(text: str) -> Iterator[Span]:
             certain = certain and bool(re.search(r"(?i:[_;]p\w+)$|[A-Z]{3}$", name))
         elif not label.startswith("pass"):
             certain = certain and name[-3:].isupper()
-        path = label == "pwd" and re.match(r"[/~]|[A-Za-z]:[\\/]", value)
+        path = label == "pwd" and ";" not in name and re.match(r"[/~]|[A-Za-z]:[\\/]", value)
         # The value of one label may hold the next: "secret: password=...".
         at = max(found.start(group), found.end(group) - 200)
         if HARMLESS_NAME.search(name) or path or (group == "c" and _REFERENCE.match(value)):
@@ -234,7 +247,7 @@ def _is_real(value: str, certain: bool) -> bool:
 def _cards(text: str) -> Iterator[Span]:
     from stdnum import luhn
 
-    text = _IBAN.sub(_without_iban, _UUID.sub("x" * 36, text))
+    text = _IBAN.sub(_without_iban, _UUID_OR_HASH.sub(lambda match: "x" * len(match[0]), text))
     for run in _DIGITS.finditer(text):
         before, after = text[max(0, run.start() - 1) : run.start()], text[run.end() : run.end() + 1]
         # Digits inside a hash or an identifier, or after a decimal point.

@@ -58,8 +58,9 @@ class DecisionLog:
         self._names = [redact] if isinstance(redact, str) else list(redact)
         if not all(isinstance(name, str) and re.search(r"[^\W_]", name) for name in self._names):
             raise ValueError('`redact` takes the names of fields, such as "email" or "customer.address"')
-        self._to: Any = to
-        self._lines = Lines(self._to) if isinstance(to, Path) or hasattr(to, "write") else None
+        destination: Any = to
+        self._to = destination
+        self._lines = Lines(destination) if isinstance(to, Path) or hasattr(to, "write") else None
         self._whole_context = whole_context
         self._conversations: dict[Any, Conversation] = {}
         self._fields: dict[str, Field] = {}
@@ -201,7 +202,7 @@ class DecisionLog:
             if type(record[name]) is not dict:
                 record[name] = jsonable(record[name])
                 continue
-            small = {}
+            small: dict[str, Any] = {}
             for key, value in record[name].items():
                 field = {name: {str(simplify(key)): value}}
                 try:

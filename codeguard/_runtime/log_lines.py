@@ -51,7 +51,7 @@ class Lines:
         return 0
 
     def _line(self, record: dict[str, Any], chains: Sequence[Sequence[Stored]]) -> tuple[str, dict[str, str]]:
-        new = {}
+        new: dict[str, str] = {}
         for chain in chains:
             start = len(chain)
             while start and chain[start - 1].digest not in self._held:

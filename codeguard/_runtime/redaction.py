@@ -101,7 +101,8 @@ class Redaction:
             for index, start, end in search.find_matches_as_indexes(plain, overlapping=True)
             if end - start >= 8 or _stands_alone(text, start, end)
         ]
-        parts, at = [], 0
+        parts: list[str] = []
+        at = 0
         for start, end, secret in sorted(places):
             if -end > at:
                 parts += text[at:start], self.marks[secret]

@@ -51,7 +51,8 @@ def read_recipients(recipients: object) -> Iterator[str]:
 
 def _read_object(recipient: Mapping[object, object]) -> list[str]:
     """Such as {"name": ..., "email": ...}. A field that is not known might name someone else."""
-    addresses, names = [], []
+    addresses: list[str] = []
+    names = []
     for key, value in recipient.items():
         field = re.sub(r"[\W_]", "", str(key).lower())
         if value is None or isinstance(value, bool):
