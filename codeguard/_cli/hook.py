@@ -128,8 +128,8 @@ def _answer(path: Path, options: dict[str, Any]) -> None:
         from codeguard._files.paths import data_dir
         from codeguard._guard import Guard
         from codeguard._loading.cache import log
+        from codeguard.integrations import Enforcer
         from codeguard.integrations._claude_code import answer
-        from codeguard.integrations._supervisor import Supervisor
 
         log.disabled = True  # Standard error is the refusal's text, and has the cause once.
         event = parse_json(sys.stdin.buffer.read())
@@ -146,8 +146,8 @@ def _answer(path: Path, options: dict[str, Any]) -> None:
         if isinstance(event, dict) and isinstance(here := event.get("cwd"), str) and os.path.isdir(here):
             os.chdir(here)
         guard = Guard(frozen=True, store=store, log=verdicts)
-        supervisor = Supervisor(policy, guard=guard, finish=options["finish"], key=name)
-        reply = answer(supervisor, event, _hosts.facts_from(facts), name)
+        enforcer = Enforcer(policy, guard=guard, finish=options["finish"], key=name)
+        reply = answer(enforcer, event, _hosts.facts_from(facts)(), name)
         print(json.dumps(reply), file=output, flush=True)
     except BaseException as error:
         text = (

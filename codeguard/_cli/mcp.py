@@ -27,6 +27,12 @@ from codeguard._guard import Guard
 @_hosts.context_option
 @click.option("--store", help="A SQLite file or PostgreSQL URL for runs. Default: memory.")
 @click.option("--run-id", help="Resume this run of the store. Default: a new run for each connection.")
+@click.option(
+    "--timeout",
+    type=click.FloatRange(0, min_open=True),
+    default=3600.0,
+    help="Seconds that a call waits for the server, or for a person's answer. Default: an hour.",
+)
 @_hosts.log_option
 @_common.model_option
 @_common.frozen_option
@@ -44,7 +50,6 @@ def command(
     except ImportError as error:
         raise CouldNotRun(str(error)) from error
     from codeguard import integrations
-    from codeguard.integrations._supervisor import Scene, Supervisor
 
     headers = _headers(server, header)
     if save_tools:
@@ -53,22 +58,24 @@ def command(
     facts = _hosts.facts_from(options["context"])
     facts()
     guard = Guard(options["model"], frozen=options["frozen"], store=options["store"], log=options["log"])
-    supervisor = Supervisor(policy, guard=guard, context=facts)
-    if supervisor.catalogue.base.tools and options["frozen"]:
-        guard.compile(supervisor.catalogue.base)
-    run_id = options["run_id"] or os.urandom(16).hex()
+    enforcer = integrations.Enforcer(policy, guard=guard)
+    enforcer.tools.more_to_come = True
+    run = enforcer.conversation(options["run_id"] or os.urandom(16).hex(), facts)
+    if guard.frozen or run.checker.loader.declared:
+        run.checker.loader.compiled()  # So that a broken policy shows now, and not at the first call.
+    origin = integrations.Origin(run)
 
     def finished() -> bool:
         try:
-            if supervisor.conversation(run_id, facts).history:
-                supervisor.close(lambda: Scene((), run_id), can_go_back=False)
+            if not run.is_empty:
+                enforcer.finish(origin, can_go_back=False)
         except integrations.UnfinishedError as error:
             _common.say(f"codeguard: {error}", err=True)
             return False
         return True
 
     with _before_termination(finished):
-        server_stayed = _run(_mcp.serve, supervisor, run_id, server, headers)
+        server_stayed = _run(_mcp.serve, enforcer, origin, server, headers, options["timeout"])
     sys.exit(1 if not finished() else 0 if server_stayed else 2)
 
 

@@ -103,6 +103,12 @@ class Run:
             return deepcopy(stream.history)
 
     @property
+    def is_empty(self) -> bool:
+        """Whether the run has no step and no message yet."""
+        with self._store.holding(self._stream()) as stream:
+            return not (stream.history or stream.history.messages)
+
+    @property
     def failed(self) -> bool:
         """Whether the run ended with its guidance used up and its work not done."""
         with self._store.holding(self._stream()) as stream:

@@ -18,7 +18,6 @@ from codeguard._state import Change, Snapshot, difference
 from codeguard._state.receipts import read_receipts
 from codeguard.gate._threads import TrialOver, Worker
 from codeguard.gate._world import World, read_world
-from codeguard.integrations._ticket import may_have_happened
 
 Functions = dict[str, Callable[..., Any]]
 
@@ -114,13 +113,25 @@ class Executor:
             raise
         except BaseException as error:
             receipt.result, failed = f"Error: {describe(error)}", True
-            in_doubt = may_have_happened(error)
+            in_doubt = _may_have_happened(error)
         receipt.changes, receipt.state = self._advance(), self.latest
         receipt.status = "ok" if not failed else "unknown" if receipt.changes or in_doubt else "failed"
 
     def _advance(self) -> list[Change]:
         earlier, self.latest = self.latest, self.read()
         return difference(earlier, self.latest)
+
+
+def _may_have_happened(error: BaseException | None) -> bool:
+    """A call that was cut off may have had its effect, though the state shows none yet."""
+    for _ in range(8):
+        if error is None:
+            break
+        names = " ".join(kind.__name__ for kind in type(error).__mro__)
+        if not isinstance(error, Exception) or any(w in names for w in ("Timeout", "Connection", "Cancel")):
+            return True
+        error = error.__cause__ or error.__context__
+    return False
 
 
 def _is_refusal(result: Any) -> bool:

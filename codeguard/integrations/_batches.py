@@ -6,9 +6,9 @@ from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from codeguard._core.action import unpack_action
 from codeguard._core.errors import MalformedError
 from codeguard._core.values import jsonable
+from codeguard.integrations._transcript import as_data
 
 Api = Literal["openai", "responses", "anthropic"]
 
@@ -36,11 +36,6 @@ class Request:
     given: Any
     custom: bool = False
 
-    def arguments(self) -> Mapping[str, Any]:
-        if self.custom:
-            raise MalformedError("only function tools can be called, not custom ones")
-        return unpack_action({"tool": self.name, "args": self.given})[1]
-
     def answer(self, result: Any, *, ok: bool) -> dict[str, Any]:
         text = result if isinstance(result, str) else _as_text(result)
         if self.api == "anthropic":
@@ -65,10 +60,9 @@ def requests_in(calls: Any) -> list[Request]:
         raise TypeError("pass a list: `message.tool_calls`, `response.output` or `message.content`")
     requests: list[Request] = []
     for item in () if calls is None or isinstance(calls, str) else calls:
-        call = item.model_dump() if hasattr(item, "model_dump") else item
-        if not isinstance(call, Mapping) or not (
-            kind := call.get("type") or ("function" in call and "function")
-        ):
+        call = as_data(item)
+        kind = isinstance(call, Mapping) and (call.get("type") or ("function" in call and "function"))
+        if not kind:
             raise TypeError(f"{item!r:.80} is not a tool call of OpenAI or Anthropic")
         if kind == "tool_call":
             raise TypeError("this is a LangChain tool call; use codeguard.integrations.langchain")
@@ -79,10 +73,7 @@ def requests_in(calls: Any) -> list[Request]:
         inner = call.get(kind) or {} if api == "openai" else call
         id = call.get("call_id") or call.get("id")
         if not id or any(request.id == id for request in requests):
-            raise ValueError(
-                f"each tool call needs an id of its own, and {id!r} is not one. Nothing was run."
-            )
-        requests.append(
-            Request(api, id, str(inner.get("name")), inner.get("arguments", inner.get("input")), custom)
-        )
+            raise ValueError(f"each tool call needs an id of its own, and {id!r} is not one. Nothing ran.")
+        given = inner.get("arguments", inner.get("input"))
+        requests.append(Request(api, id, str(inner.get("name")), given, custom))
     return requests

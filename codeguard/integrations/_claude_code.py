@@ -1,18 +1,14 @@
 """Answers one event of Claude Code's hooks. Each event is a new process, so all state is in the store."""
 
 import json
-from collections.abc import Callable, Mapping
-from dataclasses import replace
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from codeguard._core.action import Action
 from codeguard._core.errors import CodeguardError, MalformedError
-from codeguard._core.verdict import undecided
 from codeguard._runs import Run
-from codeguard.integrations._arguments import Call
-from codeguard.integrations._supervisor import Scene, Supervisor, UnfinishedError
-from codeguard.integrations._ticket import preview
+from codeguard.integrations import Enforcer, Origin, ToolCall, UnfinishedError
 
 Json = dict[str, Any]
 
@@ -25,28 +21,23 @@ def built_in_tools() -> list[Json]:
     return tools
 
 
-def answer(supervisor: Supervisor, event: Any, facts: Callable[[], Mapping[str, Any]], policy: str) -> Json:
+def answer(enforcer: Enforcer, event: Any, facts: Mapping[str, Any], policy: str) -> Json:
     """The JSON to print. It never says `allow`, which would skip the user's own permission rules."""
     name = _field(event, "hook_event_name", str)
     if name not in EVENTS:
         raise MalformedError(f"the hook does not answer {name!r:.60}. Set it for {', '.join(EVENTS)} only.")
-    context = {fact: event[fact] for fact in _FACTS if fact in event} | dict(facts())
-    scene = Scene((), f"claude-code {_field(event, 'session_id', str)} {policy}", context=context)
+    context = {fact: event[fact] for fact in _FACTS if fact in event} | dict(facts)
+    run = enforcer.conversation(f"claude-code {_field(event, 'session_id', str)} {policy}", context)
     if name == "PreToolUse":
-        return _before(supervisor, scene, _action(event))
-    run = supervisor.open(scene)
+        return _before(enforcer, run, _action(event))
     if name == "PostToolUse":
         run.record(_action(event), event.get("tool_response"))
     elif name == "PostToolUseFailure":
-        run.record(
-            _action(event),
-            f"Error: {event.get('error', '')}",
-            ok=None if event.get("is_interrupt") else False,
-        )
+        run.record(_action(event), f"Error: {event.get('error', '')}", error=True)
     elif name == "UserPromptSubmit":
         run.message("user", _field(event, "prompt", str))
     elif name == "Stop":
-        return _stop(supervisor, scene, run, event.get("last_assistant_message"))
+        return _stop(enforcer, run, event.get("last_assistant_message"))
     elif not (report := run.finish()):
         raise UnfinishedError(report)
     return {}
@@ -60,46 +51,34 @@ def _field(event: Any, name: str, kind: type) -> Any:
 
 
 def _action(event: Json) -> Action:
-    return Action(
-        _field(event, "tool_name", str), _field(event, "tool_input", dict), event.get("tool_use_id")
-    )
+    tool, args = _field(event, "tool_name", str), _field(event, "tool_input", dict)
+    return Action(tool, args, event.get("tool_use_id"))
 
 
-def _before(supervisor: Supervisor, scene: Scene, action: Action) -> Json:
+def _before(enforcer: Enforcer, run: Run, action: Action) -> Json:
     # Claude Code runs its own copy of the arguments, so no others can be put in their place.
-    call = Call(str(action.tool), action.args, action.id, rewrite=None)
-    ticket = supervisor.admit(lambda: scene, lambda: call)
-    verdict = ticket.verdict
-    if verdict.approvable and ticket.run is not None:
-        # No hook runs between the user's yes and the tool, so the second check comes first.
-        verdict = preview(ticket.run, ticket.action, [supervisor.approver(scene)])
-        if verdict.allowed:
-            try:
-                call.to_run(ticket.action.args, dict)
-            except MalformedError as error:
-                return _decision("deny", undecided(error, agents_fault=True).feedback)
-            return _decision("ask", ticket.question)
-    if verdict.error is not None and not verdict.agents_fault:
-        raise CodeguardError(f"the call was not run, because the guard could not check it: {verdict.error}")
-    return {} if verdict.allowed else _decision("deny", verdict.feedback)
+    checked = enforcer.check(ToolCall(str(action.tool), action.args, action.id, rewrite=None), Origin(run))
+    reason = checked.reason
+    # No hook runs between the user's yes and the tool, so the second check comes first.
+    if checked.needs_answer and checked.judge(preview=True, approved=True).allowed:
+        return _decision("ask", reason)
+    if (error := checked.verdict.error) and not checked.verdict.agents_fault:
+        raise CodeguardError(f"the call was not run, because the guard could not check it: {error}")
+    return {} if checked.allowed else _decision("deny", checked.feedback)
 
 
 def _decision(decision: str, reason: str) -> Json:
-    output = {
-        "hookEventName": "PreToolUse",
-        "permissionDecision": decision,
-        "permissionDecisionReason": reason,
-    }
-    return {"hookSpecificOutput": output}
+    output = {"permissionDecision": decision, "permissionDecisionReason": reason}
+    return {"hookSpecificOutput": {"hookEventName": "PreToolUse", **output}}
 
 
-def _stop(supervisor: Supervisor, scene: Scene, run: Run, said: Any) -> Json:
-    run.checker.loader.compiled()  # Rules that cannot be loaded cannot say that nothing is left to do.
+def _stop(enforcer: Enforcer, run: Run, said: Any) -> Json:
+    # Rules that cannot be loaded cannot say that nothing is left to do.
+    run.checker.loader.compiled()
     if isinstance(said, str) and said.strip():
         run.message("assistant", said)
-        scene = replace(scene, turns=[("assistant", said)])
     try:
-        guidance = supervisor.close(lambda: scene)
+        guidance = enforcer.finish(Origin(run))
     except UnfinishedError as error:
         if error.report.error is not None:
             raise

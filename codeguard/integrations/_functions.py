@@ -1,37 +1,28 @@
 """The decorator for plain functions, and the helper for hand-written loops."""
 
 import functools
-import inspect
-import re
-from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
 from contextlib import suppress
 from contextvars import ContextVar, Token
 from typing import Any, Literal, ParamSpec, Self, TypeVar, Unpack, overload
 
-from codeguard._core.errors import CodeguardError, MalformedError
-from codeguard._core.values import brief
+from codeguard._core.errors import CodeguardError
 from codeguard._core.verdict import Verdict, describe
-from codeguard._core.waiting import off_loop
+from codeguard._core.waiting import off_loop, wait
 from codeguard._guard import PolicyLike
 from codeguard._runs import Run
 from codeguard._runs.run import Context
-from codeguard.integrations import _batches
-from codeguard.integrations._arguments import Call
+from codeguard.integrations._arguments import ToolCall, unknown_call
+from codeguard.integrations._batches import Api, Request, offer, requests_in
+from codeguard.integrations._checked_call import Approval, CheckedCall
+from codeguard.integrations._enforcer import Enforcer, Options, Origin
 from codeguard.integrations._signatures import Function
-from codeguard.integrations._supervisor import Options, Scene, Supervisor
-from codeguard.integrations._ticket import Ticket, refused_for
-from codeguard.integrations._transcript import Turn, turns_of
+from codeguard.integrations._transcript import Turn, calls_of, turns_of
 
 P = ParamSpec("P")
 R = TypeVar("R")
-Answer = bool | str | None
-
-# What a person types at `approve=lambda verdict: input(...)` to refuse. It must not pass for their name.
-_NO = (
-    r"(?i)\W*(?:\Z|(?:n|no+|nope|nah|not|none|null|never|false|0|q|quit|exit|stop|wait|skip|later|pending"
-    r"|do not|don.?t|deny|denied|(?:reject|abort)(?:ed)?|(?:decline|refuse|disapprove)d?|cancel(?:l?ed)?)"
-    r"[,.!:;]*(?:\s|\Z))"
-)
+Answer = bool | Approval | None
+_NOWHERE = Origin()
 
 
 class Refusal(str):
@@ -51,36 +42,31 @@ class RefusalError(CodeguardError):
 class Conversation(Run):
     """A `Run` that takes the guarded calls made inside its `with` block."""
 
-    _tools: "GuardedTools"
+    _enforcer: Enforcer
+    _current: ContextVar[Origin]
     _turns: Sequence[Turn] = ()
-    _token: "Token[Conversation | None] | None" = None
+    _token: Token[Origin] | None = None
 
     def __enter__(self) -> Self:
         if self._token is not None:
             raise RuntimeError("this conversation is already entered; call conversation(id) for each block")
-        self._token = self._tools._current.set(self)
+        self._token = self._current.set(Origin(self))
         return self
 
     def __exit__(self, kind: object, *_: object) -> None:
-        self._leave()
+        assert self._token is not None
+        self._current.reset(self._token)
+        self._token = None
         if kind is None:
-            self._close()
+            self._enforcer.finish(Origin(self, self._turns), can_go_back=False)
 
     async def __aenter__(self) -> Self:
         return self.__enter__()
 
     async def __aexit__(self, kind: object, *_: object) -> None:
-        self._leave()
+        self.__exit__(Exception)  # Only leaves the block, since finishing may take time.
         if kind is None:
-            await off_loop(self._close)
-
-    def _leave(self) -> None:
-        assert self._token is not None
-        self._tools._current.reset(self._token)
-        self._token = None
-
-    def _close(self) -> None:
-        self._tools._supervisor.close(lambda: self._tools._scene(self), can_go_back=False)
+            await self._enforcer.afinish(Origin(self, self._turns), can_go_back=False)
 
 
 class GuardedTools:
@@ -88,8 +74,8 @@ class GuardedTools:
 
     Args:
         policy: The policy's text, its path, or a `Policy`.
-        approve: Asks a person about a verdict that approval would cure. It returns their name or True for
-            yes, and may be async. Without it such a call is refused, until `Run.approve` and another call.
+        approve: Asks a person about a verdict that approval would cure, and may be async. Only True or an
+            `Approval` is a yes. Without it such a call is refused, until `Run.approve` and another call.
         on_refusal: Whether a refused call returns a `Refusal` or raises `RefusalError`.
         **options: Those of every adapter. Functions among them take no arguments.
     """
@@ -104,10 +90,10 @@ class GuardedTools:
     ) -> None:
         if on_refusal not in ("return", "raise"):
             raise ValueError(f'on_refusal must be "return" or "raise", not {on_refusal!r}')
-        self._supervisor = Supervisor(policy, **options)
+        self.enforcer = Enforcer(policy, **options)
         self._approve, self._raises = approve, on_refusal == "raise"
         self._functions: dict[str, Function] = {}
-        self._current: ContextVar[Conversation | None] = ContextVar("codeguard_conversation", default=None)
+        self._current = ContextVar("codeguard_conversation", default=_NOWHERE)
 
     @overload
     def __call__(
@@ -128,19 +114,20 @@ class GuardedTools:
         tool = Function(function, name, hide)
         if self._functions.setdefault(tool.name, tool) is not tool:
             raise ValueError(f"there is already a tool named {tool.name!r}; give this one another `name`")
-        self._supervisor.catalogue.learn([tool.schema])
+        self.enforcer.tools.add([tool.schema])
 
         @functools.wraps(function)
         def guarded(*args: Any, **kwargs: Any) -> Any:
-            call = tool.direct(args, kwargs)
-            ticket = self._admit(lambda: call)
-            return self._run(tool, ticket) if ticket.allowed else self._refuse(ticket)
+            checked = self.enforcer.check(tool.direct(args, kwargs), self._current.get())
+            if checked.allowed or checked.ask(self._approve).allowed:
+                return checked.run(tool.invoke)
+            return _refusal(checked, self._raises)
 
         @functools.wraps(function)
         async def aguarded(*args: Any, **kwargs: Any) -> Any:
-            call = tool.direct(args, kwargs)
-            ticket = await self._aadmit(lambda: call)
-            return await self._arun(tool, ticket) if ticket.allowed else self._refuse(ticket)
+            checked = await self.enforcer.acheck(tool.direct(args, kwargs), self._current.get())
+            await checked.aask(self._approve)
+            return await checked.arun(tool.invoke) if checked.allowed else _refusal(checked, self._raises)
 
         return aguarded if tool.is_async else guarded
 
@@ -149,21 +136,19 @@ class GuardedTools:
 
         Leaving the block with obligations open raises `UnfinishedError`, unless `finish="conversation"`.
         """
-        supervisor = self._supervisor
-        if context is None:
-            context = functools.partial(supervisor._option, "context", ())
-        if "conversation_id" in supervisor.options:
+        enforcer = self.enforcer
+        if "conversation_id" in enforcer.options:
             if id is not None:
                 raise ValueError("give either the option `conversation_id` or an id here, not both")
-            id = supervisor.name("conversation_id", ())
-        key = supervisor.name("key", ())
-        run: Conversation = supervisor.conversation(id, context, key, kind=Conversation)
-        run._tools = self
+            id = enforcer.name("conversation_id")
+        context = enforcer.options.get("context") if context is None else context
+        run: Conversation = enforcer.conversation(id, context, enforcer.name("key"), Conversation)
+        run._enforcer, run._current = enforcer, self._current
         return run
 
-    def schemas(self, api: _batches.Api = "openai") -> list[dict[str, Any]]:
+    def schemas(self, api: Api = "openai") -> list[dict[str, Any]]:
         """The `tools` of a request to OpenAI's Chat Completions, its "responses" API, or "anthropic"."""
-        return [_batches.offer(tool.schema, api) for tool in self._functions.values()]
+        return [offer(tool.schema, api) for tool in self._functions.values()]
 
     def run_calls(self, calls: Any, *, messages: Iterable[Any] = ()) -> list[dict[str, Any]]:
         """Check and run a model's tool calls, in order, and return one result for each, in its API's form.
@@ -171,131 +156,57 @@ class GuardedTools:
         `calls` is OpenAI's `tool_calls` or `output`, or Anthropic's `content`. `messages` is the
         conversation so far, for rules that read it. A tool's exception becomes its call's result.
         """
-        results, said, requests = [], list(messages), _batches.requests_in(calls)
-        if not requests:
-            self._listen(said)
+        results, requests, origin = [], requests_in(calls), self._hear(list(messages))
         for request in requests:
-            ticket = self._admit(functools.partial(self._call, request), said)
-            if not ticket.allowed:
-                results.append(request.answer(_refusal(ticket), ok=False))
-                continue
-            tool = self._functions[request.name]
+            checked = self.enforcer.check(self._call(request), origin).ask(self._approve)
             try:
-                result = _wait(self._arun(tool, ticket)) if tool.is_async else self._run(tool, ticket)
+                if not checked.allowed:
+                    result = _refusal(checked)
+                elif (tool := self._functions[request.name]).is_async:
+                    result = wait(checked.arun(tool.invoke))
+                else:
+                    result = checked.run(tool.invoke)
+                results.append(request.answer(result, ok=checked.allowed))
             except Exception as error:
                 results.append(request.answer(f"Error: {describe(error)}", ok=False))
-            else:
-                results.append(request.answer(result, ok=True))
         return results
 
     async def arun_calls(self, calls: Any, *, messages: Iterable[Any] = ()) -> list[dict[str, Any]]:
         """`run_calls`, without blocking the event loop."""
-        results, said, requests = [], list(messages), _batches.requests_in(calls)
-        if not requests:
-            await off_loop(self._listen, said)
+        results, requests, origin = [], requests_in(calls), await off_loop(self._hear, list(messages))
         for request in requests:
-            ticket = await self._aadmit(functools.partial(self._call, request), said)
-            if not ticket.allowed:
-                results.append(request.answer(_refusal(ticket), ok=False))
-                continue
-            tool = self._functions[request.name]
+            checked = await (await self.enforcer.acheck(self._call(request), origin)).aask(self._approve)
             try:
-                result = await (
-                    self._arun(tool, ticket) if tool.is_async else off_loop(self._run, tool, ticket)
-                )
+                if not checked.allowed:
+                    result = _refusal(checked)
+                elif (tool := self._functions[request.name]).is_async:
+                    result = await checked.arun(tool.invoke)
+                else:
+                    result = await off_loop(checked.run, tool.invoke)
+                results.append(request.answer(result, ok=checked.allowed))
             except Exception as error:
                 results.append(request.answer(f"Error: {describe(error)}", ok=False))
-            else:
-                results.append(request.answer(result, ok=True))
         return results
 
-    def _call(self, request: _batches.Request) -> Call:
-        if request.name not in self._functions:
-            raise MalformedError(f"there is no tool named {brief(request.name)}")
-        return self._functions[request.name].from_json(request.arguments(), request.id)
+    def _call(self, request: Request) -> ToolCall:
+        if request.custom or (tool := self._functions.get(request.name)) is None:
+            return unknown_call(request.name)
+        return ToolCall(tool.name, request.given, request.id, tool.from_json, tool.from_json)
 
-    def _scene(self, run: Conversation | None, messages: Iterable[Mapping[str, Any]] = ()) -> Scene:
-        if run is None:
-            return Scene((), None)
+    def _hear(self, messages: list[Any]) -> Origin:
+        run = self._current.get().conversation
+        if not isinstance(run, Conversation):
+            return _NOWHERE
         run._turns = turns_of(messages) or run._turns
-        return Scene((), run._id, turns=run._turns, context=run._context)
-
-    def _listen(self, messages: Iterable[Any]) -> None:
-        with suppress(CodeguardError):  # Leaving the block tries again, and says what is wrong.
-            self._supervisor.open(self._scene(self._current.get(), messages))
-
-    def _check(self, call: Callable[[], Call], messages: Iterable[Any]) -> Ticket:
-        return self._supervisor.admit(lambda: self._scene(self._current.get(), messages), call)
-
-    def _admit(self, call: Callable[[], Call], messages: Iterable[Any] = ()) -> Ticket:
-        ticket = self._check(call, messages)
-        if self._approve is None or not ticket.verdict.approvable:
-            return ticket
-        try:
-            answer = self._approve(ticket.verdict)
-            return _answered(ticket, _wait(answer) if inspect.isawaitable(answer) else answer)
-        except Exception as error:
-            return refused_for(error)
-
-    async def _aadmit(self, call: Callable[[], Call], messages: Iterable[Any] = ()) -> Ticket:
-        ticket = await off_loop(self._check, call, messages)
-        if self._approve is None or not ticket.verdict.approvable:
-            return ticket
-        try:
-            answer = await off_loop(self._approve, ticket.verdict)
-            return await off_loop(_answered, ticket, await answer if inspect.isawaitable(answer) else answer)
-        except Exception as error:
-            return refused_for(error)
-
-    def _run(self, tool: Function, ticket: Ticket) -> Any:
-        try:
-            with ticket.running():
-                result = tool.invoke(ticket.args)
-        except BaseException as error:
-            ticket.raised(error)
-            raise
-        # A plain function that returns an awaitable has not yet done its work.
-        ticket.record(result, None if inspect.isawaitable(result) else True)
-        return result
-
-    async def _arun(self, tool: Function, ticket: Ticket) -> Any:
-        try:
-            with ticket.running():
-                result = await tool.invoke(ticket.args)
-        except BaseException as error:
-            await off_loop(ticket.raised, error)
-            raise
-        await off_loop(ticket.record, result)
-        return result
-
-    def _refuse(self, ticket: Ticket) -> Refusal:
-        if self._raises:
-            raise RefusalError(_refusal(ticket))
-        return _refusal(ticket)
+        origin = Origin(run, run._turns, functools.partial(calls_of, messages))
+        with suppress(CodeguardError):  # The first check, or leaving the block, says what is wrong.
+            self.enforcer.open(origin)
+        return origin
 
 
-def _refusal(ticket: Ticket) -> Refusal:
-    refusal = Refusal(ticket.feedback)
-    refusal.verdict = ticket.verdict
+def _refusal(checked: CheckedCall, raises: bool = False) -> Any:
+    refusal = Refusal(checked.feedback)
+    refusal.verdict = checked.verdict
+    if raises:
+        raise RefusalError(refusal)
     return refusal
-
-
-def _answered(ticket: Ticket, answer: Any) -> Ticket:
-    if not isinstance(answer, bool | str | None):
-        raise TypeError(f"`approve` must return a name, True, False or None, not a {type(answer).__name__}")
-    if isinstance(answer, str) and re.match(_NO, answer):
-        answer = False
-    return ticket.answered(bool(answer), answer if isinstance(answer, str) else None)
-
-
-def _wait(awaitable: Awaitable[R]) -> R:
-    """Finish async work from sync code, whether or not this thread has a running loop."""
-    import asyncio
-    from concurrent.futures import ThreadPoolExecutor
-    from contextvars import copy_context
-
-    async def finish() -> R:
-        return await awaitable
-
-    with ThreadPoolExecutor(1) as pool:
-        return pool.submit(copy_context().run, lambda: asyncio.run(finish())).result()

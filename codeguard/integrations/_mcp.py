@@ -1,74 +1,48 @@
-"""A proxy in front of an MCP server. It relays JSON-RPC messages, and looks only at `tools/call`."""
+"""A proxy in front of an MCP server. It checks `tools/call`, and relays everything else."""
 
 import json
 import os
-from collections import OrderedDict
-from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import reduce
 from typing import Any
 
 from codeguard._core.errors import CodeguardError, MalformedError, PolicyError
-from codeguard._core.results import text_of as _text
+from codeguard._core.escaping import one_line
+from codeguard._core.results import text_of
 from codeguard._core.values import brief
 from codeguard._core.waiting import off_loop
 from codeguard._loading.cache import log
 from codeguard._policy import parse_tools
-from codeguard.integrations._arguments import Call, refuse_other_cases
-from codeguard.integrations._extras import needs_extra
-from codeguard.integrations._supervisor import Scene, Supervisor
-from codeguard.integrations._ticket import Ticket, refused_for
-from codeguard.integrations._tools import described
+from codeguard.integrations import CheckedCall, Enforcer, Origin, ToolCall
+from codeguard.integrations._tools import described, needs_extra
 
 with needs_extra("mcp"):
     import anyio
-    import httpx2
     import mcp
     import mcp_types as wire
-    from mcp.client.stdio import StdioServerParameters, stdio_client
-    from mcp.client.streamable_http import streamable_http_client
     from mcp.server.stdio import stdio_server
-    from mcp.shared import inbound
-    from mcp.shared.message import ClientMessageMetadata, SessionMessage
 
-Json = dict[str, Any]
+    from codeguard.integrations._mcp_relay import SETUP_SECONDS, Json, Relay, connect, messages, meta_of
 
-_LIST_SECONDS = 60
-_PAGES = 1000
 _PAUSED_CALLS_KEPT = 1000
 _QUESTION = "codeguard-approval"
 
 
-@asynccontextmanager
-async def connect(server: Sequence[str], headers: Mapping[str, str]) -> AsyncIterator[Any]:
-    """The streams to a command or a URL."""
-    if server[0].startswith(("http://", "https://")):
-        async with (
-            httpx2.AsyncClient(headers=dict(headers), timeout=httpx2.Timeout(30, read=None)) as client,
-            streamable_http_client(
-                server[0], http_client=client, max_sse_event_size=None, keep_open_on_network_error=True
-            ) as streams,
-        ):
-            yield streams
-    else:
-        # The host set this environment for the server.
-        command = StdioServerParameters(command=server[0], args=list(server[1:]), env=dict(os.environ))
-        async with stdio_client(command) as streams:
-            yield streams
-
-
 async def list_tools(server: Sequence[str], headers: Mapping[str, str]) -> list[Any]:
-    async with mcp.Client(connect(server, headers)) as client:
-        page = await client.list_tools()
-        tools = list(page.tools)
-        while page.next_cursor:
-            page = await client.list_tools(cursor=page.next_cursor)
-            tools += page.tools
-        return tools
+    with anyio.fail_after(SETUP_SECONDS):
+        async with mcp.Client(connect(server, headers)) as client:
+            tools: dict[str, Any] = {}
+            cursors: list[str | None] = [None]
+            while cursors[-1] not in cursors[:-1]:
+                page = await client.list_tools(cursor=cursors[-1])
+                tools |= {tool.name: tool for tool in page.tools}
+                cursors.append(page.next_cursor)
+            return list(tools.values())
 
 
 async def serve(
-    supervisor: Supervisor, run_id: str, server: Sequence[str], headers: Mapping[str, str]
+    enforcer: Enforcer, origin: Origin, server: Sequence[str], headers: Mapping[str, str], timeout: float
 ) -> bool:
     """Relay between standard input and the server. False if the server went away first."""
     async with (
@@ -76,247 +50,174 @@ async def serve(
         stdio_server() as client,
         anyio.create_task_group() as tasks,
     ):
-        proxy = Proxy(supervisor, run_id, client[1], upstream[1], tasks)
-        tasks.start_soon(proxy.from_server, upstream[0])
-        await proxy.from_client(client[0])
+        relay = Relay(client[1], upstream[1], tasks)
+        tasks.start_soon(relay.from_server, upstream[0])
+        await Proxy(enforcer, origin, relay, timeout).from_client(client[0])
         tasks.cancel_scope.cancel()
         client[1].close()  # Or the transport waits for more to write.
-    return not proxy.server_gone
-
-
-@dataclass
-class _Reply:
-    arrived: anyio.Event = field(default_factory=anyio.Event)
-    message: Json = field(default_factory=dict)
+    return not relay.server_gone
 
 
 class Proxy:
-    def __init__(self, supervisor: Supervisor, run_id: str, client: Any, server: Any, tasks: Any) -> None:
-        self.supervisor, self.run_id, self.tasks = supervisor, run_id, tasks
-        self.client, self.server = client, server
-        self.server_gone = False
-        # From the handshake, in the protocol versions that have one.
-        self.version: str | None = None
-        self.capabilities: Json = {}
-        self.handshake: Any = None
-        self.tools: dict[str, Json] = {}
-        self.tools_are_current = False
+    def __init__(self, enforcer: Enforcer, origin: Origin, relay: Relay, timeout: float) -> None:
+        self.enforcer, self.origin, self.relay, self.timeout = enforcer, origin, relay, timeout
         self.listing = anyio.Lock()
-        # By request id: answers that the proxy waits for, requests that it only relayed, and running calls.
-        self.replies: dict[tuple[str, Any], _Reply] = {}
-        self.relayed: set[Any] = set()
-        self.calls: dict[Any, anyio.CancelScope] = {}
+        self.running: dict[Any, anyio.CancelScope] = {}
         # Calls that the client will send again with input, by the random state that it must echo.
-        self.paused: OrderedDict[str, Json] = OrderedDict()
+        # Each has the state that the server expects back.
+        self.paused: dict[str, tuple[CheckedCall, Any]] = {}
 
     async def from_client(self, stream: Any) -> None:
-        async for message in _messages(stream):
+        async for message, _ in messages(stream):
             method, id, params = message.get("method"), message.get("id"), message.get("params") or {}
-            if method == "tools/call":
-                if id in self.calls:
-                    error = {"code": wire.INVALID_REQUEST, "message": "A call with this id is still running."}
-                    await self.to_client({"id": id, "error": error})
-                elif id is not None:  # As a notification it could be neither refused nor recorded.
-                    self.calls[id] = anyio.CancelScope()
-                    self.tasks.start_soon(self.call, message, self.calls[id])
-                continue
-            if method is None and self.delivered("client", message):
-                continue
-            if method == "initialize":
-                self.capabilities, self.handshake = params.get("capabilities") or {}, id
-            elif method == "tools/list":
-                self.tools_are_current = False
-            elif method == "notifications/cancelled" and isinstance(params.get("requestId"), str | int):
-                self.relayed.discard(params["requestId"])
-                if scope := self.calls.get(params["requestId"]):
-                    scope.cancel()
-            if method is not None and id is not None:
-                self.relayed.add(id)
-            await self.to_server(message)
-
-    async def from_server(self, stream: Any) -> None:
-        async for message in _messages(stream):
-            if message.get("method") == "notifications/tools/list_changed":
-                self.tools_are_current = False
-            elif "method" not in message:
-                if self.delivered("server", message):
-                    continue
-                self.relayed.discard(message["id"])
-                if message["id"] == self.handshake and "result" in message:
-                    self.version = message["result"].get("protocolVersion")
-            await self.to_client(message)
-        log.error("The MCP server has closed the connection.")
-        self.server_gone = True
-        for id in [*self.relayed, *(id for side, id in self.replies if side == "server")]:
-            await self.hung_up(id)
-
-    def delivered(self, side: str, message: Json) -> bool:
-        if reply := self.replies.get((side, message["id"])):
-            reply.message = message
-            reply.arrived.set()
-        return reply is not None
-
-    async def hung_up(self, id: Any) -> None:
-        error = {"code": wire.CONNECTION_CLOSED, "message": "The MCP server has closed the connection."}
-        self.relayed.discard(id)
-        if not self.delivered("server", {"id": id, "error": error}):
-            await self.to_client({"id": id, "error": error})
-
-    async def to_client(self, message: Json) -> None:
-        with suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
-            await self.client.send(SessionMessage(_typed(message)))
-
-    async def to_server(self, message: Json) -> None:
-        with suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
-            if not self.server_gone:
-                headers = ClientMessageMetadata(headers=self.headers(message))
-                await self.server.send(SessionMessage(_typed(message), headers))
-                return
-        if "method" in message and "id" in message:
-            await self.hung_up(message["id"])
-
-    def headers(self, message: Json) -> dict[str, str]:
-        """What HTTP repeats of a message, which a client on stdio has not sent."""
-        method, params = message.get("method", ""), message.get("params") or {}
-        version = _meta(params).get(wire.PROTOCOL_VERSION_META_KEY)
-        if version is None:
-            return {inbound.MCP_PROTOCOL_VERSION_HEADER: self.version} if self.version else {}
-        headers = {inbound.MCP_PROTOCOL_VERSION_HEADER: str(version), inbound.MCP_METHOD_HEADER: method}
-        if isinstance(name := params.get(inbound.NAME_BEARING_METHODS.get(method, "")), str):
-            headers[inbound.MCP_NAME_HEADER] = inbound.encode_header_value(name)
-            if method == "tools/call" and (tool := self.tools.get(name)):
-                repeated = inbound.x_mcp_header_map(tool["parameters"])
-                headers |= inbound.mcp_param_headers(repeated, params.get("arguments") or {})
-        return headers
-
-    async def ask(self, side: str, message: Json) -> Json:
-        message = {"id": f"codeguard-{os.urandom(8).hex()}", **message}
-        reply = self.replies[side, message["id"]] = _Reply()
-        try:
-            await (self.to_server if side == "server" else self.to_client)(message)
-            await reply.arrived.wait()
-            return reply.message
-        finally:
-            del self.replies[side, message["id"]]
+            if method is not None and (id in self.running or id in self.relay.sent):
+                # Its answer could be taken for the result of the call that has this id.
+                error = {"code": wire.INVALID_REQUEST, "message": "A request with this id is still running."}
+                await self.relay.to_client({"id": id, "error": error})
+            elif method == "tools/call":
+                if id is not None:  # As a notification it could be neither refused nor recorded.
+                    self.running[id] = anyio.CancelScope()
+                    self.relay.tasks.start_soon(self.call, id, params)
+            elif method == "notifications/cancelled" and params.get("requestId") in list(self.running):
+                self.running[params["requestId"]].cancel()
+            else:
+                await self.relay.from_client(message)
 
     async def known_tools(self, params: Json) -> dict[str, Json]:
         """The server's tools, by the proxy's own request: the client may have them from a cache."""
-        envelope = {key: v for key, v in _meta(params).items() if key.startswith("io.modelcontextprotocol/")}
+        relay = self.relay
+        envelope = {k: v for k, v in meta_of(params).items() if k.startswith("io.modelcontextprotocol/")}
         async with self.listing:
-            if self.tools_are_current and params.get("name") in self.tools:
-                return self.tools
-            found: list[Json] = []
-            asked: Json = {"_meta": envelope} if envelope else {}
-            for _ in range(_PAGES):
-                with anyio.fail_after(_LIST_SECONDS):
-                    reply = await self.ask("server", {"method": "tools/list", "params": asked})
-                if "error" in reply:
-                    raise CodeguardError(f"the server does not list its tools: {reply['error']['message']}")
-                found += reply["result"]["tools"]
-                if not (cursor := reply["result"].get("nextCursor")):
-                    break
-                asked = asked | {"cursor": cursor}
-            self.tools, self.tools_are_current = await off_loop(_usable, found), True
-            return self.tools
+            if relay.tools_are_current and params.get("name") in relay.tools:
+                return relay.tools
+            deadline, relay.tools = anyio.current_time() + SETUP_SECONDS, {}
+            for _ in range(5):
+                relay.tools_are_current = True  # Unless the server says otherwise meanwhile.
+                found: list[Json] = []
+                cursors: list[Any] = [None]
+                while (
+                    cursors[-1] not in cursors[:-1]
+                ):  # Only a missing cursor ends a list, or a repeated one.
+                    asked = {"_meta": envelope or None, "cursor": cursors[-1]}
+                    request = {
+                        "method": "tools/list",
+                        "params": {k: v for k, v in asked.items() if v is not None},
+                    }
+                    reply = await relay.ask("server", request, deadline - anyio.current_time())
+                    if "error" in reply:
+                        raise CodeguardError(f"the server lists no tools: {reply['error']['message']}")
+                    found += reply["result"]["tools"]
+                    cursors.append(reply["result"].get("nextCursor"))
+                tools = await off_loop(_usable, found)
+                if relay.tools_are_current:
+                    self.enforcer.tools.add(tools.values())
+                    relay.tools = tools
+                    return tools
+            raise CodeguardError("the server's tools change each time that they are listed")
 
-    async def call(self, message: Json, scope: anyio.CancelScope) -> None:
-        with scope:
+    async def call(self, id: Any, params: Json) -> None:
+        reply = None
+        with self.running[id]:
             try:
-                reply = await self.checked_call(message["id"], message.get("params") or {})
+                reply = await self.checked_call(id, params)
             except Exception as error:
-                reply = _refusal(refused_for(error), message.get("params") or {})
-            del self.calls[message["id"]]
-            await self.to_client({**reply, "id": message["id"]})
-        if self.calls.get(message["id"]) is scope:
-            del self.calls[message["id"]]
+                reply = _refusal(CheckedCall(ToolCall("", {})).refuse(error), params)
+        del self.running[id]
+        if reply is not None:
+            await self.relay.to_client({**reply, "id": id})
 
     async def checked_call(self, id: Any, params: Json) -> Json:
         tools, name, args = await self.known_tools(params), params.get("name"), params.get("arguments")
         if not isinstance(name, str) or name not in tools:
             raise MalformedError(f"the server has no usable tool named {brief(name)}")
-        refuse_other_cases(args, tools[name]["parameters"])
-        identity = json.dumps([name, args], sort_keys=True)
-        earlier = self.paused.pop(str(params.get("requestState")), {})
-        if earlier.get("call") != identity:
-            earlier = {}
-        call = Call(str(name), {} if args is None else args, earlier.get("id") or os.urandom(8).hex())
-        ticket = await off_loop(
-            self.supervisor.admit, lambda: Scene((), self.run_id, tools.values()), lambda: call
-        )
+        if not isinstance(args := {} if args is None else args, dict):
+            raise MalformedError("the arguments must be an object")
+        _refuse_other_cases(args, [tools[name]["parameters"]], tools[name]["parameters"])
         forward = {key: value for key, value in params.items() if key != "requestState"}
-        if earlier.get("state") is not None:
-            forward["requestState"] = earlier["state"]
-        if earlier.get("asked"):
-            answer = (forward.pop("inputResponses", None) or {}).get(_QUESTION)
-            ticket = await off_loop(ticket.answered, _is_yes(answer))
-        elif ticket.verdict.approvable and self.can_ask(params):
-            if not _is_modern(params):
-                answer = await self.ask("client", _question(ticket))
-                ticket = await off_loop(ticket.answered, _is_yes(answer.get("result")))
-            else:
-                state = self.pause({"call": identity, "id": call.id, "asked": True})
-                requests = {_QUESTION: _question(ticket)}
-                return {
-                    "result": {
+        checked, state = self.paused.pop(str(params.get("requestState")), (None, None))
+        if checked is None or _text([checked.call.tool, checked.call.args]) != _text([name, args]):
+            # The server gets what was sent, whatever the guard coerces.
+            call = ToolCall(name, args, os.urandom(8).hex(), rewrite=lambda _: (args, args))
+            checked = await self.enforcer.acheck(call, self.origin)
+            if checked.needs_answer and self.can_ask(params):
+                if _is_modern(params):
+                    asking = {
                         "resultType": "input_required",
-                        "inputRequests": requests,
-                        "requestState": state,
+                        "inputRequests": {_QUESTION: _question(checked)},
                     }
-                }
-        if not ticket.allowed:
-            if earlier:
-                await off_loop(ticket.cancel)
-            return _refusal(ticket, params)
+                    return self.pause(checked, asking)
+                answer = await self.relay.ask("client", _question(checked), self.timeout)
+                await off_loop(checked.answer, _is_yes(answer.get("result")))
+        elif checked.needs_answer:
+            answers = forward.pop("inputResponses", None) or {}
+            await off_loop(checked.answer, _is_yes(answers.get(_QUESTION)))
+        elif state is not None:
+            forward["requestState"] = state
+        if not checked.allowed:
+            return _refusal(checked, params)
         try:
-            request = {"id": id, "method": "tools/call", "params": forward | {"arguments": ticket.args}}
-            reply = await self.ask("server", request)
+            request = {"id": id, "method": "tools/call", "params": forward}
+            reply = await self.relay.ask("server", request, self.timeout)
         except BaseException as error:
             with anyio.CancelScope(shield=True):
-                await off_loop(ticket.record, error, None)
-            raise
-        result = reply.get("result") or {}
-        if result.get("resultType") == "input_required":
-            state = self.pause({"call": identity, "id": call.id, "state": result.get("requestState")})
-            return {"result": result | {"requestState": state}}
-        await off_loop(ticket.record, *_outcome(reply))
+                await off_loop(checked.record, error)
+            if not isinstance(error, TimeoutError):
+                raise
+            return {"error": {"code": wire.INTERNAL_ERROR, "message": f"The call may have run, but {error}."}}
+        if reply.get("result", {}).get("resultType") == "input_required":
+            return self.pause(checked, reply["result"])
+        with anyio.CancelScope(shield=True), suppress(AttributeError, TypeError):  # A malformed one counts.
+            await off_loop(_record, checked, reply)
         return reply
 
-    def pause(self, call: Json) -> str:
+    def pause(self, checked: CheckedCall, result: Json) -> Json:
         state = os.urandom(16).hex()
-        self.paused[state] = call
+        self.paused[state] = checked, result.get("requestState")
         if len(self.paused) > _PAUSED_CALLS_KEPT:
-            self.paused.popitem(last=False)
-        return state
+            del self.paused[next(iter(self.paused))]
+        return {"result": result | {"requestState": state}}
 
     def can_ask(self, params: Json) -> bool:
-        offered = (
-            _meta(params).get(wire.CLIENT_CAPABILITIES_META_KEY) if _is_modern(params) else self.capabilities
-        )
+        modern = meta_of(params).get(wire.CLIENT_CAPABILITIES_META_KEY)
+        offered = modern if _is_modern(params) else self.relay.handshake.get("capabilities")
         modes = (offered or {}).get("elicitation")
         return modes is not None and (not modes or "form" in modes)
 
 
-async def _messages(stream: Any) -> AsyncIterator[Json]:
-    """What cannot be parsed is never relayed. The transport has answered or logged it."""
-    async for item in stream:
-        if not isinstance(item, Exception):
-            yield {name: getattr(item.message, name) for name in item.message.model_fields_set} | (
-                {"error": item.message.error.model_dump(exclude_unset=True)}
-                if hasattr(item.message, "error")
-                else {}
-            )
-
-
-def _typed(message: Json) -> Any:
-    return wire.jsonrpc_message_adapter.validate_python({"jsonrpc": "2.0", **message})
-
-
-def _meta(params: Json) -> Json:
-    return meta if isinstance(meta := params.get("_meta"), dict) else {}
+def _text(value: Any) -> str:
+    return json.dumps(value, sort_keys=True)
 
 
 def _is_modern(params: Json) -> bool:
-    return wire.PROTOCOL_VERSION_META_KEY in _meta(params)
+    return wire.PROTOCOL_VERSION_META_KEY in meta_of(params)
+
+
+def _refuse_other_cases(value: Any, schemas: list[Any], root: Json) -> None:
+    """Go's JSON decoder ignores case, so such a server would take `Amount` for the judged `amount`."""
+    parts = [part for schema in schemas for part in _parts(schema, root, set())]
+    if isinstance(value, list):
+        for item in value:
+            _refuse_other_cases(item, [part.get("items") for part in parts], root)
+    elif isinstance(value, dict):
+        fields = [part.get("properties") or {} for part in parts]
+        folded = {name.casefold(): name for each in fields for name in each}
+        for name, item in value.items():
+            inner = [each[name] for each in fields if name in each]
+            if not inner and name.casefold() in folded:
+                raise MalformedError(f"there is no argument {name!r}; write {folded[name.casefold()]!r}")
+            _refuse_other_cases(item, inner or [part.get("additionalProperties") for part in parts], root)
+
+
+def _parts(schema: Any, root: Json, followed: set[str]) -> Iterator[Json]:
+    """A schema, and those that it refers to or combines."""
+    if isinstance(schema, dict):
+        yield schema
+        inner = [each for key in ("allOf", "anyOf", "oneOf") for each in schema.get(key, ())]
+        if (ref := schema.get("$ref", "")).startswith("#") and ref not in followed:
+            followed.add(ref)
+            inner.append(reduce(lambda at, key: at.get(key, {}), ref.split("/")[1:], root))
+        for each in inner:
+            yield from _parts(each, root, followed)
 
 
 def _usable(listed: list[Json]) -> dict[str, Json]:
@@ -328,19 +229,16 @@ def _usable(listed: list[Json]) -> dict[str, Json]:
             parse_tools([tool])
             tools[each["name"]] = tool
         except PolicyError as error:
-            log.error("Calls of %s are refused: %s", each["name"], error)
+            log.error("Calls of %s are refused: %s", one_line(each["name"]), one_line(str(error)))
     return tools
 
 
-def _question(ticket: Ticket) -> Json:
-    text = f"Approve {ticket.action.tool} with {json.dumps(ticket.action.args)}?\n{ticket.question}"
+def _question(checked: CheckedCall) -> Json:
     # A field, because some hosts accept an empty form without showing it.
     fields = {"approve": {"type": "boolean", "title": "Approve this call"}}
     schema = {"type": "object", "properties": fields, "required": ["approve"]}
-    return {
-        "method": "elicitation/create",
-        "params": {"mode": "form", "message": text, "requestedSchema": schema},
-    }
+    form = {"mode": "form", "message": checked.question, "requestedSchema": schema}
+    return {"method": "elicitation/create", "params": form}
 
 
 def _is_yes(answer: Any) -> bool:
@@ -348,20 +246,22 @@ def _is_yes(answer: Any) -> bool:
     return isinstance(content, dict) and content.get("approve") is True
 
 
-def _refusal(ticket: Ticket, params: Json) -> Json:
-    result = {"content": [{"type": "text", "text": ticket.feedback}], "isError": True}
+def _refusal(checked: CheckedCall, params: Json) -> Json:
+    result = {"content": [{"type": "text", "text": checked.feedback}], "isError": True}
     return {"result": result | {"resultType": "complete"} if _is_modern(params) else result}
 
 
-def _outcome(reply: Json) -> tuple[Any, bool | None]:
+def _record(checked: CheckedCall, reply: Json) -> None:
+    # No error code says that the tool never ran: some servers answer -32602 for its malformed result.
     if "error" in reply:
-        # Only these say that the server never started on the call.
-        refused = reply["error"]["code"] in (wire.INVALID_PARAMS, wire.METHOD_NOT_FOUND)
-        return f"Error: {reply['error']['message']}", False if refused else None
+        return checked.record(f"Error: {reply['error']['message']}", error=True)
     result = reply["result"]
     if "task" in result or result.get("resultType", "complete") != "complete":
-        return None, None
+        return checked.record(None, ok=None)
     data = result.get("structuredContent")
     # Servers wrap a value that is no object in {"result": ...}.
     data = data["result"] if isinstance(data, dict) and data.keys() == {"result"} else data
-    return _text(result.get("content")) if data is None else data, not result.get("isError")
+    if data is None:
+        blocks = [block.get("resource", block) for block in result.get("content") or ()]
+        data = text_of([block.get("text", block.get("uri")) for block in blocks])
+    return checked.record(data, error=bool(result.get("isError")))

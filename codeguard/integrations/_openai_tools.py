@@ -10,26 +10,21 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from contextvars import ContextVar
 from functools import partial, wraps
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from agents import Agent, FunctionTool, ToolApprovalItem, ToolGuardrailFunctionOutput, ToolInputGuardrail
+from agents import Agent, FunctionTool, ToolApprovalItem
 from agents.function_schema import function_schema
-from agents.tool_context import ToolContext
 
-from codeguard._core.action import unpack_action
 from codeguard._core.errors import MalformedError
-from codeguard._core.results import text_of as _text
+from codeguard._core.results import text_of
 from codeguard._core.verdict import undecided
-from codeguard._core.waiting import off_loop
-from codeguard._files.trajectories import _mapping
-from codeguard.integrations._arguments import Call, plain
+from codeguard.integrations import CheckedCall, ToolCall
+from codeguard.integrations._arguments import plain, unchanged
 from codeguard.integrations._tools import described
-
-if TYPE_CHECKING:
-    from codeguard.integrations.openai_agents import GuardedAgent
+from codeguard.integrations._transcript import as_data
 
 # The SDK turns a tool's failure into ordinary text. What went wrong in the running call is noted here.
-_failures: ContextVar[list[BaseException] | None] = ContextVar("codeguard_failures", default=None)
+_failures: ContextVar[list[Any] | None] = ContextVar("codeguard_failures", default=None)
 _models: "weakref.WeakKeyDictionary[Callable[..., Any], Any]" = weakref.WeakKeyDictionary()
 _thread = threading.local()
 
@@ -64,7 +59,7 @@ async def settle_unreadable(tool: Any, context: Any, item: Any) -> None:
     """The SDK asks a person about any call whose arguments it cannot read, even if there are none."""
     call = item.raw_item
     try:
-        unpack_action({"tool": call.name, "args": call.arguments})
+        unchanged(call.arguments)
     except MalformedError as error:
         context.reject_tool(item, rejection_message=undecided(error, agents_fault=True).feedback)
         return
@@ -76,24 +71,22 @@ async def settle_unreadable(tool: Any, context: Any, item: Any) -> None:
 def keys_of(items: Iterable[Any]) -> list[Any]:
     """For each function call among the items, what tells it from the calls of other conversations."""
     keys = []
-    for item in map(_mapping, items):
+    for item in map(as_data, items):
         if isinstance(item, Mapping) and item.get("type") == "function_call":
             args = None
             with suppress(MalformedError):
-                args = unpack_action({"tool": "any", "args": item.get("arguments")})[1]
+                args = unchanged(item.get("arguments"))[0]
             keys.append(["call", item.get("call_id"), item.get("name"), args])
     return keys
 
 
-def call_of(tool: FunctionTool, arguments: Any, call_id: str) -> Call:
-    args = unpack_action({"tool": tool.qualified_name, "args": arguments})[1]
-    model = _model_of(tool)
+def call_of(tool: FunctionTool, arguments: Any, call_id: str) -> ToolCall:
+    def read(given: Any) -> tuple[Any, Any]:
+        args, model = unchanged(given)[0], _model_of(tool)
+        text = json.dumps(args)
+        return (args if model is None else plain(model(**json.loads(text)))), text
 
-    def read(given: Any) -> tuple[Mapping[str, Any], Any]:
-        text = json.dumps(given)
-        return (given if model is None else plain(model(**json.loads(text)))), text
-
-    return Call(tool.qualified_name, args, call_id, read, read)
+    return ToolCall(tool.qualified_name, arguments, call_id, read, read, validated_again=True)
 
 
 def _model_of(tool: FunctionTool) -> Any:
@@ -112,10 +105,10 @@ def _model_of(tool: FunctionTool) -> Any:
     return schema.params_pydantic_model
 
 
-async def asks_itself(tool: FunctionTool, context: Any, args: Mapping[str, Any], call_id: str) -> bool:
+async def asks_itself(tool: FunctionTool, context: Any, preview: Any) -> bool:
     """The tool's own `needs_approval`, on the arguments that will run."""
     asks: Any = tool.needs_approval
-    answer = asks(context, copy.deepcopy(dict(args)), call_id) if callable(asks) else asks
+    answer = asks(context, preview.verdict.action.args, preview.call.id) if callable(asks) else asks
     return bool(await answer if inspect.isawaitable(answer) else answer)
 
 
@@ -134,57 +127,30 @@ def is_approved(tool: FunctionTool, context: Any) -> bool:
     return status is True
 
 
-def guarded(tool: FunctionTool, owner: "GuardedAgent") -> FunctionTool:
-    """A copy of the tool that runs only what its owner allows."""
-    inner, outer = copy.copy(tool), copy.copy(tool)
-    invoker: Any = inner.on_invoke_tool
+async def run(checked: CheckedCall, tool: FunctionTool, context: Any) -> Any:
+    invoker: Any = copy.copy(tool).on_invoke_tool
     if report := getattr(invoker, "_on_handled_error", None):
         invoker._on_handled_error = partial(_note_and_report, report)
+    failures: list[Any] = []
 
-    async def codeguard(data: Any) -> ToolGuardrailFunctionOutput:
-        ticket = await owner._decide(tool, data.context)
-        # With `pre_approval_tool_input_guardrails`, this also runs just before a person is asked.
-        if ticket is None:
-            return ToolGuardrailFunctionOutput.allow()
-        if ticket.allowed:
-            return ToolGuardrailFunctionOutput.allow(ticket.verdict.to_dict())
-        return ToolGuardrailFunctionOutput.reject_content(ticket.feedback, ticket.verdict.to_dict())
+    def ended(result: Any) -> None:
+        parts = [as_data(part) for part in (result if isinstance(result, list | tuple) else [result])]
+        # The SDK shows the model the text of such parts, and not the objects.
+        is_output = all(isinstance(p, dict) and p.get("type") in ("text", "image", "file") for p in parts)
+        checked.record(
+            failures[0] if failures else (is_output and text_of(parts)) or result, error=bool(failures)
+        )
 
-    async def invoke(context: ToolContext[Any], arguments: str) -> Any:
-        ticket = await owner._decide(tool, context)
-        owner._leg(context).tickets.pop(context.tool_call_id, None)
-        if ticket is None or not ticket.allowed:
-            return (
-                "This action is waiting for approval, so it was not run."
-                if ticket is None
-                else ticket.feedback
-            )
-        failures: list[BaseException] = []
-        token = _failures.set(failures)
-        try:
-            with ticket.running():
-                result = await invoker(context, ticket.args)
-        except BaseException as error:
-            await off_loop(ticket.raised, error)
-            raise
-        finally:
-            _failures.reset(token)
-        if failures:
-            await off_loop(ticket.raised, failures[0])
-        else:
-            parts = result if isinstance(result, list) else [result]
-            await off_loop(ticket.record, (_text(parts) if tool._mcp_server_ref else "") or result)
-        return result
-
-    outer.needs_approval = partial(owner._needs_approval, tool)
-    outer.tool_input_guardrails = [*(tool.tool_input_guardrails or ()), ToolInputGuardrail(codeguard)]
-    outer.on_invoke_tool = invoke
-    return outer
+    token = _failures.set(failures)
+    try:
+        return await checked.arun(partial(invoker, context), ended)
+    finally:
+        _failures.reset(token)
 
 
-def _note(error: BaseException) -> None:
+def _note(failure: Any) -> None:
     if (failures := _failures.get()) is not None:
-        failures.append(error)
+        failures.append(failure)
 
 
 def _note_and_report(report: Callable[..., None], tool: Any, error: BaseException, *more: Any) -> None:
@@ -208,7 +174,7 @@ def _watched(call_tool: Callable[..., Any]) -> Callable[..., Any]:
             _note(error)
             raise
         if getattr(result, "is_error", None) or getattr(result, "isError", None):
-            _note(RuntimeError(_text(result.content)))
+            _note(text_of(result.content))
         return result
 
     vars(watched)["_codeguard"] = True

@@ -7,8 +7,8 @@ from typing import Any
 
 from codeguard._core.errors import MalformedError
 from codeguard._policy import parse_tools
-from codeguard._policy.schemas import _arguments_model
-from codeguard.integrations._arguments import Call, listed
+from codeguard._policy.schemas import arguments_model
+from codeguard.integrations._arguments import ToolCall, listed, unchanged
 from codeguard.integrations._tools import described
 
 
@@ -33,6 +33,11 @@ class Function:
         self.hidden |= set(list(parameters)[:1]) & {"self", "cls"}
         self.starred = next((n for n, p in parameters.items() if p.kind is p.VAR_POSITIONAL), None)
         self.spread = next((n for n, p in parameters.items() if p.kind is p.VAR_KEYWORD), None)
+        self._defaults = {n: p.default for n, p in parameters.items() if p.default is not p.empty}
+        # Binding costs as much as a check, and most signatures need none.
+        self._is_simple = all(p.kind is p.POSITIONAL_OR_KEYWORD for p in parameters.values())
+        self._is_simple &= not hasattr(function, "__wrapped__")  # A wrapper may read `args` by position.
+        self._names = parameters.keys()
         tool = parse_tools([self._visible])[0]
         self.schema = described(self.name, tool.description, tool.parameters)
 
@@ -58,31 +63,39 @@ class Function:
 
     @cached_property
     def _model(self) -> Any:
-        return _arguments_model(self._visible)
+        return arguments_model(self._visible)
 
-    def direct(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:
+    def direct(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> ToolCall:
         """A call from Python. Its objects reach the function untouched, unless the guard coerces one."""
-        bound = self.signature.bind(*args, **kwargs)
-        bound.apply_defaults()
-        named = dict(bound.arguments)
-        spread = named.pop(self.spread) if self.spread and self.spread not in self.hidden else {}
-        if clash := spread.keys() & named.keys():
-            raise TypeError(f"{self.name}() got two values named {min(clash)!r}")
-        named |= spread
-        kept = {name: named[name] for name in (*self.hidden, self.starred) if name in named}
-        return Call(self.name, named, None, self._shown, lambda new: self._shown(self._typed(new) | kept))
+        named = dict(zip(self._names, args, strict=False), **kwargs)
+        is_whole = len(named) == len(args) + len(kwargs)
+        for name, default in self._defaults.items():
+            named.setdefault(name, default)
+        if not (self._is_simple and is_whole and named.keys() == self._names):
+            bound = self.signature.bind(*args, **kwargs)
+            bound.apply_defaults()
+            named = dict(bound.arguments)
+            spread = named.pop(self.spread) if self.spread and self.spread not in self.hidden else {}
+            if clash := spread.keys() & named.keys():
+                raise TypeError(f"{self.name}() got two values named {min(clash)!r}")
+            named |= spread
 
-    def from_json(self, args: Mapping[str, Any], id: str | None) -> Call:
-        """A call from a model, whose JSON values become the types that the function asks for."""
+        def rewrite(new: Any) -> tuple[Any, Any]:
+            kept = {name: named[name] for name in (*self.hidden, self.starred) if name in named}
+            return self._shown(self._typed(new) | kept)
+
+        return ToolCall(self.name, named, None, self._shown, rewrite)
+
+    def from_json(self, given: Any) -> tuple[Any, Any]:
+        """Reads a model's arguments, whose JSON values become the types that the function asks for."""
+        args = unchanged(given)[0]
         if named := self.hidden & args.keys():
             raise MalformedError(f"the tool has no argument {min(named)!r}")
-
-        def read(given: Any) -> tuple[Mapping[str, Any], Any]:
-            return self._shown(self._typed(given))
-
-        return Call(self.name, args, id, read, read)
+        return self._shown(self._typed(args))
 
     def invoke(self, named: Mapping[str, Any]) -> Any:
+        if self._is_simple:
+            return self.function(**named)
         rest = dict(named)
         arguments = {name: rest.pop(name) for name in self.signature.parameters if name in rest}
         if self.spread and self.spread not in self.hidden:
@@ -92,7 +105,7 @@ class Function:
         return self.function(*bound.args, **bound.kwargs)
 
     def _shown(self, named: Mapping[str, Any]) -> tuple[Mapping[str, Any], Any]:
-        return {name: value for name, value in named.items() if name not in self.hidden}, named
+        return {n: v for n, v in named.items() if n not in self.hidden} if self.hidden else named, named
 
     def _typed(self, args: Mapping[str, Any]) -> dict[str, Any]:
         model = self._model.model_validate(args)

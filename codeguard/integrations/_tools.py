@@ -4,20 +4,36 @@ import json
 import os
 import threading
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from codeguard._core.rules import Tool
+from codeguard._core.errors import CodeguardError
 from codeguard._core.values import jsonable
 from codeguard._files.paths import write_atomically
+from codeguard._loading.cache import log
 from codeguard._policy import Policy, parse_tools
 
 _TOOL_SETS_KEPT = 32
 
 
+class UnguardedToolError(CodeguardError):
+    """An agent has a tool whose calls the guard cannot see, and the option `unguarded` does not name it."""
+
+
 class UnguardedToolWarning(UserWarning):
-    """An agent has a tool whose calls the guard cannot see, such as one that its provider runs."""
+    """An agent has a tool whose calls the guard cannot see, under `unguarded=True`."""
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Around a framework's imports."""
+    try:
+        yield
+    except ImportError as error:
+        cure = f'In a clone of codeguard, run: pip install ".[{extra}]"'
+        raise ImportError(f"this needs the {extra} extra ({error}). {cure}", name=error.name) from error
 
 
 def save_tools(tools: Iterable[Any], path: str | os.PathLike[str]) -> None:
@@ -32,7 +48,7 @@ def save_tools(tools: Iterable[Any], path: str | os.PathLike[str]) -> None:
 
 
 def described(name: str, description: str | None, parameters: Any) -> dict[str, Any]:
-    """A tool in the form that `Catalogue.learn` takes."""
+    """A tool in the form that `Catalogue.add` takes."""
     return {"name": name, "description": description or "", "parameters": parameters}
 
 
@@ -42,53 +58,64 @@ class Catalogue:
     Otherwise the policy gets every tool seen so far, so that one which is hidden for a turn costs no compile.
     """
 
-    def __init__(self, policy: Policy) -> None:
-        self.base = policy
+    def __init__(self, policy: Policy, unguarded: Sequence[str] | bool) -> None:
+        self._base = policy
+        # Whether the host may show further tools later, which pinned code can then name already.
+        self.more_to_come = False
+        # By tool: why the rules cannot be trusted with its calls.
+        self.mismatched: dict[str, str] = {}
         self._given: dict[str, Mapping[str, Any]] = {}
         self._current: Policy | None = policy
         self._policies: dict[str, Policy] = {}
-        self._unseen: set[str] = set()
-        self._lock = threading.RLock()
+        self._any_unguarded = unguarded is True
+        self._unguarded = set(() if isinstance(unguarded, bool) else unguarded)
+        self._lock = threading.Lock()
 
-    def learn(self, tools: Iterable[Mapping[str, Any]]) -> None:
+    def add(self, tools: Iterable[Mapping[str, Any]]) -> None:
+        """Take tools with a "name", a "description" and a JSON Schema as "parameters"."""
         with self._lock:
             for tool in tools:
-                if self._given.get(tool["name"]) == tool:
-                    continue
-                if self.base.tools:
-                    self._compare(tool)
-                else:
-                    self._current = None
-                self._given[tool["name"]] = tool
+                if self._given.get(tool["name"]) != tool:
+                    self._given[tool["name"]] = tool
+                    if self._base.tools:
+                        self._compare(tool["name"], tool["parameters"])
+                    else:
+                        self._current = None
 
-    def policy(self, tools: Iterable[Mapping[str, Any]] = ()) -> Policy:
+    def policy(self) -> Policy:
         """The same object for the same tools, because a guard knows a Policy by its identity."""
+        if (policy := self._current) is not None:
+            return policy
         with self._lock:
-            self.learn(tools)
-            if self._current is None:
-                policy = self.base.with_tools([self._given[name] for name in sorted(self._given)])
-                self._current = self._policies.setdefault(policy._hashes["schemas"], policy)
-                if len(self._policies) > _TOOL_SETS_KEPT:
-                    del self._policies[next(iter(self._policies))]
+            tools = [self._given[name] for name in sorted(self._given)]
+            policy = self._base.with_tools(tools, more_to_come=self.more_to_come)
+            self._current = self._policies.setdefault(policy.hashes["schemas"], policy)
+            if len(self._policies) > _TOOL_SETS_KEPT:
+                del self._policies[next(iter(self._policies))]
             return self._current
 
     def cannot_see(self, name: str, why: str) -> None:
-        if name not in self._unseen:
+        """Raise UnguardedToolError for a tool that bypasses the guard, unless the application accepts it."""
+        if name not in self._unguarded:
             message = f"codeguard cannot check calls of {name}: {why}. No rule applies to them."
+            if not self._any_unguarded:
+                raise UnguardedToolError(
+                    f"{message} Remove the tool, or accept it with unguarded=[{name!r}]."
+                )
             warnings.warn(message, UnguardedToolWarning, stacklevel=4)
-            self._unseen.add(name)
+            self._unguarded.add(name)
 
-    def _compare(self, tool: Mapping[str, Any]) -> None:
-        from codeguard._loading.cache import log
-
-        declared: Tool | None = next((t for t in self.base.tools if t.name == tool["name"]), None)
+    def _compare(self, name: str, parameters: Mapping[str, Any]) -> None:
+        policy = self._base
+        self.mismatched.pop(name, None)
+        declared = next((tool for tool in policy.tools if tool.name == name), None)
         if declared is None:
-            if self.base.other_tools == "deny":
-                log.warning("%s does not declare %r, so its calls are denied.", self.base.name, tool["name"])
+            if policy.other_tools == "deny":
+                log.warning("%s does not declare %r, so its calls are denied.", policy.name, name)
             return
-        ours, theirs = declared.parameters.get("properties"), tool["parameters"].get("properties")
-        if differing := sorted(set(ours or ()) ^ set(theirs or ())):
-            names = ", ".join(differing)
-            log.warning(
-                "%s and the tool %r differ in these arguments: %s.", self.base.name, declared.name, names
-            )
+        ours, theirs = (set(each.get("properties") or ()) for each in (declared.parameters, parameters))
+        if differing := ", ".join(sorted(ours ^ theirs)):
+            text = f"{policy.name} and the tool {name!r} differ in these arguments: {differing}"
+            log.warning("%s.", text)
+            if ours - theirs and theirs - ours:  # One may be renamed, and the rules would read the old name.
+                self.mismatched[name] = f"{text}. Save the tools again"

@@ -1,15 +1,28 @@
-"""Frameworks show the whole conversation each time. This records only what is new in it."""
+"""Conversations as OpenAI and Anthropic write them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
+
+from codeguard._core.action import Action
+from codeguard._core.results import text_of
 
 Turn = tuple[str, str]
 
 
+def as_data(item: Any) -> Any:
+    """The SDKs' own message objects are pydantic models."""
+    return item.model_dump() if hasattr(item, "model_dump") else item
+
+
 def turns_of(messages: Iterable[Any]) -> list[Turn]:
     """What the user and the assistant said, in OpenAI's or Anthropic's messages."""
-    from codeguard._core.results import text_of as _text
-    from codeguard._files.trajectories import _mapping
+    entries = (entry for entry in map(as_data, messages) if isinstance(entry, Mapping))
+    return [(e["role"], text_of(e.get("content"))) for e in entries if e.get("role") in ("user", "assistant")]
 
-    entries = (entry for entry in map(_mapping, messages) if isinstance(entry, Mapping))
-    return [(e["role"], _text(e.get("content"))) for e in entries if e.get("role") in ("user", "assistant")]
+
+def calls_of(messages: Sequence[Any]) -> list[Action]:
+    """The calls that have a result, in OpenAI's or Anthropic's messages."""
+    from codeguard._files.trajectories import parse_trajectory
+
+    read = parse_trajectory(messages)
+    return [Action(step.tool, step.args) for n, step in enumerate(read.history) if n in read.answered_at]

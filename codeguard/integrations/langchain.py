@@ -1,16 +1,20 @@
 """Guards a LangChain agent, or the tools of a hand-built LangGraph."""
 
+import json
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import suppress
 from contextvars import ContextVar
 from functools import partial
 from typing import Any, Unpack
 
+from codeguard._core.action import Action
+from codeguard._core.errors import CodeguardError
 from codeguard._core.waiting import off_loop
 from codeguard._guard import PolicyLike
 from codeguard._loading.cache import log
-from codeguard.integrations._extras import needs_extra
-from codeguard.integrations._supervisor import Adapter, Options, Scene, Supervisor
-from codeguard.integrations._ticket import Ticket, outer_id, refused_for
+from codeguard.integrations import Approval, CheckedCall, Enforcer, Origin
+from codeguard.integrations._enforcer import Adapter, Options
+from codeguard.integrations._tools import needs_extra
 
 with needs_extra("langchain"):
     from langchain.agents.middleware import AgentMiddleware, hook_config
@@ -18,21 +22,22 @@ with needs_extra("langchain"):
     from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
     from langchain_core.tools import BaseTool
     from langgraph.config import get_config
-    from langgraph.errors import GraphBubbleUp
     from langgraph.graph import END
     from langgraph.prebuilt import ToolNode, ToolRuntime
     from langgraph.prebuilt.tool_node import ToolCallRequest
     from langgraph.runtime import get_runtime
     from langgraph.types import Command, interrupt
 
-    from codeguard.integrations._langchain_tools import Tools, outcome_of, sealed
+    from codeguard.integrations._langchain_tools import arun, call_of, run, schema_of
 
 __all__ = ["GuardMiddleware"]
 
+# By the position of a call among those of its step: a decision, as `HumanInTheLoopMiddleware` takes it.
+Decisions = dict[int, Mapping[str, Any]]
 # How many of the latest replies are looked up to recognise a conversation that has no thread.
 _REPLIES_LOOKED_UP = 20
-# The calls of the batch that a ToolNode is running, with their tickets.
-_batch: ContextVar[list[tuple[Any, Ticket]]] = ContextVar("codeguard_batch")
+# The calls that a ToolNode is running, by the identity of their dictionaries.
+_batch: ContextVar[dict[int, CheckedCall]] = ContextVar("codeguard_batch")
 
 
 class GuardMiddleware(AgentMiddleware[Any, Any, Any], Adapter):
@@ -42,23 +47,24 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any], Adapter):
     """
 
     def __init__(self, policy: PolicyLike, **options: Unpack[Options]) -> None:
-        self._supervisor = Supervisor(policy, **options)
-        self._tools = Tools()
+        self.enforcer = Enforcer(policy, **options)
+        self._offered: dict[str, BaseTool] = {}
 
     def tool_node(self, tools: Sequence[BaseTool | Callable[..., Any]], **settings: Any) -> ToolNode:
         """A guarded `ToolNode` for a hand-built graph. Tools that need approval hold up their whole batch."""
         if taken := settings.keys() & {"wrap_tool_call", "awrap_tool_call"}:
-            raise TypeError(
-                f"the guard takes the place of `{min(taken)}`, so that nothing changes a checked call"
-            )
+            raise TypeError(f"the guard takes the place of `{min(taken)}`, so that no checked call changes")
         node = _GuardedToolNode(
             tools,
-            wrap_tool_call=lambda request, handler: self._run(_ticket_for(request), request, handler),
-            awrap_tool_call=lambda request, handler: self._arun(_ticket_for(request), request, handler),
+            wrap_tool_call=lambda request, handler: run(
+                _batch.get()[id(request.tool_call)], request, handler
+            ),
+            awrap_tool_call=lambda request, then: arun(_batch.get()[id(request.tool_call)], request, then),
             **settings,
         )
         node.middleware = self
-        self._supervisor.catalogue.policy(map(self._tools.schema, node.tools_by_name.values()))
+        self._look_at(list(node.tools_by_name.values()))
+        self.enforcer.tools.policy()
         return node
 
     def finish_node(
@@ -67,13 +73,11 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any], Adapter):
         """A hand-built graph's last node. It goes `back_to` the model while obligations are open."""
 
         def finish(state: Any) -> Command[str]:
-            guidance = self._close(state, get_runtime(), messages_key)
+            guidance = self.enforcer.finish(partial(self._origin, _runtime(state), messages_key))
             if guidance is None:
                 return Command(goto=then)
-            message = [HumanMessage(guidance)]
-            return Command(
-                goto=back_to, update=message if isinstance(state, list) else {messages_key: message}
-            )
+            said = [HumanMessage(guidance)]
+            return Command(goto=back_to, update=said if isinstance(state, list) else {messages_key: said})
 
         async def afinish(state: Any) -> Command[str]:
             return await off_loop(finish, state)
@@ -88,17 +92,28 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any], Adapter):
         await off_loop(self._look_at, request.tools)
         return await handler(request)
 
+    def after_model(self, state: Any, runtime: Any) -> None:
+        """Each call then runs as a task of its own, so this is the place for one question about them all."""
+        calls, host = _last_reply(state).tool_calls, _runtime(state)
+        requests = [ToolCallRequest(call, self._offered.get(call["name"]), state, host) for call in calls]
+        with suppress(CodeguardError):  # If the store is down, each call's own check says so.
+            for n, decision in self._ask_ahead(requests, "messages").items():
+                self.enforcer.remember(_answer_key(requests[n]), json.dumps(decision, default=str))
+
+    async def aafter_model(self, state: Any, runtime: Any) -> None:
+        await off_loop(self.after_model, state, runtime)
+
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]) -> Any:
-        return self._run(self._decide([request])[0], request, handler)
+        return run(self._decide([request])[0], request, handler)
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Any]]
     ) -> Any:
-        return await self._arun((await off_loop(self._decide, [request]))[0], request, handler)
+        return await arun((await off_loop(self._decide, [request]))[0], request, handler)
 
     @hook_config(can_jump_to=["model"])
     def after_agent(self, state: Any, runtime: Any) -> dict[str, Any] | None:
-        guidance = self._close(state, runtime)
+        guidance = self.enforcer.finish(partial(self._origin, _runtime(state), "messages"))
         return None if guidance is None else {"messages": [HumanMessage(guidance)], "jump_to": "model"}
 
     @hook_config(can_jump_to=["model"])
@@ -106,20 +121,16 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any], Adapter):
         return await off_loop(self.after_agent, state, runtime)
 
     def _look_at(self, tools: Sequence[Any]) -> None:
-        catalogue = self._supervisor.catalogue
         for tool in tools:
             if isinstance(tool, BaseTool):
-                catalogue.learn([self._tools.schema(tool)])
+                self._offered[tool.name] = tool
+                self.enforcer.tools.add([schema_of(tool)])
             else:
-                name = (
-                    tool.get("name") or tool.get("function", {}).get("name") or tool.get("type") or min(tool)
-                )
-                catalogue.cannot_see(name, "it is run by the provider, not by the agent")
+                name = tool.get("name") or tool.get("function", {}).get("name") or tool.get("type")
+                self.enforcer.tools.cannot_see(name or min(tool), "it is run by the provider")
 
-    def _close(self, state: Any, runtime: Any, messages_key: str = "messages") -> str | None:
-        return self._supervisor.close(lambda: self._scene(_tool_runtime(state, runtime), messages_key))
-
-    def _scene(self, runtime: Any, messages_key: str, tool: BaseTool | None = None) -> Scene:
+    def _origin(self, runtime: Any, messages_key: str, tool: BaseTool | None = None) -> Origin:
+        self._look_at([*runtime.tools, *([tool] if tool else [])])
         messages = _messages(runtime.state, messages_key)
         turns = [
             ("assistant" if isinstance(message, AIMessage) else "user", str(message.text))
@@ -127,98 +138,92 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any], Adapter):
             # Other middleware puts summaries into the user's mouth, and marks them so.
             if isinstance(message, AIMessage | HumanMessage) and "lc_source" not in message.additional_kwargs
         ]
-        tools = [*runtime.tools, *([tool] if tool else [])]
-        return Scene((runtime,), self._id(runtime, messages), map(self._tools.schema, tools), turns)
+        return Origin(self._id(runtime, messages), turns, partial(_answered_calls, messages), (runtime,))
 
     def _id(self, runtime: Any, messages: list[Any]) -> str | None:
         """The thread; or else the conversation in which one of the latest replies was seen before."""
-        if "conversation_id" in self._supervisor.options:
-            return None
         if (thread := runtime.config.get("configurable", {}).get("thread_id")) is not None:
             return str(thread)
-        if (outer := outer_id()) is not None:
-            return outer
         replies = [["reply", m.id] for m in reversed(messages) if isinstance(m, AIMessage)]
-        if not replies or replies[0][1] is None:
-            return None
-        found = next(filter(None, map(self._supervisor.notes, replies[:_REPLIES_LOOKED_UP])), None)
+        if (outer := self.enforcer.outer_id()) or not replies or replies[0][1] is None:
+            return outer
+        found = next(filter(None, map(self.enforcer.recall, replies[:_REPLIES_LOOKED_UP])), None)
         id = min(found) if found else str(replies[0][1])
-        self._supervisor.note(replies[0], id)
+        self.enforcer.remember(replies[0], id)
         return id
 
-    def _decide(self, requests: Sequence[ToolCallRequest], messages_key: str = "messages") -> list[Ticket]:
-        """Check calls, and pause once for all that need approval. A resume starts here again."""
-        tickets = [
-            self._supervisor.admit(
-                partial(self._scene, request.runtime, messages_key, request.tool),
-                partial(self._call, request, messages_key),
+    def _check(self, request: ToolCallRequest, messages_key: str, preview: bool = False) -> CheckedCall:
+        origin = partial(self._origin, request.runtime, messages_key, request.tool)
+        return self.enforcer.check(call_of(request.tool, request.tool_call), origin, preview=preview)
+
+    def _decide(self, requests: Sequence[ToolCallRequest], key: str = "messages") -> list[CheckedCall]:
+        """Check calls, and pause for those that need an answer. A resume starts here again."""
+        if not _can_pause():
+            return [self._check(request, key) for request in requests]
+        checks: list[CheckedCall] = []
+        try:
+            decisions = self._ask_ahead(requests, key)
+            for n, request in enumerate(requests):
+                earlier = self._resume(request, key)
+                checks.append(_answered(self._check(request, key), decisions.get(n, earlier)))
+            # Only now do the calls count against each other's limits, so more of them may need an answer.
+            for n, decision in self._ask("late", requests, checks).items():
+                _answered(checks[n], decision)
+        except BaseException as error:
+            for checked in checks:
+                checked.cancel()
+            if not isinstance(error, CodeguardError):
+                raise
+            return [CheckedCall(call_of(r.tool, r.tool_call)).refuse(str(error)) for r in requests]
+        return checks
+
+    def _resume(self, request: ToolCallRequest, messages_key: str) -> Mapping[str, Any] | None:
+        """Release the call if its tool paused and now starts afresh. Gives the answer from `after_model`."""
+        enforcer, paused, key = self.enforcer, None, _answer_key(request)
+        if enforcer.recall(_step_key("late")):
+            paused = enforcer.resume(
+                str(request.tool_call["id"]), self._origin(request.runtime, messages_key)
             )
-            for request in requests
-        ]
-        settings = get_config().get("configurable", {})
-        if settings.get("__pregel_checkpointer") is None or not any(ticket.run for ticket in tickets):
-            return tickets
-        # The answers belong to the calls that were asked about, even if the verdicts have changed since.
-        key = ["asked", settings.get("thread_id"), settings.get("checkpoint_ns")]
-        try:
-            if earlier := self._supervisor.notes(key):
-                asked = [int(number) for number in min(earlier).split()]
-            elif asked := [n for n, ticket in enumerate(tickets) if ticket.verdict.approvable]:
-                self._supervisor.note(key, " ".join(map(str, asked)))
-        except Exception as error:
-            for ticket in tickets:
-                ticket.cancel()
-            return [refused_for(error)] * len(tickets)
-        if asked:
-            answer = interrupt(_question([(requests[n], tickets[n]) for n in asked]))
-            for n, decision in zip(asked, _decisions(answer, len(asked)), strict=True):
-                yes = decision.get("type") == "approve"
-                tickets[n] = tickets[n].answered(yes, decision.get("by"), str(decision.get("message") or ""))
-            for ticket in tickets:
-                if not ticket.allowed:
-                    ticket.cancel()
-        return tickets
+        if paused:
+            paused.cancel()
+        if not (answers := [json.loads(text) for text in enforcer.recall(key)]):
+            return None
+        if no := next((answer for answer in answers if answer.get("type") != "approve"), None):
+            return dict(no)
+        if enforcer.recall(["used", key]) and not paused:
+            return None
+        enforcer.remember(["used", key], "yes")
+        return dict(answers[0])
 
-    def _call(self, request: ToolCallRequest, messages_key: str) -> Any:
-        call = request.tool_call
-        replies = [m for m in _messages(request.runtime.state, messages_key) if isinstance(m, AIMessage)]
-        # Calls that share an id would count as one.
-        shared = bool(replies) and sum(each["id"] == call["id"] for each in replies[-1].tool_calls) > 1
-        return self._tools.call(request.tool, call["name"], call["args"], None if shared else call["id"])
+    def _ask_ahead(self, requests: Sequence[ToolCallRequest], messages_key: str) -> Decisions:
+        if len(requests) < 2 or not _can_pause():
+            return {}
+        return self._ask("ahead", requests, [self._check(each, messages_key, True) for each in requests])
 
-    def _run(
-        self, ticket: Ticket, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]
-    ) -> Any:
-        if not ticket.allowed:
-            return _refusal(ticket, request)
-        raised: list[Exception] = []
-        try:
-            with ticket.running():
-                result = handler(sealed(request, ticket.args, raised))
-        except GraphBubbleUp:
-            raise  # The tool has paused, and its call stays pending.
-        except BaseException as error:
-            ticket.raised(error)
-            raise
-        ticket.record(*outcome_of(result, request, raised))
-        return result
-
-    async def _arun(
-        self, ticket: Ticket, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Any]]
-    ) -> Any:
-        if not ticket.allowed:
-            return _refusal(ticket, request)
-        raised: list[Exception] = []
-        try:
-            with ticket.running():
-                result = await handler(sealed(request, ticket.args, raised))
-        except GraphBubbleUp:
-            raise
-        except BaseException as error:
-            await off_loop(ticket.raised, error)
-            raise
-        await off_loop(ticket.record, *outcome_of(result, request, raised))
-        return result
+    def _ask(
+        self, when: str, requests: Sequence[ToolCallRequest], checks: Sequence[CheckedCall]
+    ) -> Decisions:
+        """Pause once. The answers belong to the calls that were asked about, even if verdicts have changed."""
+        noted = self.enforcer.recall(_step_key(when))
+        asked = json.loads(min(noted)) if noted else [n for n, c in enumerate(checks) if c.needs_answer]
+        self.enforcer.remember(_step_key(when), json.dumps(asked))
+        if not asked:
+            return {}
+        actions, configs = [], []
+        for n in asked:
+            call, action = requests[n].tool_call, checks[n].verdict.action
+            args = dict(action.args) if action else call["args"]
+            actions.append({"name": call["name"], "args": args, "description": checks[n].reason})
+            configs.append({"action_name": call["name"], "allowed_decisions": ["approve", "reject"]})
+        # In the form of `HumanInTheLoopMiddleware`, so that its user interfaces work.
+        answer = interrupt({"action_requests": actions, "review_configs": configs})
+        decisions = answer.get("decisions") if isinstance(answer, Mapping) else None
+        if not isinstance(decisions, list) or len(decisions) != len(asked):
+            if not isinstance(answer, bool):
+                log.warning('Taken as no: resume with {"decisions": [...]}, one for each request.')
+            decisions = [{"type": "approve" if answer is True else "reject"}] * len(asked)
+        pairs = zip(asked, decisions, strict=True)
+        return {n: {"type": "reject", **(each if isinstance(each, Mapping) else {})} for n, each in pairs}
 
 
 class _GuardedToolNode(ToolNode):
@@ -226,44 +231,52 @@ class _GuardedToolNode(ToolNode):
 
     middleware: GuardMiddleware
 
-    def _decide(self, input: Any, config: Any, runtime: Any) -> list[tuple[Any, Ticket]]:
-        calls = self._parse_input(input)[0]
-        host = _tool_runtime(self._extract_state(input, config), runtime, list(self.tools_by_name.values()))
+    def _decide(self, input: Any, config: Any) -> dict[int, CheckedCall]:
+        calls, host = self._parse_input(input)[0], _runtime(self._extract_state(input, config))
+        host.tools = list(self.tools_by_name.values())
         requests = [ToolCallRequest(c, self.tools_by_name.get(c["name"]), host.state, host) for c in calls]
-        return list(zip(calls, self.middleware._decide(requests, self._messages_key), strict=True))
+        return dict(zip(map(id, calls), self.middleware._decide(requests, self._messages_key), strict=True))
 
     def _func(self, input: Any, config: RunnableConfig, runtime: Any) -> Any:
-        token = _batch.set(self._decide(input, config, runtime))
+        token = _batch.set(self._decide(input, config))
         try:
             return super()._func(input, config, runtime)
         finally:
             _batch.reset(token)
 
     async def _afunc(self, input: Any, config: RunnableConfig, runtime: Any) -> Any:
-        token = _batch.set(await off_loop(self._decide, input, config, runtime))
+        token = _batch.set(await off_loop(self._decide, input, config))
         try:
             return await super()._afunc(input, config, runtime)
         finally:
             _batch.reset(token)
 
 
-def _ticket_for(request: ToolCallRequest) -> Ticket:
-    tickets = (ticket for call, ticket in _batch.get([]) if call is request.tool_call)
-    return next(tickets, None) or refused_for(RuntimeError("this call was not among those that were checked"))
+def _answered(checked: CheckedCall, decision: Mapping[str, Any] | None) -> CheckedCall:
+    if decision is None:
+        return checked
+    yes = Approval(decision["by"]) if decision.get("by") else True
+    return checked.answer(decision["type"] == "approve" and yes, str(decision.get("message") or ""))
 
 
-def _tool_runtime(state: Any, runtime: Any, tools: Sequence[BaseTool] = ()) -> Any:
-    return ToolRuntime(
-        state=state,
-        context=runtime.context,
-        config=get_config(),
-        stream_writer=runtime.stream_writer,
-        tool_call_id=None,
-        store=runtime.store,
-        tools=list(tools),
-        execution_info=runtime.execution_info,
-        server_info=runtime.server_info,
-    )
+def _can_pause() -> bool:
+    return get_config().get("configurable", {}).get("__pregel_checkpointer") is not None
+
+
+def _step_key(when: str) -> list[Any]:
+    settings = get_config()["configurable"]
+    return ["asked", when, settings.get("thread_id"), settings.get("checkpoint_ns")]
+
+
+def _answer_key(request: ToolCallRequest) -> list[Any]:
+    call, thread = request.tool_call, get_config()["configurable"].get("thread_id")
+    return ["answer", thread, _last_reply(request.state).id, call["id"], call["name"], call["args"]]
+
+
+def _runtime(state: Any) -> Any:
+    names = ("context", "stream_writer", "store", "execution_info", "server_info")
+    shared = {name: getattr(get_runtime(), name) for name in names}
+    return ToolRuntime(state=state, config=get_config(), tool_call_id=None, tools=[], **shared)
 
 
 def _messages(state: Any, key: str) -> list[Any]:
@@ -272,30 +285,11 @@ def _messages(state: Any, key: str) -> list[Any]:
     return convert_to_messages(state)
 
 
-def _refusal(ticket: Ticket, request: ToolCallRequest) -> ToolMessage:
-    call = request.tool_call
-    return ToolMessage(ticket.feedback, tool_call_id=call["id"], name=call["name"], status="error")
+def _last_reply(state: Any) -> AIMessage:
+    return next((m for m in _messages(state, "messages")[::-1] if isinstance(m, AIMessage)), AIMessage(""))
 
 
-def _question(asked: list[tuple[ToolCallRequest, Ticket]]) -> dict[str, Any]:
-    """In the form of `HumanInTheLoopMiddleware`, so that its user interfaces work."""
-    actions = [
-        {
-            "name": request.tool_call["name"],
-            "args": dict(ticket.verdict.action.args) if ticket.verdict.action else request.tool_call["args"],
-            "description": ticket.question,
-        }
-        for request, ticket in asked
-    ]
-    configs = [{"action_name": each["name"], "allowed_decisions": ["approve", "reject"]} for each in actions]
-    return {"action_requests": actions, "review_configs": configs}
-
-
-def _decisions(answer: Any, count: int) -> list[Mapping[str, Any]]:
-    """Whatever is not plainly a yes to each question is a no."""
-    decisions = answer.get("decisions") if isinstance(answer, Mapping) else None
-    if isinstance(decisions, list) and len(decisions) == count:
-        return [each if isinstance(each, Mapping) else {} for each in decisions]
-    if not isinstance(answer, bool):
-        log.warning('Taken as no: resume with {"decisions": [...]}, one for each of the %d requests.', count)
-    return [{"type": "approve" if answer is True else "reject"}] * count
+def _answered_calls(messages: list[Any]) -> list[Action]:
+    answered = {message.tool_call_id for message in messages if isinstance(message, ToolMessage)}
+    calls = (call for message in messages for call in getattr(message, "tool_calls", ()))
+    return [Action(call["name"], call["args"]) for call in calls if call["id"] in answered]

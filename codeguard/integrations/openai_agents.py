@@ -1,23 +1,26 @@
 """Guards an agent of the OpenAI Agents SDK."""
 
-import asyncio
 import weakref
 from collections.abc import Mapping
+from contextlib import suppress
 from contextvars import ContextVar
+from copy import copy
 from dataclasses import dataclass, field
 from functools import cache, partial
 from os import urandom
 from typing import Any, Unpack
 
+from codeguard._core.errors import CodeguardError
 from codeguard._core.waiting import off_loop
 from codeguard._guard import PolicyLike
-from codeguard.integrations._extras import needs_extra
-from codeguard.integrations._supervisor import Adapter, Options, Scene, Supervisor
-from codeguard.integrations._ticket import Ticket, outer_id
-from codeguard.integrations._transcript import Turn, turns_of
+from codeguard.integrations import CheckedCall, Enforcer, Origin
+from codeguard.integrations._enforcer import Adapter, Options
+from codeguard.integrations._tools import needs_extra
+from codeguard.integrations._transcript import Turn, calls_of, turns_of
 
 with needs_extra("openai-agents"):
     from agents import Agent, AgentHooks, FunctionTool, Runner, RunResult, ToolApprovalItem
+    from agents.tool_guardrails import ToolGuardrailFunctionOutput, ToolInputGuardrail
 
     from codeguard.integrations import _openai_tools as sdk
 
@@ -37,7 +40,7 @@ class _Leg:
     turns: list[Turn] = field(default_factory=list)
     tools: dict[str, Any] = field(default_factory=dict)
     # By call id: the checks made while the SDK asked whether approval is needed.
-    tickets: dict[str, Ticket] = field(default_factory=dict)
+    checks: dict[str, CheckedCall] = field(default_factory=dict)
     # The calls that the model has made, and those that a person was asked about.
     made: set[str] = field(default_factory=set)
     asked: set[str] = field(default_factory=set)
@@ -52,6 +55,8 @@ class _Request:
 
     owner: "GuardedAgent"
     id: str | None
+    # The stored response that it continues, whose calls are not in the input.
+    previous: str | None
     guidance: str | None = None
 
 
@@ -69,7 +74,7 @@ class GuardedAgent(Adapter):
     def __init__(self, agent: Agent[Any], policy: PolicyLike, **options: Unpack[Options]) -> None:
         if type(agent) in _guarded_classes:
             raise ValueError(f"the agent {agent.name!r} is guarded already. Guard it once, at start-up.")
-        self._supervisor = Supervisor(policy, **options)
+        self.enforcer = Enforcer(policy, **options)
         self._subclass: Any = cache(self._guarded_class)
         self.agent = agent
         self._adopt(agent)
@@ -78,9 +83,8 @@ class GuardedAgent(Adapter):
         """`Runner.run` for this agent, which goes back to work while obligations are open."""
         session, config = settings.get("session"), settings.get("run_config")
         group = config.get("group_id") if isinstance(config, Mapping) else getattr(config, "group_id", None)
-        request = _Request(
-            self, getattr(session, "session_id", None) or settings.get("conversation_id") or group
-        )
+        id = getattr(session, "session_id", None) or settings.get("conversation_id") or group
+        request = _Request(self, id, settings.get("previous_response_id"))
         token = _request.set(request)
         try:
             result = await Runner.run(self.agent, input, **settings)
@@ -104,18 +108,22 @@ class GuardedAgent(Adapter):
     def _adopt(self, agent: Any) -> None:
         if type(agent) in _guarded_classes:
             return
+        self._learn(agent.tools)  # If this raises, the agent can be guarded again with other options.
         # A subclass, because `clone` keeps the class, and because MCP tools exist only at run time.
         agent.__class__ = self._subclass(type(agent))
         self._look_at(agent, agent.tools)
 
+    def _learn(self, tools: list[Any]) -> None:
+        for tool in tools:
+            if isinstance(tool, FunctionTool):
+                self.enforcer.tools.add([sdk.schema_of(tool)])
+            else:
+                self.enforcer.tools.cannot_see(tool.name, "it is no function tool or local MCP server")
+
     def _look_at(self, agent: Any, tools: list[Any]) -> None:
         if not isinstance(agent.hooks, _Hooks):
             agent.hooks = _Hooks(self, agent.hooks or AgentHooks())
-        catalogue = self._supervisor.catalogue
-        catalogue.learn(sdk.schema_of(tool) for tool in tools if isinstance(tool, FunctionTool))
-        for tool in tools:
-            if not isinstance(tool, FunctionTool):
-                catalogue.cannot_see(tool.name, "only function tools and local MCP servers can be guarded")
+        self._learn(tools)
         for other in sdk.agents_reached(agent, tools):
             self._adopt(other)
 
@@ -124,10 +132,9 @@ class GuardedAgent(Adapter):
             sdk.watch_servers(agent.mcp_servers)
             tools = await base.get_all_tools(agent, run_context)
             await off_loop(self._look_at, agent, tools)
-            tools = [sdk.guarded(tool, self) if isinstance(tool, FunctionTool) else tool for tool in tools]
-            self._leg(run_context).tools |= {
-                t.qualified_name: t for t in tools if isinstance(t, FunctionTool)
-            }
+            tools = [self._guarded(tool) if isinstance(tool, FunctionTool) else tool for tool in tools]
+            functions = (tool for tool in tools if isinstance(tool, FunctionTool))
+            self._leg(run_context).tools |= {tool.qualified_name: tool for tool in functions}
             return tools
 
         made = type(base.__name__, (base,), {"get_all_tools": get_all_tools})
@@ -139,70 +146,95 @@ class GuardedAgent(Adapter):
         legs: dict[int, _Leg] = vars(context.usage).setdefault("_codeguard", {})
         return legs.setdefault(id(self), _Leg())
 
-    def _scene(self, context: Any, calls: Any = ()) -> Scene:
-        """`calls` are the tool calls to recognise the conversation by, if it is not yet known."""
-        leg, request, notes = self._leg(context), self._request(), self._supervisor.notes
-        if not leg.identified and "conversation_id" not in self._supervisor.options:
-            leg.id = (request and request.id) or outer_id()
+    def _origin(self, context: Any, item: Any = None) -> Origin:
+        """`item` is the tool call at hand, by which the conversation is known from then on."""
+        leg, request, enforcer = self._leg(context), self._request(), self.enforcer
+        if not leg.identified:
+            leg.id = (request and request.id) or enforcer.outer_id()
             if not leg.id:
-                keys = sdk.keys_of([*leg.input, *calls])[-_CALLS_LOOKED_UP:]
-                found = next(filter(None, map(notes, reversed(keys))), set())
+                keys = sdk.keys_of([*leg.input, item])[-_CALLS_LOOKED_UP:]
+                previous = [["response", request.previous]] if request and request.previous else []
+                found = next(filter(None, map(enforcer.recall, reversed(keys + previous))), set())
                 # Providers that number their calls can give two conversations the same one.
-                leg.id = None if len(found) > 1 else min(found, default=urandom(16).hex())
+                leg.id = (
+                    None if len(found) > 1 else min(found, default=None if previous else urandom(16).hex())
+                )
             leg.identified = True
         if request is not None:
             request.id = leg.id
-        return Scene((context,), leg.id, turns=leg.turns)
+        if item and leg.id:
+            enforcer.remember(sdk.keys_of([item])[0], leg.id)
+        return Origin(leg.id, leg.turns, partial(calls_of, leg.input), (context,))
 
     def _request(self) -> _Request | None:
         request = _request.get()
         return request if request is not None and request.owner is self and not sdk.inside_a_tool() else None
 
-    def _admit(self, tool: FunctionTool, context: Any, args: Any, call_id: str, peek: bool = False) -> Ticket:
-        def scene() -> Scene:
-            item = {"type": "function_call", "name": tool.name, "arguments": args, "call_id": call_id}
-            where = self._scene(context, [item])
-            if where.id is not None:
-                self._supervisor.note(sdk.keys_of([item])[0], where.id)
-            return where
+    async def _check(self, tool: Any, context: Any, args: Any, id: str, preview: bool = False) -> CheckedCall:
+        item = {"type": "function_call", "name": tool.name, "arguments": args, "call_id": id}
+        origin = partial(self._origin, context, item)
+        return await self.enforcer.acheck(sdk.call_of(tool, args, id), origin, preview=preview)
 
-        return self._supervisor.admit(scene, partial(sdk.call_of, tool, args, call_id), peek=peek)
+    def _guarded(self, tool: FunctionTool) -> FunctionTool:
+        """A copy of the tool that runs only what the policy allows."""
+        guarded = copy(tool)
+
+        async def codeguard(data: Any) -> ToolGuardrailFunctionOutput:
+            checked = await self._decide(tool, data.context)
+            # With `pre_approval_tool_input_guardrails`, this also runs just before a person is asked.
+            if checked is None or checked.allowed:
+                return ToolGuardrailFunctionOutput.allow(checked and checked.verdict.to_dict())
+            return ToolGuardrailFunctionOutput.reject_content(checked.feedback, checked.verdict.to_dict())
+
+        async def invoke(context: Any, arguments: str) -> Any:
+            checked = await self._decide(tool, context)
+            self._leg(context).checks.pop(context.tool_call_id, None)
+            if checked is None:
+                return "This action is waiting for approval, so it was not run."
+            return await sdk.run(checked, tool, context) if checked.allowed else checked.feedback
+
+        guarded.needs_approval = partial(self._needs_approval, tool)
+        guarded.tool_input_guardrails = [*(tool.tool_input_guardrails or ()), ToolInputGuardrail(codeguard)]
+        guarded.on_invoke_tool = invoke
+        return guarded
 
     async def _needs_approval(self, tool: FunctionTool, context: Any, args: Any, call_id: str) -> bool:
-        leg, admit = self._leg(context), partial(off_loop, self._admit, tool, context, args, call_id)
+        leg, check = self._leg(context), partial(self._check, tool, context, args, call_id)
+        if stale := leg.checks.pop(call_id, None):
+            await off_loop(stale.cancel)
         asks_itself = bool(tool.needs_approval)
-        if asks_itself and (peek := await admit(peek=True)).allowed:
-            asks_itself = await sdk.asks_itself(tool, context, peek.action.args, call_id)
+        if asks_itself and (preview := await check(preview=True)).allowed:
+            asks_itself = await sdk.asks_itself(tool, context, preview)
             if asks_itself:
                 leg.asked.add(call_id)
                 return True
-        ticket = await admit()
-        if ticket.verdict.approvable or (ticket.allowed and asks_itself):
-            await off_loop(ticket.cancel)
+        checked = await check()
+        if checked.needs_answer or (checked.allowed and asks_itself):
+            await off_loop(checked.cancel)
             leg.asked.add(call_id)
             return True
-        leg.tickets[call_id] = ticket
+        leg.checks[call_id] = checked
         return False
 
-    async def _decide(self, tool: FunctionTool, context: Any) -> Ticket | None:
-        """A call's ticket, which stays with the leg until the tool takes it. None while a person decides."""
-        leg, call_id, args = self._leg(context), context.tool_call_id, context.tool_arguments
-        if call_id not in leg.tickets:
+    async def _decide(self, tool: FunctionTool, context: Any) -> CheckedCall | None:
+        """A call's check, which stays with the leg until the tool takes it. None while a person decides."""
+        leg, call_id = self._leg(context), context.tool_call_id
+        if call_id not in leg.checks:
             approved = sdk.is_approved(tool, context)
             if call_id in leg.asked and not approved:
                 return None
-            ticket = await off_loop(self._admit, tool, context, args, call_id)
+            checked = await self._check(tool, context, context.tool_arguments, call_id)
             # A standing `always_approve` is no answer about a call that nobody has seen.
             if approved and (call_id in leg.asked or call_id not in leg.made):
-                ticket = await off_loop(ticket.answered, True)
-            leg.tickets[call_id] = ticket
-        return leg.tickets[call_id]
+                await off_loop(checked.answer, True)
+            leg.checks[call_id] = checked
+        return leg.checks[call_id]
 
     def _release(self, context: Any) -> None:
         """Calls that were allowed, and that another guardrail then stopped."""
-        tickets = self._leg(context).tickets
-        while tickets:
-            tickets.popitem()[1].cancel()
+        checks = self._leg(context).checks
+        while checks and not sdk.inside_a_tool():
+            checks.popitem()[1].cancel()
 
 
 class _Hooks(AgentHooks[Any]):
@@ -225,14 +257,17 @@ class _Hooks(AgentHooks[Any]):
         if not sdk.inside_a_tool():
             await off_loop(self.owner._release, context)
             leg.input, leg.turns = list(input_items), turns_of(input_items)
-        # If the store is down, the check of the first call says so.
-        await asyncio.gather(off_loop(self.owner._scene, context), return_exceptions=True)
+        with suppress(CodeguardError):  # If the store is down, the check of the first call says so.
+            await off_loop(self.owner._origin, context)
         await self.own.on_llm_start(context, agent, system_prompt, input_items)
 
     async def on_llm_end(self, context: Any, agent: Any, response: Any) -> None:
         leg = self.owner._leg(context)
         if not sdk.inside_a_tool():
             leg.turns = [*leg.turns, *turns_of(response.output)]
+        if leg.id and response.response_id:
+            with suppress(CodeguardError):
+                await off_loop(self.owner.enforcer.remember, ["response", response.response_id], leg.id)
         for item in response.output:
             if item.type == "function_call":
                 leg.made.add(item.call_id)
@@ -243,10 +278,8 @@ class _Hooks(AgentHooks[Any]):
 
     async def on_end(self, context: Any, agent: Any, output: Any) -> None:
         owner, request = self.owner, self.owner._request()
-        if not sdk.inside_a_tool():
-            await off_loop(owner._release, context)
-        scene = partial(owner._scene, context)
-        guidance = await off_loop(owner._supervisor.close, scene, can_go_back=request is not None)
+        await off_loop(owner._release, context)
+        guidance = await owner.enforcer.afinish(partial(owner._origin, context), can_go_back=bool(request))
         if request is not None:
             request.guidance = guidance
         await self.own.on_end(context, agent, output)

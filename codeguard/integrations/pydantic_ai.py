@@ -1,17 +1,19 @@
 """Guards a Pydantic AI agent."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import takewhile
 from typing import Any, Unpack
 
+from codeguard._core.action import Action
 from codeguard._core.waiting import off_loop
 from codeguard._guard import PolicyLike
-from codeguard.integrations._arguments import Call, listed, plain
-from codeguard.integrations._extras import needs_extra
-from codeguard.integrations._supervisor import Adapter, Options, Scene, Supervisor
-from codeguard.integrations._ticket import outer_id
-from codeguard.integrations._tools import described
+from codeguard.integrations import Approval, Enforcer, Origin, ToolCall
+from codeguard.integrations._arguments import listed, plain
+from codeguard.integrations._enforcer import Adapter, Options
+from codeguard.integrations._tools import described, needs_extra
 from codeguard.integrations._transcript import Turn
 
 with needs_extra("pydantic-ai"):
@@ -23,6 +25,8 @@ with needs_extra("pydantic-ai"):
     from pydantic_graph import End
 
 __all__ = ["GuardCapability"]
+
+_RESULTS = ("tool-return", "retry-prompt")
 
 
 class GuardCapability(AbstractCapability[Any], Adapter):
@@ -40,7 +44,7 @@ class GuardCapability(AbstractCapability[Any], Adapter):
     def __init__(
         self, policy: PolicyLike, *, approvals: bool | None = None, **options: Unpack[Options]
     ) -> None:
-        self._supervisor = Supervisor(policy, **options)
+        self.enforcer = Enforcer(policy, **options)
         self._approvals = approvals
 
     @classmethod
@@ -55,25 +59,41 @@ class GuardCapability(AbstractCapability[Any], Adapter):
         return _GuardedToolset(toolset, self)
 
     async def before_model_request(self, ctx: RunContext[Any], request_context: Any) -> Any:
-        parameters, catalogue = request_context.model_request_parameters, self._supervisor.catalogue
+        parameters, tools = request_context.model_request_parameters, self.enforcer.tools
         for tool in parameters.native_tools:
-            catalogue.cannot_see(tool.kind, "it is run by the provider, not by the agent")
+            tools.cannot_see(tool.kind, "it is run by the provider")
         for tool in parameters.function_tools:
             if tool.kind == "external":
-                catalogue.cannot_see(tool.name, "it is run outside the agent")
+                tools.cannot_see(tool.name, "it is run outside the agent")
+        with suppress(Exception):  # Their outcomes stay unknown, and the next check says what is wrong.
+            await off_loop(self._record_deferred, ctx, request_context.messages)
         return request_context
+
+    async def before_output_process(self, ctx: RunContext[Any], *, output_context: Any, output: Any) -> Any:
+        if output_context.has_function:
+            self.enforcer.tools.cannot_see(output_context.function_name, "it is an output function")
+        return output
 
     async def after_node_run(self, ctx: RunContext[Any], *, node: Any, result: Any) -> Any:
         if not isinstance(result, End) or isinstance(result.data.output, DeferredToolRequests):
             return result
         # After `run_stream` the output has been delivered already, so the agent cannot go back.
         streamed = type(node).__name__ == "SetFinalResult"
-        guidance = await off_loop(self._supervisor.close, partial(self._scene, ctx), can_go_back=not streamed)
+        guidance = await self.enforcer.afinish(partial(self._origin, ctx), can_go_back=not streamed)
         # A new request, unlike ModelRetry, does not draw on the agent's own retries.
         return result if guidance is None else ModelRequestNode(ModelRequest([UserPromptPart(guidance)]))
 
-    def _scene(self, ctx: RunContext[Any]) -> Scene:
-        return Scene((ctx,), outer_id() or ctx.conversation_id, turns=list(_turns(ctx.messages, ctx.prompt)))
+    def _origin(self, ctx: RunContext[Any]) -> Origin:
+        id, turns = self.enforcer.outer_id() or ctx.conversation_id, list(_turns(ctx.messages, ctx.prompt))
+        return Origin(id, turns, partial(_answered_calls, ctx.messages), (ctx,))
+
+    def _record_deferred(self, ctx: RunContext[Any], messages: Any) -> None:
+        """The result that the application gives for a deferred call passes no toolset."""
+        latest = takewhile(lambda message: message.kind == "request", reversed(messages))
+        origin = replace(self._origin(ctx), turns=())
+        for part in (part for message in latest for part in message.parts if part.part_kind in _RESULTS):
+            if checked := self.enforcer.resume(part.tool_call_id, origin):
+                checked.record(part.content, error=getattr(part, "outcome", None) != "success")
 
     def _can_defer(self, ctx: RunContext[Any]) -> bool:
         if self._approvals is not None:
@@ -93,57 +113,49 @@ class _GuardedToolset(WrapperToolset[Any]):
             for name, tool in tools.items()
             if tool.tool_def.kind not in ("external", "output")
         ]
-        await off_loop(self.capability._supervisor.catalogue.learn, schemas)
+        await off_loop(self.capability.enforcer.tools.add, schemas)
         return tools
 
     async def call_tool(
         self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
     ) -> Any:
         guard = self.capability
-        call = partial(_call, name, tool_args, ctx, tool)
-        ticket = await off_loop(guard._supervisor.admit, partial(guard._scene, ctx), call)
-        if ticket.verdict.approvable and ctx.tool_call_approved:
-            metadata = ctx.tool_call_metadata
-            ticket = await off_loop(
-                ticket.answered, True, isinstance(metadata, Mapping) and metadata.get("by")
-            )
-        elif ticket.verdict.approvable and guard._can_defer(ctx):
-            raise ApprovalRequired({"reason": ticket.question})
-        if not ticket.allowed:
-            raise ToolFailed(ticket.feedback)
-        try:
-            with ticket.running():
-                result = await super().call_tool(name, ticket.args, ctx, tool)
-        except ApprovalRequired:
-            await off_loop(ticket.cancel)  # The tool's own question may be answered with no.
-            raise
-        except CallDeferred:
-            await off_loop(ticket.record, None, None)
-            raise
-        except BaseException as error:
-            await off_loop(ticket.raised, error)
-            raise
-        await off_loop(ticket.record, result.return_value if isinstance(result, ToolReturn) else result)
-        return result
+        checked = await guard.enforcer.acheck(_call(name, tool_args, ctx, tool), partial(guard._origin, ctx))
+        if checked.needs_answer and ctx.tool_call_approved:
+            by = ctx.tool_call_metadata.get("by") if isinstance(ctx.tool_call_metadata, Mapping) else None
+            await off_loop(checked.answer, Approval(by) if by else True)
+        elif checked.needs_answer and guard._can_defer(ctx):
+            raise ApprovalRequired({"reason": checked.reason})
+        if not checked.allowed:
+            raise ToolFailed(checked.feedback)
+
+        def ended(result: Any) -> None:
+            if isinstance(result, ApprovalRequired):
+                checked.record(None, ok=False)  # It asks before it acts, and starts afresh after a yes.
+            elif isinstance(result, CallDeferred):
+                checked.record(None, ok=None)
+                checked.pause()
+            else:
+                checked.record(result.return_value if isinstance(result, ToolReturn) else result)
+
+        return await checked.arun(lambda args: self.wrapped.call_tool(name, args, ctx, tool), ended)
 
 
-def _call(name: str, args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]) -> Call:
+def _call(name: str, args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]) -> ToolCall:
     fields = tool.tool_def.parameters_json_schema.get("properties", {})
 
     def read(validated: dict[str, Any]) -> tuple[Mapping[str, Any], Any]:
         # A function with one model as its argument shows the model's fields as its own.
         if len(validated) == 1 and isinstance(inner := plain(next(iter(validated.values()))), dict):
             only = next(iter(validated))
-            if only == _single_argument(tool) or (
-                fields and only not in fields and inner.keys() & fields.keys()
-            ):
+            if only == _single_argument(tool) or (only not in fields and inner.keys() & fields.keys()):
                 return inner, validated
         return validated, validated
 
     def rewrite(given: Any) -> tuple[Mapping[str, Any], Any]:
         return read(listed(tool.args_validator.validate_python(given, context=ctx.validation_context)))
 
-    return Call(name, listed(args), ctx.tool_call_id, read, rewrite)
+    return ToolCall(name, listed(args), ctx.tool_call_id, read, rewrite)
 
 
 def _single_argument(tool: Any) -> Any:
@@ -155,6 +167,13 @@ def _single_argument(tool: Any) -> Any:
 def _has_deferred(output_type: Any) -> bool:
     members = output_type if isinstance(output_type, list | tuple) else getattr(output_type, "__args__", ())
     return output_type is DeferredToolRequests or any(map(_has_deferred, members))
+
+
+def _answered_calls(messages: Any) -> list[Action]:
+    parts = [part for message in messages for part in message.parts]
+    answered = {part.tool_call_id for part in parts if part.part_kind == "tool-return"}
+    calls = (part for part in parts if part.part_kind == "tool-call" and part.tool_call_id in answered)
+    return [Action(call.tool_name, call.args_as_dict()) for call in calls]
 
 
 def _turns(messages: Any, prompt: Any) -> Iterator[Turn]:

@@ -193,12 +193,33 @@ async def test_messages_and_real_results_are_recorded_once(make, chat):
     assert (history[2].result, history[2].status) == ({"token_id": "t-1"}, "ok")
 
 
-@pytest.mark.parametrize(("to", "status"), [("bounce", "failed"), ("slow", "unknown")])
-async def test_a_tool_that_raises_is_never_recorded_as_a_success(make, chat, to, status):
-    host = make()
+@pytest.mark.parametrize(
+    ("to", "failed", "status"),
+    [("bounce", None, "unknown"), ("bounce", ValueError, "failed"), ("slow", ValueError, "unknown")],
+)
+async def test_a_tool_that_raises_still_counts_unless_the_exception_is_declared(
+    make, chat, to, failed, status
+):
+    host = make(failed=failed)
     with suppress(ValueError, ConnectionError):  # Some frameworks end the run.
         await host.say(chat, "Go.", [call("mail", to=to)])
     assert [step.status for step in host.run(chat).history] == [status]
+
+
+async def test_a_conversation_that_the_store_does_not_know_keeps_its_limits(make, shop, chat):
+    host = make()
+    await host.say(chat, "Go.", [call("mail", to="a")])
+    host.adapter.enforcer.guard = Guard()  # As after a restart.
+    await host.say(chat, "Again.", [call("mail", to="b")], [call("mail", to="c")])
+    assert shop.ran == [("mail", "a"), ("mail", "b")]
+    assert [step.status for step in host.run(chat).history] == ["unknown", "ok"]
+
+
+async def test_a_tool_whose_argument_was_renamed_since_it_was_declared_is_refused(make, shop, chat):
+    cap = rule("At most 500.", 'if action.args.get("cents", 0) > 500:\n    return deny("over")', "refund")
+    tools = {"refund": {"properties": {"cents": {"type": "integer"}}}, "mail": {"properties": {}}}
+    await make(Policy(cap, tools=tools)).say(chat, "Go.", [call("refund", amount=900), call("mail", to="a")])
+    assert shop.ran == [("mail", "a")]
 
 
 async def test_an_agent_that_stops_early_is_sent_back(make, shop, chat):
@@ -380,7 +401,7 @@ def test_the_package_itself_imports_no_framework():
 )
 def test_a_missing_extra_is_named(module, missing, extra):
     done = python(f"import sys; sys.modules[{missing!r}] = None; import codeguard.integrations.{module}")
-    assert f'pip install "codeguard-policy[{extra}]"' in done.stderr.splitlines()[-1]
+    assert f'pip install ".[{extra}]"' in done.stderr.splitlines()[-1]
 
 
 @pytest.mark.parametrize("option", ["conversation_id", "key"])

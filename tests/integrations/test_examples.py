@@ -1,9 +1,11 @@
 import io
+import json
 import runpy
 from pathlib import Path
 
 import pytest
 from beancount import loader
+from integrations.shop import POLICY
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -33,3 +35,26 @@ def test_the_large_refund_waits_for_the_manager(answer, monkeypatch, capsys):
     before, after = capsys.readouterr().out.split("Approve?")
     assert "PAID $25" in before and "PAID $900" not in before
     assert ("PAID $900" in after, "declined" in after) == (answer == "y", answer == "n")
+
+
+def test_the_example_adapter_checks_asks_runs_records_and_finishes(shop):
+    asked = []
+    host = runpy.run_path(str(EXAMPLES / "adapter" / "adapter.py"))["GuardedHost"](
+        POLICY,
+        shop.tools,
+        lambda question: asked.append(question) or "700" in question,
+        context=lambda event: {"role": "clerk"},
+    )
+
+    def call(tool, chat="1", **args):
+        return host.handle(json.dumps({"chat": chat, "call": {"id": "a", "tool": tool, "args": args}}))
+
+    assert "Never refund" in call("refund", amount=9000)["error"]
+    assert "declined" in call("refund", amount=600, currency="USD")["error"]
+    assert call("refund", amount=700, currency="USD")["result"] == "refunded 700" and len(asked) == 2
+    assert call("mail", to="bounce")["error"] == "no such address"
+    assert ["result" in call("mail", chat, to="a") for chat in "112"] == [True, False, True]
+    call("issue")
+    assert "revoke t-1" in host.handle('{"chat": "1", "done": true}')["user"]
+    call("revoke", token_id="t-1")
+    assert host.handle('{"chat": "1", "done": true}') == {"done": True}

@@ -13,7 +13,7 @@ from runs.policies import rule
 
 from codeguard import Guard, Policy, PolicyError
 from codeguard._runs.transcript import _known_up_to
-from codeguard.integrations import GuardedTools, Refusal, RefusalError, UnfinishedError
+from codeguard.integrations import Approval, GuardedTools, Refusal, RefusalError, UnfinishedError
 
 CAP = rule("Never pay above 500.", 'if action.args["amount"] > 500:\n    return deny("too much")')
 ASK = rule("Ask above 500.", 'if action.args["amount"] > 500:\n    return escalate("ask")')
@@ -117,9 +117,16 @@ def test_leaving_a_conversation_with_duties_open_raises_but_hides_no_other_error
 
 @pytest.mark.parametrize(
     ("answer", "runs"),
-    [(True, True), ("dana", True), (False, False), (None, False), ("", False), ("No", False), (1, False)]
-    + [(word, False) for word in (" ", "nope", "No, thanks", "denied", "not approved", "cancel.", "0")]
-    + [(name, True) for name in ("Nora", "n.smith@example.com", "no-reply")],
+    [
+        (True, True),
+        (Approval("dana"), True),
+        (Approval(" "), False),
+        (False, False),
+        (None, False),
+        (1, False),
+    ]
+    + [(text, False) for text in ("", "No", "nope", "absolutely not", "nein", "timeout", "dana", "yes")]
+    + [({"by": "dana"}, False), ([True], False)],
 )
 def test_the_approve_function_decides(answer, runs):
     async def later(verdict):
@@ -138,9 +145,9 @@ def test_rules_see_who_approved():
     policy = rule(
         "Only Dana approves.", 'if "dana" not in action.approved_by:\n    return escalate("ask Dana")'
     )
-    assert GuardedTools(policy, approve=lambda verdict: "dana")(pay)(1) == 1
+    assert GuardedTools(policy, approve=lambda verdict: Approval("dana"))(pay)(1) == 1
     assert GuardedTools(policy, approve=lambda verdict: True, approver="dana")(pay)(1) == 1
-    assert isinstance(GuardedTools(policy, approve=lambda verdict: "eve")(pay)(1), Refusal)
+    assert isinstance(GuardedTools(policy, approve=lambda verdict: Approval("eve"))(pay)(1), Refusal)
 
 
 def test_the_functions_own_default_is_judged_and_not_a_declared_one():
@@ -253,3 +260,35 @@ def test_an_open_file_is_refused_unread_unless_it_is_hidden():
     receipt = io.StringIO("text")
     assert "open file" in GuardedTools(CAP)(pay)(1, receipt)
     assert GuardedTools(CAP)(pay, hide=["receipt"])(1, receipt) == "text"
+
+
+def test_a_question_that_nobody_answers_ends_in_a_refusal(monkeypatch):
+    async def apay(amount: float):
+        return amount
+
+    monkeypatch.setattr("codeguard.integrations._checked_call.ANSWER_SECONDS", 0.05)
+    tools = GuardedTools(ASK, approve=lambda verdict: asyncio.sleep(60, True))
+    for refusal in tools(pay)(900), asyncio.run(tools(apay)(900)):
+        assert "0.05 s" in refusal.verdict.error
+
+
+def test_a_call_that_python_would_reject_raises_as_it_would():
+    guarded = GuardedTools(CAP)(pay)
+    for args, kwargs in [((), {}), ((1, 2), {}), ((1,), {"amount": 900}), ((1,), {"other": 2})]:
+        with pytest.raises(TypeError):
+            guarded(*args, **kwargs)
+
+
+def test_a_parameter_whose_default_is_a_field_is_judged_by_the_value_that_runs():
+    got = []
+
+    def send(to: list[str] = Field(default_factory=lambda: ["all"])):  # noqa: B008
+        got.append(to)
+
+    tools = GuardedTools(rule("Never mail all.", 'if "all" in action.args["to"]:\n    return deny("all")'))
+    tools(send)
+    calls = [
+        {"type": "tool_use", "id": str(n), "name": "send", "input": args}
+        for n, args in enumerate([{}, {"to": ["a"]}])
+    ]
+    assert "Never mail all." in tools.run_calls(calls)[0]["content"] and got == [["a"]]

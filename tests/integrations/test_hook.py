@@ -120,11 +120,11 @@ def test_concurrent_processes_share_a_sessions_limits_and_sessions_stay_apart(ho
     assert hook.decide("WebSearch", session="other", query="q") == {}
 
 
-def test_a_failed_call_gives_its_reservation_back(hook):
+def test_a_call_that_reports_a_failure_still_counts(hook):
     first = use("WebSearch", query="q")
     assert hook.send("PreToolUse", **first) == hook.decide("WebSearch", query="q") == {}
     assert hook.send("PostToolUseFailure", **first, error="offline") == {}
-    assert [hook.decide("WebSearch", query="q") for _ in range(2)] == [{}, "deny"]
+    assert hook.decide("WebSearch", query="q") == "deny"
 
 
 def test_rules_see_the_users_prompt(hook):

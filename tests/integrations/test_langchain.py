@@ -9,12 +9,12 @@ from langchain.tools import InjectedState, ToolRuntime, tool
 from langchain_core.messages import ToolMessage
 from langchain_core.tools import StructuredTool, Tool
 from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.types import Command
+from langgraph.types import Command, interrupt
 from pydantic import AfterValidator
 from runs.policies import rule
 
 from codeguard import PolicyError
-from codeguard.integrations import UnguardedToolWarning
+from codeguard.integrations import UnguardedToolError, UnguardedToolWarning
 from codeguard.integrations.langchain import GuardMiddleware
 
 THREAD = {"configurable": {"thread_id": "t"}}
@@ -26,15 +26,22 @@ def play(*script):
     return chat
 
 
-def guard(policy=POLICY):
-    return GuardMiddleware(policy, context={"role": "clerk"})
+def guard(policy=POLICY, **options):
+    return GuardMiddleware(policy, context={"role": "clerk"}, **options)
 
 
-def test_a_providers_tool_gets_a_warning(shop):
+@pytest.mark.filterwarnings("error::codeguard.integrations.UnguardedToolWarning")
+def test_a_providers_tool_stops_the_agent_unless_it_is_accepted(shop):
+    def invoke(**options):
+        tools = [*shop.tools, {"type": "web_search"}]
+        return create_agent(langchain_model(), tools, middleware=[guard(**options)]).invoke(GO)
+
     play()
-    agent = create_agent(langchain_model(), [*shop.tools, {"type": "web_search"}], middleware=[guard()])
+    with pytest.raises(UnguardedToolError, match=r"unguarded=\['web_search'\]"):
+        invoke(unguarded=["other"])
     with pytest.warns(UnguardedToolWarning, match="web_search"):
-        agent.invoke(GO)
+        invoke(unguarded=True)
+    assert invoke(unguarded=["web_search"])["messages"][-1].text == "Bye."
 
 
 @pytest.mark.parametrize("guard_is_last", [True, False])
@@ -152,7 +159,7 @@ def test_tools_with_a_json_schema_or_a_single_text_are_guarded():
     ]
     play(*([each] for each in calls))
     create_agent(langchain_model(), tools, middleware=[guard(policy)]).invoke(GO)
-    assert ran == [{"n": 3}, {"n": 4}, "a"]
+    assert ran == [{}, {"n": 4}, "a"]
 
 
 @pytest.mark.parametrize(("to", "status"), [("slow", "unknown"), ("bounce", "failed")])
@@ -160,10 +167,58 @@ def test_a_lost_connection_still_counts_when_the_node_handles_errors(shop, to, s
     from langchain_core.messages import AIMessage
     from langgraph.graph import START, MessagesState, StateGraph
 
-    middleware = guard()
+    middleware = guard(failed=ValueError)
     graph = StateGraph(MessagesState).add_node(
         "tools", middleware.tool_node(shop.tools, handle_tool_errors=True)
     )
     reply = AIMessage("", tool_calls=[call("mail", to=to)])
     graph.add_edge(START, "tools").compile().invoke({"messages": [reply]}, THREAD)
     assert [step.status for step in middleware.conversation("t").history] == [status]
+
+
+def test_the_approvals_of_one_step_share_one_interrupt(shop):
+    chat = play([call("refund", "a", amount=600), call("mail", to="a"), call("refund", amount=700)])
+    agent = create_agent(langchain_model(), shop.tools, middleware=[guard()], checkpointer=InMemorySaver())
+    assert len(agent.invoke(GO, THREAD)["__interrupt__"]) == 1
+    agent.invoke(
+        Command(resume={"decisions": [{"type": "reject", "message": "Why?"}, {"type": "approve"}]}), THREAD
+    )
+    assert sorted(shop.ran) == [("mail", "a"), ("refund", 700, "USD")] and "Why?" in chat.results["a"]
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize("host", [LangChain, LangGraph])
+async def test_a_call_that_needs_approval_only_because_of_its_sibling_is_asked_about(shop, host):
+    code = (
+        'if total_of(history, "refund", "amount") + action.args["amount"] > 500:\n    return escalate("sum")'
+    )
+    host, chat = host(rule("Ask above 500 in all.", code, "refund"), shop.tools), Chat()
+    await host.say(chat, "Go.", [call("refund", amount=300), call("refund", amount=300)])
+    assert len(chat.waiting) == 1 and len(shop.ran) < 2
+    await host.answer(chat, True)
+    assert len(shop.ran) == 2 and not chat.waiting
+
+
+@pytest.mark.parametrize("guard_is_last", [True, False])
+def test_middleware_that_repeats_a_call_passes_no_limit(shop, guard_is_last):
+    @wrap_tool_call
+    def thrice(request, handler):
+        return [handler(request) for _ in range(3)][-1]
+
+    play([call("mail", to="a")])
+    middleware = [thrice, guard()] if guard_is_last else [guard(), thrice]
+    create_agent(langchain_model(), shop.tools, middleware=middleware).invoke(GO)
+    assert len(shop.ran) == (2 if guard_is_last else 1)
+
+
+def test_a_tool_that_pauses_itself_counts_once():
+    def pay() -> str:
+        """Pay."""
+        return interrupt("Sure?")
+
+    middleware = guard(rule("Pay once.", 'if count_calls(history, "pay"):\n    return deny("paid")'))
+    chat = play([call("pay", "a")], [call("pay", "b")])
+    agent = create_agent(langchain_model(), [pay], middleware=[middleware], checkpointer=InMemorySaver())
+    agent.invoke(GO, THREAD)
+    agent.invoke(Command(resume="paid"), THREAD)
+    assert chat.results["a"] == "paid" and "Pay once." in chat.results["b"]

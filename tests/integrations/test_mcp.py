@@ -95,8 +95,8 @@ async def test_calls_are_checked_and_everything_else_passes_through(desk, mode):
         ]
         assert (await client.read_resource("shop://hours")).contents[0].text == "9 to 5"
         assert (await client.get_prompt("greet", {"name": "Ann"})).messages[0].content.text == "Greet Ann."
-    assert desk.ran == [["refund", 500, "USD"], ["mail", "a"], ["mail", "a"]]
-    assert [step.status for step in desk.history] == ["ok", "failed", "ok", "ok"]
+    assert desk.ran == [["refund", 500, "USD"], ["mail", "a"]]
+    assert [step.status for step in desk.history] == ["ok", "unknown", "ok"]
     assert desk.history[0].result == "refunded 500"
 
 
@@ -226,3 +226,9 @@ async def test_an_argument_in_another_case_is_refused_since_a_server_may_take_it
             await client.call_tool("refund", {"amount": 5, "Currency": "XAU"})
         )
     assert desk.ran == []
+
+
+def test_a_broken_policy_shows_at_the_start(desk):
+    desk.policy.write_text(POLICY.replace('deny("too much")', 'denny("too much")'))
+    done = desk.run()
+    assert done.returncode == 2 and "denny" in done.stderr

@@ -9,6 +9,7 @@ from agents import (
     SQLiteSession,
     ToolExecutionConfig,
     ToolGuardrailFunctionOutput,
+    ToolOutputText,
     WebSearchTool,
     function_tool,
     handoff,
@@ -19,7 +20,7 @@ from integrations.hosts import Chat, OpenAIAgents, call, openai_model, playing
 from integrations.shop import POLICY
 from runs.policies import rule
 
-from codeguard.integrations import UnfinishedError, UnguardedToolWarning
+from codeguard.integrations import UnfinishedError, UnguardedToolError, UnguardedToolWarning
 from codeguard.integrations.openai_agents import GuardedAgent
 
 pytestmark = pytest.mark.anyio
@@ -40,9 +41,12 @@ def guard(agent, policy=POLICY, **options):
     return GuardedAgent(agent, policy, context={"role": "clerk"}, **options)
 
 
-def test_a_hosted_tool_gets_a_warning_at_set_up():
+def test_a_hosted_tool_raises_at_set_up_unless_it_is_accepted():
+    agent = Agent("shop", tools=[WebSearchTool()])
+    with pytest.raises(UnguardedToolError, match="web_search"):
+        guard(agent)
     with pytest.warns(UnguardedToolWarning, match="web_search"):
-        guard(Agent("shop", tools=[WebSearchTool()]))
+        guard(agent, unguarded=True)
 
 
 def test_an_agent_is_guarded_once(shop):
@@ -162,7 +166,7 @@ async def test_the_agents_own_guardrails_and_hooks_still_work(shop):
     assert events == ["sent", "sent", "Bye."]
 
 
-async def test_an_mcp_servers_tools_are_guarded_and_its_errors_are_failures(tmp_path):
+async def test_an_mcp_servers_tools_are_guarded_and_its_errors_are_no_successes(tmp_path):
     ran, script = tmp_path / "ran", Path(__file__).with_name("mcp_server.py")
     policy = rule("Never mail everyone.", 'if action.args["to"] == "everyone":\n    return deny("x")', "mail")
     command = {"command": sys.executable, "args": [str(script)], "env": {"RAN": str(ran)}}
@@ -172,7 +176,7 @@ async def test_an_mcp_servers_tools_are_guarded_and_its_errors_are_failures(tmp_
         await guarded.run("Go.")
     assert ran.read_text() == '["mail", "ann"]\n' and "Never mail everyone." in chat.results["a"]
     history = guarded.conversation("c").history
-    assert [step.status for step in history] == ["failed", "ok"] and history[1].result == "sent"
+    assert [step.status for step in history] == ["unknown", "ok"] and history[1].result == "sent"
 
 
 async def test_conversations_that_cannot_be_told_apart_get_no_history_and_no_pass(shop):
@@ -182,3 +186,22 @@ async def test_conversations_that_cannot_be_told_apart_get_no_history_and_no_pas
     with pytest.raises(UnfinishedError, match="conversation_id"):
         await host.say(chats[0], "Again.", [call("mail", to="b")])
     assert shop.ran == [("mail", "a")] * 2
+
+
+@pytest.mark.parametrize("wrap", [ToolOutputText, lambda text: [{"type": "text", "text": text}]])
+async def test_a_text_output_is_recorded_as_its_text(wrap):
+    def pay():
+        """Pay."""
+        return wrap(text='{"receipt": 7}')
+
+    guarded = guard(agent_of([pay]), rule("Anything goes.", "return None"), conversation_id="c")
+    play([call("pay")])
+    await guarded.run("Go.")
+    assert guarded.conversation("c").history[0].result == {"receipt": 7}
+
+
+async def test_a_stored_response_that_the_guard_never_saw_lifts_no_limit(shop):
+    guarded = guard(agent_of(shop.tools), finish="conversation")
+    play([call("mail", to="a"), call("refund", amount=1)])
+    await guarded.run("Again.", previous_response_id="resp_1")
+    assert shop.ran == [("refund", 1, "USD")]

@@ -4,8 +4,10 @@ from integrations.shop import POLICY, Parcel
 from pydantic import BaseModel
 from pydantic_ai import (
     Agent,
+    CallDeferred,
     DeferredToolRequests,
     DeferredToolResults,
+    ModelRetry,
     Tool,
     ToolApproved,
     ToolDefinition,
@@ -18,7 +20,7 @@ from pydantic_ai.toolsets import ExternalToolset
 from runs.policies import REVOKE, rule
 
 from codeguard import Policy
-from codeguard.integrations import UnfinishedError, UnguardedToolWarning, save_tools
+from codeguard.integrations import UnfinishedError, UnguardedToolError, UnguardedToolWarning, save_tools
 from codeguard.integrations.pydantic_ai import GuardCapability
 
 pytestmark = pytest.mark.anyio
@@ -30,14 +32,16 @@ def play(*script):
     return chat
 
 
-def guard(policy=POLICY):
-    return GuardCapability(policy, context={"role": "clerk"}, conversation_id="c")
+def guard(policy=POLICY, **options):
+    return GuardCapability(policy, context={"role": "clerk"}, conversation_id="c", **options)
 
 
-async def test_an_external_tool_gets_a_warning(shop):
+async def test_an_external_tool_that_is_accepted_gets_a_warning(shop):
     play()
     outside = ExternalToolset([ToolDefinition(name="click")])
-    agent = Agent(pydantic_model(), tools=shop.tools, toolsets=[outside], capabilities=[guard()])
+    agent = Agent(
+        pydantic_model(), tools=shop.tools, toolsets=[outside], capabilities=[guard(unguarded=True)]
+    )
     with pytest.warns(UnguardedToolWarning, match="click"):
         await agent.run("Go.")
 
@@ -123,10 +127,10 @@ async def test_a_stream_that_ends_with_duties_open_raises(shop):
         assert await stream.get_output()
 
 
-async def test_a_native_tool_gets_a_warning(shop):
+async def test_a_native_tool_stops_the_agent(shop):
     play()
     agent = Agent(pydantic_model(), tools=shop.tools, capabilities=[guard(), NativeTool(WebSearchTool())])
-    with pytest.warns(UnguardedToolWarning, match="web_search"):
+    with pytest.raises(UnguardedToolError, match="web_search"):
         await agent.run("Go.")
 
 
@@ -137,3 +141,30 @@ async def test_the_schemas_of_the_frameworks_tool_objects_can_be_saved(shop, tmp
         "amount",
         "currency",
     ]
+
+
+@pytest.mark.parametrize(("result", "status"), [("Paid.", "ok"), (ModelRetry("Later."), "unknown")])
+async def test_the_result_of_a_deferred_call_is_recorded(result, status):
+    def pay() -> str:
+        raise CallDeferred
+
+    capability = guard(ANYTHING)
+    agent = Agent(
+        pydantic_model(), tools=[pay], capabilities=[capability], output_type=[str, DeferredToolRequests]
+    )
+    play([call("pay", "a")])
+    paused = await agent.run("Go.")
+    results = DeferredToolResults(calls={"a": result})
+    await agent.run(message_history=paused.all_messages(), deferred_tool_results=results)
+    assert [(step.result, step.status) for step in capability.conversation("c").history] == [
+        (str(result), status)
+    ]
+
+
+async def test_an_output_function_runs_only_if_it_is_accepted(shop):
+    play([call("final_result", amount=9000)], [call("final_result", amount=1)])
+    with pytest.raises(UnguardedToolError, match="refund"):
+        await Agent(pydantic_model(), output_type=shop.refund, capabilities=[guard(ANYTHING)]).run("Go.")
+    accepting = guard(ANYTHING, unguarded=["refund"])
+    await Agent(pydantic_model(), output_type=shop.refund, capabilities=[accepting]).run("Go.")
+    assert shop.ran == [("refund", 1, "USD")]

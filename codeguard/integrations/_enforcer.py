@@ -1,0 +1,275 @@
+"""What every host needs, written once. An adapter only translates to and from its host."""
+
+import json
+import threading
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from functools import partial
+from typing import Any, Literal, TypedDict, Unpack
+
+from codeguard._checker import Checker
+from codeguard._core.action import Action
+from codeguard._core.errors import CodeguardError
+from codeguard._core.hashing import digest
+from codeguard._core.results import Failure
+from codeguard._core.verdict import Obligation, Report, Verdict, describe
+from codeguard._core.waiting import off_loop, wait
+from codeguard._guard import Guard, PolicyLike
+from codeguard._loading.cache import log
+from codeguard._runs import Run
+from codeguard._runs.run import Context, Facts
+from codeguard.integrations._arguments import ToolCall
+from codeguard.integrations._checked_call import CheckedCall, running
+from codeguard.integrations._tools import Catalogue
+from codeguard.integrations._transcript import Turn
+
+_OPTION_SECONDS = 30
+
+
+class Options(TypedDict, total=False):
+    """What every adapter takes. A function among them receives the framework's own context."""
+
+    guard: Guard
+    context: Facts | Callable[..., Facts | Awaitable[Facts]]
+    conversation_id: str | Callable[..., str | Awaitable[str]]
+    approver: str | Callable[..., str | Awaitable[str]]
+    finish: Literal["turn", "conversation"]
+    check_claims: bool
+    unguarded: Sequence[str] | bool
+    key: str | Callable[..., str | Awaitable[str]]
+    failed: Failure
+    retention: timedelta | float
+    max_guidance: int
+
+
+class UnfinishedError(CodeguardError):
+    """The agent ended with obligations open, or the guard could not tell. `report` has the details."""
+
+    def __init__(self, report: Report) -> None:
+        super().__init__(report)
+        self.report = report
+
+    def __str__(self) -> str:
+        duties = "; ".join(duty.action for duty in self.report.obligations)
+        return f"the agent left this undone: {duties}" if duties else f"unknown duties: {self.report.error}"
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a call or a finish comes from. With no conversation, rules that read the history refuse."""
+
+    # The conversation's id, or its run if the host holds one.
+    conversation: str | Run | None = None
+    # The transcript so far, as (role, text). Only what is new in it is recorded.
+    turns: Sequence[Turn] = ()
+    # Gives the transcript's answered calls. It is asked when the store does not know the conversation.
+    earlier_calls: Callable[[], Iterable[Action]] = tuple
+    # The arguments for options that are functions.
+    host: tuple[Any, ...] = ()
+
+
+class Enforcer:
+    """One policy and one guard, for any number of conversations. It takes the options of every adapter.
+
+    An `origin` may be a function that gives one, so that a failure to make it is a refusal too.
+    """
+
+    def __init__(self, policy: PolicyLike, **options: Unpack[Options]) -> None:
+        if unknown := options.keys() - Options.__annotations__.keys():
+            raise TypeError(f"there is no option {min(unknown)!r}; use {', '.join(Options.__annotations__)}")
+        if options.get("finish", "turn") not in ("turn", "conversation"):
+            raise ValueError(f'finish must be "turn" or "conversation", not {options["finish"]!r}')
+        self.options: Mapping[str, Any] = options
+        self.guard = options.get("guard") or Guard()
+        loader = self.guard.load(policy).loader
+        if self.guard.frozen and not loader.declared:
+            cure = "Write them to a file with codeguard.integrations.save_tools, and name it as `tools`."
+            log.warning("%s declares no tools, so it cannot be frozen. %s", loader.policy.name, cure)
+        self.tools = Catalogue(loader.policy, options.get("unguarded", ()))
+        self._locks = [threading.Lock() for _ in range(32)]
+        self.conversation(None, key="")  # A bad option raises here, and not at the first call.
+
+    def check(
+        self, call: ToolCall, origin: Origin | Callable[[], Origin], *, preview: bool = False
+    ) -> CheckedCall:
+        """Judge a call, and count it if it is allowed. A `preview` counts nothing. Never raises."""
+        try:
+            origin = origin() if callable(origin) else origin
+            run = self.open(origin)
+            if call.tool in self.tools.mismatched:
+                raise CodeguardError(self.tools.mismatched[call.tool])
+        except Exception as error:
+            return CheckedCall(call).refuse(describe(error))  # As text: it is not the agent's to correct.
+        return CheckedCall(call, self, run, origin.host).judge(preview=preview)
+
+    def finish(self, origin: Origin | Callable[[], Origin], *, can_go_back: bool = True) -> str | None:
+        """The agent wants to stop: None lets it, and a text sends it back. Raises UnfinishedError."""
+        at_each_turn = self.options.get("finish", "turn") == "turn"
+        try:
+            origin = origin() if callable(origin) else origin
+            run = self.open(origin)
+            if (outer := self.outer_id()) is not None and outer == run.id:
+                return None
+            report = self._report(run, origin.turns, at_each_turn)
+        except Exception as error:
+            if at_each_turn and self._has_duties() is not False:
+                raise UnfinishedError(Report(error=describe(error))) from error
+            log.error("The end of a turn is not recorded: %s", describe(error))
+            return None
+        if report:
+            return None
+        if can_go_back and (guidance := run.guidance(report)) is not None:
+            return str(guidance)
+        raise UnfinishedError(report)
+
+    async def acheck(
+        self, call: ToolCall, origin: Origin | Callable[[], Origin], *, preview: bool = False
+    ) -> CheckedCall:
+        """`check`, without blocking the event loop."""
+        return await off_loop(self.check, call, origin, preview=preview)
+
+    async def afinish(self, origin: Origin | Callable[[], Origin], *, can_go_back: bool = True) -> str | None:
+        """`finish`, without blocking the event loop."""
+        return await off_loop(self.finish, origin, can_go_back=can_go_back)
+
+    def resume(self, call_id: str, origin: Origin) -> CheckedCall | None:
+        """The call that `CheckedCall.pause` set aside, in any process, to `record` or `cancel` it. Once."""
+        run = self.open(origin)
+        key = [run.id, call_id]
+        for note in self.recall(["paused", key]) - self.recall(["resumed", key]):
+            self.remember(["resumed", key], note)
+            call = ToolCall(*json.loads(note)[:2], call_id)
+            return CheckedCall(
+                call, self, run, verdict=Verdict("allow", Action(call.tool, call.args, call_id))
+            )
+        return None
+
+    def conversation(
+        self, id: str | None, context: Context = None, key: str | None = None, kind: type[Run] = Run
+    ) -> Any:
+        """A run for the application's own use, where there is no framework's context to give to options."""
+        if key is None and callable(self.options.get("key")):
+            raise ValueError("the adapter's `key` is a function of the framework's context; pass `key=` here")
+        if context is None and not callable(self.options.get("context")):
+            context = self.options.get("context")
+        options = {n: self.options[n] for n in ("failed", "retention", "max_guidance") if n in self.options}
+        options["key"] = self.name("key") if key is None else key
+        return kind(self._checker, self.guard.store, context, id, **options)
+
+    def open(self, origin: Origin) -> Any:
+        """The origin's run, with what is new in its transcript recorded."""
+        id = run = origin.conversation
+        if not isinstance(run, Run):
+            id = self.name("conversation_id", origin.host) if "conversation_id" in self.options else run
+            context = self.options.get("context")
+            context = partial(context, *origin.host) if callable(context) else context
+            if id is None:
+                return _NoConversation(self._checker(), context)
+            run = self.conversation(id, context, self.name("key", origin.host))
+        if origin.turns and running.get() is None:
+            with self._locks[hash(id) % len(self._locks)]:
+                # If it began out of this store's sight, as before a restart, its limits must still hold.
+                for call in origin.earlier_calls() if run.is_empty else ():
+                    run.record(call, ok=None)
+                run.follow(origin.turns)
+        return run
+
+    def outer_id(self) -> str | None:
+        """The conversation of the guarded tool that this code runs in, if it has the same guard."""
+        outer = running.get()
+        return outer.conversation.id if outer and outer.enforcer.guard is self.guard else None
+
+    def name(self, option: str, host: tuple[Any, ...] = ()) -> str:
+        """An option that names something. One that differed for each call would lift every limit."""
+        given = self.options.get(option)
+        value = wait(given(*host), _OPTION_SECONDS) if callable(given) else given
+        if value is None and option != "conversation_id" and not (option == "key" and callable(given)):
+            return ""
+        text = str(value)
+        if value is None or " at 0x" in text or (option == "conversation_id" and not text):
+            raise ValueError(f"`{option}` gave {value!r:.60}, which is no id; return a string")
+        return text
+
+    def remember(self, key: Any, text: str) -> None:
+        """Keep a fact that a host forgets between a pause and a resume, where any process finds it."""
+        kept = self.options.get("retention", timedelta(days=90))
+        self.guard.store.note(
+            digest(key), text, kept.total_seconds() if isinstance(kept, timedelta) else kept
+        )
+
+    def recall(self, key: Any) -> set[str]:
+        """All that was remembered under a key."""
+        return self.guard.store.notes(digest(key))
+
+    def _checker(self) -> Checker:
+        return self.guard.load(self.tools.policy())
+
+    def _report(self, run: Any, turns: Sequence[Turn], at_each_turn: bool) -> Report:
+        if isinstance(run, _NoConversation):
+            raise CodeguardError("the conversation is unknown; set the option `conversation_id`")
+        if self.options.get("check_claims") and turns and turns[-1][0] == "assistant":
+            verdict = run.check_message(turns[-1][1])
+            if not verdict:
+                claims = [Obligation(f"Confirm or take back: {reason.message}") for reason in verdict.reasons]
+                return Report((*(run.obligations() if at_each_turn else ()), *claims), verdict.error)
+        if not at_each_turn:
+            run.reset_guidance()
+            return Report()
+        report: Report = run.finish()
+        if report.error and not report.obligations:
+            has_duties = self._has_duties()
+            # Rules that cannot be loaded have refused every call, and the agent may say so.
+            if has_duties is False or (has_duties is None and not run.history):
+                log.error("Obligations could not be checked: %s", report.error)
+                return Report()
+        return report
+
+    def _has_duties(self) -> bool | None:
+        """Whether any rule is about finishing. None if the rules cannot be loaded."""
+        try:
+            return self._checker().loader.has_rules("finish")
+        except Exception:
+            return None
+
+
+class _NoConversation:
+    """Stands in for a run. An empty history would lift every limit, so its calls are judged with none."""
+
+    id = None
+    _approved_by: tuple[str, ...] = ()
+
+    def __init__(self, checker: Checker, context: Any) -> None:
+        self._checker, self._context = checker, context
+
+    def check(self, action: Action) -> Verdict:
+        return self._checker.check(action, self._facts(), None, self._approved_by)
+
+    def preview(self, action: Action, approved_by: Sequence[str]) -> Verdict:
+        request = self._checker.request(action, self._facts())
+        return self._checker.judge(replace(request, approved_by=approved_by))
+
+    def _facts(self) -> Any:
+        return wait(self._context(), _OPTION_SECONDS) if callable(self._context) else self._context
+
+    def approve(self, action: Action, *, by: str, expires: float) -> None:
+        self._approved_by = (by,)
+
+    def record(self, *args: Any, **kwargs: Any) -> None:
+        pass
+
+    cancel = record
+
+
+class Adapter:
+    """What the adapters for frameworks have in common."""
+
+    enforcer: Enforcer
+
+    def conversation(self, id: str, *, context: Context = None, key: str | None = None) -> Run:
+        """A conversation's `Run`: for its history, or to `finish()` a chat.
+
+        The framework's context does not exist here, so give `context` and `key` if they were functions of it.
+        """
+        run: Run = self.enforcer.conversation(id, context, key)
+        return run

@@ -1,0 +1,40 @@
+import pytest
+from runs.policies import rule
+
+from codeguard import CodeguardError
+from codeguard.integrations import Enforcer, Origin, ToolCall
+
+ONCE = rule("Pay once.", 'if count_calls(history, "pay"):\n    return deny("paid")')
+PAY, CHAT = ToolCall("pay", '{"amount": 1}', "a"), Origin("chat")
+
+
+def test_only_a_call_that_counts_can_run_and_only_once():
+    enforcer, ran = Enforcer(ONCE), []
+    preview, first = enforcer.check(PAY, CHAT, preview=True), enforcer.check(PAY, CHAT)
+    first.run(ran.append)
+    second = enforcer.check(PAY, CHAT)
+    assert preview.allowed and not second.allowed
+    for checked in preview, first, second:
+        with pytest.raises(CodeguardError, match="not allowed, or has run"):
+            checked.run(ran.append)
+    assert ran == [{"amount": 1}]
+
+
+def test_a_no_releases_a_call_and_a_later_yes_does_not_revive_it():
+    enforcer = Enforcer(ONCE)
+    assert not enforcer.check(PAY, CHAT).answer(False).answer(True).allowed
+    assert enforcer.check(PAY, CHAT).allowed
+
+
+def test_a_paused_call_counts_and_is_resumed_once_in_its_own_conversation():
+    enforcer = Enforcer(ONCE)
+    enforcer.check(PAY, CHAT).pause()
+    assert not enforcer.check(PAY, CHAT).allowed and enforcer.resume("a", Origin("other")) is None
+    enforcer.resume("a", CHAT).record("paid")
+    assert enforcer.resume("a", CHAT) is None
+    assert [(step.result, step.status) for step in enforcer.conversation("chat").history] == [("paid", "ok")]
+
+
+def test_an_origin_that_cannot_be_made_refuses_without_telling_the_agent_why():
+    checked = Enforcer(ONCE).check(PAY, lambda: {}["secret"])
+    assert "secret" in checked.verdict.error and "secret" not in checked.feedback
