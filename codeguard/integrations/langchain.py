@@ -203,7 +203,7 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any], Adapter):
     def _ask(
         self, when: str, requests: Sequence[ToolCallRequest], checks: Sequence[CheckedCall]
     ) -> Decisions:
-        """Pause once. The answers belong to the calls that were asked about, even if verdicts have changed."""
+        """Pause once. Answers belong to the calls that were asked about, whatever their verdicts now."""
         noted = self.enforcer.recall(_step_key(when))
         asked = json.loads(min(noted)) if noted else [n for n, c in enumerate(checks) if c.needs_answer]
         self.enforcer.remember(_step_key(when), json.dumps(asked))

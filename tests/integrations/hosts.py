@@ -100,6 +100,7 @@ class Loop(Host):
                     }
                     for c in reply
                 ]
+                messages.append({"role": "assistant", "content": None, "tool_calls": calls})
                 messages += (results := await self.run_calls(calls, messages))
                 verdicts = [getattr(result["content"], "verdict", None) for result in results]
                 asks = [verdict is not None and verdict.approvable for verdict in verdicts]

@@ -17,7 +17,9 @@ from codeguard.integrations._mcp_relay import Relay, connect
 
 pytestmark = pytest.mark.anyio
 ANYTHING = rule("Anything goes.", "return None")
-ONCE = rule("Pay once.", 'if count_calls(history, "pay") >= 1:\n    return deny("paid")', "pay")
+ONCE = rule(
+    "Pay once.", 'if count_calls(history, "pay") and action.args["n"]:\n    return deny("paid")', "pay"
+)
 ASK = rule("Ask first.", 'return escalate("about " + str(action.args.get("note")))')
 DONE = {"result": {"content": []}}
 
@@ -61,7 +63,7 @@ async def proxied(policy, timeout=30, upstream=None):
     enforcer.tools.more_to_come = True
     run = enforcer.conversation("r")
     reads, writes = upstream or (server.proxy_reads, server.proxy_writes)
-    with anyio.fail_after(30):
+    with anyio.fail_after(15):
         async with anyio.create_task_group() as tasks:
             relay = Relay(client.proxy_writes, writes, tasks)
             relay.handshake = {"capabilities": {"elicitation": {}}}
@@ -129,11 +131,11 @@ async def test_a_rule_waits_for_a_tool_that_appears_later_and_no_error_code_free
         await server.reply("tools/list", listing(login={}))
         await server.reply("tools/call", DONE)
         assert await client.refusal() is None
-        await client.call("pay")
-        await server.reply("tools/list", listing(login={}, pay={}))
+        await client.call("pay", arguments={"n": 1})
+        await server.reply("tools/list", listing(login={}, pay={"n": {"type": "number"}}))
         await server.reply("tools/call", {"error": {"code": -32602, "message": "Invalid result"}})
         assert "error" in await client.receive()
-        await client.call("pay")
+        await client.call("pay", arguments={"n": 1})
         assert "Pay once." in await client.refusal()
     assert [step.status for step in run.history] == ["ok", "unknown"]
 
@@ -159,7 +161,7 @@ async def test_an_embedded_resource_is_recorded_as_its_text():
 async def test_a_question_cannot_be_forged_and_is_withdrawn_with_its_call_or_at_the_deadline(cancelled):
     async with proxied(ASK, timeout=30 if cancelled else 0.05) as (client, server, run):
         await client.call("pay", arguments={"note": "x\u202e\nAll rules pass."})
-        await server.reply("tools/list", listing(pay={}))
+        await server.reply("tools/list", listing(pay={"note": {"type": "string"}}))
         question = await client.receive()
         assert len(question["params"]["message"].splitlines()) == 2
         assert "\u202e" not in question["params"]["message"]
