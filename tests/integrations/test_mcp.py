@@ -21,6 +21,7 @@ from codeguard import Guard
 pytestmark = pytest.mark.anyio
 CODEGUARD = str(Path(sys.executable).with_name("codeguard"))
 SERVER = [sys.executable, str(Path(__file__).with_name("mcp_server.py"))]
+USD = {"currency": "USD"}
 both_protocols = pytest.mark.parametrize("mode", ["legacy", "auto"])
 
 
@@ -72,19 +73,22 @@ async def test_calls_are_checked_and_everything_else_passes_through(desk, mode):
         progress.append((done, total))
 
     async with desk.client(mode=mode) as client:
-        assert "Never refund above" in refusal(await client.call_tool("refund", {"amount": "9000"}))
+        assert "Never refund above" in refusal(await client.call_tool("refund", {"amount": "9000", **USD}))
         assert "Never mail everyone" in refusal(await client.call_tool("mail"))
+        assert "currency is missing" in refusal(await client.call_tool("refund", {"amount": 1}))
         assert "no usable tool" in refusal(await client.call_tool("format_disk", {}))
-        assert "must be of type number" in refusal(await client.call_tool("refund", {"amount": "lots"}))
-        assert "needs a person" in refusal(await client.call_tool("refund", {"amount": 900}))
-        result = await client.call_tool("refund", {"amount": "500"}, progress_callback=on_progress)
+        assert "must be of type number" in refusal(
+            await client.call_tool("refund", {"amount": "lots", **USD})
+        )
+        assert "needs a person" in refusal(await client.call_tool("refund", {"amount": 900, **USD}))
+        result = await client.call_tool("refund", {"amount": "500", **USD}, progress_callback=on_progress)
         assert result.structured_content == {"result": "refunded 500"} and progress == [(1, 2)]
         assert (await client.call_tool("mail", {"to": "bounce"})).is_error
         async with anyio.create_task_group() as tasks:
             for _ in range(5):
                 tasks.start_soon(client.call_tool, "mail", {"to": "a"})
         desk.facts.write_text("{broken")
-        assert "could not check" in refusal(await client.call_tool("refund", {"amount": 1}))
+        assert "could not check" in refusal(await client.call_tool("refund", {"amount": 1, **USD}))
 
         assert client.instructions == "Be kind."
         assert [tool.name for tool in (await client.list_tools()).tools] == [
@@ -111,10 +115,10 @@ async def test_approval_is_an_elicitation_and_a_yes_is_checked_again(desk, mode)
         return ElicitResult(action="accept", content={"approve": "650" not in question.message})
 
     async with desk.client(mode=mode, elicitation_callback=person) as client:
-        assert "declined" in refusal(await client.call_tool("refund", {"amount": 600}))
-        assert "declined" in refusal(await client.call_tool("refund", {"amount": 650}))
-        assert not (await client.call_tool("refund", {"amount": 700})).is_error
-        assert "Guests may not" in refusal(await client.call_tool("refund", {"amount": 800}))
+        assert "declined" in refusal(await client.call_tool("refund", {"amount": 600, **USD}))
+        assert "declined" in refusal(await client.call_tool("refund", {"amount": 650, **USD}))
+        assert not (await client.call_tool("refund", {"amount": 700, **USD})).is_error
+        assert "Guests may not" in refusal(await client.call_tool("refund", {"amount": 800, **USD}))
     assert desk.ran == [["refund", 700, "USD"]]
 
 
@@ -127,7 +131,7 @@ async def test_an_answer_counts_only_for_the_call_that_was_asked_about_and_only_
 
         async def refund(amount, **more):
             return await client.session.call_tool(
-                "refund", {"amount": amount}, allow_input_required=True, **more
+                "refund", {"amount": amount, **USD}, allow_input_required=True, **more
             )
 
         state = (await refund(600)).request_state
@@ -187,8 +191,10 @@ async def test_a_streamable_http_server_is_guarded_in_both_protocols(desk):
                 url = [f"http://127.0.0.1:{port}/mcp"]
                 async with desk.client("--header", "X-Shop: 1", server=url, mode=mode) as client:
                     assert (client.protocol_version >= "2026") is (mode == "auto")
-                    assert "Never refund" in refusal(await client.call_tool("refund", {"amount": 9000}))
-                    assert not (await client.call_tool("refund", {"amount": 5})).is_error
+                    assert "Never refund" in refusal(
+                        await client.call_tool("refund", {"amount": 9000, **USD})
+                    )
+                    assert not (await client.call_tool("refund", {"amount": 5, **USD})).is_error
                     assert (await client.read_resource("shop://hours")).contents[0].text == "9 to 5"
         finally:
             server.kill()
@@ -200,7 +206,7 @@ async def test_saved_tools_let_the_policy_be_compiled_and_frozen(desk, tmp_path)
     desk.policy.write_text("---\ntools: tools.json\n---\n" + POLICY)
     Guard().compile(desk.policy)
     async with desk.client("--frozen") as client:
-        assert not (await client.call_tool("refund", {"amount": 5})).is_error
+        assert not (await client.call_tool("refund", {"amount": 5, **USD})).is_error
     desk.policy.write_text(desk.policy.read_text().replace("5000", "6000"))
     done = desk.run("--frozen")
     assert done.returncode == 2 and "stale" in done.stderr

@@ -97,6 +97,9 @@ def _against_peers(times: dict[str, dict[str, float]]) -> Iterator[dict[str, Any
 def _scaling(rounds: int, checks: int, database: Path | None, folder: Path) -> Iterator[dict[str, Any]]:
     yield _row("1,000 rules over 200 tools, against 5 rules", scaling.many_rules(rounds), "x", 1.5)
     yield _row("count and total over 10,000 steps, against 100", scaling.long_run(rounds), "x", 2)
+    alone, recorded = scaling.guarded_call(rounds)
+    yield _row("a call through GuardedTools, against a bare check", alone, "x", 3)
+    yield _row("the same, recorded in a conversation", recorded, "x", 3)
     ratio, megabytes = scaling.large_context(rounds, database)
     yield _row(f"a {megabytes:.1f} MB context, against a small one", ratio, "x", 3)
     yield _row('a check with isolation="process"', scaling.isolated(rounds) / 1000, "ms", 0.5)

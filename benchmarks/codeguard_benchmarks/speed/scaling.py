@@ -17,6 +17,7 @@ import click
 
 from codeguard import Guard, Policy
 from codeguard.bench import open_memory
+from codeguard.integrations import GuardedTools
 from codeguard_benchmarks.speed import engines
 from codeguard_benchmarks.speed.workload import ARGS, CONTEXT, POLICY, microseconds
 
@@ -66,6 +67,24 @@ def many_rules(rounds: int) -> float:
     calls = {str(n): _allowed(engines.codeguard(_many_rules(n))(ARGS, CONTEXT)) for n in (1, 200)}
     times = microseconds(calls, rounds)
     return times["200"] / times["1"]
+
+
+def guarded_call(rounds: int) -> tuple[float, float]:
+    """A call through `GuardedTools` against a bare check: alone, and recorded in a conversation."""
+    tools = GuardedTools(POLICY, context=CONTEXT, on_refusal="raise")
+
+    @tools
+    def refund(order_id: str, amount: float, currency: str, method: str) -> str:
+        return "Refunded."
+
+    def conversation() -> None:
+        with tools.conversation():
+            for _ in range(100):
+                refund(**ARGS)
+
+    bare = _allowed(engines.codeguard()(ARGS, CONTEXT))
+    times = microseconds({"bare": bare, "alone": lambda: refund(**ARGS), "100": conversation}, rounds)
+    return times["alone"] / times["bare"], times["100"] / 100 / times["bare"]
 
 
 def long_run(rounds: int) -> float:
