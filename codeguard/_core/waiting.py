@@ -2,6 +2,7 @@
 
 import inspect
 import os
+import sys
 import threading
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar, copy_context
@@ -39,16 +40,7 @@ def wait(value: Awaitable[T] | T, seconds: float | None = None) -> T:
     """From blocking code: the result of an awaitable, even if this thread runs a loop. Else the value."""
     if type(value) in _PLAIN or not inspect.isawaitable(value):
         return cast(T, value)
-    import asyncio
-
-    if asyncio._get_running_loop() is None:
-        return within(seconds, lambda: value)
-    # The loop that is running here cannot serve while it is blocked.
-    token = _caller_loop.set(None)
-    try:
-        return within(seconds, lambda: value)
-    finally:
-        _caller_loop.reset(token)
+    return within(seconds, lambda: value)
 
 
 def within(seconds: float | None, work: Callable[[], Awaitable[T] | T], source: object = None) -> T:
@@ -64,6 +56,8 @@ def within(seconds: float | None, work: Callable[[], Awaitable[T] | T], source: 
     except IndexError:
         worker = _Worker()
     context = copy_context()
+    if (loop := _caller_loop.get()) is not None and sys.modules["asyncio"]._get_running_loop() is loop:
+        context.run(_caller_loop.set, None)  # That loop cannot serve while it waits here.
     result: T = worker.do(lambda: context.run(_finish, work, seconds), seconds, source)
     return result
 

@@ -17,6 +17,8 @@ from codeguard._loading import compiled_file
 log = logging.getLogger("codeguard")
 # Warnings that `codeguard compile` answers, and so does not repeat.
 advice = logging.getLogger("codeguard.compile")
+# After this long, the process that holds a lock is taken to be stuck.
+_LOCK_SECONDS = 600
 
 
 def _path(key: str) -> Path:
@@ -47,7 +49,7 @@ def locked(key: str) -> Iterator[None]:
     with ExitStack() as stack:
         try:
             _path(key).parent.mkdir(parents=True, exist_ok=True)
-            stack.enter_context(FileLock(_path(key).with_suffix(".lock")))
+            stack.enter_context(FileLock(_path(key).with_suffix(".lock"), timeout=_LOCK_SECONDS))
         except OSError as error:
             log.debug("Compiling without a lock: %s", error)
         yield

@@ -68,9 +68,9 @@ class Calls:
                 # A rule would take it for false, or for an empty list.
                 raise Fault("it returned None, which its annotation rules out")
             return result
-        except Refuse:
+        except (Refuse, KeyboardInterrupt):
             raise
-        except (Exception, SystemExit) as error:
+        except BaseException as error:
             raise Fault(f"{function.name}() failed: {describe(error)}") from error
 
     def _in_time(self, function: Function, seconds: float, work: Callable[[], Any]) -> Any:

@@ -85,3 +85,12 @@ def test_async_work_is_awaited_from_anywhere_and_on_the_callers_loop_if_that_is_
     assert wait(3) == 3
     with pytest.raises(DeadlineError):
         wait(asyncio.sleep(60), 0.05)
+
+
+def test_a_function_that_is_cancelled_denies_and_does_not_cancel_the_caller():
+    @toolbox
+    async def in_stock(sku: str) -> int:
+        """Units in stock."""
+        raise asyncio.CancelledError
+
+    assert "CancelledError" in engine(SOLD_OUT, toolboxes=[in_stock]).check(call(sku="mug")).error
