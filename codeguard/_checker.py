@@ -78,9 +78,7 @@ class Checker:
         if not verdict or self.shadow:
             return verdict
         if not verdict.checked:
-            return undecided(
-                f"{self.policy.name}: no rule is about the state, so none can be verified. Add one."
-            )
+            return undecided(f"{self.policy.name} has no rule about state; add one")
         try:
             require_tables(self.loader.rules, state)
         except Exception as error:

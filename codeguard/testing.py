@@ -1,10 +1,10 @@
 """Help for testing an application that uses codeguard, with no key and no download."""
 
-import hashlib
 import threading
 from collections.abc import Iterable, Sequence
 
 from codeguard._core.errors import ModelError
+from codeguard._core.hashing import digest
 from codeguard._models import Messages, Model, Reply
 
 __all__ = ["ScriptedModel"]
@@ -26,7 +26,7 @@ class ScriptedModel(Model):
             raise TypeError("replies must be a list of strings, such as [plan, code], not one string")
         self._replies = list(replies)
         # The name keys the cache, so a changed script is a different model.
-        super().__init__(f"scripted-{hashlib.sha256(repr(self._replies).encode()).hexdigest()[:8]}")
+        super().__init__(f"scripted-{digest(repr(self._replies), 8)}")
         self.prompts: list[str] = []
         self._turn_lock = threading.Lock()
 

@@ -1,9 +1,9 @@
 """What the model is asked about one window."""
 
-import hashlib
 import json
 from collections.abc import Mapping, Sequence
 
+from codeguard._core.hashing import digest
 from codeguard._core.verdict import Obligation
 from codeguard._obligations.windows import Passage
 from codeguard._sandbox.language import CATEGORIES
@@ -48,7 +48,7 @@ def question(
 ) -> list[dict[str, str]]:
     record = "\n\n".join(map(str, window))
     # Text in the record cannot close a tag that depends on that very text.
-    tag = "record-" + hashlib.sha256(record.encode(errors="replace")).hexdigest()[:8]
+    tag = "record-" + digest(record, 8)
     listed = [
         json.dumps({"id": key, "action": duty.action, "resource": duty.resource, "step": duty.step})
         for key, duty in duties.items()

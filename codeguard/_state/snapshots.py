@@ -1,6 +1,5 @@
 """A copy of a system's state, in plain data."""
 
-import hashlib
 from collections.abc import Iterable, Mapping
 from datetime import timedelta
 from decimal import Decimal
@@ -9,6 +8,7 @@ from typing import Any
 
 from codeguard._core import limits
 from codeguard._core.errors import MalformedError, StoreError
+from codeguard._core.hashing import digest
 from codeguard._core.rules import Schema
 from codeguard._core.schema import step_to
 from codeguard._core.values import simplify
@@ -59,7 +59,7 @@ def plain(value: Any, where: str, depth: int = 0) -> Any:
     if kind is str or kind is int or kind is bool or value is None:
         return value
     if isinstance(value, bytes | bytearray | memoryview):
-        return f"sha256:{hashlib.sha256(value).hexdigest()}"
+        return f"sha256:{digest(bytes(value), 64)}"
     if isinstance(value, timedelta):
         return value.total_seconds()
     if depth > limits.NESTING:

@@ -88,4 +88,4 @@ def test_a_toolbox_can_ask_for_a_person(more, approved):
 def test_a_policy_with_no_rule_about_state_verifies_none():
     run = Guard().run(pinned("No big ones.", "if action.args['n'] > 1:\n    return deny('big')"))
     verdict = run.verify_state({"rows": []}, {"rows": [{"id": 1}]})
-    assert verdict.decision == "deny" and "no rule is about the state" in verdict.error
+    assert verdict.decision == "deny" and "no rule about state" in verdict.error

@@ -5,7 +5,6 @@ and a random key, and serves only to save and restore prompt prefixes, for which
 """
 
 import atexit
-import hashlib
 import http.client
 import json
 import logging
@@ -25,6 +24,7 @@ from typing import Any
 import xllamacpp
 
 from codeguard._core.errors import ModelError
+from codeguard._core.hashing import digest
 from codeguard._files.paths import models_dir
 from codeguard._models.base import Messages, Reply
 
@@ -120,7 +120,7 @@ class Llama:
         self._prefix = None
         stat = self.path.stat()
         identity = f"{xllamacpp.__version__} {self.path} {stat.st_size} {stat.st_mtime_ns} {prefix}"
-        saved = self._prefixes / f"{hashlib.sha256(identity.encode()).hexdigest()[:24]}.state"
+        saved = self._prefixes / f"{digest(identity, 24)}.state"
         read = 0
         if saved.exists() and self._slot("restore", saved):
             with suppress(OSError):
