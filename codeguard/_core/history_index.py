@@ -116,6 +116,8 @@ class _Group:
         del self.keys[at], self.amounts[at], self.sums[at + 1 :]
 
     def total(self, since: float, field: str | None) -> Decimal:
+        if field is None:
+            return Decimal(len(self.keys) - bisect_left(self.keys, (since, -1)))
         sums = self.sums
         for amount in self.amounts[len(sums) - 1 :]:
             total, unreadable = sums[-1]
@@ -163,7 +165,7 @@ class _Index:
         return instant(step.time).timestamp() if self.timed and step.time else inf, index
 
     def _group(self, step: Step) -> _Group:
-        groups = self.groups.setdefault(tuple(comparable(read_step(step, path)) for path in self.paths), {})
+        groups = self.groups.setdefault(tuple([comparable(read_step(step, path)) for path in self.paths]), {})
         return groups.get((step.tool, step.status)) or groups.setdefault((step.tool, step.status), _Group())
 
 
@@ -220,7 +222,7 @@ class Indexes:
         unknown_matches: bool,
     ) -> Iterator[_Group]:
         paths = tuple(sorted(where))
-        excluded = frozenset((path, comparable(value)) for path, value in unless.items())
+        excluded = frozenset([(path, comparable(value)) for path, value in unless.items()] if unless else ())
         index = self._indexes.get((paths, excluded, field, timed))
         if index is None:
             if len(self._indexes) >= _MOST_INDEXES:
@@ -229,25 +231,24 @@ class Indexes:
         while index.size < len(self._steps):
             index.add(index.size, self._steps[index.size])
             index.size += 1
-        wanted = tuple([comparable(where[path]) for path in paths])
-        # A step whose context was not kept may be anyone's, and one with no outcome yet may have any result:
-        # every limit counts those.
-        choices = [
-            {value, None}
-            if unknown_matches and (path == "result" or path.startswith(("context.", "result.")))
-            else (value,)
-            for path, value in zip(paths, wanted, strict=True)
-        ]
-        for values in product(*choices):
-            unsettled = values != wanted and any(
-                path.partition(".")[0] != "context"
-                for path, a, b in zip(paths, values, wanted, strict=True)
-                if a != b
-            )
+        wanted = tuple([comparable(where[path]) for path in paths]) if paths else ()
+        for values, only in _also_counted(paths, wanted) if unknown_matches and paths else [(wanted, None)]:
             for (tool, status), group in index.groups.get(values, {}).items():
-                if (
-                    status in statuses
-                    and (tools is None or tool in tools)
-                    and not (unsettled and status in ("ok", "failed"))
-                ):
+                if status in statuses and (tools is None or tool in tools) and (not only or status in only):
                     yield group
+
+
+def _also_counted(
+    paths: tuple[str, ...], wanted: tuple[Hashable, ...]
+) -> Iterator[tuple[tuple[Hashable, ...], tuple[str, ...] | None]]:
+    """The values that a limit counts, each with the only statuses for which it does, if not for all.
+
+    A step whose context was not kept may be anyone's, and one with no outcome yet may have any result.
+    """
+    heads = ["" if path == "context" else path.partition(".")[0] for path in paths]
+    choices = [{v, None} if h in ("context", "result") else {v} for h, v in zip(heads, wanted, strict=True)]
+    for values in product(*choices):
+        open_ended = values != wanted and any(
+            head == "result" and a != b for head, a, b in zip(heads, values, wanted, strict=True)
+        )
+        yield values, ("pending", "unknown") if open_ended else None

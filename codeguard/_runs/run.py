@@ -42,7 +42,8 @@ def _async(
 ) -> "Callable[Concatenate[Run, P], Coroutine[Any, Any, T]]":
     @wraps(method, assigned=("__module__",))
     async def twin(self: "Run", /, *args: P.args, **kwargs: P.kwargs) -> T:
-        return await off_loop(getattr(self, method.__name__), *args, **kwargs)
+        bound: Callable[P, T] = getattr(self, method.__name__)
+        return await off_loop(bound, *args, **kwargs)
 
     twin.__doc__ = f"`{method.__name__}`, without blocking the event loop."
     return twin
@@ -116,7 +117,8 @@ class Run:
 
     def check(self, action: Any, *, context: Facts | None = None) -> Verdict:
         """Judge an action. An allowed one counts against limits at once, until it fails or is cancelled."""
-        checker = request = None
+        checker: Checker | None = None
+        request = None
         try:
             checker = self._load()
             request = checker.request(action)
@@ -158,7 +160,7 @@ class Run:
         action = _as_judged(checker, action)
         if not self._atomically(self._settle, action, status, result, ok, digest_of(action)):
             checker.loader.rules_for(action.tool)  # Loads the rules, if no check has.
-            event = self._step(checker, action, self._facts(None), False, status, result)
+            event = self._step(checker, action, self._facts(None), status, result)
             self._write(event | {"final": ok is not None and action.id is None}, event["shared"])
 
     def cancel(self, action: Any) -> None:
@@ -251,8 +253,6 @@ class Run:
         try:
             checker, state, facts = self._load(), compare(before, after, receipts), self._facts(None)
             verdict = checker.after(state, facts)
-            if verdict and not (verdict.checked or checker.shadow):
-                verdict = undecided(f"{checker.policy.name} has no rule about state; add one")
             checker.log(verdict, Request(None, facts, moment="after", state=state), self._id)
             return verdict
         except Exception as error:
@@ -303,8 +303,8 @@ class Run:
                     return None
         return True
 
-    def _commit(self, stream: Stream, event: Event, shared: str | None = None) -> bool | None:
-        return self._store.commit(stream, event, self._retention, shared, True) or None
+    def _commit(self, stream: Stream, event: Event) -> bool:
+        return self._store.commit(stream, event, self._retention, None, True)
 
     def _reserve(self, stream: Stream, checker: Checker, request: Request) -> Verdict | None:
         """Judge an action and, if it is allowed, count it before anyone else is checked."""
@@ -319,7 +319,9 @@ class Run:
         if verdict.decision != "allow" or verdict.action is None:
             checker.log(verdict, request, self._id)
             return verdict
-        event = self._step(checker, verdict.action, request.context, stream.shared is not None)
+        event = self._step(checker, verdict.action, request.context, "pending", None)
+        if stream.shared is not None:
+            event["shared"] = self._shared
         if digest is not None:
             event.update(digests=sorted({digest, *event["digests"]}), approvals=approvals)
         # The log needs the history as it was judged, and a verdict that stands.
@@ -346,15 +348,7 @@ class Run:
             raise StoreError(f"{stream.lost} ({answer.error})")
         return answer
 
-    def _step(
-        self,
-        checker: Checker,
-        action: Action,
-        facts: Facts,
-        shared: bool,
-        status: str = "pending",
-        result: Any = None,
-    ) -> Event:
+    def _step(self, checker: Checker, action: Action, facts: Facts, status: str, result: Any) -> Event:
         rules, needs = self._needs
         if rules is not (loaded := checker.loader.rules):
             _, needs = self._needs = loaded, needs_of(loaded)
@@ -372,7 +366,7 @@ class Run:
             "step": Step(action.tool, args, result, _time_of(facts), status, call_id, context),
             "digests": [digest_of(action)] if durable else (),
             "approvals": (),
-            "shared": self._shared if shared or needs.counts(action.tool) else None,
+            "shared": self._shared if needs.counts(action.tool) else None,
         }
 
     def _settle(
@@ -384,14 +378,9 @@ class Run:
             return False
         # Without an id, a later result is another call's, unless this one's is said to be still to come.
         final = ok is not None and action.id is None
-        event = {
-            "event": "result",
-            "uid": reserved["uid"],
-            "status": status or "failed",
-            "result": result,
-            "final": final,
-        }
-        return self._commit(stream, event, reserved["shared"])
+        uid, status = reserved["uid"], status or "failed"
+        event = {"event": "result", "uid": uid, "status": status, "result": result, "final": final}
+        return self._store.commit(stream, event, self._retention, reserved["shared"], True) or None
 
     def _report(self, *, log: bool) -> Report:
         try:

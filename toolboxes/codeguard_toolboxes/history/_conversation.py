@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from typing import Any
+from unicodedata import normalize
 
 from codeguard import History
 
@@ -122,7 +123,7 @@ def _mentions(leaf: Any, value: Any) -> bool:
     if _numeric(value):
         wanted = Decimal(str(value))
         return any(Decimal(number.replace(",", "")) == wanted for number in re.findall(_NUMBER, leaf))
-    text = str(value).strip()
+    text, leaf = str(value).strip(), normalize("NFC", leaf)
     # Account and card numbers are written in groups as often as not.
     grouped = re.fullmatch(r"(?:[A-Za-z]{2}\d\d[A-Za-z\d ]{10,40}|[\d ]{12,30})", text) is not None
     if grouped:
