@@ -72,22 +72,31 @@ class Checker:
 
     def after(self, state: Any, context: Any = None) -> Verdict:
         """Judge the state that actions have left."""
+        return self.judge_state(Request(None, context, moment="after", state=state))
+
+    def judge_state(self, request: Request) -> Verdict:
+        """As `judge`, but a state that no rule can vouch for is refused."""
         from codeguard._analysis.state_names import require_tables
 
-        verdict = self.judge(Request(None, context, moment="after", state=state))
+        verdict = self.judge(request)
         if not verdict or self.shadow:
             return verdict
         if not verdict.checked:
             return undecided(f"{self.policy.name} has no rule about state; add one")
         try:
-            require_tables(self.loader.rules, state)
+            require_tables(self.loader.rules, request.state or {})
         except Exception as error:
             return undecided(error)
         return verdict
 
     def finish(self, context: Any, history: Any) -> Report:
         """List what a run has left undone."""
-        request = Request(None, context, history, moment="finish")
+        return self.report(Request(None, context, history, moment="finish"))
+
+    def report(self, request: Request) -> Report:
+        """`finish`, for a request that may then be logged."""
+        if self._log is not None and request.reads is None:
+            request.reads = set()
         try:
             report = self.loader.engine_for(request).report(request)
         except Exception as error:

@@ -187,7 +187,7 @@ class Replayer:
 
             def judge(request: Request) -> Verdict:
                 request.reads = reads
-                return self.program.judge(request)
+                return (self.program.judge_state if moment == "after" else self.program.judge)(request)
 
             verdict = judge_case(case, self.program.request, judge)
             return verdict, _lacking(verdict, first_gap(context, gaps, reads), calls)

@@ -252,8 +252,9 @@ class Run:
 
         try:
             checker, state, facts = self._load(), compare(before, after, receipts), self._facts(None)
-            verdict = checker.after(state, facts)
-            checker.log(verdict, Request(None, facts, moment="after", state=state), self._id)
+            request = Request(None, facts, moment="after", state=state)
+            verdict = checker.judge_state(request)
+            checker.log(verdict, request, self._id)
             return verdict
         except Exception as error:
             return undecided(error)
@@ -386,9 +387,7 @@ class Run:
         try:
             checker, request = self._load(), Request(None, self._facts(None), moment="finish")
             with self._store.holding(self._stream()) as stream:
-                report = self._judge(
-                    stream, lambda asked: checker.finish(asked.context, asked.history), request
-                )
+                report = self._judge(stream, checker.report, request)
                 if log:
                     checker.log(report, request, self._id)
             if log and report:

@@ -220,6 +220,14 @@ def test_of_a_large_context_the_small_fields_and_what_was_read_are_kept(isolatio
     assert replay(refusing('context["user"]["role"] != "clerk"'))["decisions"] == {"allow": 1}
 
 
+def test_a_finish_keeps_only_what_it_read_of_a_large_context():
+    code = 'def finish(context, history):\n    return [obligation(str(context["orders"]["7"]["total"]))]'
+    policy = f"Pay before finishing.\n\n```python check\n{code}\n```\n"
+    assert not Guard(log=LOG).run(policy, context=shop()).finish()
+    assert next(read_log(LOG))["context"]["orders"] == {"7": {"total": 7}}
+    assert replay(policy)["decisions"] == {"deny": 1}
+
+
 def test_a_new_limit_across_runs_is_unknown_and_not_allowed():
     guard = Guard(log=LOG)
     for _ in range(2):

@@ -185,6 +185,7 @@ def test_a_verdict_on_state_is_logged_and_replayed():
     assert "must be a snapshot" in run.verify_state(None, before).error
     summary = replay(policy)
     assert (summary["decisions"], summary["different"]) == ({"allow": 1, "deny": 1}, 0)
+    assert replay(SIX_EMAILS)["decisions"] == {"deny": 2}  # No rule of it is about state.
 
 
 def test_a_verdict_on_a_malformed_context_or_history_is_skipped_and_does_not_differ():
