@@ -1,32 +1,38 @@
-"""The part of JSON Schema that decides what a rule sees: types, bounds, defaults and optional fields.
+"""What a schema means for a rule: coercions, defaults and optional fields.
 
-General validators neither coerce nor check one value at a time as it is read, and take longer than a
-whole check. `pattern` and `format` are left to the tool.
+Whether a value is valid is the library's to say. The one shortcut is for plain schemas, which a
+hook meets at every call: `_passes` may accept a value of one, and never refuses any.
 """
 
+import json
 import operator
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from copy import deepcopy
 from decimal import Decimal
+from functools import cached_property
 from math import isfinite
+from types import NoneType
 from typing import Any
 
-from codeguard._core.errors import MalformedError, PolicyError
-from codeguard._core.values import brief
+from codeguard._core.validation import AS_WRITTEN, NOTES, mismatches, standard_text, validator
+from codeguard._core.validation import Mismatch as Mismatch
+from codeguard._core.validation import step_to as step_to
+from codeguard._core.values import jsonable
 
-_TYPES: Mapping[str, tuple[type, ...]] = {
+TYPES: Mapping[str, tuple[type, ...]] = {
     "string": (str,),
-    "integer": (int,),
     "number": (int, float, Decimal),
+    "integer": (int,),
     "boolean": (bool,),
-    "array": (list,),
     "object": (dict,),
-    "null": (),
+    "array": (list,),
+    "null": (NoneType,),
 }
-_EVERY_TYPE = frozenset(kind for kinds in _TYPES.values() for kind in kinds)
 NUMERAL = re.compile(r"-?(0|[1-9][0-9]{0,99})(\.[0-9]{1,99})?([eE][-+]?[0-9]{1,2})?")
-_BOUNDS: Mapping[str, tuple[str, Callable[[Any, Any], bool]]] = {
+# Marks a field whose default the tool computes, so that its absence tells a rule nothing.
+COMPUTED = "x-computed-default"
+_BOUNDS = {
     "minimum": ("number", operator.ge),
     "maximum": ("number", operator.le),
     "exclusiveMinimum": ("number", operator.gt),
@@ -36,202 +42,258 @@ _BOUNDS: Mapping[str, tuple[str, Callable[[Any, Any], bool]]] = {
     "minItems": ("array", operator.ge),
     "maxItems": ("array", operator.le),
 }
-
-
-class Mismatch(MalformedError):
-    """A value does not fit its schema. Each level that it passes on the way up adds to `path`."""
-
-    def __init__(self, problem: str) -> None:
-        super().__init__(problem)
-        self.path = ""
-
-    def at(self, root: str) -> MalformedError:
-        return MalformedError(f"{root}{self.path} {self}")
+_PLAIN = {"type", "enum", "properties", "required", "additionalProperties", "items", "anyOf", *_BOUNDS, *NOTES}
+_DRAFTS = ("https://json-schema.org/draft/2020-12/schema", "http://json-schema.org/draft-07/schema#")
+# These cannot be checked without looking inside a list or a mapping.
+_WHOLE = {"enum", "const", "not", "if", "contains", "uniqueItems", "propertyNames", "dependentSchemas"}
 
 
 class Node:
-    """One schema, ready to apply. A null fits everywhere: it is an unknown, and using it stops the rule."""
+    """One schema, ready to apply."""
 
     def __init__(self, schema: Any = True) -> None:
-        schema = _flatten(schema)
-        names = schema.get("type", ())
-        self.names: tuple[str, ...] = (names,) if isinstance(names, str) else tuple(names)
-        if unknown := [name for name in self.names if name not in _TYPES]:
-            raise PolicyError(f"{unknown[0]!r} is not a JSON Schema type; use one of {', '.join(_TYPES)}")
-        self.types = frozenset(t for name in self.names for t in _TYPES[name]) if self.names else _EVERY_TYPE
-        self.choices: Any = [schema["const"]] if "const" in schema else schema.get("enum")
-        self.bounds = [(key, schema[key]) for key in _BOUNDS if type(schema.get(key)) in (int, float)]
-        self.options = [Node(option) for option in schema.get("anyOf") or schema.get("oneOf") or ()]
-        properties = schema.get("properties", {})
-        if patterns := schema.get("patternProperties"):
-            self.fields: dict[str, Node] = _PatternedFields(properties, patterns)
-        else:
-            self.fields = {name: Node(field) for name, field in properties.items()}
-        required = schema.get("required")
-        self.optional = set(self.fields).difference(required if isinstance(required, list | tuple) else ())
+        self.schema = schema
+        flat = _flatten(schema)
+        names = _as(list, flat.get("type")) or [flat.get("type")]
+        names = [name for name in names if isinstance(name, str) and name in TYPES]
+        self.types = frozenset(kind for name in names or TYPES for kind in TYPES[name])
+        self.bounds = [(*_BOUNDS[key], flat[key]) for key in _BOUNDS if type(flat.get(key)) in (int, float)]
+        self.texts = frozenset(c for c in _as(list, flat.get("enum")) if type(c) is str)
+        self.options = [Node(option) for option in _as(list, flat.get("anyOf") or flat.get("oneOf"))]
+        properties, patterns = _as(dict, flat.get("properties")), _as(dict, flat.get("patternProperties"))
+        self.fields = {name: Node(field) for name, field in properties.items()}
+        if patterns:
+            self.fields = _PatternedFields(properties, patterns)
+        self.required = frozenset(name for name in _as(list, flat.get("required")) if type(name) is str)
+        self.optional = {name for name in properties if COMPUTED not in _flatten(properties[name])}
+        self.optional -= self.required
         self.defaults = {name: found[0] for name, field in properties.items() if (found := _defaults(field))}
-        # A default that breaks its own schema is not the agent's fault. Only a rule that reads it fails.
-        self.filled = [name for name, value in self.defaults.items() if self.fields[name]._admits(value)]
-        extra = schema.get("additionalProperties")
+        extra, items = flat.get("additionalProperties"), flat.get("items")
         self.closed = extra is False
         self.extra = Node(extra) if isinstance(extra, Mapping) else None
-        # Whether it has a schema for values under keys that it does not name.
-        self.keyed = self.extra is not None or bool(patterns)
-        items = schema.get("items")
         self.items = Node(items) if isinstance(items, Mapping) else None
         # The schemas of a tuple's places, which come before `items`.
-        self.leading = [
-            Node(item) for item in (items if type(items) is list else schema.get("prefixItems", ()))
-        ]
+        self.leading = [Node(item) for item in _as(list, items) or _as(list, flat.get("prefixItems"))]
+        # Whether it has a schema for values under keys that it does not name.
+        self.keyed = self.extra is not None or bool(patterns)
         # A collection's keys are data, so the absence of one is a fact.
-        self.collection = bool(extra or patterns) or ("object" in self.names and not self.fields)
-        restricted = self.choices is not None or self.bounds or self.options
+        self.collection = bool(extra or patterns) or ("object" in names and not self.fields)
+        parts = [*self.options, *self.fields.values(), *filter(None, (self.extra, self.items))]
+        self.plain: bool = _is_plain(schema) and all(part.plain for part in parts)
+        self.enumerated, self.whole = "enum" in flat, bool(flat.keys() & _WHOLE)
         # The types whose values need no further look.
-        self.settled = frozenset() if restricted else self.types - {dict, list}
-        # And the texts that need none.
-        enumerated = str in self.types and not (self.bounds or self.options)
-        self.texts = frozenset(c for c in self.choices or () if enumerated and type(c) is str)
-        self.plain_object = dict in self.types and not restricted
+        simple = self.plain and not (self.enumerated or self.bounds or self.options)
+        self.settled = self.types - {dict, list} if simple else frozenset()
 
-    def clean(self, value: Any) -> Any:
-        """Validate and coerce a value all the way down, in place, filling in defaults."""
-        if self.options and value is not None:
-            value = self._first_fit(value, lambda option: option.clean(deepcopy(value)))
-        if not (self.plain_object and type(value) is dict):
-            value = self._fit(value)
-        if type(value) is dict:
-            for name in self.filled:
-                if name not in value:
-                    value[name] = deepcopy(self.defaults[name])
-            fields, extra = self.fields, self.extra
-            for name, item in value.items():
-                field = fields.get(name, extra)
-                try:
-                    if field is None:
-                        if self.closed:
-                            raise Mismatch("is not a declared field")
-                    elif type(item) not in field.settled and not (type(item) is str and item in field.texts):
-                        value[name] = field.clean(item)
-                except Mismatch as mismatch:
-                    mismatch.path = step_to(name) + mismatch.path
-                    raise
-        elif type(value) is list and (self.items is not None or self.leading):
-            for index, item in enumerate(value):
-                field = self.leading[index] if index < len(self.leading) else self.items
-                try:
-                    value[index] = item if field is None else field.clean(item)
-                except Mismatch as mismatch:
-                    mismatch.path = step_to(index) + mismatch.path
-                    raise
-        return value
+    def check_schema(self) -> None:
+        """Raise PolicyError unless the schema is well formed, as every plain one is."""
+        if not self.plain:
+            validator(self._text)
+
+    def clean(self, args: Any, *, defaults: bool = True, gaps: list[Mismatch] | None = None) -> Any:
+        """A call's arguments, validated and coerced all the way down. They may be changed in place.
+
+        What is required, but null or absent, raises nothing and goes into `gaps`. An argument that is
+        absent altogether is no gap: it matters only to a rule that reads it.
+        """
+        if self.plain and self._passes(args, defaults, top=True):
+            return args
+        for mismatch in self._mismatches(self._adapt(args, bare=True)):
+            if not mismatch.gap:
+                raise mismatch
+            if gaps is not None and (mismatch.keys[0] in args or mismatch.keys[0] not in self.required):
+                gaps.append(mismatch)
+        return self._adapt(args, defaults=defaults)
 
     def leaves_alone(self, args: Mapping[str, Any]) -> bool:
         """True if `clean` would plainly change nothing in these arguments."""
         fields = self.fields
-        return all(name in args for name in self.filled) and all(
+        return all(name in args for name in self.defaults) and all(
             name in fields and type(value) in fields[name].settled for name, value in args.items()
         )
 
-    def _admits(self, value: Any) -> bool:
-        try:
-            self.clean(deepcopy(value))
-        except Mismatch:
-            return False
-        return True
-
     def read(self, value: Any) -> tuple["Node", Any]:
         """Validate and coerce one level of a value, and find the node that describes what is below it."""
-        if not self.options:
-            return self, self._fit(value)
-        node, value = self._first_fit(value, lambda option: option.read(value))
-        return (self if self.fields or self.items or self.leading else node), self._fit(value)
+        kind = type(value)
+        if kind is dict or kind is list:
+            fitting = [option for option in self.options if kind in option.types]
+            if not self.whole and (fitting or not self.options) and self._within(value):
+                if not fitting or self.fields or self.items or self.leading:
+                    return self, value
+                return min(fitting, key=lambda option: option._distance(value)).read(value)
+            checked = self._adapt(jsonable(value), bare=True)
+        elif self.plain and self._passes(value, False):
+            return self, value
+        else:
+            value = checked = self._adapt(value)
+        for mismatch in self._mismatches(checked, formats=False):
+            if not mismatch.gap:
+                raise mismatch
+        return self, value
 
-    def _first_fit(self, value: Any, attempt: Callable[["Node"], Any]) -> Any:
-        def distance(option: Node) -> tuple[bool, int]:
-            strangers = 0
-            if type(value) is dict and option.fields:
-                strangers = len((option.fields.keys() - option.optional) - value.keys())
-                strangers += sum(
-                    field.choices is not None and name in value and value[name] not in field.choices
-                    for name, field in option.fields.items()
-                )
-            return type(value) not in option.types, strangers
+    @cached_property
+    def filled(self) -> list[str]:
+        """A default that breaks its own schema is not the agent's fault. Only a rule that reads it fails."""
+        return [
+            name
+            for name, value in self.defaults.items()
+            if value is None or (jsonable(value) == value and self.fields[name]._admits(value))
+        ]
 
-        problems = []
-        for option in sorted(self.options, key=distance):
-            try:
-                return attempt(option)
-            except Mismatch as mismatch:
-                problems.append(mismatch)
-        raise problems[0]
+    @cached_property
+    def _text(self) -> str:
+        return standard_text(_as(dict, self.schema).get(AS_WRITTEN, self.schema))
 
-    def _fit(self, value: Any) -> Any:
-        if value is None:
-            return None
-        if type(value) not in self.types:
-            value = self._coerce(value)
-        if self.choices is not None and not self._is_choice(value):
-            raise Mismatch(f"must be one of {brief(self.choices, 300)}")
-        for keyword, bound in self.bounds:
-            kind, holds = _BOUNDS[keyword]
-            if type(value) in _TYPES[kind] and not holds(_measure(value), bound):
-                raise Mismatch(f"breaks the schema's {keyword} of {bound}")
-        return value
+    def _mismatches(self, value: Any, formats: bool = True) -> Any:
+        if self.plain and self._passes(value, False):
+            return ()
+        return mismatches(self._text, value, formats=formats)
 
-    def _is_choice(self, value: Any) -> bool:
-        if type(value) is str:
-            return value in self.choices
-        value = float(value) if type(value) is Decimal else value
-        return any(value == c and (type(value) is bool) == (type(c) is bool) for c in self.choices)
+    def _admits(self, value: Any) -> bool:
+        """Whether the value fits once it is coerced, gaps aside."""
+        return all(mismatch.gap for mismatch in self._mismatches(self._adapt(value, bare=True)))
+
+    def _within(self, value: Any) -> bool:
+        kind = type(value)
+        for name, holds, bound in self.bounds:
+            if kind in TYPES[name] and not holds(len(value) if name != "number" else _float(value), bound):
+                return False
+        return kind in self.types
+
+    def _passes(self, value: Any, fill: bool, top: bool = False) -> bool:
+        """For a plain schema: True only if the value is valid as it stands. It gains its defaults."""
+        kind = type(value)
+        if kind not in self.types or (self.bounds and not self._within(value)):
+            return False
+        if self.enumerated:
+            return kind is str and value in self.texts
+        if self.options:
+            fitting = [option for option in self.options if kind in option.types]
+            return len(fitting) == 1 and fitting[0]._passes(value, fill)
+        if kind is dict:
+            fields, extra = self.fields, self.extra
+            for name, item in value.items():
+                if (field := fields.get(name, extra)) is None:
+                    if self.closed:
+                        return False
+                elif type(item) not in field.settled and not field._passes(item, fill):
+                    return False
+            if not top and not self.required <= value.keys():
+                return False
+            if fill and self.defaults:
+                self._fill(value)
+        elif kind is list and (items := self.items) is not None:
+            return all(type(item) in items.settled or items._passes(item, fill) for item in value)
+        return True
+
+    def _fill(self, value: dict[str, Any]) -> None:
+        for name in self.filled:
+            if name not in value:
+                value[name] = self.fields[name]._adapt(deepcopy(self.defaults[name]), defaults=True)
+
+    def _adapt(self, value: Any, *, defaults: bool = False, bare: bool = False) -> Any:
+        """A coerced copy. `bare` leaves out the nulls that stand for absent optional fields."""
+        if self.options and value is not None and (option := self._option_for(value)):
+            value = option._adapt(value, defaults=defaults, bare=bare)
+        if type(value) is dict:
+            adapted = {}
+            for name, item in value.items():
+                field = self.fields.get(name, self.extra)
+                if field is None:
+                    adapted[name] = item
+                elif not (bare and item is None and self._left_out(name)):
+                    adapted[name] = field._adapt(item, defaults=defaults, bare=bare)
+            if defaults:
+                self._fill(adapted)
+            return adapted
+        if type(value) is list:
+            nodes = [*self.leading, *[self.items] * len(value)]
+            pairs = zip(value, nodes, strict=False)
+            return [node._adapt(item, defaults=defaults, bare=bare) if node else item for item, node in pairs]
+        return value if type(value) in self.types else self._coerce(value)
+
+    def _left_out(self, name: str) -> bool:
+        """Whether null stands for this field's absence, as it does in strict tool calling."""
+        if name in self.required or name not in self.fields:
+            return False
+        return NoneType not in self.fields[name].types or any(self.fields[name]._mismatches(None))
+
+    def _option_for(self, value: Any) -> "Node | None":
+        """The alternative that pydantic would take: one that fits, as it stands if possible."""
+        ranked = sorted(self.options, key=lambda o: (type(value) not in o.types, o._distance(value)))
+        if type(value) in ranked[0].types and not any(type(value) in o.types for o in ranked[1:]):
+            return ranked[0]
+        exact = (option for option in ranked if not any(option._mismatches(value)))
+        return next(exact, None) or next((option for option in ranked if option._admits(value)), None)
+
+    def _distance(self, value: Any) -> tuple[int, int]:
+        """How many of a mapping's fields are absent or of another alternative, and how few it knows."""
+        if type(value) is not dict:
+            return 0, 0
+        given = [(field, value[name]) for name, field in self.fields.items() if name in value]
+        tags = [f for f, item in given if f.whole and type(item) is str and any(f._mismatches(item, False))]
+        return len(tags) + sum(name not in value for name in self.required), -len(given)
 
     def _coerce(self, value: Any) -> Any:
+        number = value
         if type(value) is str:
             if bool in self.types and value in ("true", "false"):
                 return value == "true"
             if int in self.types and NUMERAL.fullmatch(value):
-                value = int(value) if value.lstrip("-").isdigit() else float(value)
-                if type(value) in self.types:
-                    return value
-        if type(value) in (float, Decimal) and int in self.types and isfinite(value) and value == int(value):
-            return int(value)
-        given = next(name for name, kinds in _TYPES.items() if type(value) in kinds)
-        raise Mismatch(f"must be of type {' or '.join(self.names)}, not {given}")
+                number = int(value) if value.lstrip("-").isdigit() else float(value)
+        if type(number) in self.types:
+            return number
+        whole = type(number) in (float, Decimal) and isfinite(number) and number == int(number)
+        return int(number) if whole and int in self.types else value
 
 
 class _PatternedFields(dict[str, Node]):
     """Named fields, with a `get` that also finds the schemas of `patternProperties`."""
 
     def __init__(self, properties: Mapping[str, Any], patterns: Mapping[str, Any]) -> None:
-        import re2
-
-        options = re2.Options()
-        options.log_errors = False
-        self._schemas = list(patterns.values())
-        self._nodes: dict[tuple[int, ...], Node] = {
-            (place,): Node(schema) for place, schema in enumerate(self._schemas)
-        }
-        self._searches = []
-        for pattern in patterns:
-            try:
-                self._searches.append(re2.compile(pattern, options).search)
-            except re2.error:
-                raise PolicyError(
-                    f"{pattern!r} in patternProperties is not an RE2 pattern; write it without look-arounds "
-                    "and back-references"
-                ) from None
+        self._patterns = [(json.dumps({"pattern": p}), Node(schema)) for p, schema in patterns.items()]
         for name, field in properties.items():
-            self[name] = Node({"allOf": [*(self._schemas[place] for place in self._places(name)), field]})
+            self[name] = Node({"allOf": [*(node.schema for node in self._matching(name)), field]})
 
-    def _places(self, key: Any) -> tuple[int, ...]:
-        text = str(key).encode(errors="replace").decode()
-        return tuple(place for place, search in enumerate(self._searches) if search(text))
+    def _matching(self, key: Any) -> list[Node]:
+        return [node for pattern, node in self._patterns if not any(mismatches(pattern, str(key)))]
 
     def get(self, key: Any, default: Any = None, /) -> Any:
         if key in self:
             return self[key]
-        if not (places := self._places(key)):
-            return default
-        return self._nodes.get(places) or Node({"allOf": [self._schemas[place] for place in places]})
+        nodes = self._matching(key)
+        return Node({"allOf": [node.schema for node in nodes]}) if nodes[1:] else next(iter(nodes), default)
+
+
+def _is_plain(schema: Any) -> bool:
+    """Whether each keyword at this level is one that `_passes` checks, and is well formed."""
+    if not isinstance(schema, dict):
+        return schema is True
+    keys = {key for key in schema if key == AS_WRITTEN or not key.startswith("x-")} - {"$schema"}
+    names = schema["type"] if isinstance(schema.get("type"), list) else [schema.get("type", "null")]
+    required, bounds = schema.get("required", []), [(key, schema[key]) for key in keys & _BOUNDS.keys()]
+    return (
+        keys <= _PLAIN
+        and schema.get("$schema", _DRAFTS[0]) in _DRAFTS
+        and all(type(each) is list and all(type(n) is str for n in each) for each in (names, required))
+        and 0 < len(names) == len(TYPES.keys() & names)
+        and len(required) == len(set(required))
+        and all(type(bound) in (int, float) and abs(bound) < 2**53 for _, bound in bounds)
+        and all(_BOUNDS[key][0] == "number" or (type(bound) is int and bound >= 0) for key, bound in bounds)
+        and all(type(schema.get(key, {})) is dict for key in ("properties", "items"))
+        and type(schema.get("additionalProperties", True)) in (bool, dict)
+        and all(type(schema[key]) is list and schema[key] for key in keys & {"enum", "anyOf"})
+        and ("anyOf" not in keys or keys - NOTES == {"anyOf"})
+    )
+
+
+def _as(kind: type, value: Any) -> Any:
+    """The value, or an empty one if it is of another kind. The metaschema reports that slip."""
+    return value if isinstance(value, kind) else kind()
+
+
+def _float(number: Any) -> Any:
+    return float(number) if type(number) is Decimal else number
 
 
 def _defaults(schema: Any) -> list[Any]:
@@ -239,37 +301,20 @@ def _defaults(schema: Any) -> list[Any]:
     flat = _flatten(schema)
     if "default" in flat:
         return [flat["default"]]
-    return [found for option in flat.get("anyOf") or flat.get("oneOf") or () for found in _defaults(option)]
-
-
-def step_to(key: Any) -> str:
-    """How a key continues a path such as `args.items[0].price`."""
-    return f".{key}" if type(key) is str and key.isidentifier() and len(key) < 60 else f"[{brief(key)}]"
-
-
-def _measure(value: Any) -> Any:
-    if isinstance(value, str | list):
-        return len(value)
-    return float(value) if type(value) is Decimal else value
+    return [found for part in _as(list, flat.get("anyOf") or flat.get("oneOf")) for found in _defaults(part)]
 
 
 def _flatten(schema: Any) -> Mapping[str, Any]:
-    """Fold `allOf` into the schema itself."""
+    """Fold `allOf` into the schema itself, to find its types, fields and defaults."""
     if not isinstance(schema, Mapping):
         return {"enum": []} if schema is False else {}
     if "allOf" not in schema:
         return schema
     merged: dict[str, Any] = {}
-    for part in (*map(_flatten, schema["allOf"]), schema):
+    for part in (*map(_flatten, _as(list, schema["allOf"])), schema):
         properties = dict(merged.get("properties", {}))
-        for name, field in part.get("properties", {}).items():
+        for name, field in _as(dict, part.get("properties")).items():
             properties[name] = {"allOf": [properties[name], field]} if name in properties else field
-        required = [*merged.get("required", ()), *part.get("required", ())]
-        bounds = {
-            key: (max if "min" in key.lower() else min)(merged[key], part[key])
-            for key in _BOUNDS
-            if key in merged and key in part
-        }
-        merged = {**merged, **part, **bounds, "properties": properties, "required": required}
-    del merged["allOf"]
+        required = [*merged.get("required", ()), *_as(list, part.get("required"))]
+        merged = {**merged, **part, "properties": properties, "required": required}
     return merged

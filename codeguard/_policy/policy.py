@@ -12,6 +12,7 @@ from typing import Any, Literal
 from codeguard._core.errors import PolicyError
 from codeguard._core.limits import POLICY_BYTES
 from codeguard._core.rules import Case, Schema, Sentence, Tool
+from codeguard._core.validation import AS_WRITTEN
 from codeguard._files.cases import case_data, copy_data, parse_case, with_booleans
 from codeguard._files.text import did_you_mean, read_text, unix_lines
 from codeguard._policy import front_matter
@@ -148,10 +149,10 @@ class Policy:
                         f"the tools. {did_you_mean(name, known)}"
                     )
         examples = with_booleans(self.examples, tools, self.context_schema)
-        schemas = {tool.name: [tool.description, tool.parameters] for tool in tools}
+        schemas = {tool.name: [tool.description, _inlined(tool.parameters)] for tool in tools}
         hashes = {
             "policy": _hash([_meaning(sentence) for sentence in self.sentences]),
-            "schemas": _hash([schemas, self.context_schema, self.state_schema, self.other_tools]),
+            "schemas": _hash([schemas, *map(_inlined, (self.context_schema, self.state_schema)), self.other_tools]),
             "examples": _hash([{**case_data(case), "why": ""} for case in examples]),
         }
         vars(self).update(tools=tools, examples=examples, hashes=hashes)
@@ -210,6 +211,11 @@ def _meaning(sentence: Sentence) -> list[Any]:
         sentence.shadow,
         pin,
     ]
+
+
+def _inlined(schema: Schema | None) -> Schema | None:
+    """All of a schema that compiled code can depend on."""
+    return schema and {key: value for key, value in schema.items() if key != AS_WRITTEN}
 
 
 def _hash(value: Any) -> str:
