@@ -25,8 +25,10 @@ _HOMES = {
     "StoreError": "_core.errors",
     "Verdict": "_core.verdict",
     "find_secrets": "_core.secrets",
+    "find_numbers": "_core.numbers",
     "load_trajectory": "_files.trajectories",
     "read_log": "_files.log_format",
+    "read_number": "_core.numbers",
     "snapshot": "_state",
     "toolbox": "_core.toolbox",
 }
@@ -44,6 +46,8 @@ if TYPE_CHECKING:
     from codeguard._core.history import Message as Message
     from codeguard._core.history import Step as Step
     from codeguard._core.secrets import find_secrets as find_secrets
+    from codeguard._core.numbers import find_numbers as find_numbers
+    from codeguard._core.numbers import read_number as read_number
     from codeguard._core.toolbox import toolbox as toolbox
     from codeguard._core.verdict import Obligation as Obligation
     from codeguard._core.verdict import Reason as Reason

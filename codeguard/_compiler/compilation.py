@@ -123,6 +123,7 @@ class Compilation:
             self.toolboxes,
             self.shape,
             isolation="process" if written else "none",
+            made_up=True,
         )
 
     def spent(self, before: Usage) -> Usage:

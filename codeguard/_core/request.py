@@ -7,6 +7,7 @@ from typing import Any
 from codeguard._core.action import Action
 from codeguard._core.errors import MalformedError
 from codeguard._core.rules import Moment
+from codeguard._core.validation import Mismatch
 
 
 @dataclass(slots=True)
@@ -26,6 +27,8 @@ class Request:
     read_for: Any = None
     # For a `SentAction` that has gained defaults: the call without them, which must pass too.
     as_sent: Action | None = None
+    # What the schema requires, and the action has as null or lacks below its top level.
+    gaps: Sequence[Mismatch] = ()
     approved_by: Sequence[str] = ()
     # Results that stand in for those of live toolbox functions, as in `Verdict.calls`.
     calls: Sequence[Mapping[str, Any]] | None = None

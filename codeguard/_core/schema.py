@@ -42,7 +42,17 @@ _BOUNDS = {
     "minItems": ("array", operator.ge),
     "maxItems": ("array", operator.le),
 }
-_PLAIN = {"type", "enum", "properties", "required", "additionalProperties", "items", "anyOf", *_BOUNDS, *NOTES}
+_PLAIN = {
+    "type",
+    "enum",
+    "properties",
+    "required",
+    "additionalProperties",
+    "items",
+    "anyOf",
+    *_BOUNDS,
+    *NOTES,
+}
 _DRAFTS = ("https://json-schema.org/draft/2020-12/schema", "http://json-schema.org/draft-07/schema#")
 # These cannot be checked without looking inside a list or a mapping.
 _WHOLE = {"enum", "const", "not", "if", "contains", "uniqueItems", "propertyNames", "dependentSchemas"}
@@ -219,12 +229,14 @@ class Node:
         return NoneType not in self.fields[name].types or any(self.fields[name]._mismatches(None))
 
     def _option_for(self, value: Any) -> "Node | None":
-        """The alternative that pydantic would take: one that fits, as it stands if possible."""
-        ranked = sorted(self.options, key=lambda o: (type(value) not in o.types, o._distance(value)))
-        if type(value) in ranked[0].types and not any(type(value) in o.types for o in ranked[1:]):
-            return ranked[0]
-        exact = (option for option in ranked if not any(option._mismatches(value)))
-        return next(exact, None) or next((option for option in ranked if option._admits(value)), None)
+        """The alternative that pydantic would take: one that fits, and knows most of its fields."""
+        typed = [option for option in self.options if type(value) in option.types]
+        if len(typed) == 1 and type(value) in (dict, list):
+            return typed[0]
+        ranked = sorted(
+            self.options, key=lambda o: (o not in typed, o._distance(value), any(o._mismatches(value)))
+        )
+        return next((option for option in ranked if option._admits(value)), None)
 
     def _distance(self, value: Any) -> tuple[int, int]:
         """How many of a mapping's fields are absent or of another alternative, and how few it knows."""

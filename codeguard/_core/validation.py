@@ -1,4 +1,4 @@
-"""JSON Schema validation, which is `jsonschema_rs`'s work. It is imported on first use, and fetches nothing."""
+"""JSON Schema validation by `jsonschema_rs`, which is imported on first use, and fetches nothing."""
 
 import json
 import threading
@@ -18,6 +18,11 @@ NESTED = {
 NOTES = {"title", "description", "default", "examples", "example", "deprecated", "readOnly", "$comment"}
 # Where inlining its references changed what a schema accepts, the schema as written is kept under this key.
 AS_WRITTEN = "x-as-written"
+_EXACTING = {
+    *("pattern", "format", "multipleOf", "uniqueItems", "contains", "not", "if", "propertyNames", AS_WRITTEN),
+    *("minProperties", "maxProperties", "dependentRequired", "dependentSchemas", "dependencies"),
+    *("unevaluatedItems", "unevaluatedProperties"),
+}
 
 # A pattern with look-arounds or back-references backtracks, so its text and its steps are bounded.
 _BACKTRACKED_CHARACTERS = 10_000
@@ -52,13 +57,26 @@ def map_parts(schema: Mapping[str, Any], change: Callable[[Any, str], Any]) -> d
     return result
 
 
+def loosened(schema: Any, _: str = "") -> Any:
+    """A schema without the keywords that a made-up value cannot be expected to meet."""
+    if not isinstance(schema, Mapping):
+        return schema
+    parts = map_parts(schema, loosened).items()
+    return {"anyOf" if key == "oneOf" else key: value for key, value in parts if key not in _EXACTING}
+
+
 def standard_text(schema: Any) -> str:
-    """The schema as the library takes it: JSON, without notes, and with OpenAPI's `nullable` spelt out."""
+    """The schema as the library takes it: JSON, without notes, and with OpenAPI's forms spelt out."""
+    draft_4 = isinstance(schema, Mapping) and "draft-04" in str(schema.get("$schema"))
 
     def standard(part: Any, _: str = "") -> Any:
         if not isinstance(part, Mapping):
             return part
         part = {k: v for k, v in map_parts(part, standard).items() if k not in NOTES}
+        for bound, exclusive in (("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum")):
+            flagged = not draft_4 and bound in part and isinstance(part.get(exclusive), bool)
+            if flagged and part.pop(exclusive):
+                part[exclusive] = part.pop(bound)
         if part.get("nullable") is True:
             if isinstance(part.get("type"), str) and part["type"] != "null":
                 part["type"] = [part["type"], "null"]

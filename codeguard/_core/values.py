@@ -167,13 +167,14 @@ def jsonable(value: Any, _depth: int = 0) -> Any:
 
 def normal(text: str) -> str:
     """Text in the one form in which it is compared, NFC, where `o` with a combining mark is `ö`."""
-    if text.isascii():
+    if text.isascii() or unicodedata.is_normalized("NFC", text):
         return text
     # Putting a run of marks in order takes quadratic time, and no language has a long one.
     for run in re.findall(r"[^\w\x00-\u02ff]{200,}", text):
         if "M" * 200 in "".join(unicodedata.category(character)[0] for character in run):
             raise MalformedError("a text has 200 or more combining marks in a row")
-    return unicodedata.normalize("NFC", text)
+    # Three characters stay, since NFC would make `;` and a backtick of two, and hide a `>` with the third.
+    return re.sub("[^\u037e\u1fef\u0338]+", lambda run: unicodedata.normalize("NFC", run[0]), text)
 
 
 def brief(value: Any, width: int = 60) -> str:

@@ -1,6 +1,5 @@
 """Reading files as people save them."""
 
-import codecs
 import json
 import os
 import re
@@ -10,15 +9,6 @@ from typing import Any
 
 from codeguard._core.errors import PolicyError
 from codeguard._core.values import no_constant, unique_keys
-
-# The UTF-32 marks come first, since one of them starts with a UTF-16 mark.
-_BOMS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-    (codecs.BOM_UTF8, "utf-8"),
-)
 
 
 def read_text(path: str | os.PathLike[str], limit: int | None = None) -> str:
@@ -30,37 +20,13 @@ def read_text(path: str | os.PathLike[str], limit: int | None = None) -> str:
     return decode(data, str(path))
 
 
-def decode(data: bytes, name: str) -> str:
-    """Text with `\\n` line ends, from bytes in any encoding that `encoding_of` can tell."""
-    return unix_lines(data.decode(encoding_of(data, name)))
-
-
-def encoding_of(data: bytes, name: str) -> str:
-    """UTF-8, UTF-16, UTF-32 or Windows-1252. Bytes that are plainly none of them are refused."""
-    encoding = next((encoding for bom, encoding in _BOMS if data.startswith(bom)), None)
-    if encoding is None and data.count(0) > len(data) // 10:
-        encoding = "utf-16-le" if data[1::2].count(0) > data[::2].count(0) else "utf-16-be"
+def decode(data: bytes, name: str, first_line: int = 1) -> str:
+    """Text with `\\n` line ends, from UTF-8. UTF-16 can pass for that, but for its zero bytes."""
     try:
-        binary = "\0" in data.decode(encoding or "utf-8")
+        return unix_lines(data.replace(b"\0", b"\xff").decode())
     except UnicodeDecodeError as error:
-        binary = not encoding and b"\0" in data
-        if not binary and (encoding or not _is_western(data)):
-            line = data.count(b"\n", 0, error.start) + 1
-            raise PolicyError(
-                f"{name}:{line}: cannot tell how this text is encoded. Save the file as UTF-8."
-            ) from None
-        encoding = "cp1252"
-    if binary:
-        line = data.count(b"\n", 0, data.index(0)) + 1
-        raise PolicyError(f"{name}:{line}: this is not a text file. Save it as plain text in UTF-8.")
-    return encoding or "utf-8"
-
-
-def _is_western(data: bytes) -> bool:
-    """Whether Windows-1252 fits. Almost any bytes decode as it, so look for signs of other encodings."""
-    if re.search(rb"[\x81\x8d\x8f\x90\x9d]|[\xa1-\xff]{5}", data):
-        return False
-    return not re.search(rb"\xc3[\x80-\x90\x95\x96\x98-\xbf]|\xe2[\x80\x82][\x80-\xbf]", data)
+        line = first_line + data.count(b"\n", 0, error.start)
+        raise PolicyError(f"{name}:{line}: this is not UTF-8 text. Open the file and save it as UTF-8.") from None
 
 
 def unix_lines(text: str) -> str:
@@ -106,27 +72,11 @@ def read_jsonl(path: str | os.PathLike[str]) -> list[Any]:
 
 
 def numbered_jsonl(path: str | os.PathLike[str]) -> Iterator[tuple[int, Any]]:
-    """(line number, value) for each line of a JSON Lines file. Only UTF-8 is streamed."""
-    lines: Iterable[str]
+    """(line number, value) for each line of a JSON Lines file, read as they are asked for."""
     with open(path, "rb") as file:
-        head = file.peek(4096)[:4096]
-        if b"\0" in head or head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            lines = decode(file.read(), str(path)).split("\n")
-        else:
-            lines = _decoded_lines(file, str(path))
-        for number, line in enumerate(lines, 1):
-            if line.strip():
-                yield number, load_json(line, str(path), first_line=number)
-
-
-def _decoded_lines(file: Iterable[bytes], name: str) -> Iterator[str]:
-    for number, raw in enumerate(file, 1):
-        try:
-            yield from decode(raw, name).removesuffix("\n").split("\n")
-        except PolicyError:
-            raise PolicyError(
-                f"{name}:{number}: this line is not UTF-8 text. Save the file as UTF-8."
-            ) from None
+        for number, line in enumerate((line for raw in file for line in raw.splitlines()), 1):
+            if (text := decode(line, str(path), number)).strip():
+                yield number, load_json(text, str(path), first_line=number)
 
 
 def did_you_mean(word: object, known: Iterable[str]) -> str:

@@ -1,12 +1,12 @@
 """YAML as its authors mean it: JSON's types, and nothing guessed.
 
-PyYAML parses. The values are built here from its events, because its own constructor follows YAML 1.1
-(`NO` is false, `12:30` is 750, `010` is 8), lets a repeated key win, and recurses without limit.
+PyYAML parses it into nodes. Its own constructor is not used, because that follows YAML 1.1 (`NO` is
+false, `12:30` is 750, `010` is 8) and lets a repeated key win.
 """
 
 import math
 import re
-from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 import yaml
@@ -14,7 +14,6 @@ import yaml
 from codeguard._core.errors import PolicyError
 from codeguard._core.limits import NESTING
 
-_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _WORDS = {
     **dict.fromkeys(["", "~", "null", "Null", "NULL"]),
     **dict.fromkeys(["true", "True", "TRUE"], True),
@@ -25,133 +24,114 @@ _NUMBER = re.compile(r"-?(?:(?:0|[1-9][0-9]{0,299})(\.[0-9]*)?|(\.[0-9]+))([eE][
 _CURLY = re.compile("[\u201c\u201e]([^\u201c\u201d]*)[\u201d\u201c]|\u2018([^\u2018]*)\u2019")
 _LAYOUT = re.compile(r"^[ \xa0]*(?:-[ \xa0]+)*(?:[\w$]+:[ \xa0]+)?", re.MULTILINE)
 _ALIASED_VALUES = 2_000_000
-_MERGE = object()
+_TOO_DEEP = f"nested more than {2 * NESTING} levels deep, or inside itself."
+# The composer in Python raises where the one in C would overflow the stack.
+_BASES: Any = (yaml.composer.Composer, yaml.CBaseLoader) if yaml.__with_libyaml__ else (yaml.BaseLoader,)
 
 
-class _Fault(Exception):
-    """A mistake at the event that is being read."""
+class _Loader(*_BASES):  # type: ignore[misc]
+    def __init__(self, text: str, name: str, first_line: int, lines: dict[int, int]) -> None:
+        _BASES[-1].__init__(self, text)
+        self.anchors: dict[str, Any] = {}
+        self.file, self.first_line, self.lines = name, first_line, lines
+        self.left = len(text) + _ALIASED_VALUES
+        self.built: dict[int, tuple[Any, int]] = {}
 
+    def resolve(self, *_: Any) -> None:
+        """A node has a tag only if one was written."""
 
-@dataclass
-class _Open:
-    """A mapping or list that has not ended yet."""
+    def fault(self, node: Any, message: str) -> PolicyError:
+        return PolicyError(f"{self.file}:{self.first_line + node.start_mark.line}: {message}")
 
-    value: Any
-    anchor: str | None = None
-    start: int = 0
-    key: Any = None
-    merged: list[Any] = field(default_factory=list)
+    def value(self, node: Any, depth: int = 0, is_key: bool = False) -> Any:
+        if node.tag not in (None, "tag:yaml.org,2002:str"):
+            raise self.fault(node, f"YAML tags such as {node.tag} are not read. If it is text, put it in quotes.")
+        self.left -= 1
+        if node.id == "scalar":
+            return node.value if node.style or node.tag else self.scalar(node, is_key)
+        if depth > 2 * NESTING:
+            raise self.fault(node, _TOO_DEEP)
+        if id(node) in self.built:
+            self.left -= self.built[id(node)][1]
+            if self.left < 0:
+                raise self.fault(node, f"aliases expand to more than {_ALIASED_VALUES:,} values.")
+            return self.built[id(node)][0]
+        left, listed = self.left, node.id == "sequence"
+        if node.flow_style:
+            self.refuse_cut_numbers(node.value if listed else [n for pair in node.value for n in pair], listed)
+        value = [self.value(item, depth + 1) for item in node.value] if listed else self.mapping(node, depth)
+        self.built[id(node)] = value, left - self.left
+        self.lines[id(value)] = self.first_line + node.start_mark.line
+        return value
 
-    def add(self, value: Any) -> None:
-        if isinstance(self.value, list):
-            self.value.append(value)
-        elif self.key is None:
-            if value is not _MERGE and not isinstance(value, str):
-                raise _Fault("a key must be text. Put it in quotes.")
-            if value in self.value:
-                raise _Fault(f"the key {value!r} appears twice. Remove or rename one.")
-            self.key = value
-        elif self.key is _MERGE:
-            self.merged += value if isinstance(value, list) else [value]
-            self.key = None
-        else:
-            self.value[self.key], self.key = value, None
-
-    def close(self) -> Any:
-        for other in self.merged:
+    def mapping(self, node: Any, depth: int) -> dict[str, Any]:
+        own: dict[str, Any] = {}
+        merged = []
+        for key_node, value_node in node.value:
+            key, value = self.value(key_node, depth + 1, is_key=True), self.value(value_node, depth + 1)
+            if not isinstance(key, str):
+                raise self.fault(key_node, "a key must be text. Put it in quotes.")
+            if key in own:
+                raise self.fault(key_node, f"the key {key!r} appears twice. Remove or rename one.")
+            if key == "<<" and not key_node.style:
+                merged += value if isinstance(value, list) else [value]
+            else:
+                own[key] = value
+        for other in merged:
             if not isinstance(other, dict):
-                raise _Fault("`<<` can merge only mappings.")
-            for key, value in other.items():
-                self.value.setdefault(key, value)
-        return self.value
+                raise self.fault(node, "`<<` can merge only mappings.")
+            own |= {key: value for key, value in other.items() if key not in own}
+        return own
+
+    def refuse_cut_numbers(self, nodes: list[Any], listed: bool) -> None:
+        """Between brackets a comma ends a value, so `{spent: 1,500}` would be 1."""
+        for first, second in pairwise(nodes):
+            end, start = first.end_mark, second.start_mark
+            if (end.line, end.column + 1) != (start.line, start.column) or not first.id == second.id == "scalar":
+                continue
+            written = f"{first.value},{second.value}"
+            cut = r"(?<!\d)[1-9]\d{0,2},(\d{3}(?!\d)|0\d)" if listed else r"\d,\d"
+            if not (first.style or second.style) and re.search(cut, written):
+                raise self.fault(
+                    first, f"{written} may be one number or two. Drop the comma, or put a space after it."
+                )
+
+    def scalar(self, node: Any, is_key: bool) -> Any:
+        text: str = node.value.strip("\xa0")
+        if ":\xa0" in text:
+            raise self.fault(node, "a non-breaking space follows a colon. Use a plain space, or quotes.")
+        if quoted := _CURLY.fullmatch(text):
+            return quoted[1] or quoted[2] or ""
+        if text.startswith("\u201c") and "\u201d" not in text:
+            raise self.fault(node, 'a curly quote opens here and does not close. Use straight quotes (").')
+        if is_key:
+            return text
+        if number := _NUMBER.fullmatch(text):
+            return int(text) if number.lastindex is None else float(text) if math.isfinite(float(text)) else text
+        return _WORDS.get(text, text)
 
 
 def build(text: str, name: str, first_line: int, lines: dict[int, int]) -> Any:
     if "\xa0" in text:
         text = _LAYOUT.sub(lambda match: match[0].replace("\xa0", " "), text)
-    stack = [_Open([])]
-    anchors: dict[str | None, tuple[Any, int]] = {}
-    count, line = 0, first_line
-    event: Any
     try:
-        for event in yaml.parse(text, _LOADER):
-            top, line = stack[-1], first_line + event.start_mark.line
-            count += 1
-            if isinstance(event, yaml.ScalarEvent):
-                value = _scalar(event, is_key=isinstance(top.value, dict) and top.key is None)
-                anchors[event.anchor] = value, 1
-                top.add(value)
-            elif isinstance(event, yaml.CollectionStartEvent):
-                _refuse_tag(event.tag)
-                if len(stack) > 2 * NESTING:
-                    raise _Fault(f"nested more than {2 * NESTING} levels deep.")
-                value = {} if isinstance(event, yaml.MappingStartEvent) else []
-                lines[id(value)] = line
-                stack.append(_Open(value, event.anchor, count))
-            elif isinstance(event, yaml.CollectionEndEvent):
-                anchors[top.anchor] = stack.pop().close(), count - top.start
-                stack[-1].add(top.value)
-            elif isinstance(event, yaml.AliasEvent):
-                if event.anchor not in anchors:
-                    raise _Fault(f"*{event.anchor} names no earlier anchor. If it is text, put it in quotes.")
-                value, size = anchors[event.anchor]
-                count += size
-                if count > len(text) + _ALIASED_VALUES:
-                    raise _Fault(f"aliases expand to more than {_ALIASED_VALUES:,} values.")
-                top.add(value)
-            if len(stack[0].value) > 1 and stack[0].value.pop() is not None:
-                raise _Fault("a second YAML document ends here. Keep one in a file, with no `---` inside.")
-    except _Fault as fault:
-        raise PolicyError(f"{name}:{line}: {fault}") from None
+        loader = _Loader(text, name, first_line, lines)
+        nodes = [loader.get_node() for _ in iter(loader.check_node, False)]
+        documents = [node for node in nodes if node.value != ""]
+        if documents[1:]:
+            raise loader.fault(documents[1], "a second YAML document starts here. Keep one in a file.")
+        return loader.value(documents[0]) if documents else None
+    except RecursionError:
+        raise PolicyError(f"{name}: {_TOO_DEEP}") from None
     except (yaml.YAMLError, UnicodeError) as error:
-        raise PolicyError(_syntax_error(error, text, name, first_line, line)) from None
-    return stack[0].value[0] if stack[0].value else None
-
-
-def _refuse_tag(tag: str | None) -> None:
-    if tag is not None:
-        raise _Fault(f"YAML tags such as {tag} are not read. If it is text, put it in quotes.")
-
-
-def _scalar(event: Any, is_key: bool) -> Any:
-    text: str = event.value
-    if event.tag == "tag:yaml.org,2002:str":
-        return text
-    _refuse_tag(event.tag)
-    if event.style:
-        return text
-    if not text.isascii():
-        text = text.strip("\xa0")
-        if ":\xa0" in text:
-            raise _Fault(
-                "a non-breaking space follows a colon. Use a plain space, or put the text in quotes."
-            )
-        if quoted := _CURLY.fullmatch(text):
-            return quoted[1] or quoted[2] or ""
-        if text.startswith("\u201c") and "\u201d" not in text:
-            raise _Fault('a curly quote opens here and does not close. Use straight quotes (").')
-    if is_key:
-        return _MERGE if text == "<<" else text
-    if text in _WORDS:
-        return _WORDS[text]
-    if number := _NUMBER.fullmatch(text):
-        if number.lastindex is None:
-            return int(text)
-        return float(text) if math.isfinite(float(text)) else text
-    return text
-
-
-def _syntax_error(error: Exception, text: str, name: str, first_line: int, line: int) -> str:
-    problem = getattr(error, "problem", None) or getattr(error, "reason", None) or error
-    hint = ""
-    if mark := getattr(error, "problem_mark", None):
+        problem = getattr(error, "problem", None) or getattr(error, "reason", None) or error
         rows = text.rstrip("\n").split("\n")
-        index = min(mark.line, len(rows) - 1)
-        line = first_line + index
+        index = min(getattr(getattr(error, "problem_mark", None), "line", 0), len(rows) - 1)
+        hint = ""
         if "\t" in rows[index]:
             hint = " Indent with spaces, not tabs."
         elif re.search("[\u201c\u201d\u2018]", rows[index]):
             hint = ' Use straight quotes (") around values.'
-        elif "mapping values" in str(problem):
-            hint = " Check the indentation, and put text that holds a colon in quotes."
-    return f"{name}:{line}: not valid YAML: {problem}.{hint}"
+        elif re.search("mapping values|alias", str(problem)):
+            hint = " Check the indentation, and put text that holds a colon or a star in quotes."
+        raise PolicyError(f"{name}:{first_line + index}: not valid YAML: {problem}.{hint}") from None

@@ -21,6 +21,12 @@ _INITIALS = re.compile(r"(?:^|[\s(])(?:[A-Z]|(?:[A-Za-z]\.)+[A-Za-z])$")
 _BEFORE_NUMBER = re.compile(
     r"\b(?:nos?|nr|art|sec|fig|para|max|min|rs|abs|p|pp|jan|feb|aug|sept?|oct|nov|dec)$", re.I
 )
+_NEVER_LAST = re.compile(r"\b(?:e\.g|i\.e|z\.B|Mrs?|vs|cf|approx|incl|excl|ca|bzw|ggf|No|Nr|Art)$")
+_MAYBE_END = re.compile(
+    rf"(?:[.!?\u2026\u0964\u061f][{_CLOSERS}]{{0,4}}\s+|(?<=[a-z\d]{{2}})[.!?](?=[A-Z][a-z]+ )|\n(?=[A-Z]))"
+    r"(?=\W{0,4}(?P<next>\w+))"
+)
+_RUNS_ON = re.compile(r"(?:[,:(]|\b(?:an?|the|and|or|of|to|in|on|at|by|for|from|with|than|as|is|are))$")
 _NUMBERING = re.compile(r"[*_]*[\dIVX.]+")
 _NEXT = re.compile(r"\s*(\S?)")
 _TRAILING_STOP = re.compile(rf"[{_STOPS}:;]*")
@@ -77,8 +83,31 @@ def read_pieces(text: str, name: str, line: int, *, whole: bool = False) -> list
             raise PolicyError(f"{where}: {token[0]} stands inside a sentence. Put it at the end.")
         pieces[-1].text += stop[0]
         _apply(token[0], pieces[-1], where)
+        if not whole and (pieces[-1].waiver or pieces[-1].shadow):
+            refuse_two_sentences(pieces[-1].text, where)
     cut(len(text), len(text))
     return pieces
+
+
+def refuse_two_sentences(text: str, where: str) -> None:
+    """A mark that lifts a rule may not rest on a guess at where its sentence starts."""
+    text = re.sub(r"``.*?``|`[^`]*`", "code", text, flags=re.DOTALL)
+    for found in _MAYBE_END.finditer(text):
+        before, word = text[max(0, found.start() - 12) : found.start()], found["next"]
+        if found[0][0] == "\n":
+            harmless = _RUNS_ON.search(before.rstrip())
+        else:
+            shortened = _INITIALS.search(before) or before.endswith("etc")
+            harmless = (
+                _NEVER_LAST.search(before)
+                or _NUMBERING.fullmatch(text[: found.start()])
+                or (shortened and word.islower() and not text[0].islower())
+            )
+        if not harmless:
+            raise PolicyError(
+                f"{where}: a new sentence may start at {word!r}, and this mark would cover both. If it does, "
+                "put a blank line before it. If not, take out the stop or line break before it."
+            )
 
 
 def _next_character(text: str, position: int) -> str:

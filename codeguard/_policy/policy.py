@@ -1,8 +1,6 @@
 """`Policy`: a policy's text, with what it needs to be compiled."""
 
 import copy
-import hashlib
-import json
 import os
 import re
 from collections.abc import Iterable, Mapping
@@ -10,6 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from codeguard._core.errors import PolicyError
+from codeguard._core.hashing import digest
 from codeguard._core.limits import POLICY_BYTES
 from codeguard._core.rules import Case, Schema, Sentence, Tool
 from codeguard._core.validation import AS_WRITTEN
@@ -151,9 +150,11 @@ class Policy:
         examples = with_booleans(self.examples, tools, self.context_schema)
         schemas = {tool.name: [tool.description, _inlined(tool.parameters)] for tool in tools}
         hashes = {
-            "policy": _hash([_meaning(sentence) for sentence in self.sentences]),
-            "schemas": _hash([schemas, *map(_inlined, (self.context_schema, self.state_schema)), self.other_tools]),
-            "examples": _hash([{**case_data(case), "why": ""} for case in examples]),
+            "policy": digest([_meaning(sentence) for sentence in self.sentences]),
+            "schemas": digest(
+                [schemas, *map(_inlined, (self.context_schema, self.state_schema)), self.other_tools]
+            ),
+            "examples": digest([{**case_data(case), "why": ""} for case in examples]),
         }
         vars(self).update(tools=tools, examples=examples, hashes=hashes)
 
@@ -210,6 +211,7 @@ def _meaning(sentence: Sentence) -> list[Any]:
         sentence.waiver,
         sentence.shadow,
         pin,
+        *(["title"] if sentence.title else []),
     ]
 
 
@@ -218,13 +220,3 @@ def _inlined(schema: Schema | None) -> Schema | None:
     return schema and {key: value for key, value in schema.items() if key != AS_WRITTEN}
 
 
-def _hash(value: Any) -> str:
-    try:
-        text = json.dumps(value, sort_keys=True, default=_stable)
-    except TypeError:  # Keys of mixed types have no order.
-        text = json.dumps(value, default=_stable)
-    return hashlib.sha256(text.encode()).hexdigest()[:32]
-
-
-def _stable(value: Any) -> Any:
-    return sorted(map(str, value)) if isinstance(value, set | frozenset) else str(value)

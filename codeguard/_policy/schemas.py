@@ -31,7 +31,9 @@ def object_schema(source: Any, where: str) -> dict[str, Any]:
     """The schema of an object, from a JSON Schema, a pydantic model, a typed class or a typed function."""
     if not isinstance(source, Mapping):
         if not callable(source):
-            raise PolicyError(f"{where}: expected a JSON Schema or a pydantic model, not {source!r:.60}. {_FORM}")
+            raise PolicyError(
+                f"{where}: expected a JSON Schema or a pydantic model, not {source!r:.60}. {_FORM}"
+            )
         from codeguard._policy.typed import schema_of
 
         source = schema_of(source, where)
@@ -44,7 +46,12 @@ def object_schema(source: Any, where: str) -> dict[str, Any]:
         shaped = schema.keys() & {"type", "properties", "anyOf", "oneOf", "allOf"}
         if not shaped and (unknown := {key for key in schema.keys() - _KEYWORDS if key[:1] != "$"}):
             raise PolicyError(f"{min(unknown)!r} is not a JSON Schema keyword. {_FORM}")
-        schema = {"type": "object", "properties": {}, **schema, **({} if inliner.exact else {AS_WRITTEN: written})}
+        schema = {
+            "type": "object",
+            "properties": {},
+            **schema,
+            **({} if inliner.exact else {AS_WRITTEN: written}),
+        }
         Node(schema).check_schema()
     except (PolicyError, RecursionError) as error:
         cause = _TOO_LARGE if isinstance(error, RecursionError) else str(error)
@@ -111,7 +118,11 @@ class _Inliner:
         self.parts += 1
         if depth > NESTING or self.parts > _MAX_PARTS:
             raise PolicyError(_TOO_LARGE)
-        if schema.keys() & _SCOPES or (depth and "$schema" in schema) or "$ref" in str(schema.get("dependencies")):
+        if (
+            schema.keys() & _SCOPES
+            or (depth and "$schema" in schema)
+            or "$ref" in str(schema.get("dependencies"))
+        ):
             self.exact = False
         root = schema if not str(schema.get("$id", "#")).startswith("#") else root
         dropped = ("$ref", *_DEFINITIONS, *(_SCOPES if depth else ()))
@@ -139,7 +150,9 @@ class _Inliner:
         if not isinstance(target, dict):  # The library finds it by its id, or reports it.
             self.exact = False
             return {}
-        if id(target) in open_targets:  # Recursion: say what kind of value it is, and leave its contents open.
+        if (
+            id(target) in open_targets
+        ):  # Recursion: say what kind of value it is, and leave its contents open.
             self.exact = False
             cut = {key: target[key] for key in ("type", "description") if key in target}
             return {**cut, "additionalProperties": True} if cut.get("type") == "object" else cut

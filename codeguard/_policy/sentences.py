@@ -8,11 +8,14 @@ from typing import Literal
 from codeguard._core.errors import PolicyError
 from codeguard._core.rules import PARAMETERS, Pin, Sentence
 from codeguard._policy.blocks import Block, read_blocks
-from codeguard._policy.marks import Piece, read_pieces
+from codeguard._policy.inert import cannot_object
+from codeguard._policy.marks import Piece, read_pieces, refuse_two_sentences
 
 DEFINITION = re.compile(r"^def +(check|finish|after) *\(", re.MULTILINE)
 _FENCE = "Open the block with ```python check, followed by any tool names."
 _NESTED_LISTS = 32
+# The one rule that is kept by code which never objects.
+_PERMITS_ALL = re.compile(r"(?:anything goes|(?:any|every)thing is allowed|allow (?:any|every)thing)\.?", re.I)
 
 
 def read_sentences(text: str, name: str, first_line: int = 1) -> tuple[Sentence, ...]:
@@ -146,6 +149,8 @@ def _marked(sentence: Sentence, block: Block, name: str) -> Sentence:
     (marks,) = read_pieces(f"Rule. {block.text}", name, block.line)
     if sentence.pin:
         raise PolicyError(f"{name}:{block.line}: put this mark at the end of its rule, above the code.")
+    if sentence.kind == "text" and (marks.waiver or marks.shadow):
+        refuse_two_sentences(sentence.text, f"{name}:{block.line}")
     return replace(
         sentence,
         id=marks.id or sentence.id,
@@ -173,7 +178,7 @@ def _pin(block: Block, name: str) -> Pin | None:
         )
     if words[2:] and "check" not in defined:
         raise PolicyError(f"{where}: `{defined[0]}` runs once for a whole run. Remove the tool names.")
-    if odd := [word for word in words[2:] if not re.fullmatch(r"[\w][\w.:/-]*", word)]:
+    if odd := [word for word in words[2:] if not re.fullmatch(r"\w(?:[\w.:/-]*\w)?", word)]:
         raise PolicyError(f"{where}: {odd[0]!r} is not a tool name. {_FENCE}")
     return Pin(code + "\n", tuple(dict.fromkeys(words[2:])) or None)
 
@@ -197,8 +202,18 @@ def _pinned(block: list[Sentence], pin: Pin, where: str) -> list[Sentence]:
             f"{where}: the code covers the whole paragraph above, which has the ids {' and '.join(ids)}. "
             "Put a blank line between its rules."
         )
-    shadow = any(sentence.shadow for sentence in covered)
-    return [s if s.waiver else replace(s, pin=pin, id=ids[0] if ids else None, shadow=shadow) for s in block]
+    if len({sentence.shadow for sentence in covered}) > 1:
+        raise PolicyError(
+            f"{where}: the code covers the whole paragraph above, but {{shadow}} covers only part of it. "
+            "Mark each of its sentences, or give the marked one a paragraph and code of its own."
+        )
+    permits = all(_PERMITS_ALL.fullmatch(sentence.text) for sentence in covered)
+    if not permits and cannot_object(pin.code, DEFINITION.findall(pin.code)[0]):
+        raise PolicyError(
+            f"{where}: this code can never object, so the rule above is not enforced. Make it `return deny(...)` "
+            "where the rule is broken, or remove it and end the rule with {waive: reason}."
+        )
+    return [s if s.waiver else replace(s, pin=pin, id=ids[0] if ids else None) for s in block]
 
 
 def _check_ids(sentences: list[Sentence], name: str) -> None:

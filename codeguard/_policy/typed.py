@@ -27,7 +27,9 @@ def schema_of(source: Any, where: str) -> dict[str, Any]:
         return pydantic.TypeAdapter(kind).json_schema(schema_generator=_WithFactories)
     except (pydantic.PydanticUserError, NameError, TypeError, ValueError) as error:
         cause = str(error).partition("\n")[0]
-        raise PolicyError(f"{where}: its types have no JSON Schema: {cause} Pass a schema instead.") from error
+        raise PolicyError(
+            f"{where}: its types have no JSON Schema: {cause} Pass a schema instead."
+        ) from error
 
 
 def arguments_model(function: Any) -> Any:

@@ -34,7 +34,7 @@ class Subject:
     def engine(self, rules: Sequence[Rule]) -> Engine:
         """Only what the policy declares is validated. A flagged rule gives its code's answer."""
         unflagged = [replace(rule, flags=(), other_readings=()) for rule in rules]
-        return engine_of(self.policy, unflagged, self.toolboxes)
+        return engine_of(self.policy, unflagged, self.toolboxes, made_up=True)
 
     @cached_property
     def _whole(self) -> Engine:

@@ -15,6 +15,7 @@ from codeguard._core.request import Request
 from codeguard._core.rules import Case, Decision, Moment, Rule, Schema, Shape
 from codeguard._core.schema import Mismatch, Node
 from codeguard._core.toolbox import Toolbox
+from codeguard._core.validation import loosened
 from codeguard._core.values import brief, copy_arguments, simplify
 from codeguard._core.verdict import SEVERITY, Obligation, Reason, Report, Verdict, describe, undecided
 from codeguard._policy import Policy
@@ -27,6 +28,7 @@ Isolation = Literal["none", "process"]
 
 # What the agent is told of a rule that crashed. The cause may quote the context.
 CRASHED = "this rule could not be evaluated"
+_COMPLETE = "A call must give what its tool's schema requires."
 _NO_FACTS: Mapping[str, Any] = {}
 _BY_NAME = (
     "properties",
@@ -105,6 +107,7 @@ class Engine:
         other_tools: bool = False,
         isolation: Isolation = "none",
         name: str = "policy",
+        made_up: bool = False,
     ) -> None:
         self.rules = tuple(rules)
         self.name = name
@@ -112,11 +115,14 @@ class Engine:
         self.functions = {name: f for box in toolboxes for name, f in box.functions.items()}
         self.loaded = _load_all(self.rules, frozenset(self.functions))
         shape = shape or Shape(())
-        self.context = None if shape.context is None else _root(shape.context)
+        facts = loosened(shape.context) if made_up else shape.context
+        self.context = None if facts is None else _root(facts)
         self._tools = {tool.name: tool for tool in shape.tools}
         self._closed = bool(shape.tools) and not shape.inferred and not other_tools
         self._field_names = {name for tool in shape.tools for name in tool.parameters.get("properties", ())}
         self._inferred = shape.inferred
+        # Boundary cases cannot meet every keyword, and a shape read from one call binds no other.
+        self._made_up = made_up or shape.inferred
         self._named = {tool for rule in self.rules for tool in rule.tools or ()} | self._tools.keys()
         self._spellings = {_folded(tool) for tool in self._named}
         self._groups: dict[str | None, _Group] = {}
@@ -134,7 +140,8 @@ class Engine:
         key = tool if tool is None or tool in self._named else ""
         if key not in self._groups:
             declared = self._tools.get("*" if key is None else key)
-            node = None if declared is None else _root(declared.parameters)
+            schema = declared and (loosened(declared.parameters) if self._made_up else declared.parameters)
+            node = None if schema is None else _root(schema)
             if node is not None and not self._inferred:
                 # A rule for several tools may ask for a field that only another of them has.
                 node.optional |= self._field_names - node.fields.keys()
@@ -161,14 +168,15 @@ class Engine:
         except Exception as error:
             return Request(None, context, history, error)
         sent = Action(tool, deepcopy(args), call_id) if type(action) is SentAction else None
+        gaps: list[Mismatch] = []
         try:
             group = self._groups.get(tool) or self._group(tool)
             if group.node is not None:
-                args = group.node.clean(args)
+                args = group.node.clean(args, gaps=gaps)
         except Exception as error:
             cause = error.at("args") if isinstance(error, Mismatch) else error
             return Request(Action(tool, args, call_id), context, history, cause, None, sent)
-        return Request(Action(tool, args, call_id), context, history, None, group, sent)
+        return Request(Action(tool, args, call_id), context, history, None, group, sent, gaps)
 
     def read_history(self, entries: Any) -> History:
         """A list of steps, each with the defaults and coercions that it was judged and run with."""
@@ -182,14 +190,14 @@ class Engine:
 
     def judge(self, request: Request) -> Verdict:
         """The verdict at any moment. Open obligations count as `deny`."""
-        action, group = request.action, request.read_for
+        action, group, gaps = request.action, request.read_for, request.gaps
         if request.moment == "finish":
             return _as_verdict(self.report(request), self._finish.rules)
         if request.moment == "after":
             group = self._after
         elif group is None or group.engine is not self:
             read = request if action is None else self.request(action)
-            action, group = read.action, read.read_for
+            action, group, gaps = read.action, read.read_for, read.gaps
             if group is None:
                 error = read.error or "there is no action"
                 return undecided(error, action, agents_fault=isinstance(error, MalformedError))
@@ -200,6 +208,9 @@ class Engine:
             verdict = Verdict("allow", action, (), group.ids, None, (), made, calls.judged, group.rules)
             if findings:
                 _object(verdict, findings, calls, request.approved_by)
+            if gaps and SEVERITY[verdict.decision] < SEVERITY["clarify"] and not self._made_up:
+                verdict.decision = "clarify"
+                verdict.reasons += (Reason("schema", _COMPLETE, "clarify", str(gaps[0].at("args"))),)
             if group.doubt and verdict.decision != "deny":
                 return replace(verdict, decision="deny", reasons=(), error=group.doubt)
             if request.as_sent is not None and action is not None and request.as_sent.args != action.args:
@@ -269,6 +280,7 @@ def engine_of(
     toolboxes: Sequence[Toolbox],
     shape: Shape | None = None,
     isolation: Isolation = "none",
+    made_up: bool = False,
 ) -> Engine:
     """An engine for some of a policy's rules. It validates by `shape`, or else as the policy declares."""
     shape = shape or Shape(policy.tools, policy.context_schema, inferred=not policy.tools)
@@ -279,6 +291,7 @@ def engine_of(
         other_tools=policy.other_tools == "allow",
         isolation=isolation,
         name=policy.name,
+        made_up=made_up,
     )
 
 

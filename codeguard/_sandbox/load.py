@@ -1,11 +1,13 @@
 """Turns a rule's code into a function that can reach only the sandbox."""
 
+import ast
 from collections.abc import Callable, Collection
 from functools import lru_cache
 from typing import Any
 
 from RestrictedPython.compile import compile_restricted_exec
 
+from codeguard._core.values import normal
 from codeguard._sandbox import syntax
 from codeguard._sandbox.answers import ANSWERS
 from codeguard._sandbox.builtins import BUILTINS
@@ -41,6 +43,9 @@ def load(code: str, functions: frozenset[str]) -> Callable[..., Any]:
         tree = syntax.parse(code)
         if faults := syntax.faults(tree, functions):
             raise Refused(faults)
+        for node in () if code.isascii() and "\\" not in code else ast.walk(tree):
+            if isinstance(node, ast.Constant) and isinstance(node.value, str):
+                node.value = normal(node.value)
         result = compile_restricted_exec(tree, FILENAME, policy=Rewriter)
     except SyntaxError as error:
         raise Refused([f"line {error.lineno or 1}: {error.msg}"]) from None

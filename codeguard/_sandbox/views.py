@@ -9,7 +9,7 @@ from codeguard._core import limits
 from codeguard._core.errors import MalformedError
 from codeguard._core.history import History
 from codeguard._core.schema import Mismatch, Node, step_to
-from codeguard._core.values import simplify
+from codeguard._core.values import normal, simplify
 from codeguard._sandbox.frame import Fault, Unknown, charge, running
 
 # Where a value came from, which is also the start of its path.
@@ -92,6 +92,8 @@ class Record:
                     value = view(value, field, self._origin, self, key)
                 else:
                     value = self._view_once(value, field, key)
+        if kind is str and type(value) is str and not value.isascii():
+            value = _text(value)
         running.frame.trail.append((self, key, value))
         return value
 
@@ -132,12 +134,12 @@ class Record:
         if type(key) is not str and type(key) is not int:
             return _ABSENT
         raw = self._raw
-        if type(next(iter(raw), "")) is not str:
+        if type(next(iter(raw), "")) is not str or not str(key).isascii():
             kept = running.frame.keep()
             if (id(raw),) not in kept:
                 kept[(id(raw),)] = raw, {str(_plain_key(name)): value for name, value in raw.items()}
             raw = kept[(id(raw),)][1]
-        return raw.get(str(key), _ABSENT)
+        return raw.get(normal(str(key)), _ABSENT)
 
     def _note(self, key: Any) -> None:
         """The verdict depends on whether this key is there, or with None, on all the keys."""
@@ -153,14 +155,24 @@ class Record:
     def _items(self) -> list[tuple[Any, Any]]:
         charge(4 * len(self))
         # An optional argument that was left out is as `.get` gives it.
-        return [(_plain_key(key), self[key] if self._has(key) else None) for key in self._raw]
+        return [(_plain_key(key), self[key] if self._has(key) else None) for key in self._keys()]
 
     def __contains__(self, key: Any) -> bool:
         return self._has(key)
 
     def __iter__(self) -> Iterator[Any]:
         running.frame.trail.append((self, _ABSENT, self))
-        return map(_plain_key, self._raw)
+        return map(_plain_key, self._keys())
+
+    def _keys(self) -> Iterator[Any]:
+        """The keys as they were given. Of two that differ only in Unicode form, one would hide the other."""
+        seen: set[str] = set()
+        for key in self._raw:
+            if type(key) is str and (same := normal(key)) != key:
+                if same in self._raw or same in seen:
+                    raise MalformedError(f"{path_of(self, same, self._origin)} is given in two Unicode forms")
+                seen.add(same)
+            yield key
 
     def __len__(self) -> int:
         self._note(None)
@@ -193,7 +205,14 @@ for _name in _STEP_FIELDS:
 
 
 def _plain_key(key: Any) -> Any:
-    return key if type(key) is str or isinstance(key, tuple | frozenset) else simplify(key)
+    key = key if type(key) is str or isinstance(key, tuple | frozenset) else simplify(key)
+    return normal(key) if type(key) is str else key
+
+
+def _text(value: str) -> str:
+    """Rules see text in one normal form. The action itself keeps what was sent."""
+    charge(len(value) >> 8)
+    return normal(value)
 
 
 class _Place:
@@ -242,10 +261,12 @@ def view(value: Any, node: Node | None, origin: str, parent: Any, key: Any, dept
         leading = [] if node is None else node.leading
         if not leading and set(map(type, value)) <= (_AS_IS if item is None else _AS_IS & item.settled):
             charge(len(value) >> 3)
-            return Items(value)
+            return Items([_text(v) if type(v) is str and not v.isascii() else v for v in value])
         charge(4 * len(value))
         nodes = enumerate(zip(value, chain(leading, repeat(item)), strict=False))
         return Items([view(v, part, origin, place, i, depth + 1) for i, (v, part) in nodes])
+    elif kind is str and not value.isascii():
+        return _text(value)
     return value
 
 
@@ -278,7 +299,7 @@ class Entry:
         if name == "index":
             return self._key
         value = getattr(self._raw, name)
-        return value if type(value) is str else view(value, None, HISTORY, self, name)
+        return value if type(value) is str and value.isascii() else view(value, None, HISTORY, self, name)
 
     def __getitem__(self, name: Any) -> Any:
         if name not in (*_STEP_FIELDS, "role", "text", "position"):

@@ -8,6 +8,8 @@ from dataclasses import astuple
 from functools import cached_property, lru_cache
 from typing import Any
 
+import jsonschema_rs  # noqa: F401  (likewise)
+
 from codeguard._core.errors import Refuse
 from codeguard._sandbox import wire
 from codeguard._sandbox.confine import confine

@@ -7,7 +7,7 @@ from typing import Any
 
 from codeguard._core.errors import MalformedError
 from codeguard._policy import parse_tools
-from codeguard._policy.schemas import _arguments_model
+from codeguard._policy.typed import arguments_model
 from codeguard.integrations._arguments import ToolCall, listed, unchanged
 from codeguard.integrations._tools import described
 
@@ -63,7 +63,7 @@ class Function:
 
     @cached_property
     def _model(self) -> Any:
-        return _arguments_model(self._visible)
+        return arguments_model(self._visible)
 
     def direct(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> ToolCall:
         """A call from Python. Its objects reach the function untouched, unless the guard coerces one."""

@@ -35,7 +35,7 @@ def test_check_exits_0_when_allowed_and_1_when_not(cli):
 
 
 def test_check_reads_the_action_from_a_file_or_standard_input(cli):
-    Path("action.json").write_text(refund(300), "utf-16")
+    Path("action.json").write_text(refund(300), "utf-8-sig")
     for result in (
         cli("check", "policy.md", "action.json", "--json"),
         cli("check", "policy.md", "-", "--json", input=refund(300)),

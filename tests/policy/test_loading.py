@@ -46,11 +46,6 @@ def load(tmp_path, content):
     "content",
     [
         FILE.encode("utf-8-sig"),
-        FILE.encode("utf-16"),
-        FILE.encode("utf-16-le"),
-        FILE.encode("utf-16-be"),
-        FILE.encode("utf-32"),
-        FILE.encode("cp1252"),
         FILE.replace("\n", "\r\n"),
         FILE.replace("\n", "\r"),
         FILE.replace("\n", "  \n"),
@@ -61,7 +56,7 @@ def load(tmp_path, content):
         FILE.replace("é", "e\u0301"),
         FILE.replace("goods over", "goods\n  over"),
     ],
-    ids=range(15),
+    ids=range(10),
 )
 def test_a_policy_means_the_same_however_it_was_saved(tmp_path, content):
     assert load(tmp_path, content).hashes == load(tmp_path, FILE).hashes
@@ -90,16 +85,18 @@ def test_no_is_norway_for_a_string_and_false_for_a_boolean(tmp_path):
         "Rule one.\nНе возвращать больше".encode("cp1251"),  # noqa: RUF001
         "Rule one.\n返金は禁止です。".encode("shift-jis"),
         "Café one.\n".encode() + "Café two.".encode("cp1252"),
+        "Rule one.\nNever ship to Łódź.".encode("cp1250"),
     ],
 )
-def test_an_encoding_that_cannot_be_told_is_refused_with_its_line(tmp_path, content):
-    with pytest.raises(PolicyError, match=r"policy\.md:2: .*Save the file as UTF-8"):
+def test_another_encoding_is_refused_with_its_line(tmp_path, content):
+    with pytest.raises(PolicyError, match=r"policy\.md:2: .*save it as UTF-8"):
         load(tmp_path, content)
 
 
-def test_a_binary_file_is_refused(tmp_path):
-    with pytest.raises(PolicyError, match="not a text file"):
-        load(tmp_path, b"PK\x03\x04\0" + bytes(range(1, 200)))
+@pytest.mark.parametrize("content", [b"PK\x03\x04\0", "No cash.".encode("utf-16"), "No cash.".encode("utf-16-le")])
+def test_a_binary_or_utf_16_file_is_refused(tmp_path, content):
+    with pytest.raises(PolicyError, match="save it as UTF-8"):
+        load(tmp_path, content)
 
 
 def test_a_policy_may_reach_the_size_limit_but_not_pass_it(tmp_path):
@@ -272,6 +269,10 @@ def test_yaml_guesses_nothing():
     ]
 
 
+def test_a_comma_that_cannot_be_in_a_number_parts_values():
+    assert load_yaml("[[1,2], [1, 500], {a: 1,b: 500}]", "f") == [[1, 2], [1, 500], {"a": 1, "b": 500}]
+
+
 def test_yaml_anchors_and_merges_work():
     assert load_yaml("a: &a {x: 1, y: 2}\nb: {y: 3, <<: *a}", "f")["b"] == {"x": 1, "y": 3}
 
@@ -281,12 +282,15 @@ def test_yaml_anchors_and_merges_work():
     [
         ("a: 1\n---\nb: 2", "second YAML document"),
         ("a: !!python/name:len", "tags"),
-        ("a: &a [*a]", "no earlier anchor"),
+        ("a: &a [*a]", "inside itself"),
         ("[" * 5000, "nested more than|nesting depth"),
         ("- &a0 [x, x]\n" + "".join(f"- &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40)), "aliases expand"),
         ("a: [\u201cx, y\u201d]", "straight quotes"),
+        ("a: 1\nb: {spent: 1,500}", "f:2: 1,500 may be one number or two"),
+        ("{spent: $12,50, b: 1}", "one number or two"),
+        ("[1,500.25]", "one number or two"),
     ],
-    ids=range(6),
+    ids=range(9),
 )
 def test_yaml_that_cannot_be_read_safely_is_refused(text, message):
     with pytest.raises(PolicyError, match=message):
@@ -296,7 +300,7 @@ def test_yaml_that_cannot_be_read_safely_is_refused(text, message):
 CASE = {"action": {"tool": "pay", "args": {"to": "José"}}, "approved_by": ["ann"], "expect": "allow"}
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 @pytest.mark.parametrize(
     ("name", "form"),
     [("c.jsonl", "\n{0}\n\n{0}"), ("c.json", "[{0},\n{0}]"), ("c.yaml", "cases:\n- {0}\n- {0}\n")],

@@ -3,11 +3,12 @@ import re
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from rules import pinned
 
 from codeguard._core.errors import PolicyError
 from codeguard._policy import Policy, needs_model, pinned_rules, rule_id
 
-CODE = "def check(action, context, history):\n    return None\n"
+CODE = "def check(action, context, history):\n    return deny('no')\n"
 PIN = f"```python check\n{CODE}```\n"
 
 
@@ -211,7 +212,7 @@ def test_a_pin_covers_the_paragraph_or_item_above_it():
 
 
 def test_a_pin_has_the_moment_of_its_function():
-    policy = Policy("Close all.\n```python finish\ndef finish(context, history):\n    return None\n```")
+    policy = Policy("Close all.\n```python finish\ndef finish(context, history):\n    return [obligation('a')]\n```")
     assert [rule.moment for rule in pinned_rules(policy)] == ["finish"]
 
 
@@ -228,3 +229,58 @@ def test_ids_are_readable_and_unique():
         taken.add(rule_id("Never refund more than $5,000.", taken))
     assert len(taken) == 50
     assert {"never-refund-more-than-5000", "never-refund-more-than-5000-50"} <= taken
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Never ship to the U.S. Never refund over $500. {shadow}",
+        "Never ship to Main St. Always apologise. {waive: tone}",
+        "Never ship anything. eBay buyers get an apology. {waive: tone}",
+        "never ship to the u.s. always apologise {waive: tone}",
+        "Refund 500 max. 3 apologies will do. {waive: tone}",
+        "Never ship to Cuba\nAlways apologise. {waive: tone}",
+        "Never ship to Cuba.Always apologise. {waive: tone}",
+        "Never ship to Main St. Always apologise.\n\n{shadow}",
+    ],
+)
+def test_a_mark_that_may_lift_two_sentences_is_an_error(text):
+    with pytest.raises(PolicyError, match=r"policy:\d: a new sentence may start at .* blank line"):
+        Policy(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["Thank U.S. buyers, e.g. Ann.", "Write to\nAnn kindly.", "Say `Hi. Bye` for $1.50.", "See No. 5 at a.com."],
+)
+def test_a_mark_on_what_is_plainly_one_sentence_stands(text):
+    assert [sentence.shadow for sentence in Policy(f"{text} {{shadow}}").sentences] == [True]
+
+
+def test_pinned_code_is_in_shadow_only_if_all_of_its_sentences_are():
+    with pytest.raises(PolicyError, match="covers only part"):
+        Policy(f"No cash. No cards. {{shadow}}\n{PIN}")
+    assert pinned_rules(Policy(f"No cash. {{shadow}} No cards. {{shadow}}\n{PIN}"))[0].shadow
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "pass",
+        "return None",
+        "if action.args['n'] > 5:\n    deny('the return is missing')",
+        "return\nreturn deny('no')",
+        "if False and action.tool:\n    return deny('no')",
+        "answer = None\nreturn answer",
+    ],
+)
+def test_pinned_code_that_cannot_object_is_an_error_unless_the_rule_permits_all(body):
+    with pytest.raises(PolicyError, match="policy:3: this code can never object"):
+        Policy(pinned("No cash.", body))
+    assert pinned_rules(Policy(pinned("Anything goes.", body)))
+
+
+def test_a_full_stop_is_no_part_of_a_pins_tool():
+    with pytest.raises(PolicyError, match="is not a tool name"):
+        Policy(pinned("No cash.", "return deny('no')", "refund."))
+    assert Policy(pinned("No cash.", "return deny('no')", "shop.refund"))

@@ -38,7 +38,7 @@ def is_subsequence(short, long):
     ],
 )
 @pytest.mark.parametrize(
-    ("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("cp1252", "\n")]
+    ("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n")]
 )
 def test_adding_examples_only_inserts_and_keeps_encoding_and_line_ends(tmp_path, front, encoding, newline):
     (tmp_path / "more.yaml").write_text(f"- {OLD}")

@@ -264,7 +264,7 @@ def test_a_closed_object_takes_only_the_keys_of_its_patterns():
 
 def test_a_key_pattern_that_cannot_be_run_allows_nothing():
     schema = {"type": "object", "patternProperties": {"^(?!x)": {"type": "number"}}}
-    assert "is not an RE2 pattern" in engine("pass", parameters=schema).check(call(n=1)).error
+    assert "is not a pattern that can be run" in engine("pass", parameters=schema).check(call(n=1)).error
 
 
 def test_earlier_steps_are_read_with_their_defaults_and_coercions():

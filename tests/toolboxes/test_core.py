@@ -93,6 +93,7 @@ def test_phrases_match_as_whole_words(text, phrase, found):
     [
         ("$1,200.50", "1200.5"),
         ("30 EUR", "30"),
+        ("1.200,50", "1200.5"),
         ("-£4", "-4"),
         ("15%", "15"),
         ("\u22125", "-5"),
@@ -103,7 +104,7 @@ def test_amounts_are_read_exactly(value, number):
     assert to_number(value) == Decimal(number)
 
 
-@pytest.mark.parametrize("value", ["1.200,50", "12,50", "0,500", "5k", "NaN", "--5", "", None, True, [1]])
+@pytest.mark.parametrize("value", ["1.200 EUR", "10\xb2", "12,50", "0,500", "5k", "NaN", "--5", "", None, True, [1]])
 def test_an_unclear_amount_is_never_guessed(value):
     assert refusal(to_number, value) == "clarify"
 
@@ -112,7 +113,7 @@ def test_numbers_in_text_keep_their_scale_and_sign():
     text = "pay $1,200.50, 2k, $3M or 1.5 million; 5m of cable, -$7, pages 3-4, .5 or USD90."
     expected = ["1200.5", "2000", "3000000", "1500000", "5", "-7", "3", "4", "0.5", "90"]
     assert numbers_in(text) == [Decimal(number) for number in expected]
-    assert refusal(numbers_in, "pay 1.200,50") == "clarify"
+    assert refusal(numbers_in, "pay 1.200 EUR") == "clarify"
 
 
 def test_money_rounds_halves_away_from_zero():
