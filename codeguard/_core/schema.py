@@ -231,7 +231,7 @@ class Node:
     def _option_for(self, value: Any) -> "Node | None":
         """The alternative that pydantic would take: one that fits, and knows most of its fields."""
         typed = [option for option in self.options if type(value) in option.types]
-        if len(typed) == 1 and type(value) in (dict, list):
+        if len(typed) == 1 and (type(value) in (dict, list) or typed[0]._admits(value)):
             return typed[0]
         ranked = sorted(
             self.options, key=lambda o: (o not in typed, o._distance(value), any(o._mismatches(value)))
