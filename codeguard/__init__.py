@@ -45,9 +45,9 @@ if TYPE_CHECKING:
     from codeguard._core.history import History as History
     from codeguard._core.history import Message as Message
     from codeguard._core.history import Step as Step
-    from codeguard._core.secrets import find_secrets as find_secrets
     from codeguard._core.numbers import find_numbers as find_numbers
     from codeguard._core.numbers import read_number as read_number
+    from codeguard._core.secrets import find_secrets as find_secrets
     from codeguard._core.toolbox import toolbox as toolbox
     from codeguard._core.verdict import Obligation as Obligation
     from codeguard._core.verdict import Reason as Reason

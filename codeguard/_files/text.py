@@ -26,7 +26,9 @@ def decode(data: bytes, name: str, first_line: int = 1) -> str:
         return unix_lines(data.replace(b"\0", b"\xff").decode())
     except UnicodeDecodeError as error:
         line = first_line + data.count(b"\n", 0, error.start)
-        raise PolicyError(f"{name}:{line}: this is not UTF-8 text. Open the file and save it as UTF-8.") from None
+        raise PolicyError(
+            f"{name}:{line}: this is not UTF-8 text. Open the file and save it as UTF-8."
+        ) from None
 
 
 def unix_lines(text: str) -> str:

@@ -45,7 +45,9 @@ class _Loader(*_BASES):  # type: ignore[misc]
 
     def value(self, node: Any, depth: int = 0, is_key: bool = False) -> Any:
         if node.tag not in (None, "tag:yaml.org,2002:str"):
-            raise self.fault(node, f"YAML tags such as {node.tag} are not read. If it is text, put it in quotes.")
+            raise self.fault(
+                node, f"YAML tags such as {node.tag} are not read. If it is text, put it in quotes."
+            )
         self.left -= 1
         if node.id == "scalar":
             return node.value if node.style or node.tag else self.scalar(node, is_key)
@@ -58,7 +60,9 @@ class _Loader(*_BASES):  # type: ignore[misc]
             return self.built[id(node)][0]
         left, listed = self.left, node.id == "sequence"
         if node.flow_style:
-            self.refuse_cut_numbers(node.value if listed else [n for pair in node.value for n in pair], listed)
+            self.refuse_cut_numbers(
+                node.value if listed else [n for pair in node.value for n in pair], listed
+            )
         value = [self.value(item, depth + 1) for item in node.value] if listed else self.mapping(node, depth)
         self.built[id(node)] = value, left - self.left
         self.lines[id(value)] = self.first_line + node.start_mark.line
@@ -87,7 +91,10 @@ class _Loader(*_BASES):  # type: ignore[misc]
         """Between brackets a comma ends a value, so `{spent: 1,500}` would be 1."""
         for first, second in pairwise(nodes):
             end, start = first.end_mark, second.start_mark
-            if (end.line, end.column + 1) != (start.line, start.column) or not first.id == second.id == "scalar":
+            if (end.line, end.column + 1) != (
+                start.line,
+                start.column,
+            ) or not first.id == second.id == "scalar":
                 continue
             written = f"{first.value},{second.value}"
             cut = r"(?<!\d)[1-9]\d{0,2},(\d{3}(?!\d)|0\d)" if listed else r"\d,\d"
@@ -107,7 +114,9 @@ class _Loader(*_BASES):  # type: ignore[misc]
         if is_key:
             return text
         if number := _NUMBER.fullmatch(text):
-            return int(text) if number.lastindex is None else float(text) if math.isfinite(float(text)) else text
+            return (
+                int(text) if number.lastindex is None else float(text) if math.isfinite(float(text)) else text
+            )
         return _WORDS.get(text, text)
 
 

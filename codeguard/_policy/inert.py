@@ -14,7 +14,12 @@ def cannot_object(code: str, function: str) -> bool:
         live = list(_reached(defined[function].body))
     except (SyntaxError, ValueError, KeyError, RecursionError):  # The sandbox says what is wrong with it.
         return False
-    calls = {id(n): n.func.id for each in defined.values() for n in ast.walk(each) if isinstance(n, ast.Call) and isinstance(n.func, ast.Name)}
+    calls = {
+        id(n): n.func.id
+        for each in defined.values()
+        for n in ast.walk(each)
+        if isinstance(n, ast.Call) and isinstance(n.func, ast.Name)
+    }
     answers = any(not hasattr(builtins, name) and name not in defined for name in calls.values())
     for statement in live:
         match statement:

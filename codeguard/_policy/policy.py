@@ -218,5 +218,3 @@ def _meaning(sentence: Sentence) -> list[Any]:
 def _inlined(schema: Schema | None) -> Schema | None:
     """All of a schema that compiled code can depend on."""
     return schema and {key: value for key, value in schema.items() if key != AS_WRITTEN}
-
-

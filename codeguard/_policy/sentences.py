@@ -15,7 +15,9 @@ DEFINITION = re.compile(r"^def +(check|finish|after) *\(", re.MULTILINE)
 _FENCE = "Open the block with ```python check, followed by any tool names."
 _NESTED_LISTS = 32
 # The one rule that is kept by code which never objects.
-_PERMITS_ALL = re.compile(r"(?:anything goes|(?:any|every)thing is allowed|allow (?:any|every)thing)\.?", re.I)
+_PERMITS_ALL = re.compile(
+    r"(?:anything goes|(?:any|every)thing is allowed|allow (?:any|every)thing)\.?", re.I
+)
 
 
 def read_sentences(text: str, name: str, first_line: int = 1) -> tuple[Sentence, ...]:
@@ -210,7 +212,7 @@ def _pinned(block: list[Sentence], pin: Pin, where: str) -> list[Sentence]:
     permits = all(_PERMITS_ALL.fullmatch(sentence.text) for sentence in covered)
     if not permits and cannot_object(pin.code, DEFINITION.findall(pin.code)[0]):
         raise PolicyError(
-            f"{where}: this code can never object, so the rule above is not enforced. Make it `return deny(...)` "
+            f"{where}: this code can never object, so its rule is not enforced. Make it `return deny(...)` "
             "where the rule is broken, or remove it and end the rule with {waive: reason}."
         )
     return [s if s.waiver else replace(s, pin=pin, id=ids[0] if ids else None) for s in block]

@@ -25,8 +25,7 @@ def add_examples(path: Path, cases: Sequence[Case]) -> None:
         write_atomically(path.resolve(), _extended(path, cases))
     except (OSError, PolicyError) as error:
         raise PolicyError(
-            f"{path} was left as it is: {error}\n"
-            f"Add these under `examples:` yourself:\n{_items(cases, 2)}"
+            f"{path} was left as it is: {error}\nAdd these under `examples:` yourself:\n{_items(cases, 2)}"
         ) from error
 
 
@@ -96,8 +95,7 @@ def _edits(text: str, name: str, cases: Sequence[Case]) -> list[tuple[int, int, 
 
 def _items(cases: Sequence[Case], indent: int) -> str:
     return "".join(
-        f"{' ' * indent}{' ' if number else '-'} {key}: "
-        f"{value if key == 'expect' else _flow(value)}\n"
+        f"{' ' * indent}{' ' if number else '-'} {key}: {value if key == 'expect' else _flow(value)}\n"
         for case in _data(cases)
         for number, (key, value) in enumerate(case.items())
     )
@@ -106,14 +104,8 @@ def _items(cases: Sequence[Case], indent: int) -> str:
 def _flow(value: Any) -> str:
     if isinstance(value, dict):
         keys = [key if re.fullmatch(r"[A-Za-z_]+", key) else _flow(key) for key in value]
-        return (
-            "{"
-            + ", ".join(f"{k}: {_flow(v)}" for k, v in zip(keys, value.values(), strict=True))
-            + "}"
-        )
+        return "{" + ", ".join(f"{k}: {_flow(v)}" for k, v in zip(keys, value.values(), strict=True)) + "}"
     if isinstance(value, list):
         return "[" + ", ".join(_flow(item) for item in value) + "]"
     text = json.dumps(value, ensure_ascii=False)
-    return "".join(
-        c if c.isprintable() else f"\\U{ord(c):08x}" for c in text
-    )
+    return "".join(c if c.isprintable() else f"\\U{ord(c):08x}" for c in text)

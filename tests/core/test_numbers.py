@@ -27,7 +27,9 @@ def test_an_amount_has_its_value_alone_and_in_a_sentence(text, value):
     assert [found.readings for found in find_numbers(f"pay {text} now")] == [(Decimal(value),)]
 
 
-@pytest.mark.parametrize(("text", "readings"), [("1.200", ("1.2", "1200")), ("12,50", ("12.5", "1250")), ("1,2,3", ())])
+@pytest.mark.parametrize(
+    ("text", "readings"), [("1.200", ("1.2", "1200")), ("12,50", ("12.5", "1250")), ("1,2,3", ())]
+)
 def test_an_unclear_number_is_given_no_one_value(text, readings):
     (found,) = find_numbers(f"pay {text} EUR")
     assert (found.text, found.start, found.readings) == (text, 4, tuple(map(Decimal, readings)))
@@ -36,7 +38,11 @@ def test_an_unclear_number_is_given_no_one_value(text, readings):
 
 
 def test_a_plain_space_groups_digits_for_certain_only_in_money():
-    assert [found.readings for found in find_numbers("3 200 ml bottles, 3 20 ml")] == [(3200, 200), (3,), (20,)]
+    assert [found.readings for found in find_numbers("3 200 ml bottles, 3 20 ml")] == [
+        (3200, 200),
+        (3,),
+        (20,),
+    ]
 
 
 def test_scales_count_and_versions_are_several_numbers():

@@ -93,7 +93,9 @@ def test_another_encoding_is_refused_with_its_line(tmp_path, content):
         load(tmp_path, content)
 
 
-@pytest.mark.parametrize("content", [b"PK\x03\x04\0", "No cash.".encode("utf-16"), "No cash.".encode("utf-16-le")])
+@pytest.mark.parametrize(
+    "content", [b"PK\x03\x04\0", "No cash.".encode("utf-16"), "No cash.".encode("utf-16-le")]
+)
 def test_a_binary_or_utf_16_file_is_refused(tmp_path, content):
     with pytest.raises(PolicyError, match="save it as UTF-8"):
         load(tmp_path, content)

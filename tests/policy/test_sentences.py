@@ -212,7 +212,9 @@ def test_a_pin_covers_the_paragraph_or_item_above_it():
 
 
 def test_a_pin_has_the_moment_of_its_function():
-    policy = Policy("Close all.\n```python finish\ndef finish(context, history):\n    return [obligation('a')]\n```")
+    policy = Policy(
+        "Close all.\n```python finish\ndef finish(context, history):\n    return [obligation('a')]\n```"
+    )
     assert [rule.moment for rule in pinned_rules(policy)] == ["finish"]
 
 
@@ -251,7 +253,12 @@ def test_a_mark_that_may_lift_two_sentences_is_an_error(text):
 
 @pytest.mark.parametrize(
     "text",
-    ["Thank U.S. buyers, e.g. Ann.", "Write to\nAnn kindly.", "Say `Hi. Bye` for $1.50.", "See No. 5 at a.com."],
+    [
+        "Thank U.S. buyers, e.g. Ann.",
+        "Write to\nAnn kindly.",
+        "Say `Hi. Bye` for $1.50.",
+        "See No. 5 at a.com.",
+    ],
 )
 def test_a_mark_on_what_is_plainly_one_sentence_stands(text):
     assert [sentence.shadow for sentence in Policy(f"{text} {{shadow}}").sentences] == [True]

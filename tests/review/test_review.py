@@ -37,9 +37,7 @@ def is_subsequence(short, long):
         "---\nexamples: more.yaml\n---\n",
     ],
 )
-@pytest.mark.parametrize(
-    ("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n")]
-)
+@pytest.mark.parametrize(("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n")])
 def test_adding_examples_only_inserts_and_keeps_encoding_and_line_ends(tmp_path, front, encoding, newline):
     (tmp_path / "more.yaml").write_text(f"- {OLD}")
     path = tmp_path / "p.md"

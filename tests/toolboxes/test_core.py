@@ -104,7 +104,9 @@ def test_amounts_are_read_exactly(value, number):
     assert to_number(value) == Decimal(number)
 
 
-@pytest.mark.parametrize("value", ["1.200 EUR", "10\xb2", "12,50", "0,500", "5k", "NaN", "--5", "", None, True, [1]])
+@pytest.mark.parametrize(
+    "value", ["1.200 EUR", "10\xb2", "12,50", "0,500", "5k", "NaN", "--5", "", None, True, [1]]
+)
 def test_an_unclear_amount_is_never_guessed(value):
     assert refusal(to_number, value) == "clarify"
 
