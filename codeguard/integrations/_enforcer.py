@@ -12,6 +12,7 @@ from codeguard._checker import Checker
 from codeguard._core.action import Action
 from codeguard._core.errors import CodeguardError
 from codeguard._core.hashing import digest
+from codeguard._core.history import Step
 from codeguard._core.results import Failure
 from codeguard._core.verdict import Obligation, Report, Verdict, describe
 from codeguard._core.waiting import off_loop, wait
@@ -64,7 +65,7 @@ class Origin:
     # The transcript so far, as (role, text). Only what is new in it is recorded.
     turns: Sequence[Turn] = ()
     # Gives the transcript's answered calls. It is asked when the store does not know the conversation.
-    earlier_calls: Callable[[], Iterable[Action]] = tuple
+    earlier_calls: Callable[[], Iterable[Step]] = tuple
     # The arguments for options that are functions.
     host: tuple[Any, ...] = ()
 
@@ -170,8 +171,8 @@ class Enforcer:
         if origin.turns and running.get() is None:
             with self._locks[hash(id) % len(self._locks)]:
                 # If it began out of this store's sight, as before a restart, its limits must still hold.
-                for call in origin.earlier_calls() if run.is_empty else ():
-                    run.record(call, ok=None)
+                for step in origin.earlier_calls() if run.is_empty else ():
+                    run.record(Action(step.tool, step.args), step.result, ok=None)
                 run.follow(origin.turns)
         return run
 

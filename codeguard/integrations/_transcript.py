@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from codeguard._core.action import Action
+from codeguard._core.history import Step
 from codeguard._core.results import text_of
 
 Turn = tuple[str, str]
@@ -20,9 +20,9 @@ def turns_of(messages: Iterable[Any]) -> list[Turn]:
     return [(e["role"], text_of(e.get("content"))) for e in entries if e.get("role") in ("user", "assistant")]
 
 
-def calls_of(messages: Sequence[Any]) -> list[Action]:
+def calls_of(messages: Sequence[Any]) -> list[Step]:
     """The calls that have a result, in OpenAI's or Anthropic's messages."""
     from codeguard._files.trajectories import parse_trajectory
 
     read = parse_trajectory(messages)
-    return [Action(step.tool, step.args) for n, step in enumerate(read.history) if n in read.answered_at]
+    return [step for n, step in enumerate(read.history) if n in read.answered_at]

@@ -7,8 +7,8 @@ from contextvars import ContextVar
 from functools import partial
 from typing import Any, Unpack
 
-from codeguard._core.action import Action
 from codeguard._core.errors import CodeguardError
+from codeguard._core.history import Step
 from codeguard._core.waiting import off_loop
 from codeguard._guard import PolicyLike
 from codeguard._loading.cache import log
@@ -289,7 +289,7 @@ def _last_reply(state: Any) -> AIMessage:
     return next((m for m in _messages(state, "messages")[::-1] if isinstance(m, AIMessage)), AIMessage(""))
 
 
-def _answered_calls(messages: list[Any]) -> list[Action]:
-    answered = {message.tool_call_id for message in messages if isinstance(message, ToolMessage)}
+def _answered_calls(messages: list[Any]) -> list[Step]:
+    results = {m.tool_call_id: str(m.text) for m in messages if isinstance(m, ToolMessage)}
     calls = (call for message in messages for call in getattr(message, "tool_calls", ()))
-    return [Action(call["name"], call["args"]) for call in calls if call["id"] in answered]
+    return [Step(call["name"], call["args"], results[call["id"]]) for call in calls if call["id"] in results]

@@ -7,7 +7,7 @@ from functools import partial
 from itertools import takewhile
 from typing import Any, Unpack
 
-from codeguard._core.action import Action
+from codeguard._core.history import Step
 from codeguard._core.waiting import off_loop
 from codeguard._guard import PolicyLike
 from codeguard.integrations import Approval, Enforcer, Origin, ToolCall
@@ -169,11 +169,11 @@ def _has_deferred(output_type: Any) -> bool:
     return output_type is DeferredToolRequests or any(map(_has_deferred, members))
 
 
-def _answered_calls(messages: Any) -> list[Action]:
+def _answered_calls(messages: Any) -> list[Step]:
     parts = [part for message in messages for part in message.parts]
-    answered = {part.tool_call_id for part in parts if part.part_kind == "tool-return"}
-    calls = (part for part in parts if part.part_kind == "tool-call" and part.tool_call_id in answered)
-    return [Action(call.tool_name, call.args_as_dict()) for call in calls]
+    results = {part.tool_call_id: part.content for part in parts if part.part_kind == "tool-return"}
+    calls = (part for part in parts if part.part_kind == "tool-call" and part.tool_call_id in results)
+    return [Step(call.tool_name, call.args_as_dict(), results[call.tool_call_id]) for call in calls]
 
 
 def _turns(messages: Any, prompt: Any) -> Iterator[Turn]:

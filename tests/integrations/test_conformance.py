@@ -212,7 +212,8 @@ async def test_a_conversation_that_the_store_does_not_know_keeps_its_limits(make
     host.adapter.enforcer.guard = Guard()  # As after a restart.
     await host.say(chat, "Again.", [call("mail", to="b")], [call("mail", to="c")])
     assert shop.ran == [("mail", "a"), ("mail", "b")]
-    assert [step.status for step in host.run(chat).history] == ["unknown", "ok"]
+    steps = [(step.result, step.status) for step in host.run(chat).history]
+    assert steps == [("sent", "unknown"), ("sent", "ok")]
 
 
 async def test_a_tool_whose_argument_was_renamed_since_it_was_declared_is_refused(make, shop, chat):
