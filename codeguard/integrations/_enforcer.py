@@ -20,10 +20,10 @@ from codeguard._guard import Guard, PolicyLike
 from codeguard._loading.cache import log
 from codeguard._runs import Run
 from codeguard._runs.run import Context, Facts
+from codeguard._runs.transcript import Turn
 from codeguard.integrations._arguments import ToolCall
 from codeguard.integrations._checked_call import CheckedCall, running
 from codeguard.integrations._tools import Catalogue
-from codeguard.integrations._transcript import Turn
 
 _OPTION_SECONDS = 30
 
@@ -65,7 +65,8 @@ class Origin:
     # The transcript so far, as (role, text). Only what is new in it is recorded.
     turns: Sequence[Turn] = ()
     # Gives the transcript's answered calls. It is asked when the store does not know the conversation.
-    earlier_calls: Callable[[], Iterable[Step]] = tuple
+    # None if there were some that the host cannot show.
+    earlier_calls: Callable[[], Iterable[Step]] | None = tuple
     # The arguments for options that are functions.
     host: tuple[Any, ...] = ()
 
@@ -140,10 +141,9 @@ class Enforcer:
         key = [run.id, call_id]
         for note in self.recall(["paused", key]) - self.recall(["resumed", key]):
             self.remember(["resumed", key], note)
-            call = ToolCall(*json.loads(note)[:2], call_id)
-            return CheckedCall(
-                call, self, run, verdict=Verdict("allow", Action(call.tool, call.args, call_id))
-            )
+            tool, args, _ = json.loads(note)
+            verdict = Verdict("allow", Action(tool, args, call_id))
+            return CheckedCall(ToolCall(tool, args, call_id), self, run, verdict=verdict)
         return None
 
     def conversation(
@@ -160,15 +160,16 @@ class Enforcer:
 
     def open(self, origin: Origin) -> Any:
         """The origin's run, with what is new in its transcript recorded."""
-        id = run = origin.conversation
+        run: Any = origin.conversation
+        id = run
         if not isinstance(run, Run):
             id = self.name("conversation_id", origin.host) if "conversation_id" in self.options else run
             context = self.options.get("context")
             context = partial(context, *origin.host) if callable(context) else context
-            if id is None:
+            run = None if id is None else self.conversation(id, context, self.name("key", origin.host))
+            if run is None or (origin.earlier_calls is None and run.is_empty):
                 return _NoConversation(self._checker(), context)
-            run = self.conversation(id, context, self.name("key", origin.host))
-        if origin.turns and running.get() is None:
+        if origin.turns and origin.earlier_calls and running.get() is None:
             with self._locks[hash(id) % len(self._locks)]:
                 # If it began out of this store's sight, as before a restart, its limits must still hold.
                 for step in origin.earlier_calls() if run.is_empty else ():

@@ -12,12 +12,12 @@ from codeguard._core.waiting import off_loop, wait
 from codeguard._guard import PolicyLike
 from codeguard._runs import Run
 from codeguard._runs.run import Context
+from codeguard._runs.transcript import Turn
 from codeguard.integrations._arguments import ToolCall, unknown_call
-from codeguard.integrations._batches import Api, Request, offer, requests_in
 from codeguard.integrations._checked_call import Approval, CheckedCall
 from codeguard.integrations._enforcer import Enforcer, Options, Origin
+from codeguard.integrations._providers import Api, Request, calls_of, offer, requests_in, turns_of
 from codeguard.integrations._signatures import Function
-from codeguard.integrations._transcript import Turn, calls_of, turns_of
 
 P = ParamSpec("P")
 R = TypeVar("R")

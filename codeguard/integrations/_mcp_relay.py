@@ -63,7 +63,7 @@ class Relay:
         self.session = 0
         self.renewing = anyio.Lock()
         # By side and id: where the answers to the proxy's own requests go.
-        self.waiting: dict[tuple[str, Any], Any] = {}
+        self.waiting: dict[tuple[str, Any], tuple[Json, anyio.Event]] = {}
 
     async def from_client(self, message: Json) -> None:
         method = message.get("method")
@@ -112,9 +112,10 @@ class Relay:
 
     def delivered(self, side: str, message: Json) -> bool:
         """Whether this answers the proxy. One that comes too late is dropped."""
-        if deliver := self.waiting.get((side, message["id"])):
-            deliver(message)
-        return deliver is not None or str(message["id"]).startswith(_OWN)
+        if waiter := self.waiting.get((side, message["id"])):
+            waiter[0].update(message)
+            waiter[1].set()
+        return waiter is not None or str(message["id"]).startswith(_OWN)
 
     async def hung_up(self, id: Any) -> None:
         error = {"code": wire.CONNECTION_CLOSED, "message": "The MCP server has closed the connection."}
@@ -152,8 +153,8 @@ class Relay:
     async def ask(self, side: str, message: Json, seconds: float) -> Json:
         """A request's answer. If the wait is cancelled or runs out, the request is withdrawn."""
         message = {"id": f"{_OWN}{os.urandom(8).hex()}", **message}
-        send, arrived, reply = self.to_server if side == "server" else self.to_client, anyio.Event(), {}
-        self.waiting[side, message["id"]] = lambda answer: (reply.update(answer), arrived.set())
+        send = self.to_server if side == "server" else self.to_client
+        reply, arrived = self.waiting[side, message["id"]] = Json(), anyio.Event()
         try:
             with anyio.move_on_after(seconds):
                 await send(message)

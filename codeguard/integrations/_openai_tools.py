@@ -20,8 +20,7 @@ from codeguard._core.results import text_of
 from codeguard._core.verdict import undecided
 from codeguard.integrations import CheckedCall, ToolCall
 from codeguard.integrations._arguments import plain, unchanged
-from codeguard.integrations._tools import described
-from codeguard.integrations._transcript import as_data
+from codeguard.integrations._providers import as_data
 
 # The SDK turns a tool's failure into ordinary text. What went wrong in the running call is noted here.
 _failures: ContextVar[list[Any] | None] = ContextVar("codeguard_failures", default=None)
@@ -40,10 +39,6 @@ def thread_loop() -> asyncio.AbstractEventLoop:
         weakref.finalize(_thread.runner, _thread.runner.get_loop().close)
     loop: asyncio.AbstractEventLoop = _thread.runner.get_loop()
     return loop
-
-
-def schema_of(tool: FunctionTool) -> dict[str, Any]:
-    return described(tool.qualified_name, tool.description, tool.params_json_schema)
 
 
 def agents_reached(agent: Any, tools: Iterable[Any]) -> Iterator[Any]:
@@ -130,16 +125,15 @@ def is_approved(tool: FunctionTool, context: Any) -> bool:
 async def run(checked: CheckedCall, tool: FunctionTool, context: Any) -> Any:
     invoker: Any = copy.copy(tool).on_invoke_tool
     if report := getattr(invoker, "_on_handled_error", None):
-        invoker._on_handled_error = partial(_note_and_report, report)
+        invoker._on_handled_error = lambda tool, error, *more: (_note(error), report(tool, error, *more))
     failures: list[Any] = []
 
     def ended(result: Any) -> None:
         parts = [as_data(part) for part in (result if isinstance(result, list | tuple) else [result])]
         # The SDK shows the model the text of such parts, and not the objects.
         is_output = all(isinstance(p, dict) and p.get("type") in ("text", "image", "file") for p in parts)
-        checked.record(
-            failures[0] if failures else (is_output and text_of(parts)) or result, error=bool(failures)
-        )
+        result = failures[0] if failures else (is_output and text_of(parts)) or result
+        checked.record(result, error=bool(failures))
 
     token = _failures.set(failures)
     try:
@@ -151,11 +145,6 @@ async def run(checked: CheckedCall, tool: FunctionTool, context: Any) -> Any:
 def _note(failure: Any) -> None:
     if (failures := _failures.get()) is not None:
         failures.append(failure)
-
-
-def _note_and_report(report: Callable[..., None], tool: Any, error: BaseException, *more: Any) -> None:
-    _note(error)
-    report(tool, error, *more)
 
 
 def watch_servers(servers: Iterable[Any]) -> None:

@@ -67,10 +67,10 @@ class Function:
 
     def direct(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> ToolCall:
         """A call from Python. Its objects reach the function untouched, unless the guard coerces one."""
-        named = dict(zip(self._names, args, strict=False), **kwargs)
+        named = dict(zip(self._names, args, strict=False), **kwargs) if args else kwargs
         is_whole = len(named) == len(args) + len(kwargs)
-        for name, default in self._defaults.items():
-            named.setdefault(name, default)
+        if len(named) < len(self._names):
+            named = named | {name: value for name, value in self._defaults.items() if name not in named}
         if not (self._is_simple and is_whole and named.keys() == self._names):
             bound = self.signature.bind(*args, **kwargs)
             bound.apply_defaults()

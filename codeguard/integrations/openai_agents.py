@@ -13,10 +13,11 @@ from typing import Any, Unpack
 from codeguard._core.errors import CodeguardError
 from codeguard._core.waiting import off_loop
 from codeguard._guard import PolicyLike
+from codeguard._runs.transcript import Turn
 from codeguard.integrations import CheckedCall, Enforcer, Origin
 from codeguard.integrations._enforcer import Adapter, Options
-from codeguard.integrations._tools import needs_extra
-from codeguard.integrations._transcript import Turn, calls_of, turns_of
+from codeguard.integrations._providers import calls_of, turns_of
+from codeguard.integrations._tools import described, needs_extra
 
 with needs_extra("openai-agents"):
     from agents import Agent, AgentHooks, FunctionTool, Runner, RunResult, ToolApprovalItem
@@ -108,22 +109,19 @@ class GuardedAgent(Adapter):
     def _adopt(self, agent: Any) -> None:
         if type(agent) in _guarded_classes:
             return
-        self._learn(agent.tools)  # If this raises, the agent can be guarded again with other options.
         # A subclass, because `clone` keeps the class, and because MCP tools exist only at run time.
         agent.__class__ = self._subclass(type(agent))
         self._look_at(agent, agent.tools)
 
-    def _learn(self, tools: list[Any]) -> None:
-        for tool in tools:
-            if isinstance(tool, FunctionTool):
-                self.enforcer.tools.add([sdk.schema_of(tool)])
-            else:
-                self.enforcer.tools.cannot_see(tool.name, "it is no function tool or local MCP server")
-
     def _look_at(self, agent: Any, tools: list[Any]) -> None:
         if not isinstance(agent.hooks, _Hooks):
             agent.hooks = _Hooks(self, agent.hooks or AgentHooks())
-        self._learn(tools)
+        known = self.enforcer.tools
+        for tool in tools:
+            if isinstance(tool, FunctionTool):
+                known.add([described(tool.qualified_name, tool.description, tool.params_json_schema)])
+            else:
+                known.cannot_see(tool.name, "it is no function tool or local MCP server")
         for other in sdk.agents_reached(agent, tools):
             self._adopt(other)
 
@@ -156,15 +154,16 @@ class GuardedAgent(Adapter):
                 previous = [["response", request.previous]] if request and request.previous else []
                 found = next(filter(None, map(enforcer.recall, reversed(keys + previous))), set())
                 # Providers that number their calls can give two conversations the same one.
-                leg.id = (
-                    None if len(found) > 1 else min(found, default=None if previous else urandom(16).hex())
-                )
+                new = None if previous else urandom(16).hex()
+                leg.id = None if len(found) > 1 else min(found, default=new)
             leg.identified = True
         if request is not None:
             request.id = leg.id
         if item and leg.id:
             enforcer.remember(sdk.keys_of([item])[0], leg.id)
-        return Origin(leg.id, leg.turns, partial(calls_of, leg.input), (context,))
+        # A restored state runs its approved calls before anything shows the earlier ones.
+        is_restored = item and not leg.input and not leg.made
+        return Origin(leg.id, leg.turns, None if is_restored else partial(calls_of, leg.input), (context,))
 
     def _request(self) -> _Request | None:
         request = _request.get()

@@ -10,11 +10,11 @@ from typing import Any, Unpack
 from codeguard._core.history import Step
 from codeguard._core.waiting import off_loop
 from codeguard._guard import PolicyLike
+from codeguard._runs.transcript import Turn
 from codeguard.integrations import Approval, Enforcer, Origin, ToolCall
 from codeguard.integrations._arguments import listed, plain
 from codeguard.integrations._enforcer import Adapter, Options
 from codeguard.integrations._tools import described, needs_extra
-from codeguard.integrations._transcript import Turn
 
 with needs_extra("pydantic-ai"):
     from pydantic_ai import DeferredToolRequests, ModelRequestNode, RunContext, ToolReturn

@@ -20,6 +20,7 @@ from integrations.hosts import Chat, OpenAIAgents, call, openai_model, playing
 from integrations.shop import POLICY
 from runs.policies import rule
 
+from codeguard import Guard
 from codeguard.integrations import UnfinishedError, UnguardedToolError, UnguardedToolWarning
 from codeguard.integrations.openai_agents import GuardedAgent
 
@@ -42,11 +43,10 @@ def guard(agent, policy=POLICY, **options):
 
 
 def test_a_hosted_tool_raises_at_set_up_unless_it_is_accepted():
-    agent = Agent("shop", tools=[WebSearchTool()])
     with pytest.raises(UnguardedToolError, match="web_search"):
-        guard(agent)
+        guard(Agent("shop", tools=[WebSearchTool()]))
     with pytest.warns(UnguardedToolWarning, match="web_search"):
-        guard(agent, unguarded=True)
+        guard(Agent("shop", tools=[WebSearchTool()]), unguarded=True)
 
 
 def test_an_agent_is_guarded_once(shop):
@@ -205,3 +205,15 @@ async def test_a_stored_response_that_the_guard_never_saw_lifts_no_limit(shop):
     play([call("mail", to="a"), call("refund", amount=1)])
     await guarded.run("Again.", previous_response_id="resp_1")
     assert shop.ran == [("refund", 1, "USD")]
+
+
+@pytest.mark.parametrize("restarted", [False, True])
+async def test_a_state_that_is_restored_without_its_store_lifts_no_limit(shop, restarted):
+    code = 'if count_calls(history, "mail") >= 2:\n    return deny("two")\nreturn escalate("ask")'
+    host, chat = OpenAIAgents(rule("Ask, and mail twice at most.", code, "mail"), shop.tools), Chat()
+    await host.say(chat, "Go.", [call("mail", to="a")], [call("mail", "b", to="b")])
+    await host.answer(chat, True)
+    if restarted:
+        host.adapter.enforcer.guard = Guard()
+    await host.answer(chat, True)
+    assert (len(shop.ran), "could not check" in chat.results["b"]) == (2 - restarted, restarted)

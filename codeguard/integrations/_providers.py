@@ -1,14 +1,16 @@
-"""Tools, calls and results as OpenAI and Anthropic write them."""
+"""Tools, messages, calls and results as OpenAI and Anthropic write them."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from codeguard._core.errors import MalformedError
+from codeguard._core.history import Step
+from codeguard._core.results import text_of
 from codeguard._core.values import jsonable
-from codeguard.integrations._transcript import as_data
+from codeguard._runs.transcript import Turn
 
 Api = Literal["openai", "responses", "anthropic"]
 
@@ -77,3 +79,22 @@ def requests_in(calls: Any) -> list[Request]:
         given = inner.get("arguments", inner.get("input"))
         requests.append(Request(api, id, str(inner.get("name")), given, custom))
     return requests
+
+
+def as_data(item: Any) -> Any:
+    """The SDKs' own message objects are pydantic models."""
+    return item.model_dump() if hasattr(item, "model_dump") else item
+
+
+def turns_of(messages: Iterable[Any]) -> list[Turn]:
+    """What the user and the assistant said, in OpenAI's or Anthropic's messages."""
+    entries = (entry for entry in map(as_data, messages) if isinstance(entry, Mapping))
+    return [(e["role"], text_of(e.get("content"))) for e in entries if e.get("role") in ("user", "assistant")]
+
+
+def calls_of(messages: Sequence[Any]) -> list[Step]:
+    """The calls that have a result, in OpenAI's or Anthropic's messages."""
+    from codeguard._files.trajectories import parse_trajectory
+
+    read = parse_trajectory(messages)
+    return [step for n, step in enumerate(read.history) if n in read.answered_at]
