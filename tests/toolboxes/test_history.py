@@ -93,6 +93,8 @@ def test_an_earlier_success_does_not_stand_in_for_a_later_failure():
         ("Write to <al.bob@x.com>", "al.bob@x.com", "bob@x.com"),
         ("Write to kim@x.com", "Kim@x.com", "\N{KELVIN SIGN}im@x.com"),
         ("Send $1,500.00.", 1500, 500),
+        ("Send 1 200 EUR", 1200, 200),
+        ("Send 1'200 CHF, or 1.300 EUR", 1200, Decimal("1.3")),
         ("Send 20.50 for ORD-20", Decimal("20.5"), 20),
         ("IBAN GB29 NWBK 6016 1331 9268 19", "GB29NWBK60161331926819", "GB29NWBK60161331926818"),
         ("anything", "anything", ""),

@@ -6,10 +6,9 @@ from decimal import Decimal
 from typing import Any
 from unicodedata import normalize
 
-from codeguard import History
+from codeguard import History, find_numbers
 
 # Patterns stay as text until they are used, since every policy loads this module.
-_NUMBER = r"(?<![\w.,])(?<!\w-)-?(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?(?!\w|[.,-]\d)"
 _YES = (
     r"^\W*(?:y(?!')|ok|okay|sure|correct(?! \w)|agreed?|approved?|confirm(?:ed)?|proceed|absolutely|do it)\b"
     r"|\b(?:yes|yeah|yep|yup|go ahead|please (?:do(?: so| it)?\W*$|proceed)|confirming to proceed"
@@ -121,8 +120,12 @@ def _mentions(leaf: Any, value: Any) -> bool:
     if not isinstance(leaf, str):
         return _is(leaf, value)
     if _numeric(value):
-        wanted = Decimal(str(value))
-        return any(Decimal(number.replace(",", "")) == wanted for number in re.findall(_NUMBER, leaf))
+        return any(
+            number.readings == (Decimal(str(value)),)
+            and not re.search(r"(?:[\w.,]|\w-)$", leaf[max(0, number.start - 2) : number.start])
+            and not re.match(r"\w|[.,-]\d", leaf[number.end : number.end + 2])
+            for number in find_numbers(leaf)
+        )
     text, leaf = str(value).strip(), normalize("NFC", leaf)
     # Account and card numbers are written in groups as often as not.
     grouped = re.fullmatch(r"(?:[A-Za-z]{2}\d\d[A-Za-z\d ]{10,40}|[\d ]{12,30})", text) is not None
