@@ -15,7 +15,7 @@ from codeguard._core.rules import Case, Rule
 from codeguard._files.junit import Result, write_junit
 from codeguard._guard import Guard
 from codeguard._policy import Policy, needs_model
-from codeguard._review.subject import Subject, line_of
+from codeguard._review.subject import Subject
 from codeguard._review.testing import Trial, run_cases, untried
 from codeguard._review.wording import count, describe_case
 
@@ -51,7 +51,7 @@ def command(
         raise CouldNotRun(f"{policy} has no cases. Add `examples:` to its front matter, or name a case file.")
     trials, compiled_rules = _run(Guard(model, frozen=frozen).load(loaded), cases)
     never_ran, never_objected = (
-        [{"id": rule.id, "where": f"{loaded.name}:{line_of(loaded, rule)}"} for rule in rules]
+        [{"id": rule.id, "where": loaded.place(rule)} for rule in rules]
         for rules in untried(compiled_rules, trials)
     )
     totals = Counter(trial.status for trial in trials)

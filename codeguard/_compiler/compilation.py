@@ -134,8 +134,8 @@ class Compilation:
         calls, read, written = counts
         return Usage(calls, read, written, cost if calls else 0.0, now.seconds - before.seconds)
 
-    def place(self, line: int, rule_id: str) -> str:
-        return f'{self.policy.name}:{line}: rule "{rule_id}"'
+    def place(self, item: Sentence | Rule, rule_id: str) -> str:
+        return f'{self.policy.place(item)}: rule "{rule_id}"'
 
     def each(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
         """Do the work for every item, as many at once as the model takes."""

@@ -57,7 +57,7 @@ def write_rules(
     for writer in writers_for(build, outline, rules):
         rule, faults = _write(writer, parse_action(action), context, history)
         if faults:
-            failures.append(f"{build.place(rule.line, rule.id)} did not compile: {'; '.join(faults)}")
+            failures.append(f"{build.place(rule, rule.id)} did not compile: {'; '.join(faults)}")
         else:
             rules.append(rule)
     return CompiledPolicy(tuple(rules), failures=tuple(failures), model=model.name, usage=build.spent(before))

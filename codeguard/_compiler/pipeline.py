@@ -85,7 +85,7 @@ def check_pinned(build: Compilation) -> tuple[list[Rule], list[str]]:
     sound, failures = [], []
     for rule in pinned_rules(build.policy):
         if faults := checks.static_faults(build, rule):
-            failures += [f"{build.place(rule.line, rule.id)}, {fault}" for fault in faults]
+            failures += [f"{build.place(rule, rule.id)}, {fault}" for fault in faults]
             continue
         passed = sum(not trial.overshot for trial in checks.try_examples(build, rule))
         sound.append(replace(rule, checks={"examples": passed} if passed else {}))
@@ -213,7 +213,9 @@ def _sentence_failures(build: Compilation, outline: Outline, writers: Sequence[W
             cause, cure = f"did not compile: {outline.failed[index].rstrip('.')}", _PIN
             cure = _RETRY if outline.failed[index] == UNCONFIRMED else cure
         cure = _RETITLE if sentence.kind == "heading" else cure
-        failures[f"{build.place(lines[0], name)}{span} {cause}. {cure}"] = None
+        failures[
+            f"{build.place(writer.job.sentences[0] if writer else sentence, name)}{span} {cause}. {cure}"
+        ] = None
     return list(failures)
 
 

@@ -87,6 +87,10 @@ class Sentence:
     label: str = ""
     # A heading of which the owner says that it demands nothing.
     title: bool = False
+    # The included file or pack that it stands in. Empty for the policy's own.
+    source: str = ""
+    # From a file that was not written for codeguard, so that it need not be enforceable.
+    advice: bool = False
 
 
 @dataclass(frozen=True)

@@ -46,7 +46,7 @@ class Block:
         return "\n".join(self.lines)
 
 
-def read_blocks(text: str, name: str, first_line: int) -> list[Block]:
+def read_blocks(text: str, name: str, first_line: int, *, plain: bool = False) -> list[Block]:
     blocks: list[Block] = []
     current: Block | None = None
     rows = text.split("\n")
@@ -64,7 +64,9 @@ def read_blocks(text: str, name: str, first_line: int) -> list[Block]:
             continue
         if fence := _FENCE.fullmatch(body):
             block = Block("code", number, depth=indent, label=(fence[2] or fence[4] or "").strip())
-            index = _read_code(block, rows, index, fence[1] or fence[3], bool(quote), name)
+            index = _read_code(block, rows, index, fence[1] or fence[3], bool(quote))
+            if index > len(rows) and not plain:
+                raise PolicyError(f"{name}:{number}: this code block never ends. Close it with {body[:3]}.")
         elif heading := _HEADING.fullmatch(body):
             title = heading[2].rstrip("#")
             block = Block(
@@ -117,8 +119,8 @@ def _starts_item(item: re.Match[str], indent: int, current: Block | None) -> boo
     return item[0].strip("(). ") in ("1", "a", "i")
 
 
-def _read_code(block: Block, rows: list[str], start: int, fence: str, quoted: bool, name: str) -> int:
-    """Fill in a fenced block, and return the index of the row after it."""
+def _read_code(block: Block, rows: list[str], start: int, fence: str, quoted: bool) -> int:
+    """Fill in a fenced block, and return the index of the row after its closing fence, there or not."""
     for index in range(start, len(rows)):
         row = rows[index]
         if quoted and (quote := re.match(r"(?: {0,3}> ?)+", row)):
@@ -128,4 +130,4 @@ def _read_code(block: Block, rows: list[str], start: int, fence: str, quoted: bo
             return index + 1
         code = row.lstrip()
         block.lines.append(_plain(row[: len(row) - len(code)]) + code.rstrip() if code else "")
-    raise PolicyError(f"{name}:{block.line}: this code block never ends. Close it with a line of {fence}.")
+    return len(rows) + 1

@@ -1,7 +1,7 @@
 """The YAML above a policy's text."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,6 +19,7 @@ _KEYS = (
     "examples",
     "toolboxes",
     "other_tools",
+    "include",
     "shadow",
     "format",
 )
@@ -26,7 +27,7 @@ _OPEN = re.compile(r"\s*---[^\S\n]*\n")
 _CLOSE = re.compile(r"^(?:---|\.\.\.)[^\S\n]*(?:\n|\Z)", re.MULTILINE)
 _STRAY = re.compile(
     r"^(?P<fence> *(?:```|~~~))|"
-    rf"^(?:{'|'.join(_KEYS[:-2])}):[^\S\n]*(?:[\[{{]|\n\s*(?:- +\w+:|type:)|\S+$)",
+    rf"^(?:{'|'.join(_KEYS[:-2])}):[^\S\n]*(?:[\[{{]|\n\s*(?:- +\w+:|- +\S+\.md$|type:)|\S+$)",
     re.MULTILINE,
 )
 
@@ -94,15 +95,25 @@ def read_settings(parts: Parts, name: str, files: list[Path]) -> dict[str, Any]:
             value = _tools(value, where, places, files)
         elif key in ("context_schema", "state_schema"):
             value = object_schema(
-                read_data(_file(value, where, files)) if isinstance(value, str) else value, f"{where}: {key}"
+                read_data(named_file(value, where, files)) if isinstance(value, str) else value,
+                f"{where}: {key}",
             )
         elif key == "examples":
             value = _examples(value, where, places, files)
+        elif key == "include":
+            value = [(item, places.get(id(item), where)) for item in several(value)]
         elif key == "shadow" and isinstance(value, str):
             value = YES_NO.get(value.lower(), value)
         check_option(key, value, where)
         settings[key] = value
     return settings
+
+
+def several(value: Any) -> list[Any]:
+    """One thing where a list belongs is a list of one."""
+    if isinstance(value, Iterable) and not isinstance(value, str | Mapping):
+        return list(value)
+    return [] if value is None else [value]
 
 
 def check_option(key: str, value: Any, where: str) -> None:
@@ -112,12 +123,12 @@ def check_option(key: str, value: Any, where: str) -> None:
         raise PolicyError(f"{where}: `shadow` is true or false, not {value!r}.")
 
 
-def _file(name: str, where: str, files: list[Path]) -> Path:
+def named_file(name: str, where: str, files: list[Path]) -> Path:
     if not files:
         raise PolicyError(f"{where}: only a policy file can refer to {name!r}. Use Policy.load(path).")
     path = files[0].parent / name
     if not path.is_file():
-        raise PolicyError(f"{where}: there is no file {path}. Text here names a JSON or YAML file.")
+        raise PolicyError(f"{where}: there is no file {path}. Paths start at the policy's folder.")
     files.append(path)
     return path
 
@@ -126,9 +137,9 @@ def _tools(value: Any, where: str, places: Mapping[int, str], files: list[Path])
     tools: list[Any] = []
     if isinstance(value, dict):
         return parse_tools(value, where, places)
-    for item in value if isinstance(value, list) else [value]:
+    for item in several(value):
         if isinstance(item, str):
-            path = _file(item, where, files)
+            path = named_file(item, where, files)
             found = parse_tools(read_data(path), str(path))
             if not found:
                 raise PolicyError(f"{path}: there is no tool in this file.")
@@ -140,9 +151,9 @@ def _tools(value: Any, where: str, places: Mapping[int, str], files: list[Path])
 
 def _examples(value: Any, where: str, places: Mapping[int, str], files: list[Path]) -> list[Case]:
     cases: list[Case] = []
-    for item in value if isinstance(value, list) else [value]:
+    for item in several(value):
         if isinstance(item, str):
-            cases += load_cases(_file(item, where, files))
+            cases += load_cases(named_file(item, where, files))
         else:
             cases.append(parse_case(item, places.get(id(item), where)))
     return cases

@@ -45,8 +45,11 @@ class Piece:
     title: bool = False
 
 
-def read_pieces(text: str, name: str, line: int, *, whole: bool = False) -> list[Piece]:
-    """The sentences of `text`, which starts on `line`. With `whole`, only a mark ends one."""
+def read_pieces(text: str, name: str, line: int, *, whole: bool = False, plain: bool = False) -> list[Piece]:
+    """The sentences of `text`, which starts on `line`. With `whole`, only a mark ends one.
+
+    With `plain`, braces are text.
+    """
     pieces: list[Piece] = []
     start = 0
     waives = "{waive" in text
@@ -67,7 +70,7 @@ def read_pieces(text: str, name: str, line: int, *, whole: bool = False) -> list
             if not whole and _ends_sentence(text, start, token, waives):
                 cut(token.end(), token.end())
             continue
-        if not token["open"] and not _is_mark(text, token):
+        if plain or (not token["open"] and not _is_mark(text, token)):
             continue
         stop = _TRAILING_STOP.match(text, token.end())
         assert stop

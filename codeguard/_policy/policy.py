@@ -10,13 +10,13 @@ from typing import Any, Literal
 from codeguard._core.errors import PolicyError
 from codeguard._core.hashing import digest
 from codeguard._core.limits import POLICY_BYTES
-from codeguard._core.rules import Case, Schema, Sentence, Tool
+from codeguard._core.rules import Case, Rule, Schema, Sentence, Tool
 from codeguard._core.validation import AS_WRITTEN
 from codeguard._files.cases import case_data, copy_data, parse_case, with_booleans
 from codeguard._files.text import did_you_mean, read_text, unix_lines
 from codeguard._policy import front_matter
+from codeguard._policy.includes import read_document
 from codeguard._policy.schemas import object_schema
-from codeguard._policy.sentences import read_sentences
 from codeguard._policy.tools import parse_tools
 
 _STRAIGHT = str.maketrans("\u201c\u201d\u201e\u2018\u2019", '"""\'\'')
@@ -38,6 +38,7 @@ class Policy:
         toolboxes: Toolboxes that the rules may call: objects, names, or `{name: settings}`.
         other_tools: What becomes of a call to a tool that is not among `tools`.
         shadow: Report what the rules would refuse, without refusing it.
+        include: Packs whose rules also hold, such as "pack:coding-agent".
 
     Raises:
         PolicyError: The policy is not usable as written. The message says where and why.
@@ -70,6 +71,7 @@ class Policy:
         other_tools: Literal["deny", "allow"] = "deny",
         shadow: bool = False,
         state_schema: Schema | type | None = None,
+        include: Iterable[Any] = (),
     ) -> None:
         if not isinstance(text, str):
             raise PolicyError(
@@ -85,11 +87,14 @@ class Policy:
             "context_schema": None
             if context_schema is None
             else object_schema(context_schema, "context_schema"),
-            "examples": [parse_case(case, f"example {n}") for n, case in enumerate(_several(examples), 1)],
+            "examples": [
+                parse_case(case, f"example {n}") for n, case in enumerate(front_matter.several(examples), 1)
+            ],
             "state_schema": None if state_schema is None else object_schema(state_schema, "state_schema"),
             "toolboxes": toolboxes,
             "other_tools": other_tools if other_tools != "deny" else None,
             "shadow": shadow,
+            "include": [(entry, "policy") for entry in front_matter.several(include)],
         }
         self._read(unix_lines(text), "policy", None, {key: value for key, value in given.items() if value})
 
@@ -111,30 +116,32 @@ class Policy:
         policy._set_tools(parse_tools(tools), also_known=self.tools)
         return policy
 
+    def place(self, item: Sentence | Rule) -> str:
+        """Where a sentence or a rule stands now, as `file:line`. That may be an included file."""
+        indexes = item.sentences if isinstance(item, Rule) else (item.index,)
+        first = next((self.sentences[i] for i in sorted(indexes) if i < len(self.sentences)), None)
+        return f"{(first and first.source) or self.name}:{(first or item).line}"
+
     def _read(self, text: str, name: str, path: Path | None, given: dict[str, Any]) -> None:
-        parts = front_matter.split(text, name)
-        files = [path] if path else []
-        settings = front_matter.read_settings(parts, name, files)
-        if twice := settings.keys() & given.keys():
-            raise PolicyError(
-                f"{name}: `{min(twice)}` is given both in front matter and as a keyword. Keep one."
-            )
-        settings |= given
+        settings = read_document(text, name, path, given, {})
+        if not any(
+            s.pin or (s.kind != "heading" and re.search(r"[^\W\d_]", s.text)) for s in settings["sentences"]
+        ):
+            raise PolicyError(f'{name}: there is no rule in this policy. Write one: "Never pay cash."')
         vars(self).update(
-            text=parts.body,
+            text=settings["text"],
             path=path.absolute() if path else None,
             name=name,
-            files=tuple(dict.fromkeys(file.absolute() for file in files)),
+            files=tuple(dict.fromkeys(file.absolute() for file in settings["files"])),
             context_schema=settings.get("context_schema"),
             state_schema=settings.get("state_schema"),
             examples=settings.get("examples", ()),
             toolboxes=tuple(
-                copy_data(spec) if isinstance(spec, dict) else spec
-                for spec in _several(settings.get("toolboxes", ()))
+                copy_data(spec) if isinstance(spec, dict) else spec for spec in settings["toolboxes"]
             ),
             other_tools=settings.get("other_tools", "deny"),
             shadow=settings.get("shadow", False),
-            sentences=read_sentences(parts.body, name, "".join(parts[:3]).count("\n") + 1),
+            sentences=settings["sentences"],
         )
         self._set_tools(settings.get("tools", ()))
 
@@ -142,9 +149,10 @@ class Policy:
         known = dict.fromkeys(tool.name for tool in (*tools, *also_known))
         for sentence in self.sentences if tools else ():
             for name in (sentence.pin and sentence.pin.tools) or ():
-                if name not in known:
+                # A pack is written for any agent, and so for tools that this one lacks.
+                if name not in known and not sentence.source.startswith("pack:"):
                     raise PolicyError(
-                        f"{self.name}:{sentence.line}: this rule's code is for {name!r}, which is not among "
+                        f"{self.place(sentence)}: this rule's code is for {name!r}, which is not among "
                         f"the tools. {did_you_mean(name, known)}"
                     )
         examples = with_booleans(self.examples, tools, self.context_schema)
@@ -157,14 +165,6 @@ class Policy:
             "examples": digest([{**case_data(case), "why": ""} for case in examples]),
         }
         vars(self).update(tools=tools, examples=examples, hashes=hashes)
-
-    @property
-    def _sentences(self) -> tuple[Sentence, ...]:
-        return self.sentences
-
-    @property
-    def _hashes(self) -> Mapping[str, str]:
-        return self.hashes
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError("a Policy cannot be changed; make a new one")
@@ -181,13 +181,6 @@ def as_policy(policy: str | os.PathLike[str] | Policy) -> Policy:
     if isinstance(policy, Policy):
         return policy
     return Policy.load(policy) if isinstance(policy, os.PathLike) else Policy(policy)
-
-
-def _several(value: Any) -> Iterable[Any]:
-    """One thing where a list belongs is a list of one."""
-    if value is None:
-        return ()
-    return value if isinstance(value, Iterable) and not isinstance(value, str | Mapping) else [value]
 
 
 def _refuse_file_name(text: str) -> None:
@@ -211,7 +204,7 @@ def _meaning(sentence: Sentence) -> list[Any]:
         sentence.waiver,
         sentence.shadow,
         pin,
-        *(["title"] if sentence.title else []),
+        *(mark for mark in ("title", "advice") if getattr(sentence, mark)),
     ]
 
 

@@ -20,16 +20,21 @@ _PERMITS_ALL = re.compile(
 )
 
 
-def read_sentences(text: str, name: str, first_line: int = 1) -> tuple[Sentence, ...]:
-    blocks = read_blocks(text, name, first_line)
+def read_advice(text: str, name: str) -> tuple[Sentence, ...]:
+    """The sentences of a file that was not written for codeguard, in which nothing is a mark or a pin."""
+    return tuple(replace(s, advice=True) for s in read_sentences(text, name, plain=True))
+
+
+def read_sentences(text: str, name: str, first_line: int = 1, *, plain: bool = False) -> tuple[Sentence, ...]:
+    blocks = read_blocks(text, name, first_line, plain=plain)
     sentences: list[Sentence] = []
     outline = _Outline()
     above = 0
     for number, block in enumerate(blocks):
-        if pin := _pin(block, name):
+        if not plain and (pin := _pin(block, name)):
             sentences[above:] = _pinned(sentences[above:], pin, f"{name}:{block.line}")
             continue
-        pieces = _pieces(block, name, sentences[above:])
+        pieces = _pieces(block, name, sentences[above:], plain)
         if pieces is None:
             sentences[-1] = _marked(sentences[-1], block, name)
             continue
@@ -60,12 +65,13 @@ def read_sentences(text: str, name: str, first_line: int = 1) -> tuple[Sentence,
             )
         outline.leave(block, sentences[-1])
     _check_ids(sentences, name)
-    if not any(s.pin or (s.kind != "heading" and re.search(r"[^\W\d_]", s.text)) for s in sentences):
-        raise PolicyError(f'{name}: there is no rule in this policy. Write one: "Never pay cash."')
     # A heading with code, or with nothing under it, is no mere title.
     parents = {index for sentence in sentences for index in sentence.under}
+    others = any(s.kind != "heading" for s in sentences)
     return tuple(
-        replace(s, kind="text") if s.kind == "heading" and (s.pin or s.index not in parents) else s
+        replace(s, kind="text")
+        if s.kind == "heading" and (s.pin or (s.index not in parents and others))
+        else s
         for s in sentences
     )
 
@@ -116,18 +122,18 @@ def _style(block: Block) -> str:
     )
 
 
-def _pieces(block: Block, name: str, above: list[Sentence]) -> list[Piece] | None:
+def _pieces(block: Block, name: str, above: list[Sentence], plain: bool) -> list[Piece] | None:
     """A block's sentences, or None if it holds only marks for the sentence above it."""
     text = block.text
     if block.kind == "code":
         code = textwrap.dedent(text).strip("\n")
         return [Piece(code, block.line, block.line + len(block.lines) + 1)] if code else []
-    if DEFINITION.search(text):
+    if not plain and DEFINITION.search(text):
         raise PolicyError(f"{name}:{block.line}: a rule's code must stand in a fenced block. {_FENCE}")
-    if above and re.fullmatch(r"(?:\{ *(?:#|waive|shadow)[^{}]*\}\s*)+", text):
+    if not plain and above and re.fullmatch(r"(?:\{ *(?:#|waive|shadow)[^{}]*\}\s*)+", text):
         return None
     if block.kind in ("table", "heading"):
-        pieces = read_pieces(text, name, block.line, whole=True)
+        pieces = read_pieces(text, name, block.line, whole=True, plain=plain)
         if len(pieces) > 1:
             fix = "on a line of its own under the table" if block.kind == "table" else "at its end"
             raise PolicyError(
@@ -140,8 +146,12 @@ def _pieces(block: Block, name: str, above: list[Sentence]) -> list[Piece] | Non
         and not re.search(r"\.(\s|$)", text)
     ):
         # One rule to a line, with no full stops.
-        return [p for n, line in enumerate(block.lines) for p in read_pieces(line, name, block.line + n)]
-    pieces = read_pieces(text, name, block.line)
+        return [
+            p
+            for n, line in enumerate(block.lines)
+            for p in read_pieces(line, name, block.line + n, plain=plain)
+        ]
+    pieces = read_pieces(text, name, block.line, plain=plain)
     for piece in pieces:
         piece.text = " ".join(piece.text.split("\n"))
     return pieces

@@ -92,7 +92,7 @@ def account(policy: Policy, compiled: CompiledPolicy) -> list[dict[str, Any]]:
     """What became of every sentence, as JSON values."""
     return [
         {
-            "where": f"{policy.name}:{s.line}",
+            "where": policy.place(s),
             "text": s.text,
             "kind": s.kind,
             "status": status,
@@ -107,7 +107,7 @@ def rule_facts(policy: Policy, rule: Rule) -> dict[str, Any]:
     names = ("id", "text", "moment", "tools", "plan", "code", "model", "shadow", "flags")
     return {
         **{name: getattr(rule, name) for name in names},
-        "where": f"{policy.name}:{line_of(policy, rule)}",
+        "where": policy.place(rule),
         "warnings": rule.checks.get("warnings", []),
         "checks": provenance(rule),
     }

@@ -51,7 +51,7 @@ class _Group:
         self.functions = [engine.loaded[rule.code] for rule in self.rules]
         self.node = node
         # Why these rules can allow nothing, if one of them is in doubt.
-        self.doubt = "; ".join(filter(None, (_doubt(rule, engine.name) for rule in rules)))
+        self.doubt = "; ".join(filter(None, (_doubt(rule, engine.place(rule)) for rule in rules)))
         words = set(re.findall(r"\w+", "\n".join(rule.code for rule in self.rules)))
         # Most rules call no toolbox, and can all share one empty record of calls.
         self.no_calls = None if words & engine.functions.keys() else Calls({}, None)
@@ -107,10 +107,12 @@ class Engine:
         other_tools: bool = False,
         isolation: Isolation = "none",
         name: str = "policy",
+        place: Callable[[Rule], str] | None = None,
         made_up: bool = False,
     ) -> None:
         self.rules = tuple(rules)
         self.name = name
+        self.place = place or (lambda rule: f"{name}:{rule.line}")
         self.isolated = isolation == "process"
         self.functions = {name: f for box in toolboxes for name, f in box.functions.items()}
         self.loaded = _load_all(self.rules, frozenset(self.functions))
@@ -152,7 +154,7 @@ class Engine:
         """`Refund` in a policy and `refund` in a call are a slip or a dodge, and no reason to skip a rule."""
         if tool in self._tools and not self._inferred:
             return
-        places = [(f"{self.name}:{rule.line}", rule.tools or ()) for rule in self.rules if not rule.shadow]
+        places = [(self.place(rule), rule.tools or ()) for rule in self.rules if not rule.shadow]
         for place, names in [*places, (self.name, () if self._inferred else tuple(self._tools))]:
             if tool not in names and (near := [name for name in names if _folded(name) == _folded(tool)]):
                 raise PolicyError(
@@ -291,6 +293,7 @@ def engine_of(
         other_tools=policy.other_tools == "allow",
         isolation=isolation,
         name=policy.name,
+        place=policy.place,
         made_up=made_up,
     )
 
@@ -351,11 +354,11 @@ def _readings(rule: Rule) -> list[Rule]:
     return [rule, *(replace(rule, code=code, plan="") for code in dict.fromkeys(others) if code != rule.code)]
 
 
-def _doubt(rule: Rule, policy: str) -> str | None:
+def _doubt(rule: Rule, place: str) -> str | None:
     if rule.shadow or rule.other_readings or not rule.flags:
         return None
     return (
-        f'{policy}:{rule.line}: rule "{rule.id}" is flagged, so it allows nothing: {"; ".join(rule.flags)}. '
+        f'{place}: rule "{rule.id}" is flagged, so it allows nothing: {"; ".join(rule.flags)}. '
         "Settle this with an example, reword the rule or pin its code."
     )
 

@@ -12,7 +12,7 @@ from typing import Any
 from codeguard._core.errors import CodeguardError, PolicyError
 from codeguard._core.toolbox import Toolbox, toolbox_of, type_name
 from codeguard._core.values import brief
-from codeguard._runtime.installed import declared, targets_of
+from codeguard._files.installed import declared, targets_of
 from codeguard._sandbox.language import RESERVED
 
 _ALWAYS_LOADED = ("core", "history")

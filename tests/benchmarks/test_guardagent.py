@@ -140,7 +140,7 @@ def test_per_action_mode_follows_its_switches_and_is_traced(model, tmp_path):
 
 
 def test_a_researchers_memory_is_shown_to_the_model(model, tmp_path):
-    text = " ".join(Policy.load(EICU / "policy.md")._sentences[1].text.split())
+    text = " ".join(Policy.load(EICU / "policy.md").sentences[1].text.split())
     (tmp_path / "mine.yaml").write_text(
         json.dumps({"format": 1, "policy": text, "plan": "MINE", "code": "x"})
     )

@@ -8,7 +8,7 @@ import pytest
 from rules import call, engine, pinned
 
 from codeguard import Guard, PolicyError, Refuse, toolbox
-from codeguard._runtime import installed
+from codeguard._files import installed
 from codeguard._runtime.toolboxes import load_toolboxes
 
 OLD = "if age_days(action.args['order']) > 30:\n    return deny('too old')"

@@ -91,7 +91,7 @@ def _compile_with_waivers(
 def _waived(policy: Policy, reasons: dict[int, str]) -> Policy:
     lines = policy.text.split("\n")
     for index, reason in reasons.items():
-        sentence = policy._sentences[index]
+        sentence = policy.sentences[index]
         line = lines[sentence.end_line - 1]
         words = sentence.text.split(" ")
         # Of a sentence that wraps, only the last words stand on its last line.
@@ -106,14 +106,14 @@ def _replay(
 ) -> dict[str, Any]:
     engine = engine_of(policy, compiled.rules, toolboxes)
     verdicts = [(call, engine.check(call.action, call.context, call.history)) for call in calls]
-    limits = {s.index for s in policy._sentences if all(words in s.text for words in _PAYMENT_WORDS)}
+    limits = {s.index for s in policy.sentences if all(words in s.text for words in _PAYMENT_WORDS)}
     payment_rules = {rule.id for rule in compiled.rules if limits.intersection(rule.sentences)}
     cited = {(c.run, c.step) for c, v in verdicts if any(r.rule_id in payment_rules for r in v.reasons)}
     breaking = {(call.run, call.step) for call in calls if call.breaks_payment_limits}
     counts = Counter(reason.rule_id for _, verdict in verdicts for reason in verdict.reasons)
-    outcomes = [o for o in compiled.outcomes if policy._sentences[o.sentence].kind != "heading"]
+    outcomes = [o for o in compiled.outcomes if policy.sentences[o.sentence].kind != "heading"]
     return {
-        "sentences": sum(sentence.kind != "heading" for sentence in policy._sentences),
+        "sentences": sum(sentence.kind != "heading" for sentence in policy.sentences),
         "statuses": dict(Counter(outcome.status for outcome in outcomes)),
         "calls": len(calls),
         "decisions": dict(Counter(verdict.decision for _, verdict in verdicts)),
@@ -124,7 +124,7 @@ def _replay(
             for r in compiled.rules
         ],
         "outcomes": [
-            {"text": policy._sentences[o.sentence].text, "status": o.status, "reason": o.reason}
+            {"text": policy.sentences[o.sentence].text, "status": o.status, "reason": o.reason}
             for o in outcomes
         ],
         "refusals": [
