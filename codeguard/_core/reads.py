@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any
 
 from codeguard._core.errors import MalformedError
-from codeguard._core.values import simplify
+from codeguard._core.values import normal, simplify
 
 # The keys that lead to a value. A last key of None stands for all that a mapping holds.
 Read = tuple[str | None, ...]
@@ -70,6 +70,8 @@ def _take(value: Any, wanted: dict[Any, Any], path: list[str], gaps: Gaps) -> An
     for key in sorted(wanted):
         # A path has every key as JSON writes it.
         own = int(key) if key not in value and _INTEGER.fullmatch(key) else key
+        if own not in value and not key.isascii():
+            own = next((name for name in value if normal(str(name)) == normal(key)), key)
         if own in value:
             taken[key] = _take(value[own], wanted[key], [*path, key], gaps)
         else:

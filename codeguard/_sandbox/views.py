@@ -107,7 +107,8 @@ class Record:
 
     def _has(self, key: Any, *, as_field: bool = False) -> bool:
         """Whether a key is there. Asking that of a field which ought to be there stops the rule."""
-        self._note(key)
+        if self._origin == CONTEXT and running.frame.asked is not None:  # Spares most checks a call.
+            self._note(key)
         node = self._node
         optional = node is not None and key in node.optional
         value = self._raw.get(key, _ABSENT)
@@ -243,8 +244,11 @@ def view(value: Any, node: Node | None, origin: str, parent: Any, key: Any, dept
         if value is None:
             return None if origin == RESULT else Null(origin, path_of(parent, key, origin))
         if node is not None and kind not in node.settled:
+            if origin == CONTEXT and running.frame.asked is not None and _depends_on_all(node):
+                Record(value, node, origin, parent, key)._note(None)
             node, value = node.read(value)
     except MalformedError as error:
+        Record(value, node, origin, parent, key)._note(None)
         problem = str(error) if isinstance(error, Mismatch) else f"is malformed: {error}"
         raise MalformedError(f"{path_of(parent, key, origin)} {problem}") from None
     kind = type(value)
@@ -268,6 +272,12 @@ def view(value: Any, node: Node | None, origin: str, parent: Any, key: Any, dept
     elif kind is str and not value.isascii():
         return _text(value)
     return value
+
+
+def _depends_on_all(node: Node) -> bool:
+    """Whether a mapping's schema looks at more of it than the fields that a rule reads."""
+    options = [option for option in node.options if dict in option.types]
+    return bool(node.whole or node.bounds) or len(options) > 1 or any(map(_depends_on_all, options))
 
 
 class ActionView:

@@ -220,6 +220,29 @@ def test_of_a_large_context_the_small_fields_and_what_was_read_are_kept(isolatio
     assert replay(refusing('context["user"]["role"] != "clerk"'))["decisions"] == {"allow": 1}
 
 
+@pytest.mark.parametrize(
+    ("schema", "decision"),
+    [
+        ({"type": "object", "minProperties": 3}, "allow"),
+        ({"type": "object", "not": {"required": ["tags"]}}, "deny"),
+        ({"type": "object", "properties": {"total": {"type": "boolean"}}}, "deny"),
+    ],
+)
+def test_what_the_schema_looks_at_is_kept_too(schema, decision):
+    orders = {"type": "object", "additionalProperties": schema}
+    front = json.dumps({"type": "object", "properties": {"orders": orders}})
+    policy = f"---\ncontext_schema: {front}\n---\n" + refusing('context["orders"]["7"]["total"] == 9')
+    assert Guard(log=LOG).check(policy, CANCEL, context=shop()).decision == decision
+    assert replay(policy)["decisions"] == {decision: 1}
+
+
+def test_a_key_in_another_unicode_form_is_kept():
+    policy, context = refusing('"caf\xe9" in context["orders"]'), shop()
+    context["orders"]["cafe\u0301"] = {}
+    assert not Guard(log=LOG).check(policy, CANCEL, context=context)
+    assert replay(policy)["decisions"] == {"deny": 1}
+
+
 def test_a_finish_keeps_only_what_it_read_of_a_large_context():
     code = 'def finish(context, history):\n    return [obligation(str(context["orders"]["7"]["total"]))]'
     policy = f"Pay before finishing.\n\n```python check\n{code}\n```\n"
