@@ -53,6 +53,8 @@ def unpack_action(action: Any) -> tuple[str | None, Mapping[str, Any], str | Non
         if type(tool) is str and type(args) is dict and tool:
             return tool, args, None
     if isinstance(action, Action):
+        if type(action.tool) is str and type(action.args) is dict and action.tool:
+            return action.tool, action.args, _id(action.id)
         if action.tool is None:
             args = {"text": action.args} if isinstance(action.args, str) else action.args
             return None, _arguments(args), _id(action.id)

@@ -25,6 +25,8 @@ _NEXT = {
     "clarify": "Ask the user for what is missing, then try again. Do not guess it.",
 }
 _HAND_OVER = "Hand the matter over to a person; do not carry it out yourself."
+# What the agent is told of a rule that crashed. The cause may quote the context.
+CRASHED = "this rule could not be evaluated"
 _UNDECIDED = "The guard could not check this action, so it was not run."
 
 
@@ -40,6 +42,11 @@ class Reason:
     approvable: bool = False
     # The message as the agent may see it, when that differs.
     _public: str | None = field(default=None, repr=False, compare=False)
+
+    @property
+    def crashed(self) -> bool:
+        """True when the rule failed to run, and `message` says why."""
+        return self._public == CRASHED
 
     def to_dict(self) -> dict[str, Any]:
         """The same facts as JSON values."""

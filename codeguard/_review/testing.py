@@ -8,7 +8,6 @@ from typing import Literal
 from codeguard._core.rules import Case, Rule
 from codeguard._core.verdict import Verdict, strictest
 from codeguard._review.wording import describe_case
-from codeguard._runtime.engine import CRASHED
 
 
 @dataclass(frozen=True)
@@ -40,7 +39,7 @@ def as_enforced(verdict: Verdict) -> Verdict:
     reasons = verdict.reasons + verdict.shadowed
     errors = [
         verdict.error,
-        *(r.message for r in verdict.shadowed if r._public == CRASHED or not r.rule_text),
+        *(r.message for r in verdict.shadowed if r.crashed or not r.rule_text),
     ]
     decision = strictest([verdict.decision, *(reason.decision for reason in reasons)])
     error = "; ".join(filter(None, errors)) or None

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from copy import copy, deepcopy
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Literal
@@ -12,32 +12,23 @@ from codeguard._core.action import Action, SentAction, unpack_action
 from codeguard._core.errors import CompileError, MalformedError, PolicyError
 from codeguard._core.history import History, as_history
 from codeguard._core.request import Request
-from codeguard._core.rules import Case, Decision, Moment, Rule, Schema, Shape
+from codeguard._core.rules import Case, Moment, Rule, Schema, Shape
 from codeguard._core.schema import Mismatch, Node
 from codeguard._core.toolbox import Toolbox
-from codeguard._core.validation import loosened
+from codeguard._core.validation import loosened, map_parts
 from codeguard._core.values import brief, copy_arguments, simplify
-from codeguard._core.verdict import SEVERITY, Obligation, Reason, Report, Verdict, describe, undecided
+from codeguard._core.verdict import SEVERITY, Reason, Report, Verdict, describe, undecided
 from codeguard._policy import Policy
 from codeguard._runtime.calls import Calls
-from codeguard._runtime.privacy import for_the_agent
+from codeguard._runtime.findings import add_reasons, to_report, to_verdict
+from codeguard._runtime.flat import flat_fields, is_flat
 from codeguard._sandbox.evaluate import Finding, evaluate
-from codeguard._sandbox.load import Refused, load
+from codeguard._sandbox.load import load
 
 Isolation = Literal["none", "process"]
 
-# What the agent is told of a rule that crashed. The cause may quote the context.
-CRASHED = "this rule could not be evaluated"
-_COMPLETE = "A call must give what its tool's schema requires."
 _NO_FACTS: Mapping[str, Any] = {}
-_BY_NAME = (
-    "properties",
-    "patternProperties",
-    "dependentSchemas",
-    "dependentRequired",
-    "$defs",
-    "definitions",
-)
+_COMPLETE = "A call must give what its tool's schema requires."
 
 
 class _Group:
@@ -50,6 +41,7 @@ class _Group:
         self.ids = tuple(dict.fromkeys(rule.id for rule in rules))
         self.functions = [engine.loaded[rule.code] for rule in self.rules]
         self.node = node
+        self.flat = None if node is None else flat_fields(node)
         # Why these rules can allow nothing, if one of them is in doubt.
         self.doubt = "; ".join(filter(None, (_doubt(rule, engine.place(rule)) for rule in rules)))
         words = set(re.findall(r"\w+", "\n".join(rule.code for rule in self.rules)))
@@ -166,13 +158,16 @@ class Engine:
         """Read an action in any form: a private copy, validated, with its schema's defaults and coercions."""
         try:
             tool, args, call_id = unpack_action(action)
+            args, group = dict(args), self._groups.get(tool)
+            if group is not None and group.flat is not None and is_flat(args, group.flat):
+                return Request(Action(tool, args, call_id), context, history, None, group)
             args = copy_arguments(args)
         except Exception as error:
             return Request(None, context, history, error)
-        sent = Action(tool, deepcopy(args), call_id) if type(action) is SentAction else None
+        sent = Action(tool, copy_arguments(args), call_id) if type(action) is SentAction else None
         gaps: list[Mismatch] = []
         try:
-            group = self._groups.get(tool) or self._group(tool)
+            group = group or self._group(tool)
             if group.node is not None:
                 args = group.node.clean(args, gaps=gaps)
         except Exception as error:
@@ -194,7 +189,7 @@ class Engine:
         """The verdict at any moment. Open obligations count as `deny`."""
         action, group, gaps = request.action, request.read_for, request.gaps
         if request.moment == "finish":
-            return _as_verdict(self.report(request), self._finish.rules)
+            return to_verdict(self.report(request), self._finish.rules)
         if request.moment == "after":
             group = self._after
         elif group is None or group.engine is not self:
@@ -209,7 +204,7 @@ class Engine:
             made = tuple(calls.made) if calls.made else ()
             verdict = Verdict("allow", action, (), group.ids, None, (), made, calls.judged, group.rules)
             if findings:
-                _object(verdict, findings, calls, request.approved_by)
+                add_reasons(verdict, group.rules, findings, calls, request.approved_by)
             if gaps and SEVERITY[verdict.decision] < SEVERITY["clarify"] and not self._made_up:
                 verdict.decision = "clarify"
                 verdict.reasons += (Reason("schema", _COMPLETE, "clarify", str(gaps[0].at("args"))),)
@@ -245,15 +240,7 @@ class Engine:
             findings = group.run(request, None, Calls(self.functions, request.calls))
         except Exception as error:
             return Report(error=describe(error))
-        duties: dict[bool, dict[Obligation, None]] = {False: {}, True: {}}
-        errors = [group.doubt] if group.doubt else []
-        for finding in findings:
-            rule = group.rules[finding.position]
-            if finding.duties is None and not rule.shadow:
-                errors.append(f'rule "{rule.id}": {finding.message}')
-            for fields in finding.duties or ():
-                duties[rule.shadow][Obligation(**fields, rule_id=rule.id, rule_text=rule.text)] = None
-        return Report(tuple(duties[False]), "; ".join(errors) or None, group.ids, tuple(duties[True]))
+        return to_report(group.rules, findings, group.doubt)
 
     def check(self, action: Any, context: Any = None, history: Any = None, **more: Any) -> Verdict:
         """Read an action and judge it. `more` holds other fields of a request."""
@@ -313,15 +300,6 @@ def judge_case(case: Case, read: Callable[[Any], Request], judge: Callable[[Requ
     return judge(request)
 
 
-def _as_verdict(report: Report, rules: tuple[Rule, ...]) -> Verdict:
-    reasons, shadowed = (
-        tuple(Reason(duty.rule_id, duty.rule_text, "deny", duty.action, duty.to_dict()) for duty in duties)
-        for duties in (report.obligations, report.shadowed)
-    )
-    decision: Decision = "allow" if report else "deny"
-    return Verdict(decision, None, reasons, report.checked, report.error, shadowed, _rules=rules)
-
-
 def _root(schema: Schema) -> Node:
     """The top level of arguments or context holds fields, even where the schema lists none."""
     node = Node(schema)
@@ -329,19 +307,10 @@ def _root(schema: Schema) -> Node:
     return node
 
 
-def _no_defaults(schema: Any, *, names: bool = False) -> Any:
-    """`names` is true where the keys are those of fields, one of which may be called "default"."""
-    if isinstance(schema, list):
-        return [_no_defaults(part) for part in schema]
+def _no_defaults(schema: Any, _: str = "") -> Any:
     if not isinstance(schema, Mapping):
         return schema
-    if names:
-        return {key: _no_defaults(part) for key, part in schema.items()}
-    return {
-        key: part if key in ("const", "enum") else _no_defaults(part, names=key in _BY_NAME)
-        for key, part in schema.items()
-        if key != "default"
-    }
+    return {key: part for key, part in map_parts(schema, _no_defaults).items() if key != "default"}
 
 
 def _folded(tool: str) -> str:
@@ -363,42 +332,13 @@ def _doubt(rule: Rule, place: str) -> str | None:
     )
 
 
-def _object(verdict: Verdict, findings: list[Finding], calls: Calls, approved: Sequence[str]) -> None:
-    for finding in findings:
-        rule, message = verdict._rules[finding.position], finding.message
-        if finding.stopped and finding.decision == "escalate":
-            # A toolbox has asked for a person. A rule that picks its approvers never got to look at them.
-            finding.approvable = "approved_by" not in rule.code
-            if approved and finding.approvable:
-                continue
-        public, private = None, finding.private
-        if calls.made and (results := calls.results_for(rule.code)):
-            private = [*(private or ()), *results]
-        if finding.crashed:
-            public = CRASHED
-        elif private is not None and message not in rule.code:
-            args = "" if verdict.action is None else f"{verdict.action.tool} {verdict.action.args}"
-            public = for_the_agent(message, private, f"{rule.text} {rule.code} {args}")
-        evidence = finding.evidence or {}
-        reason = Reason(rule.id, rule.text, finding.decision, message, evidence, finding.approvable, public)
-        if rule.shadow:
-            verdict.shadowed += (reason,)
-        elif reason not in verdict.reasons:
-            verdict.reasons += (reason,)
-            if SEVERITY[reason.decision] > SEVERITY[verdict.decision]:
-                verdict.decision = reason.decision
-            if finding.crashed:
-                error = f'rule "{rule.id}", {message}'
-                verdict.error = error if verdict.error is None else f"{verdict.error}; {error}"
-
-
 def _load_all(rules: Sequence[Rule], functions: frozenset[str]) -> dict[str, Callable[..., Any]]:
     loaded, failures = {}, []
     for rule in [reading for each in rules for reading in _readings(each)]:
         try:
             loaded[rule.code] = load(rule.code, functions)
-        except Refused as refused:
-            failures += [f'rule "{rule.id}", {fault}' for fault in refused.faults]
+        except CompileError as refused:
+            failures += [f'rule "{rule.id}", {fault}' for fault in refused.failures]
     if failures:
         raise CompileError(failures)
     return loaded

@@ -7,6 +7,7 @@ from typing import Any
 
 from RestrictedPython.compile import compile_restricted_exec
 
+from codeguard._core.errors import CompileError
 from codeguard._core.values import normal
 from codeguard._sandbox import syntax
 from codeguard._sandbox.answers import ANSWERS
@@ -19,40 +20,34 @@ FILENAME = "<rule>"
 _TOOLBOX_STEPS = 50
 
 
-class Refused(Exception):
-    """Code is outside the rule language."""
-
-    def __init__(self, faults: list[str]) -> None:
-        super().__init__("; ".join(faults))
-        self.faults = faults
-
-
 def problems(code: str, functions: Collection[str]) -> list[str]:
     """Everything that keeps code out of the sandbox, given the names of the toolbox functions."""
     try:
         load(code, frozenset(functions))
-    except Refused as refused:
-        return refused.faults
+    except CompileError as refused:
+        return list(refused.failures)
     return []
 
 
 @lru_cache(maxsize=4096)
 def load(code: str, functions: frozenset[str]) -> Callable[..., Any]:
-    """The rule's function. It holds no state, so threads and policies can share it."""
+    """The rule's function. It holds no state, so threads and policies can share it. Raises CompileError."""
     try:
         tree = syntax.parse(code)
         if faults := syntax.faults(tree, functions):
-            raise Refused(faults)
+            raise CompileError(faults)
         for node in () if code.isascii() and "\\" not in code else ast.walk(tree):
             if isinstance(node, ast.Constant) and isinstance(node.value, str):
                 node.value = normal(node.value)
         result = compile_restricted_exec(tree, FILENAME, policy=Rewriter)
     except SyntaxError as error:
-        raise Refused([f"line {error.lineno or 1}: {error.msg}"]) from None
+        raise CompileError([f"line {error.lineno or 1}: {error.msg}"]) from None
     except RecursionError:
-        raise Refused(["line 1: the code is nested too deeply. Split it into several statements"]) from None
+        raise CompileError(
+            ["line 1: the code is nested too deeply. Split it into several statements"]
+        ) from None
     if result.code is None:
-        raise Refused([error[0].lower() + error[1:] for error in result.errors])
+        raise CompileError([error[0].lower() + error[1:] for error in result.errors])
     names: dict[str, Any] = {"__builtins__": _names(functions)}
     exec(result.code, names)
     function: Callable[..., Any] = names["_rule"]

@@ -1,0 +1,69 @@
+"""Turns what rules found into a verdict's reasons, or into a report."""
+
+from collections.abc import Sequence
+
+from codeguard._core.rules import Decision, Rule
+from codeguard._core.verdict import CRASHED, SEVERITY, Obligation, Reason, Report, Verdict
+from codeguard._runtime.calls import Calls
+from codeguard._runtime.privacy import for_the_agent
+from codeguard._sandbox.evaluate import Finding
+
+
+def add_reasons(
+    verdict: Verdict, rules: Sequence[Rule], findings: list[Finding], calls: Calls, approved: Sequence[str]
+) -> None:
+    """Give each finding a reason, and the verdict the strictest decision of those that count."""
+    for finding in findings:
+        rule, message = rules[finding.position], finding.message
+        if finding.stopped and finding.decision == "escalate":
+            # A toolbox has asked for a person. A rule that picks its approvers never got to look at them.
+            finding.approvable = "approved_by" not in rule.code
+            if approved and finding.approvable:
+                continue
+        public, private = None, finding.private
+        if calls.made and (results := calls.results_for(rule.code)):
+            private = [*(private or ()), *results]
+        if finding.crashed:
+            public = CRASHED
+        elif private is not None and message not in rule.code:
+            args = "" if verdict.action is None else f"{verdict.action.tool} {verdict.action.args}"
+            public = for_the_agent(message, private, f"{rule.text} {rule.code} {args}")
+        evidence = finding.evidence or {}
+        reason = Reason(rule.id, rule.text, finding.decision, message, evidence, finding.approvable, public)
+        if rule.shadow:
+            verdict.shadowed += (reason,)
+        elif reason not in verdict.reasons:
+            verdict.reasons += (reason,)
+            if SEVERITY[reason.decision] > SEVERITY[verdict.decision]:
+                verdict.decision = reason.decision
+            if finding.crashed:
+                error = f'rule "{rule.id}", {message}'
+                verdict.error = error if verdict.error is None else f"{verdict.error}; {error}"
+
+
+def to_report(rules: Sequence[Rule], findings: list[Finding], doubt: str) -> Report:
+    """The obligations that `finish` rules found. A rule that could not tell is an error."""
+    duties: dict[bool, dict[Obligation, None]] = {False: {}, True: {}}
+    errors = [doubt] if doubt else []
+    for finding in findings:
+        rule = rules[finding.position]
+        if finding.duties is None and not rule.shadow:
+            errors.append(f'rule "{rule.id}": {finding.message}')
+        for fields in finding.duties or ():
+            duties[rule.shadow][Obligation(**fields, rule_id=rule.id, rule_text=rule.text)] = None
+    return Report(
+        tuple(duties[False]),
+        "; ".join(errors) or None,
+        tuple(dict.fromkeys(rule.id for rule in rules)),
+        tuple(duties[True]),
+    )
+
+
+def to_verdict(report: Report, rules: tuple[Rule, ...]) -> Verdict:
+    """A report as a case expects it: open obligations count as `deny`."""
+    reasons, shadowed = (
+        tuple(Reason(duty.rule_id, duty.rule_text, "deny", duty.action, duty.to_dict()) for duty in duties)
+        for duties in (report.obligations, report.shadowed)
+    )
+    decision: Decision = "allow" if report else "deny"
+    return Verdict(decision, None, reasons, report.checked, report.error, shadowed, _rules=rules)

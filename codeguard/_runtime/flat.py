@@ -1,0 +1,40 @@
+"""The short way in for most calls: a few texts and numbers that fit their schema just as they are.
+
+It may only accept. Any other call is copied, held to the limits and validated in full.
+"""
+
+from typing import Any
+
+from codeguard._core.schema import Node
+
+# For each field: the types, and the texts, that need no further look.
+FlatFields = dict[str, frozenset[type | str]]
+
+# So far below the limits on an action that they need no counting.
+_FIELDS, _CHARACTERS, _MAGNITUDE = 100, 10_000, 2**53
+
+
+def flat_fields(node: Node) -> FlatFields | None:
+    """None if the schema asks more of a call than that each field fits, or adds to it."""
+    whole = node.bounds or node.enumerated or node.options or node.defaults
+    if whole or not node.plain or dict not in node.types or len(node.fields) > _FIELDS:
+        return None
+    return {
+        name: field.settled | (field.texts if str in field.types and not field.bounds else frozenset())
+        for name, field in node.fields.items()
+    }
+
+
+def is_flat(args: dict[str, Any], fields: FlatFields) -> bool:
+    for name, value in args.items():
+        if type(name) is not str or name not in fields:
+            return False
+        kind, fits = type(value), fields[name]
+        if kind is str:
+            if len(value) > _CHARACTERS or not (str in fits or value in fits):
+                return False
+        elif kind not in fits or not (
+            (kind is int or kind is float or kind is bool) and -_MAGNITUDE < value < _MAGNITUDE
+        ):
+            return False
+    return True
