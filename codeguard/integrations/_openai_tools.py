@@ -124,9 +124,14 @@ def is_approved(tool: FunctionTool, context: Any) -> bool:
 
 async def run(checked: CheckedCall, tool: FunctionTool, context: Any) -> Any:
     invoker: Any = copy.copy(tool).on_invoke_tool
-    if report := getattr(invoker, "_on_handled_error", None):
-        invoker._on_handled_error = lambda tool, error, *more: (_note(error), report(tool, error, *more))
-    failures: list[Any] = []
+    report, failures = getattr(invoker, "_on_handled_error", None), list[Any]()
+    if report:
+
+        def noted(tool: Any, error: BaseException, *more: Any) -> None:
+            failures.append(error)
+            report(tool, error, *more)
+
+        invoker._on_handled_error = noted
 
     def ended(result: Any) -> None:
         parts = [as_data(part) for part in (result if isinstance(result, list | tuple) else [result])]
