@@ -71,11 +71,12 @@ class Origin:
     host: tuple[Any, ...] = ()
 
 
-class Enforcer:
-    """One policy and one guard, for any number of conversations. It takes the options of every adapter.
+# A function may give it, so that a failure to make it is a refusal too.
+OriginLike = Origin | Callable[[], Origin]
 
-    An `origin` may be a function that gives one, so that a failure to make it is a refusal too.
-    """
+
+class Enforcer:
+    """One policy and one guard, for any number of conversations. It takes the options of every adapter."""
 
     def __init__(self, policy: PolicyLike, **options: Unpack[Options]) -> None:
         if unknown := options.keys() - Options.__annotations__.keys():
@@ -92,9 +93,7 @@ class Enforcer:
         self._locks = [threading.Lock() for _ in range(32)]
         self.conversation(None, key="")  # A bad option raises here, and not at the first call.
 
-    def check(
-        self, call: ToolCall, origin: Origin | Callable[[], Origin], *, preview: bool = False
-    ) -> CheckedCall:
+    def check(self, call: ToolCall, origin: OriginLike, *, preview: bool = False) -> CheckedCall:
         """Judge a call, and count it if it is allowed. A `preview` counts nothing. Never raises."""
         try:
             origin = origin() if callable(origin) else origin
@@ -105,7 +104,7 @@ class Enforcer:
             return CheckedCall(call).refuse(describe(error))  # As text: it is not the agent's to correct.
         return CheckedCall(call, self, run, origin.host).judge(preview=preview)
 
-    def finish(self, origin: Origin | Callable[[], Origin], *, can_go_back: bool = True) -> str | None:
+    def finish(self, origin: OriginLike, *, can_go_back: bool = True) -> str | None:
         """The agent wants to stop: None lets it, and a text sends it back. Raises UnfinishedError."""
         at_each_turn = self.options.get("finish", "turn") == "turn"
         try:
@@ -125,13 +124,11 @@ class Enforcer:
             return str(guidance)
         raise UnfinishedError(report)
 
-    async def acheck(
-        self, call: ToolCall, origin: Origin | Callable[[], Origin], *, preview: bool = False
-    ) -> CheckedCall:
+    async def acheck(self, call: ToolCall, origin: OriginLike, *, preview: bool = False) -> CheckedCall:
         """`check`, without blocking the event loop."""
         return await off_loop(self.check, call, origin, preview=preview)
 
-    async def afinish(self, origin: Origin | Callable[[], Origin], *, can_go_back: bool = True) -> str | None:
+    async def afinish(self, origin: OriginLike, *, can_go_back: bool = True) -> str | None:
         """`finish`, without blocking the event loop."""
         return await off_loop(self.finish, origin, can_go_back=can_go_back)
 
@@ -196,9 +193,8 @@ class Enforcer:
     def remember(self, key: Any, text: str) -> None:
         """Keep a fact that a host forgets between a pause and a resume, where any process finds it."""
         kept = self.options.get("retention", timedelta(days=90))
-        self.guard.store.note(
-            digest(key), text, kept.total_seconds() if isinstance(kept, timedelta) else kept
-        )
+        seconds = kept.total_seconds() if isinstance(kept, timedelta) else kept
+        self.guard.store.note(digest(key), text, seconds)
 
     def recall(self, key: Any) -> set[str]:
         """All that was remembered under a key."""
@@ -257,7 +253,7 @@ class _NoConversation:
     def approve(self, action: Action, *, by: str, expires: float) -> None:
         self._approved_by = (by,)
 
-    def record(self, *args: Any, **kwargs: Any) -> None:
+    def record(self, action: Action, result: Any = None, ok: Any = True, error: Any = False) -> None:
         pass
 
     cancel = record
