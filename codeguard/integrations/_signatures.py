@@ -7,7 +7,6 @@ from typing import Any
 
 from codeguard._core.errors import MalformedError
 from codeguard._policy import parse_tools
-from codeguard._policy.typed import arguments_model
 from codeguard.integrations._arguments import ToolCall, listed, unchanged
 from codeguard.integrations._tools import described
 
@@ -63,6 +62,8 @@ class Function:
 
     @cached_property
     def _model(self) -> Any:
+        from codeguard._policy.typed import arguments_model  # It loads pydantic.
+
         return arguments_model(self._visible)
 
     def direct(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> ToolCall:
