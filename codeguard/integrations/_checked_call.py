@@ -42,6 +42,7 @@ class CheckedCall:
     # What to hand to the tool, in the form that the call's reader gives.
     args: Any = None
     _declined: str | None = None
+    _sent: Action | None = None
 
     def __init__(
         self,
@@ -53,7 +54,6 @@ class CheckedCall:
     ) -> None:
         self.call, self.enforcer, self.conversation, self.verdict = call, enforcer, conversation, verdict
         self._host, self._counted = host, verdict.decision == "allow"
-        self._sent: Action | None = None
 
     @property
     def allowed(self) -> bool:
