@@ -91,8 +91,15 @@ _ROLES = {key: role for role, keys in _KEYS.items() for key in keys.split()}
 _NOTHING = ("", "0", "none", "null", "false", "no", "ok", "success", "n/a", "no error", "no errors")
 
 
-def looks_failed(result: Any, depth: int = 0) -> bool:
+def looks_failed(result: Any) -> bool:
     """Reads text by its first and last lines, and records by the keys that APIs report a failure under."""
+    try:
+        return _failed(result, 0)
+    except Exception:  # The call has run, whatever its result does when it is read.
+        return True
+
+
+def _failed(result: Any, depth: int) -> bool:
     kind = type(result)
     if result is None or kind is int or kind is float or depth > 8:
         return False
@@ -105,9 +112,9 @@ def looks_failed(result: Any, depth: int = 0) -> bool:
     if kind is bool or isinstance(result, BaseException):
         return result is not True
     if isinstance(result, bytes):
-        return looks_failed(result.decode(errors="replace"), depth + 1)
+        return _failed(result.decode(errors="replace"), depth + 1)
     try:
-        return looks_failed(simplify(result), depth + 1)
+        return _failed(simplify(result), depth + 1)
     except MalformedError:  # An HTTP response, a finished process or the like.
         names = ("status_code", "status", "returncode", "ok", "error")
         return _record_failed({name: getattr(result, name, None) for name in names}, depth)
@@ -116,7 +123,7 @@ def looks_failed(result: Any, depth: int = 0) -> bool:
 def _text_failed(text: str, depth: int) -> bool:
     text = text.strip().removeprefix("```json").strip("`\n")
     if text[:1] in ("{", "[") and (parsed := _parsed(text)) is not None:
-        return looks_failed(parsed, depth + 1)
+        return _failed(parsed, depth + 1)
     if text.startswith("<returncode>0<"):
         return False
     first, _, rest = text[:240].partition("\n")
@@ -177,7 +184,7 @@ def _record_failed(record: dict[Any, Any], depth: int) -> bool:
     for role, value in fields:
         if role is None:
             failed = type(value) is dict and (
-                looks_failed(value, depth + 1) if len(fields) <= 2 else _flagged(value, depth)
+                _failed(value, depth + 1) if len(fields) <= 2 else _flagged(value, depth)
             )
         elif role == "error":
             failed = bool(value) and str(value)[:12].strip().lower() not in _NOTHING
@@ -187,14 +194,14 @@ def _record_failed(record: dict[Any, Any], depth: int) -> bool:
             failed = type(value) is int and value != 0
         elif role == "status" or (role == "code" and (not own or ("code" in record and "message" in record))):
             is_code = type(value) in (int, float)
-            failed = (400 <= value < 600 or value < 0) if is_code else looks_failed(value, depth + 1)
+            failed = (400 <= value < 600 or value < 0) if is_code else _failed(value, depth + 1)
         elif role == "stderr":
             failed = isinstance(value, str) and _ends_failed(value)
         elif role == "content" and isinstance(value, str):
             reads = not own or (own == 1 and (_ends_failed(value) or value is record.get("result")))
-            failed = reads and not _vouched(record) and looks_failed(value, depth + 1)
+            failed = reads and not _vouched(record) and _failed(value, depth + 1)
         else:
-            failed = role == "content" and looks_failed(value, depth + 1)
+            failed = role == "content" and _failed(value, depth + 1)
             failed = failed and (value is not False or "result" in record)
         if failed:
             return True
@@ -226,4 +233,4 @@ def _list_failed(items: list[Any], depth: int) -> bool:
             is_block = part.get("type") in ("text", "resource", "tool_result", "error")
             if _record_failed(part, depth + 1) if is_block else _flagged(part, depth):
                 return True
-    return bool(parts) and all(looks_failed(part, depth + 1) for part in parts)
+    return bool(parts) and all(_failed(part, depth + 1) for part in parts)

@@ -23,7 +23,15 @@ def check(action, context, history):
 """
 VERIFY, REFUND = {"tool": "verify", "args": {}}, {"tool": "refund", "args": {}}
 
+
+class Unreadable:
+    @property
+    def status(self):
+        raise RuntimeError("closed")
+
+
 FAILURES = [
+    pytest.param(Unreadable(), id="unreadable"),
     *"""Error: identity check failed
 403 Forbidden
 HTTP/1.1 500 Internal Server Error
