@@ -167,18 +167,19 @@ class History(Sequence[Step]):
             self._indexes = Indexes(self._steps)
         return self._indexes
 
-    def _append(self, step: Step) -> None:
+    def append(self, step: Step) -> None:
         """Add a step at the end."""
         self._steps.append(step)
 
-    def _settle(self, index: int, status: str, result: Any) -> None:
+    def settle(self, index: int, status: str, result: Any) -> None:
         """Give a step the outcome that `read_outcome` found."""
         old = self._steps[index]
         step = Step(old.tool, old.args, result, old.time, "pending", old.id, old.context)
         _set_status(step, status)
-        self._replace(index, step)
+        self.replace(index, step)
 
-    def _replace(self, index: int, step: Step) -> None:
+    def replace(self, index: int, step: Step) -> None:
+        """Put another step in the place of one."""
         if self._indexes is not None:
             self._indexes.replace(index, step)
         self._steps[index] = step

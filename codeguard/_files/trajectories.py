@@ -152,7 +152,7 @@ class _Reader:
         if self.trajectory.called_at[-1:] != [index]:
             self.turn = []
         call_id = str(call_id) if call_id else None
-        self.history._append(Step(tool, args or {}, status="unknown", id=call_id))
+        self.history.append(Step(tool, args or {}, status="unknown", id=call_id))
         self.trajectory.called_at.append(index)
         self.waiting.setdefault(call_id, []).append(step)
         self.turn.append(step)
@@ -163,7 +163,7 @@ class _Reader:
             return  # The recording starts after the call was made.
         result = text_of(content) if _is_parts(content) else content
         status = read_outcome(result, self.failed, error=error)
-        self.history._replace(step, replace(self.history[step], result=result, status=status))
+        self.history.replace(step, replace(self.history[step], result=result, status=status))
         self.waiting[self.history[step].id].remove(step)
         self.trajectory.answered_at[step] = index
 

@@ -236,18 +236,18 @@ def replay_trajectory(
         if turn and trajectory.called_at[turn[0]] != at:
             while turn:
                 step = turn.pop()
-                known._replace(step, replace(known[step], status="unknown"))
+                known.replace(step, replace(known[step], status="unknown"))
         while answers and answers[0][0] <= at and answers[0][1] < index:
             step = answers.popleft()[1]
             result, status = parse_result(recorded[step].result), recorded[step].status
-            known._replace(step, replace(known[step], result=result, status=status))
+            known.replace(step, replace(known[step], result=result, status=status))
 
     for index, step in enumerate(recorded):
         advance(index, trajectory.called_at[index])
         args = trajectory.malformed.get(index, step.args)
         verdict = program.judge(program.request(Action(step.tool, args, step.id), context, known))
         yield "check", index, replace(verdict, action=verdict.action or Action(step.tool))
-        known._append(replace(step, args=(verdict.action or step).args, result=None, status="pending"))
+        known.append(replace(step, args=(verdict.action or step).args, result=None, status="pending"))
         turn.append(index)
     advance(len(recorded), float("inf"))
     if any(rule.moment == "finish" for rule in program.loader.rules):

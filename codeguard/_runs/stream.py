@@ -99,14 +99,14 @@ class Stream:
                     self.pending[event["uid"]] = len(self.history), event
                 elif step.status == "unknown" and not event.get("final"):
                     self.unknown[event["uid"]] = len(self.history), event
-                self.history._append(step)
+                self.history.append(step)
                 if event["approvals"]:
                     self._spend(event["digests"], event["approvals"])
             case "result":
                 uid = event["uid"]
                 # The step may have expired from a rolling stream.
                 if waiting := self.pending.pop(uid, None) or self.unknown.pop(uid, None):
-                    self.history._settle(waiting[0], event["status"], event["result"])
+                    self.history.settle(waiting[0], event["status"], event["result"])
                     if event["status"] == "unknown" and not event.get("final"):
                         self.unknown[uid] = waiting
             case "message":

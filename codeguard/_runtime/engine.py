@@ -182,7 +182,7 @@ class Engine:
             node = self._group(step.tool).node if step.tool in self._tools else None
             if node is not None and not node.leaves_alone(step.args):
                 with suppress(MalformedError):
-                    history._replace(index, replace(step, args=node.clean(copy_arguments(step.args))))
+                    history.replace(index, replace(step, args=node.clean(copy_arguments(step.args))))
         return history
 
     def judge(self, request: Request) -> Verdict:

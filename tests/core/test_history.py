@@ -81,9 +81,9 @@ def test_indexes_agree_with_a_plain_loop_however_the_history_changes():
 
     history = History()
     for _ in range(300):
-        history._append(any_step())
+        history.append(any_step())
         index = chance.randrange(len(history))
-        history._replace(index, replace(history[index], status=chance.choice(STATUSES)))
+        history.replace(index, replace(history[index], status=chance.choice(STATUSES)))
         if chance.random() < 0.5:
             continue
         compare(history)
@@ -100,6 +100,6 @@ def test_a_total_reads_only_the_steps_that_are_new():
     history = History(Step("pay", Watched(amount=1)) for _ in range(1000))
     assert history.tally(["pay"], field="amount") == 1000
     reads.clear()
-    history._append(Step("pay", Watched(amount=1)))
+    history.append(Step("pay", Watched(amount=1)))
     assert history.tally(["pay"], field="amount") == 1001
     assert reads == ["amount"]
