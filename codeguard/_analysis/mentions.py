@@ -9,15 +9,10 @@ from typing import Any
 
 from codeguard._analysis import schemas
 from codeguard._analysis.fields import governed, read_code
+from codeguard._core.numbers import find_numbers
 from codeguard._core.rules import Rule, Shape
 
-_NUMBER = re.compile(
-    r"(?<![\w.,:-])(?P<digits>\d{1,3}(?:,\d{3})+|\d{1,15})(?P<fraction>\.\d+)?"
-    r"(?P<scale>k\b| ?(?:thousand|million|billion)\b)?",
-    re.IGNORECASE,
-)
 _CURRENCY = "[$\u20ac\xa3\xa5]|USD|EUR|GBP|CHF|dollar|euro"
-_SCALES = {"": 1, "k": 10**3, "thousand": 10**3, "million": 10**6, "billion": 10**9}
 _WORDS = ("two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve")
 # Cents and percentages, minutes, hours, days, weeks, months and bytes.
 _FACTORS = (1, 100, 1000, 60, 3600, 24, 1440, 86400, 7, 168, 12, 30, 365, 1024, 1024**2, 1024**3)
@@ -29,10 +24,13 @@ _NAME = re.compile(
 
 
 def numbers_in(text: str) -> Iterator[tuple[str, Decimal]]:
-    """Each number as it is written, with its value."""
-    for found in _NUMBER.finditer(text):
-        value = Decimal(found["digits"].replace(",", "") + (found["fraction"] or ""))
-        yield found[0], value * _SCALES[(found["scale"] or "").strip().lower()]
+    """Each number as it is written, with its value. One that is unclear comes once for each reading."""
+    for found in find_numbers(text):
+        spelling = re.sub(r"^[^\d.]+", "", found.text)
+        start = found.end - len(spelling)
+        # Part of a name, a date or a time is no quantity.
+        if not re.fullmatch(r"[\w.,:-]", text[start - 1 : start]):
+            yield from ((spelling, abs(value)) for value in found.readings if abs(value) < 10**18)
     for word in re.findall(rf"\b(?:{'|'.join(_WORDS)})\b", text.lower()):
         yield word, Decimal(_WORDS.index(word) + 2)
 
@@ -40,14 +38,16 @@ def numbers_in(text: str) -> Iterator[tuple[str, Decimal]]:
 def unused_numbers(text: str, constants: Iterable[Any], *, cents: bool = False) -> list[tuple[str, Decimal]]:
     """A sum of money has no other unit than `cents`, so 50000 does not account for $500 without them."""
     used = {Decimal(digits) for digits in re.findall(r"\d+(?:\.\d+)?", " ".join(map(str, constants)))}
-    unused = []
+    unused, met = [], set()
     for spelling, value in numbers_in(text):
         written = re.escape(spelling)
         money = re.search(rf"(?:{_CURRENCY}) ?{written}(?!\d)|(?<!\d){written} ?(?:{_CURRENCY})", text)
         forms = {value - 1, value, value + 1, *([value * 100] if cents else [])} if money else _forms(value)
         if used.isdisjoint(forms):
             unused.append((spelling, value))
-    return unused
+        else:
+            met.add(spelling)
+    return [each for each in unused if each[0] not in met]
 
 
 def with_number_from_text(rule: Rule, shape: Shape) -> str | None:

@@ -67,8 +67,13 @@ class Node:
         names = _as(list, flat.get("type")) or [flat.get("type")]
         names = [name for name in names if isinstance(name, str) and name in TYPES]
         self.types = frozenset(kind for name in names or TYPES for kind in TYPES[name])
-        self.bounds = [(*_BOUNDS[key], flat[key]) for key in _BOUNDS if type(flat.get(key)) in (int, float)]
-        self.texts = frozenset(c for c in _as(list, flat.get("enum")) if type(c) is str)
+        self.bounds = [
+            (TYPES[name], holds, flat[key])
+            for key, (name, holds) in _BOUNDS.items()
+            if type(flat.get(key)) in (int, float)
+        ]
+        # The texts that need no further look.
+        self.texts = frozenset(c for c in _as(list, flat.get("enum")) if type(c) is str and self._within(c))
         self.options = [Node(option) for option in _as(list, flat.get("anyOf") or flat.get("oneOf"))]
         properties, patterns = _as(dict, flat.get("properties")), _as(dict, flat.get("patternProperties"))
         self.fields = {name: Node(field) for name, field in properties.items()}
@@ -100,20 +105,20 @@ class Node:
         if not self.plain:
             validator(self._text)
 
-    def clean(self, args: Any, *, defaults: bool = True, gaps: list[Mismatch] | None = None) -> Any:
+    def clean(self, args: Any, gaps: list[Mismatch] | None = None) -> Any:
         """A call's arguments, validated and coerced all the way down. They may be changed in place.
 
         What is required, but null or absent, raises nothing and goes into `gaps`. An argument that is
         absent altogether is no gap: it matters only to a rule that reads it.
         """
-        if self.plain and self._passes(args, defaults, top=True):
+        if self.plain and self._passes(args, True, True):
             return args
         for mismatch in self._mismatches(self._adapt(args, bare=True)):
             if not mismatch.gap:
                 raise mismatch
             if gaps is not None and (mismatch.keys[0] in args or mismatch.keys[0] not in self.required):
                 gaps.append(mismatch)
-        return self._adapt(args, defaults=defaults)
+        return self._adapt(args, defaults=True)
 
     def leaves_alone(self, args: Mapping[str, Any]) -> bool:
         """True if `clean` would plainly change nothing in these arguments."""
@@ -142,10 +147,10 @@ class Node:
         return self, value
 
     @cached_property
-    def filled(self) -> list[str]:
+    def filled(self) -> list[tuple[str, Any]]:
         """A default that breaks its own schema is not the agent's fault. Only a rule that reads it fails."""
         return [
-            name
+            (name, self.fields[name]._adapt(value, defaults=True))
             for name, value in self.defaults.items()
             if value is None or (jsonable(value) == value and self.fields[name]._admits(value))
         ]
@@ -165,8 +170,9 @@ class Node:
 
     def _within(self, value: Any) -> bool:
         kind = type(value)
-        for name, holds, bound in self.bounds:
-            if kind in TYPES[name] and not holds(len(value) if name != "number" else _float(value), bound):
+        size = len(value) if kind is str or kind is list else float(value) if kind is Decimal else value
+        for kinds, holds, bound in self.bounds:
+            if kind in kinds and not holds(size, bound):
                 return False
         return kind in self.types
 
@@ -186,20 +192,25 @@ class Node:
                 if (field := fields.get(name, extra)) is None:
                     if self.closed:
                         return False
-                elif type(item) not in field.settled and not field._passes(item, fill):
+                elif (its := type(item)) in field.settled or (its is str and item in field.texts):
+                    continue
+                elif not field._passes(item, fill):
                     return False
-            if not top and not self.required <= value.keys():
-                return False
+            for name in () if top else self.required:
+                if name not in value:
+                    return False
             if fill and self.defaults:
                 self._fill(value)
         elif kind is list and (items := self.items) is not None:
-            return all(type(item) in items.settled or items._passes(item, fill) for item in value)
+            for item in value:
+                if type(item) not in items.settled and not items._passes(item, fill):
+                    return False
         return True
 
     def _fill(self, value: dict[str, Any]) -> None:
-        for name in self.filled:
+        for name, default in self.filled:
             if name not in value:
-                value[name] = self.fields[name]._adapt(deepcopy(self.defaults[name]), defaults=True)
+                value[name] = deepcopy(default) if type(default) in (dict, list) else default
 
     def _adapt(self, value: Any, *, defaults: bool = False, bare: bool = False) -> Any:
         """A coerced copy. `bare` leaves out the nulls that stand for absent optional fields."""
@@ -302,10 +313,6 @@ def _is_plain(schema: Any) -> bool:
 def _as(kind: type, value: Any) -> Any:
     """The value, or an empty one if it is of another kind. The metaschema reports that slip."""
     return value if isinstance(value, kind) else kind()
-
-
-def _float(number: Any) -> Any:
-    return float(number) if type(number) is Decimal else number
 
 
 def _defaults(schema: Any) -> list[Any]:

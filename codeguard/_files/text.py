@@ -10,6 +10,13 @@ from typing import Any
 from codeguard._core.errors import PolicyError
 from codeguard._core.values import no_constant, unique_keys
 
+_JSON_CURES = {
+    ("'", "\u201c", "\u201d", "\u2018"): 'JSON needs straight double quotes (").',
+    ("\xa0",): "Replace the non-breaking space with a plain one.",
+    ("//", "/*", "#"): "JSON has no comments.",
+    ("```",): "Remove the code fence.",
+}
+
 
 def read_text(path: str | os.PathLike[str], limit: int | None = None) -> str:
     """The text of a file with `\\n` line ends. `limit` is in bytes. A missing file raises OSError."""
@@ -51,9 +58,10 @@ def load_json(text: str, name: str, *, first_line: int = 1) -> Any:
     try:
         return json.loads(text, object_pairs_hook=unique_keys, parse_constant=no_constant)
     except json.JSONDecodeError as error:
-        found = text[error.pos : error.pos + 1]
-        hint = ' JSON needs straight double quotes (").' if found and found in "'\u201c\u201d\u2018" else ""
-        hint = " Replace the non-breaking space with a plain one." if found == "\xa0" else hint
+        before, rest = text[: error.pos].rstrip(), text[error.pos :]
+        hint = next((f" {cure}" for starts, cure in _JSON_CURES.items() if rest.startswith(starts)), "")
+        if before.endswith(",") and rest.startswith(("]", "}")):
+            hint = " Remove the comma after the last item."
         place = f"{name}:{first_line + error.lineno - 1}"
         raise PolicyError(f"{place}: not valid JSON: {error.msg} (column {error.colno}).{hint}") from None
     except (ValueError, RecursionError) as error:
@@ -66,11 +74,6 @@ def read_data(path: str | os.PathLike[str], limit: int | None = None) -> Any:
     """Plain data from a `.json` file, or from YAML under any other name."""
     load = load_json if Path(path).suffix.lower() == ".json" else load_yaml
     return load(read_text(path, limit), str(path))
-
-
-def read_jsonl(path: str | os.PathLike[str]) -> list[Any]:
-    """The value on each line of a JSON Lines file. Blank lines are skipped."""
-    return [value for _, value in numbered_jsonl(path)]
 
 
 def numbered_jsonl(path: str | os.PathLike[str]) -> Iterator[tuple[int, Any]]:

@@ -141,6 +141,8 @@ def build(text: str, name: str, first_line: int, lines: dict[int, int]) -> Any:
             hint = " Indent with spaces, not tabs."
         elif re.search("[\u201c\u201d\u2018]", rows[index]):
             hint = ' Use straight quotes (") around values.'
+        elif rows[index].startswith("```"):
+            hint = " Remove the code fence."
         elif re.search("mapping values|alias", str(problem)):
             hint = " Check the indentation, and put text that holds a colon or a star in quotes."
         raise PolicyError(f"{name}:{first_line + index}: not valid YAML: {problem}.{hint}") from None

@@ -164,7 +164,7 @@ def _overruled(
             raise PolicyError(f"{where}: a waiver needs its reason, as in {{{name}: checked by the bank}}.")
     result = []
     for s in sentences:
-        if covering := [reasons[name] for i in (*s.under, s.index) if (name := sentences[i].id) in reasons]:
+        if covering := [reasons[sentences[i].id] for i in (*s.under, s.index) if sentences[i].id in reasons]:
             s = replace(s, waiver=covering[-1], pin=None, id=None if s.id in replaced else s.id)
         result.append(s)
     return result

@@ -98,7 +98,7 @@ def refuse_two_sentences(text: str, where: str) -> None:
     for found in _MAYBE_END.finditer(text):
         before, word = text[max(0, found.start() - 12) : found.start()], found["next"]
         if found[0][0] == "\n":
-            harmless = _RUNS_ON.search(before.rstrip())
+            harmless: object = _RUNS_ON.search(before.rstrip())
         else:
             shortened = _INITIALS.search(before) or before.endswith("etc")
             harmless = (

@@ -11,7 +11,7 @@ import pytest
 from codeguard._core.errors import PolicyError
 from codeguard._core.limits import POLICY_BYTES
 from codeguard._files.cases import case_data, load_cases, parse_case
-from codeguard._files.text import load_yaml, read_jsonl, read_text
+from codeguard._files.text import load_yaml, numbered_jsonl, read_text
 from codeguard._policy import Policy, as_policy, parse_tools
 
 FORMATS = Path(__file__).parents[1] / "formats"
@@ -318,12 +318,15 @@ def test_case_files_are_read_in_every_format_and_encoding(tmp_path, name, form, 
         ('{"a": 1, "a": 2}', "duplicate JSON key"),
         ('{"a": NaN}', "NaN"),
         ("{\u201ca\u201d: 1}", "straight double"),
+        ("[1,]", "Remove the comma|trailing comma"),
+        ("// note", "no comments"),
+        ("```json", "code fence"),
     ],
 )
 def test_a_bad_json_line_is_named(tmp_path, line, message):
     (tmp_path / "c.jsonl").write_text(f"1\n\n{line}\n", "utf-8")
-    with pytest.raises(PolicyError, match=rf"c\.jsonl:3: .*{message}"):
-        read_jsonl(tmp_path / "c.jsonl")
+    with pytest.raises(PolicyError, match=rf"c\.jsonl:3: .*({message})"):
+        list(numbered_jsonl(tmp_path / "c.jsonl"))
 
 
 @pytest.mark.parametrize(
