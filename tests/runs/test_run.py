@@ -275,7 +275,7 @@ def test_feedback_gives_the_rule_but_not_the_contexts_values():
 
 
 def test_a_reminder_holds_just_the_enforced_rules_of_that_tool():
-    shadow = rule("Write in English. {shadow}", "return None", "send_email")
+    shadow = rule("Write in English. {shadow}", 'return deny("not English")', "send_email")
     run = Guard().run(SIX_EMAILS + DAILY_TOTAL + shadow)
     assert run.reminder("send_email") == "Rules for send_email:\n- Send at most six e-mails."
     assert run.reminder("search") == ""
