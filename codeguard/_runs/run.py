@@ -123,7 +123,8 @@ class Run:
             checker = self._load()
             request = checker.request(action)
             request.context = self._facts(context)
-            return self._atomically(self._reserve, checker, request)
+            verdict: Verdict = self._atomically(self._reserve, checker, request)
+            return verdict
         except Exception as error:
             verdict = undecided(error, request.action if request else None)
             if checker is not None:

@@ -76,7 +76,7 @@ def test_a_run_follows_edits_to_its_policy_wherever_the_process_moves(tmp_path, 
 
 
 def test_a_policy_with_no_rule_about_state_vouches_for_none():
-    assert "about the state" in Guard().run(SIX_EMAILS).verify_state({"a": []}, {"a": []}).error
+    assert "no rule about state" in Guard().run(SIX_EMAILS).verify_state({"a": []}, {"a": []}).error
 
 
 def test_a_reused_id_is_a_new_call_with_other_arguments_or_after_a_result():
