@@ -30,11 +30,14 @@ Engine = Callable[[dict[str, Any], dict[str, Any]], Callable[[], bool]]
 
 
 def microseconds(calls: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, float]:
-    """Each call's time in its best round of about 20 ms. The calls take turns, so noise hits them alike."""
+    """Each call's time in its best turn. A round has ten turns of about 1 ms, which a busy machine spares."""
     timers = {name: timeit.Timer(call) for name, call in calls.items()}
-    counts = {name: max(1, int(0.02 / (min(timer.repeat(3, 3)) / 3))) for name, timer in timers.items()}
+    counts = {name: max(1, int(0.001 / (min(timer.repeat(3, 3)) / 3))) for name, timer in timers.items()}
     best = dict.fromkeys(calls, float("inf"))
-    for _ in range(rounds):
+    for turn in range(10 * rounds):
+        # A call that takes longer than a turn is timed once a round.
         for name, timer in timers.items():
+            if turn % 10 and counts[name] == 1:
+                continue
             best[name] = min(best[name], timer.timeit(counts[name]) / counts[name] * 1e6)
     return best
