@@ -13,6 +13,8 @@ T = TypeVar("T")
 
 # The loop of the coroutine that waits in `off_loop`. Async functions run there, with their clients.
 _caller_loop: ContextVar[Any] = ContextVar("caller_loop", default=None)
+# The thread that waits for this one in `within`, with whatever locks it holds.
+waiting_thread: ContextVar[int | None] = ContextVar("waiting_thread", default=None)
 # A thread cannot be stopped. So that a hung function does not cost one at each call, it may hold this many.
 _OVERDUE_THREADS = 4
 _IDLE_SECONDS = 30
@@ -56,6 +58,7 @@ def within(seconds: float | None, work: Callable[[], Awaitable[T] | T], source: 
     except IndexError:
         worker = _Worker()
     context = copy_context()
+    context.run(waiting_thread.set, threading.get_ident())
     if (loop := _caller_loop.get()) is not None and sys.modules["asyncio"]._get_running_loop() is loop:
         context.run(_caller_loop.set, None)  # That loop cannot serve while it waits here.
     result: T = worker.do(lambda: context.run(_finish, work, seconds), seconds, source)

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from weakref import WeakSet, WeakValueDictionary
 
 from codeguard._core.errors import CodeguardError, StoreError
+from codeguard._core.waiting import waiting_thread
 from codeguard._runs.stream import Event, Stream
 
 EXPIRED = "this run's earlier steps are past their retention; start a run with a new id"
@@ -69,7 +70,7 @@ class Store(ABC):
     def acquire(self, stream: Stream) -> None:
         """Take the stream's lock, and bring it up to date. `release` must follow, unless this raises."""
         if not stream.lock.acquire(False):
-            if stream.holder == threading.get_ident():
+            if stream.holder is not None and stream.holder in (threading.get_ident(), waiting_thread.get()):
                 raise CodeguardError("a toolbox or a log function cannot use a run during its own check")
             earlier = stream.failure
             if not stream.lock.acquire(timeout=_TURN_SECONDS):

@@ -134,8 +134,8 @@ class Engine:
         key = tool if tool is None or tool in self._named else ""
         if key not in self._groups:
             declared = self._tools.get("*" if key is None else key)
-            schema = declared and (loosened(declared.parameters) if self._made_up else declared.parameters)
-            node = None if schema is None else _root(schema)
+            schema = None if declared is None else declared.parameters
+            node = None if schema is None else _root(loosened(schema) if self._made_up else schema)
             if node is not None and not self._inferred:
                 # A rule for several tools may ask for a field that only another of them has.
                 node.optional |= self._field_names - node.fields.keys()

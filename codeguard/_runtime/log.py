@@ -18,6 +18,7 @@ from codeguard._core.reads import excerpt
 from codeguard._core.request import Request
 from codeguard._core.values import jsonable, simplify
 from codeguard._core.verdict import Report, Verdict, describe
+from codeguard._core.waiting import within
 from codeguard._files.log_format import FORMAT, MARK
 from codeguard._runtime.log_lines import Lines
 from codeguard._runtime.log_parts import Conversation, Part, Stored, entries_of, stored
@@ -91,7 +92,10 @@ class DecisionLog:
                 "approved_by": list(request.approved_by),
             }
             if self._to is not None:
-                self._send(record, request)
+                if callable(self._to) or hasattr(self._to, "write"):  # The application's code may hang.
+                    within(_WAIT_SECONDS, lambda: self._send(record, request), self)
+                else:
+                    self._send(record, request)
         except Exception as error:
             raise StoreError(f"the decision log could not be written: {describe(error)}") from error
         _emit_span(record)

@@ -5,9 +5,9 @@ import threading
 import time
 
 import pytest
-from rules import call, engine
+from rules import call, engine, pinned
 
-from codeguard import PolicyError, toolbox
+from codeguard import Guard, PolicyError, toolbox
 from codeguard._core import limits
 from codeguard._core.waiting import DeadlineError, off_loop, wait
 
@@ -94,3 +94,16 @@ def test_a_function_that_is_cancelled_denies_and_does_not_cancel_the_caller():
         raise asyncio.CancelledError
 
     assert "CancelledError" in engine(SOLD_OUT, toolboxes=[in_stock]).check(call(sku="mug")).error
+
+
+def test_a_log_function_that_hangs_ends_in_a_denial(monkeypatch):
+    monkeypatch.setattr("codeguard._runtime.log._WAIT_SECONDS", 0.05)
+    taken, policy = (
+        threading.Event(),
+        pinned("No big ones.", "if action.args['n'] > 1:\n    return deny('big')"),
+    )
+    try:
+        verdict = Guard(log=lambda record: taken.wait()).check(policy, call(n=1))
+    finally:
+        taken.set()
+    assert verdict.decision == "deny" and "log" in verdict.error and "timed out" in verdict.error
