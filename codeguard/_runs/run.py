@@ -123,8 +123,7 @@ class Run:
             checker = self._load()
             request = checker.request(action)
             request.context = self._facts(context)
-            verdict: Verdict = self._atomically(self._reserve, checker, request)
-            return verdict
+            return self._atomically(self._reserve, checker, request)
         except Exception as error:
             verdict = undecided(error, request.action if request else None)
             if checker is not None:
@@ -138,7 +137,8 @@ class Run:
             checker = self._load()
             request = checker.request(action, self._facts(None))
             request.approved_by = approved_by
-            return self._atomically(self._judge, checker.judge, request)
+            with self._store.holding(self._stream()) as stream:
+                return self._judge(stream, checker.judge, request)
         except Exception as error:
             return undecided(error)
 
