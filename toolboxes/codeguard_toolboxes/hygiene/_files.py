@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from itertools import pairwise
 
-from ..shell._calls import Call, Word
+from ..shell._calls import Call, Word, below
 from ..shell._embedded import inline_code
-from ..shell._files import below, copies, named_files
+from ..shell._files import copies, named_files
 from ..shell._options import options_of
 from ..shell._scripts import outputs, printed
 from . import _configuration

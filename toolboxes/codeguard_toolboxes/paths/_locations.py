@@ -20,7 +20,7 @@ _AMBIGUOUS = {
     r"(?i)(\A|/)(%2e|\.%2e)|\.\.(%2f|%5c)": "is percent-encoded",
     r"\{[^{}]*,[^{}]*\}": "holds alternatives in braces",
     r"\*\*.*/\.\.(/|\Z)": "goes up from a folder that is not known",
-    r"\[[^]]*\[[:=.]": "holds a character class",
+    r"\[[^]/]*\[([:=.])[^]/]*\1\]": "holds a character class",
 }
 if os.name != "nt":
     _AMBIGUOUS[r"\.\.\\|\A\\|\A[A-Za-z]:[\\/]"] = "is written for Windows"

@@ -2,12 +2,15 @@
 
 import posixpath
 import re
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 
 # Stands for the folder in which the line starts. It is how Bash spells the working directory.
 START = "~+"
 # Stands for a working directory that cannot be told.
 SOMEWHERE = "$PWD"
+# Stands for a new temporary file or folder.
+TEMPORARY = "/tmp/tmp.XXXXXXXXXX"
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,8 @@ class Word:
     glob: bool = False
     # Starts with a quoted `~` or `$`, which is then part of a file's name.
     literal: bool = False
+    # A glob whose matches are then split at blanks, so that the name "a .." becomes two paths.
+    loose: bool = False
 
     @property
     def may_be_option(self) -> bool:
@@ -31,7 +36,33 @@ class Word:
         return self.text.startswith("-") and not re.match(r"--[\w-]+=", self.text)
 
     def tail(self, start: int) -> "Word":
-        return Word(self.text[start:], self.known, self.splits, self.glob)
+        return replace(self, text=self.text[start:], literal=False)
+
+
+# What is done to a file: "list", "read", "write" or "delete", with a question mark if that is a guess.
+Use = tuple[str, Word]
+
+
+def below(word: Word) -> Word:
+    """A path and everything under it."""
+    return word if word.text.endswith("/**") else replace(word, text=word.text.rstrip("/") + "/**", glob=True)
+
+
+def used(access: str, words: Iterable[Word], deep: bool = False) -> list[Use]:
+    return [(access, below(word) if deep else word) for word in words if word.text not in ("", "-")]
+
+
+@dataclass
+class Effects:
+    """What a piece of code in another language does."""
+
+    uses: list[Use] = field(default_factory=list)
+    commands: list[list[Word]] = field(default_factory=list)
+    addresses: list[Word] = field(default_factory=list)
+    # The environment variables that it reads; "*" for all.
+    variables: list[str] = field(default_factory=list)
+    # It may also do anything else.
+    opaque: bool = False
 
 
 @dataclass(frozen=True)

@@ -1,25 +1,34 @@
-"""Code in other languages that stands in a command line: it is searched, not analysed."""
+"""Code in other languages that stands in a command line. Python is analysed; the others are searched."""
 
 import re
 
-from ._calls import Call, Word
+from ._calls import Call, Effects, Word, used
 from ._options import family, options_of, read_options
+from ._python import python_effects
 
 INTERPRETERS = {
     "python": "-c= -W= -X= -m=",
-    "node": "-e|--eval|-p|--print= -r|--require=",
+    "node": "-e|--eval|-p|--print= -r|--require= --env-file= --import= --loader= --input-type=",
     "perl": "-e|-E= -I= -M=",
     "ruby": "-e= -I= -r=",
     "php": "-r= -d= -S= -t=",
 }
 _CODE_FLAGS = {"python": "-c", "php": "-r"}
 _STARTS_PROGRAMS = re.compile(
-    r"\b(system|popen|subprocess|child_process|spawn\w*|(?!executable\b)\w*exec\w*|qx|passthru)\b|`", re.I
+    r"\b(system|popen|subprocess|child_process|spawn\w*|(?!executable\b)\w*exec\w*|qx|passthru"
+    r"|eval|Function|kill|syscall|proc_open|Open3|binding|dlopen)\b|%x|\b(require|import)\s*\((?!\s*['\"][^'\"\\]*['\"]\s*\))",
+    re.I,
 )
 _TOUCHES_FILES = re.compile(
     r"\b(f?open|os|shutil|pathlib|fs|File\w*|Dir|IO|unlink|rename|eval|__import__|importlib|file_\w+"
     r"|write\w+|read_\w+|to_csv|save\w*)\b"
 )
+_NODE_FILES = re.compile(
+    r"""(?:\bfs|require\(['"](?:node:)?fs['"]\))\.(read|write|append|exists|stat|readdir)(?:File)?Sync"""
+    r"""\(\s*(?:['"]([^'"\\]+)['"]|0)\s*(?=[,)])|\bconst fs = require\(['"](?:node:)?fs['"]\)"""
+)
+_NODE_ACCESS = {"read": "read", "write": "write", "append": "write"}
+_CONNECTS = re.compile(r"\b(fetch|https?|net|axios|Net|LWP|Socket|socket|fsockopen|curl_init)\b(?!://)")
 _AWK_COMMAND = re.compile(r"\bsystem\b|\|&?\s*getline|@(load|include|\w+\()")
 # Without a slash in it, this cannot have started inside a regular expression.
 _AWK_STRING = re.compile(r'(?<!\\)"[^"/\\\n]*"')
@@ -41,14 +50,37 @@ def inline_code(call: Call) -> Word | None:
     found = read_options(call.words, INTERPRETERS[program], stop=program == "python")
     if pieces := found.all(_CODE_FLAGS.get(program, "-e")):
         return Word("\n".join(word.text for word in pieces), all(word.known for word in pieces))
-    if found.has("-m") or found.names[:1] not in ([], ["-"], ["/dev/stdin"]):
+    if (program == "python" and found.has("-m")) or found.names[:1] not in ([], ["-"], ["/dev/stdin"]):
         return None
     return call.stdin or (Word("$(input)", known=False) if call.place.piped_from else None)
+
+
+def inline_effects(call: Call) -> Effects:
+    code, program = inline_code(call), family(call.program)
+    if code is None or not code.known:
+        return Effects(opaque=code is not None)
+    if program == "python":
+        return python_effects(code.text)
+    effects = Effects(
+        opaque=bool(_STARTS_PROGRAMS.search(code.text)) or ("`" in code.text and program != "node")
+    )
+    for verb, path in _NODE_FILES.findall(code.text):
+        effects.uses += used(_NODE_ACCESS.get(verb, "list"), [Word(path)])
+    effects.uses += used("read?", map(Word, re.findall(r"""['"]([~.]?[\w./-]*[./][\w.-]+)['"]""", code.text)))
+    if _CONNECTS.search(code.text):
+        urls = re.findall(r"""\b(?:https?|wss?)://[^\s'"`]+""", code.text)
+        effects.addresses += [Word(url) for url in urls] or [Word("$(a host)", known=False)]
+    named = re.findall(r"""(?:process\.env|\bENV|\bgetenv)\b(?:[.\[{(]['"]?(\w+))?""", code.text)
+    effects.variables += [name or "*" for name in named]
+    return effects
 
 
 def filter_script(call: Call) -> tuple[Word, list[Word]]:
     """The script of a sed or awk call, and the files that it is applied to."""
     found = options_of(call)
+    if call.args[:2] == ["-i", ""]:
+        # On BSD and macOS, -i takes the backup's suffix as a word of its own.
+        del found.operands[0]
     given = found.all("-e", "-f")
     scripts, files = (found.all("-e"), found.operands) if given else (found.operands[:1], found.operands[1:])
     return Word("\n".join(word.text for word in scripts), all(word.known for word in scripts)), files
@@ -79,8 +111,7 @@ def may_start_programs(call: Call) -> bool:
         if program == "sed":
             return sed_files(script.text) is None
         return bool(_AWK_COMMAND.search(script.text)) or _awk_follows(script.text, "print", "|")
-    code = inline_code(call)
-    return code is not None and (not code.known or bool(_STARTS_PROGRAMS.search(code.text)))
+    return inline_effects(call).opaque
 
 
 def may_touch_files(call: Call) -> bool:
@@ -88,4 +119,5 @@ def may_touch_files(call: Call) -> bool:
     if _awk_follows(script, "print", ">") or _awk_follows(script, "getline", "<") or "ARGV" in script:
         return True
     code = inline_code(call)
-    return may_start_programs(call) or (code is not None and bool(_TOUCHES_FILES.search(code.text)))
+    searched = "" if code is None or family(call.program) == "python" else _NODE_FILES.sub("", code.text)
+    return may_start_programs(call) or bool(_TOUCHES_FILES.search(searched))

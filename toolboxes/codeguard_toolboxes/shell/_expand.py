@@ -2,16 +2,19 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from itertools import pairwise
 
 from ._calls import Word
 from ._parser import Unreadable
+from ._state import Globbed
 from ._words import Part, Parts
 
 _MOST_WORDS = 1000
 _RANGE = re.compile(
     r"(-?\d{1,9})\.\.(-?\d{1,9})(?:\.\.-?(\d{1,9}))?|([A-Za-z])\.\.([A-Za-z])(?:\.\.-?(\d{1,9}))?"
 )
+_SIMPLE_EXPANSION = re.compile(r"\$\{(\w+)(:?-|:\?|%%?|##?)([\w./ -]*)\}")
 _PWD = ("$(pwd)", "`pwd`")
 
 
@@ -20,8 +23,13 @@ def expand(parts: Parts, variables: Mapping[str, str]) -> list[Word]:
     words = []
     for choice in _braces(parts):
         fields: list[list[Part]] = [[]]
+        loose = False
         for part in _tilde(choice):
             value = _value(part, variables)
+            if isinstance(value, Globbed):
+                fields[-1].append(Part("text", value))
+                loose |= not part.quoted
+                continue
             if value is None or part.quoted:
                 fields[-1].append(part if value is None else Part("text", value, True))
                 continue
@@ -29,7 +37,7 @@ def expand(parts: Parts, variables: Mapping[str, str]) -> list[Word]:
             fields[-1] += [Part("text", first)] if first else []
             fields += [[Part("text", other)] if other else [] for other in others]
         literal = next((p.kind == "text" and p.quoted for p in choice if p.text), False)
-        words += [_join(field, literal) for field in fields if field]
+        words += [replace(_join(field, literal), loose=loose) for field in fields if field]
     return words
 
 
@@ -37,13 +45,23 @@ def expand_whole(parts: Parts, variables: Mapping[str, str]) -> Word:
     """Expand without braces, splitting or globs, as for an assignment or a here-document."""
     values = [(part, _value(part, variables)) for part in _tilde(parts)]
     text = "".join(_written(part) if value is None else value for part, value in values)
-    return Word(text, all(part.kind == "text" or value is not None for part, value in values))
+    known = all(part.kind == "text" or value is not None for part, value in values)
+    return Word(text, known, glob=any(isinstance(value, Globbed) for _, value in values))
 
 
 def _value(part: Part, variables: Mapping[str, str]) -> str | None:
     if part.kind == "output" and part.text in _PWD:
         return variables.get("PWD")
-    return variables.get(part.text) if part.kind == "variable" else None
+    if part.kind == "expansion" and (match := _SIMPLE_EXPANSION.fullmatch(part.text)):
+        name, operator, text = match.groups()
+        value = variables.get(name)
+        if not value or operator in (":-", "-", ":?"):
+            return value or None
+        # Of a glob, only what it spells out can be cut off.
+        rest = value.removesuffix(text) if operator[0] == "%" else value.removeprefix(text)
+        return None if isinstance(value, Globbed) and rest == value else type(value)(rest)
+    # What a substitution prints is kept under its own text, where that is known.
+    return variables.get(part.text) if part.kind in ("variable", "output") else None
 
 
 def _written(part: Part) -> str:

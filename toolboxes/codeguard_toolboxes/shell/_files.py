@@ -5,12 +5,13 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from ._calls import Call, Word
-from ._embedded import INTERPRETERS, filter_script, sed_files
-from ._options import Options, family, options_of, read_options
-from ._wrappers import RUN_OPTIONS, SHELLS, found_paths, inner_commands
-
-Use = tuple[str, Word]
+from ._calls import Call, Use, Word, used
+from ._embedded import INTERPRETERS, filter_script, inline_effects, sed_files
+from ._git import git_files, only_looks
+from ._listings import find_starts, found_paths
+from ._options import Options, family, options_of, read_options, table_for
+from ._searches import SEARCHERS, searched
+from ._wrappers import RUN_OPTIONS, SHELLS, wrapped
 
 
 def _names(text: str) -> frozenset[str]:
@@ -20,19 +21,22 @@ def _names(text: str) -> frozenset[str]:
 _NO_FILES = _names(
     "echo printf true false : cd pushd popd pwd export unset set shift exit return break continue read sleep "
     "which type whoami id uname hostname date seq tr basename dirname kill pkill killall pgrep ps wait jobs "
-    "declare local readonly typeset printenv test [ [[ yes expr let trap eval umask df free nproc disown"
+    "declare local readonly typeset printenv test [ [[ yes expr let trap eval umask df free nproc disown "
+    "uptime lsof netstat ss pstree whereis hash ulimit shopt clear tput getconf locale groups who w bc dig nslookup"
 )
 _READERS = _names(
     "cat tac head tail less more nl wc cut paste join comm cmp diff od hexdump strings base64 base32 md5sum "
-    "sha1sum sha256sum sha512sum cksum stat file ls du readlink realpath column fold fmt rev zcat sort"
+    "sha1sum sha256sum sha512sum cksum shasum file column fold fmt rev zcat sort bat expand shuf zgrep cloc"
 )
+# These see only names and sizes.
+_LISTERS = _names("ls stat du readlink realpath tree")
 _WRITERS = _names("touch mkdir tee truncate mkfifo")
 _REMOVERS = _names("rm rmdir unlink shred srm trash trash-put")
 # These replace each file with its packed or unpacked form.
 _PACKERS = _names("gzip gunzip bzip2 bunzip2 xz unxz lzma compress uncompress pigz")
 # These may change any file that they are given, whatever its name looks like.
 _EDITORS = _names("vi vim nvim ex ed nano emacs patch sponge dos2unix unix2dos chattr setfacl fallocate zstd")
-_PRECISE = _names("chmod chown chgrp dd find uniq xxd jq unzip egrep fgrep")
+_PRECISE = _names("chmod chown chgrp dd find uniq xxd jq unzip")
 _COPIERS = _names("cp mv install ln rsync scp")
 # Options whose values are files, for reading and for writing.
 _FILE_OPTIONS = {
@@ -46,6 +50,8 @@ _FILE_OPTIONS = {
     "base64": ("", "-o"),
     "less": ("", "-o"),
     "date": ("-f", ""),
+    "tree": ("", "-o"),
+    "shuf": ("", "-o"),
     "file": ("-f", ""),
     "zip": ("", "-O"),
     "grep": ("-f --exclude-from", ""),
@@ -61,22 +67,25 @@ _UNKNOWN = Word("$(a list of names)", known=False)
 
 def is_familiar(program: str) -> bool:
     """Whether a program is known not to run its arguments."""
-    return program in {*_NO_FILES, *_READERS, *_WRITERS, *_REMOVERS, *_COPIERS, *_FILE_OPTIONS, "git", "man"}
+    return program in {
+        *_NO_FILES,
+        *_READERS,
+        *_WRITERS,
+        *_REMOVERS,
+        *_COPIERS,
+        *_FILE_OPTIONS,
+        *_LISTERS,
+        *SEARCHERS,
+        "git",
+        "gh",
+        "man",
+    }
 
 
 def works_in_place(call: Call) -> bool:
     """Whether a program may change the folder that it runs in without naming it, as `make` does."""
     known = is_familiar(family(call.program)) or call.program in {*_PACKERS, *_EDITORS, *_PRECISE}
-    return bool(call.name) and not (known or call.place.remote or inner_commands(call, lenient=False))
-
-
-def below(word: Word) -> Word:
-    """A path and everything under it."""
-    return word if word.text.endswith("/**") else replace(word, text=word.text.rstrip("/") + "/**", glob=True)
-
-
-def _as(access: str, words: Iterable[Word], deep: bool = False) -> list[Use]:
-    return [(access, below(word) if deep else word) for word in words if word.text not in ("", "-")]
+    return bool(call.name) and not (known or call.place.remote or wrapped(call))
 
 
 def named_files(call: Call) -> list[Use]:
@@ -84,38 +93,65 @@ def named_files(call: Call) -> list[Use]:
     program, found = family(call.program), options_of(call)
     program = "grep" if program in ("egrep", "fgrep") else program
     reads, writes = _FILE_OPTIONS.get(program, ("", ""))
-    uses = _as("read", found.all(*reads.split())) + _as("write", found.all(*writes.split()))
+    uses = used("read", found.all(*reads.split())) + used("write", found.all(*writes.split()))
     if program in ("sed", "sort", "tar", "curl", "wget", "cp", "mv", "install", "ln", "rsync"):
-        uses += _as("write", [word for word in found.open if word.splits or word.hides_option])
+        uses += used("write", [word for word in found.open if word.splits or word.hides_option])
     if is_familiar(program) and program not in _NO_FILES:
         unlisted = _unlisted_paths(found)
-        looks = program in (*_READERS, "grep", "rg") or (program == "git" and _GIT_LOOKS & {*found.names[:1]})
-        uses += _as("read", unlisted) + _as("write", [] if looks else unlisted)
-    return uses + list(_operands(call, program, found))
+        looks = program in (*_READERS, *_LISTERS, *SEARCHERS, "gh") or (
+            program == "git" and only_looks(found)
+        )
+        uses += used(
+            "list" if program in _LISTERS else "read?", [w for w in unlisted if w not in found.operands]
+        )
+        uses += used("write?", [] if looks and program != "sort" else unlisted)
+    return uses + list(_operands(call, program, found)) + inline_effects(call).uses
 
 
 def _unlisted_paths(found: Options) -> list[Word]:
     """The values of options that the tables lack, where the option's name or its value suggests a file."""
-    return [
+    attached = [
         word
         for (name, *_), word in found.values
         if name in found.strange
         and not re.search("exclude|include|ignore|filter|grep|format|pretty", name)
-        and (re.search(r"(file|dir|directory|contents)$", name) or word.text.startswith(("/", "~", "../")))
+        and (re.search(r"(file|dir|directory|contents)$", name) or _leaves(word))
     ]
+    return attached + [word for word in found.after_strange if _leaves(word)]
+
+
+def _leaves(word: Word) -> bool:
+    return word.text.startswith(("/", "~", "../"))
 
 
 def own_files(call: Call) -> list[Use]:
     """As `named_files`, but without the words that belong to a command which the call wraps."""
-    inner = [] if call.program in ("find", *RUN_OPTIONS) else inner_commands(call, lenient=False)
+    whole = call.program in ("find", *RUN_OPTIONS) or inline_effects(call).commands
+    inner = [] if whole else wrapped(call)
     if not inner:
         return named_files(call)
     passed = [word for command in inner for word in (*command.words, *(value for _, value in command.env))]
     own = [w for w in _values([w for w in call.words if w not in passed]) if w not in passed]
     own = [word for word in own if word.known and not any(word.text in (c.script or "") for c in inner)]
-    # A volume is written as host:container.
-    paths = _pathlike(Word(word.text.partition(":")[0]) for word in own if "{}" not in word.text)
-    return _as("read", paths) + _as("write", paths)
+    if inner[0].remote and call.program.startswith(("docker", "podman")):
+        return _mounted(
+            read_options([w for w in call.words if not any(w is p for p in passed)], table_for("docker"))
+        )
+    paths = _pathlike(word for word in own if "{}" not in word.text)
+    # ssh uses its key without showing it.
+    return [] if call.program == "ssh" else used("read?", paths) + used("write?", paths)
+
+
+def _mounted(found: Options) -> list[Use]:
+    """The files of this machine that a container is given."""
+    uses = used("read?", found.all("--env-file"))
+    for word in found.all("--volume", "--mount", "--device"):
+        source = re.sub(r".*\b(?:src|source)=([^,]*).*|:.*", r"\1", word.text)
+        paths = _pathlike([Word(source, word.known or not re.search("[$`]", source))])
+        uses += used("read?", paths) + used(
+            "write?", [] if re.search(r"[:,](ro|readonly)\b", word.text) else paths
+        )
+    return uses
 
 
 def _operands(call: Call, program: str, found: Options) -> Iterator[Use]:
@@ -123,48 +159,59 @@ def _operands(call: Call, program: str, found: Options) -> Iterator[Use]:
     if program in _NO_FILES or not program:
         return
     if program in _READERS:
-        deep = program == "diff" or (program == "ls" and found.has("-R"))
-        yield from _as("read", operands or ([_HERE] if program in ("ls", "du") else []), deep)
-        yield from _as(
+        yield from used("read", operands, deep=program == "diff" and not found.has("-q", "--brief"))
+        yield from used(
             "read", [_UNKNOWN] if found.has("--files0-from") else found.all("--from-file", "--to-file")
         )
+    elif program in _LISTERS:
+        yield from used("list", operands or [_HERE], deep=found.has("-R"))
     elif program in _WRITERS:
-        yield from _as("write", operands)
+        yield from used("write", operands)
     elif program in _REMOVERS:
-        yield from _as("delete", operands, program == "rm" and found.has("-r"))
+        yield from used("delete", operands, program == "rm" and found.has("-r"))
     elif program in _PACKERS:
         files, deep = _values(operands), found.has("-r")
-        yield from _as("read", files, deep)
+        yield from used("read", files, deep)
         if not found.has("-c", "--stdout", "-t", "--test", "-l", "--list"):
-            yield from _as("write" if found.has("-k", "--keep") else "delete", files, deep)
+            yield from used("write" if found.has("-k", "--keep") else "delete", files, deep)
     elif program in _EDITORS:
         files = [word for word in _values(call.words) if not word.text.startswith("+")]
-        yield from _as("read", files) + _as("write", files or [_HERE], found.has("-R") or not files)
+        yield from used("read", files) + used("write", files or [_HERE], found.has("-R") or not files)
     elif program in _COPIERS:
         yield from _copied(call, program, found)
     elif program in ("chmod", "chown", "chgrp"):
         modeless = found.has("--reference") or any(re.fullmatch("-[rwxXst]+", arg) for arg in call.args)
-        yield from _as("write", operands if modeless else operands[1:], found.has("-R"))
-    elif program in ("grep", "rg", "jq"):
-        files = operands if found.has("-e", "-f") and program != "jq" else operands[1:]
-        deep = program == "rg" or (program == "grep" and (found.has("-r") or found.value("-d") == "recurse"))
-        yield from _as("read", files or ([_HERE] if deep and not call.place.piped_from else []), deep)
-        yield from _as("read", [word for word in operands[:1] if word.splits])
+        yield from used("write", operands if modeless else operands[1:], found.has("-R"))
+    elif program in SEARCHERS:
+        yield from used("list" if found.has("--files") else "read", searched(call))
+        yield from used("read", [word for word in operands[:1] if word.splits])
+    elif program == "jq":
+        given = {
+            id(w)
+            for i, a in enumerate(call.args)
+            if a in ("--arg", "--argjson")
+            for w in call.words[i + 1 : i + 3]
+        }
+        files = [word for word in operands if id(word) not in given]
+        whole = found.has("-f", "--rawfile", "--slurpfile") or any(word.splits for word in files)
+        yield from used("read", files if whole else files[1:])
+    elif program == "gh":
+        yield from _github(found)
     elif program in ("sed", "awk"):
         script, files = filter_script(call)
-        yield from _as("read", files) + _as("write", files if found.has("-i") else [])
+        yield from used("read", files) + used("write", files if found.has("-i") else [])
         if program == "sed":
             yield from ((access, Word(name)) for access, name in sed_files(script.text) or ())
     elif program in ("uniq", "xxd"):
-        yield from _as("read", operands) + _as("write", operands[1:])
+        yield from used("read", operands) + used("write", operands[1:])
     elif program == "dd":
         for word in operands:
             if word.text.startswith(("if=", "of=")) or word.may_be_option:
                 yield ("read" if word.text.startswith("if=") else "write"), word.tail(3)
     elif program == "find":
-        yield from _as("read", [Word(w.text.partition("/**")[0] or "/", w.known) for w in found_paths(call)])
-        yield from _as("delete", found_paths(call) if found.has("-delete") else [])
-        yield from _as(
+        yield from used("list", find_starts(call)[0])
+        yield from used("delete", found_paths(call) if found.has("-delete") else [])
+        yield from used(
             "write", [call.words[i + 1] for i, a in enumerate(call.args[:-1]) if re.match("-f(print|ls)", a)]
         )
     elif program in ("tar", "zip", "unzip"):
@@ -175,19 +222,35 @@ def _operands(call: Call, program: str, found: Options) -> Iterator[Use]:
         own = read_options(call.words, INTERPRETERS.get(program, "-c= -o="), stop=True)
         inline = own.has("-c", "-e", "-m") or (program == "php" and own.has("-r"))
         rest = _values(own.operands if inline else own.operands[1:])
-        yield from _as("read", _values(own.operands)) + _as(
-            "write", rest if own.has("-i") else _pathlike(rest)
-        )
+        options = [
+            *own.all("--env-file", "--require"),
+            *(w for (name, *_), w in own.values if name in own.strange),
+        ]
+        yield from used("read", _values([*options, *own.operands[: not inline]])) + used("read?", rest)
+        yield from used("write", rest) if own.has("-i") else used("write?", _pathlike(rest))
     elif program == "git":
-        yield from _git(call, found)
+        yield from git_files(call, found)
     else:
-        yield from _as("read", _values(call.words)) + _as("write", _pathlike(_values(call.words)))
+        yield from used("read?", _values(call.words)) + used("write?", _pathlike(_values(call.words)))
+
+
+def _github(found: Options) -> Iterator[Use]:
+    """Its operands are routes, numbers and names, except where it uploads or clones."""
+    fields = [word for word in found.all("--field") if "=" not in word.text or "=@" in word.text]
+    yield from used("read", _values([*fields, *found.all("--input", "--notes-file")]))
+    yield from used("write", found.all("--dir", "--output"))
+    if found.names[:1] in (["gist"], ["release"], ["ssh-key"], ["gpg-key"]):
+        yield from used("read", found.operands[2:]) + used("read", found.all("--raw-field"))
+    elif found.names[:2] == ["repo", "clone"]:
+        yield from used("write", found.operands[3:4] or [_HERE])
 
 
 def _values(words: Sequence[Word]) -> list[Word]:
     """Arguments that an unknown program may take for paths, with the values of its options."""
     values = [w.tail(w.text.index("=") + 1) if re.match(r"[\w-]+=", w.text) else w for w in words]
     values += [w.tail(2) for w in words if re.match(r"-\w[/~.]", w.text)]
+    # Many programs take @name for the contents of a file.
+    values = [w.tail(match.end()) if (match := re.match(r"(\w*:?=)?@", w.text)) else w for w in values]
     return [word for word in values if not re.search(r"^-|^\w+://|\n", word.text)]
 
 
@@ -195,25 +258,6 @@ def _pathlike(words: Iterable[Word]) -> list[Word]:
     """Arguments that an unknown program may write to."""
     shaped = re.compile(r"[/~.].*|[^\s/]*/\S*|\S+\.[A-Za-z]\w*")
     return [w for w in words if w.may_be_option or shaped.fullmatch(w.text)]
-
-
-def _git(call: Call, found: Options) -> Iterator[Use]:
-    verb = "".join(found.names[:1])
-    looks = verb in _GIT_LOOKS
-    folders = found.all("git-C", "git--git-dir", "git--work-tree")
-    base = posixpath.join("", *(word.text for word in found.all("git-C")))
-    words = [replace(w, text=posixpath.join(base, w.text)) for w in found.operands[1:] if "://" not in w.text]
-    words += [w.tail(w.text.index(":") + 1) for w in words if verb in ("show", "cat-file") and ":" in w.text]
-    yield from _as("read", [*folders, *words, *found.all("-F")])
-    yield from _as("write", found.all("--output", "--output-directory"))
-    if verb == "mv":
-        yield from _as("delete", words[:-1], deep=True)
-    if verb in ("rm", "clean"):
-        yield from (
-            _as("delete", words or [Word(base or ".")], deep=True) if not found.has("--cached", "-n") else []
-        )
-    elif not looks or verb in ("add", "commit", "fetch"):
-        yield from _as("write", (folders or [_HERE]) + ([] if looks else words))
 
 
 def copies(call: Call) -> tuple[list[Word], Word | None]:
@@ -232,38 +276,44 @@ def is_remote(word: Word) -> bool:
 
 def _copied(call: Call, program: str, found: Options) -> Iterator[Use]:
     if program == "install" and found.has("-d"):
-        yield from _as("write", found.operands)
+        yield from used("write", found.operands)
         return
     sources, target = copies(call)
     remote = is_remote if program in ("rsync", "scp") else lambda word: False
     local = [word for word in sources if not remote(word)]
     deep = found.has("-r") or program == "mv"
-    yield from _as("read", local, deep)
+    yield from used("read", local, deep)
     if program == "mv" or found.has("--remove-source-files"):
-        yield from _as("delete", local, deep)
+        yield from used("delete", local, deep)
     if program == "ln" or (program == "cp" and found.has("-s", "-l")):
         # Whatever is later written to the link lands in its target, which is relative to the link's folder.
-        yield from _as("write", sources)
+        yield from used("write?", sources)
         if target and found.has("-s"):
             folder = posixpath.dirname(target.text)
-            yield from _as("write", [replace(s, text=posixpath.join(folder, s.text)) for s in sources])
+            yield from used("write?", [replace(s, text=posixpath.join(folder, s.text)) for s in sources])
     if target and not remote(target):
-        names = [posixpath.basename(word.text.rstrip("/")) for word in sources]
-        inside = [replace(target, text=posixpath.join(target.text, name)) for name in names]
+        inside = [
+            replace(
+                target,
+                text=posixpath.join(target.text, posixpath.basename(word.text.rstrip("/"))),
+                glob=target.glob or word.glob,
+            )
+            for word in sources
+        ]
         merges = found.has("-T") or (program == "rsync" and any(w.text.endswith("/") for w in sources))
-        yield from _as("write", [target], merges) + _as("write", inside, deep)
-        yield from _as(
+        yield from used("write", [target], merges) + used("write", inside, deep)
+        yield from used(
             "delete", [target] if any(f.startswith("--del") for f in found.flags) else [], deep=True
         )
 
 
 def _archived(program: str, found: Options) -> Iterator[Use]:
     if program == "zip":
-        yield from _as("write", found.operands[:1]) + _as("read", found.operands[1:], found.has("-r"))
-        yield from _as("delete", found.operands[1:] if found.has("-m") else [], found.has("-r"))
+        yield from used("write", found.operands[:1]) + used("read", found.operands[1:], found.has("-r"))
+        yield from used("delete", found.operands[1:] if found.has("-m") else [], found.has("-r"))
     elif program == "unzip":
-        yield from _as("read", found.operands[:1])
-        yield from _as("write", [] if found.has("-l") else found.all("-d") or [_HERE], deep=True)
+        yield from used("read", found.operands[:1])
+        yield from used("write", [] if found.has("-l") else found.all("-d") or [_HERE], deep=True)
     elif found.has("-c", "-r", "-u"):
         folders = found.all("-C") or [Word("")]
         members = [
@@ -271,21 +321,21 @@ def _archived(program: str, found: Options) -> Iterator[Use]:
             for folder in folders
             for word in (*found.operands, *([_UNKNOWN] if found.has("-T") else []))
         ]
-        yield from _as("write", found.all("-f")) + _as("read", members, deep=True)
-        yield from _as("delete", members if found.has("--remove-files") else [], deep=True)
+        yield from used("write", found.all("-f")) + used("read", members, deep=True)
+        yield from used("delete", members if found.has("--remove-files") else [], deep=True)
     else:
-        yield from _as("read", found.all("-f"))
+        yield from used("read", found.all("-f"))
         if not found.has("-t"):
-            yield from _as("write", [_UNKNOWN] if found.has("-P") else found.all("-C") or [_HERE], deep=True)
+            yield from used("write", [_UNKNOWN] if found.has("-P") else found.all("-C") or [_HERE], deep=True)
 
 
 def _transferred(program: str, found: Options) -> Iterator[Use]:
     # Without an equals sign, a cookie is the name of a file.
-    yield from _as("read", [word for word in found.all("-b") if program == "curl" and "=" not in word.text])
+    yield from used("read", [word for word in found.all("-b") if program == "curl" and "=" not in word.text])
     sent = "-d --data-binary --data-ascii --data-urlencode --url-query --json -F -H"
     for word in found.all(*sent.split()):
         if match := re.match(r"(?:[\w-]+=?)?[@<]([^;]+)", word.text):
-            yield from _as("read", [Word(match[1], word.known)])
+            yield from used("read", [Word(match[1], word.known)])
     for word in (*found.operands, *found.all("--url")):
         if match := re.match(r"file:(?://[^/]*)?(.+)", word.text, re.I):
             yield "read", Word(match[1], word.known and "%" not in word.text)

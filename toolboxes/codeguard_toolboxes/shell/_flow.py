@@ -1,16 +1,19 @@
 """Walks a parsed line in the order of execution and lists every call."""
 
+import posixpath
 import re
-from collections.abc import Sequence
-from dataclasses import replace
-from functools import lru_cache
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
 
-from ._calls import SOMEWHERE, Call, Place, Redirect, Word
+from ._calls import SOMEWHERE, START, TEMPORARY, Call, Place, Redirect, Word
 from ._expand import expand, expand_whole
+from ._harmless import unlisted_option
+from ._listings import listed_by
 from ._options import read_options
 from ._parser import Unreadable, excerpt
-from ._scripts import Scripts
-from ._state import UNKNOWN, State, either
+from ._scripts import Scripts, printed
+from ._state import PIPEFAIL, TOP_LEVEL, UNKNOWN, USUAL_TMPDIR, Globbed, State, either
 from ._syntax import Chain, Pipeline, Statement, parse
 from ._variables import DECLARERS, Variables, assignment
 from ._words import Part
@@ -23,28 +26,52 @@ _LONGEST_PIPELINE = 64
 _RESERVED = frozenset({"{", "}", "!", "if", "then", "else", "elif", "fi", "do", "done", "for", "while"})
 _RESERVED |= {"until", "case", "esac", "select", "function"}
 _MOVES = re.compile(r"=|\b(cd|pushd|popd|read|printf|eval|source)\b")
+# Where `cd -` and `popd` lead.
+_PREVIOUS = {"cd": "OLDPWD", "popd": "(pushed)"}
 _SAME_SHELL = frozenset({"eval", "command", "builtin", "time", "source", "."})
 
 # The states after success and after failure.
 Outcome = tuple[State, State]
 
 
-@lru_cache(maxsize=128)
-def calls_in(line: str) -> tuple[Call, ...]:
-    """Every call that a line may make. Raises Unreadable unless all of them can be named."""
-    return Walker(lenient=False).read(line, State())[0]
+@dataclass(frozen=True)
+class Line:
+    """Every call that a line is seen to make, and the causes for which it may make others."""
+
+    calls: tuple[Call, ...] = ()
+    doubts: tuple[str, ...] = ()
+
+
+def read_line(
+    command: object, is_folder: Callable[[str], bool] | None = None, top_level: str | None = None
+) -> Line:
+    """Read a string, or a list of arguments. The disk's facts, if given, settle a `cd` and git's top level."""
+    if isinstance(command, list) and all(isinstance(word, str) for word in command):
+        command = " ".join("'" + word.replace("'", "'\\''") + "'" for word in command)
+    if not isinstance(command, str):
+        return Line(doubts=(f"it must be a string or a list of strings, not {type(command).__name__}",))
+    walker, state = Walker(lenient=False, is_folder=is_folder), State().assign(USUAL_TMPDIR, "")
+    try:
+        walker.read(command, state.assign(TOP_LEVEL, top_level) if top_level else state)
+    except Unreadable as doubt:
+        walker.doubts.append(doubt.cause)
+    return Line(tuple(walker.calls), tuple(dict.fromkeys(walker.doubts)))
 
 
 class Walker:
     """With `lenient`, the line has already run: skip what is unreadable and take the likeliest branch."""
 
-    def __init__(self, lenient: bool) -> None:
-        self.lenient = lenient
+    def __init__(self, lenient: bool, is_folder: Callable[[str], bool] | None = None) -> None:
+        self.lenient, self.is_folder = lenient, is_folder
+        self.doubts: list[str] = []
         self.calls: list[Call] = []
         self.steps = 0
         self.jumps: list[State] = []
-        # The names that each function calls.
-        self.functions: dict[str, set[str]] = {}
+        self.functions: dict[str, list[tuple[Statement, Place]]] = {}
+        # The statements that are sure to run in the line's own shell, by identity.
+        self.certain: set[int] = set()
+        self.called: set[str] = set()
+        self.running: list[str] = []
         self.scripts = Scripts()
         self.jobs = 0
         self.variables = Variables(lenient)
@@ -54,11 +81,22 @@ class Walker:
             raise Unreadable(f"it is longer than {_MOST_CHARACTERS:,} characters")
         self.calls, self.steps = [], 0
         try:
-            state = self.merge(*self.script(parse(line), state, Place()))
+            chains = parse(line)
+            firsts = [chain.pipelines[0].stages for chain in chains if not chain.background]
+            self.certain = {id(stages[0]) for stages in firsts if len(stages) == 1 and "unset" not in line}
+            state = self.merge(*self.script(chains, state, Place()))
+            self.uncalled(exported="-f" in line and "export" in line)
         except RecursionError:
             raise Unreadable("it is nested too deeply") from None
         self.variables.finish()
         return tuple(self.calls), state
+
+    def uncalled(self, exported: bool) -> None:
+        """A function that the line only defines may be called later, with anything and from anywhere."""
+        for name in [] if self.lenient else list(self.functions):
+            if exported or name not in self.called:
+                site = Call(name, (), name, UNKNOWN.folders, self.functions[name][0][1])
+                self.function(site, replace(UNKNOWN, variables={"HOME": "~"}))
 
     def merge(self, *states: State) -> State:
         return next((s for s in states if not s.dead), states[0]) if self.lenient else either(*states)
@@ -89,7 +127,7 @@ class Walker:
                     good, failed = self.pipeline(pipeline, good, here)
                     bad = self.merge(failed, bad) if index else failed
             if chain.background:
-                good = bad = before.assign("!", job) if self.lenient else before
+                good = bad = before.assign("!", job if self.lenient else f"%{self.jobs}")
         return good, bad
 
     def pipeline(self, pipeline: Pipeline, state: State, place: Place) -> Outcome:
@@ -97,7 +135,8 @@ class Walker:
             raise Unreadable(f"a pipeline has more than {_LONGEST_PIPELINE} commands")
         first = len(self.calls)
         for stage in pipeline.stages:
-            decides = place.decides and stage is pipeline.stages[-1] and not pipeline.negated
+            counts = stage is pipeline.stages[-1] or PIPEFAIL in state.variables
+            decides = place.decides and counts and not pipeline.negated
             sources = (*place.piped_from, *self.calls[first:])
             good, bad = self.statement(stage, state, replace(place, decides=decides, piped_from=sources))
         if len(pipeline.stages) > 1:
@@ -131,9 +170,13 @@ class Walker:
         return good, self.merge(bad, state) if redirects else bad
 
     def substitute(self, part: Part, state: State, place: Place) -> State:
+        first = len(self.calls)
         for script in part.scripts:
             sources = (Call("", (), part.text, state.folders),) if part.text[0] == ">" else place.piped_from
             self.script(parse(script), state, replace(place, decides=False, redirects=(), piped_from=sources))
+        if part.kind == "output" and not self.lenient:
+            output = _output(self.calls[first:], state)
+            state = state.forget([part.text]) if output is None else state.assign(part.text, output)
         return self.variables.expanded(part, state)
 
     def compound(self, statement: Statement, state: State, place: Place) -> Outcome:
@@ -142,13 +185,9 @@ class Walker:
             return outcome if statement.kind == "group" else (state, state)
         place = replace(place, decides=False)
         if statement.kind == "function":
-            start = state if self.lenient else replace(UNKNOWN, variables=state.in_new_shell().variables)
-            first = len(self.calls)
-            self.branches(statement, start, place)
-            self.functions[statement.name] = {call.name for call in self.calls[first:]}
-            self.variables.unstable.update(
-                re.findall(r"(\w+)\+?=", statement.source) if not self.lenient else ()
-            )
+            self.functions.setdefault(statement.name, []).append((statement, place))
+            if self.lenient:
+                self.branches(statement, state, place)
             return state, state
         if statement.kind == "branch":
             state = self.branches(statement, state, place)
@@ -156,8 +195,14 @@ class Walker:
         items = [word for parts in statement.words for word in expand(parts, state.values)]
         if statement.kind == "for" and len(items) <= 100 and (self.lenient or all(w.known for w in items)):
             for item in items or [Word("", known=False)]:
-                entry = self.variables.assign(statement.name, item, state)
-                state = self.merge(self.branches(statement, entry, place), state)
+                # A glob stands for any number of rounds.
+                for _ in range(1 + (item.glob and not self.lenient)):
+                    entry = self.variables.assign(statement.name, item, state)
+                    before, state = state, self.merge(self.branches(statement, entry, place), state)
+                    if state == before:
+                        break
+                    if item.glob and state.folders != before.folders and not self.lenient:
+                        state = replace(state, folders=(SOMEWHERE,))
             return state, state
         if statement.name:
             written = tuple(part for parts in statement.words for part in parts)
@@ -203,17 +248,27 @@ class Walker:
 
     def call(self, words: Sequence[Word], state: State, site: Call) -> Outcome:
         name = words[0]
+        call = replace(site, name=name.text, words=tuple(words[1:]), folders=state.folders)
         if not self.lenient and (not name.known or name.glob):
-            raise Unreadable(f"the program {excerpt(name.text)} is only known at run time; name it")
+            self.calls.append(replace(call, name="", words=()))
+            return self.give_up(f"the program {excerpt(name.text)} is only known at run time; name it")
         if not self.lenient and (name.text in _RESERVED or re.search(r"^=|[\r\v\f]", name.text)):
             raise Unreadable(f"{excerpt(name.text)} is not supported in this place")
-        call = replace(site, name=name.text, words=tuple(words[1:]), folders=state.folders)
+        if (
+            call.name in self.functions
+            and not self.lenient
+            and not {"command", "env"} & {*call.place.wrappers}
+        ):
+            return self.function(call, state)
         self.calls.append(call)
+        if not self.lenient and (option := unlisted_option(call)):
+            self.doubts.append(f"what {excerpt(option)} makes {call.program} do is not known")
         try:
-            inners = inner_commands(call, self.lenient) or self.scripts.run_by(call, self.lenient)
-        except Unreadable:
+            inners = inner_commands(call) or self.scripts.run_by(call, self.lenient)
+        except Unreadable as doubt:
             if not self.lenient:
-                raise
+                outcome = self.give_up(doubt.cause)
+                return outcome if call.name in (*_SAME_SHELL, "trap", "alias") else (state, state)
             inners = []
         self.scripts.note(call)
         for inner in inners:
@@ -222,11 +277,31 @@ class Walker:
                 return outcome
             if call.name == "trap" and set(call.args[1:]) - {"EXIT", "0"} and _MOVES.search(call.source):
                 self.variables.refuse("a trap may change the folder or a variable at any moment")
-        if call.name in self.functions and not self.lenient:
-            moves = self.functions[call.name] & {"cd", "pushd", "popd", *self.functions}
-            state = UNKNOWN if moves else state.in_new_shell().forget(self.variables.unstable)
-            return state, state
         return self.builtin(call, state)
+
+    def give_up(self, cause: str) -> Outcome:
+        """Go on past a command that may have done anything, since what follows may be plainly forbidden."""
+        self.doubts.append(cause)
+        state = replace(UNKNOWN, variables={"HOME": "~"})
+        return state, state
+
+    def function(self, call: Call, state: State) -> Outcome:
+        """Follow a call of a function that the line defines."""
+        definitions = self.functions[call.name]
+        # A definition that may not have run, or that another shell lacks, leaves the name to a program.
+        certain = not call.place.wrappers and any(id(d) in self.certain for d, _ in definitions)
+        self.calls.append(replace(call, name="", words=()) if certain else call)
+        if call.name in self.running:
+            return self.give_up(f"the function {excerpt(call.name)} calls itself")
+        self.called.add(call.name)
+        self.running.append(call.name)
+        self.variables.locals.append(set())
+        place, entry = replace(call.place, decides=False), state.given(call.words, 1)
+        entry = entry.forget(name for name, _ in place.env)
+        ends = [self.branches(definition, entry, place) for definition, _ in list(definitions)]
+        self.running.pop()
+        after = either(state, *ends).forget(self.variables.locals.pop())
+        return after, after
 
     def inner(self, inner: Inner, call: Call, state: State) -> Outcome:
         outer = call.place
@@ -250,7 +325,8 @@ class Walker:
         if call.stdin and call.stdin.text == inner.script:
             place = replace(place, redirects=tuple(r for r in place.redirects if "<<" not in r.operator))
         fresh = call.name not in _SAME_SHELL and not self.lenient
-        return self.script(parse(inner.script), state.in_new_shell() if fresh else state, place)
+        state = state.in_new_shell().given(inner.arguments, 0) if fresh else state
+        return self.script(parse(inner.script), state, place)
 
     def builtin(self, call: Call, state: State) -> Outcome:
         name = call.name
@@ -258,8 +334,27 @@ class Walker:
             operands = read_options(call.words, "").operands
             home = state.variables.get("HOME") if name == "cd" and not call.place.env else None
             target = operands[0] if operands else Word(home or "", known=bool(home))
-            lost = name == "popd" or re.fullmatch(r"[-+]\d*", target.text) or "-n" in call.args
-            return state.enter(Word("-", known=False) if lost else target), state
+            back = (
+                state.variables.get(_PREVIOUS.get(name, "")) if call.args == ["-"] * (name == "cd") else None
+            )
+            target = Word(back) if back else target
+            lost = (name == "popd" and not back) or re.fullmatch(r"[-+]\d*", target.text) or "-n" in call.args
+            moved = state.enter(Word("-", known=False) if lost else target).forget(
+                _PREVIOUS.values() if name != "cd" else ["OLDPWD"]
+            )
+            if "PWD" in state.values and not self.lenient:
+                moved = moved.assign("OLDPWD", state.folders[0])
+                moved = moved.assign(_PREVIOUS["popd"], state.folders[0]) if name == "pushd" else moved
+            return moved, replace(state, dead=state.dead or self.exists(moved.folders))
+        if name in ("set", "shift"):
+            options = re.fullmatch(r"([-+][a-zA-Z]+( \w+)? ?)*", " ".join(call.args)) and name == "set"
+            state = state.forget([PIPEFAIL]) if "+" in "".join(call.args) else state
+            if options and "pipefail" in call.args and "+" not in "".join(call.args):
+                state = state.assign(PIPEFAIL, "")
+            sets = not options or any(
+                w[0] not in "-+" and not v.endswith("o") for v, w in pairwise(call.args)
+            )
+            state = state.given((), 1) if sets else state
         if name == "exit" and not call.place.redirects and re.fullmatch(r"\d*", " ".join(call.args)):
             return replace(state, dead=True), replace(state, dead=True)
         if name in ("break", "continue", "return"):
@@ -267,4 +362,43 @@ class Walker:
         elif name in ("source", ".") and not self.lenient:
             state = state.in_new_shell()
         state = self.variables.builtin(call, state)
+        if name == "read" and not self.lenient and (pair := _name_read(call)):
+            state = self.variables.assign(*pair, state)
         return state, state
+
+    def exists(self, folders: tuple[str, ...]) -> bool:
+        """Whether a `cd` to these cannot fail."""
+        removed = any(call.program in ("rm", "rmdir", "mv", "chmod", "find") for call in self.calls)
+        return self.is_folder is not None and not removed and all(map(self.is_folder, folders))
+
+
+def _name_read(call: Call) -> tuple[str, Word] | None:
+    """The variable and its value, where `read` is fed the names of files."""
+    found = read_options(call.words, "-r -d=")
+    redirected = any(r.operator[0] == "<" for r in call.place.redirects)
+    if found.strange or found.value("-d") or redirected or len(found.names) != 1:
+        return None
+    names = listed_by(call.place.piped_from, call.folders) or []
+    return (found.names[0], names[0]) if len(names) == 1 else None
+
+
+def _output(calls: list[Call], state: State) -> str | None:
+    """What a substitution prints, or a glob that covers it, where that can be told."""
+    if len(calls) == 1 and all(word.known for word in calls[0].words):
+        call = calls[0]
+        if call.name == "mktemp" and set(call.args) <= {"-d", "-q"} and USUAL_TMPDIR in state.variables:
+            return TEMPORARY
+        if [call.name, *call.args] == ["git", "rev-parse", "--show-toplevel"] and call.folders == (START,):
+            return state.variables.get(TOP_LEVEL)
+        if call.name == "cat" and call.stdin and (text := printed(call)) and text.known and not text.glob:
+            return text.text.rstrip("\n")
+        if (
+            call.name in ("basename", "dirname")
+            and len(call.words) == 1
+            and not call.args[0].startswith(("-", "~"))
+        ):
+            folder, name = posixpath.split(call.args[0].rstrip("/") or "/")
+            part = name if call.name == "basename" else folder or "."
+            return None if not part or "**" in name else Globbed(part) if call.words[0].glob else part
+    names = listed_by(calls, state.folders) or []
+    return Globbed(names[0].text) if len(names) == 1 else None

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 
 from ._calls import Call, Word
@@ -10,7 +10,8 @@ from ._calls import Call, Word
 # For each program: options that are spelt in several ways (joined by |) or take a value (ending in =).
 _GREP = (
     "-e|--regexp= -f|--file= -m|--max-count= -A|--after-context= -B|--before-context= -C|--context= "
-    "-d|--directories= -D= --include= --exclude= --exclude-dir= --exclude-from= -r|-R|--recursive -v"
+    "-d|--directories= -D= --include= --exclude= --exclude-dir= --exclude-from= -r|-R|--recursive|--dereference-recursive "
+    "-v|--invert-match -l|--files-with-matches -c|--count -q|--quiet|--silent -F|--fixed-strings"
 )
 _COPY = "-t|--target-directory= -S|--suffix= -f|--force -T|--no-target-directory"
 _OWNER = "-R|--recursive --reference= --from="
@@ -48,10 +49,21 @@ _TABLE = {
     "grep": _GREP,
     "egrep": _GREP,
     "fgrep": _GREP,
-    "rg": "-e|--regexp= -f|--file= -g|--glob= -t|--type= -T= -m= -A= -B= -C= -r|--replace= --pre=",
+    "rg": (
+        "-e|--regexp= -f|--file= -g|--glob= --iglob= -t|--type= -T|--type-not= --type-add= -m|--max-count= -j= -M= "
+        "-A|--after-context= -B|--before-context= -C|--context= -r|--replace= --pre= --hostname-bin= --files "
+        "-d|--max-depth= -v|--invert-match -l|--files-with-matches -c|--count -q|--quiet -F|--fixed-strings "
+        "-.|--hidden -u|--unrestricted --color= --sort= --max-columns= --max-filesize="
+    ),
+    "man": "-P|--pager= -H|--html=",
+    "gh": (
+        "-b|--body= -t|--title= -m|--message= -q|--jq= --template= -H|--header= -f|--raw-field= -F|--field|--body-file= "
+        "--input= --notes-file= -n|--notes= -R|--repo= -X|--method= -S|--search= -l|--label= -D|--dir= -O|--output= "
+        "--json= --comment="
+    ),
     "sed": "-e|--expression= -f|--file= -l|--line-length= -i|--in-place -n|--quiet|--silent",
     "awk": "-F|--field-separator= -v|--assign= -f|--file= -i|--include= -e|--source=",
-    "jq": "-f|--from-file=",
+    "jq": "-f|--from-file= --indent=",
     "tar": (
         "-f|--file= -C|--directory= -T|--files-from= -X|--exclude-from= --exclude= -c|--create -t|--list "
         "-x|--extract|--get -r|--append -u|--update -P|--absolute-names --remove-files --to-command= "
@@ -76,7 +88,9 @@ _TABLE = {
         "-b|--cookie= -c|--cookie-jar= -D|--dump-header= -e|--referer= -m|--max-time= --connect-timeout= "
         "-w|--write-out= -x|--proxy= -K|--config= -E|--cert= --key= --cacert= --retry= --resolve= --url= "
         "--trace= --trace-ascii= --stderr= -k|--insecure -L|--location -s|--silent -f|--fail --data-ascii= "
-        "--url-query= --netrc-file= --etag-save= --libcurl= --hsts= --alt-svc= --remote-name-all"
+        "--url-query= --netrc-file= --etag-save= --libcurl= --hsts= --alt-svc= --remote-name-all "
+        "--retry-delay= --retry-max-time= --max-redirs= --proto= -r|--range= -C|--continue-at= --noproxy= "
+        "--connect-to= --unix-socket= --limit-rate= --form-string= --oauth2-bearer="
     ),
     "wget": (
         "-O|--output-document= -o|--output-file= -a|--append-output= -P|--directory-prefix= -i|--input-file= "
@@ -85,18 +99,30 @@ _TABLE = {
     ),
     "git": "-C= -c= --git-dir= --work-tree= --namespace= --config-env= --attr-source= --super-prefix=",
     "git push": (
-        "-f|--force --force-with-lease --mirror -d|--delete -u|--set-upstream -n|--dry-run --no-verify "
+        "-f|--force --force-with-lease --prune --mirror -d|--delete -u|--set-upstream -n|--dry-run --no-verify "
         "-o|--push-option= --repo= --receive-pack|--exec="
     ),
     "git commit": "-m|--message= -F|--file= -C= -c= --author= --date= -n|--no-verify -a|--all --amend",
     "git format-patch": "-o|--output-directory=",
+    "git grep": "-e= -f= -A= -B= -C= -m= -l|--files-with-matches|--name-only -O|--open-files-in-pager",
+    "git archive": "-o|--output= --remote= --exec= --format= --prefix=",
+    "git switch": "-c|--create= -C|--force-create= --orphan= -f|--force|--discard-changes -d|--detach",
+    "git restore": "-s|--source= -S|--staged -W|--worktree",
+    "git merge": "-m|--message= -F|--file= -s|--strategy= -X|--strategy-option=",
+    "git stash": "-m|--message= -u|--include-untracked -a|--all",
+    "git worktree": "-b= -B= -f|--force",
+    "git add": "-A|--all -u|--update -f|--force -p|--patch -n|--dry-run",
+    **dict.fromkeys(("git fetch", "git pull", "git ls-remote"), "--upload-pack= --depth= -f|--force"),
+    **dict.fromkeys(
+        ("git log", "git show", "git diff"), "--output= -S= -G= -n= -L= --grep= --author= --since="
+    ),
     "git reset": "--hard --soft --mixed",
     "git clean": "-f|--force -n|--dry-run -e|--exclude=",
     "git branch": "-d|--delete -f|--force -m|--move",
-    "git checkout": "-f|--force -b= -B=",
-    "git rm": "-f|--force --cached",
+    "git checkout": "-f|--force -b= -B= --orphan=",
+    "git rm": "-f|--force --cached -n|--dry-run",
     "git tag": "-d|--delete -f|--force -m|--message=",
-    "git rebase": "-x|--exec= -i|--interactive --onto=",
+    "git rebase": "-x|--exec= -i|--interactive --onto= -s|--strategy=",
     "git config": "-f|--file= --unset|--unset-all",
     "git clone": "-b|--branch= --depth= -c|--config= -u|--upload-pack= -o|--origin=",
     "kubectl": (
@@ -116,7 +142,7 @@ _TABLE = {
 }
 _SAME = {"gawk": "awk", "mawk": "awk", "nawk": "awk", "pip3": "pip", "gsed": "sed"}
 _IMPLIED = {
-    "git push": {"--force-with-lease": "-f", "--mirror": "-f"},
+    "git push": {"--mirror": "-f"},
     "git branch": {"-D": "-d -f", "-M": "-m -f"},
     "cp": {"-a": "-r"},
     "rsync": {"-a": "-r"},
@@ -133,6 +159,8 @@ class Options:
     open: list[Word] = field(default_factory=list)
     # Flags that the table does not list.
     strange: list[str] = field(default_factory=list)
+    # The words that follow such a flag, and so may be its value.
+    after_strange: list[Word] = field(default_factory=list)
 
     def has(self, *flags: str) -> bool:
         return not self.flags.isdisjoint(flags)
@@ -168,7 +196,14 @@ def options_of(call: Call) -> Options:
         return read_options(words, _TABLE.get(program, ""), implied=_IMPLIED.get(program))
     outer = read_options(words, _TABLE["git"], stop=True)
     name = "git " + "".join(outer.names[:1])
-    found = read_options(outer.operands[1:], _TABLE.get(name, ""), implied=_IMPLIED.get(name))
+    # The value of this -O can only be attached.
+    pager = [re.match(r"-[A-Za-z]*?O(?=.)", w.text) if name == "git grep" else None for w in outer.operands]
+    inner = [
+        replace(word, text=f"--open-files-in-pager={word.text[match.end() :]}") if match else word
+        for word, match in zip(outer.operands, pager, strict=True)
+    ]
+    found = read_options(inner[1:], _TABLE.get(name, "--output="), implied=_IMPLIED.get(name))
+    found.strange += outer.strange
     if name == "git push":
         found.flags |= {"-f", "--force"} if any(ref.startswith("+") for ref in found.names) else set()
         found.flags |= {"-d", "--delete"} if any(ref.startswith(":") for ref in found.names) else set()
@@ -210,6 +245,7 @@ def read_options(
         longer = {known[name] for name in known if flag.startswith("--") and name.startswith(flag)}
         entries = [known[flag]] if flag in known else sorted(longer)
         found.strange += [] if entries else [flag]
+        found.after_strange += pending[-1:] if flag.startswith("--") and not (entries or attached) else []
         found.flags.update([flag], *(names for names, _ in entries))
         names, valued = entries[0] if len(entries) == 1 else ((flag,), False)
         value = attached or (pending.pop() if valued and pending else None)

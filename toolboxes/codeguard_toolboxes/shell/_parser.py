@@ -9,10 +9,11 @@ from codeguard import Refuse
 
 
 class Unreadable(Refuse):
-    """What a command line does cannot be told from its text."""
+    """What a command line does cannot be told from its text, so a person is asked."""
 
     def __init__(self, cause: str) -> None:
-        super().__init__(f"the command cannot be analysed: {cause}")
+        super().__init__(f"the command cannot be analysed: {cause}", "escalate")
+        self.cause = cause
 
 
 def excerpt(text: str) -> str:

@@ -5,11 +5,14 @@ import re
 import shlex
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from functools import lru_cache
 
 from ._calls import Call, Word
+from ._embedded import inline_code
 from ._files import is_familiar
 from ._git import pushed_branches
 from ._options import family, git_arguments, has_parts_of, options_of
+from ._wrappers import wrapped
 
 _SYSTEM_FOLDERS = frozenset(
     {"", "/bin", "/usr/bin", "/sbin", "/usr/sbin", "/usr/local/bin", "/opt/homebrew/bin"}
@@ -18,14 +21,38 @@ _REPLACES_PROGRAMS = re.compile(r"PATH|LD_\w+|DYLD_\w+|GIT_EXEC_PATH|GIT_CONFIG\
 # Programs, subcommands and values that do the same, so that forbidding one forbids the others.
 _SAME_PROGRAMS = ({"apt", "apt-get"},)
 _SYNONYMS = {
-    "npm": ("install i in ins inst isntall add", "uninstall un unlink remove rm r"),
+    "npm": ("install i in ins inst isntall add", "uninstall un unlink remove rm r", "test t tst"),
     "pnpm": ("install i", "remove rm uninstall un"),
+    "cargo": ("build b", "test t", "check c", "run r"),
     "docker": ("rm remove",),
     "podman": ("rm remove",),
     "helm": ("uninstall un delete del",),
     "chmod": ("777 0777 a+rwx a=rwx ugo+rwx ugo=rwx",),
     **dict.fromkeys(("kill", "pkill", "killall"), ("-9 -KILL -SIGKILL",)),
 }
+
+
+_RUNS_SCRIPTS = ("npm", "pnpm", "yarn", "bun")
+
+
+def _script_of(call: Call) -> str:
+    """The script that a package manager runs: `npm test` and `yarn build` need no `run`."""
+    first, second, *_ = *options_of(call).names, "", ""
+    if first in ("run", "run-script", "rum", "urn"):
+        return second
+    return first if call.program != "npm" or first in ("test", "start", "stop", "restart") else ""
+
+
+def begins_with(call: Call, pattern: str) -> bool:
+    """Whether a call is certainly the pattern's: its operands come first and in order, with all its flags."""
+    wanted, found = [token for token in _tokens(pattern)[1:] if not token.startswith("-")], options_of(call)
+    spellings = [found.names]
+    if call.program in _RUNS_SCRIPTS and (script := _script_of(call)):
+        spellings += [[script], ["run", script]]
+    if family(call.program) == "python" and call.args[:1] == ["-m"]:
+        spellings.append(call.args[1:])
+    ordered = any(len(names) >= len(wanted) and all(map(_fits, names, wanted)) for names in spellings)
+    return ordered and bool(may_match(call, pattern))
 
 
 def _spelt_every_way(call: Call) -> Call:
@@ -36,6 +63,8 @@ def _spelt_every_way(call: Call) -> Call:
     elif call.program in ("kill", "pkill", "killall"):
         signals = re.findall(r"(?:^| )-(?:[sn] |-signal[ =])?(\w+)", " ".join(args))
         args = [*args, *(f"-{signal.upper()}" for signal in signals)]
+    if call.program in _RUNS_SCRIPTS and (script := _script_of(call)):
+        extra += ["run", script]
     for group in _SYNONYMS.get(call.program, ()):
         # After `npm run`, a word is the name of a script.
         if set(group.split()) & set(args[: args.index("run")] if "run" in args else args):
@@ -43,6 +72,7 @@ def _spelt_every_way(call: Call) -> Call:
     return replace(call, words=(*call.words, *map(Word, [*args[len(call.args) :], *extra])))
 
 
+@lru_cache(maxsize=1024)
 def _tokens(pattern: str) -> list[str]:
     tokens = shlex.split(pattern)
     if not tokens or tokens[0].startswith("-"):
@@ -90,7 +120,7 @@ def may_match(call: Call, pattern: str) -> bool | None:
 
 def may_wrap(call: Call, pattern: str) -> bool:
     """Whether a program that is not known has the forbidden command, with its flags, among its arguments."""
-    if is_familiar(call.program):
+    if is_familiar(family(call.program)) or inline_code(call) or wrapped(call):
         return False
     words = [replace(word, text=text) for word in call.words[:50] for text in word.text.split()[:50]]
     # A lone name further on is more often a package or a topic, as in `brew install curl`.

@@ -4,8 +4,9 @@ import posixpath
 import re
 
 from ._calls import Call, Word
+from ._embedded import INTERPRETERS
 from ._files import copies
-from ._options import options_of, read_options
+from ._options import family, options_of, read_options
 from ._parser import Unreadable
 from ._wrappers import SHELLS, Inner
 
@@ -34,6 +35,17 @@ def outputs(call: Call) -> list[tuple[Word, bool]]:
     return [(word, appends) for word, appends in files if word.text != "/dev/null"]
 
 
+def script_run_by(call: Call) -> str:
+    """The file that a call runs as a program; empty if there is none."""
+    program = family(call.program)
+    if program not in (*SHELLS, *INTERPRETERS, "source", "."):
+        return call.name if "/" in call.name else ""
+    found = read_options(call.words, INTERPRETERS.get(program, "-o="), stop=True)
+    if found.has("-c", "-m") or found.has("-e" if program in INTERPRETERS else "-n"):
+        return ""
+    return next(iter([*found.names, *(r.target.text for r in call.place.redirects if r.operator == "<")]), "")
+
+
 class Scripts:
     """Files are known by their last component, so that `x.sh` and `./x.sh` are one."""
 
@@ -56,9 +68,7 @@ class Scripts:
 
     def run_by(self, call: Call, lenient: bool) -> list[Inner]:
         by_shell = call.program in SHELLS or call.name in ("source", ".")
-        names = read_options(call.words, "-o=", stop=True).names[:1] if by_shell else []
-        names = names or [r.target.text for r in call.place.redirects if by_shell and r.operator == "<"]
-        name = names[0] if names else call.name if "/" in call.name else ""
+        name = "" if family(call.program) in INTERPRETERS else script_run_by(call)
         text = self.texts.get(posixpath.basename(name))
         if text is None or (not by_shell and re.match(r"#!(?!.*\b(ba|da|z|k)?sh\b)", text.text)):
             return []

@@ -1,11 +1,18 @@
 """What is known of a shell's working directory and variables at one point of a line."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from ._calls import SOMEWHERE, START, Word, locate
 
 _MOST_FOLDERS = 16
+# Facts that are kept among the variables, under names that no variable can have.
+USUAL_TMPDIR, TOP_LEVEL, PIPEFAIL = "(usual TMPDIR)", "(top level)", "(pipefail)"
+INHERITED = (USUAL_TMPDIR, TOP_LEVEL)
+
+
+class Globbed(str):
+    """The value of a variable that holds some file's name, given as a glob that covers it."""
 
 
 @dataclass(frozen=True)
@@ -34,16 +41,30 @@ class State:
         return replace(self, folders=tuple(dict.fromkeys(locate(target, f) for f in self.folders)))
 
     def in_new_shell(self) -> "State":
-        return self.forget(self.variables.keys() - {"HOME"})
+        return self.forget(self.variables.keys() - {"HOME", *INHERITED})
+
+    def given(self, arguments: Sequence[Word], first: int) -> "State":
+        """With these as the positional parameters, from number `first` on."""
+        state = self.forget(name for name in self.variables if name.isdigit() and int(name) >= first)
+        for number, word in enumerate(arguments, first):
+            if word.splits or (word.glob and number - first < len(arguments) - 1):
+                break
+            if word.known:
+                state = state.assign(str(number), Globbed(word.text) if word.glob else word.text)
+        return state
 
 
 UNKNOWN = State((SOMEWHERE,), {})
+
+
+def _same(one: str | None, other: str) -> bool:
+    return one == other and type(one) is type(other)
 
 
 def either(*states: State) -> State:
     """What holds whichever of these states the shell is in."""
     first, *others = [state for state in states if not state.dead] or states[:1]
     folders = tuple(dict.fromkeys(folder for state in (first, *others) for folder in state.folders))
-    shared = {k: v for k, v in first.variables.items() if all(s.variables.get(k) == v for s in others)}
+    shared = {k: v for k, v in first.variables.items() if all(_same(s.variables.get(k), v) for s in others)}
     lost = len(folders) > _MOST_FOLDERS or any(folder.startswith(SOMEWHERE) for folder in folders)
     return State((SOMEWHERE,) if lost else folders, shared, first.dead)

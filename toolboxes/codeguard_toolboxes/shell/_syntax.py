@@ -37,6 +37,7 @@ _KINDS = {
     "for_statement": "for",
     "function_definition": "function",
 }
+_TIMED = re.compile(rb"\btime[ \t]+(?:-p[ \t]+)?(?=\(|(?:\{|for|while|until|if|case)\s)")
 _BLANK = re.compile(rb"(?:[ \t\n]|\\\n)*")
 _SPACE = re.compile(rb"(?:[ \t]|\\\n)*")
 # The grammar drops the dash of `python - <<END`.
@@ -83,6 +84,11 @@ def parse(line: str) -> list[Chain]:
     if re.search("[\0\ud800-\udfff]", line):
         raise Unreadable("it holds a NUL or a character that is not valid Unicode")
     root = tree(line + "\n")
+    for match in _TIMED.finditer(source := line.encode()):
+        # The grammar knows `time` only before a simple command.
+        node = root.named_descendant_for_byte_range(match.start(), match.start() + 4)
+        if node and node.parent and node.parent.type == "command_name" and text_of(node.parent) == "time":
+            return parse((source[: match.start()] + source[match.end() :]).decode())
     if root.has_error:
         node = root
         while faulty := [child for child in node.children if child.has_error]:

@@ -6,7 +6,7 @@ from ._calls import Call, Word
 from ._expand import expand_whole
 from ._options import read_options
 from ._parser import Unreadable, excerpt
-from ._state import State
+from ._state import USUAL_TMPDIR, Globbed, State
 from ._words import Part, Parts
 
 DECLARERS = frozenset({"export", "declare", "typeset", "local", "readonly"})
@@ -47,6 +47,8 @@ class Variables:
         # name may both hold text from outside and be evaluated.
         self.tainted = {"_", "REPLY", "MAPFILE", "OPTARG", "BASH_REMATCH"}
         self.evaluated: set[str] = set()
+        # For each function that is running, the names that it has made its own.
+        self.locals: list[set[str]] = []
 
     def refuse(self, cause: str) -> None:
         if not self.lenient:
@@ -76,10 +78,10 @@ class Variables:
             # The output of a command is best known by the name that it was given.
             followed = value.known or (value.text and not value.text.startswith(("$(", "`")))
         else:
-            followed = value.known and not (
-                value.glob or name in self.unstable or _SET_BY_SHELL.fullmatch(name)
-            )
-        return state.assign(name, value.text) if followed else state.forget([name])
+            followed = value.known and not (name in self.unstable or _SET_BY_SHELL.fullmatch(name))
+        state = state.forget([USUAL_TMPDIR]) if name == "TMPDIR" else state
+        text = Globbed(value.text) if value.glob and not self.lenient else value.text
+        return state.assign(name, text) if followed else state.forget([name])
 
     def expanded(self, part: Part, state: State) -> State:
         """Account for the side effects of `$((...))` and `${...}`."""
@@ -115,8 +117,11 @@ class Variables:
             if name in ("let", "unset"):
                 state = state.forget(_NAMES.findall(word.text))
             elif name in DECLARERS and variable.isidentifier():
-                if flags - {"-x"} or name in ("readonly", "local"):
+                if flags - {"-x"} or name == "readonly" or (name == "local" and not self.locals):
                     self.unstable.add(variable)
+                if self.locals and name != "export":
+                    self.locals[-1].add(variable)
+                    state = state.forget([variable])
                 state = self.assign(variable, word.tail(len(variable) + 1), state) if equals else state
             elif not variable.startswith("-"):
                 for each in _NAMES.findall(variable):

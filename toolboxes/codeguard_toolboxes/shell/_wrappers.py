@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from ._calls import Call, Word
+from ._embedded import inline_effects
+from ._git import SUBCOMMANDS
+from ._listings import INPUT, found_paths, listed_by, takes_value
 from ._options import Options, family, options_of, read_options, table_for
 from ._parser import Unreadable, excerpt
 
 SHELLS = frozenset({"sh", "bash", "dash", "zsh", "ksh", "ash", "mksh", "rbash"})
-INPUT = Word("$(input)", known=False, splits=True)
 
 # The options of each wrapper, and how many operands stand before the command. Any other option is refused,
 # since it might take the program's name for its value.
@@ -52,16 +54,33 @@ _PREFIXES = {
         "-0|--null -r|--no-run-if-empty -t|--verbose -x",
         0,
     ),
-    "npx": ("-y|--yes --no-install -p|--package= -q", 0),
+    "npx": ("-y|--yes --no --no-install -p|--package= -q|--quiet --prefix= -w|--workspace= --offline", 0),
+    "bunx": ("--bun -p|--package=", 0),
+    "cross-env": ("", 0),
     "uvx": ("--from= --with= -p|--python= -q", 0),
     **dict.fromkeys(("busybox", "toybox", "fakeroot", "unbuffer", "caffeinate", "chronic"), ("", 0)),
     **dict.fromkeys(("proxychains", "proxychains4", "torsocks", "eatmydata", "valgrind"), ("-q", 0)),
 }
 _RUNNERS = {
-    "uv run": "--with= -p|--python= --extra= --group= --frozen --locked --no-sync --no-project -q -m",
+    "uv run": "--with= -p|--python= --extra= --group= --frozen --locked --no-sync --no-project -q|--quiet -m|--module "
+    "--all-extras --all-groups --all-packages --dev --no-dev --only-group= --package= --project= --directory= "
+    "--isolated --active --offline --script --with-requirements= --with-editable= --env-file=",
+    "coverage run": "-m|--module -a|--append -p|--parallel-mode --branch --source= --omit= --include= --rcfile=",
     "conda run": "-n|--name= -p|--prefix= --no-capture-output",
-    **dict.fromkeys(("poetry run", "pipenv run", "pdm run", "pipx run", "bundle exec"), ""),
-    **dict.fromkeys(("npm exec", "pnpm exec", "yarn exec"), "-y|--yes"),
+    **dict.fromkeys(
+        (
+            "poetry run",
+            "pipenv run",
+            "pdm run",
+            "pipx run",
+            "hatch run",
+            "rye run",
+            "pixi run",
+            "bundle exec",
+        ),
+        "",
+    ),
+    **dict.fromkeys(("npm exec", "pnpm exec", "yarn exec", "pnpm dlx", "yarn dlx"), "-y|--yes"),
 }
 _UNSUPPORTED = frozenset(
     {"parallel", "coproc", "compgen", "setpriv", "enable", "fc", "fish", "csh", "tcsh", "pwsh", "powershell"}
@@ -72,7 +91,8 @@ RUN_OPTIONS = {
     "zip": ("--unzip-command",),
     "scp": ("-S",),
     "sort": ("--compress-program",),
-    "rg": ("--pre",),
+    "rg": ("--pre", "--hostname-bin"),
+    "man": ("-P", "-H"),
     "git": ("--exec", "--upload-pack", "--receive-pack", "--extcmd", "--open-files-in-pager"),
 }
 _GIT_RUNS = re.compile(
@@ -93,12 +113,22 @@ class Inner:
     folder: Word | None = None
     remote: str = ""
     background: bool = False
+    # What a script gets as $0, $1 and so on.
+    arguments: Sequence[Word] = ()
 
 
 _ELSEWHERE = Word("$PWD", known=False)
 
 
-def inner_commands(call: Call, lenient: bool) -> list[Inner]:
+def wrapped(call: Call) -> list[Inner]:
+    """As `inner_commands`, for a call whose doubts have been noted already."""
+    try:
+        return inner_commands(call)
+    except Unreadable:
+        return []
+
+
+def inner_commands(call: Call) -> list[Inner]:
     program, words = family(call.program), call.words
     if call.args in (["--version"], ["--help"]):
         return []
@@ -109,7 +139,7 @@ def inner_commands(call: Call, lenient: bool) -> list[Inner]:
     if program in SHELLS or program in ("source", "."):
         return _shell(call)
     if program in _PREFIXES:
-        return _prefixed(call, lenient)
+        return _prefixed(call)
     if program == "eval":
         return [_script(call, words[1:] if call.args[:1] == ["--"] else words)]
     if program == "trap":
@@ -119,8 +149,11 @@ def inner_commands(call: Call, lenient: bool) -> list[Inner]:
         return _find(call)
     if program == "python" and (module := _python_module(words)):
         return [Inner(module)]
+    if commands := inline_effects(call).commands:
+        return [Inner(command) for command in commands]
     if (runner := " ".join([program, *call.args[:1]])) in _RUNNERS:
-        return [Inner(_own_options(call, words[1:], _RUNNERS[runner]).operands)]
+        found = _own_options(call, words[1:], _RUNNERS[runner])
+        return [Inner(found.operands, folder=next(reversed(found.all("--directory")), None))]
     return _sessions(call, program) or _remote(call, program) or _in_options(call, program)
 
 
@@ -149,7 +182,9 @@ def _shell(call: Call) -> list[Inner]:
     if any(re.fullmatch(r"-\w*[oO]\w+", word.text) for word in words[: len(words) - len(operands)]):
         raise Unreadable(f"give -o to {call.program} apart from other options")
     if found.has("-c"):
-        return [_script(call, operands[:1])]
+        return [replace(_script(call, operands[:1]), arguments=operands[1:])]
+    if found.has("-n") and not found.open and not found.has("-i") and "+" not in "".join(call.args):
+        return []
     if found.open or any(not word.known or word.glob for word in (*operands[:1], *found.all("--rcfile"))):
         raise Unreadable(f"the script that {call.program} runs is only known at run time")
     if not operands or found.has("-s") or re.search(r"(^|/)(stdin|fd/+\d+)$", operands[0].text):
@@ -165,7 +200,7 @@ def _own_options(call: Call, words: Sequence[Word], table: str) -> Options:
     return found
 
 
-def _prefixed(call: Call, lenient: bool) -> list[Inner]:
+def _prefixed(call: Call) -> list[Inner]:
     program = call.program
     table, skipped = _PREFIXES[program]
     found = _own_options(call, call.words, table)
@@ -176,13 +211,13 @@ def _prefixed(call: Call, lenient: bool) -> list[Inner]:
         return []
     if program == "env" and words[:1] == [Word("-")]:
         words = words[1:]
-    while program in ("env", "sudo", "time") and words and re.match(r"[^=$`]+=", words[0].text):
+    while program in ("env", "sudo", "time", "cross-env") and words and re.match(r"[^=$`]+=", words[0].text):
         if words[0].splits:
             raise Unreadable(f"{excerpt(words[0].text)} may be several words; quote it")
         name = words[0].text.partition("=")[0]
         env.append((name, words.pop(0).tail(len(name) + 1)))
     if program == "xargs":
-        return [Inner(_xargs(call, found, words or [Word("echo")], lenient))]
+        return [Inner(_xargs(call, found, words or [Word("echo")]))]
     if program == "flock" and words[:1] in ([Word("-c")], [Word("--command")]):
         return [_script(call, words[1:2])]
     if program == "watch" and not found.has("-x"):
@@ -199,14 +234,15 @@ def _prefixed(call: Call, lenient: bool) -> list[Inner]:
     return [Inner(words, env=tuple(env), folder=folder, background=detached, remote=remote)]
 
 
-def _xargs(call: Call, found: Options, words: list[Word], lenient: bool) -> list[Word]:
-    items = [INPUT]
-    sources = call.place.piped_from
-    # Without -0, a file name with a space in it becomes two paths, and the second may be anywhere.
-    if len(sources) == 1 and sources[0].program == "find" and not found.has("-a") and not call.stdin:
-        prints = {arg for arg in sources[0].args if re.match("-(f?print|exec|ok|f?ls)", arg)}
-        if lenient or (found.has("-0") and prints == {"-print0"}):
-            items = found_paths(sources[0])
+def _xargs(call: Call, found: Options, words: list[Word]) -> list[Word]:
+    fed = not found.has("-a", "-E") and not any(r.operator[0] == "<" for r in call.place.redirects)
+    names = (
+        listed_by(call.place.piped_from, call.folders)
+        if fed and found.value("-d") in ("", "\n", "\\n")
+        else None
+    )
+    loose = not found.has("-0", "-d", "-I", "-i")
+    items = [replace(name, loose=loose) for name in names] if names else [INPUT]
     if any(re.match(r"-\w*i.", word.text) for word in call.words[: len(call.words) - len(words)]):
         raise Unreadable("give xargs its placeholder with -I")
     marker = found.value("-I", "--replace") or ("{}" if found.has("-i") else "")
@@ -215,7 +251,13 @@ def _xargs(call: Call, found: Options, words: list[Word], lenient: bool) -> list
 
 def _fill(words: Sequence[Word], marker: str, items: list[Word]) -> list[Word]:
     return [
-        Word(word.text.replace(marker, item.text), word.known and item.known, word.splits, True)
+        Word(
+            word.text.replace(marker, item.text),
+            word.known and item.known,
+            word.splits,
+            True,
+            loose=item.loose,
+        )
         if item
         else word
         for word in words
@@ -223,28 +265,12 @@ def _fill(words: Sequence[Word], marker: str, items: list[Word]) -> list[Word]:
     ]
 
 
-def found_paths(call: Call) -> list[Word]:
-    """Globs that cover everything that a `find` may select."""
-    words = list(call.words)
-    while words and re.fullmatch(r"-[HLP]|-O\d|--", words[0].text):
-        words.pop(0)
-    count = next((i for i, word in enumerate(words) if word.text.startswith(("-", "(", "!"))), len(words))
-    tests = [word.text for word in words[count:]]
-    if {"-L", "-follow", "-files0-from", "-D"} & set(call.args):
-        return [INPUT]
-    tests_end = next((i for i, t in enumerate(tests) if re.match("-(exec|ok|delete|print)", t)), len(tests))
-    names = [words[count + i + 1] for i in range(tests_end - 1) if tests[i] == "-name"]
-    narrow = names and names[0].known and not {"-o", "-or", "!", "-not", ","} & set(tests)
-    tail = f"/**/{names[0].text}" if narrow else "/**"
-    return [replace(w, text=w.text.rstrip("/") + tail, glob=True) for w in words[:count] or [Word(".")]]
-
-
 def _find(call: Call) -> list[Inner]:
     inner: list[Inner] = []
     words, previous = list(call.words), ""
     while words:
         word = words.pop(0)
-        is_value = re.fullmatch(r"-(i?name|i?path|i?regex|newer\w*|[acm](time|min)|user|size|type)", previous)
+        is_value = takes_value(previous)
         if word.splits or (word.may_be_option and not is_value and (previous or inner)):
             raise Unreadable(f"find is given {excerpt(word.text)}, which could be -exec or -delete")
         previous = "value" if is_value else word.text
@@ -336,6 +362,10 @@ def _in_options(call: Call, program: str) -> list[Inner]:
             harmless = word.text.endswith(("pager=cat", "pager=", "editor=true"))
             if word.may_be_option or (_GIT_RUNS.match(word.text) and not harmless):
                 raise Unreadable(f"the git setting {excerpt(word.text)} can change what git runs")
+        if found.operands and found.names[0] not in SUBCOMMANDS:
+            raise Unreadable(f"git {excerpt(found.names[0])} may be an alias; write out what it stands for")
+        if "/" in found.value("--strategy"):
+            raise Unreadable("a merge strategy is a program")
         if any(arg.startswith("--exec-path=") for arg in call.args):
             raise Unreadable("--exec-path changes what git runs")
         for verb in ("foreach", "run"):

@@ -1,0 +1,106 @@
+"""A command line's calls, files and hosts, for toolboxes that build on this one."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+from ._calls import START, Call, Word, locate
+from ._files import own_files, works_in_place
+from ._parser import Unreadable, excerpt
+from ._searches import Sieve, sieve_of
+
+__all__ = [
+    *(
+        "CHANGES_FILES",
+        "CHECKED_OUT",
+        "FETCHERS",
+        "SHELLS",
+        "START",
+        "Call",
+        "File",
+        "Line",
+        "Options",
+        "Sieve",
+    ),
+    *(
+        "Unreadable",
+        "Word",
+        "begins_with",
+        "excerpt",
+        "family",
+        "files_of",
+        "host_of",
+        "hosts_of",
+        "matching",
+    ),
+    *(
+        "inline_effects",
+        "may_touch_files",
+        "name_filters",
+        "needles_of",
+        "only_looks",
+        "options_of",
+        "outputs",
+    ),
+    *(
+        "printed",
+        "pushed_branches",
+        "read_line",
+        "script_run_by",
+        "within",
+        "Command",
+        "describe",
+        "unlisted_in",
+    ),
+]
+
+_STREAMS = re.compile(r"/dev/(null|zero|u?random|tty|std(in|out|err)|fd/\d+|(tcp|udp)/.*)")
+# Expansions that give digits, which cannot lead to another folder.
+_DIGITS = re.compile(
+    r"\$\{(?:\$|RANDOM|PPID)\}|\$\(date (?:-u )?['\"]?\+(?:%[YymdHMSsFTN]|[\w:-])+['\"]?\)|\$\(\([^()]*\)\)"
+)
+
+
+@dataclass(frozen=True)
+class File:
+    # "list" (only its name and size are seen), "read", "write" or "delete".
+    access: str
+    # The path starts with START, `~` or `/`, unless the word is unknown.
+    word: Word
+    # False if it rests on a guess at what an unknown program or option does, or on a `cd` that failed.
+    sure: bool = True
+    sieve: Sieve = field(default_factory=Sieve)
+    call: Call | None = None
+
+    def path(self, cwd: str | None) -> str:
+        path = self.word.text
+        if not self.word.known:
+            raise Unreadable(f"where {excerpt(path)} lies is only known at run time; write the full path")
+        if path == START or path.startswith(START + "/"):
+            path = posixpath.join(cwd or ".", path[len(START) :].lstrip("/"))
+        path = re.sub(r"(?<=.)/$", "", re.sub(r"/(\.?/)+|/\.$", "/", path))
+        return path if path.startswith(("./~", "./$")) else path.removeprefix("./")
+
+
+def files_of(call: Call, *, moved_only: bool = False) -> Iterator[File]:
+    """The files in a call's arguments, redirections and inline code, and the folder that it may build in."""
+    uses = [(access, word, call.folders) for access, word in own_files(call) if not call.place.remote]
+    if works_in_place(call):
+        uses.append(("write?", Word("."), tuple(f for f in call.folders if f != START or not moved_only)))
+    uses += [
+        ("write" if r.writes else "read", r.target, r.folders) for r in call.place.redirects if r.is_file
+    ]
+    sieve = sieve_of(call)
+    for access, word, folders in uses:
+        if word.text.startswith(("<(", ">(")):
+            continue
+        if not word.known and not re.search("[$`]", text := _DIGITS.sub("[0-9]*", word.text)):
+            word = Word(text, glob=True)
+        for folder in folders:
+            path = locate(word, folder)
+            known = word.known and not path.startswith("$")
+            placed = replace(word, text=path if known else word.text, known=known)
+            if not _STREAMS.fullmatch(path):
+                sure = not access.endswith("?") and path == locate(word, folders[0])
+                yield File(access.rstrip("?"), placed, sure, sieve, call)
