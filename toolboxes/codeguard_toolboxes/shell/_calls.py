@@ -91,6 +91,8 @@ class Place:
     route: tuple[tuple[int, int, str], ...] = ()
     # A failure here makes the whole line fail.
     decides: bool = True
+    # A failure here keeps the rest of its chain from running.
+    gates: bool = False
     wrappers: tuple[str, ...] = ()
     env: tuple[tuple[str, Word], ...] = ()
     redirects: tuple[Redirect, ...] = ()

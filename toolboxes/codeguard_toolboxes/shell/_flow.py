@@ -117,6 +117,7 @@ class Walker:
                     place,
                     route=(*place.route, (number, index, pipeline.operator)),
                     decides=place.decides and chain is chains[-1] and not (masked or chain.background),
+                    gates=not masked,
                     background=place.background or chain.background,
                     job=job,
                 )
@@ -136,9 +137,15 @@ class Walker:
         first = len(self.calls)
         for stage in pipeline.stages:
             counts = stage is pipeline.stages[-1] or PIPEFAIL in state.variables
-            decides = place.decides and counts and not pipeline.negated
+            counts = counts and not pipeline.negated
             sources = (*place.piped_from, *self.calls[first:])
-            good, bad = self.statement(stage, state, replace(place, decides=decides, piped_from=sources))
+            good, bad = self.statement(
+                stage,
+                state,
+                replace(
+                    place, decides=place.decides and counts, gates=place.gates and counts, piped_from=sources
+                ),
+            )
         if len(pipeline.stages) > 1:
             # Some shells run the last stage themselves, and others in a subshell.
             good = bad = self.merge(state, good, bad)

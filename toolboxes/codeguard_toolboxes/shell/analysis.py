@@ -52,6 +52,7 @@ __all__ = [
         "Command",
         "describe",
         "unlisted_in",
+        "sieve_of",
     ),
 ]
 

@@ -1,0 +1,1 @@
+"""Bundled policies, for `include:`."""
