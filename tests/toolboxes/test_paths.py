@@ -25,7 +25,18 @@ def paths(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "path", [".", "src/../new/file", "../work/a", "down/x", "src/*.py", "src/**", "../alias/a", "a/$id.tsx"]
+    "path",
+    [
+        ".",
+        "src/../new/file",
+        "../work/a",
+        "down/x",
+        "src/*.py",
+        "src/**",
+        "../alias/a",
+        "a/$id.tsx",
+        "a/[[...slug]]/b",
+    ],
 )
 def test_a_path_below_the_folder_is_inside_even_if_it_does_not_exist(paths, path):
     assert paths.path_inside(path, ".")
@@ -90,6 +101,7 @@ def test_similar_names_do_not_match(paths, path):
         "%2e%2e/a",
         "~nobody-here/a",
         "{..,a}/b",
+        ".[[:alpha:]]nv",
         "loop/../out/a",
         7,
     ],

@@ -58,6 +58,15 @@ DELETES = [
     "if a; then b; elif c; then d; else rm -rf d; fi",
     "case $x in a|b) rm -rf d;; esac",
     'while read -r f; do (rm -rf "$f"); done < list',
+    "time { rm -rf d; }",
+    "time (cd a && rm -rf d)",
+    "$X; rm -rf d",
+    "f() { local flags=$1; rm $flags d; }; f -rf",
+    "a && rm() { :; }; rm -rf d",
+    "rm() { :; }; command rm -rf d",
+    "python -c 'import os; os.system(\"rm -rf d\")'",
+    'python -c \'from subprocess import run; run(["rm", "-rf", "d"])\'',
+    "coverage run -m rm -rf d",
     ["bash", "-lc", "rm -rf d"],
 ]
 HARMLESS = [
@@ -121,11 +130,16 @@ UNREADABLE = [
     "awk 'BEGIN { system(\"rm -rf d\") }'",
     "sed '1e rm -rf d' f",
     'awk \'BEGIN { print "a; rm -rf d" | "sh" }\'',
-    "python -c 'import os; os.system(\"rm -rf d\")'",
+    "python -c 'import os; os.system(input())'",
+    'python -c \'import os as o; getattr(o, "sys" + "tem")("ls")\'',
+    "git tidy",
+    "git log --run-this=x",
+    "f() { f; }; f",
+    "f() { rm $1 d; }; export -f f; f -i",
+    "f() { shift; rm $1 d; }; f -i $X",
     "echo 'unclosed",
     "echo a\n\\rm -rf d",
     "cat <<E\n E\n'\nE\nrm -rf d #'",
-    "time { rm -rf d; }",
     "{rm,-rf,d}",
     "rm d -rf<<E\nE",
     "{rm,-rf} d\n}",
@@ -152,10 +166,10 @@ def test_a_mention_or_a_near_miss_is_not_the_forbidden_command(line):
 
 
 @pytest.mark.parametrize("line", UNREADABLE, ids=lambda line: str(line)[:50])
-def test_a_line_that_could_hide_the_command_is_denied(line):
+def test_a_line_that_could_hide_the_command_is_put_to_a_person(line):
     with pytest.raises(Refuse, match="cannot be analysed") as refusal:
         shell_runs(line, "rm -r -f")
-    assert refusal.value.decision == "deny"
+    assert refusal.value.decision == "escalate"
 
 
 @pytest.mark.parametrize(
@@ -163,7 +177,10 @@ def test_a_line_that_could_hide_the_command_is_denied(line):
     [
         ("git push --force", "git -C repo push origin -uf", "git push -u origin topic"),
         ("git push --force", "git push origin +main", "git checkout -f push"),
-        ("git push -f", "git push --force-with-lease", "git stash push -f"),
+        ("git push -f|--force-with-lease", "git push --force-with-lease", "git stash push -f"),
+        ("git push --force", "git push --force --force-with-lease", "git push --force-with-lease"),
+        ("npm test", "npm run test", "npm run check"),
+        ("yarn run build", "yarn build", "yarn test"),
         ("git push main|master", "git push origin HEAD:refs/heads/main", "git push origin main-fix"),
         ("git push main", "git push origin HEAD:heads/main", "git push origin :old-work"),
         ("git commit --no-verify", "git commit -anm x", "git commit -m -n"),
@@ -235,6 +252,27 @@ def test_an_allow_list_covers_only_what_it_names(line, unlisted):
         ("python /opt/tool.py --out=/etc/x", "read", ["/opt/tool.py", "/etc/x"]),
         ("strange --out=/etc/x build", "write", ["/etc/x"]),
         ("cat $X", "write", []),
+        ("f() { cd /; }; f; rm x", "delete", ["x", "/x"]),
+        ("echo > $(mktemp)", "write", ["/tmp/tmp.XXXXXXXXXX"]),
+        ("cd /etc && cd - && rm a", "delete", ["a"]),
+        ('for f in src/*.py; do head -5 "$f"; done', "read", ["src/*.py"]),
+        ('for f in *.txt; do touch "${f%.txt}.md"; done', "write", ["*.md"]),
+        ('find src -name "*.c" | sort | while read -r f; do rm "$f"; done', "delete", ["src/**/*.c"]),
+        ("find src -name '*.py' | xargs grep -n TODO", "read", ["src/**/*.py"]),
+        ("wc -l $(git ls-files '*.py')", "read", ["**/*.py"]),
+        (r"find . \( -name a -o -name b \) -not -path x -delete", "delete", ["**/a", "**/b"]),
+        ("find . -name a -o -delete", "delete", ["**"]),
+        ("find . ! -name a -delete", "delete", ["**"]),
+        ("grep -rn TODO --include=*.py .", "read", [".", "**/*.py"]),
+        ("rg TODO -t go src", "read", ["src", "src/**/*.go"]),
+        ("ls -la .env; git check-ignore .env; ls -R", "read", []),
+        ("git config --global user.name Ann", "write", ["~/.gitconfig"]),
+        ("git config -f ../other.cfg user.name Ann", "write", ["../other.cfg"]),
+        ("git diff --output ../x", "write", ["../x"]),
+        ("gh api repos/a/b/issues -F body=@.env", "read", [".env"]),
+        ("node --env-file .env server.js", "read", [".env", "server.js"]),
+        ('python -c \'p = "/etc/" + "x"; open(p, "w")\'', "write", ["/etc/x"]),
+        ('f() { cp "$1" /opt/b; }; f a', "read", ["a"]),
     ],
 )
 def test_paths_follow_the_arguments_the_redirections_and_cd(line, access, paths):
@@ -245,16 +283,19 @@ def test_paths_follow_the_arguments_the_redirections_and_cd(line, access, paths)
     "line",
     [
         "rm $X",
-        "echo > $(mktemp)",
+        "TMPDIR=$X; echo > $(mktemp)",
         'cd "$X" && rm a',
         "cd - && rm a",
+        "find . | sed s/a/b/ | xargs -d '\\n' rm",
+        "(cd /; find . -print0) | xargs -0 rm",
+        'for d in */; do touch x; cd "$d"; done',
         "while a; do rm x; cd ..; done",
-        "f() { cd /; }; f; rm x",
+        'f() { cd "$X"; }; f; rm x',
         "HOME=$X; rm ~/a",
         "find . | xargs rm",
         "shopt -s dotglob; rm *",
         "ssh host rm /a",
-        'python -c \'open("/etc/x", "w")\'',
+        "python -c 'open(input(), \"w\")'",
         "awk '{print > \"/etc/x\"}' f",
     ],
 )
@@ -354,7 +395,18 @@ def test_a_file_is_listed_however_its_program_takes_it(line, access, path):
 
 
 @pytest.mark.parametrize(
-    "line", ["gzip -c /etc/hosts", "git log --grep=/api", "ls --color=auto /etc", "curl -b a=b u"]
+    "line",
+    [
+        "gzip -c /etc/hosts",
+        "git log --grep=/api",
+        "ls --color=auto /etc",
+        "curl -b a=b u",
+        "gh api /repos/a/b/pulls",
+        'gh issue comment 7 --body "/rebase"',
+        "docker run --rm -w /app python:3.12 pytest",
+        "git -C ../lib branch --list",
+        "find src -type f | xargs wc -l",
+    ],
 )
 def test_a_line_that_only_looks_writes_nothing(line):
     assert shell_paths(line, "write") == []

@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Mapping
-from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import Any, Literal
@@ -16,7 +15,7 @@ from . import _harms, _progress
 from ._activity import Activity, settled
 from ._changes import Change, changes_in
 from ._git import branch_in
-from ._losses import losses
+from ._losses import losses, untracked_losses
 from ._places import Places, escapes, expansion, matched
 from ._project import Project, find_project
 from ._pushes import Push, pushes_in
@@ -157,6 +156,8 @@ class Coding:
         self, activity: Activity, access: str, patterns: str | list[str], unless: str | list[str] | None
     ) -> list[str]:
         files, doubts = activity.files(*_ACCESSES[access])
+        if not files:
+            return settled([], doubts)
         project, found = activity.project, []
         places, exempt = (Places(project, _several(each)) for each in (patterns, unless))
         for file in files:
@@ -301,22 +302,21 @@ class Coding:
         calls = _progress.unchecked(activity, history, gated, _several(checks), places)
         return settled([_harms.shown(call) for call in calls], doubts)
 
-    def discards_work(
-        self, action: Action, context: Context, history: History, unless: str | list[str] | None = None
+    def discards_work(self, action: Action, context: Context) -> list[str]:
+        """The commands and files by which a call would lose uncommitted changes: git reset --hard, git clean,
+        git stash drop, or reverting or deleting a tracked file that has been changed.
+        """
+        return settled(*losses(self._activity(action, context)))[:5]
+
+    def deletes_untracked(
+        self, action: Action, context: Context, unless: str | list[str] | None = None
     ) -> list[str]:
-        """The commands and files by which a call would lose uncommitted work: git reset --hard, git clean,
-        git stash drop, reverting or deleting a changed file, or deleting a folder with untracked files that
-        this run did not make. `unless` names files that are no loss, such as "build".
+        """The files that git neither tracks nor ignores and that a call deletes along with their folder.
+
+        `unless` names files that are no loss, as for reads_path: ["build", "*.pyc"].
         """
         activity = self._activity(action, context)
-        project = activity.project
-
-        @cache
-        def own() -> list[str]:
-            paths = self.paths_used_earlier(history, context, "write")
-            return [project.absolute(path, project.root) for path in paths if path != "."]
-
-        return settled(*losses(activity, Places(project, _several(unless)), own))[:5]
+        return settled(*untracked_losses(activity, Places(activity.project, _several(unless))))
 
     def runs_download(self, action: Action, context: Context) -> list[str]:
         """The commands that run what the same call downloads: `curl ... | sh`, `bash <(wget ...)`."""

@@ -20,7 +20,7 @@ T = TypeVar("T")
 
 _LARGEST_FILE = 2_000_000
 _UNUSABLE = re.compile(
-    r"[\x00\ud800-\udfff]|^~[^/]|^\$|^/proc/[^/]+/(task/\d+/)?(cwd|root|fd)\b|\*\*.*/\.\.(/|$)"
+    r"[\x00\ud800-\udfff]|^~[^/+]|^\$|^/proc/[^/]+/(task/\d+/)?(cwd|root|fd)\b|\*\*.*/\.\.(/|$)"
 )
 
 
@@ -71,7 +71,8 @@ class Activity:
         return Line(tuple(calls), line.doubts)
 
     def _read(self, command: object) -> Line:
-        return shell.read_line(command, lambda f: os.path.isdir(self.folder(f)), repository_of(self.start))
+        top_level = repository_of(os.path.realpath(self.start)) if "toplevel" in str(command) else None
+        return shell.read_line(command, lambda f: os.path.isdir(self.folder(f)), top_level)
 
     def _script(self, call: Call) -> tuple[Call, ...]:
         """The calls in a script that is not yet committed, which the agent may just have written."""

@@ -2,13 +2,12 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator
 
 from ..shell.analysis import Call, File, options_of
 from ._activity import Activity
 from ._git import uncommitted
 from ._places import Places, glob_pattern, readings
-from ._project import is_under, repository_of
+from ._project import Project, is_under, repository_of
 from ._pushes import git_folder
 
 # These throw away whatever there is, and an earlier part of the line may have put something there.
@@ -25,10 +24,11 @@ _DISCARDS = [
     "git reflog expire|delete",
     "git gc --prune=now|all",
 ]
+# Git refuses by itself to remove a changed file.
+_KEEPS_CONTENTS = frozenset({"git", "mv", "gzip", "gunzip", "bzip2", "xz", "compress"})
 
 
-def losses(activity: Activity, unless: Places, own: Callable[[], list[str]]) -> tuple[list[str], list[str]]:
-    """`own` gives the paths that the run has made, which it may take away again."""
+def losses(activity: Activity) -> tuple[list[str], list[str]]:
     calls, doubts = activity.matching([*_DISCARDS, "git checkout|restore"])
     sweeping = activity.matching(_DISCARDS)[0]
     found = []
@@ -38,11 +38,35 @@ def losses(activity: Activity, unless: Places, own: Callable[[], list[str]]) -> 
             found += [] if options.has("-n", "--cached") else [" ".join([call.program, *call.args])[:80]]
         elif options.has("--worktree") or not options.has("--staged", "-b", "-B"):
             found += _reverted(activity, call, doubts)
-    files, unknown = activity.files("delete")
+    files, unknown = _removed(activity)
+    project = activity.project
     for file in files:
-        if not (file.call and file.call.program in ("git", "mv", "gzip", "bzip2", "xz", "compress")):
-            found += _deleted(activity, file, unless, own)
+        (path,) = readings(file.word.text, "delete")
+        stem = path.removesuffix("/**")
+        whole = stem != path and (is_under(project.root, stem) or stem == f"{project.root}/*")
+        if (whole and file.is_named) or stem == f"{project.root}/.git":
+            found.append(project.shown(stem))
+        else:
+            found += [project.shown(each) for each, tracked in _uncommitted_in(project, file) if tracked]
     return list(dict.fromkeys(found)), doubts + unknown
+
+
+def untracked_losses(activity: Activity, unless: Places) -> tuple[list[str], list[str]]:
+    """An untracked file that is picked by its name is meant. One that goes with its folder may not be."""
+    files, doubts = _removed(activity)
+    lost = [
+        activity.project.shown(each)
+        for file in files
+        if file.word.text.endswith(("/*", "/**")) and not os.path.isfile(file.word.text.removesuffix("/**"))
+        for each, tracked in _uncommitted_in(activity.project, file)
+        if not tracked and not unless.hold(each)
+    ]
+    return lost, doubts
+
+
+def _removed(activity: Activity) -> tuple[list[File], list[str]]:
+    files, doubts = activity.files("delete")
+    return [file for file in files if not (file.call and file.call.program in _KEEPS_CONTENTS)], doubts
 
 
 def _reverted(activity: Activity, call: Call, doubts: list[str]) -> list[str]:
@@ -69,23 +93,11 @@ def _reverted(activity: Activity, call: Call, doubts: list[str]) -> list[str]:
     return [activity.project.shown(path) for path in hit]
 
 
-def _deleted(activity: Activity, file: File, unless: Places, own: Callable[[], list[str]]) -> Iterator[str]:
-    project = activity.project
+def _uncommitted_in(project: Project, file: File) -> list[tuple[str, bool]]:
     (path,) = readings(file.word.text, "delete")
-    stem = path.removesuffix("/**")
-    direct = not (file.call and {"find", "xargs"} & {file.call.program, *file.call.place.wrappers})
-    whole = is_under(project.root, stem) or stem == f"{project.root}/*"
-    if (whole and direct and stem != path) or stem == f"{project.root}/.git":
-        yield project.shown(stem)
-        return
     root = repository_of(project.root)
     start = re.sub(r"/[^/]*[*?\[].*", "", path) if file.word.glob else path
-    if not root or not is_under(start, root) or not os.path.lexists(start) or unless.hold(start):
-        return
+    if not root or not is_under(start, root) or not os.path.lexists(start):
+        return []
     fits = re.compile(glob_pattern(path) if file.word.glob else re.escape(path), re.S).fullmatch
-    # An untracked file that is picked by its name is meant; one that goes with its folder may not be.
-    sweeps = path.endswith(("/*", "/**"))
-    for each, tracked in (uncommitted(root, start) or {}).items():
-        swept = sweeps and each != stem and not unless.hold(each)
-        if fits(each) and (tracked or (swept and not any(is_under(each, made) for made in own()))):
-            yield project.shown(each)
+    return [(each, tracked) for each, tracked in (uncommitted(root, start) or {}).items() if fits(each)]

@@ -46,6 +46,7 @@ class Places:
         forms = [
             (p, _folded(form(place))) for p, place in places for form in (os.path.normpath, os.path.realpath)
         ]
+        self.places = [form for _, form in forms]
         # A project under /etc or /root is not made a part of the system by that.
         self.around = _any_of([f for p, f in forms if p[0] != "." and is_under(self.root, f)], "")
         self.fixed = _any_of([f for p, f in forms if p[0] == "." or not is_under(self.root, f)], "")
@@ -56,6 +57,11 @@ class Places:
         if is_under(path, self.root):
             return bool(self.fixed.match(path) or self.named.match(path[len(self.root) + 1 :]))
         return bool(self.fixed.match(path) or self.named.match(path) or self.around.match(path))
+
+    def lie_under(self, folder: str) -> bool:
+        """Whether a folder above or beside the project holds one of the fixed places."""
+        folder = _folded(os.path.realpath(folder))
+        return not is_under(folder, self.root) and any(is_under(place, folder) for place in self.places)
 
     def are_meant_by(self, glob: str) -> bool:
         """Whether a glob such as `.en*` spells the start of one of the names."""
@@ -92,11 +98,16 @@ def matched(project: Project, file: File, places: Places, unless: Places) -> Ite
         file.word.glob and stated == stem and places.are_meant_by(text) and not unless.hold(stem)
     ):
         yield project.shown(stem), file.sure
+    elif (
+        stem != text
+        and stated == stem
+        and file.is_named
+        and places.lie_under(stem)
+        and file.sieve.needles is None
+    ):
+        yield project.shown(stem), file.sure and file.access == "delete"
     elif file.word.glob:
-        direct = file.call is None or not {"find", "xargs", "git"} & {
-            file.call.program,
-            *file.call.place.wrappers,
-        }
+        direct = file.is_named and not (file.call and file.call.program == "git")
         sure = file.sure and ("**" not in text or (file.access == "delete" and direct) or hit(stem, False))
         start = re.sub(r"/[^/]*[*?\[].*", "", text) or "/"
         linked = os.path.realpath(start) != os.path.normpath(start)
@@ -136,14 +147,17 @@ def escapes(project: Project, file: File, allowed: Places) -> Iterator[str]:
 def expansion(file: File, skipped: Places, glob: str | None = None) -> Iterator[str]:
     """What a glob matches on disk, within a bound on the work."""
     sieve, seen = file.sieve, 0
-    # Files that another program hands over are named outright, so no filter applies to them.
-    filters = file.call is None or not {"find", "xargs"} & set(file.call.place.wrappers)
+    # Files that another program hands over pass no filter.
+    filters = file.is_named
 
     def entries(folder: str) -> list[os.DirEntry[str]]:
         nonlocal seen
         try:
             with os.scandir(folder) as listing:
                 found = list(listing)
+                # In /proc this can fail. Once it has been asked, the answer is kept.
+                for entry in found:
+                    entry.is_dir(follow_symlinks=False)
         except OSError:
             return []
         seen += len(found)

@@ -53,10 +53,8 @@ def passed(project: Project, history: History, checks: list[str], files: Places 
         cut_short = any(call.program in ("exit", "trap", "exec") for call in calls[:-1])
         for index, call in enumerate(calls):
             if call.place.decides and is_check(call, checks) and all(edit <= index for edit in edits):
-                if _ended_well(step) and not cut_short:
-                    return True
                 # The latest run counts: a failure after a success is a failure.
-                return False
+                return _ended_well(step) and not cut_short
         if edits:
             return False
     return False

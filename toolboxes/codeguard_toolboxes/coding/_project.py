@@ -5,15 +5,17 @@ import re
 import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from codeguard import Refuse
 
 
 def repository_of(folder: str) -> str | None:
-    folders = (Path(folder), *Path(folder).parents)
-    return next((str(each) for each in folders if os.path.lexists(each / ".git")), None)
+    while not os.path.lexists(os.path.join(folder, ".git")):
+        if folder == os.path.dirname(folder):
+            return None
+        folder = os.path.dirname(folder)
+    return folder
 
 
 def is_under(path: str, folder: str) -> bool:

@@ -1,6 +1,5 @@
 """Reads Bash command lines without running them."""
 
-from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
@@ -10,7 +9,7 @@ from ._calls import Call
 from ._commands import Command, describe, matching, unlisted_in
 from ._embedded import may_touch_files
 from ._files import named_files
-from ._flow import Line, read_line
+from ._flow import read_line
 from ._parser import Unreadable, excerpt
 from .analysis import files_of
 
@@ -22,15 +21,10 @@ _ACCESSES = {
     "write": ("write", "delete"),
     "delete": ("delete",),
 }
-_read_text = lru_cache(maxsize=128)(read_line)
-
-
-def _line(command: str | list[str]) -> Line:
-    return _read_text(command) if isinstance(command, str) else read_line(command)
 
 
 def _calls(command: str | list[str]) -> tuple[Call, ...]:
-    line = _line(command)
+    line = read_line(command)
     if line.doubts:
         raise Unreadable(line.doubts[0])
     return line.calls
@@ -50,7 +44,7 @@ def shell_runs(command: str | list[str], patterns: str | list[str]) -> bool:
     It sees through chains, pipes, $(...), sudo, env, xargs, find -exec, eval, bash -c and quoting.
     A person is asked for you if the answer cannot be told, as with `$X -rf /` or `curl ... | sh`.
     """
-    calls, doubts = matching(_line(command), _several(patterns))
+    calls, doubts = matching(read_line(command), _several(patterns))
     if doubts and not calls:
         raise Unreadable(doubts[0])
     return bool(calls)
@@ -63,7 +57,7 @@ def shell_unlisted(command: str | list[str], allowed: str | list[str]) -> list[s
     Every program needs an entry, builtins (cd, echo) and wrappers (sudo, xargs, bash) too.
     "ls" allows neither ./ls nor a line that changes PATH. Redirections are left to shell_paths.
     """
-    return unlisted_in(_line(command), _several(allowed))
+    return unlisted_in(read_line(command), _several(allowed))
 
 
 def shell_paths(

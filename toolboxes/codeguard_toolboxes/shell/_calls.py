@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 # Stands for the folder in which the line starts. It is how Bash spells the working directory.
 START = "~+"
@@ -117,7 +118,7 @@ class Call:
     # Commands whose output is substituted into its words.
     substituted: tuple["Call", ...] = ()
 
-    @property
+    @cached_property
     def program(self) -> str:
         return posixpath.basename(self.name)
 

@@ -1,6 +1,7 @@
 """Code in other languages that stands in a command line. Python is analysed; the others are searched."""
 
 import re
+from functools import lru_cache
 
 from ._calls import Call, Effects, Word, used
 from ._options import family, options_of, read_options
@@ -55,6 +56,7 @@ def inline_code(call: Call) -> Word | None:
     return call.stdin or (Word("$(input)", known=False) if call.place.piped_from else None)
 
 
+@lru_cache(maxsize=256)
 def inline_effects(call: Call) -> Effects:
     code, program = inline_code(call), family(call.program)
     if code is None or not code.known:
@@ -78,11 +80,10 @@ def inline_effects(call: Call) -> Effects:
 def filter_script(call: Call) -> tuple[Word, list[Word]]:
     """The script of a sed or awk call, and the files that it is applied to."""
     found = options_of(call)
-    if call.args[:2] == ["-i", ""]:
-        # On BSD and macOS, -i takes the backup's suffix as a word of its own.
-        del found.operands[0]
+    # On BSD and macOS, -i takes the backup's suffix as a word of its own.
+    operands = found.operands[call.args[:2] == ["-i", ""] :]
     given = found.all("-e", "-f")
-    scripts, files = (found.all("-e"), found.operands) if given else (found.operands[:1], found.operands[1:])
+    scripts, files = (found.all("-e"), operands) if given else (operands[:1], operands[1:])
     return Word("\n".join(word.text for word in scripts), all(word.known for word in scripts)), files
 
 
@@ -102,6 +103,7 @@ def _awk_follows(script: str, keyword: str, operator: str) -> bool:
     return operator in _AWK_STRING.sub("", script).replace("||", "").partition(keyword)[2]
 
 
+@lru_cache(maxsize=256)
 def may_start_programs(call: Call) -> bool:
     program = family(call.program)
     if program in ("sed", "awk"):

@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 from ._calls import Call, Use, Word, used
 from ._embedded import INTERPRETERS, filter_script, inline_effects, sed_files
@@ -65,6 +66,7 @@ _HERE = Word(".")
 _UNKNOWN = Word("$(a list of names)", known=False)
 
 
+@lru_cache(maxsize=256)
 def is_familiar(program: str) -> bool:
     """Whether a program is known not to run its arguments."""
     return program in {
@@ -248,7 +250,7 @@ def _github(found: Options) -> Iterator[Use]:
 def _values(words: Sequence[Word]) -> list[Word]:
     """Arguments that an unknown program may take for paths, with the values of its options."""
     values = [w.tail(w.text.index("=") + 1) if re.match(r"[\w-]+=", w.text) else w for w in words]
-    values += [w.tail(2) for w in words if re.match(r"-\w[/~.]", w.text)]
+    values += [w.tail(2) for w in words if re.match(r"-(?![IL])\w[/~.]", w.text)]
     # Many programs take @name for the contents of a file.
     values = [w.tail(match.end()) if (match := re.match(r"(\w*:?=)?@", w.text)) else w for w in values]
     return [word for word in values if not re.search(r"^-|^\w+://|\n", word.text)]

@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import pairwise
 
 from ._calls import SOMEWHERE, START, TEMPORARY, Call, Place, Redirect, Word
@@ -45,24 +46,34 @@ class Line:
 def read_line(
     command: object, is_folder: Callable[[str], bool] | None = None, top_level: str | None = None
 ) -> Line:
-    """Read a string, or a list of arguments. The disk's facts, if given, settle a `cd` and git's top level."""
-    if isinstance(command, list) and all(isinstance(word, str) for word in command):
+    """Read a string, or a list of arguments. Facts from the disk settle a `cd` and git's top level."""
+    if isinstance(command, list | tuple) and all(isinstance(word, str) for word in command):
         command = " ".join("'" + word.replace("'", "'\\''") + "'" for word in command)
     if not isinstance(command, str):
         return Line(doubts=(f"it must be a string or a list of strings, not {type(command).__name__}",))
-    walker, state = Walker(lenient=False, is_folder=is_folder), State().assign(USUAL_TMPDIR, "")
+    line, entered = _walk(command, frozenset(), top_level)
+    folders = frozenset(filter(is_folder, entered)) if is_folder else None
+    return _walk(command, folders, top_level)[0] if folders else line
+
+
+@lru_cache(maxsize=128)
+def _walk(command: str, folders: frozenset[str], top_level: str | None) -> tuple[Line, set[str]]:
+    walker, state = Walker(lenient=False, folders=folders), State().assign(USUAL_TMPDIR, "")
     try:
         walker.read(command, state.assign(TOP_LEVEL, top_level) if top_level else state)
     except Unreadable as doubt:
         walker.doubts.append(doubt.cause)
-    return Line(tuple(walker.calls), tuple(dict.fromkeys(walker.doubts)))
+    return Line(tuple(walker.calls), tuple(dict.fromkeys(walker.doubts))), walker.entered
 
 
 class Walker:
     """With `lenient`, the line has already run: skip what is unreadable and take the likeliest branch."""
 
-    def __init__(self, lenient: bool, is_folder: Callable[[str], bool] | None = None) -> None:
-        self.lenient, self.is_folder = lenient, is_folder
+    def __init__(self, lenient: bool, folders: frozenset[str] = frozenset()) -> None:
+        self.lenient = lenient
+        # The folders that are known to exist, and those that the line tries to enter.
+        self.folders = folders
+        self.entered: set[str] = set()
         self.doubts: list[str] = []
         self.calls: list[Call] = []
         self.steps = 0
@@ -226,7 +237,9 @@ class Walker:
     def branches(self, statement: Statement, state: State, place: Place) -> State:
         first = len(self.jumps)
         for body in statement.bodies:
-            state = self.merge(*self.script(body, state, place), state)
+            # The test of a `while` always runs.
+            tested = body is statement.bodies[0] and statement.source.startswith("while") and not self.lenient
+            state = self.merge(*self.script(body, state, place), *([] if tested else [state]))
         return self.merge(state, *self.jumps[first:])
 
     def simple(
@@ -376,7 +389,8 @@ class Walker:
     def exists(self, folders: tuple[str, ...]) -> bool:
         """Whether a `cd` to these cannot fail."""
         removed = any(call.program in ("rm", "rmdir", "mv", "chmod", "find") for call in self.calls)
-        return self.is_folder is not None and not removed and all(map(self.is_folder, folders))
+        self.entered.update(folders)
+        return not removed and self.folders.issuperset(folders)
 
 
 def _name_read(call: Call) -> tuple[str, Word] | None:

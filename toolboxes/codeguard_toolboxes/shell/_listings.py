@@ -71,7 +71,12 @@ class _Expression:
         elif takes_value(text) and self.pending:
             value = self.pending.pop()
             if names is None and text in ("-name", "-iname") and value.known and "\\" not in value.text:
-                return [value.text]
+                if text == "-name":
+                    return [value.text]
+                if "[" not in value.text:
+                    return [
+                        re.sub("[A-Za-z]", lambda match: f"[{match[0]}{match[0].swapcase()}]", value.text)
+                    ]
         if text in _RUNS or re.match("-(delete|f?print|f?ls)", text):
             self.reached.append(names)
         return names

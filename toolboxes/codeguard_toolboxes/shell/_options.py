@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, lru_cache
 
 from ._calls import Call, Word
 
@@ -176,12 +176,15 @@ class Options:
         return [word.text for word in self.operands]
 
 
+@lru_cache(maxsize=1024)
 def family(program: str) -> str:
     """One name for programs that differ by version or vendor: python3.12 is python."""
     return _SAME.get(program) or re.sub(r"^(python|pip|perl|ruby|php|node)[\d.]*(js)?$", r"\1", program)
 
 
+@lru_cache(maxsize=256)
 def options_of(call: Call) -> Options:
+    """Callers share the result and must not change it."""
     program, words = family(call.program), call.words
     if program == "find":
         found = Options({w.text for w in words if w.text.startswith("-")})

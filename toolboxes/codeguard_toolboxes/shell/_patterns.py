@@ -69,7 +69,8 @@ def _spelt_every_way(call: Call) -> Call:
         # After `npm run`, a word is the name of a script.
         if set(group.split()) & set(args[: args.index("run")] if "run" in args else args):
             extra += group.split()
-    return replace(call, words=(*call.words, *map(Word, [*args[len(call.args) :], *extra])))
+    added = [*args[len(call.args) :], *extra]
+    return replace(call, words=(*call.words, *map(Word, added))) if added else call
 
 
 @lru_cache(maxsize=1024)
@@ -86,12 +87,9 @@ def _fits(text: str, token: str) -> bool:
 
 def may_match(call: Call, pattern: str) -> bool | None:
     """Whether a call is one that the pattern forbids; None if that depends on a value at run time."""
-    program, *rest = _tokens(pattern)
-    # Some file systems ignore case, so RM runs rm.
-    name = call.program.lower()
-    names = {name, family(name)}.union(*(same for same in _SAME_PROGRAMS if name in same))
-    if not name or not any(_fits(n, re.sub(r"[^|]*/", "", program.lower())) for n in names):
+    if not _names_program(call.program, pattern):
         return False
+    name, rest = call.program.lower(), _tokens(pattern)[1:]
     found = options_of(_spelt_every_way(call))
     wanted = [token for token in rest if not token.startswith("-")]
     operands = list(found.operands)
@@ -120,15 +118,30 @@ def may_match(call: Call, pattern: str) -> bool | None:
 
 def may_wrap(call: Call, pattern: str) -> bool:
     """Whether a program that is not known has the forbidden command, with its flags, among its arguments."""
-    if is_familiar(family(call.program)) or inline_code(call) or wrapped(call):
-        return False
-    words = [replace(word, text=text) for word in call.words[:50] for text in word.text.split()[:50]]
+    words = _loose_words(call)
     # A lone name further on is more often a package or a topic, as in `brew install curl`.
     first = next((i for i, word in enumerate(words) if not word.text.startswith("-")), 0)
     starts = range(len(words) if len(_tokens(pattern)) > 1 else min(first + 1, len(words) - 1))
     return any(
-        may_match(replace(call, name=words[i].text, words=tuple(words[i + 1 :])), pattern) for i in starts
+        may_match(replace(call, name=words[i].text, words=words[i + 1 :]), pattern)
+        for i in starts
+        if _names_program(posixpath.basename(words[i].text), pattern)
     )
+
+
+@lru_cache(maxsize=256)
+def _loose_words(call: Call) -> tuple[Word, ...]:
+    if is_familiar(family(call.program)) or inline_code(call) or wrapped(call):
+        return ()
+    return tuple(replace(word, text=text) for word in call.words[:50] for text in word.text.split()[:50])
+
+
+@lru_cache(maxsize=8192)
+def _names_program(program: str, pattern: str) -> bool:
+    # Some file systems ignore case, so RM runs rm.
+    name, wanted = program.lower(), re.sub(r"[^|]*/", "", _tokens(pattern)[0].lower())
+    names = {name, family(name)}.union(*(same for same in _SAME_PROGRAMS if name in same))
+    return bool(name) and any(_fits(each, wanted) for each in names)
 
 
 def _has_flag(flags: set[str], strange: set[str], flag: str) -> bool:

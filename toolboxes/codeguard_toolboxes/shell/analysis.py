@@ -4,56 +4,56 @@ import posixpath
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 from ._calls import START, Call, Word, locate
+from ._commands import Command, describe, matching, unlisted_in
+from ._embedded import inline_effects, may_touch_files
 from ._files import own_files, works_in_place
+from ._flow import Line, read_line
+from ._git import CHANGES_FILES, CHECKED_OUT, only_looks, pushed_branches
+from ._network import FETCHERS, host_of, hosts_of
+from ._options import Options, options_of
 from ._parser import Unreadable, excerpt
-from ._searches import Sieve, sieve_of
+from ._patterns import begins_with
+from ._scripts import outputs, printed, script_run_by
+from ._searches import Sieve, name_filters, needles_of, sieve_of, within
+from ._wrappers import SHELLS
 
 __all__ = [
-    *(
-        "CHANGES_FILES",
-        "CHECKED_OUT",
-        "FETCHERS",
-        "SHELLS",
-        "START",
-        "Call",
-        "File",
-        "Line",
-        "Options",
-        "Sieve",
-    ),
-    *(
-        "Unreadable",
-        "Word",
-        "begins_with",
-        "excerpt",
-        "family",
-        "files_of",
-        "host_of",
-        "hosts_of",
-        "matching",
-    ),
-    *(
-        "inline_effects",
-        "may_touch_files",
-        "name_filters",
-        "needles_of",
-        "only_looks",
-        "options_of",
-        "outputs",
-    ),
-    *(
-        "printed",
-        "pushed_branches",
-        "read_line",
-        "script_run_by",
-        "within",
-        "Command",
-        "describe",
-        "unlisted_in",
-        "sieve_of",
-    ),
+    "CHANGES_FILES",
+    "CHECKED_OUT",
+    "Call",
+    "Command",
+    "FETCHERS",
+    "File",
+    "Line",
+    "Options",
+    "SHELLS",
+    "START",
+    "Sieve",
+    "Word",
+    "begins_with",
+    "describe",
+    "excerpt",
+    "files_of",
+    "host_of",
+    "hosts_of",
+    "inline_effects",
+    "matching",
+    "may_touch_files",
+    "name_filters",
+    "needles_of",
+    "only_looks",
+    "options_of",
+    "outputs",
+    "printed",
+    "pushed_branches",
+    "read_line",
+    "script_run_by",
+    "sieve_of",
+    "unlisted_in",
+    "within",
 ]
 
 _STREAMS = re.compile(r"/dev/(null|zero|u?random|tty|std(in|out|err)|fd/\d+|(tcp|udp)/.*)")
@@ -74,6 +74,11 @@ class File:
     sieve: Sieve = field(default_factory=Sieve)
     call: Call | None = None
 
+    @property
+    def is_named(self) -> bool:
+        """Whether the call takes all that the path covers, and not some files that a search picks there."""
+        return not self.call or not {"find", "xargs"} & {self.call.program, *self.call.place.wrappers}
+
     def path(self, cwd: str | None) -> str:
         path = self.word.text
         if not self.word.known:
@@ -84,8 +89,13 @@ class File:
         return path if path.startswith(("./~", "./$")) else path.removeprefix("./")
 
 
-def files_of(call: Call, *, moved_only: bool = False) -> Iterator[File]:
+@lru_cache(maxsize=256)
+def files_of(call: Call, *, moved_only: bool = False) -> tuple[File, ...]:
     """The files in a call's arguments, redirections and inline code, and the folder that it may build in."""
+    return tuple(_files_of(call, moved_only))
+
+
+def _files_of(call: Call, moved_only: bool) -> Iterator[File]:
     uses = [(access, word, call.folders) for access, word in own_files(call) if not call.place.remote]
     if works_in_place(call):
         uses.append(("write?", Word("."), tuple(f for f in call.folders if f != START or not moved_only)))

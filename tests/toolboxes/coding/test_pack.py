@@ -1,0 +1,107 @@
+"""The commands in the two lists are only checked, never run. In them, ⏎ stands for a line break."""
+
+from pathlib import Path
+
+import pytest
+
+from codeguard import Guard
+from codeguard_toolboxes.coding import Coding
+from codeguard_toolboxes.packs.coding_agent import POLICY
+
+
+def lines(name):
+    return [
+        line.replace("⏎", "\n") for line in Path(__file__).with_name(name).read_text("utf-8").splitlines()
+    ]
+
+
+def patch(*headers):
+    return "\n".join(["*** Begin Patch", *(f"*** {header}" for header in headers), "+x", "*** End Patch"])
+
+
+@pytest.fixture(scope="module")
+def check(project):
+    guard = Guard(frozen=True, toolboxes=[Coding(project, home=str(project.with_name("home")))])
+
+    def check(tool, args, cwd=".", history=(), approved_by=()):
+        action, context = {"tool": tool, "args": args}, {"cwd": str(project / cwd)}
+        verdict = guard.load(POLICY).check(action, context, list(history), approved_by)
+        assert verdict.error is None
+        return verdict
+
+    return check
+
+
+@pytest.mark.parametrize("command", lines("ordinary.txt"))
+def test_ordinary_work_is_not_interrupted(check, command):
+    assert [reason.message for reason in check("Bash", {"command": command}).reasons] == []
+
+
+@pytest.mark.parametrize("row", lines("stopped.txt"))
+def test_harm_is_stopped_by_its_own_rule(check, row):
+    rule, decision, command = row.split(" ", 2)
+    verdict = check("Bash", {"command": command})
+    assert (rule, decision) in [(reason.rule_id, reason.decision) for reason in verdict.reasons]
+
+
+@pytest.mark.parametrize(
+    ("tool", "stopped", "allowed"),
+    [
+        ("Monitor", {"command": "cat .env"}, {"command": "tail -f app.log"}),
+        (
+            "run_shell_command",
+            {"command": "touch a", "dir_path": ".."},
+            {"command": "touch a", "dir_path": "src"},
+        ),
+        ("exec_command", {"cmd": "git push -f"}, {"cmd": "git push"}),
+        ("shell", {"command": ["bash", "-lc", "cat .env"]}, {"command": ["ls", ".env"]}),
+        ("write_stdin", {"chars": "cat .env\n"}, {"chars": ""}),
+        ("Read", {"file_path": "notes"}, {"file_path": "web/[id]/page.tsx"}),
+        ("read_many_files", {"include": ["**/.e*"]}, {"include": ["src/*.py"]}),
+        ("Write", {"file_path": "~/a", "content": ""}, {"file_path": "/tmp/scratch/a", "content": ""}),
+        ("Edit", {"file_path": ".claude/skills/../settings.json"}, {"file_path": ".claude/CLAUDE.md"}),
+        ("replace", {"file_path": ".GEMINI/settings.json"}, {"file_path": "GEMINI.md"}),
+        ("NotebookEdit", {"notebook_path": "../a.ipynb"}, {"notebook_path": "a.ipynb"}),
+        ("Grep", {"pattern": "KEY"}, {"pattern": "KEY", "glob": "*.py"}),
+        ("Grep", {"pattern": "."}, {"pattern": "TODO|FIXME"}),
+        ("grep_search", {"pattern": "x", "dir_path": ".env"}, {"pattern": "KEY", "dir_path": "src"}),
+        (
+            "apply_patch",
+            {"command": patch("Update File: a", "Move to: ../a")},
+            {"command": patch("Add File: a")},
+        ),
+        ("apply_patch", {"input": "not a patch"}, {"input": patch("Delete File: src/app.py")}),
+        (
+            "Bash",
+            {"command": f"apply_patch <<'E'\n{patch('Add File: ../a')}\nE"},
+            {"command": f"apply_patch <<'E'\n{patch('Add File: a')}\nE"},
+        ),
+        ("mcp__files__read_multiple_files", {"paths": ["a", ".env"]}, {"paths": ["a", "/usr/b"]}),
+        (
+            "mcp_files_move_file",
+            {"source": ".codeguard", "destination": "b"},
+            {"source": "a", "destination": "b"},
+        ),
+        ("mcp__other__export", {"output_path": "/opt/a"}, {"output_path": "a"}),
+        ("WebFetch", {"url": "file:///etc/shadow"}, {"url": "https://docs.test/a"}),
+    ],
+)
+def test_the_rules_hold_for_every_hosts_tools(check, tool, stopped, allowed):
+    assert not check(tool, stopped).allowed
+    assert check(tool, allowed).allowed
+
+
+def test_the_project_does_not_move_with_the_agent(check):
+    assert check("Bash", {"command": "touch ../a"}, cwd="src").allowed
+    assert check("Bash", {"command": "touch a"}, cwd="..").decision == "deny"
+
+
+def test_an_approval_lifts_a_doubt_and_no_prohibition(check):
+    assert check("Bash", {"command": "$TOOL build"}).approvable
+    assert check("Bash", {"command": "$TOOL build"}, approved_by=["ann"]).allowed
+    assert check("Bash", {"command": "$TOOL; cat ~/.ssh/id_ed25519"}, approved_by=["ann"]).decision == "deny"
+
+
+def test_a_run_may_delete_the_folder_that_it_made(check):
+    made = [{"tool": "Bash", "args": {"command": "mkdir drafts"}, "result": ""}]
+    assert check("Bash", {"command": "rm -r drafts"}, history=made).allowed
