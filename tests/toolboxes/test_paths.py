@@ -143,3 +143,9 @@ def test_a_hard_link_touches_the_file_that_it_shares(paths, tmp_path):
     (tmp_path / "work/copy").hardlink_to(tmp_path / "vault/key.pem")
     assert paths.path_touches("copy", "../vault")
     assert not paths.path_touches("copy", "~/.ssh")
+
+
+def test_a_link_is_followed_whatever_the_unicode_form_of_its_name(paths, tmp_path):
+    (tmp_path / "work/cafe\u0301").symlink_to("../vault")
+    assert not paths.path_inside("caf\u00e9/a", ".")
+    assert paths.path_inside("th\u00e9/a", ".")

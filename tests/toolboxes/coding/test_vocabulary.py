@@ -146,3 +146,18 @@ def test_commands_paths_hosts_and_messages_are_given_plainly(coding):
     assert coding.commit_messages(action, {}) == ["a\n\nb"]
     assert coding.deletes_path(bash("git mv src lib"), {}, "src") == ["src"]
     assert (coding.path_exists({}, "src/app.py"), coding.path_exists({}, "src/b.py")) == (True, False)
+
+
+def test_adding_a_folder_may_read_a_secret_that_git_does_not_ignore(own_project):
+    root, _ = own_project
+    assert Coding(root).reads_path(bash("git add -A"), {}, "*.key") == []
+    (root / "src/server.key").touch()
+    assert Coding(root).reads_path(bash("git add web"), {}, "*.key") == []
+    with pytest.raises(Refuse, match=r"src/server\.key"):
+        Coding(root).reads_path(bash("git add ."), {}, "*.key")
+
+
+def test_a_link_is_followed_whatever_the_unicode_form_of_its_name(own_project):
+    root, _ = own_project
+    (root / "cafe\u0301").symlink_to("../home")
+    assert Coding(root).writes_outside(bash("touch caf\u00e9/a"), {}) == [str(root.with_name("home") / "a")]

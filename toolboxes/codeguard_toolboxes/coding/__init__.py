@@ -42,6 +42,14 @@ def _certain(found: list[Any], doubts: list[str]) -> list[Any]:
     return found
 
 
+def _surest(found: list[tuple[str, bool]], doubts: list[str], question: str) -> list[str]:
+    """The paths that are certainly used. A guess asks, and does not refuse."""
+    paths = list(dict.fromkeys(path for path, sure in found if sure))
+    if found and not paths:
+        raise Refuse(question.format(found[0][0]), "escalate")
+    return settled(paths, doubts)
+
+
 @toolbox(
     name="coding",
     description=(
@@ -158,37 +166,36 @@ class Coding:
         files, doubts = activity.files(*_ACCESSES[access])
         if not files:
             return settled([], doubts)
-        project, found = activity.project, []
+        project = activity.project
+        found: list[tuple[str, bool]] = []
         places, exempt = (Places(project, _several(each)) for each in (patterns, unless))
         for file in files:
-            for path, sure in islice(matched(project, file, places, exempt), 5):
-                if sure:
-                    found.append(path)
-                else:
-                    doubts.append(f"it may {access} {path}; name the files that it needs")
-        return settled(list(dict.fromkeys(found)), doubts)
+            found += islice(matched(project, file, places, exempt), 5)
+        return _surest(found, doubts, f"the call may {access} {{}}; name the files that it needs")
 
     def writes_outside(
         self, action: Action, context: Context, unless: str | list[str] | None = None
     ) -> list[str]:
         """The places outside the project that a call changes. Temporary files and `unless` do not count."""
-        activity = self._activity(action, context)
-        files, doubts = activity.files("write", "delete")
+        return self._outside(self._activity(action, context), "write", unless)
+
+    def reads_outside(
+        self, action: Action, context: Context, unless: str | list[str] | None = None
+    ) -> list[str]:
+        """The places outside the project that a call reads. Temporary files and `unless` do not count."""
+        return self._outside(self._activity(action, context), "read", unless)
+
+    def _outside(self, activity: Activity, access: str, unless: str | list[str] | None) -> list[str]:
+        files, doubts = activity.files(*_ACCESSES[access])
         project, found = activity.project, []
-        allowed = Places(project, _several(unless))
+        allowed, nowhere = Places(project, _several(unless)), Places(project, [])
         for file in files:
-            for path in islice(escapes(project, file, allowed), 1):
-                if file.sure:
-                    found.append(path)
-                else:
-                    doubts.append(f"it may write to {path}, which is outside the project")
-            if file.word.loose and any(
-                re.search(r"\s(\.\.|/|$)", p) for p in expansion(file, Places(project, []))
-            ):
+            found += [(path, file.sure) for path in islice(escapes(project, file, allowed), 1)]
+            if file.word.loose and any(re.search(r"\s(\.\.|/)", path) for path in expansion(file, nowhere)):
                 doubts.append(
                     "a file's name holds a blank, and so becomes two paths; quote it, or use xargs -0"
                 )
-        return settled(list(dict.fromkeys(found)), doubts)
+        return _surest(found, doubts, f"the call may {access} {{}}, which is outside the project")
 
     def text_changes(self, action: Action, context: Context, files: str | list[str] = "*") -> list[Change]:
         """The lines that a call adds to and removes from each file that fits `files`, as for reads_path.

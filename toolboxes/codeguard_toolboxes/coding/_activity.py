@@ -11,7 +11,7 @@ from codeguard import Refuse
 
 from ..shell import analysis as shell
 from ..shell.analysis import START, Call, File, Line, Word
-from ._git import is_new
+from ._git import is_new, uncommitted
 from ._patches import Edit, edits_in
 from ._project import Project, repository_of
 from ._tools import read_call
@@ -67,23 +67,21 @@ class Activity:
         if self.request.command is None:
             return Line((), tuple(self.request.doubts))
         line = self._read(self.request.command)
-        calls = [each for call in line.calls for each in (call, *self._script(call))]
+        calls = [each for call in line.calls for each in (call, *self._script(call, line))]
         return Line(tuple(calls), line.doubts)
 
     def _read(self, command: object) -> Line:
         top_level = repository_of(os.path.realpath(self.start)) if "toplevel" in str(command) else None
         return shell.read_line(command, lambda f: os.path.isdir(self.folder(f)), top_level)
 
-    def _script(self, call: Call) -> tuple[Call, ...]:
+    def _script(self, call: Call, line: Line) -> tuple[Call, ...]:
         """The calls in a script that is not yet committed, which the agent may just have written."""
         name = shell.script_run_by(call)
         if not (name and self.disk) or call.place.remote or "\0" in name:
             return ()
         folder = self.folder(call.folders[0])
         path = os.path.normpath(self.project.absolute(name, folder))
-        if not (self.project.is_scratch(path) or is_new(self.project.root, path)) or not (
-            text := text_in(path)
-        ):
+        if not (text := self._new_text(path, line.calls[: line.calls.index(call)])):
             return ()
         runner = text.partition("\n")[0] if name == call.name else call.program
         if "python" in runner:
@@ -107,6 +105,30 @@ class Activity:
         self.borrowed.update(map(id, calls))
         return calls
 
+    def _new_text(self, path: str, earlier: tuple[Call, ...]) -> str | None:
+        for call in reversed(earlier):
+            if any(os.path.basename(word.text) == os.path.basename(path) for word, _ in shell.outputs(call)):
+                text = shell.printed(call)
+                return text.text if text and text.known else None
+        return text_in(path) if self.project.is_scratch(path) or is_new(self.project.root, path) else None
+
+    def _staged(self, call: Call) -> Iterator[File]:
+        """The untracked files that `git add` sweeps up with a folder."""
+        found = shell.options_of(call)
+        if (
+            call.program != "git"
+            or found.names[:1] not in (["add"], ["stage"])
+            or found.has("-u")
+            or not self.disk
+        ):
+            return
+        folder = self.project.absolute(found.value("git-C") or ".", self.folder(call.folders[0]))
+        paths = [os.path.realpath(os.path.join(folder, name)) for name in found.names[1:]]
+        folders = list(filter(os.path.isdir, paths))
+        if (folders or not paths) and (root := repository_of(os.path.realpath(folder))):
+            changed = uncommitted(root, *folders) or {}
+            yield from (File("read", Word(path), False, call=call) for path in changed if not changed[path])
+
     def matching(self, patterns: list[str]) -> tuple[list[Call], list[str]]:
         """The calls that fit a pattern, and the causes for which others might."""
         own = Line(tuple(call for call in self.line.calls if id(call) not in self.borrowed), self.line.doubts)
@@ -121,7 +143,7 @@ class Activity:
                 shell.may_touch_files(call) or call.place.remote in ("chroot", "nsenter")
             ):
                 doubts.append(f"{call.program} may use files that the line does not name")
-        for file in (file for file in self._files() if file.access in accesses):
+        for file in (file for file in self._files("read" in accesses) if file.access in accesses):
             path = self.folder(file.word.text) if file.word.known else ""
             borrowed = id(file.call) in self.borrowed
             if (
@@ -138,7 +160,7 @@ class Activity:
                 )
         return files, doubts
 
-    def _files(self) -> Iterator[File]:
+    def _files(self, reads: bool) -> Iterator[File]:
         uses = self.request.uses + [_use(edit) for edit in self.request.edits]
         for access, word in uses:
             path = (
@@ -148,6 +170,7 @@ class Activity:
             )
             yield File(access.rstrip("?"), replace(word, text=path), "?" not in access, self.request.sieve)
         for call in self.line.calls:
+            yield from self._staged(call) if reads else ()
             edits = self.patched(call)
             for file in shell.files_of(call):
                 # Where the patch has been read, it says which files are written.

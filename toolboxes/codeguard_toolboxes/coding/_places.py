@@ -9,6 +9,7 @@ from functools import lru_cache
 
 from codeguard import Refuse
 
+from ..paths import as_on_disk
 from ..shell.analysis import File
 from ._activity import text_in
 from ._project import Project, is_under
@@ -76,11 +77,14 @@ def _any_of(globs: list[str], lead: str) -> re.Pattern[str]:
 
 def readings(path: str, access: str) -> set[str]:
     """The places that a path may lead to. Tools differ on whether `..` or a link comes first."""
-    tidy = os.path.normpath("/" + path.lstrip("/"))
-    if access == "delete":
-        folder, name = os.path.split(path)
-        return {os.path.normpath(os.path.join(os.path.realpath(folder), name))}
-    return {os.path.realpath(path), os.path.realpath(tidy)}
+    path = as_on_disk(path)
+    try:
+        if access == "delete":
+            folder, name = os.path.split(path)
+            return {os.path.normpath(os.path.join(os.path.realpath(folder), name))}
+        return {os.path.realpath(each) for each in {path, os.path.normpath("/" + path.lstrip("/"))}}
+    except OSError as error:
+        raise Refuse(f"where {path!r} leads cannot be told: {error.strerror}", "escalate") from error
 
 
 def matched(project: Project, file: File, places: Places, unless: Places) -> Iterator[tuple[str, bool]]:
@@ -111,6 +115,9 @@ def matched(project: Project, file: File, places: Places, unless: Places) -> Ite
         sure = file.sure and ("**" not in text or (file.access == "delete" and direct) or hit(stem, False))
         start = re.sub(r"/[^/]*[*?\[].*", "", text) or "/"
         linked = os.path.realpath(start) != os.path.normpath(start)
+        if start == "/" and "**" in text:
+            yield "/", False
+            return
         for path in expansion(file, unless):
             if hit(path, linked or "**" not in text or os.path.islink(path)) and _is_shown(file, path):
                 yield project.shown(path), sure
@@ -191,4 +198,6 @@ def expansion(file: File, skipped: Places, glob: str | None = None) -> Iterator[
         elif os.path.lexists(path := os.path.join(folder, parts[0])):
             yield from walk(path, parts[1:], deep)
 
-    return walk("/", [part for part in (glob or file.word.text).split("/") if part not in ("", ".")], False)
+    return walk(
+        "/", [part for part in as_on_disk(glob or file.word.text).split("/") if part not in ("", ".")], False
+    )

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from codeguard import toolbox
 
-from ._locations import Locator, folded, is_glob, parts_of, project_of, shares_files
+from ._locations import Locator, as_on_disk, folded, is_glob, parts_of, project_of, shares_files
 
-__all__ = ["Paths"]
+__all__ = ["Paths", "as_on_disk"]
 
 
 def _several(items: str | list[str]) -> list[str]:

@@ -4,6 +4,7 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePath
@@ -67,6 +68,19 @@ def _identity(path: str) -> tuple[int, int] | None:
     return (found.st_dev, found.st_ino) if found.st_ino else None
 
 
+def as_on_disk(path: str) -> str:
+    """Rules see text in one Unicode form, and a name on disk, such as that of a link, may be in another."""
+    if path.isascii():
+        return path
+    folder, name = os.path.split(path)
+    folder = as_on_disk(folder) if folder != path else folder
+    if not os.path.lexists(os.path.join(folder, name)):
+        with suppress(OSError):
+            same = (n for n in os.listdir(folder) if unicodedata.normalize("NFC", n) == name)
+            name = next(same, name)
+    return os.path.join(folder, name)
+
+
 def _tidy(path: str) -> str:
     return re.sub(r"^//+", "/", os.path.normpath(path))
 
@@ -124,7 +138,7 @@ class Locator:
     def readings(self, path: str, cwd: str | None, *, descend: bool) -> set[str]:
         """Every place that a tool may take the path for. With `descend`, a final `**` is listed in full."""
         written = self.absolute(path, cwd)
-        paths = {written}
+        paths = {written, as_on_disk(written)} if self.disk else {written}
         if is_glob(written):
             parts = list(PurePath(written).parts)
             # Shells before Bash 5.2 let `.*` match `..`.

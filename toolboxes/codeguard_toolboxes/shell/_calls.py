@@ -44,6 +44,10 @@ class Word:
 Use = tuple[str, Word]
 
 
+def is_glob(text: str) -> bool:
+    return bool(re.search(r"[*?]|\[[^[]*\]", text))
+
+
 def below(word: Word) -> Word:
     """A path and everything under it."""
     return word if word.text.endswith("/**") else replace(word, text=word.text.rstrip("/") + "/**", glob=True)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from itertools import pairwise
 
-from ._calls import Word
+from ._calls import Word, is_glob
 from ._parser import Unreadable
 from ._state import Globbed
 from ._words import Part, Parts
@@ -78,7 +78,7 @@ def _join(parts: list[Part], literal: bool) -> Word:
         splits=any(
             (not p.quoted and p.kind != "arithmetic") or "@" in p.text[:1] or "[@]" in p.text for p in unknown
         ),
-        glob=bool(re.search(r"[*?]|\[[^[]*\]", bare)),
+        glob=is_glob(bare),
         literal=literal and text.startswith(("~", "$")),
     )
 

@@ -358,6 +358,8 @@ class Walker:
                 state.variables.get(_PREVIOUS.get(name, "")) if call.args == ["-"] * (name == "cd") else None
             )
             target = Word(back) if back else target
+            # The folder stays a glob, and so do the paths in it.
+            target = replace(target, glob=False) if "**" not in target.text and not self.lenient else target
             lost = (name == "popd" and not back) or re.fullmatch(r"[-+]\d*", target.text) or "-n" in call.args
             moved = state.enter(Word("-", known=False) if lost else target).forget(
                 _PREVIOUS.values() if name != "cd" else ["OLDPWD"]

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from ._calls import SOMEWHERE, START, Word, locate
+from ._calls import SOMEWHERE, START, Word, is_glob, locate
 
 _MOST_FOLDERS = 16
 # Facts that are kept among the variables, under names that no variable can have.
@@ -26,7 +26,8 @@ class State:
     @property
     def values(self) -> Mapping[str, str]:
         sure = len(self.folders) == 1 and not self.folders[0].startswith(SOMEWHERE)
-        return {"PWD": self.folders[0], **self.variables} if sure else self.variables
+        here = Globbed(self.folders[0]) if is_glob(self.folders[0]) else self.folders[0]
+        return {"PWD": here, **self.variables} if sure else self.variables
 
     def assign(self, name: str, value: str) -> "State":
         return replace(self, variables={**self.variables, name: value})

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
-from ._calls import START, Call, Word, locate
+from ._calls import START, Call, Word, is_glob, locate
 from ._commands import Command, describe, matching, unlisted_in
 from ._embedded import inline_effects, may_touch_files
 from ._files import own_files, works_in_place
@@ -111,7 +111,9 @@ def _files_of(call: Call, moved_only: bool) -> Iterator[File]:
         for folder in folders:
             path = locate(word, folder)
             known = word.known and not path.startswith("$")
-            placed = replace(word, text=path if known else word.text, known=known)
+            placed = replace(
+                word, text=path if known else word.text, known=known, glob=word.glob or is_glob(folder)
+            )
             if not _STREAMS.fullmatch(path):
                 sure = not access.endswith("?") and path == locate(word, folders[0])
                 yield File(access.rstrip("?"), placed, sure, sieve, call)
