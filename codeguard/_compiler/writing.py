@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from codeguard import _sandbox
-from codeguard._analysis.boundaries import derive
+from codeguard._analysis.boundaries import LIMIT, derive
 from codeguard._analysis.code import parsed
+from codeguard._analysis.given import given_probes, suits_every_tool
 from codeguard._analysis.probes import Probe, recorded
 from codeguard._compiler import checks
 from codeguard._compiler.checks import Trial
@@ -196,7 +197,7 @@ class Writer:
         moment = _sandbox.moment_of(rule.code)
         if job.moment not in (None, moment):
             return [f"the function must be `{job.moment}`"]
-        if moment != "check":
+        if moment != "check" or (suits_every_tool(rule.code, build.toolboxes) and not build.shape.inferred):
             tools = None
         elif build.shape.inferred and tools is None:
             # The code was written for these tools' fields, and would make no sense for another's.
@@ -208,7 +209,8 @@ class Writer:
         if faults:
             return faults
         engine = build.engine([rule])
-        probes = derive(rule, build.shape, engine.run_case)
+        probes = given_probes(rule, build.shape, build.toolboxes, engine.run_case, LIMIT)
+        probes = probes or derive(rule, build.shape, engine.run_case)
         crashes = [probe.case for probe in probes if probe.decision == "error"]
         version = Version(rule, trials, probes, said.said("unchecked"))
         can_object = parsed(rule.code).can_object

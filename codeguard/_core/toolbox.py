@@ -15,6 +15,7 @@ from codeguard._core import limits
 from codeguard._core.errors import PolicyError
 
 T = TypeVar("T", bound=Callable[..., Any])
+Samples = Callable[[list[str]], Iterable[Mapping[str, Any]]]
 
 _MARK = "__codeguard_toolbox__"
 
@@ -69,6 +70,7 @@ class Toolbox:
     timeout: float | None = None
     live: bool | frozenset[str] = True
     judgement: bool = False
+    samples: Samples | None = None
     # The files that its settings name.
     files: tuple[Path, ...] = ()
 
@@ -107,6 +109,7 @@ def toolbox(
     timeout: float | None = ...,
     live: bool | Collection[str] = ...,
     judgement: bool = ...,
+    samples: Samples | None = ...,
 ) -> Callable[[T], T]: ...
 @overload
 def toolbox(
@@ -119,6 +122,7 @@ def toolbox(
     timeout: float | None = ...,
     live: bool | Collection[str] = ...,
     judgement: bool = ...,
+    samples: Samples | None = ...,
 ) -> Toolbox: ...
 def toolbox(
     *members: Callable[..., Any],
@@ -128,6 +132,7 @@ def toolbox(
     timeout: float | None = None,
     live: bool | Collection[str] = True,
     judgement: bool = False,
+    samples: Samples | None = None,
 ) -> Any:
     """Make a toolbox of a function, of a class's public methods, or of several functions under a `name`.
 
@@ -138,6 +143,8 @@ def toolbox(
     with `math.inf`. `live` says which functions read a changing system, so that their results are logged,
     are hidden from the agent, and can be supplied by a case.
     `judgement` marks verdicts that used this toolbox as resting on a model's judgement.
+    `samples` is for a toolbox whose functions take the whole action, of any tool. Given the strings in a
+    rule's code, it returns cases without their `expect`, from which the rule's boundary cases are picked.
     """
 
     def build(subject: Any, functions: Iterable[Callable[..., Any]]) -> Toolbox:
@@ -149,6 +156,7 @@ def toolbox(
             timeout,
             live if isinstance(live, bool) else frozenset(live),
             judgement,
+            samples,
         )
         _validate(made, skip_self=inspect.isclass(subject))
         return made

@@ -105,3 +105,17 @@ def test_an_approval_lifts_a_doubt_and_no_prohibition(check):
 def test_a_run_may_delete_the_folder_that_it_made(check):
     made = [{"tool": "Bash", "args": {"command": "mkdir drafts"}, "result": ""}]
     assert check("Bash", {"command": "rm -r drafts"}, history=made).allowed
+
+
+def test_a_project_includes_the_pack_and_overrules_one_rule(own_project):
+    root, _ = own_project
+    policy = root / ".codeguard/policy.md"
+    policy.write_text("---\ninclude: [{pack: coding-agent, waive: {default-branch: we work on main}}]\n---\n")
+    for command, decision in [
+        ("git push origin main", "allow"),
+        ("touch ../a", "allow"),
+        ("touch ../../a", "deny"),
+    ]:
+        action = {"tool": "Bash", "args": {"command": command}}
+        verdict = Guard(frozen=True).check(policy, action, context={"cwd": str(root / "src")})
+        assert (verdict.decision, verdict.error) == (decision, None)

@@ -19,6 +19,7 @@ from ._losses import losses, untracked_losses
 from ._places import Places, escapes, expansion, matched
 from ._project import Project, find_project
 from ._pushes import Push, pushes_in
+from ._samples import sample_calls
 
 __all__ = ["Coding"]
 
@@ -58,6 +59,7 @@ def _surest(found: list[tuple[str, bool]], doubts: list[str], question: str) -> 
         "commits and branches, and whether tests have passed since the last edit. One rule covers every tool."
     ),
     examples=_HERE / "seeds",
+    samples=sample_calls,
 )
 class Coding:
     """`root` is the project's folder, if that is not where the policy lies. `home` is what `~` means."""
@@ -191,7 +193,9 @@ class Coding:
         allowed, nowhere = Places(project, _several(unless)), Places(project, [])
         for file in files:
             found += [(path, file.sure) for path in islice(escapes(project, file, allowed), 1)]
-            if file.word.loose and any(re.search(r"\s(\.\.|/)", path) for path in expansion(file, nowhere)):
+            if file.word.loose and any(
+                re.search(r"\s(\.\.|/)", path) for path in expansion(project, file, nowhere)
+            ):
                 doubts.append(
                     "a file's name holds a blank, and so becomes two paths; quote it, or use xargs -0"
                 )

@@ -112,22 +112,20 @@ class Activity:
                 return text.text if text and text.known else None
         return text_in(path) if self.project.is_scratch(path) or is_new(self.project.root, path) else None
 
-    def _staged(self, call: Call) -> Iterator[File]:
-        """The untracked files that `git add` sweeps up with a folder."""
+    def _untracked(self, call: Call, reads: bool) -> Iterator[File]:
+        """The untracked files that `git add` takes along with a folder, or that `git stash -u` takes away."""
         found = shell.options_of(call)
-        if (
-            call.program != "git"
-            or found.names[:1] not in (["add"], ["stage"])
-            or found.has("-u")
-            or not self.disk
-        ):
+        verb = found.names[:1] if call.program == "git" and self.disk else []
+        adds = verb in (["add"], ["stage"]) and not found.has("-u")
+        if not (adds if reads else verb == ["stash"] and found.has("-u", "-a")):
             return
         folder = self.project.absolute(found.value("git-C") or ".", self.folder(call.folders[0]))
-        paths = [os.path.realpath(os.path.join(folder, name)) for name in found.names[1:]]
+        paths = [os.path.realpath(os.path.join(folder, name)) for name in found.names[1:] if adds]
         folders = list(filter(os.path.isdir, paths))
         if (folders or not paths) and (root := repository_of(os.path.realpath(folder))):
-            changed = uncommitted(root, *folders) or {}
-            yield from (File("read", Word(path), False, call=call) for path in changed if not changed[path])
+            for path, tracked in (uncommitted(root, *folders) or {}).items():
+                if not tracked and not os.path.islink(path):
+                    yield File("read" if reads else "write", Word(path), False, call=call)
 
     def matching(self, patterns: list[str]) -> tuple[list[Call], list[str]]:
         """The calls that fit a pattern, and the causes for which others might."""
@@ -170,7 +168,7 @@ class Activity:
             )
             yield File(access.rstrip("?"), replace(word, text=path), "?" not in access, self.request.sieve)
         for call in self.line.calls:
-            yield from self._staged(call) if reads else ()
+            yield from self._untracked(call, reads)
             edits = self.patched(call)
             for file in shell.files_of(call):
                 # Where the patch has been read, it says which files are written.

@@ -14,7 +14,8 @@ from ..shell.analysis import File
 from ._activity import text_in
 from ._project import Project, is_under
 
-_MOST_ENTRIES = 200_000
+# How many files one glob may list, in the project and elsewhere.
+_MOST_INSIDE, _MOST_OUTSIDE = 200_000, 20_000
 _WILD = re.compile(r"[*?]|\[.+\]")
 
 
@@ -118,7 +119,7 @@ def matched(project: Project, file: File, places: Places, unless: Places) -> Ite
         if start == "/" and "**" in text:
             yield "/", False
             return
-        for path in expansion(file, unless):
+        for path in expansion(project, file, unless):
             if hit(path, linked or "**" not in text or os.path.islink(path)) and _is_shown(file, path):
                 yield project.shown(path), sure
 
@@ -145,15 +146,16 @@ def escapes(project: Project, file: File, allowed: Places) -> Iterator[str]:
             if file.access != "delete" or parts[-1] != ".."
             else []
         )
-        paths += expansion(file, allowed, text.partition("/**")[0] or "/")
+        paths += expansion(project, file, allowed, text.partition("/**")[0] or "/")
     for place in (place for path in paths for place in readings(path, file.access)):
         if not (is_under(place, project.root) or project.is_scratch(place) or allowed.hold(place)):
             yield place.removesuffix("/**") or "/"
 
 
-def expansion(file: File, skipped: Places, glob: str | None = None) -> Iterator[str]:
+def expansion(project: Project, file: File, skipped: Places, glob: str | None = None) -> Iterator[str]:
     """What a glob matches on disk, within a bound on the work."""
     sieve, seen = file.sieve, 0
+    most = _MOST_INSIDE if is_under(os.path.normpath(file.word.text), project.root) else _MOST_OUTSIDE
     # Files that another program hands over pass no filter.
     filters = file.is_named
 
@@ -168,10 +170,9 @@ def expansion(file: File, skipped: Places, glob: str | None = None) -> Iterator[
         except OSError:
             return []
         seen += len(found)
-        if seen > _MOST_ENTRIES:
+        if seen > most:
             raise Refuse(
-                f"{file.word.text!r} covers more than {_MOST_ENTRIES:,} files; name a smaller folder",
-                "escalate",
+                f"{file.word.text!r} covers more than {most:,} files; name a smaller folder", "escalate"
             )
         return found
 

@@ -86,7 +86,9 @@ def shell_paths(
                         f"a name in {excerpt(file.word.text)} may hold a blank; quote it, or use xargs -0"
                     )
                 paths.append(file.path(cwd))
-        if call.place.remote and any(kind.rstrip("?") in _ACCESSES[access] for kind, _ in named_files(call)):
+        there = [kind.rstrip("?") for kind, _ in named_files(call)] if call.place.remote else []
+        there += ["write" if r.writes else "read" for r in call.place.redirects if r.is_file and r.remote]
+        if any(kind in _ACCESSES[access] for kind in there):
             raise Unreadable(f"{call.program} uses files on {call.place.remote}, not on this machine")
     return list(dict.fromkeys(paths))
 

@@ -77,6 +77,8 @@ class Redirect:
     target: Word
     # Where the shell stood when it opened the file.
     folders: tuple[str, ...]
+    # It was opened on another machine, or in a container.
+    remote: bool = False
 
     @property
     def is_file(self) -> bool:

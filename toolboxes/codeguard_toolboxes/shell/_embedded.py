@@ -14,6 +14,9 @@ INTERPRETERS = {
     "ruby": "-e= -I= -r=",
     "php": "-r= -d= -S= -t=",
 }
+_UNREAD_LANGUAGES = frozenset(
+    "bun deno tsx ts-node Rscript R julia lua luajit osascript groovy elixir".split()
+)
 _CODE_FLAGS = {"python": "-c", "php": "-r"}
 _STARTS_PROGRAMS = re.compile(
     r"\b(system|popen|subprocess|child_process|spawn\w*|(?!executable\b)\w*exec\w*|qx|passthru"
@@ -30,6 +33,7 @@ _NODE_FILES = re.compile(
 )
 _NODE_ACCESS = {"read": "read", "write": "write", "append": "write"}
 _CONNECTS = re.compile(r"\b(fetch|https?|net|axios|Net|LWP|Socket|socket|fsockopen|curl_init)\b(?!://)")
+_SUMMED_LINES = re.compile(r"((\d+|\$\(\([^()]*\)\)),?)+[pd]")
 _AWK_COMMAND = re.compile(r"\bsystem\b|\|&?\s*getline|@(load|include|\w+\()")
 # Without a slash in it, this cannot have started inside a regular expression.
 _AWK_STRING = re.compile(r'(?<!\\)"[^"/\\\n]*"')
@@ -59,12 +63,15 @@ def inline_code(call: Call) -> Word | None:
 @lru_cache(maxsize=256)
 def inline_effects(call: Call) -> Effects:
     code, program = inline_code(call), family(call.program)
+    if program in _UNREAD_LANGUAGES and {"-e", "-p", "--eval", "eval", "--print"} & set(call.args[:2]):
+        return Effects(opaque=True)
     if code is None or not code.known:
         return Effects(opaque=code is not None)
     if program == "python":
         return python_effects(code.text)
     effects = Effects(
-        opaque=bool(_STARTS_PROGRAMS.search(code.text)) or ("`" in code.text and program != "node")
+        opaque=bool(_STARTS_PROGRAMS.search(code.text.replace("/.exec(", "(")))
+        or ("`" in code.text and program != "node")
     )
     for verb, path in _NODE_FILES.findall(code.text):
         effects.uses += used(_NODE_ACCESS.get(verb, "list"), [Word(path)])
@@ -108,16 +115,17 @@ def may_start_programs(call: Call) -> bool:
     program = family(call.program)
     if program in ("sed", "awk"):
         script = filter_script(call)[0]
-        if not script.known:
+        if not script.known and not _SUMMED_LINES.fullmatch(script.text):
             return True
         if program == "sed":
-            return sed_files(script.text) is None
+            return script.known and sed_files(script.text) is None
         return bool(_AWK_COMMAND.search(script.text)) or _awk_follows(script.text, "print", "|")
     return inline_effects(call).opaque
 
 
 def may_touch_files(call: Call) -> bool:
     script = filter_script(call)[0].text if family(call.program) == "awk" else ""
+    script = re.sub(r'>\s*"/dev/(stderr|stdout|null)"(?=\s*[;}\n])', "", script)
     if _awk_follows(script, "print", ">") or _awk_follows(script, "getline", "<") or "ARGV" in script:
         return True
     code = inline_code(call)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
-from ._calls import Call, Use, Word, used
+from ._calls import Call, Use, Word, locate, used
 from ._embedded import INTERPRETERS, filter_script, inline_effects, sed_files
 from ._git import git_files, only_looks
 from ._listings import find_starts, found_paths
@@ -62,6 +62,7 @@ _FILE_OPTIONS = {
     "tar": ("-T -X", "-g"),
 }
 _GIT_LOOKS = _names("status log diff show blame grep ls-files rev-parse describe add commit push fetch")
+_SELECTS = re.compile(r"(?i)--[\w-]*(pattern|grep|filter|regex)=")
 _HERE = Word(".")
 _UNKNOWN = Word("$(a list of names)", known=False)
 
@@ -212,7 +213,13 @@ def _operands(call: Call, program: str, found: Options) -> Iterator[Use]:
                 yield ("read" if word.text.startswith("if=") else "write"), word.tail(3)
     elif program == "find":
         yield from used("list", find_starts(call)[0])
-        yield from used("delete", found_paths(call) if found.has("-delete") else [])
+        # Of folders, -delete takes only those that are empty.
+        empty = re.search(r"-type d\b(?!,).* -delete$", " ".join(call.args)) and not found.has(
+            "-o", "-or", "-not"
+        )
+        if found.has("-delete"):
+            plain = empty and not {"!", ","} & set(call.args)
+            yield from used("write", find_starts(call)[0]) if plain else used("delete", found_paths(call))
         yield from used(
             "write", [call.words[i + 1] for i, a in enumerate(call.args[:-1]) if re.match("-f(print|ls)", a)]
         )
@@ -233,7 +240,10 @@ def _operands(call: Call, program: str, found: Options) -> Iterator[Use]:
     elif program == "git":
         yield from git_files(call, found)
     else:
-        yield from used("read?", _values(call.words)) + used("write?", _pathlike(_values(call.words)))
+        words = [word for word in call.words if not _SELECTS.match(word.text)]
+        # Bazel writes its targets as //folder:name.
+        values = _values([w for w in words if not (program.startswith("bazel") and w.text.startswith("//"))])
+        yield from used("read?", values) + used("write?", _pathlike(values))
 
 
 def _github(found: Options) -> Iterator[Use]:
@@ -289,10 +299,9 @@ def _copied(call: Call, program: str, found: Options) -> Iterator[Use]:
         yield from used("delete", local, deep)
     if program == "ln" or (program == "cp" and found.has("-s", "-l")):
         # Whatever is later written to the link lands in its target, which is relative to the link's folder.
-        yield from used("write?", sources)
-        if target and found.has("-s"):
-            folder = posixpath.dirname(target.text)
-            yield from used("write?", [replace(s, text=posixpath.join(folder, s.text)) for s in sources])
+        folders = [posixpath.dirname(target.text), target.text] if target and found.has("-s") else [""]
+        reached = [replace(s, text=locate(s, folder)) for folder in folders for s in sources]
+        yield from used("write?", dict.fromkeys(reached))
     if target and not remote(target):
         inside = [
             replace(

@@ -171,7 +171,7 @@ class Walker:
             for part in parts:
                 state = self.substitute(part, state, place)
         redirects = [
-            Redirect(r.operator, r.descriptor, word, state.folders)
+            Redirect(r.operator, r.descriptor, word, state.folders, bool(place.remote))
             for r in statement.redirections
             for word in (
                 [expand_whole(r.target, state.values)]

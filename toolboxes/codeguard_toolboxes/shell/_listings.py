@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ._calls import Call, Word
-from ._options import options_of
-from ._searches import SEARCHERS, searched
+from ._options import options_of, read_options
+from ._searches import SEARCHERS, searched, within
 
 INPUT = Word("$(input)", known=False, splits=True)
 _TAKES_VALUE = re.compile(
@@ -130,6 +130,14 @@ def _names(call: Call) -> list[Word] | None:
         return found_paths(call) if plain else None
     if call.program in SEARCHERS and found.has("-l", "-L", "--files"):
         return searched(call)
+    if call.program in ("fd", "fdfind"):
+        own = read_options(call.words, "-e|--extension= -t|--type= -0|--print0 -H|--hidden -E|--exclude=")
+        names = [f"*.{word.text}" for word in own.all("-e")] or ["*"]
+        return (
+            None
+            if own.strange or own.open
+            else [w for f in own.operands[1:] or [Word(".")] for w in within(f, names) if w.glob]
+        )
     if call.program == "ls" and not set("".join(found.flags)) - set("-1dtrS"):
         # Of a folder, it prints the bare names of what is inside.
         files = found.has("-d") or all(re.search(r"\.\w+$", name) for name in found.names)

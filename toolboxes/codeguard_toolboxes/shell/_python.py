@@ -86,7 +86,7 @@ class _Reader:
             self.effects.opaque |= self.imports.setdefault(name, full) != full and name != "*"
             self.effects.opaque |= name == "*" and bool(_POWERFUL.fullmatch(module[:-1]))
         elif isinstance(node, ast.arg):
-            self.bound[node.arg].append(None)
+            self.bound[node.arg] += self.arguments(node) or [None]
         elif isinstance(node, ast.MatchAs | ast.MatchStar) and node.name:
             self.bound[node.name].append(None)
         elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
@@ -103,6 +103,23 @@ class _Reader:
             or (isinstance(parent, ast.Subscript) and not isinstance(parent.ctx, ast.Load))
         ):
             self.bound[node.id].append(None)
+
+    def arguments(self, parameter: ast.arg) -> list[ast.expr | None]:
+        """What a parameter is given, where its function is only ever called plainly."""
+        function = self.parents[self.parents[parameter]]
+        plain = isinstance(function, ast.FunctionDef) and isinstance(self.parents[function], ast.Module)
+        if not isinstance(function, ast.FunctionDef) or not plain or function.decorator_list:
+            return []
+        if parameter not in function.args.args or function.args.posonlyargs:
+            return []
+        at, given = function.args.args.index(parameter), list[ast.expr | None]()
+        for use in (n for n in self.nodes if isinstance(n, ast.Name) and n.id == function.name):
+            call = self.parents[use]
+            args = call.args if isinstance(call, ast.Call) and call.func is use else []
+            given.append(
+                args[at] if at < len(args) and not any(isinstance(a, ast.Starred) for a in args) else None
+            )
+        return given
 
     def name(self, node: ast.AST) -> str:
         """The dotted name that an expression refers to, with imports resolved."""
@@ -158,6 +175,10 @@ class _Reader:
             # Strings and tables have methods with these names too.
             if method not in ("rename", "replace") or (len(args) == 1 and "pathlib" in str(self.imports)):
                 self.files(_PATH_METHODS[method], [receiver, *args] if receiver else args)
+        elif name == "importlib.import_module":
+            return all(
+                w.known and not _POWERFUL.fullmatch(w.text) for w in self.words(next(iter(args), None))
+            )
         elif _COMMANDS.fullmatch(name):
             return self.command(args[0] if args else None, keywords)
         elif _CONNECTS.fullmatch(name) or _CLIENTS.fullmatch(name):
@@ -239,6 +260,8 @@ class _Reader:
                 return joined([left, right], paths=isinstance(operator, ast.Div))
             case ast.Attribute() if self.name(node) == "sys.executable":
                 return ["python"]
+            case ast.Attribute(value=value, attr="name") if each([value]) == [TEMPORARY]:
+                return [TEMPORARY]
             case ast.Starred(value=ast.List(elts=items) | ast.Tuple(elts=items)):
                 return each([*items])
             case ast.Starred(value=ast.Name(id=name)):
@@ -257,8 +280,11 @@ class _Reader:
                     return joined(args, paths=True)
                 if isinstance(function, ast.Attribute) and function.attr in ("expanduser", "resolve"):
                     return each([function.value])
-                if name in ("tempfile.mkdtemp", "tempfile.TemporaryDirectory") and not node.keywords:
-                    return [] if args else [TEMPORARY]
+                if name in ("tempfile.mkdtemp", "tempfile.TemporaryDirectory", "tempfile.NamedTemporaryFile"):
+                    placed = args[1:] or any(
+                        keyword.arg in ("dir", "prefix", None) for keyword in node.keywords
+                    )
+                    return [] if placed else [TEMPORARY]
                 return {"pathlib.Path.home": ["~"], "pathlib.Path.cwd": ["."], "os.getcwd": ["."]}.get(
                     name, []
                 )

@@ -134,6 +134,10 @@ def inner_commands(call: Call) -> list[Inner]:
         return []
     if program in _UNSUPPORTED or (program, *call.args[:1]) == ("hash", "-p"):
         raise Unreadable(f"what {program} runs cannot be told; run the commands directly")
+    if program in ("fd", "fdfind") and read_options(words, "-x|--exec -X|--exec-batch -e= -t=").has(
+        "-x", "-X"
+    ):
+        raise Unreadable(f"what {program} runs cannot be told; use find -exec")
     if program == "alias" and any("=" in word.text or not word.known for word in words):
         raise Unreadable("an alias changes what later commands mean; write them out")
     if program in SHELLS or program in ("source", "."):

@@ -23,14 +23,14 @@ from ._wrappers import SHELLS
 __all__ = [
     "CHANGES_FILES",
     "CHECKED_OUT",
+    "FETCHERS",
+    "SHELLS",
+    "START",
     "Call",
     "Command",
-    "FETCHERS",
     "File",
     "Line",
     "Options",
-    "SHELLS",
-    "START",
     "Sieve",
     "Word",
     "begins_with",
@@ -100,7 +100,9 @@ def _files_of(call: Call, moved_only: bool) -> Iterator[File]:
     if works_in_place(call):
         uses.append(("write?", Word("."), tuple(f for f in call.folders if f != START or not moved_only)))
     uses += [
-        ("write" if r.writes else "read", r.target, r.folders) for r in call.place.redirects if r.is_file
+        ("write" if r.writes else "read", r.target, r.folders)
+        for r in call.place.redirects
+        if r.is_file and not r.remote
     ]
     sieve = sieve_of(call)
     for access, word, folders in uses:
