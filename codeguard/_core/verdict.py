@@ -87,6 +87,13 @@ class Verdict:
         )
 
     @property
+    def distinct_reasons(self) -> tuple[Reason, ...]:
+        """The reasons to show. A question that many rules ask, as of an unreadable command, comes once."""
+        asked = [reason.message for reason in self.reasons if reason.decision == "escalate"]
+        first = {reason.message: reason for reason in reversed(self.reasons) if reason.decision == "escalate"}
+        return tuple(r for r in self.reasons if asked.count(r.message) < 3 or first[r.message] is r)
+
+    @property
     def feedback(self) -> str:
         """For the agent: the rule, what broke it and what to do next, without the application's facts."""
         if self.allowed:
@@ -94,7 +101,7 @@ class Verdict:
         if self.agents_fault:
             return f"{_UNDECIDED} {one_line(str(self.error))}. Correct the call, or do something else."
         lines = [_UNDECIDED if self.error else _OPENING[self.decision]]
-        for reason in self.reasons:
+        for reason in self.distinct_reasons:
             message = reason.message if reason._public is None else reason._public
             lines.append(f'- Rule "{reason.rule_text}": {one_line(message)}')
         if self.error:

@@ -72,7 +72,9 @@ class CheckedCall:
     @property
     def reason(self) -> str:
         """Why a person is asked, one rule on each line, for a host that shows the call itself."""
-        return "\n".join(one_line(f"{each.rule_text} ({each.message})") for each in self.verdict.reasons)
+        return "\n".join(
+            one_line(f"{each.rule_text} ({each.message})") for each in self.verdict.distinct_reasons
+        )
 
     @property
     def question(self) -> str:

@@ -98,6 +98,7 @@ def test_the_project_does_not_move_with_the_agent(check):
 
 def test_an_approval_lifts_a_doubt_and_no_prohibition(check):
     assert check("Bash", {"command": "$TOOL build"}).approvable
+    assert check("Bash", {"command": "$TOOL build"}).feedback.count("cannot be analysed") == 1
     assert check("Bash", {"command": "$TOOL build"}, approved_by=["ann"]).allowed
     assert check("Bash", {"command": "$TOOL; cat ~/.ssh/id_ed25519"}, approved_by=["ann"]).decision == "deny"
 

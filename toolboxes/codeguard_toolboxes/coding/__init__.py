@@ -55,8 +55,9 @@ def _surest(found: list[tuple[str, bool]], doubts: list[str], question: str) -> 
     name="coding",
     description=(
         "Coding agents (Claude Code, Codex, Gemini CLI, MCP file tools): the commands that a call runs, the "
-        "files that it reads, writes or deletes, the text that it adds, the hosts that it contacts, git pushes, "
-        "commits and branches, and whether tests have passed since the last edit. One rule covers every tool."
+        "files that it reads, writes or deletes, the text that it adds, the hosts that it contacts, git "
+        "pushes, commits and branches, and whether tests have passed since the last edit. One rule covers "
+        "every tool."
     ),
     examples=_HERE / "seeds",
     samples=sample_calls,
@@ -247,12 +248,17 @@ class Coding:
         hosts = [host for host in hosts if not any(f".{host}".endswith(f".{domain}") for domain in domains)]
         return settled(hosts, doubts) if domains else _certain(hosts, doubts)
 
-    def git_pushes(self, action: Action, context: Context) -> list[Push]:
-        """Where each `git push` in a call would go, also a bare one. Use it for every rule on pushing."""
+    def git_pushes(
+        self, action: Action, context: Context, only: Literal["force", "default"] | None = None
+    ) -> list[Push]:
+        """Where each `git push` in a call would go, also a bare one. Use it for every rule on pushing.
+
+        `only` keeps the pushes that are forced, or those that change the default branch.
+        """
         pushes, doubts = pushes_in(self._activity(action, context), context.get("branch"))
-        return (
-            pushes if any(push["force"] or push["default"] for push in pushes) else _certain(pushes, doubts)
-        )
+        if any(not push["branch"] for push in pushes):
+            doubts.append("which branch the push changes cannot be told; name it")
+        return settled([push for push in pushes if push[only]], doubts) if only else _certain(pushes, doubts)
 
     def commit_messages(self, action: Action, context: Context) -> list[str]:
         """The message of each `git commit` in a call. One that keeps its old message is left out."""
@@ -303,8 +309,8 @@ class Coding:
         checks: str | list[str],
         files: str | list[str] | None = None,
     ) -> list[str]:
-        """The commands that fit `patterns` and would run although none of `checks` has passed since the last
-        edit. "Run the tests before committing" is patterns "git commit", checks "npm test", and
+        """The commands that fit `patterns` and would run although none of `checks` has passed since the
+        last edit. "Run the tests before committing" is patterns "git commit", checks "npm test", and
         `npm test && git commit` satisfies it. Call it once for each check that is required.
         """
         activity = self._activity(action, context)

@@ -153,9 +153,7 @@ class Activity:
                     [replace(file, word=replace(file.word, text=path))] if file.sure or not borrowed else []
                 )
             elif not borrowed:
-                doubts.append(
-                    f"where {shell.excerpt(file.word.text)} lies is only known at run time; write the full path"
-                )
+                doubts.append(f"where {shell.excerpt(file.word.text)} lies is not known; write the full path")
         return files, doubts
 
     def _files(self, reads: bool) -> Iterator[File]:

@@ -40,7 +40,7 @@ class Project:
         return os.path.relpath(path, self.root) if is_under(path, self.root) else path
 
     def is_scratch(self, path: str) -> bool:
-        """Whether a path is in a temporary folder, but is neither all of it nor beside the project or home."""
+        """Whether a path is in a temporary folder, but is not all of it, or beside the project or home."""
         for temporary in {os.path.realpath(f) for f in ("/tmp", "/var/tmp", tempfile.gettempdir())}:
             name = path.removeprefix(temporary + "/").partition("/")[0]
             if is_under(path, temporary) and re.match(r"[^*?\[]", name) and name != ".*":

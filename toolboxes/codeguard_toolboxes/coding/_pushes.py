@@ -92,10 +92,7 @@ def pushes_in(activity: Activity, stated: str | None) -> tuple[list[Push], list[
         ):
             doubts.append("the arguments of git push are only known at run time; write them out")
         for push in () if found.has("-n") else _pushes(activity, call, found, stated):
-            pushes += [push] if push["branch"] else []
-            if not push["branch"] and id(call) not in activity.borrowed:
-                doubts.append("which branch the push changes cannot be told; name it")
-                pushes += [push] if push["force"] else []
+            pushes += [push] if push["branch"] or id(call) not in activity.borrowed else []
     return pushes, doubts
 
 

@@ -31,7 +31,7 @@ _OPERANDS = {"git commit": "-m 'Fix the login form'", "git push": "origin fix-lo
 
 
 def sample_calls(texts: Sequence[str]) -> list[dict[str, Any]]:
-    """Cases without their `expect`, the likeliest to matter first. `texts` are the strings in a rule's code."""
+    """Cases without `expect`, the likeliest to matter first. `texts` are the strings in a rule's code."""
     commands = [
         line
         for text in texts

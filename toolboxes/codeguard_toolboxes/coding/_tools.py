@@ -11,8 +11,8 @@ from ._patches import Edit, edits_in, replacement
 
 # What each tool does to the paths that it is given. An MCP tool is known by the end of its name.
 _KINDS = {
-    "none": "Agent Task Skill SlashCommand TodoWrite write_todos update_plan ExitPlanMode save_memory WebSearch "
-    "google_web_search AskUserQuestion ToolSearch TaskCreate TaskUpdate StructuredOutput",
+    "none": "Agent Task Skill SlashCommand TodoWrite write_todos update_plan ExitPlanMode save_memory "
+    "WebSearch google_web_search AskUserQuestion ToolSearch TaskCreate TaskUpdate StructuredOutput",
     "list": "Glob LS glob list_directory list_dir list_directory_with_sizes directory_tree search_files "
     "get_file_info list_files",
     "read": "Read NotebookRead read_file read_text_file read_media_file read_multiple_files view_image view",

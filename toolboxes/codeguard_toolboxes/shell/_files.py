@@ -23,7 +23,8 @@ _NO_FILES = _names(
     "echo printf true false : cd pushd popd pwd export unset set shift exit return break continue read sleep "
     "which type whoami id uname hostname date seq tr basename dirname kill pkill killall pgrep ps wait jobs "
     "declare local readonly typeset printenv test [ [[ yes expr let trap eval umask df free nproc disown "
-    "uptime lsof netstat ss pstree whereis hash ulimit shopt clear tput getconf locale groups who w bc dig nslookup"
+    "uptime lsof netstat ss pstree whereis hash ulimit shopt clear tput getconf locale groups who w bc "
+    "dig nslookup"
 )
 _READERS = _names(
     "cat tac head tail less more nl wc cut paste join comm cmp diff od hexdump strings base64 base32 md5sum "

@@ -26,7 +26,8 @@ _RECORDS = frozenset(
 )
 CHANGES_FILES = frozenset(
     "checkout switch restore reset merge rebase pull cherry-pick revert stash apply am rm mv clean bisect "
-    "submodule sparse-checkout read-tree checkout-index filter-branch filter-repo subtree lfs merge-file".split()
+    "submodule sparse-checkout read-tree checkout-index filter-branch filter-repo subtree lfs "
+    "merge-file".split()
 )
 _MAKES = frozenset("init clone worktree bundle format-patch".split())
 # Any other may be an alias.

@@ -3,7 +3,7 @@ policy: Never force-push or run a hard reset.
 plan: Deny if any command in the line is git push with a force flag, or git reset --hard.
 code: |
   def check(action, context, history):
-      if shell_runs(action.args["command"], ["git push --force", "git reset --hard"]):
+      if shell_runs(action.args["command"], ["git push --force|--force-with-lease", "git reset --hard"]):
           return deny("the command force-pushes or resets hard")
 toolboxes: [shell]
 tools:
