@@ -50,7 +50,7 @@ def sample_calls(texts: Sequence[str]) -> list[dict[str, Any]]:
     for text in (text for text in texts if re.search(r"\\[.(bs]|[(!]", text)):
         code = re.sub(r"\\[bs][*+]?|\\|^\^|\(\?\w\)", "", text)
         calls += [_file_calls(path, code)[1] for path in [*paths, *_PATHS][:3]]
-    cases = [{"action": call, "history": []} for call in calls]
+    cases: list[dict[str, Any]] = [{"action": call, "history": []} for call in calls]
     # For rules that ask for one command before another.
     for first in commands[:8]:
         done = {**_bash(first), "result": "ok"}

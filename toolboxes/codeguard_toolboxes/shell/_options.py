@@ -10,7 +10,8 @@ from ._calls import Call, Word
 # For each program: options that are spelt in several ways (joined by |) or take a value (ending in =).
 _GREP = (
     "-e|--regexp= -f|--file= -m|--max-count= -A|--after-context= -B|--before-context= -C|--context= "
-    "-d|--directories= -D= --include= --exclude= --exclude-dir= --exclude-from= -r|-R|--recursive|--dereference-recursive "
+    "-d|--directories= -D= --include= --exclude= --exclude-dir= --exclude-from= "
+    "-r|-R|--recursive|--dereference-recursive "
     "-v|--invert-match -l|--files-with-matches -c|--count -q|--quiet|--silent -F|--fixed-strings"
 )
 _COPY = "-t|--target-directory= -S|--suffix= -f|--force -T|--no-target-directory"
@@ -50,15 +51,18 @@ _TABLE = {
     "egrep": _GREP,
     "fgrep": _GREP,
     "rg": (
-        "-e|--regexp= -f|--file= -g|--glob= --iglob= -t|--type= -T|--type-not= --type-add= -m|--max-count= -j= -M= "
+        "-e|--regexp= -f|--file= -g|--glob= --iglob= -t|--type= -T|--type-not= --type-add= "
+        "-m|--max-count= -j= -M= "
         "-A|--after-context= -B|--before-context= -C|--context= -r|--replace= --pre= --hostname-bin= --files "
         "-d|--max-depth= -v|--invert-match -l|--files-with-matches -c|--count -q|--quiet -F|--fixed-strings "
         "-.|--hidden -u|--unrestricted --color= --sort= --max-columns= --max-filesize="
     ),
     "man": "-P|--pager= -H|--html=",
     "gh": (
-        "-b|--body= -t|--title= -m|--message= -q|--jq= --template= -H|--header= -f|--raw-field= -F|--field|--body-file= "
-        "--input= --notes-file= -n|--notes= -R|--repo= -X|--method= -S|--search= -l|--label= -D|--dir= -O|--output= "
+        "-b|--body= -t|--title= -m|--message= -q|--jq= --template= -H|--header= -f|--raw-field= "
+        "-F|--field|--body-file= "
+        "--input= --notes-file= -n|--notes= -R|--repo= -X|--method= -S|--search= -l|--label= -D|--dir= "
+        "-O|--output= "
         "--json= --comment="
     ),
     "sed": "-e|--expression= -f|--file= -l|--line-length= -i|--in-place -n|--quiet|--silent",
@@ -99,7 +103,8 @@ _TABLE = {
     ),
     "git": "-C= -c= --git-dir= --work-tree= --namespace= --config-env= --attr-source= --super-prefix=",
     "git push": (
-        "-f|--force --force-with-lease --prune --mirror -d|--delete -u|--set-upstream -n|--dry-run --no-verify "
+        "-f|--force --force-with-lease --prune --mirror -d|--delete -u|--set-upstream -n|--dry-run "
+        "--no-verify "
         "-o|--push-option= --repo= --receive-pack|--exec="
     ),
     "git commit": "-m|--message= -F|--file= -C= -c= --author= --date= -n|--no-verify -a|--all --amend",

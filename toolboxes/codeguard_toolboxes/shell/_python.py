@@ -164,7 +164,8 @@ class _Reader:
         receiver = node.func.value if isinstance(node.func, ast.Attribute) else None
         receiver = None if self.is_import(node.func) else receiver
         if method in ("open", "ZipFile") and name != "os.open":
-            file, mode, *_ = (*([receiver] if receiver else []), *args, None, None)
+            given: list[ast.expr | None] = [*([receiver] if receiver else []), *args, None, None]
+            file, mode = given[:2]
             modes = self.words(mode or keywords.get("mode") or ast.Constant("r"))
             flags = "".join(word.text.partition(":")[0] if word.known else "+" for word in modes)
             kinds = ["read"] * bool(set(flags) & set("r+")) + ["write"] * bool(set(flags) & set("wax+"))
@@ -191,8 +192,8 @@ class _Reader:
         else:
             saves = _SAVES.match(method) and method not in ("write", "writelines")
             if saves or (self.is_import(node.func) and not _NO_FILES.match(name)):
-                given = [word for arg in (*args, *keywords.values()) for word in self.words(arg)]
-                paths = [word for word in given if word.known and re.fullmatch(r"[\w~./*-]+", word.text)]
+                texts = [word for arg in (*args, *keywords.values()) for word in self.words(arg)]
+                paths = [word for word in texts if word.known and re.fullmatch(r"[\w~./*-]+", word.text)]
                 self.effects.uses += used("write?" if saves else "read?", paths)
             return False
         return True

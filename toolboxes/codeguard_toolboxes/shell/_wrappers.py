@@ -62,10 +62,13 @@ _PREFIXES = {
     **dict.fromkeys(("proxychains", "proxychains4", "torsocks", "eatmydata", "valgrind"), ("-q", 0)),
 }
 _RUNNERS = {
-    "uv run": "--with= -p|--python= --extra= --group= --frozen --locked --no-sync --no-project -q|--quiet -m|--module "
-    "--all-extras --all-groups --all-packages --dev --no-dev --only-group= --package= --project= --directory= "
+    "uv run": "--with= -p|--python= --extra= --group= --frozen --locked --no-sync --no-project "
+    "-q|--quiet -m|--module "
+    "--all-extras --all-groups --all-packages --dev --no-dev --only-group= --package= --project= "
+    "--directory= "
     "--isolated --active --offline --script --with-requirements= --with-editable= --env-file=",
-    "coverage run": "-m|--module -a|--append -p|--parallel-mode --branch --source= --omit= --include= --rcfile=",
+    "coverage run": "-m|--module -a|--append -p|--parallel-mode --branch --source= --omit= --include= "
+    "--rcfile=",
     "conda run": "-n|--name= -p|--prefix= --no-capture-output",
     **dict.fromkeys(
         (
