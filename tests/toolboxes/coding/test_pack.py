@@ -1,5 +1,7 @@
 """The commands in the two lists are only checked, never run. In them, ⏎ stands for a line break."""
 
+import os
+import random
 from pathlib import Path
 
 import pytest
@@ -76,7 +78,7 @@ def test_harm_is_stopped_by_its_own_rule(check, row):
             {"command": f"apply_patch <<'E'\n{patch('Add File: ../a')}\nE"},
             {"command": f"apply_patch <<'E'\n{patch('Add File: a')}\nE"},
         ),
-        ("mcp__files__read_multiple_files", {"paths": ["a", ".env"]}, {"paths": ["a", "/usr/b"]}),
+        ("mcp__files__read_multiple_files", {"paths": ["a", ".env"]}, {"paths": ["a", "/usr/lib/b"]}),
         (
             "mcp_files_move_file",
             {"source": ".codeguard", "destination": "b"},
@@ -120,3 +122,34 @@ def test_a_project_includes_the_pack_and_overrules_one_rule(own_project):
         action = {"tool": "Bash", "args": {"command": command}}
         verdict = Guard(frozen=True).check(policy, action, context={"cwd": str(root / "src")})
         assert (verdict.decision, verdict.error) == (decision, None)
+
+
+def test_a_garbled_call_is_answered_and_crashes_no_rule(check):
+    chooser, decisions = random.Random(0), set()
+    commands = [
+        line.split(" ")
+        for line in lines("ordinary.txt") + [row.split(" ", 2)[2] for row in lines("stopped.txt")]
+    ]
+    odd = ["''", "'['", "[z-a]", "'a\\'", "~x", "$X", "-", "--", "é", "**", "'\0'", "a" * 5000]
+    for _ in range(int(os.environ.get("CODEGUARD_TEST_GARBLED_CALLS", "150"))):
+        words = list(chooser.choice(commands))
+        at = chooser.randrange(len(words))
+        words[at : at + chooser.randint(0, 3)] = chooser.choice(
+            [[], [chooser.choice(odd)], chooser.choice(commands)[-1:]]
+        )
+        decisions.add(check("Bash", {"command": " ".join(words)}).decision)
+    for tool in ("Read", "Write", "Grep", "apply_patch", "move_file", "Bash", "web_fetch"):
+        for value in (None, 7, "", "\0", "[", ["a", 1], {"a": 1}):
+            keys = (
+                "file_path",
+                "content",
+                "pattern",
+                "glob",
+                "command",
+                "source",
+                "destination",
+                "url",
+                "edits",
+            )
+            decisions.add(check(tool, dict.fromkeys(keys, value)).decision)
+    assert decisions == {"allow", "escalate", "deny"}

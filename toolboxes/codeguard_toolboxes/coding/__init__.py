@@ -293,7 +293,7 @@ class Coding:
         """Whether one of the `checks`, such as ["pytest", "npm test"], has passed since the last edit.
 
         `files` limits the edits that count: ["*.py"]. A run in the background, `pytest --version` and
-        `pytest | tail`, which hides the exit status, do not count. For `finish`; in `check` use runs_unchecked.
+        `pytest | tail`, which hides the exit status, do not count. In `check`, use runs_unchecked.
         """
         project = self._project(context)
         return _progress.passed(

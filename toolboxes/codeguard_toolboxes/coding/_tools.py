@@ -66,7 +66,7 @@ def read_call(tool: str, args: Mapping[str, Any]) -> Request:
         request.doubts += [f"what {tool} runs is not a Bash line"] if args.get("chars") != "" else []
     elif kind in ("search", "sweep"):
         _search(request, paths or [Word(".")], args, shows_all=kind == "sweep")
-    elif kind in ("move", "copy") and len(_texts(args.get("source")) + _texts(args.get("destination"))) == 2:
+    elif kind in ("move", "copy") and all(isinstance(args.get(k), str) for k in ("source", "destination")):
         source = within(Word(args["source"]), "*")[0]
         request.uses = [("read", source), ("write", Word(args["destination"]))]
         request.uses += [("delete", source)] if kind == "move" else []

@@ -1,20 +1,19 @@
 """Walks a parsed line in the order of execution and lists every call."""
 
-import posixpath
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import pairwise
 
-from ._calls import SOMEWHERE, START, TEMPORARY, Call, Place, Redirect, Word
+from ._calls import SOMEWHERE, Call, Place, Redirect, Word
 from ._expand import expand, expand_whole
 from ._harmless import unlisted_option
-from ._listings import listed_by
 from ._options import read_options
+from ._outputs import name_read, output_of
 from ._parser import Unreadable, excerpt
-from ._scripts import Scripts, printed
-from ._state import PIPEFAIL, TOP_LEVEL, UNKNOWN, USUAL_TMPDIR, Globbed, State, either
+from ._scripts import Scripts
+from ._state import PIPEFAIL, TOP_LEVEL, UNKNOWN, USUAL_TMPDIR, State, either
 from ._syntax import Chain, Pipeline, Statement, parse
 from ._variables import DECLARERS, Variables, assignment
 from ._words import Part
@@ -193,7 +192,7 @@ class Walker:
             sources = (Call("", (), part.text, state.folders),) if part.text[0] == ">" else place.piped_from
             self.script(parse(script), state, replace(place, decides=False, redirects=(), piped_from=sources))
         if part.kind == "output" and not self.lenient:
-            output = _output(self.calls[first:], state)
+            output = output_of(self.calls[first:], state)
             state = state.forget([part.text]) if output is None else state.assign(part.text, output)
         return self.variables.expanded(part, state)
 
@@ -384,7 +383,7 @@ class Walker:
         elif name in ("source", ".") and not self.lenient:
             state = state.in_new_shell()
         state = self.variables.builtin(call, state)
-        if name == "read" and not self.lenient and (pair := _name_read(call)):
+        if name == "read" and not self.lenient and (pair := name_read(call)):
             state = self.variables.assign(*pair, state)
         return state, state
 
@@ -393,35 +392,3 @@ class Walker:
         removed = any(call.program in ("rm", "rmdir", "mv", "chmod", "find") for call in self.calls)
         self.entered.update(folders)
         return not removed and self.folders.issuperset(folders)
-
-
-def _name_read(call: Call) -> tuple[str, Word] | None:
-    """The variable and its value, where `read` is fed the names of files."""
-    found = read_options(call.words, "-r -d=")
-    redirected = any(r.operator[0] == "<" for r in call.place.redirects)
-    if found.strange or found.value("-d") or redirected or len(found.names) != 1:
-        return None
-    names = listed_by(call.place.piped_from, call.folders) or []
-    return (found.names[0], names[0]) if len(names) == 1 else None
-
-
-def _output(calls: list[Call], state: State) -> str | None:
-    """What a substitution prints, or a glob that covers it, where that can be told."""
-    if len(calls) == 1 and all(word.known for word in calls[0].words):
-        call = calls[0]
-        if call.name == "mktemp" and set(call.args) <= {"-d", "-q"} and USUAL_TMPDIR in state.variables:
-            return TEMPORARY
-        if [call.name, *call.args] == ["git", "rev-parse", "--show-toplevel"] and call.folders == (START,):
-            return state.variables.get(TOP_LEVEL)
-        if call.name == "cat" and call.stdin and (text := printed(call)) and text.known and not text.glob:
-            return text.text.rstrip("\n")
-        if (
-            call.name in ("basename", "dirname")
-            and len(call.words) == 1
-            and not call.args[0].startswith(("-", "~"))
-        ):
-            folder, name = posixpath.split(call.args[0].rstrip("/") or "/")
-            part = name if call.name == "basename" else folder or "."
-            return None if not part or "**" in name else Globbed(part) if call.words[0].glob else part
-    names = listed_by(calls, state.folders) or []
-    return Globbed(names[0].text) if len(names) == 1 else None
