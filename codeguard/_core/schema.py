@@ -15,7 +15,7 @@ from math import isfinite
 from types import NoneType
 from typing import Any
 
-from codeguard._core.validation import AS_WRITTEN, NOTES, mismatches, standard_text, validator
+from codeguard._core.validation import AS_WRITTEN, NOTES, map_parts, mismatches, standard_text, validator
 from codeguard._core.validation import Mismatch as Mismatch
 from codeguard._core.validation import step_to as step_to
 from codeguard._core.values import jsonable
@@ -268,6 +268,19 @@ class Node:
             return number
         whole = type(number) in (float, Decimal) and isfinite(number) and number == int(number)
         return int(number) if whole and int in self.types else value
+
+
+def root_node(schema: Mapping[str, Any]) -> Node:
+    """The top level of arguments or context holds fields, even where the schema lists none."""
+    node = Node(schema)
+    node.collection = node.keyed
+    return node
+
+
+def without_defaults(schema: Any, _: str = "") -> Any:
+    if not isinstance(schema, Mapping):
+        return schema
+    return {key: part for key, part in map_parts(schema, without_defaults).items() if key != "default"}
 
 
 class _PatternedFields(dict[str, Node]):

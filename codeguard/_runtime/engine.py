@@ -12,10 +12,10 @@ from codeguard._core.action import Action, SentAction, unpack_action
 from codeguard._core.errors import CompileError, MalformedError, PolicyError
 from codeguard._core.history import History, as_history
 from codeguard._core.request import Request
-from codeguard._core.rules import Case, Moment, Rule, Schema, Shape
-from codeguard._core.schema import Mismatch, Node
+from codeguard._core.rules import Case, Moment, Rule, Shape
+from codeguard._core.schema import Mismatch, Node, root_node, without_defaults
 from codeguard._core.toolbox import Toolbox
-from codeguard._core.validation import loosened, map_parts
+from codeguard._core.validation import loosened
 from codeguard._core.values import brief, copy_arguments, simplify
 from codeguard._core.verdict import SEVERITY, Reason, Report, Verdict, describe, undecided
 from codeguard._policy import Policy
@@ -110,7 +110,7 @@ class Engine:
         self.loaded = _load_all(self.rules, frozenset(self.functions))
         shape = shape or Shape(())
         facts = loosened(shape.context) if made_up else shape.context
-        self.context = None if facts is None else _root(facts)
+        self.context = None if facts is None else root_node(facts)
         self._tools = {tool.name: tool for tool in shape.tools}
         self._closed = bool(shape.tools) and not shape.inferred and not other_tools
         self._field_names = {name for tool in shape.tools for name in tool.parameters.get("properties", ())}
@@ -135,7 +135,7 @@ class Engine:
         if key not in self._groups:
             declared = self._tools.get("*" if key is None else key)
             schema = None if declared is None else declared.parameters
-            node = None if schema is None else _root(loosened(schema) if self._made_up else schema)
+            node = None if schema is None else root_node(loosened(schema) if self._made_up else schema)
             if node is not None and not self._inferred:
                 # A rule for several tools may ask for a field that only another of them has.
                 node.optional |= self._field_names - node.fields.keys()
@@ -229,7 +229,9 @@ class Engine:
     @cached_property
     def _without_defaults(self) -> "Engine":
         engine = copy(self)
-        engine._tools = {n: replace(t, parameters=_no_defaults(t.parameters)) for n, t in self._tools.items()}
+        engine._tools = {
+            n: replace(t, parameters=without_defaults(t.parameters)) for n, t in self._tools.items()
+        }
         engine._groups = {}
         return engine
 
@@ -298,19 +300,6 @@ def judge_case(case: Case, read: Callable[[Any], Request], judge: Callable[[Requ
         except Exception as error:
             return undecided(error)
     return judge(request)
-
-
-def _root(schema: Schema) -> Node:
-    """The top level of arguments or context holds fields, even where the schema lists none."""
-    node = Node(schema)
-    node.collection = node.keyed
-    return node
-
-
-def _no_defaults(schema: Any, _: str = "") -> Any:
-    if not isinstance(schema, Mapping):
-        return schema
-    return {key: part for key, part in map_parts(schema, _no_defaults).items() if key != "default"}
 
 
 def _folded(tool: str) -> str:

@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Callable, Collection
 from functools import lru_cache
+from types import CodeType
 from typing import Any
 
 from RestrictedPython.compile import compile_restricted_exec
@@ -32,6 +33,14 @@ def problems(code: str, functions: Collection[str]) -> list[str]:
 @lru_cache(maxsize=4096)
 def load(code: str, functions: frozenset[str]) -> Callable[..., Any]:
     """The rule's function. It holds no state, so threads and policies can share it. Raises CompileError."""
+    names: dict[str, Any] = {"__builtins__": _names(functions)}
+    exec(rewritten(code, functions), names)
+    function: Callable[..., Any] = names["_rule"]
+    return function
+
+
+def rewritten(code: str, functions: Collection[str], rewriter: type[Rewriter] = Rewriter) -> CodeType:
+    """A module that defines `_rule`, with every operation guarded. Raises CompileError."""
     try:
         tree = syntax.parse(code)
         if faults := syntax.faults(tree, functions):
@@ -39,7 +48,7 @@ def load(code: str, functions: frozenset[str]) -> Callable[..., Any]:
         for node in () if code.isascii() and "\\" not in code else ast.walk(tree):
             if isinstance(node, ast.Constant) and isinstance(node.value, str):
                 node.value = normal(node.value)
-        result = compile_restricted_exec(tree, FILENAME, policy=Rewriter)
+        result = compile_restricted_exec(tree, FILENAME, policy=rewriter)
     except SyntaxError as error:
         raise CompileError([f"line {error.lineno or 1}: {error.msg}"]) from None
     except RecursionError:
@@ -48,10 +57,8 @@ def load(code: str, functions: frozenset[str]) -> Callable[..., Any]:
         ) from None
     if result.code is None:
         raise CompileError([error[0].lower() + error[1:] for error in result.errors])
-    names: dict[str, Any] = {"__builtins__": _names(functions)}
-    exec(result.code, names)
-    function: Callable[..., Any] = names["_rule"]
-    return function
+    module: CodeType = result.code
+    return module
 
 
 @lru_cache(maxsize=64)
