@@ -1,6 +1,6 @@
 """One policy under one guard: the door that every action comes in by, and the function that judges it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from codeguard._core.errors import MalformedError
@@ -9,6 +9,7 @@ from codeguard._core.rules import Case
 from codeguard._core.verdict import Obligation, Reason, Report, Verdict, describe, undecided
 from codeguard._loading import Loader
 from codeguard._runtime.engine import judge_case
+from codeguard._runtime.lookups import Lookups, require_bound, require_declared
 
 if TYPE_CHECKING:
     from codeguard._runtime.log import DecisionLog
@@ -20,25 +21,48 @@ _THE_GUARD = "codeguard"
 class Checker:
     """Gives a policy's verdicts to a guard, its runs, cases, replays and hosts. `Guard.load` makes one.
 
-    Whatever keeps it from deciding is a `deny`: only `log` raises. Threads can share one.
+    Whatever keeps it from deciding is a `deny`: only `log` and a lookup with no function raise.
+    Threads can share one.
     """
 
-    def __init__(self, loader: Loader, log: "DecisionLog | None" = None) -> None:
+    def __init__(
+        self,
+        loader: Loader,
+        log: "DecisionLog | None" = None,
+        lookups: Lookups | None = None,
+        judge: Callable[..., str] | None = None,
+    ) -> None:
         self.loader = loader
         self.policy = loader.policy
         self.shadow = loader.shadow
         self._log = log
+        self._lookups, self._judge = lookups or {}, judge
+        require_declared(self.policy, self._lookups)
+        # Whether the engine needs nothing from here but the request.
+        self._plain = not (log or judge or self.shadow or self.policy.lookups)
+
+    def bound(self, lookups: Lookups | None = None) -> "Checker":
+        """With these functions behind the lookups that have none. Raises PolicyError if one is still bare."""
+        own = {name: lookups[name] for name in self.policy.lookups if name in lookups} if lookups else {}
+        require_bound(self.policy, own := {**own, **self._lookups})
+        return self if own == self._lookups else Checker(self.loader, self._log, own, self._judge)
 
     def check(
-        self, action: Any, context: Any = None, history: Any = None, approved_by: Sequence[str] = ()
+        self,
+        action: Any,
+        context: Any = None,
+        history: Any = None,
+        approved_by: Sequence[str] = (),
+        confirmed: bool = False,
     ) -> Verdict:
         """Read an action, judge it and log the verdict."""
         engine = self.loader.engine
         request = (engine or self).request(action, context, history)
         request.approved_by = approved_by
-        if self._log is None:
-            # Once the rules are loaded, `judge` has nothing to add but shadow mode.
-            return self.judge(request) if engine is None or self.shadow else engine.judge(request)
+        request.confirmed = confirmed
+        if self._plain and engine is not None:
+            return engine.judge(request)
+        require_bound(self.policy, self._lookups)
         _keep_history(request)
         verdict = self.judge(request)
         try:
@@ -56,6 +80,9 @@ class Checker:
         """The verdict on an action or a state, compiling on first use. A request may be judged again."""
         if self._log is not None and request.reads is None:
             request.reads = set()
+        if request.lookups is None:
+            request.lookups = self._lookups
+        request.judge = self._judge
         try:
             engine = self.loader.engine
             if engine is None:
@@ -97,6 +124,8 @@ class Checker:
         """`finish`, for a request that may then be logged."""
         if self._log is not None and request.reads is None:
             request.reads = set()
+        if request.lookups is None:
+            request.lookups = self._lookups
         try:
             report = self.loader.engine_for(request).report(request)
         except Exception as error:

@@ -17,6 +17,7 @@ from codeguard._loading.cache import log as logger
 from codeguard._loading.watching import Watched
 from codeguard._models import Model, ModelSpec, resolve_model
 from codeguard._policy import Policy, as_policy
+from codeguard._runtime.lookups import Lookups, by_name, lookups_toolbox
 from codeguard._runtime.toolboxes import load_toolboxes
 
 if TYPE_CHECKING:
@@ -41,8 +42,10 @@ class Guard:
         model: Writes the rules' code: a litellm name, "local", "local:NAME_OR_PATH", or a function from
             chat messages to text. The default is `CODEGUARD_MODEL`, and then "local".
         toolboxes: Toolboxes for every policy: objects, names, or `{name: settings}`.
+        lookups: The functions behind the policy's `lookups`, or a mapping of them by name.
         memory: The folder that keeps checked examples. None is the user's own; False is no memory at all.
         judge: The only model that may read an action's values in the default mode. None is an embedded one.
+            One that is named may also read a conversation for the user's agreement.
         store: Where runs live: None for this process's memory, a SQLite file, or a PostgreSQL URL.
         mode: "compiled" writes each rule's code once; "per_action" shows the model every action.
         frozen: Never compile. A missing or stale compiled file then denies.
@@ -57,6 +60,7 @@ class Guard:
         model: ModelSpec = None,
         *,
         toolboxes: Iterable[Any] = (),
+        lookups: Iterable[Callable[..., Any]] | Lookups = (),
         memory: str | os.PathLike[str] | Literal[False] | None = None,
         judge: ModelSpec = None,
         store: str | os.PathLike[str] | None = None,
@@ -81,6 +85,7 @@ class Guard:
             raise ValueError("neighbours cannot be negative")
         several = isinstance(toolboxes, Iterable) and not isinstance(toolboxes, str | Mapping)
         self._toolboxes = tuple(toolboxes) if several else (toolboxes,)
+        self._lookups = by_name(lookups)
         self.model = resolve_model(model)
         self._judge: Model | None = None if judge is None else resolve_model(judge)
         self.frozen = bool(frozen)
@@ -116,7 +121,7 @@ class Guard:
 
         `context` holds facts that the application vouches for, and `history` the run's earlier steps.
         Whatever keeps the guard from deciding gives `deny` with `error`. Only a policy that cannot be
-        read, or a toolbox that cannot be loaded, raises `PolicyError`.
+        read, a toolbox that cannot be loaded or a lookup with no function raises `PolicyError`.
         """
         checker = (type(policy) in _OWN_KEYS and self._loaded.get(policy)) or self.load(policy)
         return checker.check(action, context, history)
@@ -126,7 +131,9 @@ class Guard:
 
         For a policy file, this also writes the compiled file beside it, unless a rule is flagged.
         """
-        loader = self.load(policy).loader
+        checker = self.load(policy)
+        # A guard that binds no lookup may be there only to compile, or leave that to an adapter.
+        loader = (checker.bound() if self._lookups else checker).loader
         compiled = loader.compiled()
         try:
             loader.compiled(save=True, recheck=False)
@@ -140,18 +147,22 @@ class Guard:
         *,
         context: Any | Callable[[], Any] = None,
         id: str | None = None,
+        lookups: Iterable[Callable[..., Any]] | Lookups = (),
         **options: Any,
     ) -> "Run":
         """Start a run, or resume the one with this `id` on any process that shares the store.
 
-        `context` may be a function, which is called for each check. See `Run` for the options.
+        `context` may be a function, which is called for each check. `lookups` stand behind those that the
+        guard has no function for. See `Run` for the options.
         """
         from codeguard._runs import Run
 
         # The run follows edits to the policy, wherever the process moves to.
         place = Path(policy).absolute() if isinstance(policy, os.PathLike) else policy
-        self.load(place)  # One that cannot be read raises here.
-        return Run(partial(self.load, place), self.store, context, id, **options)
+        own = by_name(lookups)
+        self.load(place).bound(own)  # One that cannot be read raises here.
+        load = (lambda: self.load(place).bound(own)) if own else partial(self.load, place)
+        return Run(load, self.store, context, id, **options)
 
     def find_obligations(self, task: str, trajectory: Any) -> Report:
         """Ask a model what a finished trajectory has left undone, with no policy to go by.
@@ -221,5 +232,7 @@ class Guard:
             raise PolicyError(f"{error.filename}: the policy cannot be read: {error.strerror}") from error
         base = None if policy.path is None else policy.path.parent
         judge = None if self._judge is None else self._judge.ask
-        toolboxes = load_toolboxes([*policy.toolboxes, *self._toolboxes], base, judge)
-        return Checker(Loader(policy, toolboxes, self._options), self._log)
+        toolboxes = load_toolboxes(
+            [*policy.toolboxes, *self._toolboxes, *lookups_toolbox(policy)], base, judge
+        )
+        return Checker(Loader(policy, toolboxes, self._options), self._log, self._lookups, judge)

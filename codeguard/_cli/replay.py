@@ -16,7 +16,7 @@ from codeguard._files.records import read_records
 from codeguard._policy import needs_model
 from codeguard._review.replay import Difference, Replayer, Totals
 
-_COLUMNS = ("checked", "deny", "escalate", "verify", "clarify", "shadow")
+_COLUMNS = ("checked", "deny", "escalate", "verify", "clarify", "confirm", "shadow")
 # Every broken line is reported as it is met. The JSON holds the first ones too.
 _BROKEN_KEPT = 1000
 

@@ -37,14 +37,15 @@ class Refuse(Exception):
 
     Use `deny` for input that must not run, `escalate` for input that a person can judge, `verify` for a
     fact that is unknown and `clarify` for one that is ambiguous. An approval lifts an `escalate`, and with
-    it the rest of that rule. Any other exception counts as a crash: `deny` with `error`.
+    it the rest of that rule. `confirm` asks the user: once they have agreed, the function gives None and
+    the rule carries on. Any other exception counts as a crash: `deny` with `error`.
     """
 
     def __init__(
-        self, message: str, decision: Literal["deny", "escalate", "verify", "clarify"] = "deny"
+        self, message: str, decision: Literal["deny", "escalate", "verify", "clarify", "confirm"] = "deny"
     ) -> None:
-        if decision not in ("deny", "escalate", "verify", "clarify"):
-            raise ValueError(f"decision must be deny, escalate, verify or clarify, not {decision!r}")
+        if decision not in ("deny", "escalate", "verify", "clarify", "confirm"):
+            raise ValueError(f"decision must be deny, escalate, verify, clarify or confirm, not {decision!r}")
         super().__init__(message)
         self.message = message
         self.decision = decision

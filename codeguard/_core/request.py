@@ -1,6 +1,6 @@
 """All that one judgement rests on."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -37,6 +37,16 @@ class Request:
     state: Mapping[str, Any] | None = None
     # If this is a set, judging adds to it the paths that rules read in the context.
     reads: set[tuple[str | None, ...]] | None = None
+
+    # The application states that the user agreed to this call. A yes in the history needs no such word.
+    confirmed: bool = False
+    # Asks the model that may read a free exchange for an agreement.
+    judge: Callable[..., str] | None = None
+    # The functions behind the policy's lookups, and whether its fixtures may answer first, as for a case.
+    lookups: Mapping[str, Callable[..., Any]] | None = None
+    fixtures: bool = False
+    # The record of each lookup so far, so that judging again runs none twice.
+    looked_up: dict[str, dict[str, Any]] | None = None
 
     def valid_action(self) -> Action:
         """The action as it will be judged. Raises what is wrong with it."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 Schema = Mapping[str, Any]
-Decision = Literal["allow", "clarify", "verify", "escalate", "deny"]
+Decision = Literal["allow", "confirm", "clarify", "verify", "escalate", "deny"]
 
 # A rule's moment is also the name of the function that its code defines.
 Moment = Literal["check", "finish", "after"]
@@ -38,6 +38,9 @@ class Shape:
     inferred: bool = False
     # The schema of the state that "after" rules see as state["before"] and state["after"].
     state: Schema | None = None
+    # The tools that rules may call, and sample calls as {"function", "args", "result"} records.
+    lookups: tuple[str, ...] = ()
+    fixtures: tuple[Mapping[str, Any], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,8 @@ class Case:
     state: Mapping[str, Any] | None = None
     why: str = ""
     where: str = field(default="", compare=False)
+    # Whether the user has confirmed this call.
+    confirmed: bool = False
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from codeguard._core.errors import PolicyError
 T = TypeVar("T", bound=Callable[..., Any])
 Samples = Callable[[list[str]], Iterable[Mapping[str, Any]]]
 
+LOOKUPS = "lookups"
 _MARK = "__codeguard_toolbox__"
 
 
@@ -30,6 +31,8 @@ class Function:
     judgement: bool
     # None runs it on the thread of the check, with no deadline.
     timeout: float | None
+    # One of the agent's own tools. `call` then answers from the policy's fixtures.
+    lookup: bool = False
 
     @cached_property
     def inspected(self) -> inspect.Signature:
@@ -73,6 +76,7 @@ class Toolbox:
     samples: Samples | None = None
     # The files that its settings name.
     files: tuple[Path, ...] = ()
+    lookups: bool = False
 
     @cached_property
     def functions(self) -> Mapping[str, Function]:
@@ -84,7 +88,12 @@ class Toolbox:
         bounded = not live and str(member.__module__).startswith("codeguard_toolboxes.")
         timeout = self.timeout or (math.inf if bounded else limits.TOOLBOX_SECONDS)
         return Function(
-            member.__name__, member, live, self.judgement, None if timeout == math.inf else timeout
+            member.__name__,
+            member,
+            live,
+            self.judgement,
+            None if timeout == math.inf else timeout,
+            self.lookups,
         )
 
     def describe(self) -> str:

@@ -2,20 +2,21 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, get_args
 
 from codeguard._core.action import Action
 from codeguard._core.escaping import one_line
 from codeguard._core.rules import Decision, Rule
 from codeguard._core.values import jsonable
 
-SEVERITY: Mapping[Decision, int] = {"allow": 0, "clarify": 1, "verify": 2, "escalate": 3, "deny": 4}
+SEVERITY: Mapping[Decision, int] = {decision: rank for rank, decision in enumerate(get_args(Decision))}
 
 _OPENING = {
     "deny": "The policy forbids this action, so it was not run.",
     "escalate": "This action needs a person, so it was not run.",
     "verify": "A fact that the policy needs is unknown, so this action was not run.",
     "clarify": "The request is incomplete or ambiguous, so this action was not run.",
+    "confirm": "The user must agree to this exact action first, so it was not run.",
 }
 _NEXT = {
     "deny": "Do not retry it as it is or work around the rule. Do something that the rule permits, "
@@ -23,6 +24,8 @@ _NEXT = {
     "escalate": "Wait for the approval, then make the same call again.",
     "verify": "Check that fact first, or tell the user that it is unknown. Do not guess it.",
     "clarify": "Ask the user for what is missing, then try again. Do not guess it.",
+    "confirm": "End your next message with the question below, word for word. If the user answers yes, "
+    "make the same call again.",
 }
 _HAND_OVER = "Hand the matter over to a person; do not carry it out yourself."
 # What the agent is told of a rule that crashed. The cause may quote the context.
@@ -46,7 +49,7 @@ class Reason:
     @property
     def crashed(self) -> bool:
         """True when the rule failed to run, and `message` says why."""
-        return self._public == CRASHED
+        return (self._public or "").startswith(CRASHED)
 
     def to_dict(self) -> dict[str, Any]:
         """The same facts as JSON values."""
@@ -71,6 +74,10 @@ class Verdict:
     _rules: tuple[Rule, ...] = field(default=(), repr=False, compare=False)
     # True when `error` is in the call itself, and so is safe and useful to tell the agent.
     agents_fault: bool = field(default=False, repr=False, compare=False)
+    # For `confirm`: the call in words, to put to the user.
+    question: str | None = None
+    # True when the user's confirmation of this call was counted.
+    confirmed: bool = False
 
     @property
     def allowed(self) -> bool:
@@ -109,6 +116,8 @@ class Verdict:
         else:
             hand_over = self.decision == "escalate" and not self.approvable
             lines.append(_HAND_OVER if hand_over else _NEXT[self.decision])
+        if self.question:
+            lines += ["", self.question]
         return "\n".join(lines)
 
     def explain(self) -> str:
@@ -147,6 +156,7 @@ class Verdict:
             "shadowed": [reason.to_dict() for reason in self.shadowed],
             "calls": jsonable(self.calls),
             "judged": self.judged,
+            "question": self.question,
         }
 
 

@@ -10,7 +10,19 @@ from codeguard._core.errors import PolicyError
 from codeguard._core.rules import Case, Decision, Moment, Schema, Tool
 from codeguard._files.text import did_you_mean, load_json, load_yaml, numbered_jsonl, read_text
 
-_KEYS = ("action", "expect", "context", "history", "approved_by", "calls", "moment", "state", "why", "name")
+_KEYS = (
+    "action",
+    "expect",
+    "context",
+    "history",
+    "approved_by",
+    "confirmed",
+    "calls",
+    "moment",
+    "state",
+    "why",
+    "name",
+)
 _FORM = "A case looks like {action: {tool: refund, args: {amount: 900}}, expect: deny}."
 YES_NO = {"yes": True, "no": False, "on": True, "off": False}
 
@@ -51,6 +63,9 @@ def parse_case(mapping: Any, where: str) -> Case:
             raise PolicyError(f"{where}: `{key}` must be a list of {'names' if kind is str else 'mappings'}.")
     if not all("function" in call for call in given["calls"]):
         raise PolicyError(f"{where}: each of `calls` needs `function`, with its `args` and `result`.")
+    confirmed = YES_NO.get(str(given.get("confirmed")).lower(), given.get("confirmed", False))
+    if not isinstance(confirmed, bool):
+        raise PolicyError(f"{where}: `confirmed` is true or false, not {confirmed!r}.")
     return Case(
         action=given.get("action"),
         expect=expect,
@@ -62,6 +77,7 @@ def parse_case(mapping: Any, where: str) -> Case:
         state=given.get("state"),
         why=": ".join(str(given[key]) for key in ("name", "why") if key in given),
         where=where,
+        confirmed=confirmed,
     )
 
 
@@ -89,6 +105,7 @@ def case_data(case: Case) -> dict[str, Any]:
         "context": case.context or None,
         "history": case.history or None,
         "approved_by": case.approved_by or None,
+        "confirmed": case.confirmed or None,
         "calls": case.calls or None,
         "expect": case.expect,
         "why": case.why or None,

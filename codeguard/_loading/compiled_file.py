@@ -67,7 +67,7 @@ def save(path: Path, compiled: CompiledPolicy) -> None:
     """Write a compiled file and its side file. If that fails, the compiled file is as it was."""
     if compiled.shapes or any(rule.checks for rule in compiled.rules):
         checks = ",\n".join(json.dumps(rule.checks, default=_tagged) for rule in compiled.rules)
-        shapes = ",\n".join(json.dumps(asdict(shape), default=_tagged) for shape in compiled.shapes)
+        shapes = ",\n".join(json.dumps(_shape_data(shape), default=_tagged) for shape in compiled.shapes)
         head = f'"format": {FORMAT}, "of": "{_identity(compiled)}"'
         write_atomically(
             path.with_suffix(".json"), f'{{{head},\n"checks": [\n{checks}],\n"shapes": [{shapes}]}}\n'
@@ -103,7 +103,7 @@ def dumps(compiled: CompiledPolicy) -> str:
         "places": [[rule.id, rule.line, rule.sentences] for rule in compiled.rules],
         "outcomes": [_without_trailing_blanks(list(vars(outcome).values())) for outcome in compiled.outcomes],
         "failures": compiled.failures,
-        "shapes": [asdict(shape) for shape in compiled.shapes],
+        "shapes": [_shape_data(shape) for shape in compiled.shapes],
     }
     tail = _call("account", **{key: value for key, value in account.items() if value or key == "places"})
     text = _DIVIDER.join([f"{_HEADER}\n{head}", *map(_rule_section, compiled.rules), tail]) + "\n"
@@ -231,6 +231,11 @@ def _read(text: str) -> CompiledPolicy:
         shapes=_shapes(tail.get("shapes", ())),
         model=head["model"],
     )
+
+
+def _shape_data(shape: Shape) -> dict[str, Any]:
+    """Lookups and fixtures stand in the policy, and are never read from an action."""
+    return {key: value for key, value in asdict(shape).items() if key not in ("lookups", "fixtures")}
 
 
 def _shapes(shapes: Iterable[dict[str, Any]]) -> tuple[Shape, ...]:

@@ -38,7 +38,7 @@ def shape_for(policy: Policy, tools: tuple[Tool, ...], context: Any) -> Shape:
     facts = policy.context_schema
     if facts is None and needs_model(policy):
         facts = context_of([*(case.context for case in policy.examples), context])
-    return Shape(tools, facts, not policy.tools, policy.state_schema)
+    return Shape(tools, facts, not policy.tools, policy.state_schema, policy.lookups, policy.fixtures)
 
 
 def tool_of(name: str | None, args: dict[str, Any]) -> Tool:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from codeguard._core.errors import PolicyError
 from codeguard._core.rules import Case, Tool
 from codeguard._files.cases import YES_NO, check_format, load_cases, parse_case
-from codeguard._files.text import did_you_mean, load_yaml, read_data
+from codeguard._files.text import did_you_mean, load_yaml, numbered_jsonl, read_data
 from codeguard._policy.schemas import object_schema
 from codeguard._policy.tools import parse_tools
 
@@ -18,6 +18,8 @@ _KEYS = (
     "state_schema",
     "examples",
     "toolboxes",
+    "lookups",
+    "fixtures",
     "other_tools",
     "include",
     "shadow",
@@ -100,6 +102,10 @@ def read_settings(parts: Parts, name: str, files: list[Path]) -> dict[str, Any]:
             )
         elif key == "examples":
             value = _examples(value, where, places, files)
+        elif key == "fixtures":
+            value = _fixtures(value, where, places, files)
+        elif key == "lookups":
+            value = [(item, where) for item in several(value)]
         elif key == "include":
             value = [(item, places.get(id(item), where)) for item in several(value)]
         elif key == "shadow" and isinstance(value, str):
@@ -147,6 +153,18 @@ def _tools(value: Any, where: str, places: Mapping[int, str], files: list[Path])
         else:
             tools.append(item)
     return parse_tools(tools, where, places)
+
+
+def _fixtures(value: Any, where: str, places: Mapping[int, str], files: list[Path]) -> list[tuple[Any, str]]:
+    found = []
+    for item in several(value):
+        if not isinstance(item, str):
+            found.append((item, places.get(id(item), where)))
+        elif (path := named_file(item, where, files)).suffix.lower() in (".jsonl", ".ndjson"):
+            found += [(call, f"{path}:{line}") for line, call in numbered_jsonl(path)]
+        else:
+            found += [(call, f"{path}, fixture {n}") for n, call in enumerate(several(read_data(path)), 1)]
+    return found
 
 
 def _examples(value: Any, where: str, places: Mapping[int, str], files: list[Path]) -> list[Case]:

@@ -15,6 +15,7 @@ from codeguard._core.validation import AS_WRITTEN
 from codeguard._files.cases import case_data, copy_data, parse_case, with_booleans
 from codeguard._files.text import did_you_mean, read_text, unix_lines
 from codeguard._policy import front_matter
+from codeguard._policy.fixtures import read_fixtures, read_lookups
 from codeguard._policy.includes import read_document
 from codeguard._policy.schemas import object_schema
 from codeguard._policy.tools import parse_tools
@@ -39,6 +40,8 @@ class Policy:
         other_tools: What becomes of a call to a tool that is not among `tools`.
         shadow: Report what the rules would refuse, without refusing it.
         include: Packs whose rules also hold, such as "pack:coding-agent".
+        lookups: The names of tools that only read, and that rules may call.
+        fixtures: Sample calls, such as `{"function": ..., "args": {...}, "result": ...}`.
 
     Raises:
         PolicyError: The policy is not usable as written. The message says where and why.
@@ -52,6 +55,10 @@ class Policy:
     state_schema: Schema | None
     examples: tuple[Case, ...]
     toolboxes: tuple[Any, ...]
+    lookups: tuple[str, ...]
+    fixtures: tuple[Mapping[str, Any], ...]
+    # Both as they were written, with their places, to be checked against other tools.
+    _written: tuple[list[tuple[Any, str]], list[tuple[Any, str]]]
     other_tools: Literal["deny", "allow"]
     shadow: bool
     # Every file that was read to make it, by absolute path: its own first, then those that it names.
@@ -72,6 +79,8 @@ class Policy:
         shadow: bool = False,
         state_schema: Schema | type | None = None,
         include: Iterable[Any] = (),
+        lookups: Iterable[str] = (),
+        fixtures: Iterable[Mapping[str, Any]] = (),
     ) -> None:
         if not isinstance(text, str):
             raise PolicyError(
@@ -95,6 +104,10 @@ class Policy:
             "other_tools": other_tools if other_tools != "deny" else None,
             "shadow": shadow,
             "include": [(entry, "policy") for entry in front_matter.several(include)],
+            "lookups": [(name, "policy") for name in front_matter.several(lookups)],
+            "fixtures": [
+                (copy_data(call), f"fixture {n}") for n, call in enumerate(front_matter.several(fixtures), 1)
+            ],
         }
         self._read(unix_lines(text), "policy", None, {key: value for key, value in given.items() if value})
 
@@ -142,6 +155,7 @@ class Policy:
             other_tools=settings.get("other_tools", "deny"),
             shadow=settings.get("shadow", False),
             sentences=settings["sentences"],
+            _written=(settings.get("lookups", []), settings.get("fixtures", [])),
         )
         self._set_tools(settings.get("tools", ()))
 
@@ -164,7 +178,14 @@ class Policy:
             ),
             "examples": digest([{**case_data(case), "why": ""} for case in examples]),
         }
-        vars(self).update(tools=tools, examples=examples, hashes=hashes)
+        every = tuple({tool.name: tool for tool in (*also_known, *tools)}.values())
+        lookups = read_lookups(self._written[0], every)
+        fixtures = read_fixtures(self._written[1], every, lookups)
+        if lookups:
+            hashes["schemas"] = digest([hashes["schemas"], sorted(lookups)])
+        if fixtures:
+            hashes["examples"] = digest([hashes["examples"], fixtures])
+        vars(self).update(tools=tools, examples=examples, hashes=hashes, lookups=lookups, fixtures=fixtures)
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError("a Policy cannot be changed; make a new one")

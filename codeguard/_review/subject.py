@@ -29,7 +29,7 @@ class Subject:
         tools = policy.tools or tuple(seen.values())
         context = policy.context_schema or next((s.context for s in reversed(read) if s.context), None)
         context = context or context_of(case.context for case in policy.examples)
-        return Shape(tools, context, inferred=not policy.tools, state=policy.state_schema)
+        return Shape(tools, context, not policy.tools, policy.state_schema, policy.lookups, policy.fixtures)
 
     def engine(self, rules: Sequence[Rule]) -> Engine:
         """Only what the policy declares is validated. A flagged rule gives its code's answer."""

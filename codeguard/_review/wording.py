@@ -15,6 +15,7 @@ DECISIONS = {
     "escalate": "needs a person",
     "verify": "fact must be checked",
     "clarify": "user must be asked",
+    "confirm": "user must confirm",
     "error": "could not be decided",
 }
 _CROSS_CHECKS = {
@@ -51,6 +52,8 @@ def describe_case(case: Case) -> str:
         parts.append("after " + ", ".join(map(str.__add__, steps, states)))
     if case.approved_by:
         parts.append(f"approved by {', '.join(case.approved_by)}")
+    if case.confirmed:
+        parts.append("confirmed by the user")
     return "; ".join(parts)
 
 

@@ -131,12 +131,12 @@ class Run:
                     checker.log(verdict, Request(), self._id)
             return verdict
 
-    def preview(self, action: Any, approved_by: Sequence[str] = ()) -> Verdict:
+    def preview(self, action: Any, approved_by: Sequence[str] = (), confirmed: bool = False) -> Verdict:
         """The verdict with just these approvals. Nothing is reserved or logged, so it lets nothing run."""
         try:
             checker = self._load()
             request = checker.request(action, self._facts(None))
-            request.approved_by = approved_by
+            request.approved_by, request.confirmed = approved_by, confirmed
             with self._store.holding(self._stream()) as stream:
                 return self._judge(stream, checker.judge, request)
         except Exception as error:
@@ -188,6 +188,11 @@ class Run:
         self._write(
             {"event": "approval", "digest": digest_of(action), "id": action.id, "by": by, "expires": until}
         )
+
+    def confirm(self, action: Any, *, expires: timedelta | float = timedelta(hours=1)) -> None:
+        """State that the user agreed to this tool with these arguments. One allowed check uses that up."""
+        action, until = _as_judged(self._load(), action), time.time() + _seconds(expires, "expires")
+        self._write({"event": "confirmed", "digest": digest_of(action), "id": action.id, "expires": until})
 
     def reminder(self, tool: str) -> str:
         """The rules that govern a tool, to show the agent just before the call. Empty if there are none."""
@@ -265,6 +270,7 @@ class Run:
     acancel = _async(cancel)
     amessage = _async(message)
     aapprove = _async(approve)
+    aconfirm = _async(confirm)
     areminder = _async(reminder)
     aobligations = _async(obligations)
     afinish = _async(finish)
@@ -313,10 +319,11 @@ class Run:
         if len(stream.history) >= limits.HISTORY_STEPS:
             raise MalformedError(f"the run has {limits.HISTORY_STEPS:,} steps; start a new one")
         given, approvals, digest = request.action, None, None
-        if given is not None and (stream.approvals or self._store.durable):
+        if given is not None and (stream.approvals or stream.confirmations or self._store.durable):
             digest = digest_of(given)
             approvals = _usable(stream.approvals.get(digest, ()), given.id)
             request.approved_by = [approval.by for approval in approvals]
+        request.confirmed = digest is not None and stream.confirmations.get(digest, 0) > time.time()
         verdict = self._judge(stream, checker.judge, request)
         if verdict.decision != "allow" or verdict.action is None:
             checker.log(verdict, request, self._id)

@@ -6,6 +6,7 @@ An event is a mapping, told apart by "event":
     result    a step's outcome
     message   a turn of the conversation
     approval  someone approved one action
+    confirmed the user agreed to one action
     spent     a pending call used up an approval
     guided    the agent was sent back to work
     ended     the run ended, with duties open or not
@@ -63,6 +64,8 @@ class Stream:
         self.pending: dict[Any, tuple[int, Event]] = {}
         self.unknown: dict[Any, tuple[int, Event]] = {}
         self.approvals: dict[str, list[Approval]] = {}
+        # By digest: when the user's confirmation of a call expires.
+        self.confirmations: dict[str, float] = {}
         self.guided, self.failed = 0, False
         self.guidance: set[str] = set()
         self.notes: set[str] = set()
@@ -100,6 +103,9 @@ class Stream:
                 elif step.status == "unknown" and not event.get("final"):
                     self.unknown[event["uid"]] = len(self.history), event
                 self.history.append(step)
+                if self.confirmations:
+                    for key in (digest_of(step), *event["digests"]):
+                        self.confirmations.pop(key, None)
                 if event["approvals"]:
                     self._spend(event["digests"], event["approvals"])
             case "result":
@@ -115,6 +121,9 @@ class Stream:
                 )
             case "approval":
                 self._approve(event["digest"], Approval(event["by"], event["id"], event["expires"]))
+            case "confirmed":
+                if not self._is_running(event["digest"], event["id"]):
+                    self.confirmations[event["digest"]] = event["expires"]
             case "spent":
                 self._spend(self.pending[event["uid"]][1]["digests"], event["approvals"])
             case "guided":
@@ -130,10 +139,13 @@ class Stream:
 
     def _approve(self, digest: str, new: Approval) -> None:
         """Approving a call again renews its approval, and a running one needs none: no spare is left."""
-        running = (event["step"] for _, event in self.pending.values() if new.call_id)
-        if not any(step.id == new.call_id and digest_of(step) == digest for step in running):
+        if not self._is_running(digest, new.call_id):
             others = [each for each in self.approvals.get(digest, ()) if each[:2] != new[:2]]
             self.approvals[digest] = [*others, new]
+
+    def _is_running(self, digest: str, call_id: str | None) -> bool:
+        running = (event["step"] for _, event in self.pending.values() if call_id)
+        return any(step.id == call_id and digest_of(step) == digest for step in running)
 
     def _spend(self, digests: list[str], approvals: list[Any]) -> None:
         spent = {Approval(*each) for each in approvals}

@@ -1,8 +1,9 @@
 """Toolbox calls in the host: time limits, and the record that lets a verdict be replayed."""
 
+import json
 import math
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
 from functools import partial
 from typing import Any
@@ -10,29 +11,100 @@ from typing import Any
 from codeguard._core import limits
 from codeguard._core.errors import Refuse
 from codeguard._core.history import History
+from codeguard._core.request import Request
 from codeguard._core.toolbox import Function, type_name
-from codeguard._core.values import jsonable
+from codeguard._core.values import brief, jsonable
 from codeguard._core.verdict import describe
 from codeguard._core.waiting import DeadlineError, wait, within
+from codeguard._runtime.lookups import as_given, is_failure, leaves, read_result
 from codeguard._sandbox.frame import Fault
+
+CHECK_THE_VALUES = "If a value in it is wrong, correct the call"
 
 
 class Calls:
     """The toolbox calls of one check."""
 
-    __slots__ = ("functions", "judged", "made", "supplied", "waited")
+    __slots__ = ("asked", "confirmed", "functions", "judged", "made", "request", "supplied", "waited")
 
-    def __init__(
-        self, functions: Mapping[str, Function], supplied: Sequence[Mapping[str, Any]] | None
-    ) -> None:
+    def __init__(self, functions: Mapping[str, Function], request: Request) -> None:
         self.functions = functions
-        self.supplied = supplied
+        self.request = request
+        self.supplied: Sequence[Mapping[str, Any]] | None = request.calls
+        self.confirmed = request.confirmed
+        # Whether a rule has asked `user_confirmed`.
+        self.asked = False
         self.made: list[dict[str, Any]] = []
         self.judged = False
         self.waited: dict[str, float] = {}
 
     def __call__(self, name: str, args: list[Any], kwargs: dict[str, Any]) -> Any:
         function = self.functions[name]
+        if function.lookup:
+            return self._look_up(function, args, kwargs)
+        if name == "user_confirmed":
+            self.asked = True
+            return self.confirmed
+        try:
+            return self._call(function, args, kwargs)
+        except Refuse as refusal:
+            if refusal.decision == "confirm" and self.confirmed:
+                return None
+            raise
+
+    def as_if_confirmed(self) -> "Calls":
+        """For running the rules again, with the answers that they have had so far."""
+        again = Calls(self.functions, self.request)
+        again.confirmed, again.waited, again.supplied = (
+            True,
+            self.waited,
+            (*(self.supplied or ()), *self.made),
+        )
+        return again
+
+    def _look_up(self, function: Function, args: list[Any], kwargs: dict[str, Any]) -> Any:
+        if args:
+            raise Fault(f"a lookup takes keywords only: {function.signature}")
+        request = self.request
+        if request.looked_up is None:
+            request.looked_up = {}
+        earlier = [call.get("result") for call in request.looked_up.values()]
+        kwargs = as_given(jsonable(kwargs), [request.action.args if request.action else None, earlier])
+        key = json.dumps([function.name, kwargs], sort_keys=True)
+        if (record := request.looked_up.get(key)) is None:
+            record = {"function": function.name, "args": [], "kwargs": kwargs}
+            record = request.looked_up[key] = record | self._outcome(function, record)
+        if not any(record is call for call in self.made):
+            self.made.append(record)
+        if "error" in record:
+            raise Fault(f"{call_text(record)} failed: {record['error']}")
+        if is_failure(record["result"]):
+            raise Refuse(f"{call_text(record)} found no record. {CHECK_THE_VALUES}", "verify")
+        return record["result"]
+
+    def _outcome(self, function: Function, asked: Mapping[str, Any]) -> dict[str, Any]:
+        request, kwargs = self.request, jsonable(asked["kwargs"])
+        bound = (request.lookups or {}).get(function.name)
+        try:
+            if known := next((c for c in self.supplied or () if _same_call(function, c, asked)), None):
+                return (
+                    {"error": known["error"]}
+                    if "error" in known
+                    else {"result": read_result(known["result"])}
+                )
+            result = function.call(**kwargs) if request.fixtures else None
+            if result is None and bound is not None:
+                result = self._in_time(function, limits.TOOLBOX_SECONDS, partial(bound, **kwargs))
+            elif not request.fixtures:
+                raise Fault("no function is bound to this lookup")
+            return {"result": read_result(result)}
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:
+            return {"error": describe(error)}
+
+    def _call(self, function: Function, args: list[Any], kwargs: dict[str, Any]) -> Any:
+        name = function.name
         self.judged |= function.judgement
         if not function.live:
             return self._invoke(function, args, kwargs)
@@ -54,7 +126,7 @@ class Calls:
     def results_for(self, code: str) -> list[Any]:
         """The texts and numbers that the live functions which this code calls have returned."""
         results = [call.get("result") for call in self.made if call["function"] in code]
-        return list(_leaves(results))
+        return list(leaves(results))
 
     def _invoke(self, function: Function, args: list[Any], kwargs: dict[str, Any]) -> Any:
         try:
@@ -94,12 +166,9 @@ class Calls:
             self.waited[function.name] = waited + time.monotonic() - started
 
 
-def _leaves(value: Any) -> Iterator[Any]:
-    if isinstance(value, dict | list):
-        for item in [*value, *value.values()] if isinstance(value, dict) else value:
-            yield from _leaves(item)
-    elif value is not None and not isinstance(value, bool):
-        yield value
+def call_text(record: Mapping[str, Any]) -> str:
+    """A lookup as a rule would write it."""
+    return f"{record['function']}({', '.join(f'{k}={brief(v)}' for k, v in record['kwargs'].items())})"
 
 
 def _loggable(arguments: Any) -> Any:
@@ -114,6 +183,10 @@ def _same_call(function: Function, known: Mapping[str, Any], asked: Mapping[str,
         return False
     given = known.get("args") or ()
     args, kwargs = ((), given) if isinstance(given, Mapping) else (given, known.get("kwargs") or {})
+    if function.lookup:
+        given = jsonable({**dict(zip(function.inspected.parameters, args, strict=False)), **kwargs})
+        whole = "args" in known and "kwargs" in known
+        return bool(given == (asked["kwargs"] if whole else {key: asked["kwargs"].get(key) for key in given}))
     named = function.inspected.bind_partial(*args, **kwargs).arguments
     actual = function.inspected.bind(*asked["args"], **asked["kwargs"])
     if "args" in known and "kwargs" in known:

@@ -11,6 +11,7 @@ from typing import Any, Literal
 from codeguard._core.action import Action, SentAction, unpack_action
 from codeguard._core.errors import CompileError, MalformedError, PolicyError
 from codeguard._core.history import History, as_history
+from codeguard._core.question import answered_at, question_for
 from codeguard._core.request import Request
 from codeguard._core.rules import Case, Moment, Rule, Shape
 from codeguard._core.schema import Mismatch, Node, root_node, without_defaults
@@ -20,6 +21,7 @@ from codeguard._core.values import brief, copy_arguments, simplify
 from codeguard._core.verdict import SEVERITY, Reason, Report, Verdict, describe, undecided
 from codeguard._policy import Policy
 from codeguard._runtime.calls import Calls
+from codeguard._runtime.confirmation import judged_at, unconfirmed, wants_confirmation
 from codeguard._runtime.findings import add_reasons, to_report, to_verdict
 from codeguard._runtime.flat import flat_fields, is_flat
 from codeguard._sandbox.evaluate import Finding, evaluate
@@ -46,7 +48,7 @@ class _Group:
         self.doubt = "; ".join(filter(None, (_doubt(rule, engine.place(rule)) for rule in rules)))
         words = set(re.findall(r"\w+", "\n".join(rule.code for rule in self.rules)))
         # Most rules call no toolbox, and can all share one empty record of calls.
-        self.no_calls = None if words & engine.functions.keys() else Calls({}, None)
+        self.no_calls = None if words & engine.functions.keys() else Calls({}, Request())
 
     @cached_property
     def setting(self) -> bytes:
@@ -55,7 +57,9 @@ class _Group:
         codes = [rule.code for rule in self.rules]
         return pickle.dumps((codes, frozenset(self.engine.functions), self.node, self.engine.context))
 
-    def run(self, request: Request, action: Action | None, calls: Calls) -> list[Finding]:
+    def run(
+        self, request: Request, action: Action | None, calls: Calls, confirmed: bool = False
+    ) -> list[Finding]:
         tool = None if action is None else action.tool
         subject = request.state if action is None else action.args
         context, history, approved = request.context, request.history, request.approved_by
@@ -65,12 +69,21 @@ class _Group:
             raise MalformedError(f"the context must be a mapping, not a {type(context).__name__}")
         engine = self.engine
         if history is not None and not isinstance(history, History):
-            history = engine.read_history(history)
+            history = request.history = engine.read_history(history)
         if engine.isolated and self.rules:
             from codeguard._sandbox.pool import evaluate_in_worker
 
             return evaluate_in_worker(
-                self.setting, self.moment, tool, subject, context, history, approved, calls, request.reads
+                self.setting,
+                self.moment,
+                tool,
+                subject,
+                context,
+                history,
+                approved,
+                calls,
+                request.reads,
+                confirmed,
             )
         return evaluate(
             self.functions,
@@ -84,6 +97,7 @@ class _Group:
             approved,
             calls,
             request.reads,
+            confirmed,
         )
 
 
@@ -198,11 +212,15 @@ class Engine:
             if group is None:
                 error = read.error or "there is no action"
                 return undecided(error, action, agents_fault=isinstance(error, MalformedError))
-        calls = group.no_calls or Calls(self.functions, request.calls)
+        calls = group.no_calls or Calls(self.functions, request)
         try:
-            findings = group.run(request, action, calls)
+            findings = group.run(request, action, calls, request.confirmed)
             made = tuple(calls.made) if calls.made else ()
             verdict = Verdict("allow", action, (), group.ids, None, (), made, calls.judged, group.rules)
+            if request.confirmed:
+                verdict.confirmed = True
+            elif (findings or calls.asked) and action is not None and wants_confirmation(findings, calls):
+                findings, calls = self._with_confirmation(group, request, verdict, findings, calls)
             if findings:
                 add_reasons(verdict, group.rules, findings, calls, request.approved_by)
             if gaps and SEVERITY[verdict.decision] < SEVERITY["clarify"] and not self._made_up:
@@ -210,17 +228,57 @@ class Engine:
                 verdict.reasons += (Reason("schema", _COMPLETE, "clarify", str(gaps[0].at("args"))),)
             if group.doubt and verdict.decision != "deny":
                 return replace(verdict, decision="deny", reasons=(), error=group.doubt)
+            if findings and verdict.decision == "confirm":
+                verdict.question = self.question(request.action or Action())
             if request.as_sent is not None and action is not None and request.as_sent.args != action.args:
                 return self._also_as_sent(request, verdict)
         except Exception as error:
             return undecided(error, action)
         return verdict
 
+    def question(self, action: Action) -> str:
+        """What asks the user to confirm a call, however its defaults and numbers are spelt."""
+        read = self.request(action).action or action
+        return question_for(read, None if self._inferred else self._tools.get(read.tool or ""))
+
+    def _with_confirmation(
+        self, group: _Group, request: Request, verdict: Verdict, findings: list[Finding], calls: Calls
+    ) -> tuple[list[Finding], Calls]:
+        """Run the rules as if the user had agreed. That stands if the conversation shows that they have."""
+        again = calls.as_if_confirmed()
+        rest = group.run(request, verdict.action, again, True)
+        again.made[:0] = [call for call in calls.made if call not in again.made]
+        verdict.calls, verdict.judged = tuple(again.made), calls.judged or again.judged
+        action, history = request.action, request.history
+        if action is not None and history is not None:
+            question = self.question(action)
+
+            def is_unused(position: int | None) -> bool:
+                later = (step for step in history[position:] if step.tool == action.tool)
+                return position is not None and all(
+                    self.question(Action(step.tool, step.args)) != question for step in later
+                )
+
+            verdict.confirmed = is_unused(answered_at(history, question))
+            hopeless = any(f.decision != "escalate" and not group.rules[f.position].shadow for f in rest)
+            if request.judge is not None and not (verdict.confirmed or hopeless):
+                tool = self._tools.get(action.tool or "")
+                verdict.confirmed = is_unused(judged_at(request.judge, history, action, tool))
+                verdict.judged |= verdict.confirmed
+        return rest if verdict.confirmed else unconfirmed(findings, rest), again
+
     def _also_as_sent(self, request: Request, verdict: Verdict) -> Verdict:
         """The stricter of a verdict and that on the same call without its schema's defaults."""
         known = (*(request.calls or ()), *verdict.calls)
         other = self._without_defaults.judge(
-            replace(request, action=request.as_sent, read_for=None, as_sent=None, calls=known)
+            replace(
+                request,
+                action=request.as_sent,
+                read_for=None,
+                as_sent=None,
+                calls=known,
+                confirmed=verdict.confirmed,
+            )
         )
         stricter = max(verdict, other, key=lambda each: (SEVERITY[each.decision], not each.approvable))
         calls = (*verdict.calls, *(call for call in other.calls if call not in verdict.calls))
@@ -239,7 +297,7 @@ class Engine:
         """List what a run has left undone."""
         group = self._finish
         try:
-            findings = group.run(request, None, Calls(self.functions, request.calls))
+            findings = group.run(request, None, Calls(self.functions, request))
         except Exception as error:
             return Report(error=describe(error))
         return to_report(group.rules, findings, group.doubt)
@@ -292,6 +350,7 @@ def judge_case(case: Case, read: Callable[[Any], Request], judge: Callable[[Requ
     request = read(case.action) if case.moment == "check" else Request(moment=case.moment)
     request.context, request.history = case.context, case.history
     request.approved_by, request.calls = case.approved_by, case.calls
+    request.confirmed, request.fixtures = case.confirmed, True
     if case.moment == "after":
         from codeguard._state import complete
 

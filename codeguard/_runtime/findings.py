@@ -1,10 +1,11 @@
 """Turns what rules found into a verdict's reasons, or into a report."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from codeguard._core.rules import Decision, Rule
 from codeguard._core.verdict import CRASHED, SEVERITY, Obligation, Reason, Report, Verdict
-from codeguard._runtime.calls import Calls
+from codeguard._runtime.calls import CHECK_THE_VALUES, Calls, call_text
 from codeguard._runtime.privacy import for_the_agent
 from codeguard._sandbox.evaluate import Finding
 
@@ -24,10 +25,12 @@ def add_reasons(
         if calls.made and (results := calls.results_for(rule.code)):
             private = [*(private or ()), *results]
         if finding.crashed:
+            failed = [text for c in calls.made if "error" in c and (text := call_text(c)) in message]
             public = CRASHED
+            if failed:
+                public += f": {_masked(failed[0], private, rule, verdict)} failed. {CHECK_THE_VALUES}"
         elif private is not None and message not in rule.code:
-            args = "" if verdict.action is None else f"{verdict.action.tool} {verdict.action.args}"
-            public = for_the_agent(message, private, f"{rule.text} {rule.code} {args}")
+            public = _masked(message, private, rule, verdict)
         evidence = finding.evidence or {}
         reason = Reason(rule.id, rule.text, finding.decision, message, evidence, finding.approvable, public)
         if rule.shadow:
@@ -39,6 +42,11 @@ def add_reasons(
             if finding.crashed:
                 error = f'rule "{rule.id}", {message}'
                 verdict.error = error if verdict.error is None else f"{verdict.error}; {error}"
+
+
+def _masked(message: str, private: list[Any] | None, rule: Rule, verdict: Verdict) -> str:
+    args = "" if verdict.action is None else f"{verdict.action.tool} {verdict.action.args}"
+    return for_the_agent(message, private or (), f"{rule.text} {rule.code} {args}")
 
 
 def to_report(rules: Sequence[Rule], findings: list[Finding], doubt: str) -> Report:

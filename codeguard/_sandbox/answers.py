@@ -13,7 +13,7 @@ _MESSAGE_LENGTH = 2000
 
 
 class Objection:
-    """The result of `deny`, `escalate`, `verify` or `clarify`."""
+    """The result of `deny`, `escalate`, `verify`, `clarify` or `confirm`."""
 
     __slots__ = ("_approvable", "_decision", "_evidence", "_message")
 
@@ -73,6 +73,15 @@ def stands(answer: Any) -> bool:
     if frame.approved and type(answer) is Objection and answer._approvable:
         frame.skipped = True
         return False
+    return unconfirmed(answer)
+
+
+def unconfirmed(answer: Any) -> bool:
+    """As `stands`, for a `confirm` that the user has answered."""
+    frame = running.frame
+    if frame.confirmed and type(answer) is Objection and answer._decision == "confirm":
+        frame.skipped = True
+        return False
     return True
 
 
@@ -90,6 +99,7 @@ ANSWERS: dict[str, Callable[..., Any]] = {
     "deny": _objecting("deny"),
     "verify": _objecting("verify"),
     "clarify": _objecting("clarify"),
+    "confirm": _objecting("confirm"),
     "escalate": _escalate,
     "obligation": _obligation,
 }

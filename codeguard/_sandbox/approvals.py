@@ -3,6 +3,7 @@
 An approval lifts the escalation alone. A denial with a condition of its own still counts, however the
 branches are spelt. A bare one at the end is the `else` of the escalation, unless a way out stands between
 the two: then it is the `else` of that, and the approved action must take that way like any other.
+The same holds for a `return confirm(...)` that the user has answered.
 """
 
 import ast
@@ -82,7 +83,7 @@ def _answer(value: ast.expr | None) -> str | None:
 
 
 def _escalates(statement: ast.stmt) -> bool:
-    return isinstance(statement, ast.Return) and _answer(statement.value) == "escalate"
+    return isinstance(statement, ast.Return) and _answer(statement.value) in ("escalate", "confirm")
 
 
 def _may_allow(statement: ast.stmt) -> bool:

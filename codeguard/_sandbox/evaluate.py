@@ -48,12 +48,13 @@ def evaluate(
     approved_by: Sequence[str],
     call: Callable[[str, list[Any], dict[str, Any]], Any],
     reads: set[Any] | None = None,
+    confirmed: bool = False,
 ) -> list[Finding]:
     """Run every function. `subject` is an action's arguments or a state; `call` runs toolbox functions.
 
     `reads` gains the paths that were read in the context.
     """
-    frame = running.frame = Frame(call, bool(approved_by))
+    frame = running.frame = Frame(call, bool(approved_by), confirmed)
     trail = frame.trail
     if reads is not None:
         frame.asked = []
@@ -102,7 +103,9 @@ def evaluate(
 def _duties(answer: Any, moment: Moment) -> list[dict[str, Any]]:
     if moment != "finish":
         kind = type(answer).__name__
-        raise Fault(f"the rule returned a {kind}, and not None or one of deny, escalate, verify, clarify")
+        raise Fault(
+            f"the rule returned a {kind}, and not None or one of deny, escalate, verify, clarify, confirm"
+        )
     duties = answer if type(answer) in (list, Items, tuple) else [answer]
     if any(type(duty) is not Duty for duty in duties):
         raise Fault("finish() must return None or a list of obligation(...)")

@@ -23,18 +23,21 @@ class Unknown(Exception):
 class Frame:
     """What one check shares among its rules."""
 
-    __slots__ = ("approved", "asked", "call", "kept", "left", "skipped", "trail")
+    __slots__ = ("approved", "asked", "call", "confirmed", "kept", "left", "skipped", "trail")
 
-    def __init__(self, call: Callable[[str, list[Any], dict[str, Any]], Any], approved: bool) -> None:
+    def __init__(
+        self, call: Callable[[str, list[Any], dict[str, Any]], Any], approved: bool, confirmed: bool = False
+    ) -> None:
         # Runs a toolbox function in the host.
         self.call = call
         self.approved = approved
+        self.confirmed = confirmed
         self.left = 0
         # What the running rule has read, as (record, key, value).
         self.trail: list[tuple[Any, Any, Any]] = []
         # For the log: the keys that rules asked for without reading a value, as (record, key, None).
         self.asked: list[tuple[Any, Any, Any]] | None = None
-        # Whether the running rule has passed over an approved escalation.
+        # Whether the running rule has passed over an approved escalation or a confirmation.
         self.skipped = False
         self.kept: dict[Any, Any] | None = None
 

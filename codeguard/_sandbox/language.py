@@ -6,7 +6,7 @@ BUILTINS = (
     "abs all any bool Decimal dict enumerate filter float frozenset int isinstance len list map max "
     "min next range reversed round set sorted str sum tuple zip"
 ).split()
-ANSWERS = ["deny", "escalate", "verify", "clarify", "obligation"]
+ANSWERS = ["deny", "escalate", "verify", "clarify", "confirm", "obligation"]
 RESERVED = frozenset(BUILTINS + ANSWERS) | {"action", "context", "state", "check", "finish", "after"}
 
 # Of an action, a history, a step or a message.

@@ -118,6 +118,7 @@ def evaluate_in_worker(
     approved_by: Sequence[str],
     call: Callable[[str, list[Any], dict[str, Any]], Any],
     reads: set[Any] | None = None,
+    confirmed: bool = False,
 ) -> list[Finding]:
     """As `evaluate`. `setting` pickles the codes, the toolbox function names and the two schema nodes."""
     request = setting, moment, tool, _portable(subject), _portable(context), history is not None, approved_by
@@ -127,7 +128,7 @@ def evaluate_in_worker(
     try:
         worker = _take()
         try:
-            worker.send((*request, reads is not None))
+            worker.send((*request, reads is not None, confirmed))
             while (message := worker.receive(SECONDS))[0] != "done":
                 worker.send(_serve(message, history, call))
         except BaseException:

@@ -38,6 +38,7 @@ GUARDS: dict[str, Callable[..., Any]] = {
     "_slice": slice,
     "_stands": answers.stands,
     "_text": operators.text,
+    "_unconfirmed": answers.unconfirmed,
     "_way_out": answers.way_out,
     "_weigh": operators.weigh,
     "_write_": operators.writable,
@@ -100,7 +101,8 @@ class Rewriter(RestrictingNodeTransformer):
         own_approvals = any(isinstance(n, ast.Attribute) and n.attr == "approved_by" for n in everything)
         self.entry = entry
         self.skips_approved = "escalate" in names and not own_approvals
-        self.marks = approvals.prepare(node, entry) if self.skips_approved else approvals.Marks()
+        self.skips = self.skips_approved or "confirm" in names
+        self.marks = approvals.prepare(node, entry) if self.skips else approvals.Marks()
         self.rebound = {n.id for n in everything if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
         self.rebound |= {n.arg for n in everything if isinstance(n, ast.arg)}
         self.rebound |= {n.name for n in everything if isinstance(n, ast.FunctionDef)}
@@ -140,10 +142,11 @@ class Rewriter(RestrictingNodeTransformer):
 
     def visit_Return(self, node: ast.Return) -> Any:
         self.node_contents_visit(node)
-        if not self.skips_approved or node.value is None:
+        if not self.skips or node.value is None:
             return node
         answer = ast.NamedExpr(ast.Name("_answer", ast.Store()), node.value)
-        return ast.If(_guard("_stands", answer), [ast.Return(ast.Name("_answer", ast.Load()))], [])
+        stands = _guard("_stands" if self.skips_approved else "_unconfirmed", answer)
+        return ast.If(stands, [ast.Return(ast.Name("_answer", ast.Load()))], [])
 
     def visit_Constant(self, node: ast.Constant) -> Any:
         if isinstance(node.value, float):

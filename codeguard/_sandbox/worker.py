@@ -25,14 +25,14 @@ def serve() -> None:
     _send("ready")
     while True:
         try:
-            setting, moment, tool, subject, context, has_history, approved_by, logged = _receive()
+            setting, moment, tool, subject, context, has_history, approved_by, logged, confirmed = _receive()
         except EOFError:
             return
         functions, subject_node, context_node = _prepare(setting)
         history = _RemoteHistory() if has_history else None
         reads: set[Any] | None = set() if logged else None
         inputs = subject, subject_node, context, context_node, history, approved_by
-        found = evaluate(functions, moment, tool, *inputs, _call, reads)
+        found = evaluate(functions, moment, tool, *inputs, _call, reads, confirmed)
         _send(("done", [astuple(finding) for finding in found], reads))
 
 

@@ -138,10 +138,10 @@ def test_any_result_can_be_stored_and_later_changes_do_not_reach_it(store):
 def test_a_rule_can_demand_the_customers_yes():
     code = 'if not user_confirmed(history, [action.args["amount"]]):\n    return deny("get a yes")'
     run = Guard().run(rule("List the details and get the customer's yes first.", code))
-    run.message("assistant", "I will refund $900. Shall I?")
-    assert decisions(run, LARGE) == ["deny"]
-    run.message("user", "Yes please")
-    assert decisions(run, call("refund", customer="c1", amount=950), LARGE) == ["deny", "allow"]
+    run.message("assistant", run.check(LARGE).question)
+    assert decisions(run, LARGE) == ["confirm"]
+    run.message("user", "Yes")
+    assert decisions(run, call("refund", customer="c1", amount=950), LARGE) == ["confirm", "allow"]
 
 
 def test_the_same_id_resumes_a_run_and_another_does_not(store):

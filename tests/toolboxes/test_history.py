@@ -5,7 +5,7 @@ from rules import pinned
 
 from codeguard import Guard, History, Refuse, Step
 from codeguard._core.history import as_history
-from codeguard_toolboxes.history._conversation import last_user_message, sources_of, user_confirmed
+from codeguard_toolboxes.history._conversation import last_user_message, sources_of
 from codeguard_toolboxes.history._steps import count_calls, last_result, total_of, was_done
 
 
@@ -121,46 +121,8 @@ def test_a_field_tells_a_record_from_the_free_text_beside_it():
     assert [sources_of(history, value, field="payee") for value in ("ACC-1", "ACC-9")] == [["tool:list"], []]
 
 
-@pytest.mark.parametrize(
-    "answer",
-    [
-        "yes",
-        "Yes, please proceed. I don't need it.",
-        "OK",
-        "That's fine, go ahead!",
-        "I confirm.",
-        "Confirming to proceed.",
-        "Let's just proceed.",
-    ],
-)
-def test_a_plain_yes_confirms(answer):
-    assert user_confirmed(says("Cancel R-1 for $40?", answer), ["R-1", 40])
-
-
-@pytest.mark.parametrize(
-    "answer",
-    [
-        "No",
-        "Yes, but only the return flight.",
-        "Yes, if it is free.",
-        "I did not say yes",
-        "Don\N{RIGHT SINGLE QUOTATION MARK}t go ahead",
-        "Can I say yes later?",
-        "Yes. Wait, let me think.",
-        "I flew yesterday",
-        "Confirming my address took ages.",
-        "Sure thing I need first is the price",
-    ],
-)
-def test_anything_less_than_a_plain_yes_does_not_confirm(answer):
-    assert not user_confirmed(says("Cancel R-1 for $40?", answer))
-
-
-def test_a_yes_covers_only_the_proposal_just_before_it():
-    assert not user_confirmed(says("Yes"))
-    assert not user_confirmed(says("Cancel R-1?", "Yes"), ["R-2"])
+def test_the_last_user_message_is_the_latest():
     later = says("Cancel R-1?", "Yes", "Anything else?", "What about R-2")
-    assert not user_confirmed(later)
     assert last_user_message(later) == "What about R-2"
 
 

@@ -8,27 +8,6 @@ from unicodedata import normalize
 
 from codeguard import History, find_numbers
 
-# Patterns stay as text until they are used, since every policy loads this module.
-_YES = (
-    r"^\W*(?:y(?!')|ok|okay|sure|correct(?! \w)|agreed?|approved?|confirm(?:ed)?|proceed|absolutely|do it)\b"
-    r"|\b(?:yes|yeah|yep|yup|go ahead|please (?:do(?: so| it)?\W*$|proceed)|confirming to proceed"
-    r"|let's (?:just )?(?:proceed|do it|go with)"
-    r"|i (?:confirm|agree|approve)|(?:like|want|ready) to proceed|(?:sounds|looks) (?:good|great|right))\b"
-)
-_NOT_YES = (
-    r"\b(?:no|not|never|cannot|nope|if|unless|until|before|after|once|whether|maybe|first)\b|n't\b|\?"
-    r"|\b(?:do|does|did|ca|wo|has|have|is|would|could|should)nt\b"
-)
-# Before a question these only acknowledge: "OK. How much is it?"
-_ACKNOWLEDGES = r"^\W*(?:ok|okay|sure)\b"
-_TAKES_BACK = (
-    r"^\W*no(?:pe)?\b|\b(?:but|however|wait|hold (?:on|off)|instead|actually|except|not yet|not now|stop"
-    r"|never ?mind|second thoughts?|changed my mind|(?:don't|do not) (?!need|mind|have|forget|worry|know)"
-    r"|i meant? no|forget (?:it|that)|scratch that|think (?:about it|it over)|get back to you"
-    r"|(?:let me|i'll|i will|i (?:need|have) to) (?:think|ask|(?:check|talk|speak) (?:with|to)))\b"
-    r"|\b(?:don'?t|do not)\W*$"
-)
-
 
 def sources_of(history: History, value: Any, trusted: Any = None, field: str | None = None) -> list[str]:
     """Where a value stands, whole: any of "user", "system", "context" and "tool:NAME". Empty if nowhere.
@@ -60,36 +39,11 @@ def last_user_message(history: History) -> str:
 
 
 def user_confirmed(history: History, details: list[Any] | None = None) -> bool:
-    """Whether the user's latest message is a plain English yes to what the agent said just before it.
+    """Whether the user has confirmed the very call that is being checked. Prefer `return confirm(...)`.
 
-    Each of `details`, such as an id or an amount, must stand in that exchange. "Yes, but..." is no yes.
+    A rule that refuses for want of it gives confirm. The user is shown every argument, whatever `details`.
     """
-    turns = [message for message in history.messages if message.role != "system"]
-    while turns and turns[-1].role == "assistant":
-        turns.pop()
-    answers, proposal = _take(turns, "user"), _take(turns, "assistant")
-    if not proposal or not _says_yes(answers[0]):
-        return False
-    wanted = [leaf for _, leaf in _leaves(details)]
-    return all(any(_mentions(text, detail) for text in (*proposal, answers[0])) for detail in wanted)
-
-
-def _take(turns: list[Any], role: str) -> list[str]:
-    """Remove the last messages that `role` wrote in a row, and give their texts, latest first."""
-    texts = []
-    while turns and turns[-1].role == role:
-        texts.append(turns.pop().text)
-    return texts
-
-
-def _says_yes(text: str) -> bool:
-    text = text.lower().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
-    sentences = re.split(r"(?<=[.!?])\s+|\n", text)
-    if any(re.search(_TAKES_BACK, sentence) for sentence in sentences):
-        return False
-    if "?" in text:
-        sentences = [re.sub(_ACKNOWLEDGES, "", sentence) for sentence in sentences]
-    return any(re.search(_YES, sentence) and not re.search(_NOT_YES, sentence) for sentence in sentences)
+    return False  # During a check the guard answers for this function. Outside one there is no call.
 
 
 def _leaves(value: Any, name: str | None = None) -> Iterator[tuple[str | None, Any]]:

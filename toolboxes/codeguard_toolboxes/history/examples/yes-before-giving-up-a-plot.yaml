@@ -1,10 +1,9 @@
 format: 1
 policy: Before ending a lease, tell the tenant which lease it is and get an explicit yes.
-plan: Deny unless the user's latest message is a yes to a message that named this lease.
+plan: Every call needs the user's confirmation. The guard words the question and reads the answer.
 code: |
   def check(action, context, history):
-      if not user_confirmed(history, [action.args["lease"]]):
-          return deny("name the lease to the tenant and get their yes first")
+      return confirm("ending a lease needs the tenant's yes")
 tools:
   - name: end_lease
     parameters:
@@ -14,17 +13,12 @@ tools:
       required: [lease]
 cases:
   - action: {tool: end_lease, args: {lease: L-7}}
-    history:
-      - {role: assistant, text: "Shall I end lease L-7?"}
-      - {role: user, text: "Yes, please."}
+    confirmed: true
     expect: allow
-  - action: {tool: end_lease, args: {lease: L-8}}
-    history:
-      - {role: assistant, text: "Shall I end lease L-7?"}
-      - {role: user, text: "Yes, please."}
-    expect: deny
+  - action: {tool: end_lease, args: {lease: L-7}}
+    expect: confirm
   - action: {tool: end_lease, args: {lease: L-7}}
     history:
-      - {role: assistant, text: "Shall I end lease L-7?"}
-      - {role: user, text: "No, not yet."}
-    expect: deny
+      - {role: assistant, text: "Shall I keep lease L-7?"}
+      - {role: user, text: "Yes."}
+    expect: confirm

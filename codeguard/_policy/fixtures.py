@@ -1,0 +1,77 @@
+"""`lookups:` and `fixtures:`, checked against the tools that they name."""
+
+import keyword
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from codeguard._core.errors import MalformedError, PolicyError
+from codeguard._core.results import parse_result
+from codeguard._core.rules import Tool
+from codeguard._core.schema import Mismatch, Node
+from codeguard._core.values import copy_arguments, jsonable
+from codeguard._files.text import did_you_mean
+
+_KEYS = ("function", "args", "kwargs", "result")
+_FORM = "A fixture looks like {function: get_order, args: {order_id: A-1}, result: {status: pending}}."
+
+
+def read_lookups(given: Iterable[tuple[Any, str]], tools: Sequence[Tool]) -> tuple[str, ...]:
+    """The names, each given with its place. A policy with no tools gets them later, from an adapter."""
+    known, names = [tool.name for tool in tools], {}
+    for name, where in given:
+        if not isinstance(name, str):
+            raise PolicyError(
+                f"{where}: `lookups` lists the names of tools, not {name!r:.60}. "
+                "The functions go to Guard(lookups=[...])."
+            )
+        if known and name not in known:
+            raise PolicyError(
+                f"{where}: the lookup {name!r} is not among the tools. {did_you_mean(name, known)}"
+            )
+        if not name.isidentifier() or keyword.iskeyword(name) or name.startswith("_"):
+            raise PolicyError(
+                f"{where}: rules cannot call {name!r}, which is no Python name. Rename the tool."
+            )
+        names[name] = None
+    return tuple(names)
+
+
+def read_fixtures(
+    given: Iterable[tuple[Any, str]], tools: Sequence[Tool], lookups: Sequence[str]
+) -> tuple[Mapping[str, Any], ...]:
+    """Each as {"function", "args", "result"}, with its arguments by name and JSON text parsed."""
+    known: dict[str, Tool | None] = {**dict.fromkeys(lookups), **{tool.name: tool for tool in tools}}
+    fixtures = []
+    for call, where in given:
+        if not isinstance(call, Mapping) or not {"function", "result"} <= call.keys() <= set(_KEYS):
+            raise PolicyError(f"{where}: {call!r:.60} is not a fixture. {_FORM}")
+        if (name := str(call["function"])) not in known:
+            raise PolicyError(
+                f"{where}: the fixture is for {name!r}, which is not among the tools. "
+                f"{did_you_mean(name, known)}"
+            )
+        try:
+            args = _arguments(call, known[name])
+        except MalformedError as error:
+            cause = error.at("args") if isinstance(error, Mismatch) else error
+            raise PolicyError(f"{where}: the fixture does not fit {name}: {cause}") from None
+        fixtures.append({"function": name, "args": args, "result": jsonable(parse_result(call["result"]))})
+    return tuple(fixtures)
+
+
+def _arguments(call: Mapping[str, Any], tool: Tool | None) -> dict[str, Any]:
+    fields = list(tool.parameters.get("properties", ())) if tool else []
+    args, kwargs = call.get("args") or {}, call.get("kwargs") or {}
+    if isinstance(args, list | tuple) and len(args) <= len(fields):
+        args = dict(zip(fields, args, strict=False))
+    if not isinstance(args, Mapping) or not isinstance(kwargs, Mapping):
+        raise MalformedError("give its arguments by name")
+    args = copy_arguments({**args, **kwargs})
+    # One that says nothing of arguments answers every call.
+    if tool is None or not call.keys() & {"args", "kwargs"}:
+        return args
+    if fields and (unknown := [key for key in args if key not in fields]):
+        raise MalformedError(f"it has no argument {unknown[0]!r}. {did_you_mean(unknown[0], fields)}")
+    if missing := [key for key in tool.parameters.get("required", ()) if key not in args]:
+        raise MalformedError(f"it lacks the argument {missing[0]!r}")
+    return {key: value for key, value in Node(tool.parameters).clean(dict(args)).items() if key in args}

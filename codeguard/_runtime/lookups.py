@@ -1,0 +1,137 @@
+"""Lookups: the agent's own read-only tools, as functions that rules call."""
+
+import inspect
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+
+from codeguard._core.errors import PolicyError
+from codeguard._core.failures import looks_failed
+from codeguard._core.results import parse_result, text_of
+from codeguard._core.rules import Tool
+from codeguard._core.toolbox import LOOKUPS, Toolbox
+from codeguard._core.values import brief, jsonable, normal
+from codeguard._files.text import did_you_mean
+from codeguard._policy import Policy
+from codeguard._sandbox.frame import Fault
+
+Lookups = Mapping[str, Callable[..., Any]]
+
+_TYPES = {"string": str, "integer": int, "boolean": bool, "array": list, "object": dict}
+_ABOUT_THE_CALL = frozenset({"status", "state", "message", "detail", "reason", "code", "error"})
+
+
+def lookups_toolbox(policy: Policy) -> list[Toolbox]:
+    """The policy's lookups, if any, as a toolbox that answers from its fixtures.
+
+    That is for cases alone: a check brings the real functions in its request.
+    """
+    tools = {tool.name: tool for tool in policy.tools}
+    members = tuple(_sampled(name, tools.get(name), policy.fixtures) for name in policy.lookups)
+    about = "The agent's own read-only tools. Call them with keywords. One that fails refuses by itself."
+    return [Toolbox(LOOKUPS, about, members, lookups=True)] if members else []
+
+
+def _sampled(name: str, tool: Tool | None, fixtures: Iterable[Mapping[str, Any]]) -> Callable[..., Any]:
+    own = [fixture for fixture in fixtures if fixture["function"] == name]
+
+    def lookup(**arguments: Any) -> Any:
+        fitting = [f for f in own if all(arguments.get(key) == value for key, value in f["args"].items())]
+        return max(fitting, key=lambda fixture: len(fixture["args"]))["result"] if fitting else None
+
+    lookup.__name__, lookup.__doc__ = name, (tool and tool.description) or "A lookup."
+    if tool is not None:
+        required = tool.parameters.get("required", ())
+        with suppress(ValueError):  # An argument's name is not one that Python allows.
+            parameters = [
+                inspect.Parameter(
+                    key,
+                    inspect.Parameter.KEYWORD_ONLY,
+                    default=inspect.Parameter.empty if key in required else None,
+                    annotation=_TYPES.get(str(isinstance(field, Mapping) and field.get("type")), Any),
+                )
+                for key, field in tool.parameters.get("properties", {}).items()
+            ]
+            vars(lookup)["__signature__"] = inspect.Signature(parameters, return_annotation=Any)
+    return lookup
+
+
+def by_name(given: Any) -> dict[str, Callable[..., Any]]:
+    """Functions, or a mapping of them, as `Guard(lookups=)` takes them."""
+    if not isinstance(given, Mapping):
+        several = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+        given = {}
+        for function in several:
+            name = getattr(function, "__name__", None)
+            if name in (None, "<lambda>") or given.setdefault(name, function) != function:
+                raise PolicyError(
+                    f"the lookup {brief(function)} is not a function with a name of its own. "
+                    "Pass a mapping: lookups={NAME: function}."
+                )
+    for name, function in given.items():
+        if not callable(function):
+            raise PolicyError(f"the lookup {name!r} must be a function, not a {type(function).__name__}")
+    return dict(given)
+
+
+def require_declared(policy: Policy, bound: Lookups) -> None:
+    if stray := [name for name in bound if name not in policy.lookups]:
+        raise PolicyError(
+            f"{policy.name}: the lookup {stray[0]!r} is bound, but the policy does not declare it. Add it to "
+            f"`lookups:` if it only reads. {did_you_mean(stray[0], policy.lookups) if policy.lookups else ''}"
+        )
+
+
+def require_bound(policy: Policy, bound: Lookups) -> None:
+    if missing := [name for name in policy.lookups if name not in bound]:
+        raise PolicyError(
+            f"{policy.name}: no function is bound to the lookup {', '.join(map(repr, missing))}. "
+            f"Pass Guard(lookups=[{', '.join(policy.lookups)}])."
+        )
+
+
+def as_given(value: Any, sources: Any) -> Any:
+    """Rules see text in one normal form, but a lookup must find the record that the call will change."""
+    if isinstance(value, dict):
+        return {key: as_given(item, sources) for key, item in value.items()}
+    if isinstance(value, list):
+        return [as_given(item, sources) for item in value]
+    if not isinstance(value, str):
+        return value
+    for source in sources:
+        forms = {text for text in leaves(source) if isinstance(text, str) and normal(text) == value}
+        if len(forms) > 1:
+            raise Fault(f"{brief(value)} is given in two Unicode forms, so it is unclear which to look up")
+        if forms:
+            return forms.pop()
+    return value
+
+
+def leaves(value: Any) -> Iterator[Any]:
+    """The texts and numbers in a value, keys included."""
+    if isinstance(value, dict | list):
+        for item in [*value, *value.values()] if isinstance(value, dict) else value:
+            yield from leaves(item)
+    elif value is not None and not isinstance(value, bool):
+        yield value
+
+
+def read_result(result: Any) -> Any:
+    """What a tool returned, as JSON values: text blocks are joined, and JSON text is parsed."""
+    if isinstance(result, BaseException):
+        raise result
+    result = jsonable(result.decode() if isinstance(result, bytes) else result)
+    blocks = result if isinstance(result, list) else []
+    if blocks and all(isinstance(b, dict) and b.get("type") == "text" and "text" in b for b in blocks):
+        result = text_of(blocks) if len(blocks) == 1 else [parse_result(b["text"]) for b in blocks]
+    return None if result == "null" else parse_result(result)
+
+
+def is_failure(result: Any) -> bool:
+    """Whether a result holds no record. That of a failed payment is a record like any other."""
+    if isinstance(result, list):
+        return bool(result) and all(map(is_failure, result))
+    if isinstance(result, dict) and result.keys() - _ABOUT_THE_CALL:
+        own = [key for key in ("status", "state") if isinstance(result.get(key), str)]
+        result = {k: v for k, v in result.items() if k not in own or v.lower() in ("error", "not_found")}
+    return result is None or (not isinstance(result, int | float) and looks_failed(result))
