@@ -109,6 +109,8 @@ class Verdict:
             return f"{_UNDECIDED} {one_line(str(self.error))}. Correct the call, or do something else."
         lines = [_UNDECIDED if self.error else _OPENING[self.decision]]
         for reason in self.distinct_reasons:
+            if reason.decision != self.decision and (reason.decision == "confirm" or self.decision == "deny"):
+                continue  # To meet this objection would not let the call pass.
             message = reason.message if reason._public is None else reason._public
             lines.append(f'- Rule "{reason.rule_text}": {one_line(message)}')
         if self.error:

@@ -19,8 +19,6 @@ from codeguard._core.waiting import DeadlineError, wait, within
 from codeguard._runtime.lookups import as_given, is_failure, leaves, read_result
 from codeguard._sandbox.frame import Fault
 
-CHECK_THE_VALUES = "If a value in it is wrong, correct the call"
-
 
 class Calls:
     """The toolbox calls of one check."""
@@ -79,7 +77,7 @@ class Calls:
         if "error" in record:
             raise Fault(f"{call_text(record)} failed: {record['error']}")
         if is_failure(record["result"]):
-            raise Refuse(f"{call_text(record)} found no record. {CHECK_THE_VALUES}", "verify")
+            raise Refuse(f"{call_text(record)} found no record: {brief(record['result'], 200)}", "verify")
         return record["result"]
 
     def _outcome(self, function: Function, asked: Mapping[str, Any]) -> dict[str, Any]:
@@ -122,6 +120,11 @@ class Calls:
             raise
         self.made.append(record | {"result": jsonable(result)})
         return result
+
+    def failures(self) -> list[str]:
+        """The lookups that gave no record."""
+        lookups = (call for call in self.made if self.functions[call["function"]].lookup)
+        return [call_text(call) for call in lookups if is_failure(call.get("result"))]
 
     def results_for(self, code: str) -> list[Any]:
         """The texts and numbers that the live functions which this code calls have returned."""

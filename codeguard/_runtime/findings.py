@@ -5,7 +5,7 @@ from typing import Any
 
 from codeguard._core.rules import Decision, Rule
 from codeguard._core.verdict import CRASHED, SEVERITY, Obligation, Reason, Report, Verdict
-from codeguard._runtime.calls import CHECK_THE_VALUES, Calls, call_text
+from codeguard._runtime.calls import Calls
 from codeguard._runtime.privacy import for_the_agent
 from codeguard._sandbox.evaluate import Finding
 
@@ -24,11 +24,14 @@ def add_reasons(
         public, private = None, finding.private
         if calls.made and (results := calls.results_for(rule.code)):
             private = [*(private or ()), *results]
-        if finding.crashed:
-            failed = [text for c in calls.made if "error" in c and (text := call_text(c)) in message]
+        # A lookup that failed, which the agent may be able to mend.
+        failed = next((text for text in calls.failures() if text in message), None) if calls.made else None
+        if failed is not None:
+            shown = _masked(failed, private, rule, verdict)
+            public = f"{CRASHED}: {shown} failed" if finding.crashed else f"{shown} found no record"
+            public += ". If a value in it is wrong, correct the call"
+        elif finding.crashed:
             public = CRASHED
-            if failed:
-                public += f": {_masked(failed[0], private, rule, verdict)} failed. {CHECK_THE_VALUES}"
         elif private is not None and message not in rule.code:
             public = _masked(message, private, rule, verdict)
         evidence = finding.evidence or {}
