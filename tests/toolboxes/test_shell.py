@@ -63,6 +63,8 @@ DELETES = [
     "$X; rm -rf d",
     "f() { local flags=$1; rm $flags d; }; f -rf",
     "a && rm() { :; }; rm -rf d",
+    "a && sudo() { :; }; sudo rm -rf d",
+    "nice() { :; }; bash -c 'nice rm -rf d'",
     "rm() { :; }; command rm -rf d",
     "python -c 'import os; os.system(\"rm -rf d\")'",
     'python -c \'from subprocess import run; run(["rm", "-rf", "d"])\'',
@@ -283,6 +285,8 @@ def test_paths_follow_the_arguments_the_redirections_and_cd(line, access, paths)
     "line",
     [
         "rm $X",
+        "echo > $(TMPDIR=/etc mktemp)",
+        "python -c 'from pathlib import Path; list(map(Path.unlink, Path().iterdir()))'",
         "TMPDIR=$X; echo > $(mktemp)",
         'cd "$X" && rm a',
         "cd - && rm a",

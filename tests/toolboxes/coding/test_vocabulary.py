@@ -65,6 +65,7 @@ def test_the_root_is_the_policys_project_wherever_the_agent_stands(project):
         ([ran("sed -i s/a/b/ src/app.py && pytest > log.txt")], True),
         ([ran("npm run test"), Step("Write", {"file_path": "README.md", "content": ""}, "done")], True),
         ([], False),
+        ([ran("cd /opt/other && pytest")], False),
         ([ran("pytest"), EDIT], False),
         ([ran("pytest && sed -i s/a/b/ src/app.py")], False),
         ([ran("pytest"), ran("ruff format .")], False),

@@ -1,5 +1,6 @@
 """Whether a command has succeeded since the last edit."""
 
+import os
 import re
 from collections.abc import Iterator, Mapping
 
@@ -36,12 +37,18 @@ def past(project: Project, history: History) -> Iterator[tuple[Step, Activity]]:
             yield step, activity
 
 
-def is_check(call: Call, checks: list[str]) -> bool:
+def is_check(activity: Activity, call: Call, checks: list[str]) -> bool:
     real = not (_RUNS_NOTHING & set(call.args)) and not (
         call.program == "make" and {"-n", "-i"} & set(call.args)
     )
     direct = all(map(_TRANSPARENT.fullmatch, call.place.wrappers)) and not call.place.background
-    return real and direct and any(shell.begins_with(call, check) for check in checks)
+    here = is_under(os.path.normpath(activity.folder(call.folders[0])), activity.project.root)
+    return (
+        real
+        and direct
+        and (here or bool(call.place.remote))
+        and any(shell.begins_with(call, check) for check in checks)
+    )
 
 
 def passed(project: Project, history: History, checks: list[str], files: Places | None) -> bool:
@@ -52,7 +59,11 @@ def passed(project: Project, history: History, checks: list[str], files: Places 
         edits = edit_positions(activity, files)
         cut_short = any(call.program in ("exit", "trap", "exec") for call in calls[:-1])
         for index, call in enumerate(calls):
-            if call.place.decides and is_check(call, checks) and all(edit <= index for edit in edits):
+            if (
+                call.place.decides
+                and is_check(activity, call, checks)
+                and all(edit <= index for edit in edits)
+            ):
                 # The latest run counts: a failure after a success is a failure.
                 return _ended_well(step) and not cut_short
         if edits:
@@ -69,7 +80,9 @@ def unchecked(
     def is_checked(call: Call) -> bool:
         at = calls.index(call)
         last = max((edit for edit in edits if edit < at), default=None)
-        here = any(is_check(c, checks) and only_after(c, call) for c in calls[max(last or 0, 0) : at])
+        here = any(
+            is_check(activity, c, checks) and only_after(c, call) for c in calls[max(last or 0, 0) : at]
+        )
         return here or (last is None and passed(activity.project, history, checks, files))
 
     return [call for call in gated if not is_checked(call)]

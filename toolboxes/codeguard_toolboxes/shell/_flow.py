@@ -273,12 +273,16 @@ class Walker:
             return self.give_up(f"the program {excerpt(name.text)} is only known at run time; name it")
         if not self.lenient and (name.text in _RESERVED or re.search(r"^=|[\r\v\f]", name.text)):
             raise Unreadable(f"{excerpt(name.text)} is not supported in this place")
-        if (
-            call.name in self.functions
-            and not self.lenient
-            and not {"command", "env"} & {*call.place.wrappers}
-        ):
-            return self.function(call, state)
+        if call.name not in self.functions or self.lenient:
+            return self.program(call, state)
+        outcome = self.function(call, state)
+        # A definition that may not have run, or that another shell lacks, leaves the name to a program.
+        if call.place.wrappers or not any(id(d) in self.certain for d, _ in self.functions[call.name]):
+            good, bad = self.program(call, state)
+            return either(good, outcome[0]), either(bad, outcome[1])
+        return outcome
+
+    def program(self, call: Call, state: State) -> Outcome:
         self.calls.append(call)
         if not self.lenient and (option := unlisted_option(call)):
             self.doubts.append(f"what {excerpt(option)} makes {call.program} do is not known")
@@ -307,9 +311,7 @@ class Walker:
     def function(self, call: Call, state: State) -> Outcome:
         """Follow a call of a function that the line defines."""
         definitions = self.functions[call.name]
-        # A definition that may not have run, or that another shell lacks, leaves the name to a program.
-        certain = not call.place.wrappers and any(id(d) in self.certain for d, _ in definitions)
-        self.calls.append(replace(call, name="", words=()) if certain else call)
+        self.calls.append(replace(call, name="", words=()))
         if call.name in self.running:
             return self.give_up(f"the function {excerpt(call.name)} calls itself")
         self.called.add(call.name)

@@ -21,7 +21,11 @@ _SOMEWHERE = Word("$(a host)", known=False)
 def host_of(address: Word) -> Word:
     """The host in a URL, in user@host:path or in host:port."""
     match = _ADDRESS.fullmatch(address.text)
-    if not match or (address.splits and not re.match(r"[\w:/.-]+[/:]", address.text)):
+    if (
+        not match
+        or not (match[1] or address.text.startswith(":"))
+        or (address.splits and not re.match(r"[\w:/.-]+[/:]", address.text))
+    ):
         return Word(address.text, known=False)
     return Word(match[1].lower().strip("[]").rstrip(".") or "localhost")
 

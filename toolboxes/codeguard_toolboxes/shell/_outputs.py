@@ -21,7 +21,7 @@ def name_read(call: Call) -> tuple[str, Word] | None:
 
 def output_of(calls: list[Call], state: State) -> str | None:
     """What a substitution prints, or a glob that covers it, where that can be told."""
-    if len(calls) == 1 and all(word.known for word in calls[0].words):
+    if len(calls) == 1 and not calls[0].place.env and all(word.known for word in calls[0].words):
         call = calls[0]
         if call.name == "mktemp" and set(call.args) <= {"-d", "-q"} and USUAL_TMPDIR in state.variables:
             return TEMPORARY

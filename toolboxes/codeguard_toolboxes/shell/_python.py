@@ -133,6 +133,11 @@ class _Reader:
             parent, name = self.parents.get(node), self.name(node)
             if isinstance(node, ast.Attribute) and _REFLECTS.fullmatch(node.attr):
                 self.effects.opaque = True
+            called = isinstance(parent, ast.Call) and parent.func is node
+            if "pathlib" in str(self.imports) and (
+                name == "getattr" or (name.rpartition(".")[2] in _PATH_METHODS and not called)
+            ):
+                self.effects.opaque = True
             if isinstance(parent, ast.Attribute) or (
                 name in self.bound and name not in (*self.imports, "open", "eval", "exec")
             ):
