@@ -10,7 +10,7 @@ tools:
     parameters:
       type: object
       properties:
-        starts: {type: string, format: date-time}
+        starts: {type: string, description: "When the slot starts, in ISO 8601"}
       required: [starts]
 context_schema:
   type: object
