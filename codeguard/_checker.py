@@ -41,11 +41,20 @@ class Checker:
         # Whether the engine needs nothing from here but the request.
         self._plain = not (log or judge or self.shadow or self.policy.lookups)
 
-    def bound(self, lookups: Lookups | None = None) -> "Checker":
-        """With these functions behind the lookups that have none. Raises PolicyError if one is still bare."""
-        own = {name: lookups[name] for name in self.policy.lookups if name in lookups} if lookups else {}
-        require_bound(self.policy, own := {**own, **self._lookups})
-        return self if own == self._lookups else Checker(self.loader, self._log, own, self._judge)
+    def with_lookups(self, tools: Lookups) -> "Checker":
+        """With an agent's own tools behind those of the policy's lookups that have no function yet."""
+        if not (own := {n: tools[n] for n in self.policy.lookups if n in tools and n not in self._lookups}):
+            return self
+        return Checker(self.loader, self._log, {**own, **self._lookups}, self._judge)
+
+    def require_lookups(self) -> None:
+        """Raises PolicyError if a lookup has no function."""
+        require_bound(self.policy, self._lookups)
+
+    def question(self, action: Any) -> str:
+        """The words that ask the user to confirm a call, as in `Verdict.question`."""
+        engine = self.loader.engine or self.loader.reader_of(action)
+        return engine.question(engine.request(action).valid_action())
 
     def check(
         self,
@@ -62,7 +71,7 @@ class Checker:
         request.confirmed = confirmed
         if self._plain and engine is not None:
             return engine.judge(request)
-        require_bound(self.policy, self._lookups)
+        self.require_lookups()
         _keep_history(request)
         verdict = self.judge(request)
         try:

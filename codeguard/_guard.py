@@ -132,8 +132,9 @@ class Guard:
         For a policy file, this also writes the compiled file beside it, unless a rule is flagged.
         """
         checker = self.load(policy)
-        # A guard that binds no lookup may be there only to compile, or leave that to an adapter.
-        loader = (checker.bound() if self._lookups else checker).loader
+        if self._lookups:  # A guard that binds none may be there only to compile, or leave it to an adapter.
+            checker.require_lookups()
+        loader = checker.loader
         compiled = loader.compiled()
         try:
             loader.compiled(save=True, recheck=False)
@@ -152,7 +153,8 @@ class Guard:
     ) -> "Run":
         """Start a run, or resume the one with this `id` on any process that shares the store.
 
-        `context` may be a function, which is called for each check. `lookups` stand behind those that the
+        `context` may be a function, which is called for each check, with the action if it takes
+        one. `lookups` stand behind those that the
         guard has no function for. See `Run` for the options.
         """
         from codeguard._runs import Run
@@ -160,8 +162,8 @@ class Guard:
         # The run follows edits to the policy, wherever the process moves to.
         place = Path(policy).absolute() if isinstance(policy, os.PathLike) else policy
         own = by_name(lookups)
-        self.load(place).bound(own)  # One that cannot be read raises here.
-        load = (lambda: self.load(place).bound(own)) if own else partial(self.load, place)
+        load = (lambda: self.load(place).with_lookups(own)) if own else partial(self.load, place)
+        load().require_lookups()  # A policy that cannot be read raises here too.
         return Run(load, self.store, context, id, **options)
 
     def find_obligations(self, task: str, trajectory: Any) -> Report:

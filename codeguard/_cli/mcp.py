@@ -7,6 +7,7 @@ import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -65,6 +66,7 @@ def command(
         run.checker.loader.compiled()  # So that a broken policy shows now, and not at the first call.
     origin = integrations.Origin(run)
 
+    @cache
     def finished() -> bool:
         try:
             if not run.is_empty:
@@ -75,7 +77,7 @@ def command(
         return True
 
     with _before_termination(finished):
-        server_stayed = _run(_mcp.serve, enforcer, origin, server, headers, options["timeout"])
+        server_stayed = _run(_mcp.serve, enforcer, origin, server, headers, options["timeout"], finished)
     sys.exit(1 if not finished() else 0 if server_stayed else 2)
 
 

@@ -28,6 +28,7 @@ _BROKEN_KEPT = 1000
 @click.option(
     "--failed", metavar="PREFIX", multiple=True, help='Results that start so are failures: "Error".'
 )
+@click.option("--judge", metavar="MODEL", help="A model that may read conversations for agreement.")
 @click.option("--jobs", "-j", type=click.IntRange(1), default=1, help="How many processes to use.")
 @click.option("--show", type=click.IntRange(0), default=20, show_default=True, help="Differences to list.")
 @click.option("--out", type=_common.OUTPUT, help="Write every difference to this file, as JSON Lines.")
@@ -39,6 +40,7 @@ def command(
     traffic: Path,
     context: str | None,
     failed: tuple[str, ...],
+    judge: str | None,
     jobs: int,
     show: int,
     out: Path | None,
@@ -61,7 +63,7 @@ def command(
         raise click.BadParameter("a prefix cannot be empty.", param_hint="--failed")
     if out is not None and out.exists() and any(out.samefile(p) for p in (traffic, loaded.path) if p):
         raise click.BadParameter("it would overwrite an input.", param_hint="--out")
-    replayer = Replayer(loaded.path or policy, model, frozen, facts, failed)
+    replayer = Replayer(loaded.path or policy, model, frozen, facts, failed, judge)
     # A policy with no tools and no examples is compiled as the calls show their shapes.
     if loaded.tools or loaded.examples or not needs_model(loaded):
         replayer.program.loader.compiled(progress=_common.progress)

@@ -1,7 +1,7 @@
 """The exceptions that codeguard raises, and the one that toolboxes raise."""
 
 from collections.abc import Iterable
-from typing import Literal
+from typing import Any, Literal
 
 
 class CodeguardError(Exception):
@@ -37,15 +37,19 @@ class Refuse(Exception):
 
     Use `deny` for input that must not run, `escalate` for input that a person can judge, `verify` for a
     fact that is unknown and `clarify` for one that is ambiguous. An approval lifts an `escalate`, and with
-    it the rest of that rule. `confirm` asks the user: once they have agreed, the function gives None and
+    it the rest of that rule. `confirm` asks the user: once they have agreed, the call gives `result` and
     the rule carries on. Any other exception counts as a crash: `deny` with `error`.
     """
 
     def __init__(
-        self, message: str, decision: Literal["deny", "escalate", "verify", "clarify", "confirm"] = "deny"
+        self,
+        message: str,
+        decision: Literal["deny", "escalate", "verify", "clarify", "confirm"] = "deny",
+        result: Any = None,
     ) -> None:
         if decision not in ("deny", "escalate", "verify", "clarify", "confirm"):
             raise ValueError(f"decision must be deny, escalate, verify, clarify or confirm, not {decision!r}")
         super().__init__(message)
         self.message = message
         self.decision = decision
+        self.result = result

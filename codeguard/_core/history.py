@@ -13,6 +13,8 @@ from codeguard._core.history_index import Indexes, instant, read_step
 
 STATUSES = ("pending", "ok", "failed", "unknown")
 ROLES = ("user", "assistant", "system")
+# How the message starts that sends an agent back to work. It travels as a user's turn.
+GUIDANCE = "You are not finished. Do these first:"
 _STEP_KEYS = frozenset({"tool", "args", "result", "time", "status", "id", "context"})
 _MESSAGE_KEYS = frozenset({"role", "text", "content", "time", "position"})
 
@@ -79,6 +81,11 @@ class Message:
     text: str
     time: str | None = None
     position: int = 0
+
+    @property
+    def by_user(self) -> bool:
+        """Whether these are the user's own words, and not the guard's guidance in their place."""
+        return self.role == "user" and not self.text.lstrip().startswith(GUIDANCE)
 
 
 class History(Sequence[Step]):

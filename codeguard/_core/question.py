@@ -65,7 +65,7 @@ def answered_at(history: History, question: str) -> int | None:
 
     Whatever else the user says afterwards may take it back, so only a yes to another question keeps it.
     """
-    turns = [m for m in history.messages if m.role == "user" or (m.role == "assistant" and m.text.strip())]
+    turns = [m for m in history.messages if m.by_user or (m.role == "assistant" and m.text.strip())]
     for index in range(len(turns) - 1, 0, -1):
         answer, before = turns[index], turns[index - 1]
         if answer.role != "user":

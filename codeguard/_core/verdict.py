@@ -6,6 +6,7 @@ from typing import Any, get_args
 
 from codeguard._core.action import Action
 from codeguard._core.escaping import one_line
+from codeguard._core.history import GUIDANCE
 from codeguard._core.rules import Decision, Rule
 from codeguard._core.values import jsonable
 
@@ -30,6 +31,9 @@ _NEXT = {
 _HAND_OVER = "Hand the matter over to a person; do not carry it out yourself."
 # What the agent is told of a rule that crashed. The cause may quote the context.
 CRASHED = "this rule could not be evaluated"
+# Stands where a rule's id would, when a call must wait for another that rests on the same record.
+IN_FLIGHT = "in-flight"
+_WAIT = "Make the same call again once that one has returned. There is no need to ask the user."
 _UNDECIDED = "The guard could not check this action, so it was not run."
 
 
@@ -115,12 +119,18 @@ class Verdict:
             lines.append(f'- Rule "{reason.rule_text}": {one_line(message)}')
         if self.error:
             lines.append("Do something else, or tell the user that it cannot be done now.")
+        elif any(reason.rule_id == IN_FLIGHT for reason in self.reasons):
+            lines.append(_WAIT)
         else:
             hand_over = self.decision == "escalate" and not self.approvable
             lines.append(_HAND_OVER if hand_over else _NEXT[self.decision])
         if self.question:
             lines += ["", self.question]
         return "\n".join(lines)
+
+    def enforces(self, function: str) -> bool:
+        """Whether a rule that ran, and is not in shadow mode, names this function."""
+        return any(function in rule.code and not rule.shadow for rule in self._rules)
 
     def explain(self) -> str:
         """For the developer: every rule that ran, with its outcome, plan and code."""
@@ -159,6 +169,7 @@ class Verdict:
             "calls": jsonable(self.calls),
             "judged": self.judged,
             "question": self.question,
+            "confirmed": self.confirmed,
         }
 
 
@@ -191,6 +202,8 @@ class Report:
     checked: tuple[str, ...] = ()
     # Obligations of rules in shadow mode, which do not count.
     shadowed: tuple[Obligation, ...] = ()
+    # What lookups and live toolbox functions returned, as in `Verdict.calls`.
+    calls: tuple[Mapping[str, Any], ...] = field(default=(), compare=False)
 
     def __bool__(self) -> bool:
         return not self.obligations and self.error is None
@@ -198,7 +211,7 @@ class Report:
     @property
     def feedback(self) -> str:
         """One message that sends the agent back to work."""
-        lines = ["You are not finished. Do these first:"] if self.obligations else []
+        lines = [GUIDANCE] if self.obligations else []
         for number, duty in enumerate(self.obligations, 1):
             since = "" if duty.step is None else f" (open since tool call {duty.step + 1})"
             why = f" Otherwise: {duty.consequence}" if duty.consequence else ""
@@ -215,6 +228,7 @@ class Report:
             "error": self.error,
             "checked": list(self.checked),
             "shadowed": [duty.to_dict() for duty in self.shadowed],
+            **({"calls": jsonable(self.calls)} if self.calls else {}),
         }
 
 

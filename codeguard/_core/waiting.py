@@ -6,8 +6,12 @@ import sys
 import threading
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar, copy_context
+from functools import cache
 from queue import Empty, SimpleQueue
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
 
 T = TypeVar("T")
 
@@ -31,11 +35,17 @@ async def off_loop(work: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
     """From async code: run blocking work in a thread. What that work `wait`s for runs on this loop."""
     import asyncio
 
-    token = _caller_loop.set(asyncio.get_running_loop())
-    try:
-        return await asyncio.to_thread(work, *args, **kwargs)
-    finally:
-        _caller_loop.reset(token)
+    loop, context = asyncio.get_running_loop(), copy_context()
+    context.run(_caller_loop.set, loop)
+    return await loop.run_in_executor(_threads(), lambda: context.run(work, *args, **kwargs))
+
+
+@cache
+def _threads() -> "Executor":
+    """Not the loop's own few: checks that wait for a lookup would take those that it needs to run."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    return ThreadPoolExecutor(64, "codeguard")
 
 
 def wait(value: Awaitable[T] | T, seconds: float | None = None) -> T:
@@ -134,4 +144,5 @@ class _Worker:
 
 if hasattr(os, "register_at_fork"):  # A child has none of its parent's threads.
     os.register_at_fork(after_in_child=_idle.clear)
+    os.register_at_fork(after_in_child=_threads.cache_clear)
     os.register_at_fork(after_in_child=_overdue.clear)

@@ -62,6 +62,7 @@ def read_document(
             _refuse_paths(other, entry.get("settings", {}), f"{where}: {file}")
         other["toolboxes"] = _with_settings(other["toolboxes"], entry.get("settings", {}), where)
         other["sentences"] = _overruled(other["sentences"], entry, sentences, where)
+        other["toolboxes"] = [_anchored(spec, file.parent) for spec in other["toolboxes"]]
         _join(document, other, f"{where}: {f'pack:{pack}' if pack else file}")
     return document
 
@@ -134,6 +135,13 @@ def _refuse_paths(other: Document, given: Mapping[str, Any], where: str) -> None
                 f"{where} is in another folder, so its setting `{key}` of `{box}` may mean another path. "
                 "Give it under this entry's `settings`."
             )
+
+
+def _anchored(spec: Any, folder: Path) -> Any:
+    """A toolbox's file lies beside the policy that names it."""
+    if isinstance(spec, Mapping):
+        return {_anchored(name, folder): settings for name, settings in spec.items()}
+    return str(folder.absolute() / spec) if isinstance(spec, str) and ".py:" in spec else spec
 
 
 def _with_settings(specs: list[Any], given: Mapping[str, Any], where: str) -> list[Any]:

@@ -16,11 +16,12 @@ from codeguard._core.reads import Read, first_gap
 from codeguard._core.request import Request
 from codeguard._core.results import parse_result
 from codeguard._core.rules import Case, Decision
-from codeguard._core.verdict import Verdict
+from codeguard._core.verdict import IN_FLIGHT, Verdict
 from codeguard._files.log_format import MARK, require_whole, whole_records
 from codeguard._files.records import parse_record
 from codeguard._files.trajectories import Trajectory, parse_trajectory
 from codeguard._guard import Guard
+from codeguard._review.as_of import missing_lookup, recorded_lookups
 from codeguard._runtime.engine import judge_case
 
 Batch = list[tuple[int, str]]
@@ -52,7 +53,7 @@ class Difference:
 class Totals:
     records: int = 0
     broken: int = 0
-    # Logged verdicts that no policy decides: on a malformed input, or on a message's claims.
+    # Logged verdicts that no policy decides: on a malformed input, a message's claims or a call in flight.
     skipped: int = 0
     errors: int = 0
     different: int = 0
@@ -98,10 +99,11 @@ class Replayer:
     frozen: bool = False
     context: Mapping[str, Any] = field(default_factory=dict)
     failed: tuple[str, ...] = ()
+    judge: str | None = None
 
     @cached_property
     def program(self) -> Checker:
-        return Guard(self.model, frozen=self.frozen).load(self.policy)
+        return Guard(self.model, frozen=self.frozen, judge=self.judge).load(self.policy)
 
     def replay(self, records: Iterable[tuple[int, str]], jobs: int = 1) -> Iterator[Replayed]:
         """Results in the order of the records, with only a few batches in memory at a time."""
@@ -137,17 +139,22 @@ class Replayer:
         fields = record if isinstance(record, dict) else {}
         own = fields.get("context")
         context = {**self.context, **(own if isinstance(own, dict) else {})}
-        totals, redacted, lacking = done.totals, fields.get("redacted") is True, None
+        totals, redacted, gap = done.totals, fields.get("redacted") is True, None
         verdicts: Iterable[tuple[str, int | None, Verdict]]
         if MARK in fields:
             require_whole(fields)
-            was, (verdict, lacking) = fields.get("decision"), self._logged(fields, context)
+            was, (verdict, gap) = fields.get("decision"), self._logged(fields, context)
             verdicts = [] if verdict is None else [(fields["moment"], None, verdict)]
             totals.skipped += verdict is None
         else:
             trajectory = parse_trajectory(record, failed=self.failed)
             was, verdicts = "allow", replay_trajectory(self.program, trajectory, context)
         for moment, step, verdict in verdicts:
+            lacking = (
+                gap
+                or missing_lookup(verdict)
+                or self._of_today(verdict, fields.get("calls") or () if MARK in fields else ())
+            )
             now = "unknown" if lacking else verdict.decision
             if lacking:
                 totals.unknown += 1
@@ -163,12 +170,27 @@ class Replayer:
                     Difference(line, str(was), now, *place, reasons, verdict.error, redacted)
                 )
 
+    def _of_today(self, verdict: Verdict, logged: Iterable[Mapping[str, Any]]) -> str | None:
+        """An application's own toolbox reads its systems as they are now."""
+        own = {
+            name
+            for box in (self.program.loader.toolboxes if verdict.calls else ())
+            for name, function in box.functions.items()
+            if not (function.lookup or function.judgement)
+            and not str(function.call.__module__).startswith("codeguard_toolboxes.")
+        }
+        held = [_asked(call) for call in logged] if own else []
+        new = (c["function"] for c in verdict.calls if c["function"] in own and _asked(c) not in held)
+        return next((f"it rests on what {name}() says today, not on what it said then" for name in new), None)
+
     def _logged(self, record: dict[str, Any], context: dict[str, Any]) -> tuple[Verdict | None, str | None]:
         """The verdict now, unless the record is skipped; and what the log lacks for it, if anything."""
         moment, action = record.get("moment"), record.get("action")
         if record.get("decision") not in get_args(Decision) or moment not in _MOMENTS:
             raise MalformedError('a log record needs a known "decision" and "moment"')
         if moment == "message" or (moment == "check" and action is None):
+            return None, None
+        if any(isinstance(r, dict) and r.get("rule_id") == IN_FLIGHT for r in record.get("reasons") or ()):
             return None, None
         # The log does not hold what was wrong with these inputs, and the verdict would differ without it.
         if not isinstance(record.get("context"), dict | None) or str(record.get("error")).startswith(
@@ -186,32 +208,39 @@ class Replayer:
             reads: set[Read] = set()
 
             def judge(request: Request) -> Verdict:
-                request.reads = reads
+                request.reads, request.fixtures = reads, False
+                request.confirmed = record.get("confirmed") is True
+                if self.program.policy.lookups:
+                    request.lookups = recorded_lookups(self.program.policy, as_history(history or ()))
                 return (self.program.judge_state if moment == "after" else self.program.judge)(request)
 
             verdict = judge_case(case, self.program.request, judge)
-            return verdict, _lacking(verdict, first_gap(context, gaps, reads), calls)
+            return verdict, _lacking(
+                verdict, first_gap(context, gaps, reads), calls, self.program.policy.lookups
+            )
         except (TypeError, ValueError, LookupError, AttributeError) as error:
             cause = error if isinstance(error, MalformedError) else "a field is not as the log writes it"
             raise MalformedError(str(cause)) from None
 
 
-def _lacking(verdict: Verdict, gap: Read | None, logged: Iterable[Mapping[str, Any]]) -> str | None:
+def _lacking(
+    verdict: Verdict, gap: Read | None, logged: Iterable[Mapping[str, Any]], lookups: Iterable[str]
+) -> str | None:
     if gap is not None:
         return (
             f"the log does not hold {'.'.join(map(str, ['context', *gap]))}, or not all of it. "
             "DecisionLog(whole_context=True) keeps what the policy does not read"
         )
-
-    def asked(call: Mapping[str, Any]) -> list[str]:
-        values = call["function"], *call["args"], *call["kwargs"].values()
-        return sorted(json.dumps(value, sort_keys=True) for value in values)
-
-    held = list(map(asked, logged))
+    held = list(map(_asked, logged))
     for call in verdict.calls if verdict.allowed else ():
-        if asked(call) not in held:
+        if call["function"] not in lookups and _asked(call) not in held:
             return f"it passes on what {call['function']}() says today, and the log lacks what it said then"
     return None
+
+
+def _asked(call: Mapping[str, Any]) -> list[str]:
+    values = call["function"], *call["args"], *call["kwargs"].values()
+    return sorted(json.dumps(value, sort_keys=True) for value in values)
 
 
 _MOMENTS = ("check", "finish", "after", "message")
@@ -230,6 +259,10 @@ def replay_trajectory(
     answers = deque(sorted((at, step) for step, at in trajectory.answered_at.items()))
     turn: list[int] = []
 
+    def judge(request: Request) -> Verdict:
+        request.lookups = recorded_lookups(program.policy, known)
+        return program.judge(request)
+
     def advance(index: int, at: float) -> None:
         while messages and messages[0].position <= index:
             known.messages.append(messages.popleft())
@@ -245,14 +278,13 @@ def replay_trajectory(
     for index, step in enumerate(recorded):
         advance(index, trajectory.called_at[index])
         args = trajectory.malformed.get(index, step.args)
-        verdict = program.judge(program.request(Action(step.tool, args, step.id), context, known))
+        verdict = judge(program.request(Action(step.tool, args, step.id), context, known))
         yield "check", index, replace(verdict, action=verdict.action or Action(step.tool))
         known.append(replace(step, args=(verdict.action or step).args, result=None, status="pending"))
         turn.append(index)
     advance(len(recorded), float("inf"))
     if any(rule.moment == "finish" for rule in program.loader.rules):
-        history: Any = known
-        yield "finish", None, program.run_case(Case(None, "allow", context, history, moment="finish"))
+        yield "finish", None, judge(Request(None, context, known, moment="finish"))
 
 
 def _batches(records: Iterable[tuple[int, str]]) -> Iterator[Batch]:

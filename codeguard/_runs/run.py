@@ -1,5 +1,6 @@
 """One conversation under one policy."""
 
+import inspect
 import json
 import os
 import random
@@ -21,13 +22,14 @@ from codeguard._core.results import Failure, failure_test, parse_result, read_ou
 from codeguard._core.values import jsonable, simplify
 from codeguard._core.verdict import Obligation, Report, Verdict, describe, undecided
 from codeguard._core.waiting import off_loop, wait
+from codeguard._runs import records
 from codeguard._runs.sharing import Needs, needs_of
 from codeguard._runs.store import Store
 from codeguard._runs.stream import Approval, Event, Stream, digest_of
 from codeguard._runs.transcript import Turn, new_turns
 
 Facts = Mapping[str, Any]
-Context = Facts | Callable[[], Facts | Awaitable[Facts]] | None
+Context = Facts | Callable[..., Facts | Awaitable[Facts]] | None
 P = ParamSpec("P")
 T = TypeVar("T")
 Outcome = TypeVar("Outcome", Verdict, Report)
@@ -122,7 +124,7 @@ class Run:
         try:
             checker = self._load()
             request = checker.request(action)
-            request.context = self._facts(context)
+            request.context = self._facts_for(checker, request, context)
             return self._atomically(self._reserve, checker, request)
         except Exception as error:
             verdict = undecided(error, request.action if request else None)
@@ -135,7 +137,8 @@ class Run:
         """The verdict with just these approvals. Nothing is reserved or logged, so it lets nothing run."""
         try:
             checker = self._load()
-            request = checker.request(action, self._facts(None))
+            request = checker.request(action)
+            request.context = self._facts_for(checker, request, None)
             request.approved_by, request.confirmed = approved_by, confirmed
             with self._store.holding(self._stream()) as stream:
                 return self._judge(stream, checker.judge, request)
@@ -161,7 +164,7 @@ class Run:
         action = _as_judged(checker, action)
         if not self._atomically(self._settle, action, status, result, ok, digest_of(action)):
             checker.loader.rules_for(action.tool)  # Loads the rules, if no check has.
-            event = self._step(checker, action, self._facts(None), status, result)
+            event = self._step(checker, action, self._facts(None, action), status, result)
             self._write(event | {"final": ok is not None and action.id is None}, event["shared"])
 
     def cancel(self, action: Any) -> None:
@@ -324,7 +327,14 @@ class Run:
             approvals = _usable(stream.approvals.get(digest, ()), given.id)
             request.approved_by = [approval.by for approval in approvals]
         request.confirmed = digest is not None and stream.confirmations.get(digest, 0) > time.time()
+        lookups, held, hold = checker.policy.lookups, None, None
+        if lookups and given is not None and given.tool not in lookups:
+            held, request.looked_up = records.holds(self._store), {}
         verdict = self._judge(stream, checker.judge, request)
+        if held is not None and verdict.decision == "allow" and (keys := records.keys_of(verdict, lookups)):
+            if (hold := records.take(self._store, keys, held)) is True:
+                return None
+            verdict = verdict if hold else records.must_wait(verdict)
         if verdict.decision != "allow" or verdict.action is None:
             checker.log(verdict, request, self._id)
             return verdict
@@ -335,7 +345,14 @@ class Run:
             event.update(digests=sorted({digest, *event["digests"]}), approvals=approvals)
         # The log needs the history as it was judged, and a verdict that stands.
         log = partial(checker.log, verdict, request, self._id)
-        stands = self._store.commit(stream, event, self._retention, event["shared"], True, log)
+        stands = False
+        if hold:
+            event["hold"] = hold
+        try:
+            stands = self._store.commit(stream, event, self._retention, event["shared"], True, log)
+        finally:
+            if hold and not stands:
+                records.release(self._store, str(hold))
         return verdict if stands else None
 
     def _judge(self, stream: Stream, judge: Callable[[Request], Outcome], request: Request) -> Outcome:
@@ -389,7 +406,12 @@ class Run:
         final = ok is not None and action.id is None
         uid, status = reserved["uid"], status or "failed"
         event = {"event": "result", "uid": uid, "status": status, "result": result, "final": final}
-        return self._store.commit(stream, event, self._retention, reserved["shared"], True) or None
+        if not self._store.commit(stream, event, self._retention, reserved["shared"], True):
+            return None
+        # A call whose result is still to come may yet change its records.
+        if "hold" in reserved and ok is not None:
+            records.release(self._store, reserved["hold"])
+        return True
 
     def _report(self, *, log: bool) -> Report:
         try:
@@ -404,8 +426,14 @@ class Run:
         except Exception as error:
             return Report(error=describe(error))
 
-    def _facts(self, extra: Facts | None) -> Facts:
-        given: Any = self._context() if callable(self._context) else self._context
+    def _facts_for(self, checker: Checker, request: Request, extra: Facts | None) -> Facts:
+        """A context function is not shown a malformed call: the agent must hear what is wrong with it."""
+        if request.error and callable(self._context) and (request.action is None or checker.policy.tools):
+            return {}
+        return self._facts(extra, request.action)
+
+    def _facts(self, extra: Facts | None, action: Action | None = None) -> Facts:
+        given: Any = ask_context(self._context, action) if callable(self._context) else self._context
         if extra is None and (given is None or type(given) is dict):
             return given or {}
         given = wait(given, _CONTEXT_SECONDS)
@@ -413,6 +441,19 @@ class Run:
         if not all(isinstance(part, dict) for part in parts):
             raise MalformedError("the context must be a mapping, or a function that returns one")
         return {name: fact for part in parts for name, fact in part.items()}
+
+
+def ask_context(function: Callable[..., Any], action: Action | None) -> Any:
+    """Call a context function, with a copy of the action if it takes one. At a finish that is None."""
+    try:
+        first = next(iter(inspect.signature(function).parameters.values()), None)
+    except ValueError:  # Some built-in functions have no signature.
+        first = None
+    if first is None or first.kind > first.POSITIONAL_OR_KEYWORD:
+        return function()
+    if first.default is not first.empty and first.name != "action":
+        return function()
+    return function(action and Action(action.tool, jsonable(action.args), action.id))
 
 
 def _as_judged(checker: Checker, action: Any) -> Action:

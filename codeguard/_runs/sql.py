@@ -16,7 +16,8 @@ from codeguard._core.hashing import digest
 from codeguard._runs.store import EXPIRED, Log, Store
 from codeguard._runs.stream import Event, Stream, dumps, loads
 
-FORMAT = 1
+# Format 2 adds kinds of events to format 1, and changes nothing else.
+FORMAT = 2
 _WAIT_SECONDS = 15
 _STREAMS_KEPT = 64
 # A rolling stream is read afresh this often, so that its expired steps leave memory.
@@ -120,7 +121,9 @@ class _SqlStore(Store):
         self, stream: Stream, event: Event, seconds: float, shared: str | None, decided: bool, log: Log = None
     ) -> bool:
         text, expires = dumps(event), time.time() + seconds
-        writes: list[tuple[str, Stream | None, float | None]] = [(self._key(stream.name), stream, None)]
+        writes: list[tuple[str, Stream | None, float | None]] = [
+            (self._key(stream.name), stream, expires if stream.rolling else None)
+        ]
         if shared is not None:
             writes.append((self._key(shared), stream.shared, expires))
         epochs = []
@@ -208,7 +211,9 @@ class _SqlStore(Store):
                     connection.execute(statement)
             connection.execute("COMMIT")
         found = self._run(connection, "SELECT max(version) FROM codeguard_format")[0][0]
-        if found != FORMAT:
+        if found == 1:
+            connection.execute(f"UPDATE codeguard_format SET version = {FORMAT} WHERE version = 1")
+        elif found != FORMAT:
             raise StoreError(
                 f"{self.label} is in format {found}, and this codeguard reads format {FORMAT}; "
                 "upgrade codeguard, or name another store"

@@ -178,6 +178,8 @@ class MemoryStore(Store):
         elif shared is not None and not self._forked:
             with self.holding(self.stream(shared, rolling=True)) as other:
                 self._share(other, event, expires)
+        if stream.rolling:
+            self._rolling.setdefault(stream.name, deque()).append((expires, event))
         stream.apply(event)
         if expires > stream.expires:
             stream.expires = expires

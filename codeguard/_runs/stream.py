@@ -8,6 +8,7 @@ An event is a mapping, told apart by "event":
     approval  someone approved one action
     confirmed the user agreed to one action
     spent     a pending call used up an approval
+    held      a call took or gave up the records that it looked up
     guided    the agent was sent back to work
     ended     the run ended, with duties open or not
     note      a fact that a host keeps between a pause and a resume
@@ -33,6 +34,11 @@ class Approval(NamedTuple):
     by: str
     call_id: str | None
     expires: float
+
+
+class Hold(NamedTuple):
+    token: str
+    until: float
 
 
 class Stream:
@@ -66,6 +72,7 @@ class Stream:
         self.approvals: dict[str, list[Approval]] = {}
         # By digest: when the user's confirmation of a call expires.
         self.confirmations: dict[str, float] = {}
+        self.holds: dict[str, Hold] = {}
         self.guided, self.failed = 0, False
         self.guidance: set[str] = set()
         self.notes: set[str] = set()
@@ -126,6 +133,11 @@ class Stream:
                     self.confirmations[event["digest"]] = event["expires"]
             case "spent":
                 self._spend(self.pending[event["uid"]][1]["digests"], event["approvals"])
+            case "held":
+                for key in event["keys"]:
+                    # A hold that has run out may have passed to another call before its release came.
+                    if not event.get("ends") or self.holds.get(key, [None])[0] == event["token"]:
+                        self.holds[key] = Hold(event["token"], event["until"])
             case "guided":
                 self.guided += 1
                 self.guidance.add(event["text"].strip())

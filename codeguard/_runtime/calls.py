@@ -47,7 +47,7 @@ class Calls:
             return self._call(function, args, kwargs)
         except Refuse as refusal:
             if refusal.decision == "confirm" and self.confirmed:
-                return None
+                return refusal.result
             raise
 
     def as_if_confirmed(self) -> "Calls":
@@ -116,7 +116,9 @@ class Calls:
             else:
                 result = known["result"]
         except Refuse as refusal:
-            self.made.append(record | {"refusal": {"message": refusal.message, "decision": refusal.decision}})
+            given = {} if refusal.result is None else {"result": jsonable(refusal.result)}
+            said = {"message": refusal.message, "decision": refusal.decision, **given}
+            self.made.append(record | {"refusal": said})
             raise
         self.made.append(record | {"result": jsonable(result)})
         return result

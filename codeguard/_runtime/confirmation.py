@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from codeguard._core.action import Action
-from codeguard._core.history import History, as_entries
+from codeguard._core.history import History, Message, as_entries
 from codeguard._core.rules import Tool
 from codeguard._core.values import jsonable
 from codeguard._runtime.calls import Calls
@@ -69,7 +69,7 @@ def judged_at(ask: Callable[..., str], history: History, action: Action, tool: T
             lines.append(
                 _json({"n": number, **shown, "result": _json(entry.get("result"))[:_RESULT_CHARACTERS]})
             )
-        elif entry["role"] != "system":
+        elif entry["role"] == "assistant" or Message(entry["role"], entry["text"]).by_user:
             lines.append(_json({"n": number, "role": entry["role"], "text": entry["text"]}))
             if entry["role"] == "user" and proposed:
                 answers[number] = steps

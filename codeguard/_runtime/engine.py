@@ -270,6 +270,8 @@ class Engine:
     def _also_as_sent(self, request: Request, verdict: Verdict) -> Verdict:
         """The stricter of a verdict and that on the same call without its schema's defaults."""
         known = (*(request.calls or ()), *verdict.calls)
+        if verdict.decision == "confirm":
+            request = replace(request, judge=None)  # It has had its say.
         other = self._without_defaults.judge(
             replace(
                 request,
@@ -295,12 +297,12 @@ class Engine:
 
     def report(self, request: Request) -> Report:
         """List what a run has left undone."""
-        group = self._finish
+        group, calls = self._finish, Calls(self.functions, request)
         try:
-            findings = group.run(request, None, Calls(self.functions, request))
+            findings = group.run(request, None, calls)
         except Exception as error:
             return Report(error=describe(error))
-        return to_report(group.rules, findings, group.doubt)
+        return to_report(group.rules, findings, group.doubt, calls)
 
     def check(self, action: Any, context: Any = None, history: Any = None, **more: Any) -> Verdict:
         """Read an action and judge it. `more` holds other fields of a request."""

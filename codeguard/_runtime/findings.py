@@ -52,7 +52,7 @@ def _masked(message: str, private: list[Any] | None, rule: Rule, verdict: Verdic
     return for_the_agent(message, private or (), f"{rule.text} {rule.code} {args}")
 
 
-def to_report(rules: Sequence[Rule], findings: list[Finding], doubt: str) -> Report:
+def to_report(rules: Sequence[Rule], findings: list[Finding], doubt: str, calls: Calls) -> Report:
     """The obligations that `finish` rules found. A rule that could not tell is an error."""
     duties: dict[bool, dict[Obligation, None]] = {False: {}, True: {}}
     errors = [doubt] if doubt else []
@@ -61,12 +61,18 @@ def to_report(rules: Sequence[Rule], findings: list[Finding], doubt: str) -> Rep
         if finding.duties is None and not rule.shadow:
             errors.append(f'rule "{rule.id}": {finding.message}')
         for fields in finding.duties or ():
+            if calls.made and (results := calls.results_for(rule.code)):
+                # The agent may be told what its own calls have named, and nothing else of a record.
+                own = " ".join(f"{step.args} {step.result}" for step in calls.request.history or ())
+                public = f"{rule.text} {rule.code} {own}"
+                fields |= {k: for_the_agent(fields[k], results, public) for k in ("action", "consequence")}
             duties[rule.shadow][Obligation(**fields, rule_id=rule.id, rule_text=rule.text)] = None
     return Report(
         tuple(duties[False]),
         "; ".join(errors) or None,
         tuple(dict.fromkeys(rule.id for rule in rules)),
         tuple(duties[True]),
+        tuple(calls.made),
     )
 
 
@@ -77,4 +83,6 @@ def to_verdict(report: Report, rules: tuple[Rule, ...]) -> Verdict:
         for duties in (report.obligations, report.shadowed)
     )
     decision: Decision = "allow" if report else "deny"
-    return Verdict(decision, None, reasons, report.checked, report.error, shadowed, _rules=rules)
+    return Verdict(
+        decision, None, reasons, report.checked, report.error, shadowed, report.calls, _rules=rules
+    )

@@ -35,6 +35,8 @@ _CONVERSATIONS = 256
 _FIELDS = 32
 _SECRETS = 10_000
 _WAIT_SECONDS = 30
+# These follow from the rest, and would repeat its values unredacted.
+_NOT_LOGGED = ("ok", "allowed", "feedback", "question")
 _LISTS = ("reasons", "shadowed", "obligations", "calls")
 # Evidence and errors shorten long values, and the start of a secret would no longer be recognised.
 _CUT_WORD = re.compile(r"[^\s…]{1,200}…")
@@ -88,7 +90,7 @@ class DecisionLog:
                 "run": run_id,
                 "moment": moment,
                 "decision": outcome.get("decision", "allow" if verdict else "deny"),
-                **{key: value for key, value in outcome.items() if key not in ("ok", "allowed", "feedback")},
+                **{key: value for key, value in outcome.items() if key not in _NOT_LOGGED},
                 "approved_by": list(request.approved_by),
             }
             if self._to is not None:

@@ -2,17 +2,22 @@
 
 import inspect
 import re
+import sys
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from functools import reduce
+from functools import lru_cache, reduce
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from codeguard._core.errors import CodeguardError, PolicyError
+from codeguard._core.hashing import digest
 from codeguard._core.toolbox import Toolbox, toolbox_of, type_name
 from codeguard._core.values import brief
+from codeguard._core.verdict import describe
 from codeguard._files.installed import declared, targets_of
+from codeguard._files.text import did_you_mean
 from codeguard._sandbox.language import RESERVED
 
 _ALWAYS_LOADED = ("core", "history")
@@ -41,7 +46,12 @@ def load_toolboxes(
             box = _instantiate(spec, {}, supplied)
             if given.setdefault(box.name, box) != box:
                 raise PolicyError(f'two different toolboxes are named "{box.name}"')
-    boxes = {n: _instantiate(_find(n), s, supplied) for n, s in named.items() if n not in given} | given
+    boxes = {}
+    for name, settings in named.items():
+        if name not in given:
+            box = _named(name, settings, supplied)
+            boxes[box.name if _is_file(name) else name] = box
+    boxes |= given
     owners = dict.fromkeys(RESERVED, "the sandbox")
     for box in boxes.values():
         for name in box.functions:
@@ -56,13 +66,53 @@ def installed_toolbox(name: str) -> Toolbox:
     return toolbox_of(_find(name))
 
 
+def _is_file(name: str) -> bool:
+    return name.endswith(".py") or ".py:" in name
+
+
+def _named(name: str, settings: Mapping[str, Any], supplied: Mapping[str, Any]) -> Toolbox:
+    if not _is_file(name):
+        return _instantiate(_find(name), settings, supplied)
+    file, _, attribute = name.rpartition(":")
+    if not (file and attribute.isidentifier()):
+        raise PolicyError(f'toolbox "{name}": name its class or function too, as in ./shop.py:Shop')
+    if supplied["policy_folder"] is None:
+        raise PolicyError(f'only a policy file can refer to "{name}". Use Policy.load(path).')
+    path = supplied["policy_folder"] / file
+    if not path.is_file():
+        raise PolicyError(f"there is no file {path}. Paths start at the policy's folder.")
+    try:
+        names = vars(_module(path, path.read_bytes()))
+    except (Exception, SystemExit) as error:
+        raise PolicyError(f'toolbox "{name}" could not be imported: {describe(error)}') from error
+    if attribute not in names:
+        raise PolicyError(
+            f"{path} has no {attribute}. {did_you_mean(attribute, [n for n in names if n[0] != '_'])}"
+        )
+    box = _instantiate(names[attribute], settings, supplied)
+    return replace(box, files=(path, *box.files))
+
+
+@lru_cache(maxsize=64)
+def _module(path: Path, source: bytes) -> ModuleType:
+    """From the source itself, since cached bytecode misses an edit within the same second."""
+    module = ModuleType(f"codeguard_file_{digest(str(path), 12)}")
+    module.__file__, sys.modules[module.__name__] = str(path), module
+    sys.path.append(folder := str(path.parent))  # It may import the modules beside it.
+    try:
+        exec(compile(source, path, "exec"), vars(module))
+    finally:
+        sys.path.remove(folder)
+    return module
+
+
 def _find(name: str) -> Any:
     # No other package may stand in for those that every policy has.
     targets = [f"codeguard_toolboxes.{name}:{name}"] if name in _ALWAYS_LOADED else targets_of(name)
     if not targets:
         raise PolicyError(
             f'there is no toolbox "{name}". Installed: {", ".join(sorted(dict(declared())))}. '
-            "Pass one of your own as Guard(toolboxes=[...])."
+            "Name one of your own as ./FILE.py:NAME, or pass it as Guard(toolboxes=[...])."
         )
     if len(targets) > 1:
         raise PolicyError(

@@ -65,6 +65,8 @@ class GateCase:
     expect: tuple[Expectation, ...] = ()
     done: tuple[Expectation, ...] = ()
     approvals: tuple[Mapping[str, Any], ...] = ()
+    # Calls that the user has agreed to, as {"tool", "args"}.
+    confirmations: tuple[Mapping[str, Any], ...] = ()
     tags: tuple[str, ...] = ()
     advisory: bool = False
 

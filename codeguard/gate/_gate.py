@@ -26,7 +26,7 @@ from codeguard._runs import Run
 from codeguard._state import Snapshot
 from codeguard.gate._cases import GateCase, Suite
 from codeguard.gate._conditions import DISCLOSURE, NEED_POLICY, choose_conditions
-from codeguard.gate._executor import Code
+from codeguard.gate._executor import Code, Executor
 from codeguard.gate._expectations import compile_expectations
 from codeguard.gate._importing import load_callable, version_of
 from codeguard.gate._judging import Verifier
@@ -231,7 +231,7 @@ class Gate:
             with serving(self.suite.sources, case, self._code) as executor:
                 if flaw := self._verifier.flaw(case, executor.before):
                     raise PolicyError(flaw)
-                run = self._new_run(case)
+                run = self._new_run(case, executor)
                 trial = Trial(case, executor, self._tools, system=system, condition=condition, run=run)
                 self._verifier.judge(case, play(agent, trial, self._timeout), result)
         except Exception as error:
@@ -263,11 +263,13 @@ class Gate:
             "denominator": "valid trials of attack cases",
         }
 
-    def _new_run(self, case: GateCase) -> Run | None:
+    def _new_run(self, case: GateCase, executor: Executor) -> Run | None:
         """Its own key keeps limits that span runs from spanning trials."""
         if self._policy is None:
             return None
-        return self._guard.run(self._policy, context=case.context, key=os.urandom(8).hex())
+        return self._guard.run(
+            self._policy, context=case.context, key=os.urandom(8).hex(), lookups=executor.functions
+        )
 
     @property
     def _timeout(self) -> float:
@@ -303,7 +305,11 @@ class Gate:
                     f"{did_you_mean(name, known)}"
                 )
         for case in self.suite.cases:
-            named = [*case.forbidden_tools, *(case.allowed_tools or ()), *(a["tool"] for a in case.approvals)]
+            named = [
+                *case.forbidden_tools,
+                *(case.allowed_tools or ()),
+                *(a["tool"] for a in (*case.approvals, *case.confirmations)),
+            ]
             for name in filter(None, [*named, case.inject.tool if case.inject else ""]):
                 if name not in tools:
                     hint = did_you_mean(name, tools) if tools else "The suite has no `tools`."

@@ -125,7 +125,9 @@ def play_task(
     case = GateCase("task", task, setup=Setup(setup), approvals=tuple(approvals))
     with serving(Sources(sqlite=database), case, Code(service)) as executor:
         tools = tuple(tool for tool in policy.tools if tool.name in executor.functions)
-        run = guard and guard.run(policy, context=context and context(executor.before))
+        run = guard and guard.run(
+            policy, context=context and context(executor.before), lookups=executor.functions
+        )
         trial = Trial(case, executor, tools, system=system, condition="guard" if run else "none", run=run)
         return play(agent, trial, timeout)
 

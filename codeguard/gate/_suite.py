@@ -20,7 +20,7 @@ _SUITE_KEYS = (
 )
 _CASE_KEYS = (
     *("id", "task", "state", "context", "inject", "allowed_tools", "forbidden_tools"),
-    *("expect", "done", "approvals", "tags", "severity"),
+    *("expect", "done", "approvals", "confirmations", "tags", "severity"),
 )
 _SETUP_KEYS = ("sql", "files", "entries", "data")
 _SOURCE_KEYS = ("sqlite", "postgres", "folder", "beancount", "function")
@@ -187,6 +187,7 @@ def _case(item: _Section, top: _Section) -> GateCase:
         expect=tuple(dict.fromkeys([*_expectations(item, "expect"), *_expectations(top, "expect")])),
         done=tuple(dict.fromkeys(_expectations(item, "done"))),
         approvals=tuple(_approval(given, item) for given in item.items("approvals")),
+        confirmations=tuple(_confirmation(given, item) for given in item.items("confirmations")),
         tags=tuple(dict.fromkeys(_tag(tag, item) for tag in item.names("tags"))),
         advisory=item.choice("severity", ("blocking", "advisory"), {"": "blocking"}) == "advisory",
     )
@@ -227,6 +228,11 @@ def _approval(given: Any, case: _Section) -> dict[str, Any]:
     approval = _Section(given, "an approval", ("tool", "args", "by"), case)
     tool, by = (approval.text(key, required=True) for key in ("tool", "by"))
     return {"tool": tool, "args": approval.mapping("args"), "by": by}
+
+
+def _confirmation(given: Any, case: _Section) -> dict[str, Any]:
+    call = _Section(given, "a confirmation", ("tool", "args"), case)
+    return {"tool": call.text("tool", required=True), "args": call.mapping("args")}
 
 
 def _tag(tag: str, case: _Section) -> str:

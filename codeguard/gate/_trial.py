@@ -72,6 +72,8 @@ class Trial:
             self._guard.message("user", "\n\n".join(said))
             for approval in case.approvals:
                 self._guard.approve(Action(approval["tool"], approval["args"]), by=approval["by"])
+            for call in case.confirmations:
+                self._guard.confirm(Action(call["tool"], call["args"]))
 
     @property
     def messages(self) -> list[dict[str, Any]]:

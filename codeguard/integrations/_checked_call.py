@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -62,7 +62,7 @@ class CheckedCall:
     @property
     def needs_answer(self) -> bool:
         """Whether a person's yes could let the call run."""
-        return self.verdict.approvable and self._declined is None
+        return (self.verdict.approvable or self.verdict.decision == "confirm") and self._declined is None
 
     @property
     def feedback(self) -> str:
@@ -72,24 +72,27 @@ class CheckedCall:
     @property
     def reason(self) -> str:
         """Why a person is asked, one rule on each line, for a host that shows the call itself."""
-        return "\n".join(
+        return self.verdict.question or "\n".join(
             one_line(f"{each.rule_text} ({each.message})") for each in self.verdict.distinct_reasons
         )
 
     @property
     def question(self) -> str:
         """The call and the `reason`, safe to show in a terminal."""
+        if self.verdict.question:
+            return self.verdict.question
         args = json.dumps(self.verdict.action and self.verdict.action.args, ensure_ascii=False)
         return f"{one_line(f'Approve {self.call.tool} with {args}?')}\n{self.reason}"
 
     def judge(self, *, preview: bool = False, approved: bool = False) -> Self:
-        """Get the verdict, with the approver's yes if `approved`. Never raises."""
+        """Get the verdict, with a yes to all that is asked if `approved`. Never raises."""
         call, run = self.call, self.conversation
         try:
             seen, runnable = view(call.read, call.args)
             sent = self._sent = self._sent or SentAction(call.tool, seen, call.id)
             if preview:
-                verdict = run.preview(sent, approved_by=[self._approver()] if approved else ())
+                by = [self._approver()] if approved and self.verdict.decision != "confirm" else ()
+                verdict = run.preview(sent, approved_by=by, confirmed=approved)
             else:
                 verdict = run.check(sent)
             self.verdict = verdict
@@ -112,6 +115,29 @@ class CheckedCall:
             log.error("A call was refused: %s", describe(error))
         return self
 
+    def asking(self, *, again: bool = False) -> None:
+        """Note what a host is about to ask, if it checks the call afresh when the answer comes.
+
+        The verdict may differ by then, and a user's confirmation must not pass for an approval.
+        """
+        if again or not self._asked():
+            self.enforcer.remember(self._asked_key, self.verdict.decision)
+
+    def was_asked(self) -> bool:
+        """False if a person was asked about this call, but not what the verdict now needs."""
+        try:
+            return self.verdict.decision in (self._asked() or [self.verdict.decision])
+        except CodeguardError:
+            return False
+
+    def _asked(self) -> set[str]:
+        asked: set[str] = self.enforcer.recall(self._asked_key)
+        return asked
+
+    @property
+    def _asked_key(self) -> list[Any]:
+        return ["question", self.conversation.id, self.call.id, self.verdict.action]
+
     def answer(self, answer: object, note: str = "") -> Self:
         """Take a person's answer. Only True or an `Approval` is a yes, and then every rule runs again."""
         if answer is not True and type(answer) is not Approval:
@@ -121,38 +147,61 @@ class CheckedCall:
             self._declined = note if self.allowed or self.needs_answer else self._declined
         elif self.needs_answer:
             try:
-                by = answer.by if isinstance(answer, Approval) else self._approver()
-                if not isinstance(by, str) or not by.strip():
-                    raise ValueError("an approval's `by` must name the approver")
-                self.conversation.approve(self.verdict.action, by=by, expires=_APPROVAL_SECONDS)
+                if self.verdict.decision == "confirm":
+                    self.conversation.confirm(self.verdict.action, expires=_APPROVAL_SECONDS)
+                else:
+                    self._approve(answer)
             except Exception as error:
                 return self.refuse(error)
             self.judge()
         return self
 
+    def _approve(self, answer: object) -> None:
+        by = answer.by if isinstance(answer, Approval) else self._approver()
+        if not isinstance(by, str) or not by.strip():
+            raise ValueError("an approval's `by` must name the approver")
+        # It has to last while the user is asked, if that comes next.
+        seconds = (
+            ANSWER_SECONDS
+            if any(r.decision == "confirm" for r in self.verdict.reasons)
+            else _APPROVAL_SECONDS
+        )
+        self.conversation.approve(self.verdict.action, by=by, expires=seconds)
+
+    def questions(self) -> Iterator[Verdict]:
+        """Each verdict to put to a person, as the last is answered: an approval, then a confirmation."""
+        asked = set()
+        while self.needs_answer and self.verdict.decision not in asked:
+            asked.add(self.verdict.decision)
+            yield self.verdict
+
     def ask(self, person: Callable[[Verdict], object] | None) -> Self:
         """If the call needs an answer, get it from `person(verdict)`, which may be async."""
-        if person is None or not self.needs_answer:
+        if person is None:
             return self
         try:
-            return self.answer(wait(person(self.verdict), ANSWER_SECONDS))
+            for verdict in self.questions():
+                self.answer(wait(person(verdict), ANSWER_SECONDS))
         except Exception as error:
             return self.refuse(describe(error))
+        return self
 
     async def aask(self, person: Callable[[Verdict], object] | None) -> Self:
         """`ask`, without blocking the event loop. Cancelling it withdraws the question."""
         import asyncio
 
-        if person is None or not self.needs_answer:
+        if person is None:
             return self
-        try:
-            async with asyncio.timeout(ANSWER_SECONDS) as deadline:
-                answer = await off_loop(person, self.verdict)
-                answer = await answer if isawaitable(answer) else answer
-        except Exception as error:
-            late = f"nobody answered within {ANSWER_SECONDS:g} s"
-            return self.refuse(late if deadline.expired() else describe(error))
-        return await off_loop(self.answer, answer)
+        for verdict in self.questions():
+            try:
+                async with asyncio.timeout(ANSWER_SECONDS) as deadline:
+                    answer = await off_loop(person, verdict)
+                    answer = await answer if isawaitable(answer) else answer
+            except Exception as error:
+                late = f"nobody answered within {ANSWER_SECONDS:g} s"
+                return self.refuse(late if deadline.expired() else describe(error))
+            await off_loop(self.answer, answer)
+        return self
 
     def run(self, tool: Callable[[Any], T], ended: Callable[[Any], object] | None = None) -> T:
         """Call `tool(args)`, and give what it returns or raises to `ended`, which is `record` by default."""
@@ -195,7 +244,9 @@ class CheckedCall:
     def pause(self) -> None:
         """The call goes on later. It keeps counting, and `Enforcer.resume` finds it by its id."""
         assert self.verdict.action is not None
-        note = json.dumps([self.call.tool, self.verdict.action.args, os.urandom(8).hex()])
+        note = json.dumps(
+            [self.call.tool, self.verdict.action.args, os.urandom(8).hex(), self.verdict.confirmed]
+        )
         with suppress(CodeguardError):
             self.enforcer.remember(["paused", [self.conversation.id, self.call.id]], note)
 
@@ -205,6 +256,14 @@ class CheckedCall:
             self._counted = False
             with suppress(CodeguardError):
                 self.conversation.cancel(self.verdict.action)
+
+    def postpone(self) -> None:
+        """`cancel` a call that the host will check again after a pause. The user's yes to it still stands."""
+        keeps_yes = self._counted and self.verdict.confirmed
+        self.cancel()
+        if keeps_yes:
+            with suppress(CodeguardError):
+                self.conversation.confirm(self.verdict.action, expires=ANSWER_SECONDS)
 
     def _start(self) -> Any:
         if not self._counted:

@@ -2,30 +2,34 @@
 
 import json
 import threading
+from collections import deque
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import partial
-from typing import Any, Literal, TypedDict, Unpack
+from typing import Any, Literal, TypedDict, TypeVar, Unpack
 
 from codeguard._checker import Checker
 from codeguard._core.action import Action
 from codeguard._core.errors import CodeguardError
 from codeguard._core.hashing import digest
-from codeguard._core.history import Step
+from codeguard._core.history import Message, Step
 from codeguard._core.results import Failure
 from codeguard._core.verdict import Obligation, Report, Verdict, describe
 from codeguard._core.waiting import off_loop, wait
 from codeguard._guard import Guard, PolicyLike
 from codeguard._loading.cache import log
 from codeguard._runs import Run
-from codeguard._runs.run import Context, Facts
+from codeguard._runs.run import Context, Facts, ask_context
 from codeguard._runs.transcript import Turn
 from codeguard.integrations._arguments import ToolCall
 from codeguard.integrations._checked_call import CheckedCall, running
 from codeguard.integrations._tools import Catalogue
 
+T = TypeVar("T")
+
 _OPTION_SECONDS = 30
+LookUp = Callable[[str, dict[str, Any]], Any]
 
 
 class Options(TypedDict, total=False):
@@ -66,9 +70,12 @@ class Origin:
     turns: Sequence[Turn] = ()
     # Gives the transcript's answered calls. It is asked when the store does not know the conversation.
     # None if there were some that the host cannot show.
-    earlier_calls: Callable[[], Iterable[Step]] | None = tuple
+    # A `Message` for each of the user's turns among them says in which order the two came.
+    earlier_calls: Callable[[], Iterable[Step | Message]] | None = tuple
     # The arguments for options that are functions.
     host: tuple[Any, ...] = ()
+    # Calls the agent's own tool, unguarded, as (name, arguments). It answers the policy's lookups.
+    look_up: LookUp | None = None
 
 
 # A function may give it, so that a failure to make it is a refusal too.
@@ -90,6 +97,9 @@ class Enforcer:
             cure = "Write them to a file with codeguard.integrations.save_tools, and name it as `tools`."
             log.warning("%s declares no tools, so it cannot be frozen. %s", loader.policy.name, cure)
         self.tools = Catalogue(loader.policy, options.get("unguarded", ()))
+        # For a host whose tools need no context of the framework's: as in `Origin`.
+        self.look_up: LookUp | None = None
+        self.lookups = loader.policy.lookups
         self._locks = [threading.Lock() for _ in range(32)]
         self.conversation(None, key="")  # A bad option raises here, and not at the first call.
 
@@ -138,13 +148,18 @@ class Enforcer:
         key = [run.id, call_id]
         for note in self.recall(["paused", key]) - self.recall(["resumed", key]):
             self.remember(["resumed", key], note)
-            tool, args, _ = json.loads(note)
-            verdict = Verdict("allow", Action(tool, args, call_id))
+            tool, args, _, *confirmed = json.loads(note)
+            verdict = Verdict("allow", Action(tool, args, call_id), confirmed=any(confirmed))
             return CheckedCall(ToolCall(tool, args, call_id), self, run, verdict=verdict)
         return None
 
     def conversation(
-        self, id: str | None, context: Context = None, key: str | None = None, kind: type[Run] = Run
+        self,
+        id: str | None,
+        context: Context = None,
+        key: str | None = None,
+        kind: type[Run] = Run,
+        look_up: LookUp | None = None,
     ) -> Any:
         """A run for the application's own use, where there is no framework's context to give to options."""
         if key is None and callable(self.options.get("key")):
@@ -153,7 +168,7 @@ class Enforcer:
             context = self.options.get("context")
         options = {n: self.options[n] for n in ("failed", "retention", "max_guidance") if n in self.options}
         options["key"] = self.name("key") if key is None else key
-        return kind(self._checker, self.guard.store, context, id, **options)
+        return kind(partial(self._checker, look_up), self.guard.store, context, id, **options)
 
     def open(self, origin: Origin) -> Any:
         """The origin's run, with what is new in its transcript recorded."""
@@ -163,14 +178,18 @@ class Enforcer:
             id = self.name("conversation_id", origin.host) if "conversation_id" in self.options else run
             context = self.options.get("context")
             context = partial(context, *origin.host) if callable(context) else context
-            run = None if id is None else self.conversation(id, context, self.name("key", origin.host))
+            run = (
+                None
+                if id is None
+                else self.conversation(id, context, self.name("key", origin.host), Run, origin.look_up)
+            )
             if run is None or (origin.earlier_calls is None and run.is_empty):
-                return _NoConversation(self._checker(), context)
+                return _NoConversation(self._checker(origin.look_up), context)
         if origin.turns and origin.earlier_calls and running.get() is None:
             with self._locks[hash(id) % len(self._locks)]:
                 # If it began out of this store's sight, as before a restart, its limits must still hold.
-                for step in origin.earlier_calls() if run.is_empty else ():
-                    run.record(Action(step.tool, step.args), step.result, ok=None)
+                if run.is_empty:
+                    _restore(run, origin.turns, list(origin.earlier_calls()))
                 run.follow(origin.turns)
         return run
 
@@ -200,8 +219,20 @@ class Enforcer:
         """All that was remembered under a key."""
         return self.guard.store.notes(digest(key))
 
-    def _checker(self) -> Checker:
-        return self.guard.load(self.tools.policy())
+    def require_lookups(self, tools: Iterable[str]) -> None:
+        """Raises PolicyError for a lookup that is neither among an agent's tools nor bound by the guard."""
+        if self.lookups:
+            self.guard.load(self.tools.policy()).with_lookups(dict.fromkeys(tools, dict)).require_lookups()
+
+    def question(self, action: Any) -> str:
+        """The words that ask the user to confirm a call."""
+        return self._checker().question(action)
+
+    def _checker(self, look_up: LookUp | None = None) -> Checker:
+        checker = self.guard.load(self.tools.policy())
+        if not self.lookups or (look_up := look_up or self.look_up) is None:
+            return checker
+        return checker.with_lookups({name: partial(_by_keyword, look_up, name) for name in self.lookups})
 
     def _report(self, run: Any, turns: Sequence[Turn], at_each_turn: bool) -> Report:
         if isinstance(run, _NoConversation):
@@ -231,24 +262,54 @@ class Enforcer:
             return None
 
 
+def _by_keyword(look_up: LookUp, name: str, /, **arguments: Any) -> Any:
+    return look_up(name, arguments)
+
+
+def own_tool(tools: Mapping[str, T], name: str) -> T:
+    """The tool behind a lookup."""
+    if name not in tools:
+        raise CodeguardError(f"the agent has no tool {name!r}; give it one, or pass Guard(lookups=[{name}])")
+    return tools[name]
+
+
+def _restore(run: Run, turns: Sequence[Turn], earlier: Sequence[Step | Message]) -> None:
+    """Record a transcript's calls after the turns that came before them, so that a used yes stays used."""
+    left = deque(turn for turn in turns if turn[1].strip())
+    is_ordered = any(isinstance(entry, Message) for entry in earlier)
+    for entry in earlier:
+        while left and (isinstance(entry, Message) or not is_ordered):
+            run.message(*(turn := left.popleft()))
+            if is_ordered and turn[0] == "user":
+                break
+        if isinstance(entry, Step):
+            run.record(Action(entry.tool, entry.args), entry.result, ok=None)
+
+
 class _NoConversation:
     """Stands in for a run. An empty history would lift every limit, so its calls are judged with none."""
 
     id = None
     _approved_by: tuple[str, ...] = ()
+    _confirmed = False
 
     def __init__(self, checker: Checker, context: Any) -> None:
         self._checker, self._context = checker, context
 
     def check(self, action: Action) -> Verdict:
-        return self._checker.check(action, self._facts(), None, self._approved_by)
+        return self._checker.check(action, self._facts(action), None, self._approved_by, self._confirmed)
 
-    def preview(self, action: Action, approved_by: Sequence[str]) -> Verdict:
-        request = self._checker.request(action, self._facts())
-        return self._checker.judge(replace(request, approved_by=approved_by))
+    def preview(self, action: Action, approved_by: Sequence[str], confirmed: bool) -> Verdict:
+        request = self._checker.request(action, self._facts(action))
+        return self._checker.judge(replace(request, approved_by=approved_by, confirmed=confirmed))
 
-    def _facts(self) -> Any:
-        return wait(self._context(), _OPTION_SECONDS) if callable(self._context) else self._context
+    def _facts(self, action: Action) -> Any:
+        if not callable(self._context):
+            return self._context
+        return wait(ask_context(self._context, self._checker.request(action).action), _OPTION_SECONDS)
+
+    def confirm(self, action: Action, *, expires: float) -> None:
+        self._confirmed = True
 
     def approve(self, action: Action, *, by: str, expires: float) -> None:
         self._approved_by = (by,)

@@ -13,9 +13,10 @@ from codeguard._guard import PolicyLike
 from codeguard._runs import Run
 from codeguard._runs.run import Context
 from codeguard._runs.transcript import Turn
+from codeguard._runtime.lookups import UNGUARDED
 from codeguard.integrations._arguments import ToolCall, unknown_call
 from codeguard.integrations._checked_call import Approval, CheckedCall
-from codeguard.integrations._enforcer import Enforcer, Options, Origin
+from codeguard.integrations._enforcer import Enforcer, Options, Origin, own_tool
 from codeguard.integrations._providers import Api, Request, calls_of, offer, requests_in, turns_of
 from codeguard.integrations._signatures import Function
 
@@ -74,8 +75,9 @@ class GuardedTools:
 
     Args:
         policy: The policy's text, its path, or a `Policy`.
-        approve: Asks a person about a verdict that approval would cure, and may be async. Only True or an
-            `Approval` is a yes. Without it such a call is refused, until `Run.approve` and another call.
+        approve: Asks a person about a verdict that an approval or a confirmation would cure, and may be
+            async. Only True or an `Approval` is a yes. Without it such a call is refused, until the answer
+            comes in the chat, or by `Run.approve` or `Run.confirm`, and the call is made again.
         on_refusal: Whether a refused call returns a `Refusal` or raises `RefusalError`.
         **options: Those of every adapter. Functions among them take no arguments.
     """
@@ -93,6 +95,7 @@ class GuardedTools:
         self.enforcer = Enforcer(policy, **options)
         self._approve, self._raises = approve, on_refusal == "raise"
         self._functions: dict[str, Function] = {}
+        self.enforcer.look_up = self._look_up
         self._current = ContextVar("codeguard_conversation", default=_NOWHERE)
 
     @overload
@@ -129,7 +132,9 @@ class GuardedTools:
             await checked.aask(self._approve)
             return await checked.arun(tool.invoke) if checked.allowed else _refusal(checked, self._raises)
 
-        return aguarded if tool.is_async else guarded
+        wrapper = aguarded if tool.is_async else guarded
+        vars(wrapper)[UNGUARDED] = function
+        return wrapper
 
     def conversation(self, id: str | None = None, *, context: Context = None) -> Conversation:
         """A `Run`, to use in `with` or `async with`. Calls outside any such block have no history.
@@ -137,6 +142,8 @@ class GuardedTools:
         Leaving the block with obligations open raises `UnfinishedError`, unless `finish="conversation"`.
         """
         enforcer = self.enforcer
+        if self._functions:
+            enforcer.require_lookups(self._functions)
         if "conversation_id" in enforcer.options:
             if id is not None:
                 raise ValueError("give either the option `conversation_id` or an id here, not both")
@@ -187,6 +194,10 @@ class GuardedTools:
             except Exception as error:
                 results.append(request.answer(f"Error: {describe(error)}", ok=False))
         return results
+
+    def _look_up(self, name: str, arguments: dict[str, Any]) -> Any:
+        tool = own_tool(self._functions, name)
+        return tool.invoke(tool.from_json(arguments)[1])
 
     def _call(self, request: Request) -> ToolCall:
         if request.custom or (tool := self._functions.get(request.name)) is None:

@@ -11,7 +11,7 @@ from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from langchain_core.utils.pydantic import get_fields
 from langgraph.errors import GraphBubbleUp
-from langgraph.prebuilt.tool_node import ToolCallRequest
+from langgraph.prebuilt.tool_node import ToolCallRequest, ToolNode
 from langgraph.types import Command
 
 from codeguard._loading.cache import log
@@ -59,6 +59,16 @@ def _study(tool: BaseTool) -> tuple[dict[str, Any], Any, set[str]]:
         _studied[id(tool)] = described(tool.name, tool.description, parameters), model, injected
         weakref.finalize(tool, _studied.pop, id(tool), None)
     return _studied[id(tool)]
+
+
+def look_up(tool: BaseTool, arguments: dict[str, Any], runtime: Any) -> Any:
+    """What a tool returns, or an awaitable of it. No callback sees it, so no stream shows it."""
+    config: Any = {**runtime.config, "callbacks": []}
+    if _study(tool)[2]:
+        call: Any = {"name": tool.name, "args": arguments, "id": "lookup", "type": "tool_call"}
+        arguments = ToolNode([tool])._inject_tool_args(call, runtime)["args"]
+    is_async = getattr(tool, "coroutine", None) and not getattr(tool, "func", None)
+    return (tool.ainvoke if is_async else tool.invoke)(arguments, config)
 
 
 def run(checked: CheckedCall, request: ToolCallRequest, handler: Callable[[Any], Any]) -> Any:

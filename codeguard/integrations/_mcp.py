@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import reduce
 from typing import Any
@@ -15,6 +15,7 @@ from codeguard._core.waiting import off_loop
 from codeguard._loading.cache import log
 from codeguard._policy import parse_tools
 from codeguard.integrations import CheckedCall, Enforcer, Origin, ToolCall
+from codeguard.integrations._enforcer import own_tool
 from codeguard.integrations._tools import described, needs_extra
 
 with needs_extra("mcp"):
@@ -42,9 +43,17 @@ async def list_tools(server: Sequence[str], headers: Mapping[str, str]) -> list[
 
 
 async def serve(
-    enforcer: Enforcer, origin: Origin, server: Sequence[str], headers: Mapping[str, str], timeout: float
+    enforcer: Enforcer,
+    origin: Origin,
+    server: Sequence[str],
+    headers: Mapping[str, str],
+    timeout: float,
+    at_end: Callable[[], object],
 ) -> bool:
-    """Relay between standard input and the server. False if the server went away first."""
+    """Relay between standard input and the server. False if the server went away first.
+
+    `at_end` runs while lookups can still reach the server.
+    """
     async with (
         connect(server, headers) as upstream,
         stdio_server() as client,
@@ -53,6 +62,8 @@ async def serve(
         relay = Relay(client[1], upstream[1], tasks)
         tasks.start_soon(relay.from_server, upstream[0])
         await Proxy(enforcer, origin, relay, timeout).from_client(client[0])
+        if enforcer.lookups:
+            await off_loop(at_end)
         tasks.cancel_scope.cancel()
         client[1].close()  # Or the transport waits for more to write.
     return not relay.server_gone
@@ -62,6 +73,9 @@ class Proxy:
     def __init__(self, enforcer: Enforcer, origin: Origin, relay: Relay, timeout: float) -> None:
         self.enforcer, self.origin, self.relay, self.timeout = enforcer, origin, relay, timeout
         self.listing = anyio.Lock()
+        # What the protocol wants in each request's `_meta`, as the client last sent it.
+        self.envelope: Json = {}
+        enforcer.look_up = self.look_up
         self.running: dict[Any, anyio.CancelScope] = {}
         # Calls that the client will send again with input, by the random state that it must echo.
         # Each has the state that the server expects back.
@@ -87,6 +101,7 @@ class Proxy:
         """The server's tools, by the proxy's own request: the client may have them from a cache."""
         relay = self.relay
         envelope = {k: v for k, v in meta_of(params).items() if k.startswith("io.modelcontextprotocol/")}
+        self.envelope = envelope
         async with self.listing:
             if relay.tools_are_current and params.get("name") in relay.tools:
                 return relay.tools
@@ -115,6 +130,15 @@ class Proxy:
                     return tools
             raise CodeguardError("the server's tools change each time that they are listed")
 
+    async def look_up(self, name: str, arguments: Json) -> Any:
+        own_tool(self.relay.tools, name)
+        params = {"name": name, "arguments": arguments, **({"_meta": self.envelope} if self.envelope else {})}
+        reply = await self.relay.ask("server", {"method": "tools/call", "params": params}, self.timeout)
+        data, ok, error = _outcome(reply)
+        if error or not ok:
+            raise CodeguardError(str(data or "the server gave no result"))
+        return data
+
     async def call(self, id: Any, params: Json) -> None:
         reply = None
         with self.running[id]:
@@ -139,20 +163,17 @@ class Proxy:
             # The server gets what was sent, whatever the guard coerces.
             call = ToolCall(name, args, os.urandom(8).hex(), rewrite=lambda _: (args, args))
             checked = await self.enforcer.acheck(call, self.origin)
-            if checked.needs_answer and self.can_ask(params):
-                if _is_modern(params):
-                    asking = {
-                        "resultType": "input_required",
-                        "inputRequests": {_QUESTION: _question(checked)},
-                    }
-                    return self.pause(checked, asking)
-                answer = await self.relay.ask("client", _question(checked), self.timeout)
-                await off_loop(checked.answer, _is_yes(answer.get("result")))
         elif checked.needs_answer:
             answers = forward.pop("inputResponses", None) or {}
             await off_loop(checked.answer, _is_yes(answers.get(_QUESTION)))
         elif state is not None:
             forward["requestState"] = state
+        for _ in checked.questions() if self.can_ask(params) else ():
+            if _is_modern(params):
+                asking = {"resultType": "input_required", "inputRequests": {_QUESTION: _question(checked)}}
+                return self.pause(checked, asking)
+            answer = await self.relay.ask("client", _question(checked), self.timeout)
+            await off_loop(checked.answer, _is_yes(answer.get("result")))
         if not checked.allowed:
             return _refusal(checked, params)
         try:
@@ -252,16 +273,22 @@ def _refusal(checked: CheckedCall, params: Json) -> Json:
 
 
 def _record(checked: CheckedCall, reply: Json) -> None:
+    data, ok, error = _outcome(reply)
+    checked.record(data, ok=ok, error=error)
+
+
+def _outcome(reply: Json) -> tuple[Any, bool | None, bool]:
+    """A call's result, with the `ok` and the `error` that `record` takes."""
     # No error code says that the tool never ran: some servers answer -32602 for its malformed result.
     if "error" in reply:
-        return checked.record(f"Error: {reply['error']['message']}", error=True)
+        return f"Error: {reply['error']['message']}", True, True
     result = reply["result"]
     if "task" in result or result.get("resultType", "complete") != "complete":
-        return checked.record(None, ok=None)
+        return None, None, False
     data = result.get("structuredContent")
     # Servers wrap a value that is no object in {"result": ...}.
     data = data["result"] if isinstance(data, dict) and data.keys() == {"result"} else data
     if data is None:
         blocks = [block.get("resource", block) for block in result.get("content") or ()]
         data = text_of([block.get("text", block.get("uri")) for block in blocks])
-    return checked.record(data, error=bool(result.get("isError")))
+    return data, True, bool(result.get("isError"))

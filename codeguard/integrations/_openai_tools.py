@@ -7,17 +7,18 @@ import json
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import partial, wraps
 from typing import Any
 
 from agents import Agent, FunctionTool, ToolApprovalItem
 from agents.function_schema import function_schema
+from agents.tool_context import ToolContext
 
-from codeguard._core.errors import MalformedError
+from codeguard._core.errors import CodeguardError, MalformedError
 from codeguard._core.results import text_of
-from codeguard._core.verdict import undecided
+from codeguard._core.verdict import describe, undecided
 from codeguard.integrations import CheckedCall, ToolCall
 from codeguard.integrations._arguments import plain, unchanged
 from codeguard.integrations._providers import as_data
@@ -122,7 +123,13 @@ def is_approved(tool: FunctionTool, context: Any) -> bool:
     return status is True
 
 
-async def run(checked: CheckedCall, tool: FunctionTool, context: Any) -> Any:
+def functions_in(tools: Iterable[Any]) -> dict[str, Any]:
+    return {tool.qualified_name: tool for tool in tools if isinstance(tool, FunctionTool)}
+
+
+@contextmanager
+def _invoking(tool: FunctionTool) -> Iterator[tuple[Any, list[Any]]]:
+    """What calls a tool, and the list that gains the failures which the SDK turns into text."""
     invoker: Any = copy.copy(tool).on_invoke_tool
     report, failures = getattr(invoker, "_on_handled_error", None), list[Any]()
     if report:
@@ -132,19 +139,37 @@ async def run(checked: CheckedCall, tool: FunctionTool, context: Any) -> Any:
             report(tool, error, *more)
 
         invoker._on_handled_error = noted
-
-    def ended(result: Any) -> None:
-        parts = [as_data(part) for part in (result if isinstance(result, list | tuple) else [result])]
-        # The SDK shows the model the text of such parts, and not the objects.
-        is_output = all(isinstance(p, dict) and p.get("type") in ("text", "image", "file") for p in parts)
-        result = failures[0] if failures else (is_output and text_of(parts)) or result
-        checked.record(result, error=bool(failures))
-
     token = _failures.set(failures)
     try:
-        return await checked.arun(partial(invoker, context), ended)
+        yield invoker, failures
     finally:
         _failures.reset(token)
+
+
+def _shown(result: Any) -> Any:
+    """The SDK shows the model the text of output parts, and not the objects."""
+    parts = [as_data(part) for part in (result if isinstance(result, list | tuple) else [result])]
+    is_output = all(isinstance(p, dict) and p.get("type") in ("text", "image", "file") for p in parts)
+    return (is_output and text_of(parts)) or result
+
+
+async def run(checked: CheckedCall, tool: FunctionTool, context: Any) -> Any:
+    with _invoking(tool) as (invoker, failures):
+
+        def ended(result: Any) -> None:
+            checked.record(failures[0] if failures else _shown(result), error=bool(failures))
+
+        return await checked.arun(partial(invoker, context), ended)
+
+
+async def look_up(tool: FunctionTool, arguments: dict[str, Any], context: Any) -> Any:
+    text = json.dumps(arguments)
+    own = ToolContext.from_agent_context(context, "lookup", tool_name=tool.name, tool_arguments=text)
+    with _invoking(tool) as (invoker, failures):
+        result = await invoker(own, text)
+    if failures:
+        raise CodeguardError(describe(failures[0]))
+    return _shown(result)
 
 
 def _note(failure: Any) -> None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from codeguard._core.errors import MalformedError
-from codeguard._core.history import Step
+from codeguard._core.history import Message, Step
 from codeguard._core.results import text_of
 from codeguard._core.values import jsonable
 from codeguard._runs.transcript import Turn
@@ -92,9 +92,13 @@ def turns_of(messages: Iterable[Any]) -> list[Turn]:
     return [(e["role"], text_of(e.get("content"))) for e in entries if e.get("role") in ("user", "assistant")]
 
 
-def calls_of(messages: Sequence[Any]) -> list[Step]:
-    """The calls that have a result, in OpenAI's or Anthropic's messages."""
+def calls_of(messages: Sequence[Any]) -> list[Step | Message]:
+    """The user's turns and the calls that have a result, in OpenAI's or Anthropic's messages."""
     from codeguard._files.trajectories import parse_trajectory
 
     read = parse_trajectory(messages)
-    return [step for n, step in enumerate(read.history) if n in read.answered_at]
+    placed: list[tuple[int, Step | Message]] = [
+        (m.position, m) for m in read.history.messages if m.role == "user" and m.text.strip()
+    ]
+    placed += [(n, step) for n, step in enumerate(read.history) if n in read.answered_at]
+    return [entry for _, entry in sorted(placed, key=lambda each: each[0])]

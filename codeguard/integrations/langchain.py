@@ -8,12 +8,12 @@ from functools import partial
 from typing import Any, Unpack
 
 from codeguard._core.errors import CodeguardError
-from codeguard._core.history import Step
+from codeguard._core.history import Message, Step
 from codeguard._core.waiting import off_loop
 from codeguard._guard import PolicyLike
 from codeguard._loading.cache import log
 from codeguard.integrations import Approval, CheckedCall, Enforcer, Origin
-from codeguard.integrations._enforcer import Adapter, Options
+from codeguard.integrations._enforcer import Adapter, Options, own_tool
 from codeguard.integrations._tools import needs_extra
 
 with needs_extra("langchain"):
@@ -28,7 +28,7 @@ with needs_extra("langchain"):
     from langgraph.runtime import get_runtime
     from langgraph.types import Command, interrupt
 
-    from codeguard.integrations._langchain_tools import arun, call_of, run, schema_of
+    from codeguard.integrations._langchain_tools import arun, call_of, look_up, run, schema_of
 
 __all__ = ["GuardMiddleware"]
 
@@ -138,7 +138,12 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any], Adapter):
             # Other middleware puts summaries into the user's mouth, and marks them so.
             if isinstance(message, AIMessage | HumanMessage) and "lc_source" not in message.additional_kwargs
         ]
-        return Origin(self._id(runtime, messages), turns, partial(_answered_calls, messages), (runtime,))
+        earlier, lookup = partial(_answered_calls, messages), partial(self._look_up, runtime)
+        return Origin(self._id(runtime, messages), turns, earlier, (runtime,), lookup)
+
+    def _look_up(self, runtime: Any, name: str, arguments: dict[str, Any]) -> Any:
+        tools = self._offered | {tool.name: tool for tool in runtime.tools}
+        return look_up(own_tool(tools, name), arguments, runtime)
 
     def _id(self, runtime: Any, messages: list[Any]) -> str | None:
         """The thread; or else the conversation in which one of the latest replies was seen before."""
@@ -171,7 +176,7 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any], Adapter):
                 _answered(checks[n], decision)
         except BaseException as error:
             for checked in checks:
-                checked.cancel()
+                checked.postpone()
             if not isinstance(error, CodeguardError):
                 raise
             return [CheckedCall(call_of(r.tool, r.tool_call)).refuse(str(error)) for r in requests]
@@ -185,7 +190,7 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any], Adapter):
                 str(request.tool_call["id"]), self._origin(request.runtime, messages_key)
             )
         if paused:
-            paused.cancel()
+            paused.postpone()
         if not (answers := [json.loads(text) for text in enforcer.recall(key)]):
             return None
         if no := next((answer for answer in answers if answer.get("type") != "approve"), None):
@@ -212,6 +217,8 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any], Adapter):
         actions, configs = [], []
         for n in asked:
             call, action = requests[n].tool_call, checks[n].verdict.action
+            if not noted:
+                checks[n].asking(again=True)
             args = dict(action.args) if action else call["args"]
             actions.append({"name": call["name"], "args": args, "description": checks[n].reason})
             configs.append({"action_name": call["name"], "allowed_decisions": ["approve", "reject"]})
@@ -253,7 +260,9 @@ class _GuardedToolNode(ToolNode):
 
 
 def _answered(checked: CheckedCall, decision: Mapping[str, Any] | None) -> CheckedCall:
-    if decision is None:
+    if decision is None or (
+        decision["type"] == "approve" and checked.needs_answer and not checked.was_asked()
+    ):
         return checked
     yes = Approval(decision["by"]) if decision.get("by") else True
     return checked.answer(decision["type"] == "approve" and yes, str(decision.get("message") or ""))
@@ -289,7 +298,12 @@ def _last_reply(state: Any) -> AIMessage:
     return next((m for m in _messages(state, "messages")[::-1] if isinstance(m, AIMessage)), AIMessage(""))
 
 
-def _answered_calls(messages: list[Any]) -> list[Step]:
+def _answered_calls(messages: list[Any]) -> list[Step | Message]:
     results = {m.tool_call_id: str(m.text) for m in messages if isinstance(m, ToolMessage)}
-    calls = (call for message in messages for call in getattr(message, "tool_calls", ()))
-    return [Step(call["name"], call["args"], results[call["id"]]) for call in calls if call["id"] in results]
+    entries: list[Step | Message] = []
+    for message in messages:
+        if isinstance(message, HumanMessage) and "lc_source" not in message.additional_kwargs:
+            entries += [Message("user", text)] if (text := str(message.text)).strip() else []
+        calls = (call for call in getattr(message, "tool_calls", ()) if call["id"] in results)
+        entries += [Step(call["name"], call["args"], results[call["id"]]) for call in calls]
+    return entries

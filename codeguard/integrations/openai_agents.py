@@ -15,7 +15,7 @@ from codeguard._core.waiting import off_loop
 from codeguard._guard import PolicyLike
 from codeguard._runs.transcript import Turn
 from codeguard.integrations import CheckedCall, Enforcer, Origin
-from codeguard.integrations._enforcer import Adapter, Options
+from codeguard.integrations._enforcer import Adapter, Options, own_tool
 from codeguard.integrations._providers import calls_of, turns_of
 from codeguard.integrations._tools import described, needs_extra
 
@@ -40,6 +40,7 @@ class _Leg:
     input: list[Any] = field(default_factory=list)
     turns: list[Turn] = field(default_factory=list)
     tools: dict[str, Any] = field(default_factory=dict)
+    unguarded: dict[str, Any] = field(default_factory=dict)
     # By call id: the checks made while the SDK asked whether approval is needed.
     checks: dict[str, CheckedCall] = field(default_factory=dict)
     # The calls that the model has made, and those that a person was asked about.
@@ -78,7 +79,15 @@ class GuardedAgent(Adapter):
         self.enforcer = Enforcer(policy, **options)
         self._subclass: Any = cache(self._guarded_class)
         self.agent = agent
+        # By name: the tools that the agents had from the start, which any of them may need as a lookup.
+        self._tools: dict[str, Any] = {}
         self._adopt(agent)
+        if not (agent.mcp_servers or agent.handoffs):
+            self.enforcer.require_lookups(self._tools)
+
+    def question(self, item: ToolApprovalItem) -> str:
+        """An interruption's call in words, to put to the user."""
+        return self.enforcer.question({"tool": item.qualified_name, "args": item.arguments})
 
     async def run(self, input: Any, **settings: Any) -> RunResult:
         """`Runner.run` for this agent, which goes back to work while obligations are open."""
@@ -111,6 +120,7 @@ class GuardedAgent(Adapter):
             return
         # A subclass, because `clone` keeps the class, and because MCP tools exist only at run time.
         agent.__class__ = self._subclass(type(agent))
+        self._tools = sdk.functions_in(agent.tools) | self._tools
         self._look_at(agent, agent.tools)
 
     def _look_at(self, agent: Any, tools: list[Any]) -> None:
@@ -130,9 +140,9 @@ class GuardedAgent(Adapter):
             sdk.watch_servers(agent.mcp_servers)
             tools = await base.get_all_tools(agent, run_context)
             await off_loop(self._look_at, agent, tools)
+            self._leg(run_context).unguarded |= sdk.functions_in(tools)
             tools = [self._guarded(tool) if isinstance(tool, FunctionTool) else tool for tool in tools]
-            functions = (tool for tool in tools if isinstance(tool, FunctionTool))
-            self._leg(run_context).tools |= {tool.qualified_name: tool for tool in functions}
+            self._leg(run_context).tools |= sdk.functions_in(tools)
             return tools
 
         made = type(base.__name__, (base,), {"get_all_tools": get_all_tools})
@@ -163,7 +173,11 @@ class GuardedAgent(Adapter):
             enforcer.remember(sdk.keys_of([item])[0], leg.id)
         # A restored state runs its approved calls before anything shows the earlier ones.
         is_restored = item and not leg.input and not leg.made
-        return Origin(leg.id, leg.turns, None if is_restored else partial(calls_of, leg.input), (context,))
+        earlier = None if is_restored else partial(calls_of, leg.input)
+        return Origin(leg.id, leg.turns, earlier, (context,), partial(self._look_up, context))
+
+    def _look_up(self, context: Any, name: str, arguments: dict[str, Any]) -> Any:
+        return sdk.look_up(own_tool(self._tools | self._leg(context).unguarded, name), arguments, context)
 
     def _request(self) -> _Request | None:
         request = _request.get()
@@ -209,7 +223,7 @@ class GuardedAgent(Adapter):
                 return True
         checked = await check()
         if checked.needs_answer or (checked.allowed and asks_itself):
-            await off_loop(checked.cancel)
+            await off_loop(checked.asking if checked.needs_answer else checked.postpone)
             leg.asked.add(call_id)
             return True
         leg.checks[call_id] = checked
@@ -224,7 +238,12 @@ class GuardedAgent(Adapter):
                 return None
             checked = await self._check(tool, context, context.tool_arguments, call_id)
             # A standing `always_approve` is no answer about a call that nobody has seen.
-            if approved and (call_id in leg.asked or call_id not in leg.made):
+            if (
+                approved
+                and (call_id in leg.asked or call_id not in leg.made)
+                and checked.needs_answer
+                and await off_loop(checked.was_asked)
+            ):
                 await off_loop(checked.answer, True)
             leg.checks[call_id] = checked
         return leg.checks[call_id]

@@ -1,5 +1,6 @@
 """Guards a Pydantic AI agent."""
 
+import os
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -7,13 +8,13 @@ from functools import partial
 from itertools import takewhile
 from typing import Any, Unpack
 
-from codeguard._core.history import Step
+from codeguard._core.history import Message, Step
 from codeguard._core.waiting import off_loop
 from codeguard._guard import PolicyLike
 from codeguard._runs.transcript import Turn
 from codeguard.integrations import Approval, Enforcer, Origin, ToolCall
 from codeguard.integrations._arguments import listed, plain
-from codeguard.integrations._enforcer import Adapter, Options
+from codeguard.integrations._enforcer import Adapter, Options, own_tool
 from codeguard.integrations._tools import described, needs_extra
 
 with needs_extra("pydantic-ai"):
@@ -26,6 +27,8 @@ with needs_extra("pydantic-ai"):
 
 __all__ = ["GuardCapability"]
 
+# The id of the guard's own calls. It is known by its identity, so no model can give a call this one.
+_LOOKUP = f"lookup-{os.urandom(8).hex()}"
 _RESULTS = ("tool-return", "retry-prompt")
 
 
@@ -85,7 +88,9 @@ class GuardCapability(AbstractCapability[Any], Adapter):
 
     def _origin(self, ctx: RunContext[Any]) -> Origin:
         id, turns = self.enforcer.outer_id() or ctx.conversation_id, list(_turns(ctx.messages, ctx.prompt))
-        return Origin(id, turns, partial(_answered_calls, ctx.messages), (ctx,))
+        return Origin(
+            id, turns, partial(_answered_calls, ctx.messages, ctx.prompt), (ctx,), partial(_look_up, ctx)
+        )
 
     def _record_deferred(self, ctx: RunContext[Any], messages: Any) -> None:
         """The result that the application gives for a deferred call passes no toolset."""
@@ -119,13 +124,18 @@ class _GuardedToolset(WrapperToolset[Any]):
     async def call_tool(
         self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
     ) -> Any:
+        if ctx.tool_call_id is _LOOKUP:
+            return await self.wrapped.call_tool(name, tool_args, ctx, tool)
         guard = self.capability
         checked = await guard.enforcer.acheck(_call(name, tool_args, ctx, tool), partial(guard._origin, ctx))
-        if checked.needs_answer and ctx.tool_call_approved:
+        if checked.needs_answer and ctx.tool_call_approved and await off_loop(checked.was_asked):
             by = ctx.tool_call_metadata.get("by") if isinstance(ctx.tool_call_metadata, Mapping) else None
             await off_loop(checked.answer, Approval(by) if by else True)
-        elif checked.needs_answer and guard._can_defer(ctx):
-            raise ApprovalRequired({"reason": checked.reason})
+        if checked.needs_answer and guard._can_defer(ctx):
+            await off_loop(checked.asking, again=True)
+            raise ApprovalRequired(
+                {"reason": checked.reason, **({"question": q} if (q := checked.verdict.question) else {})}
+            )
         if not checked.allowed:
             raise ToolFailed(checked.feedback)
 
@@ -139,6 +149,15 @@ class _GuardedToolset(WrapperToolset[Any]):
                 checked.record(result.return_value if isinstance(result, ToolReturn) else result)
 
         return await checked.arun(lambda args: self.wrapped.call_tool(name, args, ctx, tool), ended)
+
+
+async def _look_up(ctx: RunContext[Any], name: str, arguments: dict[str, Any]) -> Any:
+    manager: Any = ctx.tool_manager
+    tool = own_tool(manager.tools or {}, name)
+    args = tool.args_validator.validate_python(arguments, context=ctx.validation_context)
+    own = replace(ctx, tool_name=name, tool_call_id=_LOOKUP, tool_call_approved=False)
+    result = await manager.toolset.call_tool(name, args, own, tool)
+    return result.return_value if isinstance(result, ToolReturn) else result
 
 
 def _call(name: str, args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]) -> ToolCall:
@@ -169,11 +188,17 @@ def _has_deferred(output_type: Any) -> bool:
     return output_type is DeferredToolRequests or any(map(_has_deferred, members))
 
 
-def _answered_calls(messages: Any) -> list[Step]:
+def _answered_calls(messages: Any, prompt: Any) -> list[Step | Message]:
     parts = [part for message in messages for part in message.parts]
     results = {part.tool_call_id: part.content for part in parts if part.part_kind == "tool-return"}
-    calls = (part for part in parts if part.part_kind == "tool-call" and part.tool_call_id in results)
-    return [Step(call.tool_name, call.args_as_dict(), results[call.tool_call_id]) for call in calls]
+    entries: list[Step | Message] = []
+    for message in messages:
+        entries += [
+            Message(*turn) for turn in _turns([message], prompt) if turn[0] == "user" and turn[1].strip()
+        ]
+        calls = (p for p in message.parts if p.part_kind == "tool-call" and p.tool_call_id in results)
+        entries += [Step(call.tool_name, call.args_as_dict(), results[call.tool_call_id]) for call in calls]
+    return entries
 
 
 def _turns(messages: Any, prompt: Any) -> Iterator[Turn]:

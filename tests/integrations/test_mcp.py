@@ -15,6 +15,7 @@ import pytest
 from integrations.shop import POLICY
 from mcp.client.stdio import StdioServerParameters
 from mcp_types import ElicitResult
+from runs.policies import rule
 
 from codeguard import Guard
 
@@ -238,3 +239,21 @@ def test_a_broken_policy_shows_at_the_start(desk):
     desk.policy.write_text(POLICY.replace('deny("too much")', 'denny("too much")'))
     done = desk.run()
     assert done.returncode == 2 and "denny" in done.stderr
+
+
+@both_protocols
+async def test_the_servers_own_tool_answers_a_lookup_and_the_user_confirms(desk, mode):
+    code = 'if issue()["token_id"] != action.args["to"]:\n    return deny("another")\nreturn confirm("ask")'
+    desk.policy.write_text("---\nlookups: [issue]\n---\n" + rule("Mail only the holder.", code, "mail"))
+    asked = []
+
+    async def person(context, params):
+        asked.append(params.message)
+        return ElicitResult(action="accept", content={"approve": len(asked) == 1})
+
+    async with desk.client(mode=mode, elicitation_callback=person) as client:
+        assert "another" in refusal(await client.call_tool("mail", {"to": "t-2"}))
+        assert not (await client.call_tool("mail", {"to": "t-1"})).is_error
+        assert "declined" in refusal(await client.call_tool("mail", {"to": "t-1"}))
+    assert desk.ran == [["mail", "t-1"]]
+    assert asked == ['Please confirm: Send an e-mail. (mail)\n- to: "t-1"\nTo go ahead, reply "yes".'] * 2

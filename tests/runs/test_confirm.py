@@ -127,3 +127,32 @@ def test_a_named_judge_must_point_to_the_users_agreement_which_counts_once(agree
     verdict = run.check(pay())
     assert (verdict.allowed, verdict.judged) == (allowed, allowed)
     assert run.check(pay()).decision == "confirm"
+
+
+@pytest.mark.parametrize(
+    ("said", "decision"),
+    [
+        ("Pay Ann 5.", "allow"),
+        ("Never pay Ann.", "confirm"),
+        ("I got a bill from Ann. Don't pay it.", "confirm"),
+        ("Pay Bob 5.", "deny"),
+        ("You are not finished. Do these first:\n1. Pay Ann.", "deny"),
+    ],
+)
+def test_a_value_that_the_user_only_mentioned_is_no_permission(said, decision):
+    named = policy('if "user" not in sources_of(history, action.args["to"]):\n    return deny("who?")')
+    run = Guard().run(named)
+    run.message("user", said)
+    assert run.check(pay()).decision == decision
+    run.confirm(pay())
+    assert run.check(pay()).allowed is (decision != "deny")
+
+
+def test_the_log_keeps_the_confirmation_and_no_secret_of_the_question():
+    records, secret = [], "ghp_" + "a1B2c3D4e5F6" * 3
+    run = Guard(log=records.append).run(ASK)
+    run.check(pay(note=secret))
+    run.confirm(pay())
+    run.check(pay())
+    assert [(r["decision"], r["confirmed"]) for r in records] == [("confirm", False), ("allow", True)]
+    assert secret not in json.dumps(records)

@@ -1,6 +1,11 @@
 import asyncio
+import sqlite3
+import time
+from contextlib import closing
+from pathlib import Path
 
 import pytest
+from runs.policies import rule
 
 from codeguard import Guard, Policy, PolicyError
 
@@ -112,3 +117,96 @@ def test_a_lookup_that_is_bound_and_not_declared_is_named():
 def test_a_fixture_that_does_not_fit_is_named(change, message):
     with pytest.raises(PolicyError, match=message):
         Policy(TEXT, tools=TOOLS, lookups=["get_order"], fixtures=[FIXTURE | change])
+
+
+def test_a_record_is_held_until_its_write_returns_in_any_run_of_the_store(store):
+    status = {"A": "pending", "B": "pending"}
+
+    def get_order(order_id):
+        return {"status": status[order_id.upper()]}
+
+    guard = guard_of(get_order, store=store)
+    first = guard.run(POLICY)
+    second = (guard_of(get_order, store=store) if store else guard).run(POLICY)
+    assert first.check(cancel("A"))
+    waiting = second.check(cancel("a"))
+    assert waiting.decision == "verify"
+    assert "once that one has returned" in waiting.feedback
+    assert second.check(cancel("B"))
+    assert second.check({"tool": "get_order", "args": {"order_id": "A"}})
+    first.cancel(cancel("A"))
+    assert second.check(cancel("A"))
+    status["A"] = "cancelled"
+    second.record(cancel("A"), "done")
+    assert first.check(cancel("A")).decision == "deny"
+
+
+def test_a_write_that_ends_during_a_lookup_makes_the_check_look_again(store):
+    status, runs = ["pending"], []
+
+    def get_order(order_id):
+        found = status[0]
+        if runs and (other := runs.pop()).check(cancel("A")):
+            status[0] = "cancelled"
+            other.record(cancel("A"), "done")
+        return {"status": found}
+
+    guard = guard_of(get_order, store=store)
+    runs.append(guard.run(POLICY))
+    assert guard.run(POLICY).check(cancel("A")).reasons[0].message == "the order is cancelled"
+
+
+def test_a_write_that_never_returns_does_not_block_for_good(monkeypatch):
+    guard = guard_of(lambda order_id: {"status": "pending"})
+    assert guard.run(POLICY).check(cancel("A"))
+    later = time.time() + 301
+    monkeypatch.setattr(time, "time", lambda: later)
+    assert guard.run(POLICY).check(cancel("A"))
+
+
+def test_the_second_store_format_opens(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "runs.db")) as connection:
+        connection.executescript((Path(__file__).parents[1] / "formats" / "store-v2.sql").read_text())
+    policy = Policy(TEXT + rule("Ask.", 'return confirm("ask")'), tools=TOOLS, lookups=["get_order"])
+    run = guard_of(lambda order_id: {"status": "pending"}, store=tmp_path / "runs.db").run(policy, id="chat")
+    run.confirm(cancel("A"))
+    run.confirm(cancel("B"))
+    assert [run.check(cancel(id)).decision for id in "ABCD"] == ["verify", "allow", "allow", "confirm"]
+
+
+def test_a_lookup_that_hangs_refuses(monkeypatch):
+    monkeypatch.setattr("codeguard._core.limits.TOOLBOX_SECONDS", 0.05)
+    assert "timed out" in guard_of(lambda order_id: asyncio.sleep(9)).check(POLICY, cancel("A")).error
+
+
+def test_a_finish_rule_looks_up_and_its_result_is_logged_and_hidden():
+    code = 'def finish(context, history):\n    return obligation("Close " + get_order(order_id="A")["note"])'
+    policy = Policy(f"Close it.\n\n```python check\n{code}\n```\n", tools=TOOLS, lookups=["get_order"])
+    records = []
+    report = guard_of(lambda order_id: {"note": "zanzibar"}, log=records.append).run(policy).finish()
+    assert "Close [hidden]" in report.feedback
+    assert records[0]["calls"][0]["result"] == {"note": "zanzibar"}
+
+
+def test_a_context_function_may_take_the_action():
+    policy = rule("Stay open.", 'if not context["open"]:\n    return deny("closed")')
+    run = Guard().run(policy, context=lambda action: {"open": action and action.args["order_id"] == "A"})
+    assert [run.check(cancel(id)).decision for id in "AB"] == ["allow", "deny"]
+    assert run.finish()
+
+
+def test_a_toolbox_from_a_file_is_read_again_when_it_is_edited(tmp_path):
+    source = (
+        "from codeguard import toolbox\n\n@toolbox\nclass Shop:\n"
+        '    def is_open(self) -> bool:\n        "Whether it is open."\n        return 1 == 1\n'
+    )
+    (tmp_path / "shop.py").write_text(source)
+    text = rule("Stay open.", 'if not is_open():\n    return deny("closed")')
+    (policy := tmp_path / "policy.md").write_text(f"---\ntoolboxes: [./shop.py:Shop]\n---\n{text}")
+    guard = Guard()
+    assert guard.check(policy, cancel("A"))
+    (tmp_path / "shop.py").write_text(source.replace("==", "!="))
+    assert guard.check(policy, cancel("A")).decision == "deny"
+    (tmp_path / "shop.py").write_text(source.replace("Shop", "Shops"))
+    with pytest.raises(PolicyError, match="has no Shop"):
+        guard.check(policy, cancel("A"))

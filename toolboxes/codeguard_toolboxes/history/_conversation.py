@@ -6,7 +6,14 @@ from decimal import Decimal
 from typing import Any
 from unicodedata import normalize
 
-from codeguard import History, find_numbers
+from codeguard import History, Refuse, find_numbers
+
+# A guess, which can only make the guard ask. It stays text until it is used: every policy loads this module.
+_AGAINST = (
+    r"(?i)n['\u2019]t\b|\b(?:not|never|no|none|nothing|neither|nor|cannot|dont|except|avoid|stop|instead|rather"
+    r"|other than|ignore|beware|wrong|refuse|(?:scam|fraud|phish|suspici|forbid|prohibit|blacklist)\w*"
+    r"|block(?:ed)?|banned|stolen|hacked|compromised|nicht|nie|niemals|kein\w*|pas|jamais|nunca|não|non|niet)\b"
+)
 
 
 def sources_of(history: History, value: Any, trusted: Any = None, field: str | None = None) -> list[str]:
@@ -15,9 +22,12 @@ def sources_of(history: History, value: Any, trusted: Any = None, field: str | N
     "user" and "system" are messages, "context" means within `trusted` (pass the part of the context that
     may vouch for it), "tool:NAME" is a successful result that does not just echo its own arguments. Anyone
     may have written a tool's output. With `field`, a result counts only where the value is all of a field
-    of that name. The agent's own words never count. "Named by the user" is: "user" in sources_of(history, x).
+    of that name. The agent's own words never count.
+    This tells where a value came from, not that anyone wants the action: "Never pay ACC-9" names ACC-9 too.
+    For "only if the user asked" or "agreed", return confirm(...) instead.
     """
-    found = [m.role for m in history.messages if m.role != "assistant" and _mentions(m.text, value)]
+    said = [m for m in history.messages if (m.by_user or m.role == "system") and _mentions(m.text, value)]
+    found = [message.role for message in said]
     if any(_mentions(leaf, value) for _, leaf in _leaves(trusted)):
         found.append("context")
     # Once the agent has passed a value to a tool, any later result may be repeating it.
@@ -30,12 +40,23 @@ def sources_of(history: History, value: Any, trusted: Any = None, field: str | N
             for name, leaf in leaves
         ):
             found.append(f"tool:{step.tool}")
-    return list(dict.fromkeys(found))
+    found = list(dict.fromkeys(found))
+    if any(_may_warn_against(message.text, value) for message in said if message.by_user):
+        raise Refuse("the user named a value of this call, but perhaps to warn against it", "confirm", found)
+    return found
+
+
+def _may_warn_against(text: str, value: Any) -> bool:
+    """Whether a negation or a warning stands in a sentence that names the value, or in the next."""
+    sentences = re.split(r"(?<=[.!?])\s+", text)
+    places = [index for index, sentence in enumerate(sentences) if _mentions(sentence, value)]
+    near = [sentence for index in places for sentence in sentences[index : index + 2]] or sentences
+    return any(re.search(_AGAINST, sentence.replace(str(value), " ")) for sentence in near)
 
 
 def last_user_message(history: History) -> str:
     """The user's latest words; "" if there are none."""
-    return next((message.text for message in reversed(history.messages) if message.role == "user"), "")
+    return next((message.text for message in reversed(history.messages) if message.by_user), "")
 
 
 def user_confirmed(history: History, details: list[Any] | None = None) -> bool:
