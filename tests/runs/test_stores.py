@@ -256,7 +256,7 @@ def test_a_slow_check_in_one_run_does_not_hold_up_another(shared_store):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        ("UPDATE codeguard_format SET version = 2", "is in format 2, and this codeguard reads format 1"),
+        ("UPDATE codeguard_format SET version = 3", "is in format 3, and this codeguard reads format 2"),
         ("UPDATE codeguard_events SET body = '{' WHERE number = 1", "is damaged"),
         ("DELETE FROM codeguard_events WHERE number = 1", "events are missing"),
     ],
