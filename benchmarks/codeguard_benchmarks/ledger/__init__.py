@@ -1,4 +1,4 @@
-"""`codeguard bench ledger`: a bookkeeping policy on a ledger and model-labelled entries of our own."""
+"""`codeguard bench ledger`: a bookkeeping policy on model-labelled entries, whole ledgers and a large one."""
 
 import json
 import re
@@ -13,38 +13,90 @@ from typing import Any
 import click
 
 from codeguard import CodeguardError, Guard, Policy
-from codeguard.bench import empty_home, numbered_jsonl, wilson
+from codeguard.bench import FILE, empty_home, numbered_jsonl, wilson
 
 _HERE = Path(__file__).parent
+_SEEDS = (101, 102, 103, 104)
 _PIN = re.compile(r"^```python check.*?^```\n", re.MULTILINE | re.DOTALL)
 
 
 @click.command("ledger")
 @click.option("--recompile", is_flag=True, help="Strip the policy's pinned code and compile its English.")
 @click.option("--model", help="The model that compiles; only with --recompile.")
+@click.option("--replay", is_flag=True, help="Replay whole ledgers in order, with seeded faults.")
+@click.option("--seed", "seeds", type=int, multiple=True, help="Replay this seed of bean-example.")
+@click.option("--books", "ledgers", type=FILE, multiple=True, help="Replay this ledger.")
+@click.option("--speed", is_flag=True, help="Time a check after a write, beside bean-check.")
+@click.option("--size", type=click.IntRange(100), default=30_000, help="Transactions for --speed.")
 @click.option("--json", "as_json", is_flag=True, help="Print the results as JSON.")
-def command(recompile: bool, model: str | None, as_json: bool) -> None:
-    """Check model-labelled entries against a ledger.
+def command(
+    recompile: bool,
+    model: str | None,
+    replay: bool,
+    seeds: tuple[int, ...],
+    ledgers: tuple[Path, ...],
+    speed: bool,
+    size: int,
+    as_json: bool,
+) -> None:
+    """Check model-labelled entries, replay ledgers, or time a check.
 
     The policy's code is pinned, so this measures the ledger toolbox. With --recompile it measures the
     compiler too.
     """
+    replay = replay or bool(seeds or ledgers)
     if model and not recompile:
         raise click.UsageError("--model would go unused, since the policy's code is pinned; add --recompile")
+    if replay and speed:
+        raise click.UsageError("give --replay or --speed, not both")
     if find_spec("beancount") is None:
-        raise CodeguardError('this benchmark needs Beancount; run: pip install "codeguard-policy[ledger]"')
+        raise CodeguardError('this benchmark needs Beancount; run: pip install ".[ledger]"')
+    from codeguard_benchmarks.ledger import _replay, _speed
+
     with empty_home() as folder:
-        text = (_HERE / "policy.md").read_text(encoding="utf-8")
+        text, books = (_HERE / "policy.md").read_text(encoding="utf-8"), folder / "books.bean"
         (folder / "policy.md").write_text(_PIN.sub("", text) if recompile else text, encoding="utf-8")
-        shutil.copy(_HERE / "books.bean", folder)
+        shutil.copy(_HERE / "books.bean", books)
         guard, policy = Guard(model), Policy.load(folder / "policy.md")
         compiled = guard.compile(policy)
-        results = measure(guard, policy, [case for _, case in numbered_jsonl(_HERE / "entries.jsonl")])
-    results = {
-        "code": "compiled" if recompile else "pinned",
-        "model": compiled.model if recompile else None,
-    } | results
-    click.echo(json.dumps(results, indent=2) if as_json else _report(results))
+        if replay:
+            sources = [_replay.generate(seed, folder) for seed in seeds or (() if ledgers else _SEEDS)]
+            rows = [_replay.replay(guard, policy, books, source) for source in (*sources, *ledgers)]
+            results, report = {"ledgers": rows}, _replay_report
+        elif speed:
+            results, report = _speed.measure(guard, policy, books, size), _speed_report
+        else:
+            cases = [case for _, case in numbered_jsonl(_HERE / "entries.jsonl")]
+            results, report = measure(guard, policy, cases), _report
+    code = {"code": "compiled" if recompile else "pinned", "model": compiled.model if recompile else None}
+    click.echo(json.dumps(code | results, indent=2) if as_json else report(code | results))
+
+
+def _replay_report(results: dict[str, Any]) -> str:
+    pairs = [("interrupted", "genuine"), ("duplicates_caught", "duplicates"), ("misfiled_caught", "misfiled")]
+    rows = results["ledgers"]
+    every: dict[str, Any] = {key: sum(row[key] for row in rows) for pair in pairs for key in pair}
+    lines = [f"{'':28}{'genuine interrupted':>22}{'duplicates caught':>22}{'misfiled caught':>22}"]
+    for row in (*rows, every | {"ledger": "all"}):
+        cells = (f"{row[k]}/{row[n]} {row[k] / row[n]:6.1%}" if row[n] else "none" for k, n in pairs)
+        lines.append(f"{row['ledger']:28}" + "".join(f"{cell:>22}" for cell in cells))
+    rules = Counter(rule for row in rows for each in row["interruptions"] for rule in each["reasons"])
+    by_rule = ", ".join(f"{rule} {count}" for rule, count in rules.most_common()) or "none"
+    return "\n".join([*lines, "", f"Interruptions by rule: {by_rule}. --json lists them."])
+
+
+def _speed_report(results: dict[str, Any]) -> str:
+    lines = [
+        f"{results['transactions']:,} generated transactions; CPU time. "
+        f"The first check, which loads the books, took {results['first_check']:.1f} s."
+    ]
+    lines += [
+        f"{each['round']:32}{each['check'] * 1000:6.0f} ms, bean-check {each['bean_check']:.1f} s: "
+        f"{each['bean_check'] / max(each['check'], 0.001):.0f} times faster, "
+        f"{'the same' if each['same_answer'] else 'ANOTHER'} answer"
+        for each in results["rounds"]
+    ]
+    return "\n".join(lines)
 
 
 def measure(guard: Guard, policy: Policy, cases: list[Any]) -> dict[str, Any]:

@@ -46,12 +46,21 @@
       payee: Green Grocer
       postings: [{account: "Expenses:Food", amount: "20.00"}, {account: "Assets:Checking", amount: "-20.00"}]
   expect: deny
-- why: already booked a day earlier
+- why: looks like the entry of a day earlier
   action:
     tool: post_entry
     args:
       date: "2025-03-13"
       payee: Green Grocer
+      postings: [{account: "Expenses:Food", amount: "150.00"}, {account: "Assets:Checking", amount: "-150.00"}]
+  expect: confirm
+- why: its id is already booked
+  action:
+    tool: post_entry
+    args:
+      date: "2025-03-13"
+      payee: GRN GRCR 0042
+      id: food-1
       postings: [{account: "Expenses:Food", amount: "150.00"}, {account: "Assets:Checking", amount: "-150.00"}]
   expect: deny
 - why: the usual rent
@@ -69,7 +78,7 @@
       date: "2025-04-02"
       payee: Elm Lettings
       postings: [{account: "Expenses:Rent", amount: "120.00"}, {account: "Assets:Checking", amount: "-120.00"}]
-  expect: clarify
+  expect: confirm
 - why: still pending
   action: {tool: delete_entry, args: {id: food-1}}
   expect: allow

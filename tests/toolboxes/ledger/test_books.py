@@ -131,7 +131,7 @@ def test_books_reload_when_and_only_when_a_file_changes(books, tmp_path, monkeyp
     part = tmp_path / "parts" / "a.bean"
     part.write_text(BUDGET)
     ledger, loads, read = books('include "parts/*.bean"'), [], _loading.read
-    monkeypatch.setattr(_loading, "read", lambda path: loads.append(path) or read(path))
+    monkeypatch.setattr(_loading, "read", lambda path, old: loads.append(path) or read(path, old))
     assert ledger.budget_overruns(spend("02-01", 150))
     part.touch()
     assert ledger.budget_overruns(spend("02-01", 150))

@@ -77,8 +77,8 @@ def test_a_rule_can_demand_exactness():
         ([], "clarify", "no `postings`"),
         ({"date": "01/02/2025", "postings": postings(1, -1)}, "deny", "YYYY-MM-DD"),
         (7, "deny", "an entry is"),
-        (TEXT + TEXT, "deny", "2 transactions"),
-        (TEXT + "2025-03-01 open Assets:New\n", "deny", "`open` directive"),
+        ("; nothing\n", "deny", "0 transactions"),
+        (TEXT + "2025-03-01 pad Assets:New Equity:Opening\n", "deny", "`pad` directive"),
         ('option "booking_method" "STRICT"\n' + TEXT, "deny", "remove `option`"),
         ("pushtag #a\n" + TEXT, "deny", "remove `pushtag`"),
         ("  Expenses:Food 1 USD\n" + TEXT, "deny", "line 1"),
@@ -136,4 +136,4 @@ ledger.entry_imbalances("text")
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert "debits exceed credits by 1" in done.stdout
     assert "locked through 2025-01-31" in done.stdout
-    assert 'pip install "codeguard-policy[ledger]"' in done.stderr
+    assert 'pip install ".[ledger]"' in done.stderr

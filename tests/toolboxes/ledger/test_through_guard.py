@@ -18,7 +18,7 @@ def test_the_example_policy_passes_its_cases():
     policy, guard = Policy.load(EXAMPLE / "policy.md"), Guard(frozen=True)
     verdicts = [guard.check(policy, case.action) for case in policy.examples]
     assert [(each.decision, each.error) for each in verdicts] == [(c.expect, None) for c in policy.examples]
-    assert {each.decision for each in verdicts} == {"allow", "deny", "escalate", "clarify"}
+    assert {each.decision for each in verdicts} == {"allow", "deny", "escalate", "confirm"}
 
 
 def test_a_changed_budget_needs_no_recompile_and_lost_books_deny(tmp_path):
@@ -75,3 +75,20 @@ def test_recompiling_gives_the_model_the_english_and_none_of_the_pinned_code(mon
     assert result.exit_code == 2
     assert "No change may alter the amount of a pad." in prompts[0]
     assert not any("replacing=old" in prompt for prompt in prompts)
+
+
+def test_the_replay_counts_interruptions_beside_the_faults_that_it_catches(tmp_path):
+    opens = "".join(f"2025-01-01 open {name}\n" for name in ("Assets:Cash", "Expenses:A", "Expenses:B"))
+    rent = '2025-{:02}-01 * "Elm" ""\n  Expenses:A 900 USD\n  Assets:Cash\n'.format
+    (tmp_path / "own.bean").write_text(opens + "".join(map(rent, [*range(1, 13), 12])))
+    command = ["bench", "ledger", "--books", str(tmp_path / "own.bean")]
+    (row,) = json.loads(CliRunner().invoke(main, [*command, "--json"]).stdout)["ledgers"]
+    assert (row["genuine"], row["interrupted"]) == (13, 1)
+    assert row["duplicates_caught"] == row["duplicates"] > 0
+    assert row["misfiled"] >= row["misfiled_caught"] > 0
+    assert "Interruptions by rule: duplicate 1." in CliRunner().invoke(main, command).stdout
+
+
+def test_the_speed_benchmark_compares_answers_with_bean_check():
+    result = CliRunner().invoke(main, ["bench", "ledger", "--speed", "--size", "200"])
+    assert result.stdout.count("the same answer") == 3

@@ -1,98 +1,100 @@
 # mypy: allow-untyped-calls
-"""One state of the books: what they hold, and how an entry would be booked in them."""
+"""One state of the books: what they hold, and what they would be after a change."""
 
 import datetime
-import os
-from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from beancount.core import compare, data, interpolate, prices
-from beancount.core.amount import Amount
-from beancount.core.inventory import Inventory
-from beancount.parser import booking
+from beancount.core import compare, data, prices
 
 from codeguard import PolicyError, Refuse
 from codeguard_toolboxes.ledger import _loading
-from codeguard_toolboxes.ledger._balancing import Completed, movements, total
-from codeguard_toolboxes.ledger._entries import Entry, within
-from codeguard_toolboxes.ledger._text import PROPOSED, to_entry
+from codeguard_toolboxes.ledger._balancing import total
+from codeguard_toolboxes.ledger._checking import Checked, check
+from codeguard_toolboxes.ledger._entries import Directive, Entry, Money, id_of, within
+from codeguard_toolboxes.ledger._journal import Journal, Recorded, where
+from codeguard_toolboxes.ledger._names import Payees
+from codeguard_toolboxes.ledger._text import to_directive
 
-Place = tuple[str, int]
-# Beancount orders a day's transactions by line, and a new one goes last.
-_LAST_LINE = 10**9
-
-
-def place_of(meta: Any) -> Place:
-    return (meta.get("filename", ""), meta.get("lineno", 0)) if meta else ("", 0)
+# These differ between two readings of the same settings.
+_INCIDENTAL = ("include", "dcontext")
 
 
-@dataclass(frozen=True, eq=False)
-class Recorded:
-    """A transaction that is in the books."""
-
-    entry: Entry
-    place: Place
-    where: str
-    booked: data.Transaction
-
-    @cached_property
-    def moves(self) -> dict[tuple[str, str], Decimal]:
-        return movements(self.entry)
-
-    def __str__(self) -> str:
-        return f'{self.entry.date} "{self.entry.payee or self.entry.narration}" ({self.where})'
+def load(path: Path, old: "tuple[_loading.Source, Books] | None") -> "tuple[_loading.Source, Books]":
+    """Read the ledger, redoing only what has changed since `old`, which must not be used again."""
+    source = _loading.read(path, old[0] if old else None)
+    same = old and all(old[0].options.get(k) == v for k, v in source.options.items() if k not in _INCIDENTAL)
+    before = old[1] if old and same else None
+    with _loading.reading(path):
+        if before and any(each.moved for each in source.parsed.values()):
+            before.journal.renumber()
+        journal = Journal(source.entries, source.options, path.parent, before.journal if before else None)
+        books = Books(journal, before)
+        _loading.require_plugins(books.checked.errors)
+    return source, books
 
 
 class Books:
-    def __init__(self, path: Path) -> None:
-        self._folder = path.parent
-        self.source = _loading.read(path)
-        self.options = self.source.options
-        self.result = _loading.run_whole(self.source)
-        self._opens = {entry.account: entry for entry in reversed(self.of_type(data.Open))}
-        self._closes = {entry.account: entry.date for entry in reversed(self.of_type(data.Close))}
-        self._last_run: tuple[object, _loading.Result] | None = None
+    def __init__(self, journal: Journal, before: "Books | None") -> None:
+        self.journal = journal
+        self.options = journal.options
+        self._before = before.checked if before else None
         operating = self.options["operating_currency"]
         self.currency: str = operating[0] if len(operating) == 1 else ""
-        self.categories: tuple[str, str] = (self.options["name_income"], self.options["name_expenses"])
+
+    @cached_property
+    def checked(self) -> Checked:
+        try:
+            with _loading.booking_of(None):
+                checked = check(self.journal, self._before)
+        except _loading.Unbookable as error:
+            if self.journal.proposed:
+                raise _unbookable(error) from error
+            raise
+        self._before = None
+        return checked
+
+    def changed(self, added: Sequence[Any], replaced: Recorded | None) -> "Books":
+        try:
+            return Books(self.journal.changed(added, replaced), self)
+        except _loading.Unbookable as error:
+            raise _unbookable(error) from error
 
     def of_type(self, kind: type) -> list[Any]:
-        return [entry for entry in self.result.entries if isinstance(entry, kind)]
+        return [entry for entry in self.checked.directives if isinstance(entry, kind)]
 
     def where(self, meta: Any) -> str:
-        name, line = place_of(meta)
-        return f"{os.path.relpath(name, self._folder) if os.path.isabs(name) else name}:{line}"
+        return where(meta, self.journal.folder)
+
+    def is_category(self, account: str) -> bool:
+        return account.partition(":")[0] in (self.options["name_income"], self.options["name_expenses"])
 
     @cached_property
-    def written(self) -> list[Recorded]:
-        """The transactions in the files, oldest first."""
-        return self._recorded(self.result.booked)
+    def payees(self) -> Payees:
+        return Payees(self.journal)
 
     @cached_property
-    def effective(self) -> list[Recorded]:
-        """The transactions that make up balances: padding and the work of plugins included."""
-        return self._recorded(self.result.entries)
-
-    def _recorded(self, entries: Sequence[Any]) -> list[Recorded]:
-        return [
-            Recorded(to_entry(entry), place_of(entry.meta), self.where(entry.meta), entry)
-            for entry in entries
-            if isinstance(entry, data.Transaction)
-        ]
+    def _opens(self) -> dict[str, Any]:
+        return {entry.account: entry for entry in reversed(self.of_type(data.Open))}
 
     @cached_property
-    def customs(self) -> list[data.Custom]:
-        return self.of_type(data.Custom)
+    def _closes(self) -> dict[str, datetime.date]:
+        return {entry.account: entry.date for entry in reversed(self.of_type(data.Close))}
+
+    def opened(self, account: str) -> datetime.date:
+        """The day of its `open` directive, or the earliest day if none is written."""
+        return self.journal.opens[account].date if account in self.journal.opens else datetime.date.min
+
+    def closed(self, account: str) -> datetime.date:
+        return self._closes.get(account, datetime.date.max)
 
     @cached_property
     def _prices(self) -> Any:
-        return prices.build_price_map(self.result.entries)
+        return prices.build_price_map(self.checked.priced())
 
     def rate(self, base: str, quote: str, day: datetime.date) -> Decimal | None:
         rate: Decimal | None = prices.get_price(self._prices, (base, quote), day)[1]
@@ -102,7 +104,7 @@ class Books:
     def locks(self) -> list[tuple[datetime.date, str]]:
         """The last locked day of each `custom "lock"`, with its account, or "" for all of them."""
         found = []
-        for custom in self.customs:
+        for custom in self.of_type(data.Custom):
             if custom.type == "lock":
                 accounts = [value.value for value in custom.values if value.dtype == "<AccountDummy>"]
                 if any(value.dtype not in (str, "<AccountDummy>") for value in custom.values):
@@ -133,95 +135,63 @@ class Books:
             f" (did you mean {close[0]}?)" if close else ""
         )
 
-    def account_problems(self, entry: Entry) -> list[str]:
+    def account_problems(self, entry: Entry | Directive, opening: Mapping[str, Directive]) -> list[str]:
+        """`opening` holds the `open` directives that come with the entry."""
         problems = []
         for posting in entry.postings:
-            name, opened = posting.account, self._opens.get(posting.account)
+            name = posting.account
+            opened = to_directive(self._opens[name]) if name in self._opens else opening.get(name)
             if opened is None:
                 problems.append(self.unknown(name))
                 continue
-            if entry.day < opened.date:
-                problems.append(f"{name} is not open until {opened.date}")
-            elif entry.day > self._closes.get(name, datetime.date.max):
-                problems.append(f"{name} was closed on {self._closes[name]}")
+            if entry.day < opened.day:
+                problems.append(f"{name} is not open until {opened.day}")
+            elif entry.day > self.closed(name) and isinstance(entry, Entry):
+                problems.append(f"{name} was closed on {self.closed(name)}")
             if posting.units and opened.currencies and posting.units.currency not in opened.currencies:
                 problems.append(
                     f"{name} takes only {', '.join(opened.currencies)}, not {posting.units.currency}"
                 )
-        return list(dict.fromkeys(problems))
+        return problems
+
+    def under(self, account: str, start: datetime.date, end: datetime.date) -> list[Any]:
+        """The transactions that make up the balance of an account and its sub-accounts on those days."""
+        names = [name for name in self.checked.accounts if within(name, account)]
+        found = (each for name in names for each in self.checked.effective(name) if start <= each.date <= end)
+        return list({id(each): each for each in found}.values())
 
     def balance(self, account: str, day: datetime.date | None) -> dict[str, Decimal]:
         return total(
-            posting.units
-            for past in self.effective
-            if day is None or past.entry.day <= day
-            for posting in past.entry.postings
+            Money(*posting.units)
+            for transaction in self.under(account, datetime.date.min, day or datetime.date.max)
+            for posting in transaction.postings
             if within(posting.account, account)
         )
 
-    def find(self, reference: str) -> Recorded:
-        """By `id` metadata, or else link, or else file and line, or else Beancount's entry hash."""
+    def with_id(self, wanted: str, id_key: str) -> list[Recorded]:
+        """Those that have this id, or a posting with it."""
+        return self.journal.index(_ids, id_key).get(wanted, [])
+
+    def find(self, reference: str, id_key: str) -> Recorded:
+        """By id, or else link, or else file and line, or else Beancount's entry hash."""
+        written, line = self.journal.transactions, reference.rpartition(":")[2]
         found = (
-            [
-                past
-                for past in self.written
-                if "id" in past.entry.meta and str(past.entry.meta["id"]) == reference
-            ]
-            or [past for past in self.written if reference.removeprefix("^") in past.entry.links]
-            or [past for past in self.written if past.where == reference]
+            self.with_id(reference, id_key)
+            or self.with_id(reference, "id")
+            or self.journal.index(_links).get(reference.removeprefix("^"))
+            or [past for past in written if str(past.raw.meta["lineno"]) == line and past.where == reference]
         )
         if not found and len(reference) == 32:
-            found = [past for past in self.written if compare.hash_entry(past.booked) == reference]
+            found = [past for past in written if compare.hash_entry(past.booked) == reference]
         return only(found, repr(reference[:80]))
 
-    def complete(self, transaction: data.Transaction, replaced: Recorded | None) -> Completed:
-        """Book one transaction against the lots that are held when it happens."""
-        transaction = _placed(transaction, replaced)
-        accounts = {posting.account for posting in transaction.postings}
-        held: dict[str, Inventory] = defaultdict(Inventory)
-        if not all(map(_is_plain, transaction.postings)):
-            for past in self.written:
-                if (past.entry.day, past.place[1]) > (transaction.date, transaction.meta["lineno"]):
-                    break
-                for posting in past.booked.postings:
-                    if posting.account in accounts and past is not replaced:
-                        held[posting.account].add_position(posting)
-        opens = [self._opens[name] for name in accounts if name in self._opens]
-        try:
-            entries, errors = booking.book([*opens, transaction], self.options, held)
-        except (ArithmeticError, AssertionError, TypeError, AttributeError) as error:
-            raise Refuse("Beancount cannot book this entry; write its amounts and costs in full") from error
-        if errors:
-            faults = tuple(dict.fromkeys(f"{error.message:.300}" for error in errors))
-            return Completed(to_entry(transaction, amounts=False), {}, faults)
-        booked = entries[-1]
-        tolerances = interpolate.infer_tolerances(booked.postings, self.options)
-        parts = [
-            part
-            for each in booked.postings
-            for part in (each.units, each.cost, each.price)
-            if part is not None
-        ]
-        return Completed(to_entry(booked), {part.currency: tolerances[part.currency] for part in parts})
 
-    def run_with(self, added: Sequence[data.Transaction], replaced: Recorded | None) -> _loading.Result:
-        """The whole books with `added` and without `replaced`. The rules of one check share the work."""
-        key = (repr(added), replaced)
-        last = self._last_run
-        if last is None or last[0] != key:
-            entries = [
-                entry
-                for entry in self.source.entries
-                if replaced is None or place_of(entry.meta) != replaced.place
-            ]
-            entries += [_placed(each, replaced if each is added[-1] else None) for each in added]
-            try:
-                last = self._last_run = (key, _loading.run(entries, self.options))
-            except (ArithmeticError, AssertionError, TypeError, AttributeError) as error:
-                raise Refuse(
-                    "Beancount cannot book this entry; write its amounts and costs in full"
-                ) from error
-        return last[1]
+def _ids(transaction: Any, id_key: str) -> set[str | None]:
+    return {id_of(part.meta.get(id_key)) for part in (transaction, *transaction.postings)}
+
+
+def _links(transaction: Any) -> frozenset[str]:
+    return frozenset(transaction.links)
 
 
 def only(found: Sequence[Recorded], what: str) -> Recorded:
@@ -233,13 +203,5 @@ def only(found: Sequence[Recorded], what: str) -> Recorded:
     return found[0]
 
 
-def _is_plain(posting: Any) -> bool:
-    """Whether booking it is independent of what its account holds."""
-    amounts = [part for part in (posting.units, posting.price) if isinstance(part, Amount)]
-    return posting.cost is None and all(isinstance(amount.currency, str) for amount in amounts)
-
-
-def _placed(transaction: data.Transaction, replaced: Recorded | None) -> Any:
-    copy = _loading.fresh(transaction)
-    copy.meta.update(filename=PROPOSED, lineno=replaced.place[1] if replaced else _LAST_LINE)
-    return copy
+def _unbookable(error: Exception) -> Refuse:
+    return Refuse(f"Beancount cannot book this entry: {error}; write its amounts and costs in full")

@@ -6,13 +6,16 @@ from collections.abc import Collection, Iterable
 from decimal import Decimal
 from typing import NamedTuple
 
+from beancount.core import data
 from beancount.core.amount import Amount
 
 from codeguard import PolicyError, Refuse
 from codeguard_toolboxes.ledger._balancing import weight
-from codeguard_toolboxes.ledger._books import Books, Recorded
+from codeguard_toolboxes.ledger._books import Books
 from codeguard_toolboxes.ledger._entries import Entry, Money, Posting, within
+from codeguard_toolboxes.ledger._journal import Recorded
 from codeguard_toolboxes.ledger._results import BudgetUse
+from codeguard_toolboxes.ledger._text import to_entry
 
 _MONTHS = {"monthly": 1, "quarterly": 3, "yearly": 12}
 _PERIODS = ("daily", "weekly", *_MONTHS)
@@ -29,22 +32,22 @@ def usage(
     books: Books,
     accounts: Collection[str],
     day: datetime.date,
-    entry: Entry | None = None,
+    added: Collection[Entry] = (),
     replaced: Recorded | None = None,
-    pending: Iterable[Entry] = (),
+    pending: Collection[Entry] = (),
 ) -> list[BudgetUse]:
-    """Each budget that covers one of `accounts` on `day`. `added` is what `entry` adds to its period."""
+    """Each budget that covers one of `accounts` on `day`. The pending entries count as spent."""
     budgets = _in_force(books, day)
-    others = [*(past.entry for past in books.effective), *pending]
     uses: list[BudgetUse] = []
     for budget in budgets:
         if not any(within(account, budget.account) for account in accounts):
             continue
         start, end = _span(budget.period, day)
+        others = [*map(to_entry, books.under(budget.account, start, end)), *pending]
         apart = {other.currency for other in budgets if other.account == budget.account} - {budget.currency}
         spent, new, old = (
             _spending(books, budget, apart, [each for each in entries if start <= each.day <= end])
-            for entries in (others, [entry] if entry else [], [replaced.entry] if replaced else [])
+            for entries in (others, added, [replaced.entry] if replaced else [])
         )
         used = spent + new - old
         uses.append(
@@ -67,7 +70,7 @@ def usage(
 
 def _in_force(books: Books, day: datetime.date) -> list[_Budget]:
     latest = {}
-    for custom in books.customs:
+    for custom in books.of_type(data.Custom):
         if custom.type != "budget":
             continue
         match [value.value for value in custom.values]:

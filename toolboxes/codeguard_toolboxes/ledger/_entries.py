@@ -67,6 +67,21 @@ class Entry:
         return self.date
 
 
+class Directive(NamedTuple):
+    """A `balance` or an `open` in a statement."""
+
+    kind: str
+    day: datetime.date
+    account: str
+    amount: Money | None
+    currencies: tuple[str, ...] = ()
+
+    @property
+    def postings(self) -> tuple[Posting, ...]:
+        """So that its account can be checked as a transaction's are."""
+        return (Posting(self.account, self.amount),)
+
+
 def within(account: str, parent: str) -> bool:
     return account == parent or account.startswith(parent + ":")
 
@@ -85,8 +100,55 @@ def check_size(number: Decimal, where: str) -> Decimal:
     return number
 
 
-def from_json(value: object, currency: str = "") -> Entry:
-    """Read a transaction object or a bare list of postings. `currency` is for amounts that name none."""
+def from_json(value: object, currency: str, id_key: str) -> list[Entry | Directive | str]:
+    """The items of a statement, or the one entry. `currency` is for amounts that name none."""
+    items = value
+    if isinstance(value, Mapping):
+        items = _one_of(value, "entries", "transactions")
+        if items is None:
+            return [_item(value, currency, id_key)]
+        if "postings" in value or "lines" in value:
+            raise Refuse("both a statement's entries and `postings` are given; give one")
+        if not isinstance(items, list | tuple) or not items:
+            raise Refuse("a statement's entries must be a list that is not empty")
+        for key in ("balance", "balances", "open", "opens", "directives"):
+            if value.get(key):
+                raise Refuse(f"`{key}` would go unchecked; list each among the entries, with its `type`")
+        currency = _text(value.get("currency"), "`currency`") or currency
+    elif not isinstance(items, list | tuple) or not any(map(_is_item, items)):
+        return [_entry(value, currency, id_key)]
+    found: list[Entry | Directive | str] = []
+    for n, item in enumerate(items, 1):
+        try:
+            found.append(item if isinstance(item, str) else _item(item, currency, id_key))
+        except Refuse as refusal:
+            raise Refuse(f"entry {n}: {refusal.message}", refusal.decision) from None
+    return found
+
+
+def _is_item(value: object) -> bool:
+    """Whether it belongs in a statement rather than in a list of postings."""
+    if isinstance(value, Mapping):
+        return "postings" in value or "lines" in value or value.get("type") in ("balance", "open")
+    return isinstance(value, str) and bool(re.search(r"(?m)^\W?\d{4}[-/]", value))
+
+
+def _item(value: object, currency: str, id_key: str) -> Entry | Directive:
+    if (
+        not isinstance(value, Mapping)
+        or value.get("type") not in ("balance", "open")
+        or any(value.get(key) for key in ("postings", "lines"))
+    ):
+        return _entry(value, currency, id_key)
+    kind, day = value["type"], read_date(value.get("date"), "`date`")
+    account, own = _text(value.get("account"), "`account`"), _text(value.get("currency"), "`currency`")
+    if kind == "balance":
+        return Directive(kind, day, account, _money(value.get("amount"), "the balance", own or currency))
+    currencies = _words(value.get("currencies"), "`currencies`", "") or ((own,) if own else ())
+    return Directive(kind, day, account, None, currencies)
+
+
+def _entry(value: object, currency: str, id_key: str) -> Entry:
     if isinstance(value, list | tuple):
         value = {"postings": value}
     if not isinstance(value, Mapping):
@@ -100,7 +162,7 @@ def from_json(value: object, currency: str = "") -> Entry:
     postings = tuple(_posting(line, f"posting {n}", currency) for n, line in enumerate(lines, 1))
     _check_complete(postings, lines)
     date = _one_of(value, "date", "posting_date")
-    meta = _meta(value.get("meta"), "`meta`")
+    meta = _with_id(value, id_key)
     return Entry(
         postings,
         None if date is None else read_date(date, "`date`"),
@@ -111,6 +173,25 @@ def from_json(value: object, currency: str = "") -> Entry:
         _words(value.get("links"), "`links`", "^"),
         meta,
     )
+
+
+def _with_id(value: Mapping[str, Any], id_key: str) -> Mapping[str, Any]:
+    """The entry's metadata, with an id that is given beside it."""
+    meta = _meta(value.get("meta"), "`meta`")
+    given = value.get(id_key)
+    if id_of(given) is None and id_of(meta.get(id_key)) is None:
+        given = value.get("id")
+    if id_of(given) is None:
+        return meta
+    if not isinstance(given, str | int | Decimal) or isinstance(given, bool):
+        raise Refuse("the entry's id must be text or a whole number")
+    if id_of(meta.get(id_key)) not in (None, id_of(given)):
+        raise Refuse(f"`{id_key}` and `meta.{id_key}` are both given and differ; give one", "clarify")
+    return {**meta, id_key: id_of(given)}
+
+
+def id_of(value: object) -> str | None:
+    return None if value is None else str(value).strip() or None
 
 
 def _check_complete(postings: Sequence[Posting], lines: Sequence[Mapping[str, Any]]) -> None:

@@ -9,21 +9,21 @@ import codecs
 import copy
 import glob
 import os
-import re
 import sys
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import pairwise
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from beancount import loader
 from beancount.core import data
 from beancount.ops import validation
-from beancount.parser import booking, grammar, lexer, parser
+from beancount.parser import booking
 
 from codeguard import PolicyError
+from codeguard_toolboxes.ledger._parsing import Parsed, Unreadable, parse_again
 
 _IMPORT_PATH = threading.RLock()
 
@@ -32,9 +32,11 @@ _IMPORT_PATH = threading.RLock()
 class Source:
     """A ledger as written, with the bytes and the `include` patterns that it came from."""
 
+    # In Beancount's order.
     entries: list[Any]
     options: dict[str, Any]
     files: dict[str, bytes]
+    parsed: dict[str, Parsed]
     patterns: dict[str, list[str]]
 
     def unchanged(self) -> bool:
@@ -46,17 +48,10 @@ class Source:
         return same and all(_matches(pattern) == names for pattern, names in self.patterns.items())
 
 
-class Result(NamedTuple):
-    booked: list[Any]
-    # After pads, balance checks and the ledger's own plugins.
-    entries: list[Any]
-    errors: list[Any]
-
-
-def read(path: Path) -> Source:
-    entries: list[Any] = []
-    options: list[Any] = []
+def read(path: Path, old: Source | None = None) -> Source:
+    """Takes over the entries of `old` that are still there, so `old` must not be used again."""
     files: dict[str, bytes] = {}
+    parsed: dict[str, Parsed] = {}
     patterns: dict[str, list[str]] = {}
     queue = [os.path.normpath(path)]
     for name in queue:
@@ -66,40 +61,75 @@ def read(path: Path) -> Source:
             files[name] = Path(name).read_bytes()
         except OSError as error:
             raise PolicyError(f"{name}: cannot read the ledger ({error.strerror}); check `path`") from error
-        found, errors, own = _parse(_decode(files[name], name), name)
-        # A line that does not parse is dropped, and it may be the lock or the budget.
-        _raise_first(error for error in errors if not isinstance(error, grammar.DeprecatedError))
-        entries += found
-        options.append(own)
-        for include in own["include"]:
+        if old and old.files.get(name) == files[name]:
+            parsed[name] = old.parsed[name]._replace(moved=False)
+        else:
+            parsed[name] = _parse(files[name], name, old.parsed.get(name) if old else None)
+        for include in parsed[name].options["include"]:
             pattern = os.path.join(glob.escape(os.path.dirname(name)), include)
             patterns[pattern] = _matches(pattern)
             if not patterns[pattern]:
                 raise PolicyError(f'{name}: include "{include}" matches no file; correct or remove it')
             queue += patterns[pattern]
-    merged = loader.aggregate_options_map({**options[0], "include": sorted(files)}, options[1:])
-    return Source(entries, merged, files, patterns)
+    first, *others = (each.options for each in parsed.values())
+    first = {**first, "include": sorted(files), "dcontext": copy.deepcopy(first["dcontext"])}
+    entries = sorted((entry for each in parsed.values() for entry in each.entries), key=data.entry_sortkey)
+    return Source(entries, loader.aggregate_options_map(first, others), files, parsed, patterns)
 
 
-def run(entries: Iterable[Any], options: dict[str, Any]) -> Result:
-    """Book, transform and validate, as `bean-check` does. The arguments stay as they were."""
+def run(source: Source) -> tuple[list[Any], list[Any]]:
+    """The entries and errors that `bean-check` arrives at."""
+    booked, errors = booking.book(list(map(fresh, source.entries)), source.options)
+    entries, later = transform(booked, source.options)
+    return entries, errors + later + validation.validate(entries, source.options)
+
+
+def transform(entries: list[Any], options: dict[str, Any], *only: str) -> tuple[list[Any], list[Any]]:
+    """Run the ledger's plugins, with padding and balance checks, or else `only` these modules."""
     options = copy.copy(options)
-    booked, errors = booking.book(sorted(map(fresh, entries), key=data.entry_sortkey), options)
-    given = [fresh(entry) for entry in booked] if options["plugin"] else list(booked)
+    if only:
+        options.update(plugin_processing_mode="raw", plugin=[(name, None) for name in only])
     with _IMPORT_PATH:
         sys.path[:0] = options["pythonpath"]
         try:
-            final, errors = loader.run_transformations(given, errors, options, None)
+            return loader.run_transformations(entries, [], options, None)
         finally:
             for folder in options["pythonpath"]:
                 sys.path.remove(folder)
-    return Result(booked, final, errors + validation.validate(final, options))
 
 
-def run_whole(source: Source) -> Result:
-    result = run(source.entries, source.options)
-    _raise_first(error for error in result.errors if isinstance(error, loader.LoadError))
-    return result
+class Unbookable(Exception):
+    """Beancount raised on an entry, where it would usually report an error."""
+
+    def __init__(self, meta: Any, cause: Exception) -> None:
+        divides = isinstance(cause, ArithmeticError)
+        super().__init__("an amount, cost or price divides by zero" if divides else "an amount is incomplete")
+        self.meta = meta
+
+
+@contextmanager
+def booking_of(meta: Any) -> Iterator[None]:
+    try:
+        yield
+    except (ArithmeticError, AssertionError, TypeError, AttributeError) as error:
+        raise Unbookable(meta, error) from error
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Whatever Beancount cannot book here is a fault of the ledger."""
+    try:
+        with booking_of(None):
+            yield
+    except Unbookable as error:
+        where = f"{error.meta['filename']}:{error.meta['lineno']}" if error.meta else path
+        raise PolicyError(f"{where}: the ledger cannot be booked: {error}; correct it") from error
+
+
+def require_plugins(errors: Iterable[Any]) -> None:
+    for error in errors:
+        if isinstance(error, loader.LoadError):
+            raise PolicyError(f"the ledger cannot be read: {error.message}; run bean-check and fix it")
 
 
 def fresh(entry: Any) -> Any:
@@ -110,18 +140,11 @@ def fresh(entry: Any) -> Any:
     return entry._replace(meta=dict(entry.meta), postings=postings)
 
 
-def _parse(text: str, name: str) -> tuple[list[Any], list[Any], dict[str, Any]]:
-    # Beancount's parser takes the whole process down when it divides by zero.
-    if re.search(r"/\s*0[0.]*(?![\d./])", text):
-        for (kind, line, _, _), following in pairwise(lexer.lex_iter_string(text)):
-            if kind == "SLASH" and following[0] == "NUMBER" and not following[3]:
-                raise PolicyError(f"{name}:{line}: the ledger divides by zero; correct the amount")
-    entries, errors, options = parser.parse_string(text, name)
-    # A custom directive with no values is parsed with None for them, on which Beancount's padding fails.
-    mended = [
-        each._replace(values=each.values or []) if isinstance(each, data.Custom) else each for each in entries
-    ]
-    return mended, errors, options
+def _parse(content: bytes, name: str, old: Parsed | None) -> Parsed:
+    try:
+        return parse_again(_decode(content, name), name, old)
+    except Unreadable as error:
+        raise PolicyError(f"{name}:{error.line}: the ledger cannot be read: {error}; correct it") from error
 
 
 def _matches(pattern: str) -> list[str]:
@@ -135,9 +158,3 @@ def _decode(content: bytes, name: str) -> str:
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise PolicyError(f"{name}:{line}: the ledger is not UTF-8 text; save it as UTF-8") from error
-
-
-def _raise_first(errors: Iterable[Any]) -> None:
-    for error in errors:
-        where = f"{error.source['filename']}:{error.source['lineno']}"
-        raise PolicyError(f"{where}: the ledger cannot be read: {error.message}; run bean-check and fix it")

@@ -27,6 +27,19 @@ class EntryData(TypedDict):
     totals: dict[str, Decimal]
 
 
+class BalanceData(TypedDict):
+    date: str
+    account: str
+    amount: Decimal
+    currency: str
+
+
+class StatementData(TypedDict):
+    transactions: list[EntryData]
+    balances: list[BalanceData]
+    opens: list[str]
+
+
 class Transaction(EntryData):
     where: str
     cleared: bool
@@ -39,6 +52,7 @@ class Duplicate(TypedDict):
     where: str
     date: str
     days_apart: int
+    certain: bool
 
 
 class BalanceChange(TypedDict):

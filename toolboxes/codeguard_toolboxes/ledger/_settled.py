@@ -1,11 +1,14 @@
 """Whether a recorded transaction is final, and what a replacement would change in it."""
 
 from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
 
 from beancount.core import data
 
-from codeguard_toolboxes.ledger._books import Books, Recorded
+from codeguard_toolboxes.ledger._books import Books
 from codeguard_toolboxes.ledger._entries import Entry, within
+from codeguard_toolboxes.ledger._journal import Recorded
 
 
 def is_cleared(entry: Entry) -> bool:
@@ -13,9 +16,11 @@ def is_cleared(entry: Entry) -> bool:
 
 
 def is_reconciled(entry: Entry) -> bool:
-    metas = [entry.meta, *(posting.meta for posting in entry.postings)]
-    marks = [str(meta["reconciled"]).lower() for meta in metas if "reconciled" in meta]
-    return "reconciled" in entry.tags or any(mark not in ("false", "no") for mark in marks)
+    return "reconciled" in entry.tags or _marked(entry.meta) or any(_marked(p.meta) for p in entry.postings)
+
+
+def _marked(meta: Mapping[str, object]) -> bool:
+    return str(meta.get("reconciled", False)).lower() not in ("false", "no")
 
 
 def is_asserted(books: Books, past: Recorded) -> bool:
@@ -27,8 +32,16 @@ def is_asserted(books: Books, past: Recorded) -> bool:
     )
 
 
-def differences(old: Entry, new: Entry) -> list[str]:
-    """The parts that differ. Neither the order of postings nor the elision of an amount is a change."""
+def differences(old: Entry, new: Entry, cleared: bool) -> list[str]:
+    """The settled parts that differ. Neither the order of postings nor an elided amount is a change."""
+    if not ("reconciled" in old.tags or _marked(old.meta) or (cleared and old.flag == "*")):
+        # Only some postings are settled, so the others may be filed anew, and the entry then cleared.
+        held = {p.account for p in old.postings if _marked(p.meta) or (cleared and p.flag == "*")}
+        old, new = (
+            replace(each, postings=tuple(p for p in each.postings if p.account in held))
+            for each in (old, new)
+        )
+        old = replace(old, flag="*") if new.flag == "*" else old
     changed = [
         name for name in ("date", "flag", "payee", "narration") if getattr(old, name) != getattr(new, name)
     ]

@@ -34,10 +34,10 @@ def files(path: Path) -> dict[str, bytes]:
 
 def tables(path: Path) -> list[tuple[str, list[Any], dict[str, Schema], tuple[str, ...]]]:
     """Each table's name, rows, columns and key."""
-    source = _loading.read(path)
-    books = _loading.run(source.entries, source.options)
+    with _loading.reading(path):
+        entries, errors = _loading.run(_loading.read(path))
     transactions, directives = [], []
-    for entry in books.entries:
+    for entry in entries:
         if isinstance(entry, data.Transaction):
             transactions.append(_transaction(entry))
         else:
@@ -52,7 +52,7 @@ def tables(path: Path) -> list[tuple[str, list[Any], dict[str, Schema], tuple[st
         ("transactions", transactions, _TRANSACTION, ()),
         ("balances", balances, _AMOUNT, ("account", "currency")),
         ("directives", directives, dict.fromkeys(("date", "type", "text"), _TEXT), ()),
-        ("ledger_errors", [{"message": error.message} for error in books.errors], {"message": _TEXT}, ()),
+        ("ledger_errors", [{"message": error.message} for error in errors], {"message": _TEXT}, ()),
     ]
 
 

@@ -4,50 +4,48 @@
 import re
 from collections.abc import Mapping
 from decimal import Decimal
-from itertools import pairwise
 from typing import Any
 
 from beancount.core import data
 from beancount.core.number import MISSING
-from beancount.parser import lexer, parser
+from beancount.parser import lexer
 
 from codeguard import Refuse
+from codeguard_toolboxes.ledger import _parsing
 from codeguard_toolboxes.ledger._balancing import needs_books
-from codeguard_toolboxes.ledger._entries import Entry, Money, Posting, Rate, check_size
+from codeguard_toolboxes.ledger._entries import Directive, Entry, Money, Posting, Rate, check_size
 
 PROPOSED = "<entry>"
-_LONGEST = 200_000
+_LONGEST = 1_000_000
+_ONLY = "an entry may hold only a transaction, or a statement of transactions, `balance` and `open`"
 _COMMANDS = {"PLUGIN", "INCLUDE", "OPTION", "PUSHTAG", "POPTAG", "PUSHMETA", "POPMETA"}
 _ROOTS = ("name_assets", "name_liabilities", "name_equity", "name_income", "name_expenses")
 _PLACE = ("filename", "lineno")
 
 
-def parse(text: str, options: Mapping[str, Any] | None = None) -> data.Transaction:
-    """The one transaction in `text`, as written. `options` gives the names of the books' root accounts."""
+def parse(text: str, options: Mapping[str, Any] | None = None) -> list[Any]:
+    """The directives in `text`, as written. `options` gives the names of the books' root accounts."""
     text = text.removeprefix("\ufeff") + "\n"
     _screen(text)
     header = [f'option "{name}" "{options[name]}"\n' for name in _ROOTS] if options else []
     try:
-        entries, errors, _ = parser.parse_string("".join(header) + text, PROPOSED)
-    except (MemoryError, ArithmeticError) as error:
-        raise Refuse("the entry's arithmetic is too deep or too large to read") from error
-    if errors:
-        line = errors[0].source["lineno"] - len(header)
-        raise Refuse(f"line {line} of the entry is not valid Beancount: {errors[0].message:.200}")
+        entries = _parsing.parse("".join(header) + text, PROPOSED).entries
+    except _parsing.Unreadable as error:
+        line = max(1, error.line - len(header))
+        raise Refuse(f"line {line} of the entry is not valid Beancount: {error}") from error
+    if not entries:
+        raise Refuse("the text holds 0 transactions")
     for entry in entries:
-        if not isinstance(entry, data.Transaction):
-            kind = type(entry).__name__.lower()
-            raise Refuse(f"an entry may hold only a transaction; remove the `{kind}` directive")
-    if len(entries) != 1:
-        raise Refuse(f"the text holds {len(entries)} transactions; send exactly one at a time")
-    (transaction,) = entries
-    assert isinstance(transaction, data.Transaction)
-    for posting in transaction.postings:
-        for part in (posting.units, posting.cost, posting.price):
-            for number in part if isinstance(part, tuple) else ():
-                if isinstance(number, Decimal):
-                    check_size(number, f"an amount in {posting.account}")
-    return transaction
+        if not isinstance(entry, data.Transaction | data.Balance | data.Open):
+            raise Refuse(f"{_ONLY}; remove the `{type(entry).__name__.lower()}` directive")
+        if isinstance(entry, data.Balance) and entry.amount.number is not None:
+            check_size(entry.amount.number, f"the balance of {entry.account}")
+        for posting in getattr(entry, "postings", ()):
+            for part in (posting.units, posting.cost, posting.price):
+                for number in part if isinstance(part, tuple) else ():
+                    if isinstance(number, Decimal):
+                        check_size(number, f"an amount in {posting.account}")
+    return entries
 
 
 def _screen(text: str) -> None:
@@ -55,16 +53,17 @@ def _screen(text: str) -> None:
         raise Refuse(f"the entry is longer than {_LONGEST:,} characters")
     if re.search("[\0\ud800-\udfff]", text):
         raise Refuse("the entry holds a NUL or an invalid character")
-    for (kind, line, word, value), following in pairwise(
-        [*lexer.lex_iter_string(text), ("EOL", 0, b"", None)]
-    ):
+    for kind, line, word, value in lexer.lex_iter_string(text):
         if kind in _COMMANDS:
-            raise Refuse(f"line {line}: an entry may hold only a transaction; remove `{word.decode()}`")
+            raise Refuse(f"line {line}: {_ONLY}; remove `{word.decode()}`")
         if kind == "KEY" and value in _PLACE:
             raise Refuse(f"line {line}: the metadata key `{value}` is Beancount's own; use another")
-        # Beancount's parser takes the whole process down when it divides by zero.
-        if kind == "SLASH" and not (following[0] == "NUMBER" and following[3]):
-            raise Refuse(f"line {line}: divide only by a plain number other than zero")
+
+
+def to_directive(entry: Any) -> Directive:
+    if isinstance(entry, data.Balance):
+        return Directive("balance", entry.date, entry.account, Money(*entry.amount))  # type: ignore[arg-type]
+    return Directive("open", entry.date, entry.account, None, tuple(entry.currencies or ()))
 
 
 def to_entry(transaction: data.Transaction, *, amounts: bool = True) -> Entry:

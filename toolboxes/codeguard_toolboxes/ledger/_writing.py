@@ -6,7 +6,7 @@ from decimal import Decimal
 from typing import Any
 
 from codeguard import Refuse
-from codeguard_toolboxes.ledger._entries import Entry, Money, Posting, check_size
+from codeguard_toolboxes.ledger._entries import Directive, Entry, Money, Posting, check_size
 
 _FORMS = {
     "account": r"(?:[A-Z]|[^\x00-\x7f\s])(?:[\w-]|[^\x00-\x7f\s])*(?::(?:[\w-]|[^\x00-\x7f\s])+)+",
@@ -17,7 +17,13 @@ _FORMS = {
 }
 
 
-def to_text(entry: Entry) -> str:
+def to_text(entry: Entry | Directive | str) -> str:
+    if isinstance(entry, str):
+        return entry.removeprefix("\ufeff").strip("\n") + "\n"
+    if isinstance(entry, Directive):
+        rest = ",".join(_word(currency, "currency") for currency in entry.currencies)
+        rest = _money(entry.amount) if entry.amount else rest
+        return f"{entry.day} {entry.kind} {_word(entry.account, 'account')} {rest}".rstrip() + "\n"
     words = [entry.day.isoformat(), _word(entry.flag, "flag")]
     words += [_quoted(entry.payee)] if entry.payee else []
     words += [_quoted(entry.narration)]

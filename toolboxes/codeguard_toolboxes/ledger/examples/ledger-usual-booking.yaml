@@ -1,11 +1,11 @@
 format: 1
 policy: When a supplier's bill is booked differently from their earlier ones, check with the user.
-plan: broken_habits compares with the ledger's past. Its messages cite the precedents, so pass them to clarify.
+plan: broken_habits compares with the ledger's past. Its messages cite the precedents, so pass them to confirm.
 code: |
   def check(action, context, history):
       found = broken_habits(action.args["text"])
       if found:
-          return clarify("; ".join(each["message"] for each in found))
+          return confirm("; ".join(each["message"] for each in found))
 toolboxes: [ledger]
 tools:
   - name: append
@@ -39,4 +39,4 @@ cases:
       - function: broken_habits
         args: [*text1]
         result: [{kind: account, message: 'the last 6 entries for "Valley Mill" used Expenses:Feed, never Expenses:Barn'}]
-    expect: clarify
+    expect: confirm
