@@ -146,7 +146,11 @@ class _Search:
         for key, number in new.legs.items():
             used = self._books.journal.by_account.get(key[0], [])
             near = used[bisect_left(used, today - days, key=day) : bisect_right(used, today + days, key=day)]
-            found += [past for past in near if round(past.moves.get(key, 0), _PLACES) == number and past is not self._replaced]
+            found += [
+                past
+                for past in near
+                if round(past.moves.get(key, 0), _PLACES) == number and past is not self._replaced
+            ]
         return [self._recorded(past) for past in dict.fromkeys(found)]
 
 
