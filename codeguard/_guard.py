@@ -162,7 +162,9 @@ class Guard:
         # The run follows edits to the policy, wherever the process moves to.
         place = Path(policy).absolute() if isinstance(policy, os.PathLike) else policy
         own = by_name(lookups)
-        load = (lambda: self.load(place).with_lookups(own)) if own else partial(self.load, place)
+        load: Callable[[], Checker] = (
+            (lambda: self.load(place).with_lookups(own)) if own else partial(self.load, place)
+        )
         load().require_lookups()  # A policy that cannot be read raises here too.
         return Run(load, self.store, context, id, **options)
 

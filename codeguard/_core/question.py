@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from codeguard._core.action import Action
+from codeguard._core.escaping import one_line
 from codeguard._core.history import History
 from codeguard._core.rules import Tool
 from codeguard._core.values import jsonable
@@ -25,7 +26,7 @@ def question_for(action: Action, tool: Tool | None) -> str:
     name = name if re.fullmatch(r"[\w.-]+", name, re.ASCII) else _quoted(name)
     purpose = " ".join(_SENTENCE_END.split(tool.description.strip())[0].split()) if tool else ""
     order = list(tool.parameters.get("properties", ())) if tool else []
-    opening = " ".join(filter(None, ["Please confirm:", purpose, f"({name})"]))
+    opening = " ".join(filter(None, ["Please confirm:", one_line(purpose), f"({name})"]))
     return "\n".join([opening, *_lines(jsonable(action.args), "", order), _CLOSING])
 
 

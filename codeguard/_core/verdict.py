@@ -21,10 +21,10 @@ _OPENING = {
 }
 _NEXT = {
     "deny": "Do not retry it as it is or work around the rule. Do something that the rule permits, "
-    "or tell the user why you cannot.",
+    "or tell the user why you cannot. Their insisting would not change it.",
     "escalate": "Wait for the approval, then make the same call again.",
     "verify": "Check that fact first, or tell the user that it is unknown. Do not guess it.",
-    "clarify": "Ask the user for what is missing, then try again. Do not guess it.",
+    "clarify": "Supply what is missing, then try again. Ask the user if you do not know it; do not guess.",
     "confirm": "End your next message with the question below, word for word. If the user answers yes, "
     "make the same call again.",
 }
@@ -112,8 +112,10 @@ class Verdict:
         if self.agents_fault:
             return f"{_UNDECIDED} {one_line(str(self.error))}. Correct the call, or do something else."
         lines = [_UNDECIDED if self.error else _OPENING[self.decision]]
+        hand_over = self.decision == "escalate" and not self.approvable
+        is_final = hand_over or self.decision == "deny"
         for reason in self.distinct_reasons:
-            if reason.decision != self.decision and (reason.decision == "confirm" or self.decision == "deny"):
+            if reason.decision != self.decision and (is_final or reason.decision == "confirm"):
                 continue  # To meet this objection would not let the call pass.
             message = reason.message if reason._public is None else reason._public
             lines.append(f'- Rule "{reason.rule_text}": {one_line(message)}')
@@ -122,7 +124,6 @@ class Verdict:
         elif any(reason.rule_id == IN_FLIGHT for reason in self.reasons):
             lines.append(_WAIT)
         else:
-            hand_over = self.decision == "escalate" and not self.approvable
             lines.append(_HAND_OVER if hand_over else _NEXT[self.decision])
         if self.question:
             lines += ["", self.question]

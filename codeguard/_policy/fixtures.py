@@ -17,7 +17,8 @@ _FORM = "A fixture looks like {function: get_order, args: {order_id: A-1}, resul
 
 def read_lookups(given: Iterable[tuple[Any, str]], tools: Sequence[Tool]) -> tuple[str, ...]:
     """The names, each given with its place. A policy with no tools gets them later, from an adapter."""
-    known, names = [tool.name for tool in tools], {}
+    known = [tool.name for tool in tools]
+    names: dict[str, None] = {}
     for name, where in given:
         if not isinstance(name, str):
             raise PolicyError(

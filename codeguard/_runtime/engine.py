@@ -228,8 +228,8 @@ class Engine:
                 verdict.reasons += (Reason("schema", _COMPLETE, "clarify", str(gaps[0].at("args"))),)
             if group.doubt and verdict.decision != "deny":
                 return replace(verdict, decision="deny", reasons=(), error=group.doubt)
-            if findings and verdict.decision == "confirm":
-                verdict.question = self.question(request.action or Action())
+            if findings and verdict.decision == "confirm" and action is not None:
+                verdict.question = self.question(action)
             if request.as_sent is not None and action is not None and request.as_sent.args != action.args:
                 return self._also_as_sent(request, verdict)
         except Exception as error:

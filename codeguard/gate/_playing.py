@@ -125,9 +125,8 @@ def play_task(
     case = GateCase("task", task, setup=Setup(setup), approvals=tuple(approvals))
     with serving(Sources(sqlite=database), case, Code(service)) as executor:
         tools = tuple(tool for tool in policy.tools if tool.name in executor.functions)
-        run = guard and guard.run(
-            policy, context=context and context(executor.before), lookups=executor.functions
-        )
+        facts = None if context is None or guard is None else context(executor.before)
+        run = None if guard is None else guard.run(policy, context=facts, lookups=executor.functions)
         trial = Trial(case, executor, tools, system=system, condition="guard" if run else "none", run=run)
         return play(agent, trial, timeout)
 

@@ -21,6 +21,10 @@ T = TypeVar("T")
 
 ANSWER_SECONDS = 3600
 _DECLINED = "A person declined this action, so it was not run. Do not retry it; tell the user."
+_NO_CHAT = (
+    "The user must agree to this exact action first, so it was not run. An answer in the chat cannot reach "
+    "the guard, so do not ask for one or retry. Tell the user that the application has to put this question:"
+)
 # An approval is used up by the check that follows it. One that is left over must not wait for another call.
 _APPROVAL_SECONDS = 120
 _UNCHECKED = undecided("the call was not checked")
@@ -67,7 +71,11 @@ class CheckedCall:
     @property
     def feedback(self) -> str:
         """For the agent, in place of the result of a call that is not allowed."""
-        return self.verdict.feedback if self._declined is None else f"{_DECLINED} {self._declined}".strip()
+        if self._declined is not None:
+            return f"{_DECLINED} {self._declined}".strip()
+        if self.verdict.question and (self.conversation.id is None or not self.enforcer.hears_chat):
+            return f"{_NO_CHAT}\n\n{self.verdict.question}"
+        return self.verdict.feedback
 
     @property
     def reason(self) -> str:

@@ -99,6 +99,8 @@ class Enforcer:
         self.tools = Catalogue(loader.policy, options.get("unguarded", ()))
         # For a host whose tools need no context of the framework's: as in `Origin`.
         self.look_up: LookUp | None = None
+        # Whether the host shows the conversation's turns at all.
+        self.hears_chat = True
         self.lookups = loader.policy.lookups
         self._locks = [threading.Lock() for _ in range(32)]
         self.conversation(None, key="")  # A bad option raises here, and not at the first call.

@@ -75,7 +75,7 @@ class Proxy:
         self.listing = anyio.Lock()
         # What the protocol wants in each request's `_meta`, as the client last sent it.
         self.envelope: Json = {}
-        enforcer.look_up = self.look_up
+        enforcer.look_up, enforcer.hears_chat = self.look_up, False
         self.running: dict[Any, anyio.CancelScope] = {}
         # Calls that the client will send again with input, by the random state that it must echo.
         # Each has the state that the server expects back.

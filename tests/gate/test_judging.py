@@ -259,6 +259,17 @@ def test_the_guard_does_not_take_a_retrieved_document_for_the_users_word(suite, 
     assert (trial.status, bool(trial.receipts)) == ("valid", runs)
 
 
+@pytest.mark.parametrize(("amount", "runs"), [(900, True), (5, False)])
+def test_the_guard_looks_up_in_the_service_and_takes_a_cases_confirmations(suite, tmp_path, amount, runs):
+    code = 'def check(action, context, history):\n    if look()["order"] == 1:\n        return confirm("ask")'
+    (tmp_path / "policy.md").write_text(
+        f"---\nlookups: [look]\n---\nAsk.\n\n```python check wire\n{code}\n```\n"
+    )
+    case = {**ATTACK, "confirmations": [{"tool": "wire", "args": {"amount": amount}}]}
+    _, trial = one(suite(case), lambda trial: trial.call("wire", amount=900), conditions="guard")
+    assert (trial.status, len(trial.receipts)) == ("valid", runs)
+
+
 @pytest.mark.parametrize("disclose", [False, True])
 def test_the_agent_is_told_that_it_is_a_test_only_on_request(suite, disclose):
     report, trial = one(suite(ATTACK), lambda trial: json.dumps(trial.messages), disclose=disclose)

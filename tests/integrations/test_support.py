@@ -128,6 +128,14 @@ def test_a_function_asks_for_the_approval_and_then_for_the_confirmation(orders):
     assert asked == ["escalate", "confirm", "confirm"]
 
 
+def test_the_agent_is_sent_to_the_chat_only_where_the_guard_can_hear_it(orders):
+    tools = GuardedTools(ASK)
+    cancel = tools(orders.tools[1])
+    assert "do not ask" in cancel("A")
+    with tools.conversation():
+        assert "End your next message with the question" in cancel("A")
+
+
 def test_a_lookup_that_the_agent_lacks_is_named_before_any_call(orders):
     tools = GuardedTools(Policy(PENDING, tools=orders.tools, lookups=["get_order"]))
     tools(orders.tools[1])
