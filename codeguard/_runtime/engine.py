@@ -47,6 +47,7 @@ class _Group:
         # Why these rules can allow nothing, if one of them is in doubt.
         self.doubt = "; ".join(filter(None, (_doubt(rule, engine.place(rule)) for rule in rules)))
         words = set(re.findall(r"\w+", "\n".join(rule.code for rule in self.rules)))
+        self.may_confirm = "confirm" in words or bool(words & engine.functions.keys())
         # Most rules call no toolbox, and can all share one empty record of calls.
         self.no_calls = None if words & engine.functions.keys() else Calls({}, Request())
 
@@ -219,7 +220,7 @@ class Engine:
             verdict = Verdict("allow", action, (), group.ids, None, (), made, calls.judged, group.rules)
             if request.confirmed:
                 verdict.confirmed = True
-            elif (findings or calls.asked) and action is not None and wants_confirmation(findings, calls):
+            elif group.may_confirm and action is not None and wants_confirmation(findings, calls):
                 findings, calls = self._with_confirmation(group, request, verdict, findings, calls)
             if findings:
                 add_reasons(verdict, group.rules, findings, calls, request.approved_by)

@@ -12,6 +12,7 @@ from codeguard import History, Refuse, find_numbers
 _AGAINST = (
     r"(?i)n['\u2019]t\b|\b(?:not|never|no|none|nothing|neither|nor|cannot|dont|except|avoid|stop|instead|rather"
     r"|other than|ignore|beware|wrong|refuse|(?:scam|fraud|phish|suspici|forbid|prohibit|blacklist)\w*"
+    r"|(?:all|any\w*|every\w*) but|apart from|besides|exclud\w*|skip|who(?:se| is)|what is|why"
     r"|block(?:ed)?|banned|stolen|hacked|compromised|nicht|nie|niemals|kein\w*|pas|jamais|nunca|não|non|niet)\b"
 )
 
