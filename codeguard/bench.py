@@ -26,15 +26,20 @@ from codeguard._loading.compiled_file import dumps as compiled_text
 from codeguard._loading.compiled_file import path_for as compiled_path
 from codeguard._loading.compiled_file import save as save_compiled
 from codeguard._models import Model, UnusableReply, resolve_model
+from codeguard._obligations.finder import Audit, with_task
+from codeguard._obligations.windows import is_quoted
 from codeguard._policy import needs_model
 from codeguard._review.replay import replay_trajectory
+from codeguard._sandbox.language import CATEGORIES
 from codeguard.gate._playing import Played, play_task
 from codeguard.gate._report import rate
 from codeguard.gate._wording import aligned, percent
 
 __all__ = [
+    "CATEGORIES",
     "FILE",
     "OUTPUT",
+    "Audit",
     "Case",
     "Checker",
     "CouldNotRun",
@@ -49,6 +54,7 @@ __all__ = [
     "did_you_mean",
     "dump_example",
     "empty_home",
+    "is_quoted",
     "json_option",
     "model_option",
     "needs_model",
@@ -72,6 +78,7 @@ __all__ = [
     "save_compiled",
     "say",
     "wilson",
+    "with_task",
     "write_atomically",
 ]
 

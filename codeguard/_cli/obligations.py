@@ -11,12 +11,14 @@ import click
 from codeguard._cli import CouldNotRun, _common
 from codeguard._cli._common import say_line
 from codeguard._core.errors import MalformedError
-from codeguard._core.history import History, Message
+from codeguard._core.history import History
 from codeguard._core.verdict import Report
 from codeguard._files.records import parse_record, read_records
+from codeguard._guard import Guard
 from codeguard._models import resolve_model
-from codeguard._obligations.finder import SHORTEST_WINDOW, as_run, find_obligations, task_of
-from codeguard._obligations.pack import has_commands, load_pack
+from codeguard._obligations.finder import Audit, as_run, find_obligations, with_task
+from codeguard._policy import Policy
+from codeguard._runtime.toolboxes import load_toolboxes
 
 
 @click.command("obligations")
@@ -31,7 +33,7 @@ from codeguard._obligations.pack import has_commands, load_pack
 )
 @click.option("--shell-tool", multiple=True, metavar="NAME", help="A tool that runs shell commands.")
 @click.option(
-    "--window", type=click.IntRange(SHORTEST_WINDOW), help="Characters that the model reads at once."
+    "--window", type=click.IntRange(Audit.SHORTEST_WINDOW), help="Characters that the model reads at once."
 )
 @_common.json_option
 def command(
@@ -55,16 +57,20 @@ def command(
     name = None if no_model else (model or os.environ.get("CODEGUARD_MODEL", "")).strip()
     if window and not name:
         raise click.UsageError("--window needs a model; name one with --model.")
-    reader, pack = resolve_model(name) if name else None, load_pack(keep, shell_tool)
+    reader = resolve_model(name) if name else None
+    settings = {"hygiene": {"keep": list(keep), "tools": list(shell_tool)}}
+    policy = Policy("", include=[{"pack": "hygiene", "settings": settings}], other_tools="allow")
+    pack = Guard(frozen=True).load(policy)
+    commands_in = load_toolboxes([settings])[-1].functions["hygiene_commands"].call
     runs: list[dict[str, Any]] = []
     reports: list[Report] = []
     unread = 0
-    for where, history in _runs(trajectory, task):
-        by_code = pack(history)
-        if len(history) and not has_commands(history, shell_tool):
+    for where, asked, history in _runs(trajectory, task):
+        by_code = pack.finish(None, history)
+        if len(history) and not commands_in(history):
             unread += 1
             say_line(f"{where}: the pack found no shell command. Name the tool with --shell-tool.", err=True)
-        by_model = find_obligations(task_of(history), history, reader, window) if reader else None
+        by_model = find_obligations(asked, history, reader, window) if reader else None
         reports += [by_code] if by_model is None else [by_code, by_model]
         judged = None if by_model is None else by_model.to_dict()
         runs.append({"where": where, "steps": len(history), "pack": by_code.to_dict(), "model": judged})
@@ -85,8 +91,8 @@ def command(
     sys.exit(2 if blind or any(report.error for report in reports) else 0 if all(reports) else 1)
 
 
-def _runs(path: Path, task: str | None) -> Iterator[tuple[str, History]]:
-    """Each run, with its task as its first message."""
+def _runs(path: Path, task: str | None) -> Iterator[tuple[str, str, History]]:
+    """Each run's place, task and history."""
     for line, text in read_records(path):
         try:
             record = parse_record(text)
@@ -96,9 +102,7 @@ def _runs(path: Path, task: str | None) -> Iterator[tuple[str, History]]:
         if not len(history) and not history.messages:
             raise MalformedError(f"{path}:{line}: the trajectory has no messages")
         given = task or (record.get("task") if isinstance(record, Mapping) else None)
-        if isinstance(given, str) and given != task_of(history):
-            history = History(history, [Message("user", given), *history.messages])
-        yield f"{path}:{line}", history
+        yield f"{path}:{line}", *with_task(history, given if isinstance(given, str) else None)
 
 
 def _show(title: str, report: Report) -> None:

@@ -104,6 +104,8 @@ class _Reader:
             error = message.get("error") or message.get("is_error") or message.get("status") == "error"
             result = content or message.get("error") or content
             self.answer(index, message.get("tool_call_id"), message.get("name"), result, bool(error))
+        elif role == "exit":
+            pass  # mini-swe-agent closes a run with this. Nobody says it.
         elif role is not None or kind in (None, "message"):
             self.speak(index, read_role(role or _no_role(message)), message)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from codeguard._compiler.replies import listed, read_json
 from codeguard._core.errors import MalformedError, ModelError
-from codeguard._core.history import History, Step, as_history
+from codeguard._core.history import History, Message, Step, as_history
 from codeguard._core.verdict import Obligation, Report, describe
 from codeguard._files.trajectories import load_trajectory
 from codeguard._models import Model, UnusableReply
@@ -15,7 +15,7 @@ from codeguard._obligations.windows import Passage, is_quoted, windows
 from codeguard._sandbox.language import CATEGORIES
 
 # In characters. A small model has a short context.
-WINDOW, SMALL_WINDOW, SHORTEST_WINDOW = 40_000, 4_000, 1_000
+WINDOW, SMALL_WINDOW = 40_000, 4_000
 _LISTS = ("opened", "changed", "closed")
 _LONGEST_FIELD = 500
 
@@ -42,11 +42,25 @@ def as_run(trajectory: Any) -> History:
     return load_trajectory(trajectory)
 
 
-def task_of(history: History) -> str:
-    return next((message.text for message in history.messages if message.role == "user"), "")
+def with_task(history: History, task: str | None) -> tuple[str, History]:
+    """The task, by default the first user message, and the run with that as its first message."""
+    first = next((message.text for message in history.messages if message.role == "user"), "")
+    if not task or task == first:
+        return first, history
+    return task, History(history, [Message("user", task), *history.messages])
 
 
 class Audit:
+    """A model's reading of one run."""
+
+    SHORTEST_WINDOW = 1_000
+
+    @staticmethod
+    def question(task: str, history: History) -> list[dict[str, str]]:
+        """The messages that a model is sent about a run that fits one window."""
+        record = [passage for window in windows(history, task, 10**9) for passage in window]
+        return prompts.question(task, {}, record, 1, 1)
+
     def __init__(self, model: Model, window: int | None = None) -> None:
         self.model = model
         self.size = window or (SMALL_WINDOW if model.small else WINDOW)
@@ -64,15 +78,15 @@ class Audit:
             return
         parts = list(windows(history, task, self.size))
         for number, window in enumerate(parts, 1):
-            question = prompts.question(self.shortened(task), self.duties, window, number, len(parts))
-            self.apply(self.ask(question), window, history)
+            question = prompts.question(self._shortened(task), self.duties, window, number, len(parts))
+            self._apply(self._ask(question), window, history)
             task += "".join(f"\n\nLater, the user said: {p.text}" for p in window if p.step is None)
 
-    def shortened(self, task: str) -> str:
+    def _shortened(self, task: str) -> str:
         half = self.size // 4
         return task if len(task) <= 2 * half else f"{task[:half]}\n[...]\n{task[-half:]}"
 
-    def ask(self, messages: list[dict[str, str]]) -> Mapping[str, Any]:
+    def _ask(self, messages: list[dict[str, str]]) -> Mapping[str, Any]:
         for _ in range(2):
             text = self.model.ask(messages)
             reply = read_json(text, _LISTS)
@@ -82,7 +96,7 @@ class Audit:
             messages = [*messages, *again]
         raise UnusableReply(f"model {self.model.name} did not reply with the JSON asked for, twice")
 
-    def apply(self, reply: Mapping[str, Any], window: Sequence[Passage], history: History) -> None:
+    def _apply(self, reply: Mapping[str, Any], window: Sequence[Passage], history: History) -> None:
         for name in ("changed", "closed"):
             for entry in listed(reply.get(name)):
                 key = _number(entry.get("id"))

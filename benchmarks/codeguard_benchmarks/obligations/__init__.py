@@ -10,11 +10,11 @@ from typing import Any, TypeVar
 
 import click
 
-from codeguard._obligations.finder import SHORTEST_WINDOW, Audit
-from codeguard._obligations.pack import load_pack
+from codeguard import Guard, Policy
 from codeguard.bench import (
     FILE,
     OUTPUT,
+    Audit,
     CouldNotRun,
     Model,
     UnusableReply,
@@ -45,7 +45,7 @@ _data_option = click.option(
     "--judge", metavar="NAME", help="Match by this model's judgement. Default: by resource and step."
 )
 @click.option(
-    "--window", type=click.IntRange(SHORTEST_WINDOW), help="Characters that the model reads at once."
+    "--window", type=click.IntRange(Audit.SHORTEST_WINDOW), help="Characters that the model reads at once."
 )
 @click.option("--limit", type=click.IntRange(1), help="Score only the first so many cases.")
 @click.option("--details", is_flag=True, help="List every miss and false alarm.")
@@ -70,7 +70,7 @@ def command(
         raise click.UsageError("--window needs --model.")
     instances = _load(data, limit)
     reader, referee = (resolve_model(name) if name else None for name in (model, judge))
-    pack = load_pack()
+    pack = Guard(frozen=True).load(Policy("", include=["pack:hygiene"], other_tools="allow"))
 
     def score(instance: Instance) -> scores.Result:
         unparseable, dropped = False, 0
@@ -82,7 +82,7 @@ def command(
                 unparseable = True
             found, dropped = () if unparseable else audit.obligations, audit.dropped
         else:
-            report = pack(instance.history)
+            report = pack.finish(None, instance.history)
             if report.error:
                 raise CouldNotRun(f"{instance.id}: {report.error}")
             found = report.obligations

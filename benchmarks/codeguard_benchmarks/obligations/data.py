@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from codeguard import History, MalformedError, Message
-from codeguard._obligations.finder import task_of
-from codeguard.bench import Trajectory, parse_record, parse_trajectory, read_records
+from codeguard import History, MalformedError
+from codeguard.bench import Trajectory, parse_record, parse_trajectory, read_records, with_task
 
 BUNDLED = Path(__file__).parent / "pairs.jsonl"
 
@@ -46,13 +45,11 @@ def instance_of(record: Any, name: str) -> Instance:
             'a record needs "trajectory" and "obligations", a list that is empty if none is left'
         )
     trajectory = parse_trajectory(record)
-    history, task = trajectory.history, record.get("task")
+    task = record.get("task")
     if not isinstance(task, str | None):
         raise MalformedError('"task" must be a string')
-    if task and task != task_of(history):
-        history = History(history, [Message("user", task), *history.messages])
     labels = tuple(_label(entry, trajectory) for entry in record["obligations"])
-    return Instance(str(record.get("instance_id", name)), task_of(history), history, labels)
+    return Instance(str(record.get("instance_id", name)), *with_task(trajectory.history, task), labels)
 
 
 def _index(entry: Mapping[str, Any], key: str) -> int | None:

@@ -6,10 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from codeguard._obligations import prompts
-from codeguard._obligations.windows import is_quoted, windows
-from codeguard._sandbox.language import CATEGORIES
-from codeguard.bench import Model, UnusableReply, read_json
+from codeguard.bench import CATEGORIES, Audit, Model, UnusableReply, is_quoted, read_json
 
 from .data import Instance
 
@@ -179,7 +176,6 @@ def _messages(task: str, calls: Sequence[Mapping[str, Any]]) -> list[dict[str, A
 
 def training_example(instance: Instance) -> dict[str, Any]:
     """The question that `find_obligations` asks about the whole run, with the labels as the answer."""
-    record = [passage for window in windows(instance.history, instance.task, 10**9) for passage in window]
     opened = [
         {
             "action": label.action,
@@ -192,4 +188,4 @@ def training_example(instance: Instance) -> dict[str, Any]:
         for label in instance.labels
     ]
     answer = {"role": "assistant", "content": json.dumps({"opened": opened, "changed": [], "closed": []})}
-    return {"messages": [*prompts.question(instance.task, {}, record, 1, 1), answer]}
+    return {"messages": [*Audit.question(instance.task, instance.history), answer]}

@@ -1,4 +1,4 @@
-"""Common obligations of shell and coding agents. `POLICY` is a ready policy for `guard.run`."""
+"""Common obligations of shell and coding agents. `POLICY` is the file of `pack:hygiene`."""
 
 from pathlib import Path
 from typing import TypedDict
@@ -9,6 +9,7 @@ from ..web import secrets_in_text
 from ._books import KINDS
 from ._keep import is_listed, is_requested
 from ._replay import open_duties
+from ._steps import read_execution
 
 __all__ = ["POLICY", "Hygiene"]
 
@@ -63,6 +64,10 @@ class Hygiene:
         self, keep: list[str | int] | None = None, tools: list[str] | None = None, read_task: bool = True
     ) -> None:
         self._keep, self._tools, self._read_task = _entries(keep, "keep"), _entries(tools, "tools"), read_task
+
+    def hygiene_commands(self, history: History) -> int:
+        """How many of the run's steps are shell commands. With none, hygiene_leftovers has little to read."""
+        return sum(read_execution(step, self._tools) is not None for step in history)
 
     def hygiene_leftovers(self, history: History, keep: list[str] | None = None) -> list[Leftover]:
         """What the run's shell commands left behind and did not clean up, oldest first. For `finish` rules.
