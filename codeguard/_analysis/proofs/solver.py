@@ -1,0 +1,101 @@
+"""The one place that talks to Z3."""
+
+import re
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from fractions import Fraction
+from itertools import islice
+from typing import Any
+
+from codeguard._analysis.proofs.terms import TRUE, Term, Theory
+
+# Effort is counted, so that every machine gives the same answer. The clock only stops what escapes the count.
+_EFFORT_PER_QUESTION = 3_000_000
+_SECONDS_PER_QUESTION = 5
+_TOKEN = re.compile(r'"(?:[^"]|"")*"|[()]|[^\s()]+')
+
+
+class Undecided(Exception):
+    """The solver gave up."""
+
+
+class Solver:
+    """Answers questions about a theory, which may grow in between. It serves one thread."""
+
+    def __init__(self, theory: Theory, deadline: float) -> None:
+        import z3
+
+        self._z3, self._context = z3, z3.Context()
+        self._theory, self._deadline = theory, deadline
+        self._lines = self._facts = 0
+        self._labels: dict[Term, str] = {}
+        self._send("(set-option :produce-unsat-cores true)")
+
+    def _send(self, commands: str) -> str:
+        try:
+            return str(self._z3.Z3_eval_smtlib2_string(self._context.ref(), commands)).strip()
+        except self._z3.Z3Exception as error:
+            raise Undecided(f"the solver failed: {error}") from error
+
+    def _news(self) -> list[str]:
+        theory = self._theory
+        lines = theory.script[self._lines :]
+        lines += [f"(assert {fact})" for fact in islice(theory.facts, self._facts, None)]
+        self._lines, self._facts = len(theory.script), len(theory.facts)
+        return lines
+
+    def possible(self, terms: Iterable[Term]) -> bool:
+        """Whether the terms can hold together. If so, `values` reads an input on which they do."""
+        if time.monotonic() > self._deadline:
+            raise Undecided("the solver ran out of time")
+        lines, labels = self._news(), []
+        for term in terms:
+            if term not in self._labels:
+                label = self._labels[term] = f"a{len(self._labels)}"
+                lines.append(f"(declare-const {label} Bool)(assert (=> {label} {term}))")
+            labels.append(self._labels[term])
+        lines.append(f"(set-option :timeout {_SECONDS_PER_QUESTION * 1000})")
+        lines.append(f"(set-option :rlimit {_EFFORT_PER_QUESTION})")
+        lines.append(f"(check-sat-assuming ({' '.join(labels)}))")
+        answer = self._send("\n".join([*lines, "(set-option :rlimit 0)"]))
+        if answer not in ("sat", "unsat"):
+            raise Undecided("the solver ran out of time")
+        return answer == "sat"
+
+    def simplest(self, terms: Sequence[Term], wishes: Mapping[Term, int]) -> bool:
+        """As `possible`, but with as many of the wishes as will fit."""
+        kept = {term: order for term, order in wishes.items() if term != TRUE and term not in terms}
+        dropped: list[Term] = []
+        try:
+            while not self.possible([*terms, *kept]):
+                core = set(self._send("(get-unsat-core)").strip("()").split())
+                blamed = [term for term in kept if self._labels[term] in core]
+                if not blamed:
+                    return False
+                dropped.append(max(reversed(blamed), key=kept.__getitem__))
+                del kept[dropped[-1]]
+            # A wish may have clashed only with one that was given up later.
+            granted = True
+            for term in sorted(dropped[:-1], key=wishes.__getitem__):
+                if granted := self.possible([*terms, *kept, term]):
+                    kept[term] = wishes[term]
+            return granted or self.possible([*terms, *kept])
+        except Undecided:
+            return self.possible(terms)
+
+    def value(self, term: Term) -> Any:
+        """A bool, Fraction or str. It must be asked for before the theory grows again."""
+        self._send("\n".join(self._theory.script[self._lines :]))
+        self._lines = len(self._theory.script)
+        tokens = _TOKEN.findall(self._send(f"(eval {term} :completion true)"))
+        if tokens[0].startswith('"'):
+            spelt = tokens[0][1:-1].replace('""', '"')
+            return re.sub(r"\\u\{([0-9a-f]+)\}", lambda found: chr(int(found[1], 16)), spelt)
+        if tokens[0] in ("true", "false"):
+            return tokens[0] == "true"
+        numerals = [token for token in tokens if token not in "()-/"]
+        try:
+            top, *bottom = map(Fraction, numerals)
+        except ValueError:
+            raise Undecided("the solver's example holds an irrational number") from None
+        return (-1 if "-" in tokens else 1) * top / (bottom[0] if bottom else 1)
