@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from codeguard._analysis import samples
-from codeguard._analysis.proofs.places import Place, World
+from codeguard._analysis.proofs.places import Application, Place, World
 from codeguard._analysis.proofs.terms import FALSE, TRUE, Term, both, either, implies, negated, same
 
 OTHER, DATE, INSTANT, CLOCK = range(4)
@@ -96,12 +96,12 @@ def date_part(world: World, text: Term, result: Term) -> None:
     world.know(implies(_dated(world, text, DATE, INSTANT), exact))
 
 
-def explain(world: World, name: str, given: dict[str, Any], result: Place, stops: Term) -> None:
+def explain(world: World, call: Application, given: dict[str, Any]) -> None:
     """What a function of the core toolbox gives, where it reads plain dates in UTC. Texts come as terms."""
-    zone = given.get("zone")
+    name, result, zone = call.name, call.result, given.get("zone")
     in_utc = TRUE if zone is None else same(zone, world.text("UTC"))
     texts = [given[key] for key in ("start", "end", "when") if key in given]
-    plain = both(in_utc, *(_dated(world, text, DATE, INSTANT) for text in texts))
+    plain = both(call.when, in_utc, *(_dated(world, text, DATE, INSTANT) for text in texts))
     facts = []
     if name == "days_between":
         facts = [same(result.number, f"(to_real (- {_day(world, texts[1])} {_day(world, texts[0])}))")]
@@ -142,7 +142,7 @@ def explain(world: World, name: str, given: dict[str, Any], result: Place, stops
         if zone is not None:
             world.wish(2, in_utc)
     if facts:
-        world.know(implies(plain, same(stops, "0"), *facts))
+        world.know(implies(plain, same(call.stops, "0"), *facts))
 
 
 def describe(world: World) -> None:

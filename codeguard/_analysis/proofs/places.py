@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
 from math import isfinite
+from types import NoneType
 from typing import Any
 
 from codeguard._analysis import samples, schemas
@@ -25,6 +26,7 @@ from codeguard._analysis.proofs.terms import (
 )
 from codeguard._core.rules import Schema
 from codeguard._core.schema import Node
+from codeguard._core.values import normal
 from codeguard._sandbox.views import ARGS, RESULT
 
 # What can stand at a place. A rule crashes when it reads a malformed value.
@@ -37,12 +39,12 @@ KINDS: Mapping[type, int] = {
     str: TEXT,
     list: LIST,
     dict: RECORD,
-    type(None): NULL,
+    NoneType: NULL,
 }
 NAMED = {"boolean": BOOLEAN, "integer": NUMBER, "number": NUMBER, "string": TEXT, "array": LIST, "object": RECORD}
 # The longest list that a loop is followed through.
 ITEMS = 3
-_SIGNS = {"minimum": ">=", "maximum": "<=", "exclusiveMinimum": ">", "exclusiveMaximum": "<"}
+_SIGNS = {"ge": ">=", "le": "<=", "gt": ">", "lt": "<"}
 
 
 @dataclass
@@ -57,6 +59,9 @@ class Application:
     real: Callable[..., Any] | None
     line: int
     live: bool = False
+    explained: bool = False
+    # That its arguments are of the kinds that its explanation takes them for.
+    when: Term = TRUE
 
 
 class World(Theory):
@@ -70,6 +75,8 @@ class World(Theory):
         self.equations: dict[Term, tuple[Term, Term]] = {}
         # The texts that are read as dates or times.
         self.dated: dict[Term, None] = {}
+        # Ways in which a call lacks what its schema requires, so that the guard gives clarify at least.
+        self.incomplete: list[Term] = []
         self.cuts: dict[tuple[int, str], int] = {}
         # Where the formulas fall short, as (line, what).
         self.gaps: dict[tuple[int, str], int] = {}
@@ -111,15 +118,18 @@ class Place:
         self.keys: dict[int, Place] = {}
         # Whether some program asks if it is there.
         self.asked = False
+        # That the lists and records above it reach this far.
+        self.reached = TRUE
         types = _types(self.node)
         self.whole = int in types and float not in types
         self.kinds = frozenset({*(KINDS[kind] for kind in types), *gaps})
         self.kind = self._part("kind", "Int") if len(self.kinds) > 1 else str(min(self.kinds, default=NULL))
         world.know(either(*(f"(= {self.kind} {kind})" for kind in sorted(self.kinds or {NULL}))))
-        if self.node is not None and self.node.choices is not None:
-            world.know(either(self.among({ABSENT, NULL, MALFORMED, LIST, RECORD}), self._one_of(self.node.choices)))
-        for keyword, bound in self.node.bounds if self.node else ():
-            self._limit(keyword, bound)
+        if self.node is not None and isinstance(self.node.schema, Mapping):
+            if values := schemas.choices(self.node.schema):
+                world.know(either(self.among({ABSENT, NULL, MALFORMED, LIST, RECORD}), self._one_of(values)))
+            for name, test, bound in self.node.bounds:
+                self._limit(NAMED[name], _SIGNS[test.__name__], bound)
 
     def _part(self, part: str, sort: str) -> Term:
         return self.world.unknown((self.name, part), sort, self.arguments)
@@ -191,16 +201,21 @@ class Place:
         return both(*parts)
 
     def _one_of(self, values: Iterable[Any]) -> Term:
-        return either(*(self.holds(value) for value in values if isinstance(value, str | int | float)))
+        scalars = [normal(v) if type(v) is str else v for v in values if isinstance(v, str | int | float)]
+        return either(*map(self.holds, scalars))
 
-    def _limit(self, keyword: str, bound: float) -> None:
-        sign = _SIGNS.get(keyword) or (">=" if keyword.startswith("min") else "<=")
-        kind = NUMBER if keyword in _SIGNS else TEXT if keyword.endswith("Length") else LIST
+    def _limit(self, kind: int, sign: str, bound: float) -> None:
         # Past 2**53 the schema compares a float's binary value, where rules see its decimal one.
-        if kind in self.kinds and abs(bound) < 2**53:
-            count = self.length if kind == LIST else f"(str.len {self.text})" if kind == TEXT else ""
-            measure = f"(to_real {count})" if count else self.number
-            self.world.know(implies(self.among({kind}), f"({sign} {measure} {number(bound)})"))
+        if kind not in self.kinds or abs(bound) >= 2**53:
+            return
+        count = self.length if kind == LIST else f"(str.len {self.text})" if kind == TEXT else ""
+        measure = f"(to_real {count})" if count else self.number
+        fact = implies(self.among({kind}), f"({sign} {measure} {number(bound)})")
+        # The schema measures a text as it was sent, and a rule sees it in normal form.
+        if kind == TEXT and (sign, bound) != (">=", 1):
+            self.world.wish(0, fact)
+        else:
+            self.world.know(fact)
 
     def _inner(self) -> Node | None:
         node = self.node
@@ -211,7 +226,7 @@ class Place:
     def _below(self, step: Any, more: Arguments, node: Node | None, hint: Any, gaps: set[int], needed: bool) -> "Place":
         name, arguments = (*self.name, step), self.arguments + more
         # What a toolbox declares of its result includes whether it can be None.
-        if self.origin != RESULT or node is None or not node.names or "null" in node.names:
+        if self.origin != RESULT or node is None or NoneType in node.types:
             gaps = gaps | {NULL}
         return self.world.place(
             name,
@@ -222,7 +237,9 @@ class Place:
     def item(self, index: int) -> "Place":
         if index not in self.items:
             node, hint = self._inner(), schemas.each(self.hint)
-            self.items[index] = self._below(index, (), node and node.items, hint, set(), True)
+            item = self.items[index] = self._below(index, (), node and node.items, hint, set(), True)
+            item.reached = both(self.reached, self.among({LIST}), f"(> {self.length} {index})")
+            self._require(item, node and node.items, {NULL})
         return self.items[index]
 
     def field(self, name: str) -> "Place":
@@ -237,6 +254,9 @@ class Place:
             hint = schemas.properties(self.hint).get(name)
             part = self._below(name, (), node.fields[name], hint, gaps, name not in node.optional)
             self.fields[name] = self._counted(part)
+            part.reached = both(self.reached, self.among({RECORD}))
+            if name in node.required:
+                self._require(part, node.fields[name], {NULL, ABSENT} if len(self.name) > 1 else {NULL})
         return self.fields[name]
 
     def entry(self, key: Term, name: str | None = None) -> "Place":
@@ -247,6 +267,7 @@ class Place:
             needed = name in schemas.required(self.hint) or (name is not None and not self.hint)
             part = self._below(..., ((key, "String"),), node and node.extra, hint, self._gaps(), needed)
             self.entries[key] = self._counted(part)
+            part.reached = FALSE
             if node is not None and node.closed and node.extra is None and self.origin == ARGS:
                 self.world.know(part.among({ABSENT}))
             elif known and name not in known and hint is None:
@@ -266,6 +287,10 @@ class Place:
             self.world.know(implies(both(self.among({RECORD}), f"(> {self.length} {index})"), there, *others))
             self.keys[index] = key
         return self.keys[index]
+
+    def _require(self, part: "Place", node: Node | None, gaps: set[int]) -> None:
+        if self.origin == ARGS and node is not None and node.plain and NoneType not in node.types:
+            self.world.incomplete.append(both(part.reached, part.among(gaps)))
 
     def _gaps(self) -> set[int]:
         return {ABSENT} if self.origin in (ARGS, RESULT) else {ABSENT, MALFORMED}
@@ -296,7 +321,7 @@ class Place:
             world.expect(either(self.among({ABSENT, NULL, LIST, RECORD}), self._one_of(values)))
         for key, part in self.entries.items() if self.keys else ():
             listed = [both(f"(> {self.length} {n})", same(key, each.text)) for n, each in self.keys.items()]
-            world.know(either(part.among({ABSENT}), f"(> {self.length} {len(self.keys)})", *listed))
+            world.bounds[either(part.among({ABSENT}), f"(> {self.length} {len(self.keys)})", *listed)] = ""
         if self.has("length"):
             world.wish(1, f"(<= {self.length} 200)")
             world.wish(3, f"(<= {self.length} {ITEMS})", f"(>= {self.length} 1)")
@@ -340,10 +365,14 @@ class Place:
 _KEY = Node({"type": "string"})
 
 
+def _is_union(node: Node) -> bool:
+    return bool(node.options) and not node.schema.keys() & {"type", "properties", "items", "prefixItems", "allOf"}
+
+
 def _only_option(node: Node | None) -> Node | None:
-    """`X or null` is X, since a null fits everywhere."""
-    while node is not None and not (node.fields or node.items or node.leading or node.names):
-        real = [option for option in node.options if option.names != ("null",)]
+    """`X or null` is X, since a rule may meet a null anywhere."""
+    while node is not None and _is_union(node):
+        real = [option for option in node.options if option.types != {NoneType}]
         if len(real) != 1:
             break
         node = real[0]
@@ -351,8 +380,6 @@ def _only_option(node: Node | None) -> Node | None:
 
 
 def _types(node: Node | None) -> frozenset[type]:
-    if node is None:
-        return frozenset(KINDS) - {type(None)}
-    if node.options and not node.names:
+    if node is not None and _is_union(node):
         return frozenset(kind for option in node.options for kind in _types(option))
-    return node.types
+    return frozenset(KINDS if node is None else node.types) - {NoneType}

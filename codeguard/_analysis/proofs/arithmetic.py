@@ -1,0 +1,66 @@
+"""The sandbox's arithmetic: exact on whole numbers, and rounded to 60 digits on the rest."""
+
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any
+
+from codeguard._analysis.proofs.functions import computed
+from codeguard._analysis.proofs.paths import CRASH, current
+from codeguard._analysis.proofs.terms import FALSE, both, choice, implies, number, same, size
+from codeguard._analysis.proofs.values import Number, as_number
+from codeguard._sandbox.operators import BINARY, DECIMALS
+
+_SIGNS = {"Add": "+", "Sub": "-", "Mult": "*", "Div": "/"}
+_ERROR = number(Fraction(1, 10 ** (DECIMALS.prec - 1)))
+ROUNDING = f"numbers that need no rounding to {DECIMALS.prec} digits"
+
+
+def calculate(operation: str, left: Any, right: Any) -> Any:
+    first, second = as_number(left), as_number(right)
+    constant = type(right) in (int, Decimal) and right
+    if operation in ("FloorDiv", "Mod") and first.whole and type(right) is int and right > 0:
+        word = "div" if operation == "FloorDiv" else "mod"
+        return Number(f"(to_real ({word} (to_int {first.term}) {right}))", True)
+    if operation not in _SIGNS:
+        whole = first.whole and second.whole and operation != "Pow"
+        kind = {"type": "integer" if whole else "number"}
+        return computed(operation, BINARY[operation], kind, left, right)
+    if operation == "Div":
+        current.path.end_if(same(second.term, "0.0") if not constant else FALSE, CRASH)
+    (high, low), (other_high, other_low) = first.digits, second.digits
+    if operation in ("Add", "Sub"):
+        digits = max(high, other_high) + 1, max(low, other_low)
+    elif operation == "Mult":
+        digits = high + other_high, low + other_low
+    elif constant and Fraction(inverse := DECIMALS.divide(1, right)) == 1 / Fraction(right):
+        digits = high + as_number(inverse).digits[0], low + as_number(inverse).digits[1]
+    else:
+        digits = 99, 99
+    sides = [first, second]
+    if operation in ("Add", "Mult"):
+        sides.sort(key=lambda side: side.source)
+    world = current.path.world
+    exact = world.short(f"({_SIGNS[operation]} {sides[0].term} {sides[1].term})", "Real")
+    ordinary = world.short(both(first.ordinary, second.ordinary), "Bool")
+    if first.whole and second.whole and operation != "Div":
+        return Number(exact, True, digits=digits, ordinary=ordinary)
+    error = world.unknown((operation, sides[0].source, sides[1].source), "Real")
+    world.know(f"(<= {size(error)} (* {_ERROR} {size(exact)}))")
+    if sum(digits) <= DECIMALS.prec:
+        world.know(implies(ordinary, same(error, "0.0")))
+    world.bounds[same(error, "0.0")] = ROUNDING
+    return Number(world.short(f"(+ {exact} {error})", "Real"), False, error, digits, ordinary)
+
+
+def absolute(value: Any) -> Number:
+    given = as_number(value)
+    term = current.path.world.short(size(given.term), "Real")
+    return Number(term, given.whole, f"(abs {given.source})", given.digits, given.ordinary)
+
+
+def truncated(value: Any) -> Number:
+    given = as_number(value)
+    if given.whole:
+        return given
+    term = calculate("Mult", given, Decimal(1)).term
+    return Number(f"(to_real {choice(f'(< {term} 0.0)', f'(- (to_int (- {term})))', f'(to_int {term})')})", True)

@@ -1,0 +1,148 @@
+"""The sandbox's builtins and answers, for stand-ins."""
+
+from collections.abc import Callable
+from decimal import Decimal
+from functools import partial
+from types import GeneratorType
+from typing import Any
+
+from codeguard._analysis.proofs import arithmetic, guards
+from codeguard._analysis.proofs.functions import computed
+from codeguard._analysis.proofs.guards import Unsorted, as_key, each, listed, summarised, unordered, weigh
+from codeguard._analysis.proofs.inputs import take_whole
+from codeguard._analysis.proofs.places import BOOLEAN, LIST, NUMBER, RECORD, TEXT
+from codeguard._analysis.proofs.terms import Unsupported
+from codeguard._analysis.proofs.values import NUMERIC, Flag, Input, Number, Text, crash, kind_of, known, settled
+from codeguard._sandbox import answers, builtins
+
+_REAL = builtins.BUILTINS
+_NOT_GIVEN = object()
+
+
+def _sum(values: Any, start: Any = 0) -> Any:
+    def add() -> Any:
+        total = start
+        for value in each(values):
+            total = guards.binary("Add", total, value)
+        return total
+
+    return summarised("sum", (values, start), {"type": "number"}, add) if type(start) is int else add()
+
+
+def _extreme(choose: Callable[..., Any], *values: Any, key: Any = None, default: Any = _NOT_GIVEN) -> Any:
+    found = listed(values[0]) if len(values) == 1 else list(values)
+    if not found:
+        return crash() if default is _NOT_GIVEN else default
+    keys = [weigh(value if key is None else key(value)) for value in found]
+    return found[choose(range(len(found)), key=keys.__getitem__)]
+
+
+def _sorted(values: Any, *, key: Any = None, reverse: Any = False) -> Any:
+    def arrange(found: list[Any]) -> list[Any]:
+        keys = [weigh(value if key is None else key(value)) for value in found]
+        return [found[n] for n in sorted(range(len(found)), key=keys.__getitem__, reverse=bool(reverse))]
+
+    if type(values) in guards.SETS and key is None and reverse is False:
+        parts = unordered(values)
+        if all(type(part) in (str, Text) for part in parts):
+            return Unsorted(parts, partial(arrange, parts))
+    return arrange(listed(values))
+
+
+def _next(values: Any, default: Any = _NOT_GIVEN) -> Any:
+    found = next(values, default) if type(values) is GeneratorType else _NOT_GIVEN
+    return crash() if found is _NOT_GIVEN else found
+
+
+def _converted(name: str, value: Any) -> Any:
+    value = settled(value, {*NUMERIC, TEXT})
+    if kind_of(value) == TEXT:
+        return computed(name, _REAL[name], {"type": "integer" if name == "int" else "number"}, value)
+    return arithmetic.truncated(value) if name == "int" else arithmetic.calculate("Mult", value, Decimal(1))
+
+
+def _round(value: Any, ndigits: Any = None) -> Any:
+    kind = {"type": "integer" if ndigits is None else "number"}
+    return computed("round", _REAL["round"], kind, settled(value, NUMERIC), settled(ndigits))
+
+
+def _isinstance(value: Any, kinds: Any) -> bool:
+    names = {name for name, function in BUILTINS.items() if function in (kinds if type(kinds) is tuple else (kinds,))}
+    if len(names - {"Decimal"}) < len(set(kinds) if type(kinds) is tuple else [kinds]) or not names <= {*_CLASSES}:
+        raise Unsupported("this use of isinstance()")
+    value = settled(value)
+    if type(value) is Number and not value.whole:
+        if ("int" in names) != ("float" in names):
+            raise Unsupported("asking whether a number was written with a point")
+        return "int" in names
+    alike = {Number: 0, Text: "", Flag: True}.get(type(value), value)
+    if type(value) is Input:
+        alike = [] if kind_of(value) == LIST else {}
+    elif not isinstance(value, str | int | Decimal):
+        kind_of(value)
+    return bool(_REAL["isinstance"](alike, tuple(_REAL[name] for name in names)))
+
+
+_CLASSES = ("bool", "dict", "float", "Decimal", "frozenset", "int", "list", "set", "str", "tuple")
+
+
+def _zip(*columns: Any) -> list[Any]:
+    return list(zip(*map(listed, columns), strict=False))
+
+
+def _unsupported(name: str, *_: Any, **__: Any) -> None:
+    raise Unsupported(f"{name}() of values from the input")
+
+
+def _dict(values: Any = (), /, **more: Any) -> dict[Any, Any]:
+    return guards.pairs(values) | guards.pairs(more)
+
+
+_STAND_INS: dict[str, Callable[..., Any]] = {
+    "abs": arithmetic.absolute,
+    "all": lambda values: all(each(values)),
+    "any": lambda values: any(each(values)),
+    "bool": bool,
+    "dict": _dict,
+    "enumerate": lambda values, start=0: list(enumerate(listed(values), start)),
+    "filter": lambda keep, values: [v for v in each(values) if (v if keep is None else keep(v))],
+    "float": partial(_converted, "float"),
+    "frozenset": lambda values: frozenset(map(as_key, unordered(values))),
+    "int": partial(_converted, "int"),
+    "isinstance": _isinstance,
+    "len": guards.length,
+    "list": listed,
+    "map": lambda change, values: [change(value) for value in each(values)],
+    "max": partial(_extreme, max),
+    "min": partial(_extreme, min),
+    "next": _next,
+    "reversed": lambda values: listed(values)[::-1],
+    "round": _round,
+    "set": lambda values: set(map(as_key, unordered(values))),
+    "sorted": _sorted,
+    "str": guards.text,
+    "sum": _sum,
+    "tuple": lambda values: tuple(listed(values)),
+    "zip": _zip,
+}
+BUILTINS = {
+    name: guards.or_really(real, _STAND_INS.get(name, partial(_unsupported, name))) for name, real in _REAL.items()
+}
+BUILTINS["Decimal"] = BUILTINS["float"]
+
+
+def _answer(real: Callable[..., Any], message: Any, /, **more: Any) -> Any:
+    """A message says nothing of the decision, but making it can stop the rule."""
+    if "approvable" in more:
+        more["approvable"] = bool(more["approvable"])
+    settled(message, {TEXT})
+    if (evidence := more.get("evidence")) is not None:
+        if type(evidence) is not dict:
+            raise Unsupported("evidence that is not written out as a mapping")
+        take_whole(evidence)
+        more["evidence"] = None
+    return guards.really(real, "", **more)
+
+
+ANSWERS = {name: partial(_answer, real) for name, real in answers.ANSWERS.items() if name != "obligation"}
+ANSWERS["obligation"] = partial(_unsupported, "obligation")
