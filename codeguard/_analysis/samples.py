@@ -2,7 +2,9 @@
 
 import math
 import re
+import string
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 from typing import Any
@@ -33,8 +35,8 @@ _TEXTS = {
 }
 
 
-def sample(schema: Schema | None, name: str = "", depth: int = 0) -> Any:
-    """An ordinary value, with every field filled in and one item in every list."""
+def sample(schema: Schema | None, name: str = "", depth: int = 0, *, least: bool = False) -> Any:
+    """An ordinary value, with one item in every list, and every field or with `least` the required ones."""
     schema = schemas.flatten(schema)
     kind = schemas.kind(schema)
     if values := schemas.choices(schema):
@@ -45,11 +47,12 @@ def sample(schema: Schema | None, name: str = "", depth: int = 0) -> Any:
             return [] if kind == "array" else {}
         if kind == "array":
             return resized(
-                [sample(inner, name, depth + 1)],
+                [sample(inner, name, depth + 1, least=least)],
                 min(max(schema.get("minItems", 1), 1), schema.get("maxItems", _MOST_ITEMS)),
             )
-        fields = {key: sample(part, key, depth + 1) for key, part in schemas.properties(schema).items()}
-        return fields or ({SAME: sample(inner, "", depth + 1)} if inner else {})
+        parts = [p for p in schemas.properties(schema).items() if not least or p[0] in schemas.required(schema)]
+        fields = {key: sample(part, key, depth + 1, least=least) for key, part in parts}
+        return fields or ({SAME: sample(inner, "", depth + 1)} if inner and not least else {})
     if kind == "boolean":
         return False
     if schemas.types(schema) == ["null"]:
@@ -57,7 +60,24 @@ def sample(schema: Schema | None, name: str = "", depth: int = 0) -> Any:
     if kind in ("integer", "number"):
         start = 10 if kind == "number" else 2
         return next((v for v in (start, *around(schema, _limits(schema))) if _fits(v, schema)), start)
+    if given := [text for text in schema.get("examples", ()) if isinstance(text, str)]:
+        return given[0]
+    if isinstance(schema.get("pattern"), str) and "format" not in schema:
+        return matching(schema["pattern"])
     return _TEXTS.get(text_format(schema, name), _sized(SAME, schema))
+
+
+def matching(pattern: str) -> str:
+    """A short text that a simple pattern matches. For any other, a guess."""
+    atom = r"\\.|\[(?:\\.|[^]])+\]|[^$^]"
+    while (plainer := re.sub(r"(?<!\\)\((?:\?:)?([^()|]*)[^()]*(?<!\\)\)[?*+]?", r"\1", pattern)) != pattern:
+        pattern = plainer
+    parts = []
+    for one, times in re.findall(rf"({atom})(?:\{{(\d{{1,3}})[,\d]*\}}|[?*+])?", pattern.split("|")[0]):
+        with suppress(re.error):
+            fits = (c for c in f"a1A {string.printable}" if re.fullmatch(one, c))
+            parts.append(next(fits, "") * int(times or 1))
+    return "".join(parts)
 
 
 def text_format(schema: Schema, name: str) -> str:

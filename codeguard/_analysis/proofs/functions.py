@@ -86,14 +86,27 @@ def apply(
         world.expect(same(stops, "0") if usual else TRUE)
         label = name if type(name) is str else name[0]
         given = {key: _plainest(value) for key, value in arguments.items()}
-        world.applications[key] = Application(label, given, place, stops, real, line(), live)
+        world.applications[key] = Application(label, given, place, stops, real, {}, live)
+        _echo(world.applications[key])
     found = world.applications[key]
+    if path.setting.code not in found.codes:
+        found.codes[path.setting.code] = line()
     if endings:
         # An approval lifts a toolbox's call for a person, and with it the rest of the rule.
         lifted = choice(path.setting.lifts(), "0", found.stops)
         ending = choice(f"(= {found.stops} {SEVERITY['escalate']})", lifted, found.stops)
         path.end_if(f"(> {found.stops} 0)", ending if len(endings) > 1 else endings[0])
     return found
+
+
+def _echo(call: Application) -> None:
+    world, hint = call.result.world, call.result.hint
+    for name, value in call.arguments.items():
+        term = value.term if type(value) is Text else world.text(value) if type(value) is str else ""
+        if term and name in hint.get("x-echoes", ()):
+            world.expect(call.result.field(name).equals_text(term))
+        if term and type(sample := hint.get("x-arguments", {}).get(name)) is str:
+            world.wish(3, same(term, world.text(sample)))
 
 
 def _plainest(value: Any) -> Any:

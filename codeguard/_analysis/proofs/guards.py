@@ -217,6 +217,7 @@ def contains(item: Any, container: Any) -> Any:
     container = settled(container, SIZED)
     kind = kind_of(container)
     if kind == TEXT:
+        current.path.world.sought.add(as_text(item))
         return Flag(f"(str.contains {as_text(container)} {as_text(item)})")
     if type(container) is Input and kind == RECORD:
         return Flag(inputs.has(container, item))
@@ -229,10 +230,6 @@ def contains(item: Any, container: Any) -> Any:
     if plain and all(kind_of(part) not in (LIST, RECORD) for part in container):
         return Flag(either(*sorted(equal(item, part) for part in container)))
     return item in container if type(container) in SEQUENCES else _find(item, container) is not ...
-
-
-def among_literals(item: Any, literals: Any) -> Any:
-    return contains(item, list(literals))
 
 
 def get_item(container: Any, key: Any) -> Any:
@@ -394,6 +391,7 @@ def _text_method(subject: Any, name: str, args: tuple[Any, ...]) -> Any:
         word = "str.prefixof" if name == "startswith" else "str.suffixof"
         ends = args[0] if type(args[0]) is tuple else args
         if all(type(end) in (str, Text) for end in ends):
+            current.path.world.sought.update(map(as_text, ends))
             return Flag(either(*(f"({word} {as_text(end)} {as_text(subject)})" for end in ends)))
     if name in ("startswith", "endswith", "partition", "rpartition"):
         if name.endswith("with") or len(args) != 1:
@@ -421,8 +419,9 @@ def _join(separator: Any, values: Any) -> Any:
         return summarised(".join", (separator, values), STRING, lambda: _join(separator, items(values)))
     if type(values) is Unsorted or type(values) in SETS:
         parts = [settled(part, {TEXT}) for part in unordered(values)]
+        order = str if type(values) is Unsorted else repr
         if len(parts) > 1:
-            return computed(f".join {type(values).__name__}", lambda s, p: s.join(sorted(p)), STRING, separator, parts, may_crash=False)
+            return computed(f".join {type(values).__name__}", lambda s, p: s.join(sorted(p, key=order)), STRING, separator, parts, may_crash=False)
         values = parts
     parts = [known(part) for part in listed(values)]
     return joined(*[piece for part in parts for piece in (separator, settled(part, {TEXT}))][1:])

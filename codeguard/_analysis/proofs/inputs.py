@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from codeguard._analysis.proofs.paths import CRASH, current
-from codeguard._analysis.proofs.places import ABSENT, ITEMS, LIST, NULL, NUMBER, RECORD, TEXT, Place
+from codeguard._analysis.proofs.paths import CRASH, TooLong, current
+from codeguard._analysis.proofs.places import ABSENT, ITEMS, LIST, NULL, NUMBER, RECORD, TEXT, Place, World
 from codeguard._analysis.proofs.terms import FALSE, TRUE, Term, Unsupported, both, choice, either, negated
 from codeguard._analysis.proofs.values import (
     Input,
@@ -39,8 +39,7 @@ MESSAGE = {
 }
 
 
-def root(name: str, origin: str, node: Node | None, hint: Any = None) -> Place:
-    world = current.path.world
+def root(world: World, name: str, origin: str, node: Node | None, hint: Any = None) -> Place:
     return world.place((name,), (), lambda: Place(world, (name,), (), origin, node, hint))
 
 
@@ -65,7 +64,7 @@ class Entry(Value):
 class History(Value):
     def entries(self, name: str, fields: dict[str, Any]) -> Input:
         schema = {"type": "array", "items": {"type": "object", "properties": fields, "required": list(fields)}}
-        return Input(root(name, HISTORY, _NODES.get(name) or _NODES.setdefault(name, Node(schema)), schema))
+        return Input(root(current.path.world, name, HISTORY, _NODES.get(name) or _NODES.setdefault(name, Node(schema)), schema))
 
     def steps(self) -> list[Entry]:
         found = self.entries("steps", STEP)
@@ -77,12 +76,12 @@ class History(Value):
 
 
 _NODES: dict[str, Node] = {}
-_NAMES = Node({"type": "array", "items": {"type": "string"}})
+_NAMES = Node({"type": "array", "items": {"type": "string", "examples": ["someone"]}})
 
 
 def approvers() -> Place:
     """Like a toolbox's result, this holds no gaps."""
-    return root("approved_by", RESULT, _NAMES)
+    return root(current.path.world, "approved_by", RESULT, _NAMES, _NAMES.schema)
 
 
 class ActionInput(Value):
@@ -170,12 +169,16 @@ def pairs(record: Input) -> list[tuple[Any, Any]]:
 
 
 def item_at(sequence: Input, index: int) -> Input:
+    if sequence.summary:
+        raise TooLong
     current.path.end_if(f"(<= {sequence.place.length} {index})", CRASH)
     return Input(sequence.place.item(index))
 
 
 def holds_item(sequence: Input, wanted: Any) -> Term:
     """`in`, for a list of any length. Past the first items, an unknown function says how the search ends."""
+    if sequence.summary:
+        raise TooLong
     place, path = sequence.place, current.path
     argument = (as_text(wanted), "String") if kind_of(wanted) == TEXT else (as_number(wanted).term, "Real")
     found, missed, stopped = "1", "0", "2"
@@ -198,6 +201,8 @@ def take_whole(value: Any) -> None:
     """What it takes to print a value or hand it to a toolbox: no null, and nothing malformed inside."""
     if type(known(value)) is Input:
         if value.kinds & {LIST, RECORD}:
+            if value.summary:
+                raise TooLong
             current.path.end_if(value.place.spoilt, CRASH)
     elif type(value) in (list, tuple, set, frozenset, dict):
         for part in value.items() if type(value) is dict else value:

@@ -57,7 +57,8 @@ class Application:
     # 0 if it returns, or else how it ends the rule.
     stops: Term
     real: Callable[..., Any] | None
-    line: int
+    # The programs that make it, each with its line.
+    codes: dict[str, int]
     live: bool = False
     explained: bool = False
     # That its arguments are of the kinds that its explanation takes them for.
@@ -77,9 +78,12 @@ class World(Theory):
         self.dated: dict[Term, None] = {}
         # Ways in which a call lacks what its schema requires, so that the guard gives clarify at least.
         self.incomplete: list[Term] = []
+        self.symbols: dict[Any, set[str]] = {}
+        # The texts that the code looks for inside others.
+        self.sought: set[Term] = set()
         self.cuts: dict[tuple[int, str], int] = {}
-        # Where the formulas fall short, as (line, what).
-        self.gaps: dict[tuple[int, str], int] = {}
+        # Where the formulas fall short, as (code, line, what).
+        self.gaps: dict[tuple[str, int, str], int] = {}
 
     def place(self, name: Any, arguments: Arguments, make: Callable[[], "Place"]) -> "Place":
         if (name, arguments) not in self.places:
@@ -112,6 +116,8 @@ class Place:
     ) -> None:
         self.world, self.name, self.arguments, self.origin = world, name, arguments, origin
         self.node, self.hint, self.needed = _only_option(node), schemas.flatten(hint), needed
+        # The unknowns of this place, and of all that share its root.
+        self.symbols = world.symbols.setdefault(name[0], set())
         self.fields: dict[str, Place] = {}
         self.entries: dict[Term, Place] = {}
         self.items: dict[int, Place] = {}
@@ -132,7 +138,9 @@ class Place:
                 self._limit(NAMED[name], _SIGNS[test.__name__], bound)
 
     def _part(self, part: str, sort: str) -> Term:
-        return self.world.unknown((self.name, part), sort, self.arguments)
+        term = self.world.unknown((self.name, part), sort, self.arguments)
+        self.symbols.add(term.strip("(").split()[0])
+        return term
 
     def among(self, kinds: Iterable[int]) -> Term:
         wanted = self.kinds.intersection(kinds)
@@ -322,6 +330,9 @@ class Place:
         for key, part in self.entries.items() if self.keys else ():
             listed = [both(f"(> {self.length} {n})", same(key, each.text)) for n, each in self.keys.items()]
             world.bounds[either(part.among({ABSENT}), f"(> {self.length} {len(self.keys)})", *listed)] = ""
+        world.wish(1, negated(self.among({MALFORMED})))
+        if self.name == ("approved_by",):
+            world.wish(2, f"(= {self.length} 0)")
         if self.has("length"):
             world.wish(1, f"(<= {self.length} 200)")
             world.wish(3, f"(<= {self.length} {ITEMS})", f"(>= {self.length} 1)")
@@ -356,6 +367,8 @@ class Place:
         if self.text in world.dated or schemas.choices(self.hint):
             return
         usual = seen[0] if seen else samples.sample({**self.hint, "type": "string"}, self.label)
+        if "pattern" in self.hint or "format" in self.hint:
+            world.wish(1, same(self.text, world.text(usual)))
         options = [same(self.text, world.text(each)) for each in (usual, *seen[1:4], samples.OTHER, "y8", "x7")]
         world.wish(3, negated(same(self.text, '""')))
         world.wish(4, either(*options, *(same(self.text, each) for each in tested)))

@@ -1,5 +1,6 @@
 """Formulas as SMT-LIB text, which is cheap to build and compare, and needs no solver until it is asked."""
 
+import re
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from fractions import Fraction
@@ -109,6 +110,16 @@ class Theory:
             symbol = self._names[name, sort, sorts] = f"u{len(self._names)}"
             self.script.append(f"(declare-fun {symbol} ({sorts}) {sort})")
         return f"({symbol} {' '.join(term for term, _ in arguments)})" if arguments else symbol
+
+    def symbols_in(self, terms: Iterable[Term]) -> set[str]:
+        """The unknowns that the terms depend on."""
+        meanings = {name: term for term, name in self._names.items() if name[0] == "d"}
+        found, pending = set(), list(terms)
+        while pending:
+            new = set(re.findall(r"\b[ud]\d+\b", pending.pop())) - found
+            found |= new
+            pending += [meanings[name] for name in new if name in meanings]
+        return found
 
     def short(self, term: Term, sort: str) -> Term:
         """A name for a long term, so that formulas grow with the code and not with its paths."""

@@ -46,10 +46,10 @@ class Setting:
     # What is usual for "args", "context" and the results of functions.
     hints: Mapping[str, Schema | None] = field(default_factory=dict)
     items: int = ITEMS
-    own_approvals: bool = False
+    code: str = ""
 
     def lifts(self) -> Term:
-        return FALSE if self.own_approvals else approved()
+        return FALSE if "approved_by" in self.code else approved()
 
 
 @dataclass(frozen=True)
@@ -66,20 +66,19 @@ def approved() -> Term:
 
 def translate(world: World, code: str, setting: Setting) -> Formula:
     """`code` must be one that the sandbox loads."""
-    setting = replace(setting, own_approvals="approved_by" in code)
+    setting = replace(setting, code=code)
     names = {name: partial(_call, name) for name in setting.functions} | _NAMES
     scope: dict[str, Any] = {"__builtins__": names}
     exec(_compiled(code), scope)
     ending, outer = "", getattr(running, "frame", None)
     try:
         for items in range(setting.items, 0, -1):
-            bounds = len(world.bounds)
             try:
                 run = partial(_run, scope["_rule"], code)
                 ending = explore(world, replace(setting, items=items), run, _MOST_PATHS)
                 break
             except TooManyPaths:
-                if len(world.bounds) == bounds and items == setting.items and "for" not in code:
+                if not world.bounds:
                     break
     finally:
         if outer is not None:
@@ -111,13 +110,11 @@ def _run(rule: Callable[..., Any], code: str) -> Term:
     world, setting = current.path.world, current.path.setting
     frame = running.frame = Frame(_nothing, Flag(approved()))  # type: ignore[arg-type]
     frame.left = _STEPS_PER_PATH
-    args = Input(inputs.root(ARGS, ARGS, setting.args, setting.hints.get(ARGS)))
-    context = Input(inputs.root(CONTEXT, CONTEXT, setting.context, setting.hints.get(CONTEXT)))
     try:
-        answer = rule(inputs.ActionInput(_tool(world, setting.tool), args), context, inputs.History())
+        answer = rule(*parameters(world, setting))
         if type(answer) is Input and answer.place.origin == RESULT and answer.is_of({NULL}):
             answer = None
-        return "0" if answer is None else str(SEVERITY[answer.decision] if type(answer) is Objection else CRASH)
+        return "0" if answer is None else str(SEVERITY[answer._decision] if type(answer) is Objection else CRASH)
     except Ended as ended:
         return ended.ending
     except TooLong:
@@ -134,6 +131,12 @@ def _run(rule: Callable[..., Any], code: str) -> Term:
         return _gap(world, code, line, str(error) if type(error) is Unsupported else what)
 
 
+def parameters(world: World, setting: Setting) -> tuple[Any, ...]:
+    args = Input(inputs.root(world, ARGS, ARGS, setting.args, setting.hints.get(ARGS)))
+    context = Input(inputs.root(world, CONTEXT, CONTEXT, setting.context, setting.hints.get(CONTEXT)))
+    return inputs.ActionInput(_tool(world, setting.tool), args), context, inputs.History()
+
+
 def _nothing(*_: Any) -> None:
     raise Unsupported("a call that only the sandbox can make")
 
@@ -143,7 +146,7 @@ def _tool(world: World, tool: str | frozenset[str] | None) -> Any:
         return tool
     if tool is None:
         return Input(world.place(("no tool",), (), lambda: Place(world, ("no tool",), (), ARGS, _NULL, None, gaps={NULL})))
-    place = inputs.root("tool", ARGS, _TEXT, {"examples": ["some_other_tool"]})
+    place = inputs.root(world, "tool", ARGS, _TEXT, {"examples": ["some_other_tool"]})
     world.know(*(f"(not {world.equation(place.text, name)})" for name in ("", *sorted(tool))))
     return Input(place)
 
@@ -265,7 +268,7 @@ class _Rewriter(Rewriter):
 
 def _versions(*names: str) -> Any:
     setting = current.path.setting
-    return (*(setting.versions.get(name, "") for name in names), *sorted(setting.optional), str(setting.own_approvals))
+    return (*(setting.versions.get(name, "") for name in names), *sorted(setting.optional), setting.lifts())
 
 
 _NAMES["_versions"] = _versions

@@ -1,0 +1,360 @@
+"""Whether two sets of rules decide alike: a proof, or the simplest cases on which they do not."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, reduce
+from typing import Any, Literal
+
+from codeguard._analysis.boundaries import derive
+from codeguard._analysis.proofs.fixtures import results_of, stand_by
+from codeguard._analysis.proofs.question import Answer, Gap, Question
+from codeguard._analysis.proofs.terms import Term, both, choice, either
+from codeguard._analysis.proofs.translate import Setting, opaque
+from codeguard._core.action import SentAction
+from codeguard._core.rules import ANY_TOOL, Case, Rule, Schema, Shape
+from codeguard._core.schema import Node, root_node, without_defaults
+from codeguard._core.toolbox import Function, Toolbox
+from codeguard._core.validation import NOTES, map_parts
+from codeguard._core.verdict import SEVERITY, Reason, Verdict
+
+# The second allows what the first does not; the reverse; both refuse, but not alike.
+Way = Literal["looser", "stricter", "otherwise"]
+EVERY_WAY: tuple[Way, ...] = ("looser", "stricter", "otherwise")
+# A tool's name, None for an action without one, or the names that it is not.
+Target = str | frozenset[str] | None
+
+_SEARCHED = 60
+_DENY = str(SEVERITY["deny"])
+
+
+@dataclass(frozen=True)
+class Side:
+    """Some rules, with all that bears on their verdicts. `run` gives the real one."""
+
+    rules: Sequence[Rule]
+    # What the guard enforces. Where it is inferred, it only says what is usual.
+    shape: Shape
+    toolboxes: Sequence[Toolbox]
+    run: Callable[[Case], Verdict]
+    other_tools: bool = False
+    # By toolbox. Functions of two sides are the same only where these are.
+    versions: Mapping[str, str] = field(default_factory=dict)
+    # What is usual for "args" and "context" where nothing is enforced.
+    usual: Shape | None = None
+    fixtures: Sequence[Mapping[str, Any]] = ()
+
+    @cached_property
+    def functions(self) -> Mapping[str, Function]:
+        return {name: function for box in self.toolboxes for name, function in box.functions.items()}
+
+    def schema(self, tool: Target) -> Schema | None:
+        return next((t.parameters for t in self.shape.tools if t.name == (tool or ANY_TOOL)), None)
+
+    def governing(self, tool: Target) -> list[Rule]:
+        name = "" if isinstance(tool, frozenset) else tool
+        return [rule for rule in self.rules if rule.governs("check", name) and not rule.shadow]
+
+    def codes(self, tool: Target) -> list[str] | None:
+        """The programs that judge a call, or None if every call is refused."""
+        rules, shape = self.governing(tool), self.shape
+        if tool is not None and self.schema(tool) is None and shape.tools and not (shape.inferred or self.other_tools):
+            return None
+        if any(rule.flags and not rule.other_readings for rule in rules):
+            return None
+        return list(dict.fromkeys(c for r in rules for c in (r.code, *(r.other_readings if r.flags else ()))))
+
+    def setting(self, tool: Target, schema: Schema | None, context: Schema | None) -> Setting:
+        args = Node({"type": "object"}) if schema is None else root_node(schema)
+        facts = Node({"type": "object"}) if context is None else root_node(context)
+        args.collection &= schema is not None
+        facts.collection &= context is not None
+        named = {name for each in self.shape.tools for name in each.parameters.get("properties", ())}
+        usual = self.usual or self.shape
+        hints = {
+            "args": next((t.parameters for t in usual.tools if t.name == (tool or ANY_TOOL)), schema),
+            "context": usual.context,
+            **{f"{name}()": shape for name, shape in results_of(self.fixtures).items()},
+        }
+        versions = {name: self.versions.get(box.name, "") for box in self.toolboxes for name in box.functions}
+        optional = frozenset(() if schema is None or self.shape.inferred else named - args.fields.keys())
+        return Setting(tool, args, facts, self.functions, optional, versions, hints)
+
+
+@dataclass(frozen=True)
+class Difference:
+    """A case that was run, with both verdicts."""
+
+    case: Case
+    first: Verdict
+    second: Verdict
+
+    @property
+    def way(self) -> Way | None:
+        if self.first.decision == self.second.decision:
+            return None
+        return "looser" if self.second.allowed else "stricter" if self.first.allowed else "otherwise"
+
+
+@dataclass
+class Comparison:
+    differences: list[Difference] = field(default_factory=list)
+    # They are the same within these bounds, such as "lists of up to 3 items". Beyond, they were only searched.
+    limits: list[str] = field(default_factory=list)
+    # Where the solver could not tell, and only a search was made.
+    gaps: list[Gap] = field(default_factory=list)
+    # How many cases were run.
+    tried: int = 0
+
+    @property
+    def proved(self) -> bool:
+        """Whether every action was covered: for each tool and way, there is a case or a proof that none exists."""
+        return not (self.limits or self.gaps)
+
+
+def compare(
+    first: Side, second: Side, ways: Collection[Way] = EVERY_WAY, *, usual: bool = False, search: bool = True
+) -> Comparison:
+    """For each tool and each of the ways, the simplest case on which the two differ so.
+
+    With `usual`, only the declared tools count, and only inputs that fit their schemas and the fixtures.
+    With `search`, what the solver cannot settle is tried on cases at the edges of the code.
+    """
+    pair = _Pair(first, second, usual, Comparison())
+    for tool in pair.tools():
+        open_ways = pair.prove(tool, ways)
+        if open_ways and search:
+            pair.search(tool, open_ways)
+    for moment in ("finish", "after"):
+        rules = [[r for r in side.rules if r.moment == moment and not r.shadow] for side in (first, second)]
+        alike = _behaviour(rules[0]) == _behaviour(rules[1]) and pair.same_surroundings([*rules[0]])
+        if not alike:
+            changed = next((r for r in (*rules[1], *rules[0]) if not all(r in each for each in rules)), None)
+            pair.result.gaps.append(Gap(f"the solver does not cover `{moment}` rules", changed.code if changed else "", 1))
+            for rule in (*rules[0], *rules[1]) if search else ():
+                pair.try_around(rule, first.usual or first.shape, ways)
+    pair.result.limits = list(dict.fromkeys(pair.result.limits))
+    pair.result.gaps = list(dict.fromkeys(pair.result.gaps))
+    pair.result.differences.sort(key=lambda difference: EVERY_WAY.index(difference.way))
+    return pair.result
+
+
+def _behaviour(rules: Sequence[Rule]) -> set[Any]:
+    return {(rule.code, bool(rule.flags), rule.other_readings if rule.flags else ()) for rule in rules}
+
+
+@dataclass
+class _Pair:
+    first: Side
+    second: Side
+    usual: bool
+    result: Comparison
+
+    def tools(self) -> list[Target]:
+        sides = self.first, self.second
+        known = [tool.name for side in sides for tool in (*side.shape.tools, *(side.usual or side.shape).tools)]
+        named = [name for side in sides for rule in side.rules for name in rule.tools or ()]
+        names = [name for name in dict.fromkeys([*known, *named]) if name != ANY_TOOL]
+        declared = all(side.shape.tools and not side.shape.inferred for side in sides)
+        others: list[Target] = [] if self.usual and known else [frozenset(names)]
+        return [*names, *others, *([None] if ANY_TOOL in known or not (declared or self.usual) else [])]
+
+    def same_surroundings(self, rules: Sequence[Rule] | Sequence[str]) -> bool:
+        codes = "\n".join(rule if isinstance(rule, str) else rule.code for rule in rules)
+        versions = [
+            {name: side.versions.get(box.name) for box in side.toolboxes for name in box.functions if name in codes}
+            for side in (self.first, self.second)
+        ]
+        return not rules or (versions[0] == versions[1] and self._same_context(codes) and self._same_history(codes))
+
+    def _same_context(self, codes: str) -> bool:
+        return _bare(self.first.shape.context) == _bare(self.second.shape.context) or not _uses(codes, "context")
+
+    def _same_history(self, codes: str) -> bool:
+        """Earlier steps get their own tools' defaults and coercions."""
+        schemas = [{t.name: _bare(t.parameters) for t in side.shape.tools} for side in (self.first, self.second)]
+        return schemas[0] == schemas[1] or not _uses(codes, "history")
+
+    def run(self, case: Case) -> Difference:
+        self.result.tried += 1
+        full = replace(case, calls=(*case.calls, *stand_by(self.second.fixtures or self.first.fixtures)))
+        first, second = self.first.run(full), self.second.run(full)
+        made = [call for n, call in enumerate(calls := [*first.calls, *second.calls]) if call not in calls[:n]]
+        return Difference(replace(case, calls=tuple(made)), first, second)
+
+    def counts(self, difference: Difference) -> bool:
+        """A call that breaks its schema, or a live system that knows no made-up id, is nothing usual."""
+        verdicts = difference.first, difference.second
+        return not self.usual or not any(v.agents_fault or (v.error and "() failed" in v.error) for v in verdicts)
+
+    def prove(self, tool: Target, ways: Collection[Way]) -> list[Way]:
+        """Returns the ways that are left open."""
+        sides = self.first, self.second
+        codes, schemas = [side.codes(tool) for side in sides], [side.schema(tool) for side in sides]
+        every = [code for each in codes for code in each or ()]
+        # A call that one side refuses outright needs no schema there.
+        schemas = [schemas[n] if codes[n] is not None else schemas[1 - n] for n in (0, 1)]
+        fields = [side.setting(tool, schema, None).optional for side, schema in zip(sides, schemas, strict=True)]
+        alike = _bare(schemas[0]) == _bare(schemas[1])
+        same_code = set(codes[0] or ()) == set(codes[1] or ()) and (codes[0] is None) == (codes[1] is None)
+        if same_code and alike and (not every or fields[0] == fields[1]) and self.same_surroundings(every):
+            return []
+        left = []
+        for way in ways:
+            doubts = self._doubts(tool, way, schemas, every) if None not in codes else []
+            answers = self._answers(tool, way, schemas)
+            if not answers[-1].case:
+                self.result.limits += [limit for answer in answers for limit in answer.limits]
+                self.result.gaps += [*doubts, *(gap for answer in answers for gap in answer.gaps)]
+                left += [way] if doubts or not all(answer.proved for answer in answers) else []
+        return left
+
+    def _doubts(self, tool: Target, way: Way, schemas: list[Schema | None], codes: list[str]) -> list[Gap]:
+        found, text = [], "\n".join(codes)
+        old, new = map(_bare, schemas)
+        if old != new and not ((way == "looser" and _narrows(old, new)) or (way == "stricter" and _narrows(new, old))):
+            found.append(Gap(f"the schema of {tool if isinstance(tool, str) else 'an action'} has changed"))
+        if not self._same_context(text):
+            found.append(Gap("the context's schema has changed"))
+        if not self._same_history(text):
+            found.append(Gap("a rule reads the history, and the tools' schemas have changed"))
+        return found
+
+    def _answers(self, tool: Target, way: Way, schemas: list[Schema | None]) -> list[Answer]:
+        """Under the schema of the side that allows, and again without defaults, as a host may send the call."""
+        which = int(way != "stricter")
+        schema, context = schemas[which], (self.first, self.second)[which].shape.context
+        answers = [self._answer(tool, way, schema, context, sent=False)]
+        if not answers[0].case and not self.usual and schema != without_defaults(schema):
+            answers.append(self._answer(tool, way, without_defaults(schema), context, sent=True))
+        return answers
+
+    def _answer(self, tool: Target, way: Way, schema: Schema | None, context: Schema | None, sent: bool) -> Answer:
+        def confirm(case: Case) -> Case | None:
+            if sent and isinstance(case.action, dict):
+                case = replace(case, action=SentAction(**case.action))
+            difference = self.run(case)
+            if difference.way != way or not self.counts(difference):
+                return None
+            self.result.differences.append(difference)
+            return case
+
+        # What both sides share is first taken for unknown, which is quick, and holds outside the subset too.
+        for whole in (False, True):
+            key = tool, id(schema) if not sent else repr(schema), id(context), whole
+            if key not in self._questions:
+                self._questions[key] = self._question(tool, schema, context, whole)
+            question, (old, new), changed, shared = self._questions[key]
+            allows = {"looser": (new, old), "stricter": (old, new)}.get(way)
+            goal = both(f"(= {allows[0]} 0)", f"(> {allows[1]} 0)") if allows else f"(distinct 0 {old} {new})"
+            answer = question.ask(goal, confirm, usual=self.usual, about=changed)
+            if answer.case or answer.proved or not shared or (answer.limits and not whole):
+                break
+        return answer
+
+    @cached_property
+    def _questions(self) -> dict[Any, Any]:
+        return {}
+
+    def _question(self, tool: Target, schema: Schema | None, context: Schema | None, whole: bool) -> Any:
+        question, sides = Question(tool), (self.first, self.second)
+        settings = [side.setting(tool, schema, context) for side in sides]
+        if (settings[0].optional, settings[0].versions) == (settings[1].optional, settings[1].versions):
+            settings[0] = settings[1]
+        codes = [side.codes(tool) for side in sides]
+        shared = [c for c in codes[0] or () if c in (codes[1] or ()) and self.same_surroundings([c])]
+        shared = shared if settings[0].optional == settings[1].optional else []
+        question.begin(settings[1])
+        changed, ranks = [], []
+        for own, setting in zip(codes, settings, strict=True):
+            parts = [_DENY] if own is None else ["0"]
+            for code in own or ():
+                if code in shared and not whole:
+                    parts.append(opaque(question.world, code, setting))
+                else:
+                    parts.append((formula := question.formula(code, setting)).rank)
+                    changed += [] if code in shared else [formula]
+            ranks.append(parts)
+        incomplete = either(*question.world.incomplete) if not self.first.shape.inferred else "false"
+        floor = choice(incomplete, str(SEVERITY["clarify"]), "0")
+        return question, [strictest(question, [floor, *parts]) for parts in ranks], changed, shared
+
+    def search(self, tool: Target, ways: list[Way]) -> None:
+        """Try the edges of each rule that changed, and then of all of them as one."""
+        rules = [rule for side in (self.first, self.second) for rule in side.governing(tool)]
+        codes = [rule.code for rule in rules]
+        text, names = " ".join(dict.fromkeys(rule.text for rule in rules)), (tool or ANY_TOOL,)
+        if isinstance(tool, frozenset):
+            self._keep(self.run(Case({"tool": "some_other_tool", "args": {}}, "allow")), ways)
+            return
+        changed = [code for code in codes if codes.count(code) == 1]
+        for side in (self.second, self.first):
+            for part in dict.fromkeys("\n".join(dict.fromkeys(each)) for each in (changed, codes)):
+                if ways and (side is self.second or side.shape != self.second.shape):
+                    self.try_around(Rule("", text, part, tools=names), side.usual or side.shape, ways)
+
+    def try_around(self, rule: Rule, shape: Shape, ways: Collection[Way]) -> None:
+        left = ways if isinstance(ways, list) else list(ways)
+
+        def both_verdicts(case: Case) -> Verdict:
+            difference = self._keep(self.run(case), left)
+            if difference.first.decision == "escalate" or difference.second.decision == "escalate":
+                self._keep(self.run(replace(case, approved_by=("someone",))), left)
+            decisions = f"{difference.first.decision} {difference.second.decision}"
+            reasons = Reason("", "", "deny", decisions), *difference.first.reasons, *difference.second.reasons
+            faulty = difference.first.agents_fault and difference.second.agents_fault
+            return replace(max(difference.first, difference.second, key=bool), reasons=reasons, agents_fault=faulty)
+
+        derive(rule, shape, both_verdicts, _SEARCHED)
+
+    def _keep(self, difference: Difference, ways: list[Way]) -> Difference:
+        if difference.way in ways and self.counts(difference):
+            ways.remove(difference.way)
+            self.result.differences.append(difference)
+        return difference
+
+
+def strictest(question: Question, ranks: Sequence[Term]) -> Term:
+    short = question.world.short
+    return reduce(lambda one, other: short(choice(f"(< {one} {other})", other, one), "Int"), dict.fromkeys(ranks))
+
+
+def _uses(codes: str, name: str) -> bool:
+    """Whether the code does more with a parameter than declare it."""
+    return codes.count(name) > sum(name in line for line in codes.splitlines() if line.startswith(_ENTRIES))
+
+
+_ENTRIES = ("def check(", "def finish(", "def after(")
+
+
+def _bare(schema: Any, _: str = "") -> Any:
+    """A schema without the notes that change no verdict."""
+    if not isinstance(schema, Mapping):
+        return schema
+    parts = {key: part for key, part in map_parts(schema, _bare).items() if key not in NOTES - {"default"}}
+    # To Python 1 is True and 1.0, which a schema tells apart.
+    parts |= {key: repr(parts[key]) for key in parts.keys() & {"default", "const"}}
+    return parts | {key: set(map(repr, parts[key])) for key in parts.keys() & {"enum", "required"} if type(parts[key]) is list}
+
+
+def _narrows(old: Any, new: Any) -> bool:
+    """Whether `new` only adds limits to `old`, so that a call which fits it is read alike by both."""
+    if old == new:
+        return True
+    if not isinstance(old, Mapping) or not isinstance(new, Mapping):
+        return False
+    for key in old.keys() | new.keys():
+        before, after = old.get(key), new.get(key)
+        if before == after or (before is None and key in ("enum", "pattern")):
+            continue
+        if key == "properties" and before and after and before.keys() == after.keys():
+            fits = all(_narrows(before[name], after[name]) for name in before)
+        elif key.lower().endswith(("minimum", "maximum")) or key in ("minItems", "maxItems", "minLength", "maxLength"):
+            tighter = max if "min" in key.lower() else min
+            fits = type(after) in (int, float) and (before is None or tighter(before, after) == after)
+        elif key == "enum" and after:
+            fits = after <= before
+        else:
+            fits = key == "items" and _narrows(before, after)
+        if not fits:
+            return False
+    return True

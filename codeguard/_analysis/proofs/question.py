@@ -1,0 +1,157 @@
+"""One question about some rules and one tool: is there an input on which this happens?"""
+
+import re
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from codeguard._analysis.code import parsed
+from codeguard._analysis.proofs import dates
+from codeguard._analysis.proofs.paths import CRASH, TOO_LONG
+from codeguard._analysis.proofs.places import ITEMS, Application, World
+from codeguard._analysis.proofs.solver import Solver, Undecided
+from codeguard._analysis.proofs.terms import Term, either, negated
+from codeguard._analysis.proofs.translate import Formula, Setting, parameters, translate
+from codeguard._analysis.proofs.witness import Witness, seed, teach, teachable
+from codeguard._core.rules import Case
+
+SECONDS = 20.0
+_ROUNDS = 6
+
+
+@dataclass(frozen=True)
+class Gap:
+    """Why something was not proved. `line` counts from the start of `code`."""
+
+    why: str
+    code: str = ""
+    line: int = 0
+
+
+@dataclass(frozen=True)
+class Answer:
+    """With neither a case nor gaps, there is no such input: within `limits`, or with none, at all."""
+
+    case: Case | None = None
+    limits: tuple[str, ...] = ()
+    gaps: tuple[Gap, ...] = ()
+
+    @property
+    def proved(self) -> bool:
+        return not (self.case or self.limits or self.gaps)
+
+
+@dataclass
+class Question:
+    """Add every rule with `formula`, then `ask`."""
+
+    tool: str | frozenset[str] | None
+    world: World = field(default_factory=World)
+    formulas: dict[tuple[str, int], Formula] = field(default_factory=dict)
+
+    def begin(self, setting: Setting) -> None:
+        """Give the action its shape, even if no rule reads it."""
+        parameters(self.world, setting)
+
+    def formula(self, code: str, setting: Setting) -> Formula:
+        if (code, id(setting)) not in self.formulas:
+            self.formulas[code, id(setting)] = translate(self.world, code, setting)
+        return self.formulas[code, id(setting)]
+
+    @cached_property
+    def _solver(self) -> Solver:
+        return Solver(self.world, time.monotonic() + SECONDS)
+
+    @cached_property
+    def _calls(self) -> list[Application]:
+        """The unknown functions on which some decision depends."""
+        used = self.world.symbols_in(formula.ending for formula in self.formulas.values())
+        found = self.world.applications.values()
+        return [call for call in found if used & {*call.result.symbols, *re.findall(r"u\d+", call.stops)[:1]}]
+
+    @cached_property
+    def _prepared(self) -> bool:
+        world = self.world
+        tested = {constant for _, constant in world.equations.values()} | world.sought
+        constants = [text for text, term in world.texts.items() if term in tested and text]
+        for call in self._calls:
+            seed(world, call, constants)
+        results = {call.result.name[0] for call in world.applications.values() if call.real}
+        for place in list(world.places.values()):
+            if place.name[0] not in results:
+                place.describe()
+        dates.describe(world)
+        return True
+
+    def ask(
+        self, goal: Term, confirm: Callable[[Case], Case | None], *, usual: bool, about: Sequence[Formula] = ()
+    ) -> Answer:
+        """`confirm` runs a case for real, and gives it back if it shows the goal. With `usual`, only inputs
+        that fit their schemas and fixtures count. The formulas in `about` have to be understood."""
+        try:
+            if not usual and not self._solver.possible([goal]):
+                return Answer()
+            assert self._prepared
+            return self._ask([goal, *(self.world.usual if usual else ())], confirm, about or [*self.formulas.values()])
+        except Undecided as error:
+            return Answer(gaps=(Gap(str(error)),))
+
+    def _ask(self, goal: list[Term], confirm: Callable[[Case], Case | None], about: Sequence[Formula]) -> Answer:
+        world, possible = self.world, self._solver.possible
+        if not possible(goal):
+            return Answer()
+        understood = [f"(<= {formula.ending} {CRASH})" for formula in about]
+        world.wish(0, *(f"(<= {formula.ending} {CRASH})" for formula in self.formulas.values()))
+        exact = [*goal, *world.bounds, *understood]
+        trials = [[*exact, *world.usual], exact, goal, *([*goal, length] for length in self._lengths())]
+        for terms in dict.fromkeys(tuple(dict.fromkeys(terms)) for terms in trials):
+            if case := self._example(terms, confirm):
+                return Answer(case)
+        if not possible(goal):
+            return Answer()
+        if not possible([*goal, *world.bounds]):
+            needed = [words for words in dict.fromkeys(world.bounds.values()) if words]
+            for words in list(needed):
+                others = [term for term, each in world.bounds.items() if each != words and each in (*needed, "")]
+                if needed[1:] and not possible([*goal, *others]):
+                    needed.remove(words)
+            return Answer(limits=tuple(needed) or ("keys in Unicode's normal form",))
+        gaps = [
+            Gap(f"the solver does not cover {what}", code, line)
+            for (code, line, what), number in world.gaps.items()
+            if possible([*goal, *world.bounds, either(*(f"(= {f.ending} {number})" for f in self.formulas.values()))])
+        ]
+        # Calls that only one of the programs makes are the likeliest cause.
+        calls = sorted(self._calls, key=lambda call: len(call.codes))
+        gaps = gaps or [Gap(f"it depends on what {_named(c)} gives", *next(iter(c.codes.items()))) for c in calls[:1]]
+        return Answer(gaps=tuple(gaps) or (Gap("the solver's example did not hold when it was run"),))
+
+    def _lengths(self) -> list[Term]:
+        """Lists just longer than a number in the code."""
+        nodes = [node for code, _ in self.formulas for node in parsed(code).nodes]
+        sizes = sorted({n for node in nodes if type(n := getattr(node, "value", None)) is int and ITEMS <= n <= 200})
+        lengths = [place.length for place in self.world.places.values() if place.items or place.keys]
+        return [f"(= {length} {size + more})" for length in lengths[:2] for size in sizes[:3] for more in (0, 1)]
+
+    def _example(self, terms: Sequence[Term], confirm: Callable[[Case], Case | None]) -> Case | None:
+        """Where the solver has guessed wrong at an unknown function, it is told the truth and asked again."""
+        world, tried = self.world, set()
+        for _ in range(_ROUNDS):
+            if not self._solver.simplest(terms, world.wishes):
+                return None
+            witness = Witness(world, self._solver)
+            lessons = [(c, list(map(witness.of, holes))) for c in self._calls if (holes := teachable(c))]
+            if case := confirm(witness.case(self.tool)):
+                return case
+            pins = {teach(world, call, values) for call, values in lessons} - tried
+            if not pins:
+                return None
+            tried |= pins
+            dates.describe(world)
+            world.wish(2, *sorted(pins))
+        return None
+
+
+def _named(call: Application) -> str:
+    return f"{call.name}()" if call.name.lstrip(".").isidentifier() else call.name
