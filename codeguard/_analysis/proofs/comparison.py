@@ -9,7 +9,7 @@ from codeguard._analysis.boundaries import derive
 from codeguard._analysis.proofs.fixtures import results_of, stand_by
 from codeguard._analysis.proofs.question import Answer, Gap, Question
 from codeguard._analysis.proofs.terms import Term, both, choice, either
-from codeguard._analysis.proofs.translate import Setting, opaque
+from codeguard._analysis.proofs.translate import Setting, meaning, opaque
 from codeguard._core.action import SentAction
 from codeguard._core.rules import ANY_TOOL, Case, Rule, Schema, Shape
 from codeguard._core.schema import Node, root_node, without_defaults
@@ -139,7 +139,7 @@ def compare(
 
 
 def _behaviour(rules: Sequence[Rule]) -> set[Any]:
-    return {(rule.code, bool(rule.flags), rule.other_readings if rule.flags else ()) for rule in rules}
+    return {(meaning(rule.code), bool(rule.flags), rule.other_readings if rule.flags else ()) for rule in rules}
 
 
 @dataclass
@@ -178,7 +178,8 @@ class _Pair:
         self.result.tried += 1
         full = replace(case, calls=(*case.calls, *stand_by(self.second.fixtures or self.first.fixtures)))
         first, second = self.first.run(full), self.second.run(full)
-        made = [call for n, call in enumerate(calls := [*first.calls, *second.calls]) if call not in calls[:n]]
+        calls = [*first.calls, *second.calls]
+        made = [call for n, call in enumerate(calls) if call not in calls[:n]]
         return Difference(replace(case, calls=tuple(made)), first, second)
 
     def counts(self, difference: Difference) -> bool:
@@ -195,8 +196,8 @@ class _Pair:
         schemas = [schemas[n] if codes[n] is not None else schemas[1 - n] for n in (0, 1)]
         fields = [side.setting(tool, schema, None).optional for side, schema in zip(sides, schemas, strict=True)]
         alike = _bare(schemas[0]) == _bare(schemas[1])
-        same_code = set(codes[0] or ()) == set(codes[1] or ()) and (codes[0] is None) == (codes[1] is None)
-        if same_code and alike and (not every or fields[0] == fields[1]) and self.same_surroundings(every):
+        meanings = [None if each is None else set(map(meaning, each)) for each in codes]
+        if meanings[0] == meanings[1] and alike and (not every or fields[0] == fields[1]) and self.same_surroundings(every):
             return []
         left = []
         for way in ways:
@@ -261,7 +262,8 @@ class _Pair:
         if (settings[0].optional, settings[0].versions) == (settings[1].optional, settings[1].versions):
             settings[0] = settings[1]
         codes = [side.codes(tool) for side in sides]
-        shared = [c for c in codes[0] or () if c in (codes[1] or ()) and self.same_surroundings([c])]
+        common = set(map(meaning, codes[0] or ())) & set(map(meaning, codes[1] or ()))
+        shared = [c for each in codes for c in each or () if meaning(c) in common and self.same_surroundings([c])]
         shared = shared if settings[0].optional == settings[1].optional else []
         question.begin(settings[1])
         changed, ranks = [], []

@@ -3,7 +3,7 @@
 from typing import Any
 
 from codeguard._analysis.proofs.paths import CRASH, TooLong, current
-from codeguard._analysis.proofs.places import ABSENT, ITEMS, LIST, NULL, NUMBER, RECORD, TEXT, Place, World
+from codeguard._analysis.proofs.places import ABSENT, BOOLEAN, ITEMS, LIST, NULL, NUMBER, RECORD, TEXT, Place, World
 from codeguard._analysis.proofs.terms import FALSE, TRUE, Term, Unsupported, both, choice, either, negated
 from codeguard._analysis.proofs.values import (
     Input,
@@ -75,6 +75,7 @@ class History(Value):
         return Items(Entry(found.place.item(index), index, MESSAGE) for index in range(count(found)))
 
 
+NOTHING = Node({"type": "null"})
 _NODES: dict[str, Node] = {}
 _NAMES = Node({"type": "array", "items": {"type": "string", "examples": ["someone"]}})
 
@@ -112,6 +113,12 @@ def _part(record: Input, key: Any) -> tuple[Place, str | None]:
     if type(key) is Text:
         name = next((name for name in names if key == name), None)
         return (place.entry(key.term), None) if name is None else (place.field(name), name)
+    if kind_of(key) in (LIST, RECORD) and type(key) not in (tuple, frozenset):
+        crash()
+    if key is None or (kind_of(key) == BOOLEAN and not names):
+        world = place.world
+        nowhere = (f"nowhere in {place.origin}",)
+        return world.place(nowhere, (), lambda: Place(world, nowhere, (), place.origin, NOTHING, None, gaps={ABSENT})), None
     if not names and type(key) is int:
         return place.field(str(key)), None
     if not names and type(key) is Number and key.whole:
@@ -130,7 +137,7 @@ def field(record: Input, key: Any) -> Any:
     node = record.place.node
     if node is not None and name in node.defaults and ABSENT in part.kinds and Input(part).is_of({ABSENT}):
         part.asked = True
-        if type(default := node.defaults[name]) not in (str, int, bool, float) or name not in node.filled:
+        if type(default := node.defaults[name]) not in (str, int, bool, float) or name not in dict(node.filled):
             raise Unsupported("this default")
         return view(default, node.fields[name], record.place.origin, None, name)
     return read(part)

@@ -134,8 +134,8 @@ class Place:
         if self.node is not None and isinstance(self.node.schema, Mapping):
             if values := schemas.choices(self.node.schema):
                 world.know(either(self.among({ABSENT, NULL, MALFORMED, LIST, RECORD}), self._one_of(values)))
-            for name, test, bound in self.node.bounds:
-                self._limit(NAMED[name], _SIGNS[test.__name__], bound)
+            for kinds, test, bound in self.node.bounds:
+                self._limit(KINDS[kinds[0]], _SIGNS[test.__name__], bound)
 
     def _part(self, part: str, sort: str) -> Term:
         term = self.world.unknown((self.name, part), sort, self.arguments)
@@ -257,7 +257,7 @@ class Place:
             return self.entry(self.world.text(name), name)
         if name not in self.fields:
             gaps = self._gaps()
-            if (self.origin == ARGS and name in node.filled) or (self.origin == RESULT and name not in node.optional):
+            if (self.origin == ARGS and name in dict(node.filled)) or (self.origin == RESULT and name not in node.optional):
                 gaps.discard(ABSENT)
             hint = schemas.properties(self.hint).get(name)
             part = self._below(name, (), node.fields[name], hint, gaps, name not in node.optional)

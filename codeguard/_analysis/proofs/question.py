@@ -18,6 +18,7 @@ from codeguard._core.rules import Case
 
 SECONDS = 20.0
 _ROUNDS = 6
+_ALL_WISHES = 9
 
 
 @dataclass(frozen=True)
@@ -105,8 +106,8 @@ class Question:
         world.wish(0, *(f"(<= {formula.ending} {CRASH})" for formula in self.formulas.values()))
         exact = [*goal, *world.bounds, *understood]
         trials = [[*exact, *world.usual], exact, goal, *([*goal, length] for length in self._lengths())]
-        for terms in dict.fromkeys(tuple(dict.fromkeys(terms)) for terms in trials):
-            if case := self._example(terms, confirm):
+        for number, terms in enumerate(dict.fromkeys(tuple(dict.fromkeys(terms)) for terms in trials)):
+            if possible(terms) and (case := self._example(terms, confirm, _ALL_WISHES if number < 2 else 2)):
                 return Answer(case)
         if not possible(goal):
             return Answer()
@@ -134,11 +135,11 @@ class Question:
         lengths = [place.length for place in self.world.places.values() if place.items or place.keys]
         return [f"(= {length} {size + more})" for length in lengths[:2] for size in sizes[:3] for more in (0, 1)]
 
-    def _example(self, terms: Sequence[Term], confirm: Callable[[Case], Case | None]) -> Case | None:
+    def _example(self, terms: Sequence[Term], confirm: Callable[[Case], Case | None], order: int) -> Case | None:
         """Where the solver has guessed wrong at an unknown function, it is told the truth and asked again."""
         world, tried = self.world, set()
         for _ in range(_ROUNDS):
-            if not self._solver.simplest(terms, world.wishes):
+            if not self._solver.simplest(terms, {wish: n for wish, n in world.wishes.items() if n <= order}):
                 return None
             witness = Witness(world, self._solver)
             lessons = [(c, list(map(witness.of, holes))) for c in self._calls if (holes := teachable(c))]

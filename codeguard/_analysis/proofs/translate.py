@@ -20,7 +20,7 @@ from codeguard._core.verdict import SEVERITY
 from codeguard._sandbox import operators
 from codeguard._sandbox.answers import Objection
 from codeguard._sandbox.frame import Frame, running
-from codeguard._sandbox.language import CHANGING_METHODS
+from codeguard._sandbox.language import ANSWERS, CHANGING_METHODS
 from codeguard._sandbox.load import FILENAME, rewritten
 from codeguard._sandbox.rewrite import GUARDS, Rewriter
 from codeguard._sandbox.views import ARGS, CONTEXT, RESULT
@@ -69,7 +69,7 @@ def translate(world: World, code: str, setting: Setting) -> Formula:
     setting = replace(setting, code=code)
     names = {name: partial(_call, name) for name in setting.functions} | _NAMES
     scope: dict[str, Any] = {"__builtins__": names}
-    exec(_compiled(code), scope)
+    exec(_compiled(code, frozenset(setting.functions)), scope)
     ending, outer = "", getattr(running, "frame", None)
     try:
         for items in range(setting.items, 0, -1):
@@ -92,14 +92,23 @@ def translate(world: World, code: str, setting: Setting) -> Formula:
 def opaque(world: World, code: str, setting: Setting) -> Term:
     """The rank that this code gives, of which nothing is known but that the same code gives the same."""
     versions = tuple(setting.versions.get(name) for name in sorted(setting.functions) if name in code)
-    term = world.unknown((_meaning(code), setting.optional, versions), "Int")
+    term = world.unknown((meaning(code), setting.optional, versions), "Int")
     world.know(f"(<= 0 {term} {SEVERITY['deny']})")
     return term
 
 
 @lru_cache(maxsize=1024)
-def _meaning(code: str) -> tuple[str, bool]:
-    return ast.dump(ast.parse(code)), "approved_by" in code
+def meaning(code: str) -> tuple[str, bool]:
+    """The code without its layout, its comments and the fixed words of its messages."""
+    tree = ast.parse(code)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Call) and getattr(node.func, "id", None) in ANSWERS and node.args:
+            message = node.args[0]
+            if isinstance(message, ast.JoinedStr):
+                message.values = [part for part in message.values if not isinstance(part, ast.Constant)]
+            elif isinstance(message, ast.Constant) and isinstance(message.value, str):
+                message.value = ""
+    return ast.dump(tree), "approved_by" in code
 
 
 def _gap(world: World, code: str, line: int, what: str) -> Term:
@@ -127,6 +136,9 @@ def _run(rule: Callable[..., Any], code: str) -> Term:
         # Any other error may be due to a stand-in, and proves nothing about the rule.
         if own and (type(error) is UnboundLocalError or _PLAIN_ERROR.search(str(error))):
             return str(CRASH)
+        import os
+        if os.environ.get("DBG") and type(error) is not Unsupported:
+            import traceback; traceback.print_exc(-3)
         what = "a loop with no end in sight" if frame.left < 0 else "this use of the input"
         return _gap(world, code, line, str(error) if type(error) is Unsupported else what)
 
@@ -145,13 +157,13 @@ def _tool(world: World, tool: str | frozenset[str] | None) -> Any:
     if isinstance(tool, str):
         return tool
     if tool is None:
-        return Input(world.place(("no tool",), (), lambda: Place(world, ("no tool",), (), ARGS, _NULL, None, gaps={NULL})))
+        return Input(world.place(("no tool",), (), lambda: Place(world, ("no tool",), (), ARGS, inputs.NOTHING, None, gaps={NULL})))
     place = inputs.root(world, "tool", ARGS, _TEXT, {"examples": ["some_other_tool"]})
     world.know(*(f"(not {world.equation(place.text, name)})" for name in ("", *sorted(tool))))
     return Input(place)
 
 
-_NULL, _TEXT = Node({"type": "null"}), Node({"type": "string"})
+_TEXT = Node({"type": "string"})
 
 
 def _call(name: str, /, *args: Any, **kwargs: Any) -> Any:
@@ -275,5 +287,5 @@ _NAMES["_versions"] = _versions
 
 
 @lru_cache(maxsize=1024)
-def _compiled(code: str) -> CodeType:
-    return rewritten(code, _Rewriter)
+def _compiled(code: str, functions: frozenset[str]) -> CodeType:
+    return rewritten(code, functions, _Rewriter)

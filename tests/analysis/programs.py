@@ -1,0 +1,190 @@
+"""Random rules and inputs, in the manner of those that models write, but with less sense."""
+
+import random
+
+from codeguard._core.rules import Case, Shape, Tool
+
+
+def record(required, **properties):
+    return {"type": "object", "properties": properties, "required": required.split()}
+
+
+TEXT, NUMBER, WHOLE, FLAG = ({"type": name} for name in ("string", "number", "integer", "boolean"))
+ARGS = record(
+    "amount count kind name lines",
+    amount=NUMBER,
+    count={**WHOLE, "minimum": 0},
+    kind={**TEXT, "enum": ["a", "b", "c"]},
+    name=TEXT,
+    note={"anyOf": [TEXT, {"type": "null"}]},
+    rush={**FLAG, "default": False},
+    tags={"type": "array", "items": TEXT},
+    lines={"type": "array", "items": record("price", price=NUMBER, kind=TEXT)},
+    anything={},
+)
+CONTEXT = record(
+    "limit user caps day",
+    limit=NUMBER,
+    tier={**TEXT, "default": "b"},
+    frozen=FLAG,
+    user=record("role", role=TEXT, age={"type": ["integer", "null"]}),
+    caps={"type": "object", "additionalProperties": NUMBER},
+    names={"type": "array", "items": TEXT},
+    day=TEXT,
+)
+SHAPE = Shape((Tool("pay", "", ARGS), Tool("other", "", record("", elsewhere=TEXT))), CONTEXT)
+
+WORDS = ["a", "b", "c", "ab", "A", "", " a", "2030-01-02", "2030-01-31"]
+NUMBERS = [0, 1, 2, 3, -1, 0.1, 0.3, 2.5, 100]
+LEAVES = {
+    "number": [
+        *(f'action.args["{name}"]' for name in ("amount", "count", "anything")),
+        'action.args.get("amount", 1)',
+        'context["limit"]',
+        'context["user"]["age"]',
+        'context.get("undeclared", 2)',
+    ],
+    "text": [
+        *(f'action.args["{name}"]' for name in ("kind", "name", "note", "anything")),
+        'action.args.get("note")',
+        'action.args.get("elsewhere", "a")',
+        '(action.args.get("note") or "")',
+        'context["tier"]',
+        'context["user"]["role"]',
+        'context["user"].get("other", "a")',
+        'context["day"]',
+        "action.tool",
+    ],
+    "flag": [
+        'action.args["rush"]',
+        'action.args.get("rush")',
+        'context["frozen"]',
+        'context.get("frozen")',
+        '"note" in action.args',
+        '"limit" in context',
+        'action.args["anything"]',
+        'context["caps"]',
+        "action.args.get('anything') is True",
+    ],
+    "texts": ['action.args["tags"]', 'action.args.get("tags", [])', 'context["names"]', 'context["caps"]'],
+}
+FORMS = {
+    "number": [
+        *(f"(<number> {sign} <number>)" for sign in "+-"),
+        "(<number> * 0.1)",
+        "(<number> / 4)",
+        "(6 / <number>)",
+        '(action.args["count"] % 2)',
+        "-<number>",
+        "abs(<number>)",
+        "int(<number>)",
+        "min(<number>, <number>)",
+        "len(<texts>)",
+        "len(<text>)",
+        'context["caps"][<text>]',
+        'context["caps"].get(<text>, <number>)',
+        '{"a": 1, "b": 2}[<text>]',
+        '{"a": 1, <text>: 2}.get(<text>, 3)',
+        '["a", "b"].index(<text>)',
+        'sum(line["price"] for line in action.args["lines"])',
+        'max([line["price"] for line in action.args["lines"] if line.get("kind") != <text>], default=0)',
+        'action.args["lines"][0]["price"]',
+        'sum(context["caps"].values())',
+        "(<number> if <flag> else <number>)",
+        "days_between(<text>, <text>)",
+    ],
+    "text": ["<text>.lower()", "<text>.strip()", "(<text> + <text>)", 'f"a{<text>}"', "<texts>[-1]", "<text>[:10]"],
+    "flag": [
+        *(f"<number> {sign} <number>" for sign in ("<", "<=", ">", ">=", "==", "!=")),
+        *(f"<text> {sign} <text>" for sign in ("==", "!=", "in", "<")),
+        "0 < <number> <= <number>",
+        "<text> == <number>",
+        "(<flag>) and (<flag>)",
+        "(<flag>) or (<flag>)",
+        "not (<flag>)",
+        "<text> is None",
+        "<number> is not None",
+        "<text>",
+        "<texts>",
+        "<text> in <texts>",
+        '<text> not in ("a", "b")',
+        '<text> in {"a", "c"}',
+        "<text>.startswith(<text>)",
+        '<text>.endswith(("a", "b"))',
+        "any(t == <text> for t in <texts>)",
+        "all(t in <texts> for t in <texts>)",
+        'set(<texts>) - {"a"}',
+        '<texts> == ["a"]',
+        "isinstance(<text>, str)",
+        "any(s.tool == <text> and s.status == 'ok' for s in history)",
+    ],
+    "texts": ["[t for t in <texts> if t != <text>]", "sorted(set(<texts>))", "[<text>, <text>]", "list(<texts>)[1:]"],
+    "answer": [
+        *(f'{name}("no")' for name in ("deny", "deny", "escalate", "escalate", "verify", "clarify")),
+        'escalate("no", approvable=False)',
+        'deny(f"{<number>} and {<text>}")',
+        'deny(f"{<number>:.2f}")',
+        "verify(', '.join(<texts>))",
+        "None",
+    ],
+}
+STATEMENTS = [
+    *["if <flag>:\n    return <answer>"] * 5,
+    "if <flag>:\n    return <answer>\nelif <flag>:\n    return <answer>\nelse:\n    return <answer>",
+    "x = <number>\nif x > <number>:\n    return <answer>",
+    'for line in action.args["lines"]:\n    if line["price"] > <number>:\n        return <answer>',
+    "n = 0\nfor t in <texts>:\n    if t == <text>:\n        continue\n    n += 1\nif n > 1:\n    return <answer>",
+    "seen = {}\nfor t in <texts>:\n    seen[t] = seen.get(t, 0) + 1\nif seen.get('a') == 2:\n    return <answer>",
+    "def near(a, b):\n    return abs(a - b) < 1\nif near(<number>, <number>):\n    return <answer>",
+    "if len(action.approved_by) > 0 and 'a' in action.approved_by:\n    return None",
+    "return <answer>",
+]
+
+
+def filled(chance, form, depth):
+    for kind in FORMS:
+        while f"<{kind}>" in form:
+            form = form.replace(f"<{kind}>", expression(chance, kind, depth), 1)
+    return form
+
+
+def expression(chance, kind, depth):
+    if kind in ("number", "text") and chance.random() < 0.35:
+        return f"({chance.choice(NUMBERS if kind == 'number' else WORDS)!r})"
+    if kind != "answer" and (depth <= 0 or chance.random() < (0.2 if kind == "flag" else 0.7)):
+        return chance.choice(LEAVES[kind])
+    form = chance.choice(FORMS[kind])
+    if "f\"" in form:
+        return form.replace("<number>", "action.args['amount']").replace("<text>", "context['user']['role']")
+    return filled(chance, form, depth - 1)
+
+
+def program(chance: random.Random) -> str:
+    body = "\n".join(filled(chance, chance.choice(STATEMENTS), 2) for _ in range(chance.randint(1, 2)))
+    return "def check(action, context, history):\n" + "".join(f"    {line}\n" for line in body.split("\n"))
+
+
+def value(chance, schema, mess):
+    """One that fits the schema, but for a share of nulls and gaps."""
+    if chance.random() < mess:
+        return None
+    kind = schema.get("type") or chance.choice(["string", "number", "boolean", "array"][: 1 if schema else 4])
+    kind = kind if isinstance(kind, str) else kind[0]
+    if kind == "object":
+        fields = schema.get("properties") or dict.fromkeys(WORDS[:3], schema["additionalProperties"])
+        given = [n for n in fields if chance.random() > (mess if n in schema.get("required", ()) else 0.25)]
+        return {name: value(chance, fields[name], mess) for name in given}
+    if kind == "array":
+        return [value(chance, schema.get("items", TEXT), mess) for _ in range(chance.choice([0, 1, 1, 2, 3, 5]))]
+    options = {"string": WORDS, "number": NUMBERS, "integer": [0, 1, 2, 3], "boolean": [True, False]}
+    return chance.choice(schema.get("enum") or options[kind])
+
+
+def case(chance: random.Random) -> Case:
+    mess = chance.choice([0, 0, 0.1])
+    args, context = (value(chance, schema, mess) or {} for schema in (ARGS, CONTEXT))
+    if chance.random() < mess:
+        context["limit"] = "much"
+    steps = [{"tool": chance.choice("ab"), "args": {}, "status": chance.choice(["ok", "failed"])} for _ in "12"]
+    approved = chance.choice([(), (), ("a",), ("b",)])
+    return Case({"tool": "pay", "args": args}, "allow", context, tuple(steps[: chance.randint(0, 2)]), approved)
