@@ -6,10 +6,12 @@ from pathlib import Path
 import click
 
 from codeguard._analysis.probes import inputs
-from codeguard._cli import CouldNotRun, _common
+from codeguard._analysis.proofs import EVERY_WAY, Comparison, Difference
+from codeguard._core.verdict import SEVERITY
+from codeguard._cli import _common
 from codeguard._cli._common import say_line
 from codeguard._policy import Policy
-from codeguard._review.differences import Change, changed_rules, find_changes
+from codeguard._review.differences import changed_rules, differences, place_of
 from codeguard._review.wording import count, describe_case, outcome
 
 
@@ -19,6 +21,7 @@ from codeguard._review.wording import count, describe_case, outcome
 @click.option(
     "--cases", "case_files", multiple=True, type=_common.FILE, help="Also try the cases in this file."
 )
+@click.option("--looser", is_flag=True, help="Pass only with a proof that NEW allows nothing that OLD does not.")
 @click.option("--limit", default=20, show_default=True, type=click.IntRange(1), help="How many to print.")
 @_common.model_option
 @_common.frozen_option
@@ -27,63 +30,70 @@ def command(
     old: Path,
     new: Path,
     case_files: tuple[Path, ...],
+    looser: bool,
     limit: int,
     model: str | None,
     frozen: bool,
     as_json: bool,
 ) -> None:
-    """Show actions whose verdict differs between two policies.
+    """Prove that two policies decide alike, or show the simplest actions on which they do not.
 
-    It tries both policies' examples, and cases at the edges of whatever changed. Changes that let more
-    through come first. --json lists them all.
+    What the solver cannot settle is reported as not proved, and tried on cases at the edges of the code.
+    Changes that let more through come first. --json lists them all.
 
-    Exit status: 0 none found, 1 some found, 2 could not run.
+    Exit status: 0 none found, 1 some found or, with --looser, none ruled out by a proof, 2 could not run.
     """
     policies = Policy.load(old), Policy.load(new)
     cases = _common.read_cases(policies[1], case_files)
     before, after = (_common.open_subject(policy, model, frozen) for policy in policies)
     rules = changed_rules(before, after)
-    changes, tried = find_changes(before, after, cases)
-    if any(rules.values()) and not tried:
-        raise CouldNotRun(
-            "the rules differ, but there is nothing to try them on. Declare tools or add examples."
-        )
+    result = differences(before, after, cases, ("looser",) if looser else EVERY_WAY)
+    changes = result.differences
+    gaps = [": ".join(filter(None, [place_of(gap, after, before), gap.why])) for gap in result.gaps]
     if as_json:
-        _common.print_json(
-            {"rules": rules, "tried": tried, "changes": [_facts(change) for change in changes]}
-        )
+        facts = {"proved": result.proved, "bounds": result.limits, "not_proved": gaps}
+        _common.print_json({"rules": rules, **facts, "tried": result.tried, "changes": list(map(_facts, changes))})
     else:
         for kind, names in rules.items():
             if names:
                 say_line(f"Rules {kind}: {', '.join(names)}")
-        if policies[0].shadow or policies[1].shadow:
+        if policies[0].shadow and policies[1].shadow:
             say_line("`shadow: true` is set aside here: these are the verdicts that the rules would give.")
         for change in changes[:limit]:
-            say_line(f"{outcome(change.old)} -> {outcome(change.new)}: {describe_case(change.case)}")
-            for label, verdict in (("was", change.old), ("now", change.new)):
-                notes = (
-                    [verdict.error]
-                    if verdict.error
-                    else [f"{r.rule_id}: {r.message}" for r in verdict.reasons]
-                )
-                if notes:
-                    say_line(f"  {label} {'; '.join(notes)}")
-        if changes:
-            hidden = f" {len(changes) - limit} not shown: raise --limit." if len(changes) > limit else ""
-            looser = sum(change.looser for change in changes)
-            say_line(
-                f"{len(changes)} of {count(tried, 'case')} changed, {looser} to a looser verdict.{hidden}"
-            )
-        else:
-            caveat = " The code differs, so other inputs still may." if any(rules.values()) else ""
-            say_line(f"No verdict changed in {count(tried, 'case')}.{caveat}")
-    sys.exit(int(bool(changes)))
+            _show(change)
+        for gap in gaps:
+            say_line(f"Not proved: {gap}.")
+        say_line(_summary(result, looser, limit))
+    sys.exit(int(bool(changes) or (looser and not result.proved)))
 
 
-def _facts(change: Change) -> dict[str, object]:
+def _show(change: Difference) -> None:
+    say_line(f"{outcome(change.first)} -> {outcome(change.second)}: {describe_case(change.case)}")
+    for label, verdict in (("was", change.first), ("now", change.second)):
+        notes = [verdict.error] if verdict.error else [f"{r.rule_id}: {r.message}" for r in verdict.reasons]
+        if notes:
+            say_line(f"  {label} {'; '.join(notes)}")
+
+
+def _summary(result: Comparison, looser: bool, limit: int) -> str:
+    changes = result.differences
+    if changes:
+        hidden = f" {len(changes) - limit} not shown: raise --limit." if len(changes) > limit else ""
+        allowed = sum(change.way == "looser" for change in changes)
+        none = "Proved: nothing is newly allowed." if result.proved else "None of them is newly allowed."
+        return f"{count(len(changes), 'change')} found. {f'Newly allowed: {allowed}.' if allowed else none}{hidden}"
+    claim = "allows nothing that the old one did not" if looser else "decides as the old one did"
+    if result.proved:
+        return f"Proved: the new policy {claim}, on every action."
+    within = f"For {' and '.join(result.limits)}, the new policy {claim}. Beyond that it is not proved. "
+    searched = f"No verdict {'became allow' if looser else 'changed'} in {count(result.tried, 'case')}"
+    return f"{'' if result.gaps else within}{searched}, but other inputs may differ."
+
+
+def _facts(change: Difference) -> dict[str, object]:
     return {
         **inputs(change.case),
-        "old": change.old.to_dict(),
-        "new": change.new.to_dict(),
-        "looser": change.looser,
+        "old": change.first.to_dict(),
+        "new": change.second.to_dict(),
+        "looser": SEVERITY[change.second.decision] < SEVERITY[change.first.decision],
     }

@@ -1,310 +1,242 @@
-"""A second opinion on a rule from a call that sees its words but not its code."""
+"""Compares each rule's code with a second program for it, and says what is left in doubt."""
 
-import string
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from codeguard._analysis import schemas
-from codeguard._analysis.fields import read_code
-from codeguard._analysis.mentions import ignored, with_number_from_text
-from codeguard._analysis.probes import Probe, as_json, changes, inputs, read_case, tool_of
+from codeguard._analysis.mentions import with_number_from_text
+from codeguard._analysis.probes import Probe, as_json, inputs, tool_of
+from codeguard._analysis.proofs import Comparison, Difference, compare
+from codeguard._analysis.proofs.findings import NEVER_FIRES, never_fires
 from codeguard._compiler import checks
+from codeguard._compiler.comparing import compare_readings, side
 from codeguard._compiler.compilation import Compilation
-from codeguard._compiler.prompting import render
-from codeguard._compiler.replies import listed, read_json
+from codeguard._compiler.reuse import rule_key
+from codeguard._compiler.second import Reading, Request, own_case, read_again
 from codeguard._compiler.writing import Version, Writer
-from codeguard._core.errors import CodeguardError, ModelError
-from codeguard._core.rules import Case, Rule, Schema
-from codeguard._core.verdict import SEVERITY
+from codeguard._core.errors import ModelError
+from codeguard._core.rules import Rule
 
-_OWN_CASES = 6
-# A case longer than this is shown as its changes to a base.
-_SHORT_CASE = 400
-# Ends the summary of a case that a live rule allows and the reader refuses, where neither can be shown wrong.
-_UNVERIFIED = " (after invented calls)"
+_SUMMARY_PARTS = 8
 
 
 @dataclass(frozen=True)
 class Opinion:
-    probes: Sequence[Probe]
-    # Tools that the second reader takes the rule to govern.
-    tools: Sequence[str] = ()
-    # Why there is no opinion, if there is none.
-    unavailable: str = ""
-    # Whether the second reader agrees that the part which the code leaves out restricts no call.
-    excused: bool = False
+    reading: Reading = Reading()
+    # The cases that one program allows and the other refuses, at most one each way. No example decides them.
+    disputes: tuple[Difference, ...] = ()
+    # "agreed", "disputed", "settled" or "unavailable".
+    status: str = "unavailable"
+    # How far an agreement is proved: "proved", "bounded" or "sampled".
+    proof: str = ""
+    dead: bool = False
 
 
-def cross_check(writer: Writer) -> Opinion:
-    """Get labels, put any disagreement to the writer once, and get labels for what its repair changed."""
-    build, version = writer.build, writer.version
-    assert version
-    stored = version.rule.checks
-    excused = stored.get("excused", False)
-    answered = stored.get("cross_check") in ("agreed", "disputed", "settled")
-    if version.reused and answered and (excused or not version.unchecked):
-        return Opinion(version.probes, stored.get("left_out", ()), excused=excused)
-    build.say(f"{writer.rule_id}: cross-checking")
-    opinion = _ask(writer, version, version.probes, first=True)
-    points = [point for _, point in _doubts(build, version, opinion)]
-    if opinion.unavailable or not points:
-        return opinion
-    owed = [trial.case for trial in version.trials if trial.passed]
-    try:
-        changed = writer.revise("doubts", points, [case for case in owed if case.expect != "allow"])
-    except ModelError:
-        changed = False
-    if not changed:
-        return opinion
+def cross_check(build: Compilation, writers: Sequence[Writer], pinned: Sequence[Rule]) -> list[Opinion]:
+    """A difference is put to the first writer, then to the second, and only then to the owner."""
+    stored = [_stored(writer) for writer in writers]
+    readings = [opinion.reading for opinion in stored]
+    wanted = [n for n, opinion in enumerate(stored) if opinion.status == "unavailable" and not opinion.reading.rule]
+    for number in wanted:
+        build.say(f"{writers[number].rule_id}: cross-checking")
+    for number, reading in zip(wanted, read_again(build, [Request(writers[n]) for n in wanted]), strict=True):
+        readings[number] = reading
+
+    def judged(number: int) -> Opinion:
+        if stored[number].status == "agreed":
+            return stored[number]
+        others = [*pinned, *(_version(w).rule for w in writers if w is not writers[number])]
+        return _judge(build, _version(writers[number]), readings[number], [r for r in others if not r.shadow])
+
+    opinions = [judged(number) for number in range(len(writers))]
+    # What has been put to both once is the owner's to settle.
+    fresh = [n for n, writer in enumerate(writers) if n in wanted or not _version(writer).reused]
+    doubted = [n for n in fresh if opinions[n].disputes or opinions[n].dead]
+    changed = build.each(lambda number: _put_to_writer(writers[number], opinions[number]), doubted)
+    for number in (n for n, revised in zip(doubted, changed, strict=True) if revised):
+        opinions[number] = judged(number)
+    disputed = [n for n in fresh if opinions[n].disputes]
+    requests = [Request(writers[n], readings[n], _points(opinions[n], second=True)) for n in disputed]
+    for number, reading in zip(disputed, read_again(build, requests), strict=True):
+        earlier = readings[number]
+        if reading.rule and reading.rule != earlier.rule:
+            readings[number] = replace(earlier, rule=reading.rule, cases=(*earlier.cases, *reading.cases))
+            opinions[number] = judged(number)
+    return opinions
+
+
+def _version(writer: Writer) -> Version:
     assert writer.version
-    same_gap, version = writer.version.unchecked == version.unchecked, writer.version
-    labelled = _judged(build, version.rule, [probe for probe in opinion.probes if probe.label])
-    labelled += [probe for probe in opinion.probes if probe.summary.endswith(_UNVERIFIED)]
-    known = [probe.as_mapping() for probe in opinion.probes]
-    fresh = [probe for probe in version.probes if probe.as_mapping() not in known]
-    second = _ask(writer, version, fresh, first=False) if fresh or not same_gap else Opinion(())
-    return Opinion(
-        [*second.probes, *labelled],
-        opinion.tools,
-        second.unavailable,
-        opinion.excused if same_gap else second.excused,
-    )
+    return writer.version
+
+
+def _stored(writer: Writer) -> Opinion:
+    """What an earlier compile of the same words found. Its second program serves again."""
+    build, version, earlier = writer.build, _version(writer), writer.job.earlier
+    if earlier is None or earlier.key != rule_key(build, writer.job, earlier):
+        return Opinion()
+    kept, second = earlier.checks, earlier.checks.get("second")
+    excused = bool(kept.get("excused")) and kept.get("unchecked") == version.unchecked
+    if version.unchecked and not excused:
+        return Opinion()
+    reading = Reading(excused=excused)
+    if second:
+        tools = None if second["tools"] is None else tuple(second["tools"])
+        rule = replace(version.rule, code=second["code"], tools=tools, plan="", checks={}, flags=())
+        cases = tuple(filter(None, (own_case(build, rule, case) for case in second.get("cases", ()))))
+        if not checks.static_faults(build, rule, version.rule.checks.get("missing", "").split(", ")):
+            reading = Reading(rule, cases, excused)
+    if version.reused and not earlier.flags and kept.get("cross_check") in ("agreed", *([] if second else ["settled"])):
+        return Opinion(reading, status="agreed", proof=kept.get("proof", ""))
+    return Opinion(reading)
+
+
+def _judge(build: Compilation, version: Version, reading: Reading, others: Sequence[Rule]) -> Opinion:
+    first, second = version.rule, reading.rule
+    dead = never_fires(side(build, [first]), first)
+    if second is None:
+        return Opinion(reading, dead=dead)
+    comparison = compare_readings(build, first, second, reading.cases)
+    disputes, status = [], "agreed"
+    for way in dict.fromkeys(difference.way for difference in comparison.differences):
+        found = [difference for difference in comparison.differences if difference.way == way]
+        if _settled(build, first, second, way):
+            status = "settled"
+        elif dispute := _in_the_whole(build, first, second, others, found):
+            disputes.append(dispute)
+        else:
+            status = "covered" if status == "agreed" else status
+    return Opinion(reading, tuple(disputes), "disputed" if disputes else status, _proof(comparison), dead)
+
+
+def _proof(comparison: Comparison) -> str:
+    if comparison.differences:
+        return ""
+    return "sampled" if comparison.gaps else "bounded" if comparison.limits else "proved"
+
+
+def _settled(build: Compilation, first: Rule, second: Rule, way: Any) -> bool:
+    """Whether the owner has decided a case on which the two differ in this way, and decided it as the code does."""
+    engines = build.engine([first]), build.engine([second])
+    differences = (Difference(case, *(engine.run_case(case) for engine in engines)) for case in build.examples)
+    return any(each.way == way and (each.case.expect == "allow") == each.first.allowed for each in differences)
+
+
+def _in_the_whole(
+    build: Compilation, first: Rule, second: Rule, others: Sequence[Rule], found: list[Difference]
+) -> Difference | None:
+    """A case that the other rules let through, so that it turns on this one. None if they refuse all such."""
+    tools = {tool_of(difference.case) for difference in found}
+    others = [rule for rule in others if any(rule.governs(first.moment, tool) for tool in tools)]
+    rest = build.engine(others)
+    if passing := next((difference for difference in found if rest.run_case(difference.case)), None):
+        return passing
+    assert found[0].way
+    whole = compare(*(side(build, [rule, *others]) for rule in (first, second)), [found[0].way], usual=True, search=False)
+    if not whole.differences:
+        return found[0] if whole.gaps else None
+    case = whole.differences[0].case
+    return Difference(case, *(build.engine([rule]).run_case(case) for rule in (first, second)))
+
+
+def _points(opinion: Opinion, *, second: bool = False) -> list[str]:
+    words = "you give {1} where the other gives {0}" if second else "the code gives {0} where a second reading gives {1}"
+    points = [
+        f"{words.format(each.first.decision, each.second.decision)}: {checks.shown(each.case)}" for each in opinion.disputes
+    ]
+    return points or [NEVER_FIRES]
+
+
+def _put_to_writer(writer: Writer, opinion: Opinion) -> bool:
+    owed = [trial.case for trial in _version(writer).trials if trial.passed and trial.case.expect != "allow"]
+    try:
+        return writer.revise("doubts", _points(opinion), owed)
+    except ModelError:
+        return False
+
+
+def disputed_cases(opinion: Opinion) -> list[Probe]:
+    """One for each flag that an answer would settle. `label` is the second reading's decision."""
+    return [
+        Probe(each.case, _summary(inputs(each.case)), "", each.second.decision).decided(each.first)
+        for each in opinion.disputes
+    ]
+
+
+def _summary(data: Mapping[str, Any]) -> str:
+    action = data.get("action") or {}
+    parts = [*_values(action.get("args", {}), ""), *_values(data.get("context", {}), "")][:_SUMMARY_PARTS]
+    parts += [f"after {step['tool']}" for step in data.get("history", ()) if "tool" in step][:2]
+    parts += [word for key, word in (("approved_by", "approved"), ("confirmed", "confirmed")) if data.get(key)]
+    return ": ".join(filter(None, [action.get("tool"), ", ".join(parts)])) or "ordinary values"
+
+
+def _values(value: Any, name: str) -> Iterator[str]:
+    if isinstance(value, dict):
+        for key, part in value.items():
+            yield from _values(part, f"{name} {key}".replace("_", " ").strip())
+    else:
+        yield f"{name} {as_json(value)}"
 
 
 def conclude(
     build: Compilation, version: Version, opinion: Opinion
 ) -> tuple[tuple[str, ...], tuple[str, ...], dict[str, Any]]:
     """The rule's flags, the readings that cover them (with none, it stops its calls), and its checks."""
-    rule, trials = version.rule, version.trials
-    live = checks.uses_live_data(build, rule)
-    flags = [flag for flag, _ in _doubts(build, version, opinion) if flag]
-    status = "disputed" if flags else "settled" if any(p.disputed for p in opinion.probes) else "agreed"
-    firing = checks.firing(opinion.probes, trials)
-    warnings = [firing] if firing and not any(firing in flag for flag in flags) else []
-    if version.unchecked and opinion.excused:
+    rule, trials, second = version.rule, version.trials, opinion.reading.rule
+    flags = [
+        f"the code gives {probe.decision} where a second reading gives {probe.label} ({probe.summary}); "
+        f"settle it with an example for {checks.shown(probe.case)}"
+        for probe in disputed_cases(opinion)
+    ]
+    tools = (tool_of(dispute.case) for dispute in opinion.disputes)
+    left_out = [tool for tool in tools if tool and rule.tools is not None and tool not in rule.tools]
+    # Until the owner decides, only what both programs allow is allowed.
+    readings = (rule.code, second.code) if second and flags else (rule.code,)
+    in_doubt, warnings = bool(left_out), []
+    if opinion.dead and not flags:
+        flags.append(f"{NEVER_FIRES}; add an example that it refuses")
+        in_doubt = True
+    if version.unchecked and opinion.reading.excused:
         warnings.append(f"it leaves this unchecked: {version.unchecked}")
     elif version.unchecked:
         flags.append(
             f"it leaves this unchecked: {version.unchecked}; if code cannot decide that part, "
             "give it a sentence of its own and waive it"
         )
-    if live and not any(trial.passed and trial.case.expect != "allow" for trial in trials):
-        flags += [
-            f"it allows {checks.shown(probe.case)}, which a second reading refuses; "
-            "add an example that it refuses, with the `calls` that the live system would answer"
-            for probe in opinion.probes
-            if probe.summary.endswith(_UNVERIFIED)
-        ][:1]
-    in_doubt = bool(flags)
+        in_doubt = True
 
     # A crash refuses the call by itself, so these gaps leave the code's own reading standing.
-    crashes = [] if live else [p for p in opinion.probes if p.decision == "error"]
+    crashes = [] if checks.uses_live_data(build, rule) else [p for p in version.probes if p.decision == "error" and not p.label]
     gaps = [f"it crashes on {checks.shown(probe.case)}" for probe in crashes[:1]]
-    if opinion.unavailable:
-        status = "unavailable"
-        gaps.insert(0, f"it was not cross-checked ({opinion.unavailable})")
+    unavailable = opinion.status == "unavailable"
+    if unavailable:
+        gaps.insert(0, f"it was not cross-checked ({'; '.join(opinion.reading.faults)})")
     # The owner's own word is worth more than made-up cases.
     if len({trial.case.expect == "allow" for trial in trials if trial.passed}) < 2:
         flags += [f"{gap}; add an example that it allows and one that it refuses" for gap in gaps]
     else:
         warnings += gaps
 
-    readings = (rule.code,)
     mentions = checks.ignored_mentions(build, rule)
-    if mentions and opinion.unavailable:
-        flags += [
-            f"{mention}; compile again with a model that answers, or pin its code" for mention in mentions
-        ]
+    if mentions and unavailable:
+        flags += [f"{mention}; compile again with a model that answers, or pin its code" for mention in mentions]
         literal = with_number_from_text(rule, build.shape)
         in_doubt, readings = in_doubt or literal is None, (literal or "",)
     else:
         warnings = mentions + warnings
     entries = {
-        "cross_check": status,
+        "cross_check": opinion.status,
+        "proof": opinion.proof,
+        "second": second and _as_stored(second, opinion),
         "warnings": warnings,
-        "left_out": _left_out(rule, opinion),
+        "left_out": left_out,
         "unchecked": version.unchecked,
-        "excused": opinion.excused or None,
+        "excused": opinion.reading.excused or None,
     }
     return tuple(flags), readings if flags and not in_doubt else (), entries
 
 
-def _left_out(rule: Rule, opinion: Opinion) -> list[str]:
-    return [tool for tool in opinion.tools if rule.tools is not None and tool not in rule.tools]
-
-
-def _doubts(build: Compilation, version: Version, opinion: Opinion) -> list[tuple[str, str]]:
-    """Each disagreement that no example settles, in words for the owner and for the model."""
-    rule, doubts = version.rule, []
-    for tool in _left_out(rule, opinion):
-        if all(tool_of(case) != tool for case in build.examples):
-            doubt = f"it does not run for {tool}, which a second reading says it governs"
-            doubts.append((f"{doubt}; add an example for that tool", doubt))
-    for probe in _unsettled(build, rule, opinion.probes):
-        doubt = f"the code gives {probe.decision} where a second reading gives {probe.label}"
-        case = checks.shown(probe.case)
-        flag = f"{doubt} ({probe.summary}); settle it with an example for {case}"
-        # The owner hears of one case of each kind at a time; the review page shows them all.
-        doubts.append(("" if any(old.startswith(doubt) for old, _ in doubts) else flag, f"{doubt}: {case}"))
-    never = checks.firing(opinion.probes, version.trials) == checks.NEVER_FIRES
-    if never and not doubts and not checks.uses_live_data(build, rule):
-        doubts.append((f"{checks.NEVER_FIRES}; add an example that it refuses", checks.NEVER_FIRES))
-    return doubts
-
-
-def _unsettled(build: Compilation, rule: Rule, probes: Sequence[Probe]) -> list[Probe]:
-    """The disputed cases without an example. Where only the kind of refusal is at issue, one will do."""
-    disputed = [probe for probe in probes if probe.disputed]
-    settled = [p for p in disputed if any(_same_point(build, rule, p.case, case) for case in build.examples)]
-    kinds = {(p.decision, p.label) for p in settled if "allow" not in (p.decision, p.label)}
-    return [p for p in disputed if p not in settled and (p.decision, p.label) not in kinds]
-
-
-def _same_point(build: Compilation, rule: Rule, disputed: Case, example: Case) -> bool:
-    """Whether the example is the disputed case, but for free text that the code never reads, such as ids."""
-    reading = read_code(rule.code, rule.tools, build.shape)
-    read = {*(part for path in reading.paths for part in path), *reading.constants}
-    old, new = inputs(disputed), inputs(example)
-    tools = [tool.parameters for tool in build.shape.tools if tool.name == tool_of(disputed)]
-    schema = {"action": {"properties": {"args": tools[0] if tools else {}}}, "context": build.shape.context}
-    for path, *_ in changes(old, new):
-        field: Schema = {"properties": schema}
-        for part in path:
-            field = schemas.properties(field).get(part, {})
-        if schemas.kind(field) != "string" or schemas.choices(field) or path[-1] in read:
-            return False
-    return True
-
-
-def _ask(writer: Writer, version: Version, probes: Sequence[Probe], *, first: bool) -> Opinion:
-    build, rule = writer.build, version.rule
-    # The search finds cases in an order that would hint at the code's verdicts.
-    probes = sorted(probes, key=lambda probe: (tool_of(probe.case) or "", _natural(probe.summary)))
-    bases, lines = _listing(probes)
-    messages = render(
-        "label",
-        job=build.view(writer.job),
-        shape=build.shape,
-        moment=rule.moment,
-        unchecked=version.unchecked,
-        bases=[(name, as_json(base)) for name, base in bases.items()],
-        cases=lines,
-        first=first,
-        most=_OWN_CASES,
-        stress=ignored(rule, build.shape),
-        examples=[checks.shown(trial.case) for trial in version.trials[:1]],
-    )
-    try:
-        data = read_json(build.model.ask(messages), ("labels", "cases"))
-    except ModelError as error:
-        return Opinion(probes, unavailable=str(error))
-    if data is None:
-        return Opinion(probes, unavailable="the second reader's reply could not be read")
-    labels = data.get("labels")
-    if not isinstance(labels, dict):
-        labels = {str(number): label for number, label in enumerate(listed(labels), 1)}
-    given = [str(labels.get(str(number), "")).strip().lower() for number in range(1, len(probes) + 1)]
-    labelled = [replace(p, label=w if w in SEVERITY else None) for p, w in zip(probes, given, strict=True)]
-    own = [probe for entry in listed(data.get("cases")) if (probe := _own_case(build, rule, entry, bases))]
-    judged = _judged(build, rule, [*labelled, *own[: 2 * _OWN_CASES]])
-    tools = [tool.name for tool in build.shape.tools if tool.name in listed(data.get("tools"))]
-    if any(word not in (*SEVERITY, "unsure") for word in given):
-        return Opinion(judged, tools, "the second reader left cases without a label")
-    if first and not any(probe.label for probe in judged) and not checks.uses_live_data(build, rule):
-        return Opinion(judged, tools, "the second reader was sure of no case")
-    return Opinion(judged, tools, excused=bool(version.unchecked) and data.get("aside") is True)
-
-
-def _natural(summary: str) -> list[str]:
-    return [part.zfill(20) for part in summary.replace(".", " ").replace(",", "").split()]
-
-
-def _listing(probes: Sequence[Probe]) -> tuple[dict[str, dict[str, Any]], list[str]]:
-    """The bases by name, and a line for each case."""
-    bases: dict[str, dict[str, Any]] = {}
-    names: dict[str | None, str] = {}
-    lines = []
-    for probe in probes:
-        data = probe.as_mapping()
-        if len(as_json(data)) <= _SHORT_CASE:
-            lines.append(as_json(data))
-            continue
-        name = names.setdefault(tool_of(probe.case), string.ascii_uppercase[len(names) % 26])
-        parts = [
-            f"{'.'.join(path)} {f'= {as_json(value[0])}' if value else 'absent'}"
-            for path, *value in changes(bases.setdefault(name, data), data)
-        ]
-        lines.append(f"base {name}" + (f" with {'; '.join(parts)}" if parts else ""))
-    return bases, lines
-
-
-def _own_case(build: Compilation, rule: Rule, entry: Any, bases: Mapping[str, Any]) -> Probe | None:
-    """A case that the second reader wrote, unless it is malformed or lacks a required field."""
-    if not isinstance(entry, dict):
-        return None
-    given = {key: value for key, value in entry.items() if key != "base"}
-    try:
-        case = read_case(_overlaid(bases.get(str(entry.get("base")), {}), given), "the second reader's case")
-    except CodeguardError:
-        return None
-    if case.moment != rule.moment or case.calls or build.engine([]).run_case(case).error:
-        return None
-    return Probe(case, case.why or "a case of the second reader's", "", case.expect)
-
-
-def _overlaid(base: Any, over: Any) -> Any:
-    if not isinstance(base, dict) or not isinstance(over, dict):
-        return over
-    return {**base, **{key: _overlaid(base.get(key), value) for key, value in over.items()}}
-
-
-def _judged(build: Compilation, rule: Rule, probes: Sequence[Probe]) -> list[Probe]:
-    """The probes with this rule's decisions. A label is dropped where the reader could not have known."""
-    engine, live = build.engine([rule]), checks.uses_live_data(build, rule)
-    judged = []
-    for probe in probes:
-        verdict = engine.run_case(probe.case)
-        probe = probe.decided(verdict)
-        # For a field that is not there, the guard's own rules choose between verify and clarify.
-        absent = {probe.decision, probe.label} == {"verify", "clarify"} and " absent" in probe.summary
-        # A live system that has never heard of a made-up id crashes, or asks which one is meant.
-        stranger = verdict.error or (probe.decision in ("verify", "clarify") and probe.label != "allow")
-        invented = live and (stranger or _rests_on_invented_work(rule, probe))
-        unknowable = verdict.judged or invented or absent or _lacks_required(build, probe)
-        if probe.disputed and unknowable:
-            note = _UNVERIFIED if invented and probe.decision == "allow" else ""
-            probe = replace(probe, label=None, summary=probe.summary + note)
-        judged.append(probe)
-    return judged
-
-
-def _rests_on_invented_work(rule: Rule, probe: Probe) -> bool:
-    """Whether the case's history has the rule's own tools at work, which no live system has seen."""
-    done = [
-        step["tool"] for step in probe.case.history if "tool" in step and step.get("status", "ok") == "ok"
-    ]
-    return any(not rule.tools or tool in rule.tools for tool in done)
-
-
-def _lacks_required(build: Compilation, probe: Probe) -> bool:
-    """A reader who leaves out a required field by oversight gets verify or clarify, whatever the rule."""
-    data = probe.as_mapping()
-    if probe.decision == "verify":
-        return _incomplete(data.get("context", {}), build.shape.context)
-    tools = [tool for tool in build.shape.tools if tool.name == tool_of(probe.case)]
-    return probe.decision == "clarify" and any(
-        _incomplete(data["action"]["args"], t.parameters) for t in tools
-    )
-
-
-def _incomplete(value: Any, schema: Schema | None) -> bool:
-    schema = schemas.flatten(schema)
-    if isinstance(value, list):
-        return any(_incomplete(item, schemas.each(schema)) for item in value)
-    if not isinstance(value, dict):
-        return False
-    fields = schemas.properties(schema)
-    return any(name not in value for name in schemas.required(schema)) or any(
-        _incomplete(item, fields.get(key, schemas.each(schema))) for key, item in value.items()
-    )
+def _as_stored(second: Rule, opinion: Opinion) -> dict[str, Any]:
+    cases = [inputs(case) for case in opinion.reading.cases]
+    return {"code": second.code, "tools": second.tools and list(second.tools), **({"cases": cases} if cases else {})}

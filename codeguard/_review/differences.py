@@ -1,28 +1,13 @@
-"""Find concrete inputs on which two versions of a policy decide differently."""
+"""Prove two versions of a policy the same, or find the actions on which they differ."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable
+from dataclasses import replace
 
-from codeguard._analysis.boundaries import derive
 from codeguard._analysis.probes import as_json, inputs
-from codeguard._core.rules import ANY_TOOL, Case, Rule, Tool
-from codeguard._core.verdict import SEVERITY, Reason, Verdict
+from codeguard._analysis.proofs import EVERY_WAY, Comparison, Difference, Gap, Side, Way, compare
+from codeguard._core.rules import Case, Rule
 from codeguard._review.subject import Subject
-from codeguard._review.wording import outcome
-
-_PROBES = 60
-_UNDECLARED = "some_other_tool"
-
-
-@dataclass(frozen=True)
-class Change:
-    case: Case
-    old: Verdict
-    new: Verdict
-
-    @property
-    def looser(self) -> bool:
-        return SEVERITY[self.new.decision] < SEVERITY[self.old.decision]
+from codeguard._runtime import engine_of
 
 
 def changed_rules(old: Subject, new: Subject) -> dict[str, list[str]]:
@@ -43,57 +28,55 @@ def _by_id(subject: Subject) -> dict[str, set[object]]:
 
 
 def _behaviour(rule: Rule) -> object:
-    return rule.code.strip(), rule.tools, rule.shadow
+    return rule.code.strip(), rule.tools, rule.shadow, bool(rule.flags), rule.other_readings
 
 
-def find_changes(old: Subject, new: Subject, cases: Iterable[Case] = ()) -> tuple[list[Change], int]:
-    """The changes, those that loosen the policy first, and the number of inputs that were tried."""
-    tried: dict[str, Change] = {}
-    made_up = (*_candidates(old, new), *_candidates(new, old))
-    for case in (*made_up, *old.policy.examples, *new.policy.examples, *cases):
-        for variant in (case, replace(case, approved_by=case.approved_by or ("someone",))):
-            key = as_json(inputs(variant))
-            if key not in tried:
-                tried[key] = Change(variant, old.run_case(variant), new.run_case(variant))
-            # An approval can reveal a change only where both versions ask for one.
-            if {tried[key].old.decision, tried[key].new.decision} != {"escalate"}:
-                break
-    changes = [change for change in tried.values() if outcome(change.old) != outcome(change.new)]
-    return sorted(changes, key=lambda change: not change.looser), len(tried)
+def differences(
+    old: Subject, new: Subject, cases: Iterable[Case] = (), ways: Collection[Way] = EVERY_WAY
+) -> Comparison:
+    """The solver's cases, and then those of the examples and `cases` that differ in one of the ways."""
+    # Two policies on trial are compared as they would be enforced. One that goes on trial stops nothing.
+    trial = old.policy.shadow and new.policy.shadow
+    sides = [_side(subject, subject.policy.shadow and not trial) for subject in (old, new)]
+    result = compare(sides[0], sides[1], ways)
+    seen = {as_json(inputs(difference.case)) for difference in result.differences}
+    for case in (*old.policy.examples, *new.policy.examples, *cases, *_misspelt(old, new)):
+        if (key := as_json(inputs(case))) not in seen:
+            seen.add(key)
+            result.tried += 1
+            difference = Difference(case, sides[0].run(case), sides[1].run(case))
+            result.differences += [difference] if difference.way in ways else []
+    result.differences.sort(key=lambda difference: EVERY_WAY.index(difference.way))
+    unseen = [
+        not subject.policy.tools and any(rule.model != "pinned" for rule in subject.compiled.rules)
+        for subject in (old, new)
+    ]
+    if any(unseen) and old.policy.hashes != new.policy.hashes:
+        result.gaps.append(Gap("the tools are not declared, so a call of a new kind gets code of its own"))
+    return result
 
 
-def _candidates(side: Subject, other: Subject) -> Iterator[Case]:
-    """Inputs, in the shape of `side`, around whatever `other` does not share with it."""
-    theirs = {_behaviour(rule) for rule in other.compiled.rules}
-    their_tools = {tool.name: tool.parameters for tool in other.shape.tools}
-    all_differ = side.shape.context != other.shape.context or side.policy.toolboxes != other.policy.toolboxes
-    rules = [rule for rule in side.compiled.rules if all_differ or _behaviour(rule) not in theirs]
-    for rule in rules:
-        yield from (probe.case for probe in side.boundaries(rule, _PROBES))
-    for tool in side.shape.tools:
-        if their_tools.get(tool.name) != tool.parameters or any(_governs(rule, tool) for rule in rules):
-            yield from _disagreements(side, other, tool)
-    if side.policy.other_tools != other.policy.other_tools or bool(side.policy.tools) != bool(
-        other.policy.tools
-    ):
-        yield Case({"tool": _UNDECLARED, "args": {}}, "allow")
+def _side(subject: Subject, on_trial: bool) -> Side:
+    rules = [replace(rule, shadow=rule.shadow or on_trial) for rule in subject.compiled.rules]
+    return subject.side(rules, engine_of(subject.policy, rules, subject.toolboxes))
 
 
-def _governs(rule: Rule, tool: Tool) -> bool:
-    return rule.moment == "check" and (rule.tools is None or tool.name in (*rule.tools, ANY_TOOL))
+def _misspelt(old: Subject, new: Subject) -> list[Case]:
+    """Where undeclared tools may run, a near miss of a name that the policy gives is refused."""
+    names = [
+        {tool.name for tool in subject.policy.tools}
+        | {name for rule in subject.compiled.rules if not rule.shadow for name in rule.tools or ()}
+        for subject in (old, new)
+    ]
+    if _by_id(old) == _by_id(new) and names[0] == names[1]:
+        return []
+    return [Case({"tool": f"{name}_", "args": {}}, "allow") for name in sorted(names[0] - names[1])]
 
 
-def _disagreements(side: Subject, other: Subject, tool: Tool) -> Iterator[Case]:
-    """One rule's refusal may hide another's boundaries, so also search all of a tool's rules as one."""
-    rules = [rule for subject in (side, other) for rule in subject.compiled.rules if _governs(rule, tool)]
-    joined = Rule("all", "", "\n".join(dict.fromkeys(rule.code for rule in rules)), tools=(tool.name,))
-
-    def compare(case: Case) -> Verdict:
-        first, second = side.run_case(case), other.run_case(case)
-        here, there = outcome(first), outcome(second)
-        reason = Reason("all", "", "deny", f"{here} {there}")
-        return Verdict(
-            "allow" if here == there else "deny", reasons=(reason,), calls=first.calls + second.calls
-        )
-
-    return (probe.case for probe in derive(joined, side.shape, compare, _PROBES))
+def place_of(gap: Gap, *subjects: Subject) -> str:
+    """The rule and the line that a gap is in, if it is in one."""
+    for subject in subjects:
+        for rule in subject.compiled.rules:
+            if gap.code in (rule.code, *rule.other_readings):
+                return f'{subject.policy.place(rule)}: rule "{rule.id}", line {gap.line}'
+    return ""

@@ -105,6 +105,7 @@ FORMS = {
         "<text> is None",
         "<number> is not None",
         "<text>",
+        "user_confirmed(history)",
         "<texts>",
         "<text> in <texts>",
         '<text> not in ("a", "b")',
@@ -120,7 +121,7 @@ FORMS = {
     ],
     "texts": ["[t for t in <texts> if t != <text>]", "sorted(set(<texts>))", "[<text>, <text>]", "list(<texts>)[1:]"],
     "answer": [
-        *(f'{name}("no")' for name in ("deny", "deny", "escalate", "escalate", "verify", "clarify")),
+        *(f'{name}("no")' for name in ("deny", "deny", "escalate", "escalate", "verify", "clarify", "confirm")),
         'escalate("no", approvable=False)',
         'deny(f"{<number>} and {<text>}")',
         'deny(f"{<number>:.2f}")',
@@ -187,4 +188,5 @@ def case(chance: random.Random) -> Case:
         context["limit"] = "much"
     steps = [{"tool": chance.choice("ab"), "args": {}, "status": chance.choice(["ok", "failed"])} for _ in "12"]
     approved = chance.choice([(), (), ("a",), ("b",)])
-    return Case({"tool": "pay", "args": args}, "allow", context, tuple(steps[: chance.randint(0, 2)]), approved)
+    action, history = {"tool": "pay", "args": args}, tuple(steps[: chance.randint(0, 2)])
+    return Case(action, "allow", context, history, approved, confirmed=chance.random() < 0.3)

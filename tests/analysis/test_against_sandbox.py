@@ -10,7 +10,7 @@ from codeguard._analysis.proofs.paths import CRASH
 from codeguard._analysis.proofs.places import ABSENT, MALFORMED, World
 from codeguard._analysis.proofs.solver import Solver
 from codeguard._analysis.proofs.terms import both, either, implies, negated, same
-from codeguard._analysis.proofs.translate import translate
+from codeguard._analysis.proofs.translate import confirmed, translate
 from codeguard._analysis.proofs import dates
 from codeguard._core.rules import Rule
 from codeguard._core.verdict import SEVERITY
@@ -64,6 +64,7 @@ def test_formula_and_sandbox_give_the_same_decision():
             steps = [{**step, "result": None, "time": None} for step in case.history]
             given = {"args": verdict.action.args, "context": case.context, "approved_by": [*case.approved_by], "steps": steps}
             pins = [pinned(world.places[key], given[name]) for name in given if (key := ((name,), ())) in world.places]
+            pins.append(same(confirmed(world), str(case.confirmed).lower()))
             dates.describe(world)
             own = [SEVERITY[reason.decision] for reason in verdict.reasons if reason.rule_id == "r"]
             real = f"(= {formula.rank} {max(own, default=0)})"

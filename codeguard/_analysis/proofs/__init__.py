@@ -5,7 +5,7 @@ its paths, over the unknowns in places. question puts the terms to the solver, a
 comparison and findings are what the rest of codeguard asks.
 """
 
-from codeguard._analysis.proofs.comparison import Comparison, Difference, Side, compare
+from codeguard._analysis.proofs.comparison import EVERY_WAY, Comparison, Difference, Side, Way, compare
 from codeguard._analysis.proofs.question import Gap
 
-__all__ = ["Comparison", "Difference", "Gap", "Side", "compare"]
+__all__ = ["EVERY_WAY", "Comparison", "Difference", "Gap", "Side", "Way", "compare"]

@@ -1,11 +1,14 @@
 """Whether two sets of rules decide alike: a proof, or the simplest cases on which they do not."""
 
+import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from typing import Any, Literal
 
 from codeguard._analysis.boundaries import derive
+from codeguard._analysis.code import parsed
+from codeguard._analysis.probes import tool_of
 from codeguard._analysis.proofs.fixtures import results_of, stand_by
 from codeguard._analysis.proofs.question import Answer, Gap, Question
 from codeguard._analysis.proofs.terms import Term, both, choice, either
@@ -24,6 +27,8 @@ EVERY_WAY: tuple[Way, ...] = ("looser", "stricter", "otherwise")
 Target = str | frozenset[str] | None
 
 _SEARCHED = 60
+# How the sandbox words its stop on a value that is absent or null.
+_GAP = re.compile(r"^(the argument |context|history)\S* is (missing|unknown)( \(null\))?$")
 _DENY = str(SEVERITY["deny"])
 
 
@@ -41,7 +46,6 @@ class Side:
     versions: Mapping[str, str] = field(default_factory=dict)
     # What is usual for "args" and "context" where nothing is enforced.
     usual: Shape | None = None
-    fixtures: Sequence[Mapping[str, Any]] = ()
 
     @cached_property
     def functions(self) -> Mapping[str, Function]:
@@ -73,7 +77,7 @@ class Side:
         hints = {
             "args": next((t.parameters for t in usual.tools if t.name == (tool or ANY_TOOL)), schema),
             "context": usual.context,
-            **{f"{name}()": shape for name, shape in results_of(self.fixtures).items()},
+            **{f"{name}()": shape for name, shape in results_of(self.shape.fixtures).items()},
         }
         versions = {name: self.versions.get(box.name, "") for box in self.toolboxes for name in box.functions}
         optional = frozenset(() if schema is None or self.shape.inferred else named - args.fields.keys())
@@ -112,14 +116,14 @@ class Comparison:
 
 
 def compare(
-    first: Side, second: Side, ways: Collection[Way] = EVERY_WAY, *, usual: bool = False, search: bool = True
+    first: Side, second: Side, ways: Collection[Way] = EVERY_WAY, *, usual: bool = False, search: bool = True, cases: Sequence[Case] = ()
 ) -> Comparison:
     """For each tool and each of the ways, the simplest case on which the two differ so.
 
     With `usual`, only the declared tools count, and only inputs that fit their schemas and the fixtures.
-    With `search`, what the solver cannot settle is tried on cases at the edges of the code.
+    With `search`, what the solver cannot settle is tried on `cases`, and on others at the edges of the code.
     """
-    pair = _Pair(first, second, usual, Comparison())
+    pair = _Pair(first, second, usual, cases, Comparison())
     for tool in pair.tools():
         open_ways = pair.prove(tool, ways)
         if open_ways and search:
@@ -130,8 +134,9 @@ def compare(
         if not alike:
             changed = next((r for r in (*rules[1], *rules[0]) if not all(r in each for each in rules)), None)
             pair.result.gaps.append(Gap(f"the solver does not cover `{moment}` rules", changed.code if changed else "", 1))
+            left = list(ways)
             for rule in (*rules[0], *rules[1]) if search else ():
-                pair.try_around(rule, first.usual or first.shape, ways)
+                pair.try_around(rule, first.usual or first.shape, left)
     pair.result.limits = list(dict.fromkeys(pair.result.limits))
     pair.result.gaps = list(dict.fromkeys(pair.result.gaps))
     pair.result.differences.sort(key=lambda difference: EVERY_WAY.index(difference.way))
@@ -147,6 +152,7 @@ class _Pair:
     first: Side
     second: Side
     usual: bool
+    cases: Sequence[Case]
     result: Comparison
 
     def tools(self) -> list[Target]:
@@ -176,16 +182,25 @@ class _Pair:
 
     def run(self, case: Case) -> Difference:
         self.result.tried += 1
-        full = replace(case, calls=(*case.calls, *stand_by(self.second.fixtures or self.first.fixtures)))
+        full = replace(case, calls=(*case.calls, *stand_by(self.second.shape.fixtures or self.first.shape.fixtures)))
         first, second = self.first.run(full), self.second.run(full)
         calls = [*first.calls, *second.calls]
         made = [call for n, call in enumerate(calls) if call not in calls[:n]]
         return Difference(replace(case, calls=tuple(made)), first, second)
 
-    def counts(self, difference: Difference) -> bool:
-        """A call that breaks its schema, or a live system that knows no made-up id, is nothing usual."""
-        verdicts = difference.first, difference.second
-        return not self.usual or not any(v.agents_fault or (v.error and "() failed" in v.error) for v in verdicts)
+    def counts(self, difference: Difference, *, meant: bool = False) -> bool:
+        """Nothing is usual about a made-up value that breaks its schema, or that a toolbox cannot read or find.
+
+        Nor is a gap in the input, unless it was `meant`, since one of the programs looks for it.
+        """
+        for side, verdict in ((self.first, difference.first), (self.second, difference.second)) if self.usual else ():
+            if verdict.agents_fault or " failed: " in (verdict.error or ""):
+                return False
+            gap = any(_GAP.search(reason.message) for reason in verdict.reasons)
+            own = any(verdict.decision in parsed(rule.code).names for rule in side.rules)
+            if verdict.decision in ("clarify", "verify") and not (meant if gap else own):
+                return False
+        return True
 
     def prove(self, tool: Target, ways: Collection[Way]) -> list[Way]:
         """Returns the ways that are left open."""
@@ -234,7 +249,7 @@ class _Pair:
             if sent and isinstance(case.action, dict):
                 case = replace(case, action=SentAction(**case.action))
             difference = self.run(case)
-            if difference.way != way or not self.counts(difference):
+            if difference.way != way or not self.counts(difference, meant=True):
                 return None
             self.result.differences.append(difference)
             return case
@@ -294,19 +309,25 @@ class _Pair:
                 if ways and (side is self.second or side.shape != self.second.shape):
                     self.try_around(Rule("", text, part, tools=names), side.usual or side.shape, ways)
 
-    def try_around(self, rule: Rule, shape: Shape, ways: Collection[Way]) -> None:
-        left = ways if isinstance(ways, list) else list(ways)
+    def try_around(self, rule: Rule, shape: Shape, left: list[Way]) -> None:
+        """Each way that is found is taken from those that are `left`."""
 
         def both_verdicts(case: Case) -> Verdict:
             difference = self._keep(self.run(case), left)
-            if difference.first.decision == "escalate" or difference.second.decision == "escalate":
-                self._keep(self.run(replace(case, approved_by=("someone",))), left)
+            found = {difference.first.decision, difference.second.decision}
+            if found & {"escalate", "confirm"}:
+                approved = ("someone",) if "escalate" in found else ()
+                self._keep(self.run(replace(case, approved_by=approved, confirmed=True)), left)
             decisions = f"{difference.first.decision} {difference.second.decision}"
             reasons = Reason("", "", "deny", decisions), *difference.first.reasons, *difference.second.reasons
             faulty = difference.first.agents_fault and difference.second.agents_fault
             return replace(max(difference.first, difference.second, key=bool), reasons=reasons, agents_fault=faulty)
 
-        derive(rule, shape, both_verdicts, _SEARCHED)
+        for case in self.cases:
+            if case.moment == rule.moment and (rule.tools is None or (tool_of(case) or ANY_TOOL) in rule.tools):
+                both_verdicts(case)
+        if left:
+            derive(rule, shape, both_verdicts, _SEARCHED)
 
     def _keep(self, difference: Difference, ways: list[Way]) -> Difference:
         if difference.way in ways and self.counts(difference):

@@ -10,7 +10,7 @@ from typing import Any
 
 from codeguard._analysis.proofs import dates
 from codeguard._analysis.proofs.inputs import ActionInput, History, take_whole
-from codeguard._analysis.proofs.paths import CRASH, current
+from codeguard._analysis.proofs.paths import CRASH, LIFTED, current
 from codeguard._analysis.proofs.places import NULL, TEXT, Application, Place
 from codeguard._analysis.proofs.terms import TRUE, Term, Unsupported, choice, either, same
 from codeguard._analysis.proofs.values import Flag, Input, Number, Text, crash, settled
@@ -24,6 +24,7 @@ from codeguard._sandbox.views import RESULT, Items
 _SCALARS = {bool: "boolean", int: "integer", float: "number", Decimal: "number", str: "string", type(None): "null"}
 _DATED = ("days_between", "seconds_between", "hours_between", "years_between", "add_time", "local_time")
 EVERY_ENDING = (*(rank for rank in SEVERITY.values() if rank), CRASH)
+_ALWAYS_LOADED = ("codeguard_toolboxes.core", "codeguard_toolboxes.history")
 _COUNTS = ("count_calls", "count_across_runs")
 
 
@@ -72,6 +73,7 @@ def apply(
     hint: Schema | None = None,
     live: bool = False,
     usual: bool = True,
+    carries_on: bool = False,
 ) -> Application:
     """`name` is a label, or a tuple that starts with one. `endings` are the ways in which it may end the rule."""
     path = current.path
@@ -93,9 +95,11 @@ def apply(
         found.codes[path.setting.code] = line()
     if endings:
         # An approval lifts a toolbox's call for a person, and with it the rest of the rule.
-        lifted = choice(path.setting.lifts(), "0", found.stops)
+        lifted = choice(path.setting.lifts(), LIFTED, found.stops)
         ending = choice(f"(= {found.stops} {SEVERITY['escalate']})", lifted, found.stops)
-        path.end_if(f"(> {found.stops} 0)", ending if len(endings) > 1 else endings[0])
+        # So does a confirmation its question, but then the rule carries on.
+        stops = f"(> {found.stops} {SEVERITY['confirm'] if carries_on else 0})"
+        path.end_if(stops, ending if len(endings) > 1 else endings[0])
     return found
 
 
@@ -132,11 +136,16 @@ def toolbox_call(function: Function, version: str, hint: Schema | None, args: An
     for value in (*args, *kwargs.values()):
         if type(value) is not History:
             take_whole(value)
+    path = current.path
+    if function.lookup:
+        return crash() if args else _look_up(function.name, hint, kwargs)
+    if function.name == "user_confirmed":
+        return path.setting.confirmed
     try:
         bound = function.inspected.bind(*args, **kwargs)
     except TypeError:
         crash()
-    bundled = str(function.call.__module__).startswith(("codeguard_toolboxes.core", "codeguard_toolboxes.history"))
+    bundled = not may_ask(function)
     if bundled:
         bound.apply_defaults()
     arguments = dict(bound.arguments)
@@ -153,13 +162,30 @@ def toolbox_call(function: Function, version: str, hint: Schema | None, args: An
         arguments,
         result_schema(function.call),
         real if pure and str(function.call.__module__).startswith("codeguard_toolboxes.") else None,
-        endings=EVERY_ENDING,
+        endings=tuple(each for each in EVERY_ENDING if not bundled or each != SEVERITY["confirm"]),
         hint=hint,
         live=function.live,
+        carries_on=path.setting.confirmed,
     )
+    if path.setting.confirmed and not bundled and path.holds(f"(= {found.stops} {SEVERITY['confirm']})"):
+        return None
     if bundled and not found.explained:
         found.explained = True
         _explain(found)
+    return Input(found.result)
+
+
+def may_ask(function: Function) -> bool:
+    """Whether it might ask for a confirmation. Lookups and the toolboxes that every policy has never do."""
+    return not function.lookup and not str(function.call.__module__).startswith(_ALWAYS_LOADED)
+
+
+def _look_up(name: str, hint: Schema | None, arguments: dict[str, Any]) -> Input:
+    """One that finds no record gives verify, so a result is never None."""
+    result = {"type": ["object", "array", "string", "number", "boolean"]}
+    endings = SEVERITY["verify"], CRASH
+    found = apply(name, dict(sorted(arguments.items())), result, endings=endings, hint=hint, live=True)
+    found.lookup = True
     return Input(found.result)
 
 

@@ -1,11 +1,14 @@
 """Follows every way through a function, by running it again for each answer to each question it asks."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from codeguard._analysis.proofs.terms import FALSE, TRUE, Term, Unsupported, choice, negated
+from codeguard._core.limits import STEPS_PER_RULE
 from codeguard._core.verdict import SEVERITY
+from codeguard._sandbox.frame import Frame, running
 
 if TYPE_CHECKING:
     from codeguard._analysis.proofs.places import World
@@ -13,6 +16,8 @@ if TYPE_CHECKING:
 # How a path ends: with a decision's rank, or with one of these. Higher numbers name what is not understood.
 CRASH = max(SEVERITY.values()) + 1
 TOO_LONG = CRASH + 1
+# A toolbox has asked for a person, and one has approved. That allows, but the rule goes no further.
+LIFTED = "(- 1)"
 
 _MOST_FORKS = 120
 
@@ -90,6 +95,18 @@ class _Current(threading.local):
 
 
 current = _Current()
+
+
+@contextmanager
+def borrowed_frame() -> Iterator[None]:
+    """Lets the sandbox's own functions run outside a check, or inside one that is waiting for a compile."""
+    outer, running.frame = getattr(running, "frame", None), Frame(lambda *_: None, False)
+    running.frame.left = STEPS_PER_RULE
+    try:
+        yield
+    finally:
+        if outer is not None:
+            running.frame = outer
 
 
 def explore(world: "World", setting: Any, run: Callable[[], Term], most: int) -> Term:

@@ -60,6 +60,7 @@ class Application:
     # The programs that make it, each with its line.
     codes: dict[str, int]
     live: bool = False
+    lookup: bool = False
     explained: bool = False
     # That its arguments are of the kinds that its explanation takes them for.
     when: Term = TRUE
@@ -81,6 +82,8 @@ class World(Theory):
         self.symbols: dict[Any, set[str]] = {}
         # The texts that the code looks for inside others.
         self.sought: set[Term] = set()
+        # The constants that each number is compared with.
+        self.edges: dict[Term, set[int | Decimal]] = {}
         self.cuts: dict[tuple[int, str], int] = {}
         # Where the formulas fall short, as (code, line, what).
         self.gaps: dict[tuple[str, int, str], int] = {}
@@ -351,6 +354,8 @@ class Place:
         world.wish(1, f"(<= (- 1000000000000.0) {term} 1000000000000.0)")
         world.wish(3, f"(>= {term} 0.0)")
         world.wish(4, f"(> {term} 0.0)")
+        edges = sorted(world.edges.get(term, ()))
+        world.wish(5, *(same(term, number(edge + step)) for step in (0, 1, -1) for edge in edges[:6]))
         if not self.whole:
             world.wish(1, f"(is_int (* 1000000.0 {term}))")
             world.wish(3, f"(is_int (* 100.0 {term}))")

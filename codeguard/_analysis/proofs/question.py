@@ -12,7 +12,7 @@ from codeguard._analysis.proofs.paths import CRASH, TOO_LONG
 from codeguard._analysis.proofs.places import ITEMS, Application, World
 from codeguard._analysis.proofs.solver import Solver, Undecided
 from codeguard._analysis.proofs.terms import Term, either, negated
-from codeguard._analysis.proofs.translate import Formula, Setting, parameters, translate
+from codeguard._analysis.proofs.translate import Formula, Setting, confirmed, parameters, translate
 from codeguard._analysis.proofs.witness import Witness, seed, teach, teachable
 from codeguard._core.rules import Case
 
@@ -54,6 +54,7 @@ class Question:
     def begin(self, setting: Setting) -> None:
         """Give the action its shape, even if no rule reads it."""
         parameters(self.world, setting)
+        confirmed(self.world)
 
     def formula(self, code: str, setting: Setting) -> Formula:
         if (code, id(setting)) not in self.formulas:
@@ -83,6 +84,7 @@ class Question:
             if place.name[0] not in results:
                 place.describe()
         dates.describe(world)
+        world.wish(2, negated(confirmed(world)))
         return True
 
     def ask(
@@ -118,15 +120,31 @@ class Question:
                 if needed[1:] and not possible([*goal, *others]):
                     needed.remove(words)
             return Answer(limits=tuple(needed) or ("keys in Unicode's normal form",))
-        gaps = [
-            Gap(f"the solver does not cover {what}", code, line)
-            for (code, line, what), number in world.gaps.items()
-            if possible([*goal, *world.bounds, either(*(f"(= {f.ending} {number})" for f in self.formulas.values()))])
-        ]
+        gaps = self._gaps(goal)
         # Calls that only one of the programs makes are the likeliest cause.
         calls = sorted(self._calls, key=lambda call: len(call.codes))
         gaps = gaps or [Gap(f"it depends on what {_named(c)} gives", *next(iter(c.codes.items()))) for c in calls[:1]]
         return Answer(gaps=tuple(gaps) or (Gap("the solver's example did not hold when it was run"),))
+
+    def _gaps(self, goal: list[Term]) -> list[Gap]:
+        return [
+            Gap(f"the solver does not cover {what}", code, line)
+            for (code, line, what), number in self.world.gaps.items()
+            if self._solver.possible([*goal, *self.world.bounds, either(*(f"(= {f.ending} {number})" for f in self.formulas.values()))])
+        ]
+
+    def gaps_on_usual_inputs(self) -> list[Gap]:
+        try:
+            return self._gaps([*self.world.usual]) if self.world.gaps and self._prepared else []
+        except Undecided as error:
+            return [Gap(str(error))]
+
+    def rules_out(self, goal: Term, *, usual: bool) -> bool:
+        """Whether it is proved that no input meets the goal."""
+        try:
+            return not self._solver.possible([goal, *(self.world.usual if usual and self._prepared else ())])
+        except Undecided:
+            return False
 
     def _lengths(self) -> list[Term]:
         """Lists just longer than a number in the code."""

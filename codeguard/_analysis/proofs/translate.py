@@ -8,10 +8,11 @@ from functools import lru_cache, partial
 from types import CodeType
 from typing import Any
 
+from codeguard._analysis.code import parsed
 from codeguard._analysis.proofs import builtins, functions, guards, inputs
-from codeguard._analysis.proofs.paths import CRASH, TOO_LONG, Ended, TooLong, TooManyPaths, current, explore
+from codeguard._analysis.proofs.paths import CRASH, LIFTED, TOO_LONG, Ended, TooLong, TooManyPaths, borrowed_frame, current, explore
 from codeguard._analysis.proofs.places import ITEMS, NULL, Place, World
-from codeguard._analysis.proofs.terms import FALSE, Term, Unsupported, choice
+from codeguard._analysis.proofs.terms import FALSE, Term, Unsupported, choice, either
 from codeguard._analysis.proofs.values import Flag, Input, known
 from codeguard._core.rules import Schema
 from codeguard._core.schema import Node
@@ -47,6 +48,9 @@ class Setting:
     hints: Mapping[str, Schema | None] = field(default_factory=dict)
     items: int = ITEMS
     code: str = ""
+    confirmed: bool = False
+    # Whether only the objections that the code itself makes count, and not the stops on unknown values.
+    explicit: bool = False
 
     def lifts(self) -> Term:
         return FALSE if "approved_by" in self.code else approved()
@@ -70,23 +74,35 @@ def translate(world: World, code: str, setting: Setting) -> Formula:
     names = {name: partial(_call, name) for name in setting.functions} | _NAMES
     scope: dict[str, Any] = {"__builtins__": names}
     exec(_compiled(code, frozenset(setting.functions)), scope)
-    ending, outer = "", getattr(running, "frame", None)
-    try:
-        for items in range(setting.items, 0, -1):
-            try:
-                run = partial(_run, scope["_rule"], code)
-                ending = explore(world, replace(setting, items=items), run, _MOST_PATHS)
-                break
-            except TooManyPaths:
-                if not world.bounds:
-                    break
-    finally:
-        if outer is not None:
-            running.frame = outer
-    ending = world.short(ending or _gap(world, code, 1, "too many ways through the code"), "Int")
+    run = partial(_run, scope["_rule"], code)
+    ending = _followed(world, setting, run)
+    called = [function for name, function in setting.functions.items() if name in parsed(code).names]
+    if "confirm" in code or any(functions.may_ask(function) for function in called):
+        agreed = _followed(world, replace(setting, confirmed=True), run)
+        # Whatever objection a confirmation would lift, it asks for one.
+        asks = choice(f"(> {agreed} 0)", agreed, str(SEVERITY["confirm"]))
+        stands = either(f"(= {ending} 0)", f"(>= {ending} {CRASH})", f"(= {ending} {agreed})")
+        ending = choice(confirmed(world), agreed, choice(stands, ending, asks))
+    ending = world.short(choice(f"(= {ending} {LIFTED})", "0", ending) if called else ending, "Int")
     unknown = opaque(world, code, setting)
     rank = choice(f"(< {ending} {CRASH})", ending, choice(f"(= {ending} {CRASH})", str(SEVERITY["deny"]), unknown))
     return Formula(ending, world.short(rank, "Int"))
+
+
+def _followed(world: World, setting: Setting, run: Callable[[], Term]) -> Term:
+    """Code with too many paths is tried again with shorter lists."""
+    with borrowed_frame():
+        for items in range(ITEMS, 0, -1):
+            try:
+                return world.short(explore(world, replace(setting, items=items), run, _MOST_PATHS), "Int")
+            except TooManyPaths:
+                if not world.bounds:
+                    break
+    return _gap(world, setting.code, 1, "so many ways through the code")
+
+
+def confirmed(world: World) -> Term:
+    return world.unknown("confirmed", "Bool")
 
 
 def opaque(world: World, code: str, setting: Setting) -> Term:
@@ -117,7 +133,7 @@ def _gap(world: World, code: str, line: int, what: str) -> Term:
 
 def _run(rule: Callable[..., Any], code: str) -> Term:
     world, setting = current.path.world, current.path.setting
-    frame = running.frame = Frame(_nothing, Flag(approved()))  # type: ignore[arg-type]
+    frame = running.frame = Frame(_nothing, Flag(approved()), setting.confirmed)  # type: ignore[arg-type]
     frame.left = _STEPS_PER_PATH
     try:
         answer = rule(*parameters(world, setting))
@@ -136,9 +152,6 @@ def _run(rule: Callable[..., Any], code: str) -> Term:
         # Any other error may be due to a stand-in, and proves nothing about the rule.
         if own and (type(error) is UnboundLocalError or _PLAIN_ERROR.search(str(error))):
             return str(CRASH)
-        import os
-        if os.environ.get("DBG") and type(error) is not Unsupported:
-            import traceback; traceback.print_exc(-3)
         what = "a loop with no end in sight" if frame.left < 0 else "this use of the input"
         return _gap(world, code, line, str(error) if type(error) is Unsupported else what)
 
@@ -280,7 +293,7 @@ class _Rewriter(Rewriter):
 
 def _versions(*names: str) -> Any:
     setting = current.path.setting
-    return (*(setting.versions.get(name, "") for name in names), *sorted(setting.optional), setting.lifts())
+    return (*(setting.versions.get(name, "") for name in names), *sorted(setting.optional), setting.lifts(), setting.confirmed)
 
 
 _NAMES["_versions"] = _versions

@@ -122,6 +122,8 @@ class Input(Value):
     @property
     def unknown(self) -> int:
         """How a rule ends that needs this value and lacks it."""
+        if current.path.setting.explicit:
+            return 0
         return SEVERITY["clarify" if self.place.origin == ARGS else "verify"]
 
 
@@ -264,6 +266,9 @@ def _less(left: Any, right: Any) -> Term:
     first = settled(right if type(left) is Input and (type(right) is not Input or len(right.kinds) < len(left.kinds)) else left)
     kind = kind_of(first)
     if kind in NUMERIC:
+        for one, other in ((left, right), (right, left)):
+            if type(other) in (int, Decimal) and isinstance(one, Value):
+                current.path.world.edges.setdefault(as_number(one).term, set()).add(other)
         return f"(< {as_number(left).term} {as_number(right).term})"
     if kind == TEXT:
         return dates.earlier(current.path.world, as_text(left), as_text(right))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from decimal import Decimal
 from fractions import Fraction
 from itertools import islice, product
@@ -10,7 +11,7 @@ from typing import Any
 from codeguard._analysis import samples, schemas
 from codeguard._analysis.proofs import dates
 from codeguard._analysis.proofs.inputs import ActionInput, History
-from codeguard._analysis.proofs.paths import CRASH
+from codeguard._analysis.proofs.paths import CRASH, borrowed_frame
 from codeguard._analysis.proofs.places import (
     ABSENT,
     BOOLEAN,
@@ -25,6 +26,7 @@ from codeguard._analysis.proofs.places import (
 )
 from codeguard._analysis.proofs.solver import Solver
 from codeguard._analysis.proofs.terms import TRUE, Term, Unsupported, both, either, implies, number, same
+from codeguard._analysis.proofs.translate import confirmed
 from codeguard._analysis.proofs.values import Flag, Input, Number, Text
 from codeguard._core.action import Action
 from codeguard._core.errors import Refuse
@@ -130,12 +132,15 @@ class Witness:
                 result = self.at(call.result, call.result.hint.get("x-sample", _GONE))
                 if not call.live:
                     history += _steps_behind(call.name, given, result, name)
+                elif call.lookup and stops:
+                    calls.append({"function": call.name, "args": given, "result": None})
                 elif stops != CRASH:
                     refusal = {"refusal": {"message": "refused", "decision": _DECISIONS[stops]}}
                     calls.append({"function": call.name, "args": given, **(refusal if stops else {"result": result})})
         action = Action(args=args) if name is None else {"tool": name, "args": args}
         approved = tuple(found.get("approved_by", ()))
-        return Case(action, "allow", found.get(CONTEXT, {}), tuple(history), approved, tuple(calls))
+        case = Case(action, "allow", found.get(CONTEXT, {}), tuple(history), approved, tuple(calls))
+        return replace(case, confirmed=self._ask(confirmed(self.world)))
 
     def _entries(self, entries: Any) -> Iterator[dict[str, Any]]:
         return ({k: v for k, v in entry.items() if k != "position" and v is not None} for entry in entries)
@@ -201,11 +206,10 @@ def teach(world: World, call: Application, values: list[Any]) -> Term:
     holes = list(_holes(call.arguments))
     # 5 and 5.0 are one number to the solver, so what is found for one is only wished for.
     sure = all(type(hole) is not Number or hole.whole for hole in holes)
-    outer, running.frame = getattr(running, "frame", None), Frame(lambda *_: None, False)
-    running.frame.left = STEPS_PER_RULE
     try:
         assert call.real
-        result = call.real(**_filled(call.arguments, dict(zip(map(id, holes), values, strict=True))))
+        with borrowed_frame():
+            result = call.real(**_filled(call.arguments, dict(zip(map(id, holes), values, strict=True))))
         outcome = both(same(call.stops, "0"), call.result.holds(_as_seen(result, call)))
     except Refuse as refusal:
         outcome = same(call.stops, str(SEVERITY[refusal.decision]))
@@ -213,9 +217,6 @@ def teach(world: World, call: Application, values: list[Any]) -> Term:
         return TRUE
     except Exception:
         outcome = same(call.stops, str(CRASH)) if call.stops != "0" else TRUE
-    finally:
-        if outer is not None:
-            running.frame = outer
     with suppress(Unsupported):
         given = both(*map(_is, [world] * len(holes), holes, values))
         (world.know if sure else lambda fact: world.wish(0, fact))(implies(given, outcome))

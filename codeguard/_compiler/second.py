@@ -1,0 +1,163 @@
+"""The second reading: programs from a call that sees the rules' words, but neither their plans nor their code."""
+
+import json
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+from codeguard import _sandbox
+from codeguard._analysis import schemas
+from codeguard._analysis.mentions import ignored
+from codeguard._analysis.probes import inputs, read_case, tool_of
+from codeguard._compiler import checks
+from codeguard._compiler.compilation import Compilation
+from codeguard._compiler.prompting import render
+from codeguard._compiler.replies import listed, read_answer, read_tools
+from codeguard._compiler.writing import Writer
+from codeguard._core.errors import CodeguardError, ModelError
+from codeguard._core.rules import Case, Rule, Schema
+
+# Most of a prompt is the same for every rule, so several rules share one.
+_RULES_PER_PROMPT = 8
+_OWN_CASES = 4
+_SHOWN_EXAMPLES = 2
+_HEADING = re.compile(r"^[#* ]*Rule (\d+)\b.*$", re.MULTILINE)
+_ASIDE = re.compile(r"^[*_ ]*Aside[*_]*:[*_ ]*yes", re.MULTILINE | re.IGNORECASE)
+_CASES = re.compile(r"```json\n(.*?)```", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Without `rule`, `faults` says why there is none."""
+
+    rule: Rule | None = None
+    # Inputs that its writer thinks telling.
+    cases: tuple[Case, ...] = ()
+    # Whether its writer agrees that the part which the first code leaves out restricts no call.
+    excused: bool = False
+    faults: tuple[str, ...] = ()
+    # Code that has those faults.
+    draft: str = ""
+
+
+@dataclass(frozen=True)
+class Request:
+    writer: Writer
+    earlier: Reading = Reading()
+    # How the first reading differs from the earlier one.
+    points: Sequence[str] = ()
+
+
+def read_again(build: Compilation, requests: Sequence[Request]) -> list[Reading]:
+    """A reading for each request. Code with a plain fault is asked for once more."""
+    readings = _ask_all(build, requests)
+    faulty = [number for number, reading in enumerate(readings) if reading.draft]
+    again = _ask_all(build, [Request(requests[number].writer, readings[number]) for number in faulty])
+    for number, reading in zip(faulty, again, strict=True):
+        readings[number] = reading
+    return readings
+
+
+def _ask_all(build: Compilation, requests: Sequence[Request]) -> list[Reading]:
+    prompts = -(-len(requests) // _RULES_PER_PROMPT)
+    size = -(-len(requests) // max(prompts, 1))
+    batches = [requests[number * size : (number + 1) * size] for number in range(prompts)]
+    return [reading for found in build.each(lambda batch: _ask(build, batch), batches) for reading in found]
+
+
+def _ask(build: Compilation, requests: Sequence[Request]) -> list[Reading]:
+    from codeguard._state import STATE_GUIDE
+
+    rules = [_first(request.writer) for request in requests]
+    offered = {box.name for request in requests for box in build.offered(request.writer.job)}
+    messages = render(
+        "second",
+        rules=[_entry(build, request) for request in requests],
+        shape=build.shape,
+        tools=None,
+        language=_sandbox.LANGUAGE,
+        toolboxes=[box for box in build.toolboxes if box.name in offered],
+        state_guide=STATE_GUIDE if any(rule.moment == "after" for rule in rules) else "",
+        most=_OWN_CASES,
+    )
+    try:
+        reply = build.model.ask(messages).replace("\r\n", "\n")
+    except ModelError as error:
+        return [Reading(faults=(str(error),))] * len(requests)
+    before, *rest = _HEADING.split(reply)
+    sections = dict(zip(map(int, rest[::2]), rest[1::2], strict=True)) or {len(requests) == 1: before}
+    return [_reading(build, rule, sections.get(number, "")) for number, rule in enumerate(rules, 1)]
+
+
+def _first(writer: Writer) -> Rule:
+    assert writer.version
+    return writer.version.rule
+
+
+def _entry(build: Compilation, request: Request) -> dict[str, Any]:
+    version, earlier = request.writer.version, request.earlier
+    assert version
+    # A state has no schema to speak for it, unless the policy declares one.
+    trials = version.trials[:_SHOWN_EXAMPLES] if version.rule.moment == "after" or version.rule.checks.get("missing") else ()
+    return {
+        "job": build.view(request.writer.job),
+        "moment": version.rule.moment,
+        "unchecked": version.unchecked,
+        "stress": ignored(version.rule, build.shape),
+        "examples": [f"{trial.case.expect}: {checks.shown(trial.case)}" for trial in trials],
+        "code": earlier.rule.code if earlier.rule else earlier.draft,
+        "faults": earlier.faults,
+        "points": request.points,
+    }
+
+
+def _reading(build: Compilation, first: Rule, reply: str) -> Reading:
+    answer = read_answer(reply)
+    if not answer.code:
+        reason = answer.said("not enforceable")
+        return Reading(faults=(f"the second reader finds it unenforceable: {reason}" if reason else "the second reader gave no code",))
+    tools, faults = read_tools(answer.names("tools"), build.shape)
+    if not answer.said("tools") or first.moment != "check" or (build.shape.inferred and tools is None):
+        tools = first.tools
+    rule = replace(first, code=answer.code, plan="", tools=tools, checks={}, flags=())
+    missing = [name.strip() for name in first.checks.get("missing", "").split(",")] + answer.names("missing")
+    faults += checks.static_faults(build, rule, missing)
+    if not faults and _sandbox.moment_of(rule.code) != first.moment:
+        faults.append(f"the function must be `{first.moment}`")
+    if faults:
+        return Reading(faults=tuple(faults), draft=answer.code)
+    cases: list[Case] = []
+    for block in _CASES.findall(reply):
+        with suppress(ValueError, RecursionError):
+            cases += filter(None, (own_case(build, rule, entry) for entry in listed(json.loads(block))))
+    return Reading(rule, tuple(cases[: 2 * _OWN_CASES]), bool(_ASIDE.search(reply)))
+
+
+def own_case(build: Compilation, rule: Rule, entry: Any) -> Case | None:
+    """An input that the second reader wrote, unless it is malformed or lacks a required field."""
+    if not isinstance(entry, dict):
+        return None
+    try:
+        case = read_case({**entry, "expect": "allow"}, "the second reader's case")
+    except CodeguardError:
+        return None
+    if case.moment != rule.moment or build.engine([]).run_case(case).error:
+        return None
+    data = inputs(case)
+    given = [(data["action"]["args"], t.parameters) for t in build.shape.tools if t.name == tool_of(case)]
+    given.append((data.get("context", {}), build.shape.context))
+    return None if any(_incomplete(value, schema) for value, schema in given) else case
+
+
+def _incomplete(value: Any, schema: Schema | None) -> bool:
+    schema = schemas.flatten(schema)
+    if isinstance(value, list):
+        return any(_incomplete(item, schemas.each(schema)) for item in value)
+    if not isinstance(value, dict):
+        return False
+    fields = schemas.properties(schema)
+    return any(name not in value for name in schemas.required(schema)) or any(
+        _incomplete(item, fields.get(key, schemas.each(schema))) for key, item in value.items()
+    )
