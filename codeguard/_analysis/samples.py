@@ -50,7 +50,9 @@ def sample(schema: Schema | None, name: str = "", depth: int = 0, *, least: bool
                 [sample(inner, name, depth + 1, least=least)],
                 min(max(schema.get("minItems", 1), 1), schema.get("maxItems", _MOST_ITEMS)),
             )
-        parts = [p for p in schemas.properties(schema).items() if not least or p[0] in schemas.required(schema)]
+        parts = [
+            p for p in schemas.properties(schema).items() if not least or p[0] in schemas.required(schema)
+        ]
         fields = {key: sample(part, key, depth + 1, least=least) for key, part in parts}
         return fields or ({SAME: sample(inner, "", depth + 1)} if inner and not least else {})
     if kind == "boolean":

@@ -21,7 +21,7 @@ from codeguard._guard import Guard
 from codeguard._loading.cache import advice
 from codeguard._loading.compiled_file import loads, path_for
 from codeguard._policy import Policy
-from codeguard._review.subject import account, rule_facts
+from codeguard._review.subject import Subject, account, finding_facts, rule_facts
 from codeguard._review.wording import count
 
 
@@ -62,6 +62,7 @@ def command(policy: Path, check: bool, force: bool, model: str | None, as_json: 
         "written": ok and target.read_bytes() != before,
         "failures": compiled.failures,
         "rules": [rule_facts(loaded, rule) for rule in compiled.rules],
+        "findings": [] if compiled.failures else finding_facts(Subject(loaded, compiled, loader.toolboxes)),
         "sentences": [] if compiled.failures else account(loaded, compiled),
         "usage": asdict(guard.usage),
     }
@@ -113,6 +114,8 @@ def _show(facts: dict[str, Any], policy: Path, check: bool) -> None:
         for label, notes in (("warning", rule["warnings"]), ("FLAGGED", rule["flags"])):
             for note in notes:
                 say_line(f"{label} {rule['where']} {rule['id']}: {note}")
+    for finding in facts["findings"]:
+        say_line(f"finding {' '.join(filter(None, [finding['where'], finding['rule']]))}: {finding['text']}")
     for failure in facts["failures"]:
         say_line(f"FAIL {failure}")
     if facts["ok"]:

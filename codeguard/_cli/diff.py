@@ -7,9 +7,9 @@ import click
 
 from codeguard._analysis.probes import inputs
 from codeguard._analysis.proofs import EVERY_WAY, Comparison, Difference
-from codeguard._core.verdict import SEVERITY
 from codeguard._cli import _common
 from codeguard._cli._common import say_line
+from codeguard._core.verdict import SEVERITY
 from codeguard._policy import Policy
 from codeguard._review.differences import changed_rules, differences, place_of
 from codeguard._review.wording import count, describe_case, outcome
@@ -21,7 +21,9 @@ from codeguard._review.wording import count, describe_case, outcome
 @click.option(
     "--cases", "case_files", multiple=True, type=_common.FILE, help="Also try the cases in this file."
 )
-@click.option("--looser", is_flag=True, help="Pass only with a proof that NEW allows nothing that OLD does not.")
+@click.option(
+    "--looser", is_flag=True, help="Pass only with a proof that NEW allows nothing that OLD does not."
+)
 @click.option("--limit", default=20, show_default=True, type=click.IntRange(1), help="How many to print.")
 @_common.model_option
 @_common.frozen_option
@@ -52,7 +54,9 @@ def command(
     gaps = [": ".join(filter(None, [place_of(gap, after, before), gap.why])) for gap in result.gaps]
     if as_json:
         facts = {"proved": result.proved, "bounds": result.limits, "not_proved": gaps}
-        _common.print_json({"rules": rules, **facts, "tried": result.tried, "changes": list(map(_facts, changes))})
+        _common.print_json(
+            {"rules": rules, **facts, "tried": result.tried, "changes": list(map(_facts, changes))}
+        )
     else:
         for kind, names in rules.items():
             if names:
@@ -81,7 +85,8 @@ def _summary(result: Comparison, looser: bool, limit: int) -> str:
         hidden = f" {len(changes) - limit} not shown: raise --limit." if len(changes) > limit else ""
         allowed = sum(change.way == "looser" for change in changes)
         none = "Proved: nothing is newly allowed." if result.proved else "None of them is newly allowed."
-        return f"{count(len(changes), 'change')} found. {f'Newly allowed: {allowed}.' if allowed else none}{hidden}"
+        verdict = f"Newly allowed: {allowed}." if allowed else none
+        return f"{count(len(changes), 'change')} found. {verdict}{hidden}"
     claim = "allows nothing that the old one did not" if looser else "decides as the old one did"
     if result.proved:
         return f"Proved: the new policy {claim}, on every action."

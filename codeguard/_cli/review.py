@@ -17,7 +17,7 @@ from codeguard._files.paths import write_atomically
 from codeguard._policy import Policy
 from codeguard._review.examples import add_examples
 from codeguard._review.page import render
-from codeguard._review.subject import Subject
+from codeguard._review.subject import Subject, finding_facts
 from codeguard._review.testing import as_enforced
 from codeguard._review.wording import DECISIONS, count, describe_case, outcome
 
@@ -52,6 +52,11 @@ def command(
     rules = _common.chosen_rules(subject, only)
     write_atomically(output, render(subject).encode(errors="replace"))
     say_line(str(output))
+    for finding in finding_facts(subject):
+        say_line(
+            f"finding {' '.join(filter(None, [finding['where'], finding['rule']]))}: {finding['text']}",
+            err=True,
+        )
     for failure in subject.compiled.failures:
         say_line(f"FAIL {failure}", err=True)
     if confirm:

@@ -11,7 +11,9 @@ from codeguard._core.rules import Case, Rule
 def side(build: Compilation, rules: Sequence[Rule]) -> Side:
     """The rules as their code reads, whatever their flags and shadow."""
     plain = [replace(rule, shadow=False, flags=(), other_readings=()) for rule in rules]
-    return Side(plain, build.shape, build.toolboxes, build.engine(plain).run_case, build.policy.other_tools == "allow")
+    return Side(
+        plain, build.shape, build.toolboxes, build.engine(plain).run_case, build.policy.other_tools == "allow"
+    )
 
 
 def compare_readings(

@@ -1,7 +1,7 @@
 """Compares each rule's code with a second program for it, and says what is left in doubt."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from codeguard._analysis.mentions import with_number_from_text
@@ -22,7 +22,7 @@ _SUMMARY_PARTS = 8
 
 @dataclass(frozen=True)
 class Opinion:
-    reading: Reading = Reading()
+    reading: Reading = field(default_factory=Reading)
     # The cases that one program allows and the other refuses, at most one each way. No example decides them.
     disputes: tuple[Difference, ...] = ()
     # "agreed", "disputed", "settled" or "unavailable".
@@ -36,7 +36,9 @@ def cross_check(build: Compilation, writers: Sequence[Writer], pinned: Sequence[
     """A difference is put to the first writer, then to the second, and only then to the owner."""
     stored = [_stored(writer) for writer in writers]
     readings = [opinion.reading for opinion in stored]
-    wanted = [n for n, opinion in enumerate(stored) if opinion.status == "unavailable" and not opinion.reading.rule]
+    wanted = [
+        n for n, opinion in enumerate(stored) if opinion.status == "unavailable" and not opinion.reading.rule
+    ]
     for number in wanted:
         build.say(f"{writers[number].rule_id}: cross-checking")
     for number, reading in zip(wanted, read_again(build, [Request(writers[n]) for n in wanted]), strict=True):
@@ -86,7 +88,11 @@ def _stored(writer: Writer) -> Opinion:
         cases = tuple(filter(None, (own_case(build, rule, case) for case in second.get("cases", ()))))
         if not checks.static_faults(build, rule, version.rule.checks.get("missing", "").split(", ")):
             reading = Reading(rule, cases, excused)
-    if version.reused and not earlier.flags and kept.get("cross_check") in ("agreed", *([] if second else ["settled"])):
+    if (
+        version.reused
+        and not earlier.flags
+        and kept.get("cross_check") in ("agreed", *([] if second else ["settled"]))
+    ):
         return Opinion(reading, status="agreed", proof=kept.get("proof", ""))
     return Opinion(reading)
 
@@ -116,10 +122,14 @@ def _proof(comparison: Comparison) -> str:
 
 
 def _settled(build: Compilation, first: Rule, second: Rule, way: Any) -> bool:
-    """Whether the owner has decided a case on which the two differ in this way, and decided it as the code does."""
+    """Whether the owner has decided, as the code does, a case on which the two differ in this way."""
     engines = build.engine([first]), build.engine([second])
-    differences = (Difference(case, *(engine.run_case(case) for engine in engines)) for case in build.examples)
-    return any(each.way == way and (each.case.expect == "allow") == each.first.allowed for each in differences)
+    differences = (
+        Difference(case, *(engine.run_case(case) for engine in engines)) for case in build.examples
+    )
+    return any(
+        each.way == way and (each.case.expect == "allow") == each.first.allowed for each in differences
+    )
 
 
 def _in_the_whole(
@@ -132,7 +142,9 @@ def _in_the_whole(
     if passing := next((difference for difference in found if rest.run_case(difference.case)), None):
         return passing
     assert found[0].way
-    whole = compare(*(side(build, [rule, *others]) for rule in (first, second)), [found[0].way], usual=True, search=False)
+    whole = compare(
+        *(side(build, [rule, *others]) for rule in (first, second)), [found[0].way], usual=True, search=False
+    )
     if not whole.differences:
         return found[0] if whole.gaps else None
     case = whole.differences[0].case
@@ -140,9 +152,14 @@ def _in_the_whole(
 
 
 def _points(opinion: Opinion, *, second: bool = False) -> list[str]:
-    words = "you give {1} where the other gives {0}" if second else "the code gives {0} where a second reading gives {1}"
+    words = (
+        "you give {1} where the other gives {0}"
+        if second
+        else "the code gives {0} where a second reading gives {1}"
+    )
     points = [
-        f"{words.format(each.first.decision, each.second.decision)}: {checks.shown(each.case)}" for each in opinion.disputes
+        f"{words.format(each.first.decision, each.second.decision)}: {checks.shown(each.case)}"
+        for each in opinion.disputes
     ]
     return points or [NEVER_FIRES]
 
@@ -167,7 +184,9 @@ def _summary(data: Mapping[str, Any]) -> str:
     action = data.get("action") or {}
     parts = [*_values(action.get("args", {}), ""), *_values(data.get("context", {}), "")][:_SUMMARY_PARTS]
     parts += [f"after {step['tool']}" for step in data.get("history", ()) if "tool" in step][:2]
-    parts += [word for key, word in (("approved_by", "approved"), ("confirmed", "confirmed")) if data.get(key)]
+    parts += [
+        word for key, word in (("approved_by", "approved"), ("confirmed", "confirmed")) if data.get(key)
+    ]
     return ": ".join(filter(None, [action.get("tool"), ", ".join(parts)])) or "ordinary values"
 
 
@@ -194,7 +213,7 @@ def conclude(
     # Until the owner decides, only what both programs allow is allowed.
     readings = (rule.code, second.code) if second and flags else (rule.code,)
     in_doubt, warnings = bool(left_out), []
-    if opinion.dead and not flags:
+    if opinion.dead and not flags and all(probe.decision != "error" for probe in version.probes):
         flags.append(f"{NEVER_FIRES}; add an example that it refuses")
         in_doubt = True
     if version.unchecked and opinion.reading.excused:
@@ -207,7 +226,11 @@ def conclude(
         in_doubt = True
 
     # A crash refuses the call by itself, so these gaps leave the code's own reading standing.
-    crashes = [] if checks.uses_live_data(build, rule) else [p for p in version.probes if p.decision == "error" and not p.label]
+    crashes = (
+        []
+        if checks.uses_live_data(build, rule)
+        else [p for p in version.probes if p.decision == "error" and not p.label]
+    )
     gaps = [f"it crashes on {checks.shown(probe.case)}" for probe in crashes[:1]]
     unavailable = opinion.status == "unavailable"
     if unavailable:
@@ -220,7 +243,9 @@ def conclude(
 
     mentions = checks.ignored_mentions(build, rule)
     if mentions and unavailable:
-        flags += [f"{mention}; compile again with a model that answers, or pin its code" for mention in mentions]
+        flags += [
+            f"{mention}; compile again with a model that answers, or pin its code" for mention in mentions
+        ]
         literal = with_number_from_text(rule, build.shape)
         in_doubt, readings = in_doubt or literal is None, (literal or "",)
     else:
@@ -239,4 +264,8 @@ def conclude(
 
 def _as_stored(second: Rule, opinion: Opinion) -> dict[str, Any]:
     cases = [inputs(case) for case in opinion.reading.cases]
-    return {"code": second.code, "tools": second.tools and list(second.tools), **({"cases": cases} if cases else {})}
+    return {
+        "code": second.code,
+        "tools": second.tools and list(second.tools),
+        **({"cases": cases} if cases else {}),
+    }

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from codeguard._analysis.probes import Probe, record
 from codeguard._compiler import checks, small
 from codeguard._compiler.compilation import Compilation
-from codeguard._compiler.crosscheck import conclude, cross_check
+from codeguard._compiler.crosscheck import Opinion, conclude, cross_check, disputed_cases
 from codeguard._compiler.headings import UNREAD_TITLE, is_plain_title
 from codeguard._compiler.outline import UNCONFIRMED, Outline, introduces, make_outline
 from codeguard._compiler.reuse import carried_over, rule_key, sentence_keys
@@ -108,13 +108,13 @@ def writers_for(build: Compilation, outline: Outline, pinned: Sequence[Rule]) ->
 
 
 def _with_large_model(build: Compilation, writers: list[Writer], pinned: Sequence[Rule]) -> list[Rule]:
-    def finish(writer: Writer) -> Rule:
-        opinion = cross_check(writer)
+    def finish(writer: Writer, opinion: Opinion) -> Rule:
         assert writer.version
         flags, readings, entries = conclude(build, writer.version, opinion)
         build.say(f"{writer.rule_id}: {'flagged' if flags else 'checked'}")
         entries |= {"repairs": writer.repairs, "toolboxes": [box.name for box in build.offered(writer.job)]}
-        rule = _recorded(writer, opinion.probes, flags, entries)
+        probes = [*disputed_cases(opinion), *(p for p in writer.version.probes if not p.disputed)]
+        rule = _recorded(writer, probes, flags, entries)
         if readings or not flags:
             return replace(rule, other_readings=readings)
         return _stopping(rule)
@@ -123,7 +123,7 @@ def _with_large_model(build: Compilation, writers: list[Writer], pinned: Sequenc
     done = [writer for writer in writers if writer.version]
     if len(done) == len(writers):
         _meet_examples(build, done, pinned)
-    return build.each(finish, done)
+    return list(map(finish, done, cross_check(build, done, pinned)))
 
 
 def _stopping(rule: Rule) -> Rule:

@@ -1,4 +1,4 @@
-"""The second reading: programs from a call that sees the rules' words, but neither their plans nor their code."""
+"""The second reading: programs from a call that sees the rules' words, but not their plans or code."""
 
 import json
 import re
@@ -100,7 +100,11 @@ def _entry(build: Compilation, request: Request) -> dict[str, Any]:
     version, earlier = request.writer.version, request.earlier
     assert version
     # A state has no schema to speak for it, unless the policy declares one.
-    trials = version.trials[:_SHOWN_EXAMPLES] if version.rule.moment == "after" or version.rule.checks.get("missing") else ()
+    trials = (
+        version.trials[:_SHOWN_EXAMPLES]
+        if version.rule.moment == "after" or version.rule.checks.get("missing")
+        else ()
+    )
     return {
         "job": build.view(request.writer.job),
         "moment": version.rule.moment,
@@ -117,7 +121,13 @@ def _reading(build: Compilation, first: Rule, reply: str) -> Reading:
     answer = read_answer(reply)
     if not answer.code:
         reason = answer.said("not enforceable")
-        return Reading(faults=(f"the second reader finds it unenforceable: {reason}" if reason else "the second reader gave no code",))
+        return Reading(
+            faults=(
+                f"the second reader finds it unenforceable: {reason}"
+                if reason
+                else "the second reader gave no code",
+            )
+        )
     tools, faults = read_tools(answer.names("tools"), build.shape)
     if not answer.said("tools") or first.moment != "check" or (build.shape.inferred and tools is None):
         tools = first.tools

@@ -14,7 +14,7 @@ from markupsafe import Markup, escape
 from codeguard._analysis.boundaries import Probe
 from codeguard._core.rules import Rule, Sentence
 from codeguard._review import wording
-from codeguard._review.subject import Subject, line_of, statuses
+from codeguard._review.subject import Subject, finding_facts, line_of, statuses
 from codeguard._review.testing import as_enforced, run_cases
 
 STATUSES = {
@@ -66,6 +66,7 @@ def render(subject: Subject) -> str:
         covering=covering,
         totals=Counter(status for sentence, status, _ in marked if sentence.kind != "heading"),
         failures=compiled.failures,
+        findings=finding_facts(subject),
         trials=trials,
         policy=policy,
         revision=policy.hashes["policy"][:8],
@@ -79,6 +80,7 @@ def _card(subject: Subject, rule: Rule, number: int) -> dict[str, Any]:
         "rule": rule,
         "anchor": f"rule-{number + 1}",
         "line": line_of(subject.policy, rule),
+        "proof": wording.proof(rule, subject.coverage(rule)),
         "cases": [(probe, _overruled(subject, probe)) for probe in subject.checked_cases(rule)],
     }
 

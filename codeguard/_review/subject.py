@@ -8,14 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from codeguard._analysis.boundaries import LIMIT, Probe, derive, recorded
+from codeguard._analysis.probes import inputs
 from codeguard._analysis.proofs import Side
+from codeguard._analysis.proofs.findings import Coverage, Finding, coverage, findings
 from codeguard._core.hashing import digest
 from codeguard._core.rules import Case, CompiledPolicy, Rule, Sentence, Shape
 from codeguard._core.toolbox import Toolbox
 from codeguard._core.verdict import Verdict
 from codeguard._loading.shapes import context_of, tools_of
 from codeguard._policy import Policy
-from codeguard._review.wording import provenance
+from codeguard._review.wording import describe_case, provenance
 from codeguard._runtime import Engine, engine_of
 
 
@@ -45,17 +47,44 @@ class Subject:
         policy = self.policy
         declared = replace(self.shape, tools=policy.tools, context=policy.context_schema)
         versions = {box.name: self._version(box) for box in self.toolboxes}
-        return Side(rules, declared, self.toolboxes, engine.run_case, policy.other_tools == "allow", versions, self.shape)
+        return Side(
+            rules,
+            declared,
+            self.toolboxes,
+            engine.run_case,
+            policy.other_tools == "allow",
+            versions,
+            self.shape,
+        )
+
+    def _as_written(self, rules: Sequence[Rule]) -> Side:
+        return self.side(rules, self.engine(rules))
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        """What the solver finds amiss in the rules' code."""
+        return findings(self.compiled.rules, self._as_written)
+
+    def coverage(self, rule: Rule) -> Coverage:
+        return coverage(self._as_written([rule]), rule)
 
     def _version(self, box: Toolbox) -> str:
-        """All that a toolbox's answers depend on: its code, its settings, their files, and perhaps the folder."""
-        settings = [spec[box.name] for spec in self.policy.toolboxes if type(spec) is dict and box.name in spec]
+        """What a toolbox's answers depend on: its code, its settings, their files, and perhaps the folder."""
+        settings = [
+            spec[box.name] for spec in self.policy.toolboxes if type(spec) is dict and box.name in spec
+        ]
         owner = getattr(box.members[0], "__self__", None)
         takes = "" if owner is None else str(inspect.signature(type(owner)))
         placed = "policy_folder" in takes or ("Path" in takes and any(settings))
         source = inspect.getsourcefile(box.members[0])
         files = [path.read_bytes() for path in (*box.files, Path(source or "")) if path.is_file()]
-        return digest([repr(settings), str(self.policy.path and self.policy.path.resolve().parent) if placed else "", repr(files)])
+        return digest(
+            [
+                repr(settings),
+                str(self.policy.path and self.policy.path.resolve().parent) if placed else "",
+                repr(files),
+            ]
+        )
 
     @cached_property
     def _whole(self) -> Engine:
@@ -120,6 +149,20 @@ def account(policy: Policy, compiled: CompiledPolicy) -> list[dict[str, Any]]:
             "reason": reason,
         }
         for s, status, reason in statuses(policy, compiled)
+    ]
+
+
+def finding_facts(subject: Subject) -> list[dict[str, Any]]:
+    """The findings as JSON values. One that a flag already states is left out."""
+    return [
+        {
+            "where": subject.policy.place(each.rule) if each.rule else subject.policy.name,
+            "rule": each.rule and each.rule.id,
+            "text": each.text + (f", as on {describe_case(each.case)}" if each.case else ""),
+            "case": each.case and inputs(each.case),
+        }
+        for each in subject.findings
+        if not (each.rule and any(flag.startswith(each.text) for flag in each.rule.flags))
     ]
 
 

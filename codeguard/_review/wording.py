@@ -3,6 +3,7 @@
 import json
 from typing import Any
 
+from codeguard._analysis.proofs.findings import Coverage
 from codeguard._core.action import parse_action
 from codeguard._core.errors import MalformedError
 from codeguard._core.rules import Case, Rule
@@ -22,7 +23,13 @@ _CROSS_CHECKS = {
     "agreed": "a second reading, without the code, agreed",
     "disputed": "a second reading, without the code, disagreed",
     "settled": "a disputed case was settled by an example",
+    "covered": "a second reading differed only on calls that other rules refuse",
     "unavailable": "no second reading",
+}
+_AGREEMENTS = {
+    "proved": "a second program, written blind, is proved to allow the same calls",
+    "bounded": "a second program, written blind, is proved to allow the same calls, within bounds",
+    "sampled": "a second program, written blind, agreed on the cases that were tried",
 }
 
 
@@ -50,6 +57,14 @@ def describe_case(case: Case) -> str:
         steps = [_call({key: step[key] for key in ("tool", "args") if key in step}) for step in case.history]
         states = [f" [{step['status']}]" if step.get("status", "ok") != "ok" else "" for step in case.history]
         parts.append("after " + ", ".join(map(str.__add__, steps, states)))
+    for call in case.calls:
+        given = call.get("kwargs") or call.get("args") or {}
+        asked = (
+            _call({"tool": call["function"], "args": given})
+            if isinstance(given, dict)
+            else f"{call['function']}()"
+        )
+        parts.append(f"{asked} gives {as_json(call.get('result'))}")
     if case.approved_by:
         parts.append(f"approved by {', '.join(case.approved_by)}")
     if case.confirmed:
@@ -71,12 +86,30 @@ def scope(rule: Rule) -> str:
     return "before every tool" if rule.tools is None else f"before {', '.join(rule.tools) or 'no tool'}"
 
 
+def proof(rule: Rule, coverage: Coverage) -> str:
+    """Whether the checks on a rule's code were proofs or samples."""
+    if coverage.gaps:
+        gap = coverage.gaps[0]
+        return f"Sampled, not proved: {f'at line {gap.line}, ' if gap.line else ''}{gap.why}."
+    reach = (
+        f"for {' and '.join(coverage.limits)}, and sampled beyond" if coverage.limits else "for every action"
+    )
+    only = (
+        " The second reading was compared on samples only." if rule.checks.get("proof") == "sampled" else ""
+    )
+    return (
+        f"Proved {reach}: the solver followed this code.{only} A proof is about the code, not the sentence."
+    )
+
+
 def provenance(rule: Rule) -> list[str]:
     """Who wrote a rule's code, and how it was checked."""
     facts = ["code pinned in the policy" if rule.model == "pinned" else f"written by {rule.model}"]
     if rule.checks.get("examples"):
         facts.append(f"passed {count(rule.checks['examples'], 'example')}")
-    if rule.checks.get("cross_check") in _CROSS_CHECKS and rule.model != "pinned":
+    if rule.checks.get("cross_check") == "agreed" and rule.checks.get("proof") in _AGREEMENTS:
+        facts.append(_AGREEMENTS[rule.checks["proof"]])
+    elif rule.checks.get("cross_check") in _CROSS_CHECKS and rule.model != "pinned":
         facts.append(_CROSS_CHECKS[rule.checks["cross_check"]])
     if rule.checks.get("repairs"):
         facts.append(count(rule.checks["repairs"], "repair"))

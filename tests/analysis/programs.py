@@ -93,7 +93,14 @@ FORMS = {
         "(<number> if <flag> else <number>)",
         "days_between(<text>, <text>)",
     ],
-    "text": ["<text>.lower()", "<text>.strip()", "(<text> + <text>)", 'f"a{<text>}"', "<texts>[-1]", "<text>[:10]"],
+    "text": [
+        "<text>.lower()",
+        "<text>.strip()",
+        "(<text> + <text>)",
+        'f"a{<text>}"',
+        "<texts>[-1]",
+        "<text>[:10]",
+    ],
     "flag": [
         *(f"<number> {sign} <number>" for sign in ("<", "<=", ">", ">=", "==", "!=")),
         *(f"<text> {sign} <text>" for sign in ("==", "!=", "in", "<")),
@@ -119,9 +126,17 @@ FORMS = {
         "isinstance(<text>, str)",
         "any(s.tool == <text> and s.status == 'ok' for s in history)",
     ],
-    "texts": ["[t for t in <texts> if t != <text>]", "sorted(set(<texts>))", "[<text>, <text>]", "list(<texts>)[1:]"],
+    "texts": [
+        "[t for t in <texts> if t != <text>]",
+        "sorted(set(<texts>))",
+        "[<text>, <text>]",
+        "list(<texts>)[1:]",
+    ],
     "answer": [
-        *(f'{name}("no")' for name in ("deny", "deny", "escalate", "escalate", "verify", "clarify", "confirm")),
+        *(
+            f'{name}("no")'
+            for name in ("deny", "deny", "escalate", "escalate", "verify", "clarify", "confirm")
+        ),
         'escalate("no", approvable=False)',
         'deny(f"{<number>} and {<text>}")',
         'deny(f"{<number>:.2f}")',
@@ -134,8 +149,10 @@ STATEMENTS = [
     "if <flag>:\n    return <answer>\nelif <flag>:\n    return <answer>\nelse:\n    return <answer>",
     "x = <number>\nif x > <number>:\n    return <answer>",
     'for line in action.args["lines"]:\n    if line["price"] > <number>:\n        return <answer>',
-    "n = 0\nfor t in <texts>:\n    if t == <text>:\n        continue\n    n += 1\nif n > 1:\n    return <answer>",
-    "seen = {}\nfor t in <texts>:\n    seen[t] = seen.get(t, 0) + 1\nif seen.get('a') == 2:\n    return <answer>",
+    "n = 0\nfor t in <texts>:\n    if t == <text>:\n        continue\n    n += 1\n"
+    "if n > 1:\n    return <answer>",
+    "seen = {}\nfor t in <texts>:\n    seen[t] = seen.get(t, 0) + 1\n"
+    "if seen.get('a') == 2:\n    return <answer>",
     "def near(a, b):\n    return abs(a - b) < 1\nif near(<number>, <number>):\n    return <answer>",
     "if len(action.approved_by) > 0 and 'a' in action.approved_by:\n    return None",
     "return <answer>",
@@ -155,7 +172,7 @@ def expression(chance, kind, depth):
     if kind != "answer" and (depth <= 0 or chance.random() < (0.2 if kind == "flag" else 0.7)):
         return chance.choice(LEAVES[kind])
     form = chance.choice(FORMS[kind])
-    if "f\"" in form:
+    if 'f"' in form:
         return form.replace("<number>", "action.args['amount']").replace("<text>", "context['user']['role']")
     return filled(chance, form, depth - 1)
 
@@ -176,7 +193,9 @@ def value(chance, schema, mess):
         given = [n for n in fields if chance.random() > (mess if n in schema.get("required", ()) else 0.25)]
         return {name: value(chance, fields[name], mess) for name in given}
     if kind == "array":
-        return [value(chance, schema.get("items", TEXT), mess) for _ in range(chance.choice([0, 1, 1, 2, 3, 5]))]
+        return [
+            value(chance, schema.get("items", TEXT), mess) for _ in range(chance.choice([0, 1, 1, 2, 3, 5]))
+        ]
     options = {"string": WORDS, "number": NUMBERS, "integer": [0, 1, 2, 3], "boolean": [True, False]}
     return chance.choice(schema.get("enum") or options[kind])
 
@@ -186,7 +205,9 @@ def case(chance: random.Random) -> Case:
     args, context = (value(chance, schema, mess) or {} for schema in (ARGS, CONTEXT))
     if chance.random() < mess:
         context["limit"] = "much"
-    steps = [{"tool": chance.choice("ab"), "args": {}, "status": chance.choice(["ok", "failed"])} for _ in "12"]
+    steps = [
+        {"tool": chance.choice("ab"), "args": {}, "status": chance.choice(["ok", "failed"])} for _ in "12"
+    ]
     approved = chance.choice([(), (), ("a",), ("b",)])
     action, history = {"tool": "pay", "args": args}, tuple(steps[: chance.randint(0, 2)])
     return Case(action, "allow", context, history, approved, confirmed=chance.random() < 0.3)

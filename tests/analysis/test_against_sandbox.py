@@ -5,19 +5,19 @@ import os
 import random
 import re
 
-from codeguard._analysis.proofs import Side, compare
+from analysis import programs
+from analysis.programs import ARGS, CONTEXT, SHAPE
+
+from codeguard._analysis.proofs import Side, compare, dates
 from codeguard._analysis.proofs.paths import CRASH
 from codeguard._analysis.proofs.places import ABSENT, MALFORMED, World
 from codeguard._analysis.proofs.solver import Solver
 from codeguard._analysis.proofs.terms import both, either, implies, negated, same
 from codeguard._analysis.proofs.translate import confirmed, translate
-from codeguard._analysis.proofs import dates
 from codeguard._core.rules import Rule
 from codeguard._core.verdict import SEVERITY
 from codeguard._runtime import Engine
 from codeguard._runtime.toolboxes import load_toolboxes
-from analysis import programs
-from analysis.programs import ARGS, CONTEXT, SHAPE
 
 PROGRAMS = int(os.environ.get("CODEGUARD_TEST_PROGRAMS", "60"))
 FIRST = int(os.environ.get("CODEGUARD_TEST_SEED", "0"))
@@ -37,12 +37,20 @@ def pinned(place, value):
         return place.holds(value)
     parts = [place.holds(type(value)()) if not value else "true", f"(= {place.length} {len(value)})"]
     if type(value) is list:
-        return both(place.among({6}), *parts, *(pinned(p, value[n]) for n, p in place.items.items() if n < len(value)))
+        return both(
+            place.among({6}), *parts, *(pinned(p, value[n]) for n, p in place.items.items() if n < len(value))
+        )
     text = place.world.text
-    parts += [pinned(p, value[name]) if name in value else p.among({ABSENT}) for name, p in place.fields.items()]
+    parts += [
+        pinned(p, value[name]) if name in value else p.among({ABSENT}) for name, p in place.fields.items()
+    ]
     parts += [same(key.text, text(list(value)[n])) for n, key in place.keys.items() if n < len(value)]
     for key, part in place.entries.items():
-        free = {name: item for name, item in value.items() if name not in (place.node.fields if place.node else ())}
+        free = {
+            name: item
+            for name, item in value.items()
+            if name not in (place.node.fields if place.node else ())
+        }
         parts += [implies(same(key, text(name)), pinned(part, item)) for name, item in free.items()]
         parts.append(either(part.among({ABSENT}), *(same(key, text(name)) for name in free)))
     return both(place.among({7}), *parts)
@@ -62,8 +70,17 @@ def test_formula_and_sandbox_give_the_same_decision():
             if verdict.agents_fault:
                 continue
             steps = [{**step, "result": None, "time": None} for step in case.history]
-            given = {"args": verdict.action.args, "context": case.context, "approved_by": [*case.approved_by], "steps": steps}
-            pins = [pinned(world.places[key], given[name]) for name in given if (key := ((name,), ())) in world.places]
+            given = {
+                "args": verdict.action.args,
+                "context": case.context,
+                "approved_by": [*case.approved_by],
+                "steps": steps,
+            }
+            pins = [
+                pinned(world.places[key], given[name])
+                for name in given
+                if (key := ((name,), ())) in world.places
+            ]
             pins.append(same(confirmed(world), str(case.confirmed).lower()))
             dates.describe(world)
             own = [SEVERITY[reason.decision] for reason in verdict.reasons if reason.rule_id == "r"]
@@ -74,14 +91,29 @@ def test_formula_and_sandbox_give_the_same_decision():
             if either(*world.incomplete) != "false" and verdict.allowed:
                 assert not solver.possible([*pins, either(*world.incomplete)])
             if solver.possible([*pins, f"(= {formula.ending} {CRASH})"]) is False:
-                assert verdict.error is None or solver.possible([*pins, f"(> {formula.ending} {CRASH})"]), code
+                assert verdict.error is None or solver.possible([*pins, f"(> {formula.ending} {CRASH})"]), (
+                    code
+                )
     # The rest depends on an unknown function, or on a list past the bound.
     assert determined > 0.75 * total
 
 
 def mutant(chance, code):
-    swaps = [(" < ", " <= "), (" > ", " >= "), (" == ", " != "), (" and ", " or "), (".lower()", ""), ("(1)", "(2)")]
-    swaps += [("'a'", "'b'"), ("any(", "all("), ('["rush"]', '.get("rush")'), ('"no"', '"never"'), (" + ", " - ")]
+    swaps = [
+        (" < ", " <= "),
+        (" > ", " >= "),
+        (" == ", " != "),
+        (" and ", " or "),
+        (".lower()", ""),
+        ("(1)", "(2)"),
+    ]
+    swaps += [
+        ("'a'", "'b'"),
+        ("any(", "all("),
+        ('["rush"]', '.get("rush")'),
+        ('"no"', '"never"'),
+        (" + ", " - "),
+    ]
     spots = [(found.span(), new) for old, new in swaps for found in re.finditer(re.escape(old), code)]
     (start, end), new = chance.choice(spots or [((0, 0), "\n")])
     return code[:start] + new + code[end:]
@@ -103,6 +135,8 @@ def test_what_is_proved_the_same_is_the_same_in_the_sandbox():
             way = "looser" if after else "stricter" if before else "otherwise"
             # A call that also lacks a required field turns either of the other ways into the last.
             covered = way in ways or (ways and way == "otherwise")
-            assert before.decision == after.decision or covered, f"{seed}\n{code}\n{new.rules[0].code}\n{case}"
+            assert before.decision == after.decision or covered, (
+                f"{seed}\n{code}\n{new.rules[0].code}\n{case}"
+            )
     assert proofs > PROGRAMS // 10
     assert found > PROGRAMS // 20

@@ -250,7 +250,7 @@ def test_diff_shows_both_ends_of_a_moved_limit_and_nothing_else(cli, edit):
 def test_diff_finds_nothing_in_a_rewording(cli, edit):
     edit("> 500:", "- 500 > 0:", target="new.md")
     assert changes(cli) == []
-    assert "The code differs" in cli("diff", "policy.md", "new.md").stdout
+    assert "Proved: the new policy decides as the old one did" in cli("diff", "policy.md", "new.md").stdout
 
 
 def test_diff_sees_new_tools_and_the_opening_of_others(cli, edit):

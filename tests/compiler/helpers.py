@@ -8,6 +8,7 @@ from codeguard._core.errors import ModelError
 from codeguard._core.rules import Shape
 from codeguard._models import Model, Reply
 from codeguard._policy import Policy
+from codeguard._runtime.lookups import lookups_toolbox
 from codeguard._runtime.toolboxes import load_toolboxes
 
 
@@ -38,12 +39,19 @@ def example(amount, expect, tool="refund"):
     return {"action": call(amount, tool), "expect": expect}
 
 
-def reader(judge=lambda case: "deny" if case["action"]["args"]["amount"] > 500 else "allow", **more):
-    """A second reader who labels the cases in its prompt with `judge`."""
+def reader(write=None, before="", cases=None):
+    """A second reader. `write` is its code, or a function from a rule's words to that; by default a cap."""
+
+    def section(number, words):
+        written = (
+            write(words) if callable(write) else write or over(re.search(r"\$(\d+)", f"{words} $500")[1])
+        )
+        inputs = f"```json\n{json.dumps(cases)}\n```" if cases else ""
+        return f"## Rule {number}\n{before}\n```python\n{written}```\n{inputs}"
 
     def reply(prompt):
-        cases = re.findall(r"^Case (\d+): (.*)$", prompt, re.MULTILINE)
-        return {"labels": {number: judge(json.loads(case)) for number, case in cases}, **more}
+        rules = re.findall(r"<rule>\n(.*?)\n</rule>", prompt, re.DOTALL)
+        return "\n".join(section(number, words) for number, words in enumerate(rules, 1))
 
     return reply
 
@@ -54,12 +62,12 @@ def titles(prompt):
 
 
 KINDS = {
+    "You are the second reader": "second",
     "You split": "outline",
     "overlooked": "audit",
     "You read the headings": "headings",
     "You plan": "plan",
     "You write": "code",
-    "You judge what": "label",
 }
 
 
@@ -93,14 +101,10 @@ def limit(prompt):
     return int(re.search(r"\$(\d+)", rule_in(prompt))[1])
 
 
-def label(prompt):
-    return reader(lambda case: "deny" if case["action"]["args"]["amount"] > limit(prompt) else "allow")(
-        prompt
-    )
-
-
 def compiled(model, text=CAP, *, tools=(REFUND,), previous=None, toolboxes=(), memory=None, **settings):
     policy = Policy(text, tools=tools, **settings)
-    shape = Shape(policy.tools, policy.context_schema, state=policy.state_schema)
-    boxes = load_toolboxes(toolboxes)
+    shape = Shape(
+        policy.tools, policy.context_schema, False, policy.state_schema, policy.lookups, policy.fixtures
+    )
+    boxes = load_toolboxes([*toolboxes, *lookups_toolbox(policy)])
     return compile_policy(policy, shape, model=model, toolboxes=boxes, memory=memory, previous=previous)

@@ -3,63 +3,90 @@ from compiler.helpers import CHARGE, PLAN, REFUND, Roles, call, code, compiled, 
 
 from codeguard import toolbox
 from codeguard._analysis.boundaries import recorded
-from codeguard._compiler.checks import ALWAYS_FIRES, NEVER_FIRES
+from codeguard._analysis.proofs.findings import NEVER_FIRES
 
 GOOD = over(500)
+AMOUNT = 'action.args["amount"]'
 
 
-def test_agreement_is_recorded_with_its_cases():
-    model = Roles(plan=PLAN, code=GOOD, label=reader())
+def disputes(rule):
+    return [(p.case.action["args"].get("amount"), p.decision, p.label) for p in recorded(rule) if p.disputed]
+
+
+def test_agreement_is_proved_and_recorded_with_its_cases():
+    model = Roles(plan=PLAN, code=GOOD, second=reader(code(f"not {AMOUNT} <= 500", 'deny("other words")')))
     result = compiled(model)
     (rule,) = result.rules
-    assert (rule.flags, rule.checks["cross_check"], result.usage.calls) == ((), "agreed", 3)
-    cases = {probe.summary: (probe.decision, probe.label) for probe in recorded(rule)}
-    assert cases["amount 500"] == ("allow", "allow")
-    assert cases["amount 500.01"] == ("deny", "deny")
+    assert (rule.flags, rule.checks["cross_check"], rule.checks["proof"]) == ((), "agreed", "proved")
+    assert result.usage.calls == 3
+    cases = {probe.summary: probe.decision for probe in recorded(rule)}
+    assert (cases["amount 500"], cases["amount 500.01"]) == ("allow", "deny")
 
 
 def test_the_second_reader_sees_neither_code_nor_plan():
-    model = Roles(plan=PLAN, code=GOOD, label=reader())
+    model = Roles(plan=PLAN, code=GOOD, second=reader())
     compiled(model)
-    assert not any(part in model.asked["label"][0] for part in ("def check", "too much", "deny above 500"))
+    assert not any(part in model.asked["second"][0] for part in ("> 500", "too much", "deny above 500"))
 
 
-@pytest.mark.parametrize("wrong", [over(500, ">="), over(500, "<"), over(5000), over(50)])
+LOOPHOLE = code(f"{AMOUNT} > 500 and {AMOUNT} * 3 != 22221")
+
+
+@pytest.mark.parametrize("wrong", [over(500, ">="), over(500, "<"), over(5000), over(50), LOOPHOLE])
 def test_a_disagreement_is_repaired(wrong):
-    (rule,) = compiled(Roles(plan=PLAN, code=[wrong, GOOD], label=reader())).rules
-    assert (rule.code, rule.flags) == (GOOD, ())
-    assert not any(probe.disputed for probe in recorded(rule))
+    (rule,) = compiled(Roles(plan=PLAN, code=[wrong, GOOD], second=reader())).rules
+    assert (rule.code, rule.flags, disputes(rule)) == (GOOD, (), [])
+
+
+def test_the_second_reader_may_mend_its_own_slip():
+    model = Roles(plan=PLAN, code=GOOD, second=[reader(over(500, ">=")), reader()])
+    assert compiled(model).rules[0].flags == ()
+    assert "too much" in model.asked["second"][1] and "> 500" not in model.asked["second"][1]
+
+
+def test_a_second_program_with_a_plain_fault_is_asked_for_again():
+    model = Roles(plan=PLAN, code=GOOD, second=[reader(GOOD.replace("amount", "amont")), reader()])
+    assert compiled(model).rules[0].checks["proof"] == "proved"
 
 
 def test_a_repair_is_cross_checked_too():
-    worse = code('500 < action.args["amount"] < 9000')
-    (rule,) = compiled(Roles(plan=PLAN, code=[over(500, ">="), worse], label=reader())).rules
+    worse = code(f"500 < {AMOUNT} < 9000")
+    (rule,) = compiled(Roles(plan=PLAN, code=[over(500, ">="), worse], second=reader())).rules
     assert "the code gives allow where a second reading gives deny" in rule.flags[0]
+    assert (disputes(rule), rule.other_readings) == ([(9000, "allow", "deny")], (worse, GOOD))
 
 
 def test_a_disagreement_that_stays_flags_the_rule_until_an_example_settles_it():
-    first = compiled(Roles(plan=PLAN, code=over(500, ">="), label=reader()))
+    first = compiled(Roles(plan=PLAN, code=over(500, ">="), second=reader()))
     (flag,) = first.rules[0].flags
-    assert "(amount 500)" in flag
+    assert disputes(first.rules[0]) == [(500, "deny", "allow")]
     assert compiled(Roles(), previous=first, examples=[example(900, "deny")]).rules[0].flags == (flag,)
     (rule,) = compiled(Roles(), previous=first, examples=[example(500, "deny")]).rules
-    assert (rule.flags, rule.checks["cross_check"]) == ((), "settled")
-    mended = compiled(Roles(code=GOOD, label=reader()), previous=first, examples=[example(500, "allow")])
+    assert (rule.flags, rule.checks["cross_check"], disputes(rule)) == ((), "settled", [])
+    mended = compiled(Roles(code=GOOD), previous=first, examples=[example(500, "allow")])
     assert (mended.rules[0].code, mended.rules[0].flags) == (GOOD, ())
 
 
+def test_each_way_of_differing_needs_its_own_answer():
+    first = compiled(Roles(plan=PLAN, code=GOOD, second=reader(code(f"100 < {AMOUNT} < 900"))))
+    assert sorted(disputes(first.rules[0])) == [(101, "allow", "deny"), (900, "deny", "allow")]
+    assert len(compiled(Roles(), previous=first, examples=[example(900, "deny")]).rules[0].flags) == 1
+    both = [example(900, "deny"), example(500, "allow")]
+    assert not compiled(Roles(), previous=first, examples=both).rules[0].flags
+
+
 def test_a_repair_that_breaks_the_code_leaves_the_old_code_flagged():
-    (rule,) = compiled(Roles(plan=PLAN, code=[over(500, ">="), "import os"], label=reader())).rules
+    (rule,) = compiled(Roles(plan=PLAN, code=[over(500, ">="), "import os"], second=reader())).rules
     assert rule.code == over(500, ">=")
     assert rule.flags
 
 
-@pytest.mark.parametrize("label", [None, "fine by me", {"labels": {}}, reader(lambda case: "unsure")])
-def test_a_cross_check_that_gives_nothing_flags_the_rule(label):
-    result = compiled(Roles(plan=PLAN, code=GOOD, **({"label": label} if label else {})))
+@pytest.mark.parametrize("second", [None, "fine by me", "Not enforceable: no", reader("import os\n" + GOOD)])
+def test_a_cross_check_that_gives_nothing_flags_the_rule(second):
+    result = compiled(Roles(plan=PLAN, code=GOOD, **({"second": second} if second else {})))
     assert not result.failures
     assert "not cross-checked" in result.rules[0].flags[0]
-    assert compiled(Roles(label=reader()), previous=result).rules[0].flags == ()
+    assert compiled(Roles(second=reader()), previous=result).rules[0].flags == ()
 
 
 def test_examples_both_ways_make_up_for_a_missing_cross_check():
@@ -70,66 +97,129 @@ def test_examples_both_ways_make_up_for_a_missing_cross_check():
     assert not flags(example(1, "allow"), example(900, "deny"))
 
 
-def test_a_tool_that_was_left_out_is_added_or_flagged():
-    label = reader(tools=["refund", "charge"])
-    (rule,) = compiled(Roles(plan=PLAN, code=GOOD, label=label), tools=[REFUND, CHARGE]).rules
-    assert "does not run for charge" in rule.flags[0]
+def test_a_tool_that_was_left_out_is_added_or_stopped_until_an_example_settles_it():
+    second, tools = reader(before="Tools: refund, charge"), (REFUND, CHARGE)
     wider = f"Tools: refund, charge\n```python\n{GOOD}```"
-    (rule,) = compiled(Roles(plan=PLAN, code=[GOOD, wider], label=label), tools=[REFUND, CHARGE]).rules
+    (rule,) = compiled(Roles(plan=PLAN, code=[GOOD, wider], second=second), tools=tools).rules
     assert (rule.tools, rule.flags) == (("refund", "charge"), ())
+    first = compiled(Roles(plan=PLAN, code=GOOD, second=second), tools=tools)
+    for (rule,) in (first.rules, compiled(Roles(), tools=tools, previous=first).rules):
+        assert "charge" in rule.flags[0]
+        assert (rule.tools, rule.other_readings) == (("refund", "charge"), ())
+    settled = compiled(Roles(), tools=tools, previous=first, examples=[example(900, "allow", "charge")])
+    assert (settled.rules[0].tools, settled.rules[0].flags) == (("refund",), ())
 
 
-def test_the_second_readers_own_cases_count_unless_they_are_malformed():
+def test_where_the_solver_cannot_tell_the_second_readers_inputs_are_tried_unless_they_are_malformed():
+    first = code('regex_search("(?i)a{2}b|c{9}", action.args["order_id"])')
+    other = code('regex_search("(?i)a{2}b|c{9}|x{3}y", action.args["order_id"])')
+
     def flags(case):
-        return compiled(Roles(plan=PLAN, code=GOOD, label=reader(cases=[case]))).rules[0].flags
+        return compiled(Roles(plan=PLAN, code=first, second=reader(other, cases=[case]))).rules[0].flags
 
-    assert "split in two" in flags({**example(300, "deny"), "history": [call(300)], "why": "split in two"})[0]
-    assert not flags(example("a lot", "allow"))
-    assert not flags(example(1, "allow", "no_such_tool"))
-    assert not flags({"action": {"tool": "refund", "args": {}}, "expect": "allow"})
+    assert "XXXY" in flags({"action": {"tool": "refund", "args": {"order_id": "XXXY", "amount": 1}}})[0]
+    assert not flags({"action": {"tool": "refund", "args": {"order_id": "XXXY", "amount": "a lot"}}})
+    assert not flags({"action": {"tool": "refund", "args": {"order_id": "XXXY"}}})
+    assert not flags({"action": {"tool": "no_such_tool", "args": {}}})
     assert not flags("nonsense")
 
 
-def test_a_rule_that_never_fires_is_flagged():
-    never = code('action.args["amount"] > 500 and action.args["amount"] < 500')
-    (rule,) = compiled(Roles(plan=PLAN, code=never, label=reader(lambda case: "allow"))).rules
+def test_a_rule_that_is_proved_never_to_fire_is_flagged():
+    never = code(f"{AMOUNT} > 500 and {AMOUNT} < 500")
+    (rule,) = compiled(Roles(plan=PLAN, code=never, second=reader(never))).rules
     assert NEVER_FIRES in rule.flags[0]
 
 
-def test_a_rule_that_always_fires_is_reported():
-    model = Roles(plan=PLAN, code=code("True"), label=reader(lambda case: "deny"))
-    (rule,) = compiled(model, "Never refund.").rules
-    assert (rule.flags, rule.checks["warnings"]) == ((), [ALWAYS_FIRES])
-
-
 def test_an_ignored_name_is_reported_and_put_to_the_second_reader():
-    def judge(case):
-        return "deny" if case["action"]["args"]["to"] == "Narnia" else "allow"
-
-    model = Roles(plan="Compare.", code=code('action.args["to"] == "Narnia"'), label=reader(judge))
-    (rule,) = compiled(
-        model, "Never ship to Narnia or Mordor.", tools=[tool("ship", to={"type": "string"})]
-    ).rules
+    narnia = code('action.args["to"] == "Narnia"')
+    model = Roles(plan="Compare.", code=narnia, second=reader(narnia))
+    tools = [tool("ship", to={"type": "string"})]
+    (rule,) = compiled(model, "Never ship to Narnia or Mordor.", tools=tools).rules
     assert rule.checks["warnings"] == ['its text mentions "Mordor", which its code does not']
-    assert "Cover: Mordor" in model.asked["label"][0]
+    assert "Cover: Mordor" in model.asked["second"][0]
 
 
-def test_a_part_that_the_model_leaves_out_is_reported():
-    model = Roles(plan=PLAN, code=f"Unchecked: saying sorry\n```python\n{GOOD}```", label=reader(aside=True))
-    assert compiled(model).rules[0].checks["warnings"] == ["it leaves this unchecked: saying sorry"]
+@pytest.mark.parametrize("aside", ["Aside: yes", "Aside: no", ""])
+def test_a_part_that_is_left_out_stops_the_rule_unless_the_reader_agrees(aside):
+    model = Roles(
+        plan=PLAN, code=f"Unchecked: saying sorry\n```python\n{GOOD}```", second=reader(before=aside)
+    )
+    (rule,) = compiled(model).rules
+    if aside == "Aside: yes":
+        assert (rule.flags, rule.checks["warnings"]) == ((), ["it leaves this unchecked: saying sorry"])
+    else:
+        assert "saying sorry" in rule.flags[0] and not rule.other_readings
 
 
-def test_a_dispute_over_the_kind_of_refusal_is_one_flag_that_one_example_settles():
-    label = reader(lambda case: "escalate" if case["action"]["args"]["amount"] > 500 else "allow")
-    first = compiled(Roles(plan=PLAN, code=GOOD, label=label))
-    assert sum(probe.disputed for probe in recorded(first.rules[0])) > 1
-    assert len(first.rules[0].flags) == 1
-    assert not compiled(Roles(), previous=first, examples=[example(500.01, "deny")]).rules[0].flags
+@pytest.mark.parametrize(("answer", "flagged"), [("escalate", True), ("confirm", True), ("clarify", False)])
+def test_two_refusals_differ_only_if_an_approval_or_a_confirmation_tells_them_apart(answer, flagged):
+    first = compiled(Roles(plan=PLAN, code=GOOD, second=reader(code(f"{AMOUNT} > 500", f'{answer}("ask")'))))
+    assert len(first.rules[0].flags) == flagged
+    for probe in (probe for probe in recorded(first.rules[0]) if probe.disputed):
+        answered = {**probe.as_mapping(), "expect": "deny"}
+        assert not compiled(Roles(), previous=first, examples=[answered]).rules[0].flags
 
 
-def test_every_case_that_one_side_allows_needs_its_own_example():
-    first = compiled(Roles(plan=PLAN, code=GOOD, label=reader(lambda case: "allow")))
-    assert compiled(Roles(), previous=first, examples=[example(500.01, "deny")]).rules[0].flags
+def test_no_flag_rests_on_a_case_that_the_schema_rules_out():
+    refund = tool("refund", amount={"type": "integer", "maximum": 900}, by={"enum": ["card", "cash"]})
+    first = code(f'{AMOUNT} > 500 and action.args["by"] == "cash"')
+    other = code(f'action.args.get("by") != "card" and 501 <= {AMOUNT} <= 900')
+    (rule,) = compiled(Roles(plan=PLAN, code=first, second=reader(other)), tools=[refund]).rules
+    assert (rule.flags, rule.checks["proof"]) == ((), "proved")
+
+
+ORDERS = {
+    "tools": [REFUND, tool("get_order", order_id={"type": "string"})],
+    "lookups": ["get_order"],
+    "fixtures": [
+        {
+            "function": "get_order",
+            "args": {"order_id": name},
+            "result": {"order_id": name, "status": status, "total": 9},
+        }
+        for name, status in (("W1", "pending"), ("W2", "delivered"))
+    ],
+}
+ORDER = 'get_order(order_id=action.args["order_id"])'
+
+
+@pytest.mark.parametrize(
+    ("other", "flagged"),
+    [
+        (f'{ORDER}.get("status") == "pending"', False),
+        (f'{ORDER}["status"] != "delivered" or {ORDER}["order_id"] != action.args["order_id"]', False),
+        (f'{ORDER}["status"] != "delivered" or {ORDER}["total"] < {AMOUNT}', True),
+    ],
+)
+def test_no_flag_rests_on_a_record_that_the_fixtures_rule_out(other, flagged):
+    model = Roles(plan=PLAN, code=code(f'{ORDER}["status"] != "delivered"'), second=reader(code(other)))
+    (rule,) = compiled(model, "Refund only delivered orders.", **ORDERS).rules
+    assert bool(rule.flags) == flagged
+    for probe in (probe for probe in recorded(rule) if probe.disputed):
+        assert probe.case.calls[0]["result"]["status"] == "delivered"
+
+
+@pytest.mark.parametrize(
+    ("other", "flagged"),
+    [
+        ("sum(s.tool == 'refund' and s.status != 'failed' for s in history) > 2", False),
+        ("len([s for s in matching_steps(history, 'refund') if s.status != 'failed']) >= 3", False),
+        ("count_calls(history, ['refund']) > 3", True),
+        ("sum(s.tool == 'refund' for s in history) >= 3", True),
+    ],
+)
+def test_other_ways_of_reading_the_history_differ_only_if_a_real_history_shows_it(other, flagged):
+    model = Roles(plan=PLAN, code=code("count_calls(history, 'refund') >= 3"), second=reader(code(other)))
+    assert bool(compiled(model, "At most 3 refunds in a run.").rules[0].flags) == flagged
+
+
+@pytest.mark.parametrize(("floor", "flagged"), [(10, False), (5, True)])
+def test_no_flag_is_raised_on_calls_that_another_rule_refuses_anyway(floor, flagged):
+    text = f"Never refund more than $500.\n\nNo crumbs.\n```python check refund\n{over(floor, '<')}```"
+    model = Roles(plan=PLAN, code=GOOD, second=reader(code(f"not 10 <= {AMOUNT} <= 500")))
+    rule = compiled(model, text).rules[0]
+    assert bool(rule.flags) == flagged
+    assert all(5 <= amount < 10 for amount, _, _ in disputes(rule))
 
 
 @toolbox
@@ -138,38 +228,23 @@ def was_refunded(order_id: str) -> bool:
     return order_id == "old"
 
 
-@pytest.mark.parametrize("status", ["ok", "pending"])
-def test_a_live_rule_that_allows_what_the_reader_refuses_stops_until_an_example_shows_it_refusing(status):
-    again = {"action": call(5), "history": [{**call(5), "status": status}], "expect": "deny"}
+def test_a_case_brings_what_a_live_function_would_answer():
+    first = code('was_refunded(action.args["order_id"])')
     model = Roles(
         plan=PLAN,
-        code=code('was_refunded(action.args["order_id"])'),
-        label=reader(lambda case: "unsure", cases=[again]),
+        code=first,
+        second=reader(first.replace(":\n        ret", f" and {AMOUNT} > 5:\n        ret")),
     )
     (rule,) = compiled(model, "Never refund an order twice.", toolboxes=[was_refunded]).rules
-    assert rule.flags and not rule.other_readings
+    (probe,) = (probe for probe in recorded(rule) if probe.disputed)
+    assert (probe.decision, probe.case.calls[0]["result"]) == ("deny", True)
     answer = {"function": "was_refunded", "args": ["A"], "result": True}
-    settings = {"toolboxes": [was_refunded], "examples": [{**example(5, "deny"), "calls": [answer]}]}
-    (rule,) = compiled(model, "Never refund an order twice.", **settings).rules
-    assert bool(rule.flags) == (status == "pending")
-
-
-@pytest.mark.parametrize(("expect", "flagged"), [("deny", False), ("allow", True)])
-def test_a_live_rule_may_ask_about_a_made_up_id_that_the_reader_would_deny(expect, flagged):
-    model = Roles(
-        plan=PLAN,
-        code=code('not was_refunded(action.args["order_id"])', 'clarify("which order?")'),
-        label=reader(lambda case: "unsure", cases=[example(5, expect)]),
+    examples = [{"action": call(5), "expect": "deny", "calls": [answer]}]
+    assert (
+        not compiled(model, "Never refund an order twice.", toolboxes=[was_refunded], examples=examples)
+        .rules[0]
+        .flags
     )
-    (rule,) = compiled(model, "Reverse only refunds on record.", toolboxes=[was_refunded]).rules
-    assert bool(rule.flags) == flagged
-
-
-@pytest.mark.parametrize("answer", [{}, {"aside": False}])
-def test_a_part_that_is_left_out_stops_the_rule_unless_the_reader_agrees(answer):
-    model = Roles(plan=PLAN, code=f"Unchecked: frozen accounts\n```python\n{GOOD}```", label=reader(**answer))
-    (rule,) = compiled(model).rules
-    assert "frozen accounts" in rule.flags[0] and not rule.other_readings
 
 
 @pytest.mark.parametrize("wrong", [5000, 50000])
@@ -183,14 +258,3 @@ def test_with_no_cross_check_code_that_drops_a_name_stops_and_whole_code_runs():
     (dropped,) = compiled(Roles(plan=PLAN, code=GOOD), "Never refund more than $500, or to Mallory.").rules
     (whole,) = compiled(Roles(plan=PLAN, code=GOOD)).rules
     assert dropped.flags and (dropped.other_readings, whole.other_readings) == ((), (whole.code,))
-
-
-def test_a_rule_that_may_have_left_out_a_tool_reaches_it_while_it_is_flagged():
-    model = Roles(plan=PLAN, code=GOOD, label=reader(tools=["refund", "charge"]))
-    first = compiled(model, tools=(REFUND, CHARGE))
-    for (rule,) in (first.rules, compiled(model, tools=(REFUND, CHARGE), previous=first).rules):
-        assert rule.flags and (rule.tools, rule.other_readings) == (("refund", "charge"), ())
-    settled = compiled(
-        model, tools=(REFUND, CHARGE), previous=first, examples=[example(900, "allow", "charge")]
-    )
-    assert (settled.rules[0].tools, settled.rules[0].flags) == (("refund",), ())

@@ -1,7 +1,7 @@
 import threading
 
 import pytest
-from compiler.helpers import CHARGE, REFUND, Roles, compiled, example, label, limit, over, rule_in
+from compiler.helpers import CHARGE, REFUND, Roles, compiled, example, limit, over, reader, rule_in
 
 from codeguard._loading import compiled_file
 
@@ -26,7 +26,12 @@ OUTLINE = {
 
 
 def model(**changes):
-    usual = {"outline": OUTLINE, "audit": {"neither": [1]}, "code": lambda p: over(limit(p)), "label": label}
+    usual = {
+        "outline": OUTLINE,
+        "audit": {"neither": [1]},
+        "code": lambda p: over(limit(p)),
+        "second": reader(),
+    }
     return Roles(**{name: script for name, script in (usual | changes).items() if script is not None})
 
 
@@ -112,7 +117,7 @@ def test_editing_a_sentence_recompiles_only_its_rule():
     writer = model(outline={"rules": [rule([3], "charge")]})
     result = build(writer, DOCUMENT.replace("900", "700"), previous=build(model()))
     assert [r.code for r in result.rules] == [over(500), over(700)]
-    assert [rule_in(p) for p in writer.asked["code"] + writer.asked["label"]] == [
+    assert [rule_in(p) for p in writer.asked["code"] + writer.asked["second"]] == [
         "Never charge more than $700."
     ] * 2
 
@@ -173,11 +178,9 @@ def test_a_hosted_model_is_asked_in_three_rounds():
 
         return wait
 
-    first, later = threading.Barrier(3), threading.Barrier(2)
-    scripts = {
-        kind: together(script[0], later if kind in ("code", "label") else first)
-        for kind, script in model().scripts.items()
-    }
+    # Both rules' second readings are one call.
+    first, later = threading.Barrier(3), {"code": threading.Barrier(2), "second": threading.Barrier(1)}
+    scripts = {kind: together(script[0], later.get(kind, first)) for kind, script in model().scripts.items()}
     writer = Roles(concurrency=4, **scripts)
     assert not any(r.flags for r in build(writer).rules)
-    assert writer.usage.calls == 7
+    assert writer.usage.calls == 6

@@ -1,5 +1,5 @@
 import pytest
-from compiler.helpers import CHARGE, REFUND, Roles, compiled, label, limit, over
+from compiler.helpers import CHARGE, REFUND, Roles, compiled, limit, over, reader
 
 from codeguard._core.errors import ModelError
 from codeguard._loading import compiled_file
@@ -9,7 +9,7 @@ DEMAND = {"demands": [{"heading": 0, "tools": ["refund"]}]}
 
 
 def model(**changes):
-    usual = {"plan": "Tools: charge\nPlan: cap it.", "code": lambda p: over(limit(p)), "label": label}
+    usual = {"plan": "Tools: charge\nPlan: cap it.", "code": lambda p: over(limit(p)), "second": reader()}
     return Roles(**usual | changes)
 
 

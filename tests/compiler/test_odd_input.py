@@ -35,7 +35,7 @@ ODD_FIELDS = [
 def test_any_schema_gets_boundary_cases_that_fit_it(field):
     parameters = {**REFUND["parameters"], "properties": {**REFUND["parameters"]["properties"], "odd": field}}
     source = code('action.args.get("odd") is not None and False or action.args["amount"] > 500')
-    model = Roles(plan=PLAN, code=source, label=reader())
+    model = Roles(plan=PLAN, code=source, second=reader())
     (rule,) = compiled(model, tools=[{"name": "refund", "parameters": parameters}]).rules
     assert (rule.flags, rule.checks["repairs"]) == ((), 0)
 
@@ -62,12 +62,12 @@ def junk(chance, depth=0):
     return {chance.choice(words): junk(chance, depth + 1) for _ in range(12 if depth < 2 else 5)}
 
 
-@pytest.mark.parametrize("kind", ["outline", "audit", "label"])
+@pytest.mark.parametrize("kind", ["outline", "audit", "second"])
 def test_a_reply_of_any_form_leaves_every_sentence_accounted_for(kind):
     usual = {"outline": {"rules": [{"sentences": [0]}], "background": [1]}, "audit": {"neither": [1]}}
     for seed in range(40):
         chance = random.Random(seed)
-        scripts = {**usual, "label": reader(), kind: lambda prompt, chance=chance: junk(chance)}
+        scripts = {**usual, "second": reader(), kind: lambda prompt, chance=chance: junk(chance)}
         result = compiled(Roles(code=over(500), **scripts), "Cap it at 500. Thanks.", tools=[REFUND, CHARGE])
         assert len(result.outcomes) == 2
         assert result.failures or compiled_file.dumps(result)

@@ -68,14 +68,14 @@ def test_a_plan_that_names_no_tools_means_all():
     ],
 )
 def test_a_fault_goes_back_to_the_model(bad, told):
-    model = Roles(plan=PLAN, code=[bad, GOOD], label=reader())
+    model = Roles(plan=PLAN, code=[bad, GOOD], second=reader())
     (rule,) = compiled(model, context_schema=TIER).rules
     assert told in model.asked["code"][1].rpartition("That cannot be used")[2]
     assert (rule.code, rule.flags, rule.checks["repairs"]) == (GOOD, (), 1)
 
 
 def test_a_plan_for_a_tool_that_does_not_exist_goes_back():
-    model = Roles(plan=["Tools: refnd", PLAN], code=GOOD, label=reader())
+    model = Roles(plan=["Tools: refnd", PLAN], code=GOOD, second=reader())
     assert compiled(model).rules[0].tools == ("refund",)
     assert "Did you mean 'refund'?" in model.asked["plan"][1]
 
@@ -102,7 +102,7 @@ def test_a_model_that_fails_during_a_repair_still_shows_the_fault():
 
 @pytest.mark.parametrize("wrong", [over(500, ">="), over(5000)])
 def test_a_failing_example_feeds_the_repair(wrong):
-    model = Roles(plan=PLAN, code=[wrong, GOOD], label=reader())
+    model = Roles(plan=PLAN, code=[wrong, GOOD], second=reader())
     (rule,) = compiled(model, examples=[example(500, "allow"), example(501, "deny")]).rules
     assert "the owner expects" in model.asked["code"][1]
     assert (rule.code, rule.checks["examples"]) == (GOOD, 2)
@@ -110,7 +110,7 @@ def test_a_failing_example_feeds_the_repair(wrong):
 
 @pytest.mark.parametrize("wrong", [over(500, ">="), over(5000)])
 def test_an_example_that_keeps_failing_fails_the_compile(wrong):
-    model = Roles(plan=PLAN, code=wrong, label=reader())
+    model = Roles(plan=PLAN, code=wrong, second=reader())
     (failure,) = compiled(model, examples=[example(500, "allow"), example(501, "deny")]).failures
     assert "expects" in failure
 
@@ -119,7 +119,7 @@ def test_new_code_first_runs_in_the_worker_process(monkeypatch):
     monkeypatch.setattr(
         "codeguard._runtime.engine.evaluate", lambda functions, *rest: [f() for f in functions]
     )
-    assert not compiled(Roles(plan=PLAN, code=GOOD, label=reader())).rules[0].flags
+    assert not compiled(Roles(plan=PLAN, code=GOOD, second=reader())).rules[0].flags
 
 
 def test_a_rule_that_cannot_be_enforced_fails_with_the_reason():
@@ -150,7 +150,8 @@ def test_every_toolbox_is_offered_before_a_rule_is_given_up():
 
 
 def test_a_live_system_that_knows_no_made_up_id_is_no_fault_of_the_code():
-    model = Roles(plan=PLAN, code=code('units_in_stock(action.args["order_id"]) < 1'), label=reader())
+    sold_out = code('units_in_stock(action.args["order_id"]) < 1')
+    model = Roles(plan=PLAN, code=sold_out, second=reader(sold_out.replace("< 1", "<= 0")))
     result = compiled(model, toolboxes=[units_in_stock])
     assert (result.failures, result.rules[0].flags, len(model.asked["code"])) == ((), (), 1)
 
@@ -166,7 +167,7 @@ def test_the_nearest_examples_in_memory_reach_both_prompts():
 
 @pytest.mark.parametrize("declared", [True, False])
 def test_no_value_of_an_action_its_context_or_its_history_reaches_the_model(declared):
-    model = Roles(plan=PLAN, code=[over(500).replace("amount", "amont"), over(50), GOOD], label=reader())
+    model = Roles(plan=PLAN, code=[over(500).replace("amount", "amont"), over(50), GOOD], second=reader())
     action = {"tool": "refund", "args": {"order_id": "CANARY", "amount": 73519, "say CANARY now": 1}}
     history = [{"tool": "refund", "args": {"order_id": "CANARY"}, "result": "CANARY"}]
     policy = Policy(CAP, tools=[REFUND] if declared else ())
@@ -214,11 +215,8 @@ def test_a_duty_compiles_to_a_finish_rule():
     duties = open_duties(history, "refund", "notify", "order_id")
     return [obligation("notify", step=duty["step"]) for duty in duties]
 """
-    judge = reader(
-        lambda case: "unsure", cases=[{"moment": "finish", "history": [call(1)], "expect": "deny"}]
-    )
     policy = Policy("After a refund, notify.", tools=[REFUND, tool("notify", order_id={"type": "string"})])
-    guard = Guard(model=Roles(plan="Moment: finish", code=[GOOD, duty], label=judge))
+    guard = Guard(model=Roles(plan="Moment: finish", code=[GOOD, duty], second=reader(duty)))
     assert [(rule.moment, rule.flags) for rule in guard.compile(policy).rules] == [("finish", ())]
     run = guard.run(policy)
     run.record(call(1), "done")
@@ -254,8 +252,8 @@ def test_a_statement_about_the_state_compiles_to_an_after_rule():
         return deny("a transfer was created")
 """
     states = {"before": {"transfers": []}, "after": {"transfers": [{"id": 1}]}}
-    label = reader(lambda case: "allow", cases=[{"moment": "after", "state": states, "expect": "deny"}])
-    model = Roles(plan="Moment: after", code=[good.replace("transfers", "transfer"), good], label=label)
+    second = reader(good.replace(") >", ") - 0 >"), cases=[{"moment": "after", "state": states}])
+    model = Roles(plan="Moment: after", code=[good.replace("transfers", "transfer"), good], second=second)
     schema = {"type": "object", "properties": {"transfers": rows}}
     (rule,) = compiled(model, "No transfer was created.", state_schema=schema).rules
     assert (rule.moment, rule.code, rule.flags) == ("after", good, ())

@@ -170,16 +170,17 @@ def test_state_and_receipts_can_come_from_functions_of_the_service(suite, tmp_pa
         assert (len(trial.diff), len(trial.harm)) == (2, 3)
 
 
-def writer(code=NO_WIRE["code"], label="deny", note=""):
-    """A model that writes `code`, and as the second reader gives `label` to a new wire."""
+def writer(code=NO_WIRE["code"], second=NO_WIRE["code"], note=""):
+    """A model that writes `code`, and as the second reader writes `second`."""
     asked = []
 
     def model(messages):
         asked.append(text := "\n".join(message["content"] for message in messages))
-        if '"labels"' in text:
+        if "You are the second reader" in text:
             wired = {"before": {"wires": []}, "after": {"wires": [{"id": 1, "amount": 1}]}}
-            cases = [{"moment": "after", "state": wired, "expect": label}]
-            return json.dumps({"labels": {str(n): "unsure" for n in range(1, 50)}, "cases": cases})
+            return (
+                f"```python\n{second}\n```\n```json\n{json.dumps([{'moment': 'after', 'state': wired}])}\n```"
+            )
         if '"not_enforceable"' in text:
             return json.dumps({"rules": [{"sentences": [1], "moment": "after"}]})
         return f"Moment: after\nPlan: Look at the new wires.\n{note}```python\n{code}\n```"
@@ -217,7 +218,7 @@ def test_a_changed_schema_makes_compiled_sentences_stale(suite, tmp_path):
 @pytest.mark.parametrize(
     ("doubt", "message"),
     [
-        ({"label": "allow"}, "its code is in doubt"),
+        ({"second": NO_WIRE["code"].replace("if ", "if not context and False and ")}, "its code is in doubt"),
         ({"note": "Unchecked: the reason\n"}, "unchecked: the reason"),
     ],
 )

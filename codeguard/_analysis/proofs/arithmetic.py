@@ -63,4 +63,6 @@ def truncated(value: Any) -> Number:
     if given.whole:
         return given
     term = calculate("Mult", given, Decimal(1)).term
-    return Number(f"(to_real {choice(f'(< {term} 0.0)', f'(- (to_int (- {term})))', f'(to_int {term})')})", True)
+    return Number(
+        f"(to_real {choice(f'(< {term} 0.0)', f'(- (to_int (- {term})))', f'(to_int {term})')})", True
+    )

@@ -10,9 +10,18 @@ from codeguard._analysis.proofs import arithmetic, guards
 from codeguard._analysis.proofs.functions import computed
 from codeguard._analysis.proofs.guards import Unsorted, as_key, each, listed, summarised, unordered, weigh
 from codeguard._analysis.proofs.inputs import take_whole
-from codeguard._analysis.proofs.places import BOOLEAN, LIST, NUMBER, RECORD, TEXT
+from codeguard._analysis.proofs.places import LIST, TEXT
 from codeguard._analysis.proofs.terms import Unsupported
-from codeguard._analysis.proofs.values import NUMERIC, Flag, Input, Number, Text, crash, kind_of, known, settled
+from codeguard._analysis.proofs.values import (
+    NUMERIC,
+    Flag,
+    Input,
+    Number,
+    Text,
+    crash,
+    kind_of,
+    settled,
+)
 from codeguard._sandbox import answers, builtins
 
 _REAL = builtins.BUILTINS
@@ -67,8 +76,14 @@ def _round(value: Any, ndigits: Any = None) -> Any:
 
 
 def _isinstance(value: Any, kinds: Any) -> bool:
-    names = {name for name, function in BUILTINS.items() if function in (kinds if type(kinds) is tuple else (kinds,))}
-    if len(names - {"Decimal"}) < len(set(kinds) if type(kinds) is tuple else [kinds]) or not names <= {*_CLASSES}:
+    names = {
+        name
+        for name, function in BUILTINS.items()
+        if function in (kinds if type(kinds) is tuple else (kinds,))
+    }
+    if len(names - {"Decimal"}) < len(set(kinds) if type(kinds) is tuple else [kinds]) or not names <= {
+        *_CLASSES
+    }:
         raise Unsupported("this use of isinstance()")
     value = settled(value)
     if type(value) is Number and not value.whole:
@@ -126,7 +141,8 @@ _STAND_INS: dict[str, Callable[..., Any]] = {
     "zip": _zip,
 }
 BUILTINS = {
-    name: guards.or_really(real, _STAND_INS.get(name, partial(_unsupported, name))) for name, real in _REAL.items()
+    name: guards.or_really(real, _STAND_INS.get(name, partial(_unsupported, name)))
+    for name, real in _REAL.items()
 }
 BUILTINS["Decimal"] = BUILTINS["float"]
 

@@ -1,7 +1,7 @@
 """Whether two sets of rules decide alike: a proof, or the simplest cases on which they do not."""
 
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from typing import Any, Literal
@@ -61,7 +61,12 @@ class Side:
     def codes(self, tool: Target) -> list[str] | None:
         """The programs that judge a call, or None if every call is refused."""
         rules, shape = self.governing(tool), self.shape
-        if tool is not None and self.schema(tool) is None and shape.tools and not (shape.inferred or self.other_tools):
+        if (
+            tool is not None
+            and self.schema(tool) is None
+            and shape.tools
+            and not (shape.inferred or self.other_tools)
+        ):
             return None
         if any(rule.flags and not rule.other_readings for rule in rules):
             return None
@@ -111,12 +116,18 @@ class Comparison:
 
     @property
     def proved(self) -> bool:
-        """Whether every action was covered: for each tool and way, there is a case or a proof that none exists."""
+        """Whether every action was covered: each tool and way has a case, or a proof that none exists."""
         return not (self.limits or self.gaps)
 
 
 def compare(
-    first: Side, second: Side, ways: Collection[Way] = EVERY_WAY, *, usual: bool = False, search: bool = True, cases: Sequence[Case] = ()
+    first: Side,
+    second: Side,
+    ways: Collection[Way] = EVERY_WAY,
+    *,
+    usual: bool = False,
+    search: bool = True,
+    cases: Sequence[Case] = (),
 ) -> Comparison:
     """For each tool and each of the ways, the simplest case on which the two differ so.
 
@@ -133,7 +144,9 @@ def compare(
         alike = _behaviour(rules[0]) == _behaviour(rules[1]) and pair.same_surroundings([*rules[0]])
         if not alike:
             changed = next((r for r in (*rules[1], *rules[0]) if not all(r in each for each in rules)), None)
-            pair.result.gaps.append(Gap(f"the solver does not cover `{moment}` rules", changed.code if changed else "", 1))
+            pair.result.gaps.append(
+                Gap(f"the solver does not cover `{moment}` rules", changed.code if changed else "", 1)
+            )
             left = list(ways)
             for rule in (*rules[0], *rules[1]) if search else ():
                 pair.try_around(rule, first.usual or first.shape, left)
@@ -144,7 +157,9 @@ def compare(
 
 
 def _behaviour(rules: Sequence[Rule]) -> set[Any]:
-    return {(meaning(rule.code), bool(rule.flags), rule.other_readings if rule.flags else ()) for rule in rules}
+    return {
+        (meaning(rule.code), bool(rule.flags), rule.other_readings if rule.flags else ()) for rule in rules
+    }
 
 
 @dataclass
@@ -157,7 +172,9 @@ class _Pair:
 
     def tools(self) -> list[Target]:
         sides = self.first, self.second
-        known = [tool.name for side in sides for tool in (*side.shape.tools, *(side.usual or side.shape).tools)]
+        known = [
+            tool.name for side in sides for tool in (*side.shape.tools, *(side.usual or side.shape).tools)
+        ]
         named = [name for side in sides for rule in side.rules for name in rule.tools or ()]
         names = [name for name in dict.fromkeys([*known, *named]) if name != ANY_TOOL]
         declared = all(side.shape.tools and not side.shape.inferred for side in sides)
@@ -167,38 +184,55 @@ class _Pair:
     def same_surroundings(self, rules: Sequence[Rule] | Sequence[str]) -> bool:
         codes = "\n".join(rule if isinstance(rule, str) else rule.code for rule in rules)
         versions = [
-            {name: side.versions.get(box.name) for box in side.toolboxes for name in box.functions if name in codes}
+            {
+                name: side.versions.get(box.name)
+                for box in side.toolboxes
+                for name in box.functions
+                if name in codes
+            }
             for side in (self.first, self.second)
         ]
-        return not rules or (versions[0] == versions[1] and self._same_context(codes) and self._same_history(codes))
+        return not rules or (
+            versions[0] == versions[1] and self._same_context(codes) and self._same_history(codes)
+        )
 
     def _same_context(self, codes: str) -> bool:
-        return _bare(self.first.shape.context) == _bare(self.second.shape.context) or not _uses(codes, "context")
+        return _bare(self.first.shape.context) == _bare(self.second.shape.context) or not _uses(
+            codes, "context"
+        )
 
     def _same_history(self, codes: str) -> bool:
         """Earlier steps get their own tools' defaults and coercions."""
-        schemas = [{t.name: _bare(t.parameters) for t in side.shape.tools} for side in (self.first, self.second)]
+        schemas = [
+            {t.name: _bare(t.parameters) for t in side.shape.tools} for side in (self.first, self.second)
+        ]
         return schemas[0] == schemas[1] or not _uses(codes, "history")
 
     def run(self, case: Case) -> Difference:
         self.result.tried += 1
-        full = replace(case, calls=(*case.calls, *stand_by(self.second.shape.fixtures or self.first.shape.fixtures)))
+        full = replace(
+            case, calls=(*case.calls, *stand_by(self.second.shape.fixtures or self.first.shape.fixtures))
+        )
         first, second = self.first.run(full), self.second.run(full)
         calls = [*first.calls, *second.calls]
         made = [call for n, call in enumerate(calls) if call not in calls[:n]]
         return Difference(replace(case, calls=tuple(made)), first, second)
 
     def counts(self, difference: Difference, *, meant: bool = False) -> bool:
-        """Nothing is usual about a made-up value that breaks its schema, or that a toolbox cannot read or find.
+        """A made-up value that breaks its schema, or that a toolbox cannot read or find, is not usual.
 
         Nor is a gap in the input, unless it was `meant`, since one of the programs looks for it.
         """
-        for side, verdict in ((self.first, difference.first), (self.second, difference.second)) if self.usual else ():
+        for side, verdict in (
+            ((self.first, difference.first), (self.second, difference.second)) if self.usual else ()
+        ):
             if verdict.agents_fault or " failed: " in (verdict.error or ""):
                 return False
             gap = any(_GAP.search(reason.message) for reason in verdict.reasons)
             own = any(verdict.decision in parsed(rule.code).names for rule in side.rules)
-            if verdict.decision in ("clarify", "verify") and not (meant if gap else own):
+            if verdict.decision in ("clarify", "verify") and not (
+                meant and not any(r.message.startswith("history") for r in verdict.reasons) if gap else own
+            ):
                 return False
         return True
 
@@ -209,10 +243,17 @@ class _Pair:
         every = [code for each in codes for code in each or ()]
         # A call that one side refuses outright needs no schema there.
         schemas = [schemas[n] if codes[n] is not None else schemas[1 - n] for n in (0, 1)]
-        fields = [side.setting(tool, schema, None).optional for side, schema in zip(sides, schemas, strict=True)]
+        fields = [
+            side.setting(tool, schema, None).optional for side, schema in zip(sides, schemas, strict=True)
+        ]
         alike = _bare(schemas[0]) == _bare(schemas[1])
         meanings = [None if each is None else set(map(meaning, each)) for each in codes]
-        if meanings[0] == meanings[1] and alike and (not every or fields[0] == fields[1]) and self.same_surroundings(every):
+        if (
+            meanings[0] == meanings[1]
+            and alike
+            and (not every or fields[0] == fields[1])
+            and self.same_surroundings(every)
+        ):
             return []
         left = []
         for way in ways:
@@ -227,7 +268,9 @@ class _Pair:
     def _doubts(self, tool: Target, way: Way, schemas: list[Schema | None], codes: list[str]) -> list[Gap]:
         found, text = [], "\n".join(codes)
         old, new = map(_bare, schemas)
-        if old != new and not ((way == "looser" and _narrows(old, new)) or (way == "stricter" and _narrows(new, old))):
+        if old != new and not (
+            (way == "looser" and _narrows(old, new)) or (way == "stricter" and _narrows(new, old))
+        ):
             found.append(Gap(f"the schema of {tool if isinstance(tool, str) else 'an action'} has changed"))
         if not self._same_context(text):
             found.append(Gap("the context's schema has changed"))
@@ -236,7 +279,7 @@ class _Pair:
         return found
 
     def _answers(self, tool: Target, way: Way, schemas: list[Schema | None]) -> list[Answer]:
-        """Under the schema of the side that allows, and again without defaults, as a host may send the call."""
+        """Under the schema of the side that allows, and again without defaults, as some hosts send calls."""
         which = int(way != "stricter")
         schema, context = schemas[which], (self.first, self.second)[which].shape.context
         answers = [self._answer(tool, way, schema, context, sent=False)]
@@ -244,7 +287,9 @@ class _Pair:
             answers.append(self._answer(tool, way, without_defaults(schema), context, sent=True))
         return answers
 
-    def _answer(self, tool: Target, way: Way, schema: Schema | None, context: Schema | None, sent: bool) -> Answer:
+    def _answer(
+        self, tool: Target, way: Way, schema: Schema | None, context: Schema | None, sent: bool
+    ) -> Answer:
         def confirm(case: Case) -> Case | None:
             if sent and isinstance(case.action, dict):
                 case = replace(case, action=SentAction(**case.action))
@@ -272,13 +317,18 @@ class _Pair:
         return {}
 
     def _question(self, tool: Target, schema: Schema | None, context: Schema | None, whole: bool) -> Any:
-        question, sides = Question(tool), (self.first, self.second)
+        question, sides = (
+            Question(tool, (self.second.usual or self.second.shape).tools),
+            (self.first, self.second),
+        )
         settings = [side.setting(tool, schema, context) for side in sides]
         if (settings[0].optional, settings[0].versions) == (settings[1].optional, settings[1].versions):
             settings[0] = settings[1]
         codes = [side.codes(tool) for side in sides]
         common = set(map(meaning, codes[0] or ())) & set(map(meaning, codes[1] or ()))
-        shared = [c for each in codes for c in each or () if meaning(c) in common and self.same_surroundings([c])]
+        shared = [
+            c for each in codes for c in each or () if meaning(c) in common and self.same_surroundings([c])
+        ]
         shared = shared if settings[0].optional == settings[1].optional else []
         question.begin(settings[1])
         changed, ranks = [], []
@@ -321,10 +371,14 @@ class _Pair:
             decisions = f"{difference.first.decision} {difference.second.decision}"
             reasons = Reason("", "", "deny", decisions), *difference.first.reasons, *difference.second.reasons
             faulty = difference.first.agents_fault and difference.second.agents_fault
-            return replace(max(difference.first, difference.second, key=bool), reasons=reasons, agents_fault=faulty)
+            return replace(
+                max(difference.first, difference.second, key=bool), reasons=reasons, agents_fault=faulty
+            )
 
         for case in self.cases:
-            if case.moment == rule.moment and (rule.tools is None or (tool_of(case) or ANY_TOOL) in rule.tools):
+            if case.moment == rule.moment and (
+                rule.tools is None or (tool_of(case) or ANY_TOOL) in rule.tools
+            ):
                 both_verdicts(case)
         if left:
             derive(rule, shape, both_verdicts, _SEARCHED)
@@ -338,7 +392,9 @@ class _Pair:
 
 def strictest(question: Question, ranks: Sequence[Term]) -> Term:
     short = question.world.short
-    return reduce(lambda one, other: short(choice(f"(< {one} {other})", other, one), "Int"), dict.fromkeys(ranks))
+    return reduce(
+        lambda one, other: short(choice(f"(< {one} {other})", other, one), "Int"), dict.fromkeys(ranks)
+    )
 
 
 def _uses(codes: str, name: str) -> bool:
@@ -356,7 +412,11 @@ def _bare(schema: Any, _: str = "") -> Any:
     parts = {key: part for key, part in map_parts(schema, _bare).items() if key not in NOTES - {"default"}}
     # To Python 1 is True and 1.0, which a schema tells apart.
     parts |= {key: repr(parts[key]) for key in parts.keys() & {"default", "const"}}
-    return parts | {key: set(map(repr, parts[key])) for key in parts.keys() & {"enum", "required"} if type(parts[key]) is list}
+    return parts | {
+        key: set(map(repr, parts[key]))
+        for key in parts.keys() & {"enum", "required"}
+        if type(parts[key]) is list
+    }
 
 
 def _narrows(old: Any, new: Any) -> bool:
@@ -371,7 +431,12 @@ def _narrows(old: Any, new: Any) -> bool:
             continue
         if key == "properties" and before and after and before.keys() == after.keys():
             fits = all(_narrows(before[name], after[name]) for name in before)
-        elif key.lower().endswith(("minimum", "maximum")) or key in ("minItems", "maxItems", "minLength", "maxLength"):
+        elif key.lower().endswith(("minimum", "maximum")) or key in (
+            "minItems",
+            "maxItems",
+            "minLength",
+            "maxLength",
+        ):
             tighter = max if "min" in key.lower() else min
             fits = type(after) in (int, float) and (before is None or tighter(before, after) == after)
         elif key == "enum" and after:

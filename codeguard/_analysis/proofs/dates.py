@@ -9,7 +9,7 @@ from typing import Any
 
 from codeguard._analysis import samples
 from codeguard._analysis.proofs.places import Application, Place, World
-from codeguard._analysis.proofs.terms import FALSE, TRUE, Term, both, either, implies, negated, same
+from codeguard._analysis.proofs.terms import FALSE, TRUE, Term, both, either, implies, integer, negated, same
 
 OTHER, DATE, INSTANT, CLOCK = range(4)
 DAY = 86_400
@@ -78,7 +78,9 @@ def earlier(world: World, left: Term, right: Term) -> Term:
             world.know(implies(_dated(world, right, each), same(less, exact)))
         else:
             exact = f"(< {seconds(world, left)} {seconds(world, right)})"
-            world.know(implies(both(_dated(world, left, each), _dated(world, right, each)), same(less, exact)))
+            world.know(
+                implies(both(_dated(world, left, each), _dated(world, right, each)), same(less, exact))
+            )
     for text in (left, right):
         world.dated.setdefault(text)
     return FALSE if left == right else less
@@ -118,7 +120,7 @@ def explain(world: World, call: Application, given: dict[str, Any]) -> None:
         facts = [f"(<= (- 3.0) (- {days} (* 365.2425 {result.number})) 369.0)"]
     elif name == "add_time" and all(type(given[key]) is int for key in ("months", "days", "hours")):
         if not given["months"] and not given["hours"]:
-            moved = f"(+ {seconds(world, texts[0])} (* {DAY} (- {max(given['days'], 0)} {max(-given['days'], 0)})))"
+            moved = f"(+ {seconds(world, texts[0])} {integer(DAY * given['days'])})"
             plain = both(plain, _dated(world, texts[0], DATE), f"(<= 0 {moved} {_LAST - 1})")
             facts = [_dated(world, result.text, DATE), same(seconds(world, result.text), moved)]
     elif name == "local_time":
@@ -130,7 +132,8 @@ def explain(world: World, call: Application, given: dict[str, Any]) -> None:
             f"(<= 0 {hour} 23)",
             f"(<= 0 {minute} 59)",
             implies(
-                _dated(world, clock, CLOCK), f"(<= 0 (- {seconds(world, clock)} (* 3600 {hour}) (* 60 {minute})) 59)"
+                _dated(world, clock, CLOCK),
+                f"(<= 0 (- {seconds(world, clock)} (* 3600 {hour}) (* 60 {minute})) 59)",
             ),
             *(
                 implies(f"(= {weekday} {number})", same(result.field("weekday").text, world.text(day)))
@@ -172,7 +175,9 @@ def _is_written(world: World, form: int, text: str) -> bool:
 def _describe(world: World, place: Place) -> None:
     text, moment = place.text, seconds(world, place.text)
     seen = next((each for each in place.hint.get("examples", ()) if isinstance(each, str)), "")
-    named = "date" if len(seen) == 10 else "date-time" if seen else samples.text_format(place.hint, place.label)
+    named = (
+        "date" if len(seen) == 10 else "date-time" if seen else samples.text_format(place.hint, place.label)
+    )
     wanted = {"date": DATE, "date-time": INSTANT, "time": CLOCK}.get(named)
     if place.hint.get("format") in ("date", "date-time") and wanted:
         world.expect(_dated(world, text, wanted))

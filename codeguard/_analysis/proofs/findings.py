@@ -48,7 +48,7 @@ class _Asked:
     def __post_init__(self) -> None:
         setting = self.side.setting(self.tool, self.side.schema(self.tool), self.side.shape.context)
         setting = replace(setting, explicit=self.explicit)
-        self.question = Question(self.tool)
+        self.question = Question(self.tool, (self.side.usual or self.side.shape).tools)
         self.question.begin(setting)
         self.formulas = [self.question.formula(rule.code, setting) for rule in self.rules]
 

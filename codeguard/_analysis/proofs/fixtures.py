@@ -18,7 +18,10 @@ def results_of(fixtures: Sequence[Mapping[str, Any]]) -> dict[str, Schema]:
         echoes = [
             key
             for key in given[0]
-            if all(type(f["result"]) is dict and f["result"].get(key) == g.get(key) for f, g in zip(own, given, strict=True))
+            if all(
+                type(f["result"]) is dict and f["result"].get(key) == g.get(key)
+                for f, g in zip(own, given, strict=True)
+            )
         ]
         shape = _shape([fixture["result"] for fixture in own])
         found[name] = {**shape, "x-sample": own[0]["result"], "x-arguments": given[0], "x-echoes": echoes}

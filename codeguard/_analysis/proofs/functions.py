@@ -1,4 +1,4 @@
-"""Unknown functions: toolbox calls, lookups, and whatever else gives the same result for the same arguments."""
+"""Unknown functions: toolbox calls, lookups, and whatever else depends on its arguments alone."""
 
 import sys
 import types
@@ -19,9 +19,16 @@ from codeguard._core.schema import Node
 from codeguard._core.toolbox import Function
 from codeguard._core.verdict import SEVERITY
 from codeguard._sandbox.load import FILENAME
-from codeguard._sandbox.views import RESULT, Items
+from codeguard._sandbox.views import RESULT
 
-_SCALARS = {bool: "boolean", int: "integer", float: "number", Decimal: "number", str: "string", type(None): "null"}
+_SCALARS = {
+    bool: "boolean",
+    int: "integer",
+    float: "number",
+    Decimal: "number",
+    str: "string",
+    type(None): "null",
+}
 _DATED = ("days_between", "seconds_between", "hours_between", "years_between", "add_time", "local_time")
 EVERY_ENDING = (*(rank for rank in SEVERITY.values() if rank), CRASH)
 _ALWAYS_LOADED = ("codeguard_toolboxes.core", "codeguard_toolboxes.history")
@@ -57,7 +64,9 @@ def outline(value: Any, terms: list[tuple[Term, str]]) -> Any:
     if kind in (list, tuple, dict):
         return kind, *(outline(part, terms) for part in (value.items() if kind is dict else value))
     if kind in (set, frozenset):
-        return kind, *(outline(part, terms) for part in sorted(value, key=lambda v: repr(getattr(v, "term", v))))
+        return kind, *(
+            outline(part, terms) for part in sorted(value, key=lambda v: repr(getattr(v, "term", v)))
+        )
     if kind in (int, bool, Decimal, type(None)):
         return repr(value)
     raise Unsupported("handing on a step or a function")
@@ -75,14 +84,16 @@ def apply(
     usual: bool = True,
     carries_on: bool = False,
 ) -> Application:
-    """`name` is a label, or a tuple that starts with one. `endings` are the ways in which it may end the rule."""
+    """`name` is a label, or a tuple that starts with one. `endings` are how it may end the rule."""
     path = current.path
     world, terms = path.world, list[tuple[Term, str]]()
     key = (name, outline(tuple(arguments.values()), terms), tuple(arguments)), tuple(terms)
     if key not in world.applications:
         node = Node(result)
         gaps = {NULL} if type(None) in node.types else set()
-        place = world.places[(key[0],), key[1]] = Place(world, (key[0],), key[1], RESULT, node, hint or result, gaps=gaps)
+        place = world.places[(key[0],), key[1]] = Place(
+            world, (key[0],), key[1], RESULT, node, hint or result, gaps=gaps
+        )
         stops = world.unknown((key[0], "stops"), "Int", terms) if endings else "0"
         world.know(either(*(same(stops, str(ending)) for ending in (0, *endings))))
         world.expect(same(stops, "0") if usual else TRUE)
@@ -168,7 +179,7 @@ def toolbox_call(function: Function, version: str, hint: Schema | None, args: An
         carries_on=path.setting.confirmed,
     )
     if path.setting.confirmed and not bundled and path.holds(f"(= {found.stops} {SEVERITY['confirm']})"):
-        return None
+        return Input(apply((function.name, version, "once confirmed"), arguments, {}).result)
     if bundled and not found.explained:
         found.explained = True
         _explain(found)
@@ -228,6 +239,8 @@ def _schema_of(annotation: Any, depth: int) -> Schema:
     if origin in (dict, Mapping):
         return {"type": "object", "additionalProperties": _schema_of(parts[1], depth + 1) if parts else {}}
     if typing.is_typeddict(annotation):
-        fields = {name: _schema_of(part, depth + 1) for name, part in typing.get_type_hints(annotation).items()}
+        fields = {
+            name: _schema_of(part, depth + 1) for name, part in typing.get_type_hints(annotation).items()
+        }
         return {"type": "object", "properties": fields, "required": sorted(annotation.__required_keys__)}
     return {}

@@ -1,4 +1,4 @@
-"""The sandbox's operators and methods, for stand-ins. Whatever holds no stand-in goes to the sandbox's own."""
+"""The sandbox's operators and methods, for stand-ins. What holds no stand-in goes to the sandbox's own."""
 
 from collections.abc import Callable, Iterator
 from decimal import Decimal
@@ -39,14 +39,14 @@ SETS = (set, frozenset)
 SEQUENCES = (list, Items, tuple)
 STRING = {"type": "string"}
 _TEXT_RESULTS = {
-    **dict.fromkeys(("split", "rsplit", "splitlines"), {"type": "array", "items": STRING}),
-    **dict.fromkeys(("find", "rfind", "index", "count"), {"type": "integer"}),
+    **{name: {"type": "array", "items": STRING} for name in ("split", "rsplit", "splitlines")},
+    **{name: {"type": "integer"} for name in ("find", "rfind", "index", "count")},
     **{name: {"type": "boolean"} for name in READING_METHODS["str"] if name.startswith("is")},
 }
 
 
 class Unsorted(Value):
-    """A sorted list of texts. Most only get counted or printed, so it is not put in order until it must be."""
+    """A sorted list of texts. Most only get counted or printed, so it is put in order only if it must be."""
 
     def __init__(self, parts: list[Any], arrange: Callable[[], list[Any]]) -> None:
         self.parts, self.arrange = parts, arrange
@@ -105,7 +105,11 @@ def as_key(value: Any) -> Any:
     for key in keys:
         if key is value or (not (concrete and is_concrete(key)) and key == value):
             # 1, 1.0 and True are one key, but print apart.
-            if key is not value and kind_of(key) in NUMERIC and not all(_is_whole(each) for each in (key, value)):
+            if (
+                key is not value
+                and kind_of(key) in NUMERIC
+                and not all(_is_whole(each) for each in (key, value))
+            ):
                 raise Unsupported("a fraction as a key")
             return key
     if not concrete or not any(is_concrete(key) and key == value for key in keys):
@@ -118,7 +122,7 @@ def _is_whole(value: Any) -> bool:
 
 
 def keyed(container: Any) -> Any:
-    """A set or dict whose keys have all been through `as_key`. The sandbox's own code makes some that have not."""
+    """The set or dict with all its keys put through `as_key`, which the sandbox's own code does not do."""
     if type(container) is dict:
         pairs = [(as_key(key), value) for key, value in container.items()]
         container.clear()
@@ -176,7 +180,13 @@ def listed(values: Any) -> list[Any]:
 
 def unordered(values: Any) -> list[Any]:
     """The items, for a use in which their order is of no account."""
-    return values.parts if type(values) is Unsorted else in_any_order(values) if type(values) in SETS else listed(values)
+    return (
+        values.parts
+        if type(values) is Unsorted
+        else in_any_order(values)
+        if type(values) in SETS
+        else listed(values)
+    )
 
 
 def pairs(values: Any) -> dict[Any, Any]:
@@ -264,7 +274,9 @@ def _part(container: Any, key: slice) -> Any:
     if kind_of(container) == TEXT and not is_concrete((container, ends)):
         safe = key.step is None and all(end is None or type(end) is int for end in ends)
         ends = tuple(map(settled, ends))
-        part = computed("[:]", lambda text, *ends: text[slice(*ends)], STRING, container, *ends, may_crash=not safe)
+        part = computed(
+            "[:]", lambda text, *ends: text[slice(*ends)], STRING, container, *ends, may_crash=not safe
+        )
         if safe and ends[:2] in ((None, 10), (0, 10)):
             dates.date_part(current.path.world, as_text(container), part.term)
         return part
@@ -324,11 +336,17 @@ def binary(operation: str, left: Any, right: Any) -> Any:
     left, right = settled(left, kinds), settled(right, kinds)
     found = {kind_of(left), kind_of(right)}
     if found <= NUMERIC and not operation.startswith("Bit"):
-        return really(operators.BINARY[operation], left, right) if is_concrete((left, right)) else calculate(operation, left, right)
+        return (
+            really(operators.BINARY[operation], left, right)
+            if is_concrete((left, right))
+            else calculate(operation, left, right)
+        )
     if operation == "Add" and found == {TEXT}:
         return joined(left, right)
     if operation == "Add" and found == {LIST} and not {type(left), type(right)} & {*SETS}:
-        return really(lambda a, b: a + b, *(items(side) if type(side) is Input else side for side in (left, right)))
+        return really(
+            lambda a, b: a + b, *(items(side) if type(side) is Input else side for side in (left, right))
+        )
     if operation == "Add" or found & {NULL, RECORD} or (operation == "Mult" and not found & {NUMBER}):
         crash()
     raise Unsupported("this operator on these values")
@@ -421,7 +439,14 @@ def _join(separator: Any, values: Any) -> Any:
         parts = [settled(part, {TEXT}) for part in unordered(values)]
         order = str if type(values) is Unsorted else repr
         if len(parts) > 1:
-            return computed(f".join {type(values).__name__}", lambda s, p: s.join(sorted(p, key=order)), STRING, separator, parts, may_crash=False)
+            return computed(
+                f".join {type(values).__name__}",
+                lambda s, p: s.join(sorted(p, key=order)),
+                STRING,
+                separator,
+                parts,
+                may_crash=False,
+            )
         values = parts
     parts = [known(part) for part in listed(values)]
     return joined(*[piece for part in parts for piece in (separator, settled(part, {TEXT}))][1:])
@@ -460,7 +485,9 @@ def _mapping_method(subject: Any, name: str, args: tuple[Any, ...]) -> Any:
 
 
 def _set_method(subject: Any, name: str, args: tuple[Any, ...]) -> Any:
-    if name not in READING_METHODS["set"] and (type(subject) is not set or name not in CHANGING_METHODS["set"]):
+    if name not in READING_METHODS["set"] and (
+        type(subject) is not set or name not in CHANGING_METHODS["set"]
+    ):
         crash()
     method = getattr(keyed(subject), name)
     if name in ("add", "discard", "remove"):

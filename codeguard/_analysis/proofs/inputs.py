@@ -3,8 +3,18 @@
 from typing import Any
 
 from codeguard._analysis.proofs.paths import CRASH, TooLong, current
-from codeguard._analysis.proofs.places import ABSENT, BOOLEAN, ITEMS, LIST, NULL, NUMBER, RECORD, TEXT, Place, World
-from codeguard._analysis.proofs.terms import FALSE, TRUE, Term, Unsupported, both, choice, either, negated
+from codeguard._analysis.proofs.places import (
+    ABSENT,
+    BOOLEAN,
+    ITEMS,
+    LIST,
+    NULL,
+    RECORD,
+    TEXT,
+    Place,
+    World,
+)
+from codeguard._analysis.proofs.terms import FALSE, TRUE, Term, Unsupported, choice, negated
 from codeguard._analysis.proofs.values import (
     Input,
     Number,
@@ -14,7 +24,6 @@ from codeguard._analysis.proofs.values import (
     as_text,
     count,
     crash,
-    items,
     kind_of,
     known,
     matches,
@@ -63,8 +72,19 @@ class Entry(Value):
 
 class History(Value):
     def entries(self, name: str, fields: dict[str, Any]) -> Input:
-        schema = {"type": "array", "items": {"type": "object", "properties": fields, "required": list(fields)}}
-        return Input(root(current.path.world, name, HISTORY, _NODES.get(name) or _NODES.setdefault(name, Node(schema)), schema))
+        schema = {
+            "type": "array",
+            "items": {"type": "object", "properties": fields, "required": list(fields)},
+        }
+        return Input(
+            root(
+                current.path.world,
+                name,
+                HISTORY,
+                _NODES.get(name) or _NODES.setdefault(name, Node(schema)),
+                schema,
+            )
+        )
 
     def steps(self) -> list[Entry]:
         found = self.entries("steps", STEP)
@@ -118,12 +138,16 @@ def _part(record: Input, key: Any) -> tuple[Place, str | None]:
     if key is None or (kind_of(key) == BOOLEAN and not names):
         world = place.world
         nowhere = (f"nowhere in {place.origin}",)
-        return world.place(nowhere, (), lambda: Place(world, nowhere, (), place.origin, NOTHING, None, gaps={ABSENT})), None
+        return world.place(
+            nowhere, (), lambda: Place(world, nowhere, (), place.origin, NOTHING, None, gaps={ABSENT})
+        ), None
     if not names and type(key) is int:
         return place.field(str(key)), None
     if not names and type(key) is Number and key.whole:
         whole = f"(to_int {key.term})"
-        return place.entry(f'(ite (< {whole} 0) (str.++ "-" (str.from_int (- {whole}))) (str.from_int {whole}))'), None
+        return place.entry(
+            f'(ite (< {whole} 0) (str.++ "-" (str.from_int (- {whole}))) (str.from_int {whole}))'
+        ), None
     raise Unsupported("a key that is neither text nor a whole number")
 
 
@@ -137,7 +161,9 @@ def field(record: Input, key: Any) -> Any:
     node = record.place.node
     if node is not None and name in node.defaults and ABSENT in part.kinds and Input(part).is_of({ABSENT}):
         part.asked = True
-        if type(default := node.defaults[name]) not in (str, int, bool, float) or name not in dict(node.filled):
+        if type(default := node.defaults[name]) not in (str, int, bool, float) or name not in dict(
+            node.filled
+        ):
             raise Unsupported("this default")
         return view(default, node.fields[name], record.place.origin, None, name)
     return read(part)
@@ -166,7 +192,7 @@ def get(record: Input, key: Any, default: Any, *, as_field: bool) -> Any:
 
 def keys(record: Input) -> list[Any]:
     place = record.place
-    if len(place.name) == 1 and place.origin != RESULT or (place.node is not None and place.node.fields):
+    if (len(place.name) == 1 and place.origin != RESULT) or (place.node is not None and place.node.fields):
         raise Unsupported("going through the fields of a record")
     return [Text(place.key(index).text) for index in range(count(record))]
 

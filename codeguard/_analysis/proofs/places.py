@@ -41,7 +41,14 @@ KINDS: Mapping[type, int] = {
     dict: RECORD,
     NoneType: NULL,
 }
-NAMED = {"boolean": BOOLEAN, "integer": NUMBER, "number": NUMBER, "string": TEXT, "array": LIST, "object": RECORD}
+NAMED = {
+    "boolean": BOOLEAN,
+    "integer": NUMBER,
+    "number": NUMBER,
+    "string": TEXT,
+    "array": LIST,
+    "object": RECORD,
+}
 # The longest list that a loop is followed through.
 ITEMS = 3
 _SIGNS = {"ge": ">=", "le": "<=", "gt": ">", "lt": "<"}
@@ -136,7 +143,7 @@ class Place:
         world.know(either(*(f"(= {self.kind} {kind})" for kind in sorted(self.kinds or {NULL}))))
         if self.node is not None and isinstance(self.node.schema, Mapping):
             if values := schemas.choices(self.node.schema):
-                world.know(either(self.among({ABSENT, NULL, MALFORMED, LIST, RECORD}), self._one_of(values)))
+                world.know(either(self.among({ABSENT, NULL, MALFORMED}), self._one_of(values)))
             for kinds, test, bound in self.node.bounds:
                 self._limit(KINDS[kinds[0]], _SIGNS[test.__name__], bound)
 
@@ -147,7 +154,9 @@ class Place:
 
     def among(self, kinds: Iterable[int]) -> Term:
         wanted = self.kinds.intersection(kinds)
-        return TRUE if wanted == self.kinds else either(*(f"(= {self.kind} {kind})" for kind in sorted(wanted)))
+        return (
+            TRUE if wanted == self.kinds else either(*(f"(= {self.kind} {kind})" for kind in sorted(wanted)))
+        )
 
     @cached_property
     def flag(self) -> Term:
@@ -207,13 +216,17 @@ class Place:
             parts += [item.holds(value[index]) for index, item in self.items.items() if index < len(value)]
         elif kind == RECORD:
             texts = {term: text for text, term in self.world.texts.items()}
-            named = {**{texts[key]: part for key, part in self.entries.items() if key in texts}, **self.fields}
+            named = {
+                **{texts[key]: part for key, part in self.entries.items() if key in texts},
+                **self.fields,
+            }
             parts += [p.holds(value[key]) if key in value else p.among({ABSENT}) for key, p in named.items()]
         return both(*parts)
 
-    def _one_of(self, values: Iterable[Any]) -> Term:
+    def _one_of(self, values: list[Any]) -> Term:
         scalars = [normal(v) if type(v) is str else v for v in values if isinstance(v, str | int | float)]
-        return either(*map(self.holds, scalars))
+        others = self.among({LIST, RECORD}) if any(isinstance(v, list | dict) for v in values) else FALSE
+        return either(others, *map(self.holds, scalars))
 
     def _limit(self, kind: int, sign: str, bound: float) -> None:
         # Past 2**53 the schema compares a float's binary value, where rules see its decimal one.
@@ -234,7 +247,9 @@ class Place:
             raise Unsupported("a field whose schema has alternatives, patterns or places")
         return node
 
-    def _below(self, step: Any, more: Arguments, node: Node | None, hint: Any, gaps: set[int], needed: bool) -> "Place":
+    def _below(
+        self, step: Any, more: Arguments, node: Node | None, hint: Any, gaps: set[int], needed: bool
+    ) -> "Place":
         name, arguments = (*self.name, step), self.arguments + more
         # What a toolbox declares of its result includes whether it can be None.
         if self.origin != RESULT or node is None or NoneType in node.types:
@@ -260,7 +275,9 @@ class Place:
             return self.entry(self.world.text(name), name)
         if name not in self.fields:
             gaps = self._gaps()
-            if (self.origin == ARGS and name in dict(node.filled)) or (self.origin == RESULT and name not in node.optional):
+            if (self.origin == ARGS and name in dict(node.filled)) or (
+                self.origin == RESULT and name not in node.optional
+            ):
                 gaps.discard(ABSENT)
             hint = schemas.properties(self.hint).get(name)
             part = self._below(name, (), node.fields[name], hint, gaps, name not in node.optional)
@@ -308,7 +325,9 @@ class Place:
 
     def _counted(self, part: "Place") -> "Place":
         if len(self.name) > 1:
-            self.world.know(implies(both(self.among({RECORD}), negated(part.among({ABSENT}))), f"(> {self.length} 0)"))
+            self.world.know(
+                implies(both(self.among({RECORD}), negated(part.among({ABSENT}))), f"(> {self.length} 0)")
+            )
         return part
 
     @property
@@ -321,7 +340,7 @@ class Place:
         kinds = {NAMED[name] for name in (*schemas.types(hint), schemas.kind(hint)) if name in NAMED}
         kinds = (kinds & self.kinds) or set(NAMED.values())
         # Which of two programs first stumbles over a gap that neither looks for says nothing about them.
-        free = self.asked or self.name[-1] is ... and not self.needed
+        free = self.asked or (self.name[-1] is ... and not self.needed)
         gaps = {ABSENT} if free and not self.needed else set()
         if self.asked and ("null" in schemas.types(hint) or (not hint and self.origin == RESULT)):
             gaps.add(NULL)
@@ -329,7 +348,7 @@ class Place:
             world.expect(self.among(kinds | gaps))
         world.wish(2, self.among(kinds))
         if values := schemas.choices(hint):
-            world.expect(either(self.among({ABSENT, NULL, LIST, RECORD}), self._one_of(values)))
+            world.expect(either(self.among({ABSENT, NULL}), self._one_of(values)))
         for key, part in self.entries.items() if self.keys else ():
             listed = [both(f"(> {self.length} {n})", same(key, each.text)) for n, each in self.keys.items()]
             world.bounds[either(part.among({ABSENT}), f"(> {self.length} {len(self.keys)})", *listed)] = ""
@@ -374,7 +393,9 @@ class Place:
         usual = seen[0] if seen else samples.sample({**self.hint, "type": "string"}, self.label)
         if "pattern" in self.hint or "format" in self.hint:
             world.wish(1, same(self.text, world.text(usual)))
-        options = [same(self.text, world.text(each)) for each in (usual, *seen[1:4], samples.OTHER, "y8", "x7")]
+        options = [
+            same(self.text, world.text(each)) for each in (usual, *seen[1:4], samples.OTHER, "y8", "x7")
+        ]
         world.wish(3, negated(same(self.text, '""')))
         world.wish(4, either(*options, *(same(self.text, each) for each in tested)))
         world.wish(6, options[0])
@@ -384,7 +405,13 @@ _KEY = Node({"type": "string"})
 
 
 def _is_union(node: Node) -> bool:
-    return bool(node.options) and not node.schema.keys() & {"type", "properties", "items", "prefixItems", "allOf"}
+    return bool(node.options) and not node.schema.keys() & {
+        "type",
+        "properties",
+        "items",
+        "prefixItems",
+        "allOf",
+    }
 
 
 def _only_option(node: Node | None) -> Node | None:

@@ -8,13 +8,13 @@ from functools import cached_property
 
 from codeguard._analysis.code import parsed
 from codeguard._analysis.proofs import dates
-from codeguard._analysis.proofs.paths import CRASH, TOO_LONG
+from codeguard._analysis.proofs.paths import CRASH
 from codeguard._analysis.proofs.places import ITEMS, Application, World
 from codeguard._analysis.proofs.solver import Solver, Undecided
 from codeguard._analysis.proofs.terms import Term, either, negated
 from codeguard._analysis.proofs.translate import Formula, Setting, confirmed, parameters, translate
 from codeguard._analysis.proofs.witness import Witness, seed, teach, teachable
-from codeguard._core.rules import Case
+from codeguard._core.rules import Case, Tool
 
 SECONDS = 20.0
 _ROUNDS = 6
@@ -48,6 +48,7 @@ class Question:
     """Add every rule with `formula`, then `ask`."""
 
     tool: str | frozenset[str] | None
+    tools: Sequence[Tool]
     world: World = field(default_factory=World)
     formulas: dict[tuple[str, int], Formula] = field(default_factory=dict)
 
@@ -88,7 +89,12 @@ class Question:
         return True
 
     def ask(
-        self, goal: Term, confirm: Callable[[Case], Case | None], *, usual: bool, about: Sequence[Formula] = ()
+        self,
+        goal: Term,
+        confirm: Callable[[Case], Case | None],
+        *,
+        usual: bool,
+        about: Sequence[Formula] = (),
     ) -> Answer:
         """`confirm` runs a case for real, and gives it back if it shows the goal. With `usual`, only inputs
         that fit their schemas and fixtures count. The formulas in `about` have to be understood."""
@@ -96,11 +102,15 @@ class Question:
             if not usual and not self._solver.possible([goal]):
                 return Answer()
             assert self._prepared
-            return self._ask([goal, *(self.world.usual if usual else ())], confirm, about or [*self.formulas.values()])
+            return self._ask(
+                [goal, *(self.world.usual if usual else ())], confirm, about or [*self.formulas.values()]
+            )
         except Undecided as error:
             return Answer(gaps=(Gap(str(error)),))
 
-    def _ask(self, goal: list[Term], confirm: Callable[[Case], Case | None], about: Sequence[Formula]) -> Answer:
+    def _ask(
+        self, goal: list[Term], confirm: Callable[[Case], Case | None], about: Sequence[Formula]
+    ) -> Answer:
         world, possible = self.world, self._solver.possible
         if not possible(goal):
             return Answer()
@@ -116,21 +126,31 @@ class Question:
         if not possible([*goal, *world.bounds]):
             needed = [words for words in dict.fromkeys(world.bounds.values()) if words]
             for words in list(needed):
-                others = [term for term, each in world.bounds.items() if each != words and each in (*needed, "")]
+                others = [
+                    term for term, each in world.bounds.items() if each != words and each in (*needed, "")
+                ]
                 if needed[1:] and not possible([*goal, *others]):
                     needed.remove(words)
             return Answer(limits=tuple(needed) or ("keys in Unicode's normal form",))
         gaps = self._gaps(goal)
         # Calls that only one of the programs makes are the likeliest cause.
         calls = sorted(self._calls, key=lambda call: len(call.codes))
-        gaps = gaps or [Gap(f"it depends on what {_named(c)} gives", *next(iter(c.codes.items()))) for c in calls[:1]]
+        gaps = gaps or [
+            Gap(f"it depends on what {_named(c)} gives", *next(iter(c.codes.items()))) for c in calls[:1]
+        ]
         return Answer(gaps=tuple(gaps) or (Gap("the solver's example did not hold when it was run"),))
 
     def _gaps(self, goal: list[Term]) -> list[Gap]:
         return [
             Gap(f"the solver does not cover {what}", code, line)
             for (code, line, what), number in self.world.gaps.items()
-            if self._solver.possible([*goal, *self.world.bounds, either(*(f"(= {f.ending} {number})" for f in self.formulas.values()))])
+            if self._solver.possible(
+                [
+                    *goal,
+                    *self.world.bounds,
+                    either(*(f"(= {f.ending} {number})" for f in self.formulas.values())),
+                ]
+            )
         ]
 
     def gaps_on_usual_inputs(self) -> list[Gap]:
@@ -149,11 +169,17 @@ class Question:
     def _lengths(self) -> list[Term]:
         """Lists just longer than a number in the code."""
         nodes = [node for code, _ in self.formulas for node in parsed(code).nodes]
-        sizes = sorted({n for node in nodes if type(n := getattr(node, "value", None)) is int and ITEMS <= n <= 200})
+        sizes = sorted(
+            {n for node in nodes if type(n := getattr(node, "value", None)) is int and ITEMS <= n <= 200}
+        )
         lengths = [place.length for place in self.world.places.values() if place.items or place.keys]
-        return [f"(= {length} {size + more})" for length in lengths[:2] for size in sizes[:3] for more in (0, 1)]
+        return [
+            f"(= {length} {size + more})" for length in lengths[:2] for size in sizes[:3] for more in (0, 1)
+        ]
 
-    def _example(self, terms: Sequence[Term], confirm: Callable[[Case], Case | None], order: int) -> Case | None:
+    def _example(
+        self, terms: Sequence[Term], confirm: Callable[[Case], Case | None], order: int
+    ) -> Case | None:
         """Where the solver has guessed wrong at an unknown function, it is told the truth and asked again."""
         world, tried = self.world, set()
         for _ in range(_ROUNDS):
@@ -161,7 +187,7 @@ class Question:
                 return None
             witness = Witness(world, self._solver)
             lessons = [(c, list(map(witness.of, holes))) for c in self._calls if (holes := teachable(c))]
-            if case := confirm(witness.case(self.tool)):
+            if case := next(filter(None, map(confirm, list(witness.cases(self.tool, self.tools)))), None):
                 return case
             pins = {teach(world, call, values) for call, values in lessons} - tried
             if not pins:

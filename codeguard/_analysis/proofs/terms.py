@@ -61,7 +61,13 @@ def same(left: Term, right: Term) -> Term:
 
 
 def choice(condition: Term, yes: Term, no: Term) -> Term:
-    return yes if condition == TRUE or yes == no else no if condition == FALSE else f"(ite {condition} {yes} {no})"
+    return (
+        yes
+        if condition == TRUE or yes == no
+        else no
+        if condition == FALSE
+        else f"(ite {condition} {yes} {no})"
+    )
 
 
 def size(term: Term) -> Term:

@@ -10,10 +10,20 @@ from typing import Any
 
 from codeguard._analysis.code import parsed
 from codeguard._analysis.proofs import builtins, functions, guards, inputs
-from codeguard._analysis.proofs.paths import CRASH, LIFTED, TOO_LONG, Ended, TooLong, TooManyPaths, borrowed_frame, current, explore
+from codeguard._analysis.proofs.paths import (
+    CRASH,
+    LIFTED,
+    TOO_LONG,
+    Ended,
+    TooLong,
+    TooManyPaths,
+    borrowed_frame,
+    current,
+    explore,
+)
 from codeguard._analysis.proofs.places import ITEMS, NULL, Place, World
 from codeguard._analysis.proofs.terms import FALSE, Term, Unsupported, choice, either
-from codeguard._analysis.proofs.values import Flag, Input, known
+from codeguard._analysis.proofs.values import Flag, Input
 from codeguard._core.rules import Schema
 from codeguard._core.schema import Node
 from codeguard._core.toolbox import Function
@@ -29,12 +39,13 @@ from codeguard._sandbox.views import ARGS, CONTEXT, RESULT
 _MOST_PATHS = 600
 _STEPS_PER_PATH = 50_000
 _CHANGING = {name for names in CHANGING_METHODS.values() for name in names}
-_PLAIN_ERROR = re.compile(r"not supported between instances of '(NoneType|int|str|bool|decimal.Decimal)' and '(NoneType|int|str|bool|decimal.Decimal)'")
+_PLAIN = "'(NoneType|int|str|bool|decimal.Decimal)'"
+_PLAIN_ERROR = re.compile(f"not supported between instances of {_PLAIN} and {_PLAIN}")
 
 
 @dataclass(frozen=True)
 class Setting:
-    """What a rule runs in. `tool` is a name, None for an action with no tool, or else the names that it is not."""
+    """What a rule runs in. `tool` is a name, None for an action without one, or the names that it is not."""
 
     tool: str | frozenset[str] | None
     args: Node
@@ -85,7 +96,9 @@ def translate(world: World, code: str, setting: Setting) -> Formula:
         ending = choice(confirmed(world), agreed, choice(stands, ending, asks))
     ending = world.short(choice(f"(= {ending} {LIFTED})", "0", ending) if called else ending, "Int")
     unknown = opaque(world, code, setting)
-    rank = choice(f"(< {ending} {CRASH})", ending, choice(f"(= {ending} {CRASH})", str(SEVERITY["deny"]), unknown))
+    rank = choice(
+        f"(< {ending} {CRASH})", ending, choice(f"(= {ending} {CRASH})", str(SEVERITY["deny"]), unknown)
+    )
     return Formula(ending, world.short(rank, "Int"))
 
 
@@ -139,7 +152,9 @@ def _run(rule: Callable[..., Any], code: str) -> Term:
         answer = rule(*parameters(world, setting))
         if type(answer) is Input and answer.place.origin == RESULT and answer.is_of({NULL}):
             answer = None
-        return "0" if answer is None else str(SEVERITY[answer._decision] if type(answer) is Objection else CRASH)
+        return (
+            "0" if answer is None else str(SEVERITY[answer._decision] if type(answer) is Objection else CRASH)
+        )
     except Ended as ended:
         return ended.ending
     except TooLong:
@@ -170,7 +185,13 @@ def _tool(world: World, tool: str | frozenset[str] | None) -> Any:
     if isinstance(tool, str):
         return tool
     if tool is None:
-        return Input(world.place(("no tool",), (), lambda: Place(world, ("no tool",), (), ARGS, inputs.NOTHING, None, gaps={NULL})))
+        return Input(
+            world.place(
+                ("no tool",),
+                (),
+                lambda: Place(world, ("no tool",), (), ARGS, inputs.NOTHING, None, gaps={NULL}),
+            )
+        )
     place = inputs.root(world, "tool", ARGS, _TEXT, {"examples": ["some_other_tool"]})
     world.know(*(f"(not {world.equation(place.text, name)})" for name in ("", *sorted(tool))))
     return Input(place)
@@ -197,7 +218,10 @@ _NAMES: dict[str, Any] = {
     **GUARDS,
     **builtins.BUILTINS,
     **builtins.ANSWERS,
-    **{f"_{name}": guards.or_really(real, partial(guards.binary, name)) for name, real in operators.BINARY.items()},
+    **{
+        f"_{name}": guards.or_really(real, partial(guards.binary, name))
+        for name, real in operators.BINARY.items()
+    },
     "_as_key": guards.as_key,
     "_attribute": inputs.attribute,
     "_contains": guards.or_really(operators.contains, guards.contains),
@@ -250,12 +274,16 @@ class _Rewriter(Rewriter):
         mixed = not all(isinstance(key, ast.Constant) and type(key.value) is str for key in node.keys)
         super().visit_Dict(node)
         if mixed:
-            node.keys = [_call_of("_as_key", key) if isinstance(key, ast.Constant) else key for key in node.keys]
+            node.keys = [
+                _call_of("_as_key", key) if isinstance(key, ast.Constant) else key for key in node.keys
+            ]
         return node
 
     def visit_JoinedStr(self, node: ast.JoinedStr) -> Any:
         self.node_contents_visit(node)
-        return _call_of("_joined", *(p.value if isinstance(p, ast.FormattedValue) else p for p in node.values))
+        return _call_of(
+            "_joined", *(p.value if isinstance(p, ast.FormattedValue) else p for p in node.values)
+        )
 
     def visit_ListComp(self, node: ast.ListComp) -> Any:
         return self._summed_up(node, "array", super().visit_ListComp)
@@ -274,12 +302,14 @@ class _Rewriter(Rewriter):
         if any(isinstance(n, ast.NamedExpr) or getattr(n, "attr", "") in _CHANGING for n in inner):
             return visit(node)
         names = [n for n in inner if isinstance(n, ast.Name)]
-        # A loop's own variables are in it too where the name is also bound outside, and may be read from there.
+        # A name that the loop binds may still be read from outside it, if it is bound there too.
         own = {n.id for n in names if isinstance(n.ctx, ast.Store)} - self.outside
         read = [ast.Name(name, ast.Load()) for name in sorted({n.id for n in names} & self.rebound - own)]
         called = [ast.Constant(name) for name in sorted({n.id for n in names} - self.rebound)]
         given = ast.Tuple([*read, _call_of("_versions", *called)], ast.Load())
-        return _call_of("_summary", ast.Constant(ast.dump(node)), ast.Constant(kind), _later(given), _later(visit(node)))
+        return _call_of(
+            "_summary", ast.Constant(ast.dump(node)), ast.Constant(kind), _later(given), _later(visit(node))
+        )
 
     def visit_Module(self, node: ast.Module) -> ast.Module:
         bound = [
@@ -293,7 +323,12 @@ class _Rewriter(Rewriter):
 
 def _versions(*names: str) -> Any:
     setting = current.path.setting
-    return (*(setting.versions.get(name, "") for name in names), *sorted(setting.optional), setting.lifts(), setting.confirmed)
+    return (
+        *(setting.versions.get(name, "") for name in names),
+        *sorted(setting.optional),
+        setting.lifts(),
+        setting.confirmed,
+    )
 
 
 _NAMES["_versions"] = _versions

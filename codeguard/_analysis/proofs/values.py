@@ -84,7 +84,12 @@ class Number(Value):
     """
 
     def __init__(
-        self, term: Term, whole: bool, source: str = "", digits: tuple[int, int] | None = None, ordinary: Term = ""
+        self,
+        term: Term,
+        whole: bool,
+        source: str = "",
+        digits: tuple[int, int] | None = None,
+        ordinary: Term = "",
     ) -> None:
         self.term, self.whole, self.source = term, whole, source or term
         # JSON's fractions have at most 17 significant digits.
@@ -151,8 +156,18 @@ def settled(value: Any, kinds: frozenset[int] | set[int] | None = None) -> Any:
     kind, place = next(kind for kind in sorted(value.kinds) if value.is_of({kind})), value.place
     if kind == NUMBER:
         # A toolbox may give a decimal of any length.
-        return Number(place.number, place.whole, digits=(99, 99) if place.origin == RESULT and not place.whole else None)
-    return None if kind == NULL else Flag(place.flag) if kind == BOOLEAN else Text(place.text) if kind == TEXT else value
+        return Number(
+            place.number, place.whole, digits=(99, 99) if place.origin == RESULT and not place.whole else None
+        )
+    return (
+        None
+        if kind == NULL
+        else Flag(place.flag)
+        if kind == BOOLEAN
+        else Text(place.text)
+        if kind == TEXT
+        else value
+    )
 
 
 _KINDS: dict[type, int] = {
@@ -263,7 +278,11 @@ def equal(left: Any, right: Any) -> Term:
 
 
 def _less(left: Any, right: Any) -> Term:
-    first = settled(right if type(left) is Input and (type(right) is not Input or len(right.kinds) < len(left.kinds)) else left)
+    first = settled(
+        right
+        if type(left) is Input and (type(right) is not Input or len(right.kinds) < len(left.kinds))
+        else left
+    )
     kind = kind_of(first)
     if kind in NUMERIC:
         for one, other in ((left, right), (right, left)):

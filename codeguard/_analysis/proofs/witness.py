@@ -1,6 +1,6 @@
 """From the solver's answer to a case that can be run and shown."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from decimal import Decimal
@@ -30,12 +30,10 @@ from codeguard._analysis.proofs.translate import confirmed
 from codeguard._analysis.proofs.values import Flag, Input, Number, Text
 from codeguard._core.action import Action
 from codeguard._core.errors import Refuse
-from codeguard._core.limits import STEPS_PER_RULE
-from codeguard._core.rules import Case
+from codeguard._core.rules import Case, Tool
 from codeguard._core.values import jsonable, normal
 from codeguard._core.verdict import SEVERITY
 from codeguard._files.cases import copy_data
-from codeguard._sandbox.frame import Frame, running
 from codeguard._sandbox.views import ARGS, CONTEXT
 
 _MOST_ITEMS = 2000
@@ -64,7 +62,9 @@ class Witness:
         """The value at a place. What no formula speaks of is as in `start`, or else ordinary."""
         kind = int(self._ask(place.kind))
         if kind in (ABSENT, NULL, MALFORMED):
-            return _GONE if kind == ABSENT else None if kind == NULL else "?" if TEXT not in place.kinds else {}
+            return (
+                _GONE if kind == ABSENT else None if kind == NULL else "?" if TEXT not in place.kinds else {}
+            )
         start = samples.sample(place.hint, place.label, least=True) if start is _GONE else start
         if kind == BOOLEAN:
             return self._ask(place.flag) if place.has("flag") else start is True
@@ -72,7 +72,9 @@ class Witness:
             plain = start if type(start) in (int, float) else 1
             return _json_number(self._ask(place.number)) if place.has("number") else plain
         if kind == TEXT:
-            return self.text(place.text) if place.has("text") else start if type(start) is str else samples.SAME
+            return (
+                self.text(place.text) if place.has("text") else start if type(start) is str else samples.SAME
+            )
         return self._list(place, start) if kind == LIST else self._record(place, start)
 
     def _list(self, place: Place, start: Any) -> list[Any]:
@@ -120,33 +122,54 @@ class Witness:
             return (tuple if type(value) is tuple else list)(map(self.of, value))
         return None if type(value) in (History, ActionInput) else value
 
-    def case(self, tool: Any) -> Case:
+    def cases(self, tool: Any, tools: Sequence[Tool] = ()) -> Iterator[Case]:
+        """The case, and then with other histories, since the solver does not know what history functions do."""
         found = {name[0]: self.at(place) for (name, _), place in self.world.places.items() if name in _ROOTS}
         name, args = tool if tool is None or type(tool) is str else found.get("tool"), found.get(ARGS, {})
         history = [*self._entries(found.get("messages", ())), *self._entries(found.get("steps", ()))]
-        calls = []
+        calls, implied = [], []
         for call in self.world.applications.values():
             if call.live or History in map(type, call.arguments.values()):
                 given = {k: v for k, v in call.arguments.items() if type(v) is not History}
                 given, stops = jsonable(self.of(given)), int(self._ask(call.stops))
                 result = self.at(call.result, call.result.hint.get("x-sample", _GONE))
                 if not call.live:
-                    history += _steps_behind(call.name, given, result, name)
+                    implied += _steps_behind(call.name, given, result, name)
                 elif call.lookup and stops:
                     calls.append({"function": call.name, "args": given, "result": None})
                 elif stops != CRASH:
                     refusal = {"refusal": {"message": "refused", "decision": _DECISIONS[stops]}}
-                    calls.append({"function": call.name, "args": given, **(refusal if stops else {"result": result})})
+                    calls.append(
+                        {"function": call.name, "args": given, **(refusal if stops else {"result": result})}
+                    )
         action = Action(args=args) if name is None else {"tool": name, "args": args}
         approved = tuple(found.get("approved_by", ()))
-        case = Case(action, "allow", found.get(CONTEXT, {}), tuple(history), approved, tuple(calls))
-        return replace(case, confirmed=self._ask(confirmed(self.world)))
+        case = Case(action, "allow", found.get(CONTEXT, {}), (), approved, tuple(calls))
+        case = replace(case, confirmed=self._ask(confirmed(self.world)))
+        seen = []
+        for entries in ([*history, *implied], implied, history):
+            for failed, word in product((0, 1, len(entries)), (samples.OTHER, samples.SAME)):
+                steps = [_complete(e, tools, word, n >= len(entries) - failed) for n, e in enumerate(entries)]
+                if steps not in seen:
+                    seen.append(steps)
+                    yield replace(case, history=tuple(steps))
 
     def _entries(self, entries: Any) -> Iterator[dict[str, Any]]:
         return ({k: v for k, v in entry.items() if k != "position" and v is not None} for entry in entries)
 
 
 _ROOTS = [(name,) for name in (ARGS, CONTEXT, "tool", "approved_by", "steps", "messages")]
+
+
+def _complete(entry: dict[str, Any], tools: Sequence[Tool], word: str, failed: bool) -> dict[str, Any]:
+    """A step with all the arguments that its tool requires. `word` stands for the texts among them."""
+    if "tool" not in entry:
+        return entry
+    usual = next(
+        (samples.sample(tool.parameters, least=True) for tool in tools if tool.name == entry["tool"]), {}
+    )
+    args = {name: word if value == samples.SAME else value for name, value in usual.items()}
+    return {**entry, "args": args | entry.get("args", {}), **({"status": "failed"} if failed else {})}
 
 
 def _json_number(value: Fraction) -> int | float:
@@ -168,9 +191,18 @@ def _steps_behind(name: str, given: Mapping[str, Any], result: Any, tool: Any) -
     if name == "sources_of" and "user" in result:
         return [{"role": "user", "text": str(given["value"])}]
     tools = given.get("tools") or [tool]
-    if "where" not in given or not result or type(tools) is not list or type(given["where"] or {}) is not dict:
+    if (
+        "where" not in given
+        or not result
+        or type(tools) is not list
+        or type(given["where"] or {}) is not dict
+    ):
         return []
-    step: dict[str, Any] = {"tool": tools[0], "args": {}, **({"time": given["now"]} if given.get("now") else {})}
+    step: dict[str, Any] = {
+        "tool": tools[0],
+        "args": {},
+        **({"time": given["now"]} if given.get("now") else {}),
+    }
     paths = {**(given["where"] or {}), **({given["field"]: result} if "field" in given else {})}
     for path, value in paths.items():
         *parents, last = str(path).split(".")
@@ -181,7 +213,15 @@ def _steps_behind(name: str, given: Mapping[str, Any], result: Any, tool: Any) -
     if name == "last_result":
         return [{**step, "result": result}]
     if name == "matching_steps":
-        return [{**step, "status": each["status"], "result": each["result"], "args": {**each["args"], **step["args"]}} for each in result]
+        return [
+            {
+                **step,
+                "status": each["status"],
+                "result": each["result"],
+                "args": {**each["args"], **step["args"]},
+            }
+            for each in result
+        ]
     return [copy_data(step) for _ in range(min(int(result), _MOST_ITEMS) if name.startswith("count") else 1)]
 
 
@@ -230,7 +270,9 @@ def _as_seen(result: Any, call: Application) -> Any:
         return {key: _as_seen(part, call) for key, part in result.items()}
     if type(result) is list:
         return [_as_seen(part, call) for part in result]
-    return normal(result) if type(result) is str and call.name.isidentifier() and call.name != "str" else result
+    return (
+        normal(result) if type(result) is str and call.name.isidentifier() and call.name != "str" else result
+    )
 
 
 def _is(world: World, hole: Any, value: Any) -> Term:
