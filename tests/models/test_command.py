@@ -31,8 +31,7 @@ def test_a_program_gets_the_prompt_and_its_arguments_with_no_shell(program):
 
 def test_a_program_compiles_a_policy(program):
     code = 'def check(action, context, history):\n    if action.args["n"] > 500:\n        return deny("no")'
-    labels = '{"labels": {}, "cases": []}'
-    name = program(f"p = sys.stdin.read(); print({labels!r} if 'You judge' in p else {code!r})")
+    name = program(f"sys.stdin.read(); print({code!r})")
     verdict = Guard(name).check("Never refund more than $500.", {"tool": "refund", "args": {"n": 900}})
     assert (verdict.decision, verdict.reasons[0].message) == ("deny", "no")
 

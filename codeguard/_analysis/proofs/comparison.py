@@ -116,7 +116,7 @@ class Comparison:
 
     @property
     def proved(self) -> bool:
-        """Whether every action was covered: each tool and way has a case, or a proof that none exists."""
+        """Whether every action was covered: each tool and way has a case, or a proof of none."""
         return not (self.limits or self.gaps)
 
 

@@ -368,17 +368,17 @@ class Place:
 
     def _describe_number(self) -> None:
         world, term = self.world, self.number
-        if "integer" in schemas.types(self.hint) and "number" not in schemas.types(self.hint):
+        if (
+            not self.whole
+            and "integer" in schemas.types(self.hint)
+            and "number" not in schemas.types(self.hint)
+        ):
             world.expect(f"(is_int {term})")
         world.wish(1, f"(<= (- 1000000000000.0) {term} 1000000000000.0)")
         world.wish(3, f"(>= {term} 0.0)")
         world.wish(4, f"(> {term} 0.0)")
         edges = sorted(world.edges.get(term, ()))
         world.wish(5, *(same(term, number(edge + step)) for step in (0, 1, -1) for edge in edges[:6]))
-        if not self.whole:
-            world.wish(1, f"(is_int (* 1000000.0 {term}))")
-            world.wish(3, f"(is_int (* 100.0 {term}))")
-            world.wish(5, f"(is_int {term})")
         world.wish(6, f"(<= {term} 10000.0)", f"(<= {term} 100.0)")
         world.wish(7, f"(<= {term} 10.0)")
 

@@ -9,7 +9,7 @@ from functools import cached_property
 from codeguard._analysis.code import parsed
 from codeguard._analysis.proofs import dates
 from codeguard._analysis.proofs.paths import CRASH
-from codeguard._analysis.proofs.places import ITEMS, Application, World
+from codeguard._analysis.proofs.places import ITEMS, Application, Place, World
 from codeguard._analysis.proofs.solver import Solver, Undecided
 from codeguard._analysis.proofs.terms import Term, either, negated
 from codeguard._analysis.proofs.translate import Formula, Setting, confirmed, parameters, translate
@@ -64,7 +64,7 @@ class Question:
 
     @cached_property
     def _solver(self) -> Solver:
-        return Solver(self.world, time.monotonic() + SECONDS)
+        return Solver(self.world, time.thread_time() + SECONDS)
 
     @cached_property
     def _calls(self) -> list[Application]:
@@ -74,18 +74,25 @@ class Question:
         return [call for call in found if used & {*call.result.symbols, *re.findall(r"u\d+", call.stops)[:1]}]
 
     @cached_property
+    def _inputs(self) -> list[Place]:
+        """The places that a case fills. The others follow from them."""
+        results = {call.result.name[0] for call in self.world.applications.values() if call.real}
+        return [place for place in self.world.places.values() if place.name[0] not in results]
+
+    @cached_property
     def _prepared(self) -> bool:
         world = self.world
         tested = {constant for _, constant in world.equations.values()} | world.sought
         constants = [text for text, term in world.texts.items() if term in tested and text]
         for call in self._calls:
             seed(world, call, constants)
-        results = {call.result.name[0] for call in world.applications.values() if call.real}
-        for place in list(world.places.values()):
-            if place.name[0] not in results:
-                place.describe()
+        for place in self._inputs:
+            place.describe()
         dates.describe(world)
         world.wish(2, negated(confirmed(world)))
+        if not self._solver.possible(world.usual):
+            # Anything could be proved of inputs that cannot exist.
+            world.usual.clear()
         return True
 
     def ask(
@@ -181,9 +188,12 @@ class Question:
         self, terms: Sequence[Term], confirm: Callable[[Case], Case | None], order: int
     ) -> Case | None:
         """Where the solver has guessed wrong at an unknown function, it is told the truth and asked again."""
-        world, tried = self.world, set()
+        world, tried = self.world, set[Term]()
+        numbers = [place.number for place in self._inputs if place.has("number") and not place.whole]
         for _ in range(_ROUNDS):
-            if not self._solver.simplest(terms, {wish: n for wish, n in world.wishes.items() if n <= order}):
+            if not self._solver.simplest(
+                terms, {wish: n for wish, n in world.wishes.items() if n <= order}, numbers
+            ):
                 return None
             witness = Witness(world, self._solver)
             lessons = [(c, list(map(witness.of, holes))) for c in self._calls if (holes := teachable(c))]

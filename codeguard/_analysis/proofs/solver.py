@@ -5,13 +5,15 @@ import time
 from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
 from itertools import islice
+from math import ceil, floor
 from typing import Any
 
-from codeguard._analysis.proofs.terms import TRUE, Term, Theory
+from codeguard._analysis.proofs.terms import TRUE, Term, Theory, number, same
 
 # Effort is counted, so that every machine gives the same answer. The clock only stops what escapes the count.
 _EFFORT_PER_QUESTION = 3_000_000
-_SECONDS_PER_QUESTION = 5
+_SECONDS_PER_QUESTION = 15
+_UNITS = (Fraction(1), Fraction(1, 100), Fraction(1, 10**6))
 _TOKEN = re.compile(r'"(?:[^"]|"")*"|[()]|[^\s()]+')
 
 
@@ -46,7 +48,7 @@ class Solver:
 
     def possible(self, terms: Iterable[Term]) -> bool:
         """Whether the terms can hold together. If so, `values` reads an input on which they do."""
-        if time.monotonic() > self._deadline:
+        if time.thread_time() > self._deadline:
             raise Undecided("the solver ran out of time")
         lines, labels = self._news(), []
         for term in terms:
@@ -62,8 +64,8 @@ class Solver:
             raise Undecided("the solver ran out of time")
         return answer == "sat"
 
-    def simplest(self, terms: Sequence[Term], wishes: Mapping[Term, int]) -> bool:
-        """As `possible`, but with as many of the wishes as will fit."""
+    def simplest(self, terms: Sequence[Term], wishes: Mapping[Term, int], numbers: Iterable[Term]) -> bool:
+        """As `possible`, but with as many of the wishes as will fit, and round numbers."""
         kept = {term: order for term, order in wishes.items() if term != TRUE and term not in terms}
         dropped: list[Term] = []
         try:
@@ -79,9 +81,21 @@ class Solver:
             for term in sorted(dropped[:-1], key=wishes.__getitem__):
                 if granted := self.possible([*terms, *kept, term]):
                     kept[term] = wishes[term]
-            return granted or self.possible([*terms, *kept])
+            if not granted:
+                self.possible([*terms, *kept])
+            held = [*terms, *kept]
+            for term in numbers:
+                held.append(self._rounded(held, term))
+            return True
         except Undecided:
             return self.possible(terms)
+
+    def _rounded(self, held: list[Term], term: Term) -> Term:
+        """Asking the solver for whole cents outright can send it on an endless search."""
+        value = self.value(term)
+        near = [turn(value / unit) * unit for unit in _UNITS for turn in (ceil, floor)]
+        pins = (same(term, number(each)) for each in dict.fromkeys([*near, value]))
+        return next(pin for pin in pins if value.denominator == 1 or self.possible([*held, pin]))
 
     def value(self, term: Term) -> Any:
         """A bool, Fraction or str. It must be asked for before the theory grows again."""

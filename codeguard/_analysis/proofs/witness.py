@@ -123,7 +123,7 @@ class Witness:
         return None if type(value) in (History, ActionInput) else value
 
     def cases(self, tool: Any, tools: Sequence[Tool] = ()) -> Iterator[Case]:
-        """The case, and then with other histories, since the solver does not know what history functions do."""
+        """The case, and then with other histories, since history functions are unknown to the solver."""
         found = {name[0]: self.at(place) for (name, _), place in self.world.places.items() if name in _ROOTS}
         name, args = tool if tool is None or type(tool) is str else found.get("tool"), found.get(ARGS, {})
         history = [*self._entries(found.get("messages", ())), *self._entries(found.get("steps", ()))]
