@@ -69,7 +69,7 @@ def test_a_disagreement_that_stays_flags_the_rule_until_an_example_settles_it():
 
 def test_each_way_of_differing_needs_its_own_answer():
     first = compiled(Roles(plan=PLAN, code=GOOD, second=reader(code(f"100 < {AMOUNT} < 900"))))
-    assert sorted(disputes(first.rules[0])) == [(101, "allow", "deny"), (900, "deny", "allow")]
+    assert sorted(disputes(first.rules[0])) == [(500, "allow", "deny"), (900, "deny", "allow")]
     assert len(compiled(Roles(), previous=first, examples=[example(900, "deny")]).rules[0].flags) == 1
     both = [example(900, "deny"), example(500, "allow")]
     assert not compiled(Roles(), previous=first, examples=both).rules[0].flags
