@@ -107,7 +107,7 @@ class Difference:
 @dataclass
 class Comparison:
     differences: list[Difference] = field(default_factory=list)
-    # They are the same within these bounds, such as "lists of up to 3 items". Beyond, they were only searched.
+    # They are the same within these bounds, such as "lists of up to 3 items". Beyond is only searched.
     limits: list[str] = field(default_factory=list)
     # Where the solver could not tell, and only a search was made.
     gaps: list[Gap] = field(default_factory=list)
