@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from codeguard._analysis import schemas
+from codeguard._analysis.results import result_schemas
 from codeguard._analysis.schemas import EACH
 from codeguard._core.history import ROLES, STATUSES
 from codeguard._core.rules import ANY_TOOL, Schema, Shape, Tool
@@ -86,6 +87,7 @@ class _Reader(ast.NodeVisitor):
         self.found = Reading()
         self._shape, self._unseen = shape, unseen
         self._functions = {name: f for box in toolboxes for name, f in box.functions.items()}
+        self._results = result_schemas(shape.fixtures)
         known = not shape.inferred and bool(shape.tools)
         self._tool_names: Schema = {"enum": [tool.name for tool in shape.tools]} if known else {}
         every = tuple(schemas.flatten(tool.parameters) for tool in shape.tools) if known else ()
@@ -149,10 +151,14 @@ class _Reader(ast.NodeVisitor):
         values = [self._read(argument) for argument in node.args]
         for keyword in node.keywords:
             self.visit(keyword.value)
-        if name in ("deny", "escalate", "verify", "clarify", "obligation"):
+        if name in ("deny", "escalate", "verify", "clarify", "confirm", "obligation"):
             del self.found.constants[before:]
         elif name in self._functions:
             self._check_call(name, node)
+            asked = self._constants(node.args[1]) if name == "last_result" and node.args[1:] else [name]
+            if name in self._shape.lookups or (asked and self._results.keys() >= {*asked}):
+                found = tuple(self._results[tool] for tool in asked if tool in self._results)
+                return _Value((f"{asked[0]}(...)",), found)
         elif name == "len" and values and values[0]:
             return _Value((*values[0].path, "#"))
         return values[0] if name in _SAME_ITEMS and values else None
@@ -162,6 +168,9 @@ class _Reader(ast.NodeVisitor):
         looks_up = method.attr == "get" and bool(node.args)
         for argument in (*node.args[looks_up:], *node.keywords):
             self.visit(argument)
+        if looks_up and owner and not owner.options and owner.path[0].endswith("(...)"):
+            hint = "Read it with [...], so that a wrong name refuses the call."
+            self._unknown(node.lineno, owner, "has no fixture that shows its fields", hint)
         if looks_up:
             return self._look_up(owner, method.value, node.args[0])
         if method.attr == "values" and owner and (inner := self._items(owner, "object")):

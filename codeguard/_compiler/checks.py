@@ -1,5 +1,7 @@
 """The checks that need no model: static ones, the owner's examples, and what boundary cases show."""
 
+import ast
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
@@ -15,6 +17,9 @@ from codeguard._core.verdict import SEVERITY, Verdict
 NEVER_FIRES = "it never objected to any case that was tried"
 ALWAYS_FIRES = "it objected to every case that was tried"
 _LONGEST_CASE = 3000
+_AGREEMENT = re.compile(
+    r"(?<![a-z])b?(?:yes|yeah|okay|go ahead|proceed|confirm(?:ed)?|agreed?)(?![a-z])", re.I
+)
 
 
 @dataclass(frozen=True)
@@ -61,6 +66,23 @@ def static_faults(build: Compilation, rule: Rule, unseen: Collection[str] = ()) 
         faults
         + read_code(rule.code, rule.tools, shape, build.toolboxes, unseen=unseen, other_tools=others).problems
     )
+
+
+def guesswork(build: Compilation, rule: Rule) -> list[str]:
+    """Where a model's code reads text by itself, although the guard has a fact for it."""
+    code, faults = parsed(rule.code), []
+    reading = read_code(rule.code, rule.tools, build.shape, build.toolboxes)
+    words = [text for text in reading.constants if isinstance(text, str) and _AGREEMENT.search(text)]
+    if words and reading.names & {"messages", "last_user_message"}:
+        faults.append(f"it looks for {words[0]!r} in the conversation. Return confirm(...): the guard asks")
+    keys = [n.slice for n in code.nodes if isinstance(n, ast.Subscript)]
+    keys += [n.args[0] for n in code.nodes if isinstance(n, ast.Call) and n.args]
+    raw = any(isinstance(key, ast.Constant) and key.value in ("command", "cmd") for key in keys)
+    if raw and "runs_command" in build.functions:
+        faults.append(
+            "it reads a command's text itself. Use runs_command or commands_run on the whole action"
+        )
+    return faults
 
 
 def reaches(rule: Rule, case: Case) -> bool:

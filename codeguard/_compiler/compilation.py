@@ -1,5 +1,6 @@
 """What the steps of one compile share."""
 
+import re
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from codeguard._analysis.probes import inputs, tool_of
 from codeguard._core.rules import ANY_TOOL, Case, Moment, Rule, Sentence, Shape, Usage
-from codeguard._core.toolbox import Toolbox
+from codeguard._core.toolbox import LOOKUPS, Toolbox
 from codeguard._policy import Policy
 from codeguard._runtime import Engine, engine_of
 
@@ -34,10 +35,16 @@ class Job:
     plan: str = ""
     # The rule that an earlier compile made of the same sentences.
     earlier: Rule | None = None
+    # The standard functions and the lookups that it calls, and the tools whose earlier calls it reads.
+    needs: tuple[str, ...] | None = None
 
     @property
     def indexes(self) -> tuple[int, ...]:
         return tuple(sentence.index for sentence in self.sentences)
+
+    @property
+    def advice(self) -> bool:
+        return all(sentence.advice for sentence in self.sentences)
 
 
 @dataclass(frozen=True)
@@ -52,11 +59,17 @@ class Compilation:
     # The moment of every rule, where the caller knows it.
     moment: Moment | None = None
     _lock: threading.Lock = field(default_factory=threading.Lock)
+    _start: Usage = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "_start", self.model.usage)
 
     def say(self, message: str) -> None:
         if self.progress:
             with self._lock:
-                self.progress(message)
+                spent = self.spent(self._start)
+                tokens = spent.input_tokens + spent.output_tokens
+                self.progress(message + (f" [calls {spent.calls}, tokens {tokens:,}]" if tokens else ""))
 
     @cached_property
     def open_sentences(self) -> tuple[Sentence, ...]:
@@ -101,12 +114,31 @@ class Compilation:
         above = sorted({index for sentence in job.sentences for index in sentence.under})
         headings = [s.text for index in above if (s := self.policy.sentences[index]).kind == "heading"]
         uses = [" ".join(filter(None, [s.label, self.text(Job((s,)))])) for s in job.uses]
-        return {**vars(job), "text": self.text(job), "headings": headings, "uses": uses}
+        return {**vars(job), "advice": job.advice, "text": self.text(job), "headings": headings, "uses": uses}
 
     def offered(self, job: Job) -> list[Toolbox]:
         wanted = job.toolboxes
-        always = {"core", {"finish": "history", "after": "state"}.get(job.moment or "")}
-        return [box for box in self.toolboxes if wanted is None or box.name in (*wanted, *always)]
+        always = {"core", LOOKUPS, "coding", {"finish": "history", "after": "state"}.get(job.moment or "")}
+        return [
+            box
+            for box in self.toolboxes
+            if wanted is None or box.name in (*wanted, *always) or box.functions.keys() & (job.needs or ())
+        ]
+
+    def shown(self, jobs: Sequence[Job]) -> tuple[list[Toolbox], set[str] | None]:
+        """The toolboxes for the jobs' prompt, and the tools that it gives in full (None for all).
+
+        A toolbox that the policy names is one vocabulary, and is shown whole. Lookups are shown as tools.
+        """
+        offered = {box.name for job in jobs for box in self.offered(job)} - {LOOKUPS}
+        boxes = [box for box in self.toolboxes if box.name in offered]
+        own = {name for job in jobs for name in job.tools or ()}
+        everywhere = any(job.tools is None for job in jobs)
+        if any(job.needs is None for job in jobs):
+            return boxes, None if everywhere or "history" in offered else {*own, *self.shape.lookups}
+        needs = {name for job in jobs for name in job.needs or ()}
+        boxes = [_cut(box, needs) if box.name in ("core", "history") else box for box in boxes]
+        return [box for box in boxes if box.members], None if everywhere else own | needs
 
     def precedents(self, text: str, toolboxes: Iterable[Toolbox]) -> "Sequence[Example]":
         if self.memory is None:
@@ -148,3 +180,10 @@ class Compilation:
             return list(pool.map(work, items))
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _cut(box: Toolbox, needs: set[str]) -> Toolbox:
+    """Only the functions that are needed, and those that their descriptions refer to."""
+    docs = " ".join(function.doc for name, function in box.functions.items() if name in needs)
+    names = {*needs, *re.findall(r"\w+", docs)}
+    return replace(box, members=tuple(member for member in box.members if member.__name__ in names))

@@ -192,7 +192,9 @@ def _read_outline(build: Compilation, batch: Sequence[Sentence], reply: str) -> 
             outline.elsewhere.update(asked.intersection(own))
         elif own:
             boxes = tuple(map(str, listed(entry["toolboxes"]))) if "toolboxes" in entry else None
-            outline.jobs.append(Job(_sentences(build, own), _sentences(build, uses), moment, tools, boxes))
+            needs = tuple(map(str, listed(entry["needs"]))) if "needs" in entry else None
+            job = Job(_sentences(build, own), _sentences(build, uses), moment, tools, boxes, needs=needs)
+            outline.jobs.append(job)
     for key, reasons in (("background", outline.background), ("not_enforceable", outline.unenforceable)):
         for entry in entries(data.get(key)):
             for index in asked.intersection(_indexes(build, entry.get("sentences"))):
@@ -226,6 +228,7 @@ def _merge(outline: Outline, part: Outline) -> None:
                     uses=tuple(sorted({*job.uses, *other.uses} - {*job.sentences}, key=lambda s: s.index)),
                     tools=_union(job.tools, other.tools),
                     toolboxes=_union(job.toolboxes, other.toolboxes),
+                    needs=_union(job.needs, other.needs),
                     earlier=other.earlier,
                 )
         outline.jobs.append(job)

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from codeguard._analysis import schemas
+from codeguard._analysis.results import result_schemas
 from codeguard._core.hashing import digest
 
 if TYPE_CHECKING:
@@ -37,7 +38,11 @@ def _turns(name: str) -> list[tuple[str, "jinja2.Template"]]:
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
     )
-    environment.filters |= {"fields": schemas.describe, "oneline": lambda text: " ".join(text.split())}
+    environment.filters |= {
+        "fields": schemas.describe,
+        "results": result_schemas,
+        "oneline": lambda text: " ".join(text.split()),
+    }
     source = (_FOLDER / "prompts" / f"{name}.jinja").read_text(encoding="utf-8")
     system, _, user = source.rpartition(_USER_TURN)
     imports = '{% import "parts.jinja" as parts %}'

@@ -64,9 +64,10 @@ class Writer:
             self._follow_up("faults", faults)
         self.build.say(f"{self.rule_id}: writing")
         self._converse(())
-        if self.unenforceable and len(self.build.offered(self.job)) < len(self.build.toolboxes):
-            # What it lacked may be in a toolbox that it was not shown.
-            self.job, self.unenforceable, self._messages = replace(self.job, toolboxes=None), "", []
+        whole = replace(self.job, toolboxes=None, needs=None)
+        if self.unenforceable and self.build.shown([self.job]) != self.build.shown([whole]):
+            # What it lacked may be among what it was not shown.
+            self.job, self.unenforceable, self._messages = whole, "", []
             self._converse(())
 
     def revise(self, kind: str, points: Sequence[str], owed: Sequence[Case] = ()) -> bool:
@@ -119,7 +120,7 @@ class Writer:
         from codeguard._state import STATE_GUIDE
 
         build, job = self.build, self.job
-        toolboxes = build.offered(job)
+        toolboxes, tools = build.shown([job])
         probe = replace(self.blank(), tools=job.tools)
         moments = [job.moment] if job.moment else list(PARAMETERS)
         cases = [
@@ -134,7 +135,8 @@ class Writer:
             if job.moment == "after" or (not job.moment and build.shape.state)
             else "",
             toolboxes=toolboxes,
-            examples=build.precedents(probe.text, toolboxes),
+            tools=tools,
+            examples=build.precedents(probe.text, build.offered(job)),
             cases=[f"{case.expect}: {checks.shown(case)}" for case in cases[:_SHOWN_EXAMPLES]],
         )
 
@@ -193,6 +195,8 @@ class Writer:
             tools = job.tools
         rule = replace(self.blank(), code=said.code, plan=said.plan, tools=tools)
         if faults := faults + checks.static_faults(build, rule, said.names("missing")):
+            return faults
+        if faults := checks.guesswork(build, rule):
             return faults
         moment = _sandbox.moment_of(rule.code)
         if job.moment not in (None, moment):
