@@ -71,14 +71,14 @@ def _ask(build: Compilation, requests: Sequence[Request]) -> list[Reading]:
     from codeguard._state import STATE_GUIDE
 
     rules = [_first(request.writer) for request in requests]
-    offered = {box.name for request in requests for box in build.offered(request.writer.job)}
+    toolboxes, tools = build.shown([request.writer.job for request in requests])
     messages = render(
         "second",
         rules=[_entry(build, request) for request in requests],
         shape=build.shape,
-        tools=None,
+        tools=tools,
         language=_sandbox.LANGUAGE,
-        toolboxes=[box for box in build.toolboxes if box.name in offered],
+        toolboxes=toolboxes,
         state_guide=STATE_GUIDE if any(rule.moment == "after" for rule in rules) else "",
         most=_OWN_CASES,
     )
@@ -134,6 +134,7 @@ def _reading(build: Compilation, first: Rule, reply: str) -> Reading:
     rule = replace(first, code=answer.code, plan="", tools=tools, checks={}, flags=())
     missing = [name.strip() for name in first.checks.get("missing", "").split(",")] + answer.names("missing")
     faults += checks.static_faults(build, rule, missing)
+    faults = faults or checks.guesswork(build, rule)
     if not faults and _sandbox.moment_of(rule.code) != first.moment:
         faults.append(f"the function must be `{first.moment}`")
     if faults:
