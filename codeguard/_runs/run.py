@@ -156,13 +156,17 @@ class Run:
             raise TypeError(f"`ok` must be True, False or None, not {ok!r}")
         result = parse_result(result)
         status = read_outcome(result, self._is_failure, ok=ok, error=error)
+        # A call that was cut off, or whose result is still to come, may yet change its records.
+        over = status != "unknown" or not (ok is None or _was_cut_off(result))
         result = result if type(result) is str or result is None else _storable(result)
         # An action that a verdict gave is already as it was judged.
-        if isinstance(action, Action) and self._atomically(self._settle, action, status, result, ok, None):
+        if isinstance(action, Action) and self._atomically(
+            self._settle, action, status, result, ok, None, over
+        ):
             return
         checker = self._load()
         action = _as_judged(checker, action)
-        if not self._atomically(self._settle, action, status, result, ok, digest_of(action)):
+        if not self._atomically(self._settle, action, status, result, ok, digest_of(action), over):
             checker.loader.rules_for(action.tool)  # Loads the rules, if no check has.
             event = self._step(checker, action, self._facts(None, action), status, result)
             self._write(event | {"final": ok is not None and action.id is None}, event["shared"])
@@ -170,7 +174,7 @@ class Run:
     def cancel(self, action: Any) -> None:
         """Release an allowed action that was never run."""
         action = _as_judged(self._load(), action)
-        self._atomically(self._settle, action, None, None, False, digest_of(action))
+        self._atomically(self._settle, action, None, None, False, digest_of(action), True)
 
     def message(self, role: str, text: str) -> None:
         """Add a turn of the conversation, by the "user", the "assistant" or the "system"."""
@@ -396,7 +400,14 @@ class Run:
         }
 
     def _settle(
-        self, stream: Stream, action: Action, status: str | None, result: Any, ok: Any, digest: str | None
+        self,
+        stream: Stream,
+        action: Action,
+        status: str | None,
+        result: Any,
+        ok: Any,
+        digest: str | None,
+        over: bool,
     ) -> bool | None:
         """Give a reserved call its outcome, or with no `status` cancel it. False if there is no such call."""
         reserved = stream.awaiting(action, status is not None, digest)
@@ -408,8 +419,7 @@ class Run:
         event = {"event": "result", "uid": uid, "status": status, "result": result, "final": final}
         if not self._store.commit(stream, event, self._retention, reserved["shared"], True):
             return None
-        # A call whose result is still to come may yet change its records.
-        if "hold" in reserved and ok is not None:
+        if over and "hold" in reserved:
             records.release(self._store, reserved["hold"])
         return True
 
@@ -490,6 +500,13 @@ def _seconds(length: timedelta | float, name: str) -> float:
     if not seconds > 0:
         raise ValueError(f"`{name}` must be a positive timedelta or number of seconds")
     return seconds
+
+
+def _was_cut_off(result: Any) -> bool:
+    """By a time-out, a broken connection or a cancellation."""
+    if isinstance(result, Exception):
+        return isinstance(result, TimeoutError | ConnectionError)
+    return isinstance(result, BaseException)
 
 
 def _storable(result: Any) -> Any:

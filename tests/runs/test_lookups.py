@@ -164,6 +164,13 @@ def test_a_write_that_never_returns_does_not_block_for_good(monkeypatch):
     assert guard.run(POLICY).check(cancel("A"))
 
 
+@pytest.mark.parametrize(("error", "decision"), [(TimeoutError(), "verify"), (ValueError(), "allow")])
+def test_a_write_that_timed_out_may_still_land_and_keeps_its_record(error, decision):
+    run = guard_of(lambda order_id: {"status": "pending"}).run(POLICY)
+    run.record(run.check(cancel("A")).action, error)
+    assert run.check(cancel("A")).decision == decision
+
+
 def test_the_second_store_format_opens(tmp_path):
     with closing(sqlite3.connect(tmp_path / "runs.db")) as connection:
         connection.executescript((Path(__file__).parents[1] / "formats" / "store-v2.sql").read_text())
