@@ -188,8 +188,6 @@ def test_a_statement_says_whether_it_is_narrowed(sql, kind, filtered, limit):
         ("postgres", "select 'open"),
         ("postgres", "-- nothing"),
         ("postgres", "select query_to_xml('select * from staff', true, true, '')"),
-        ("postgres", "select mine.total(1)"),
-        ("postgres", "select * from staff_of(1)"),
         ("postgres", "call raise_all()"),
         ("postgres", "copy staff to stdout"),
         ("postgres", "set search_path = old"),

@@ -61,8 +61,8 @@ class Access:
         [{"kind", "tables", "filtered", "limit"}]}. Names are lower case; the column "*" means all.
 
         A column is read wherever it is named, filters and joins included. kind is select, insert, update,
-        delete, create, alter, drop or truncate. filtered says that a real WHERE narrows it; limit is the
-        LIMIT or None. Test columns with forbidden_columns or restricted_columns, never with `in`.
+        delete, create, alter, drop, truncate or lock. filtered says that a real WHERE narrows it; limit is
+        the LIMIT or None. Test columns with forbidden_columns or restricted_columns, never with `in`.
         """
         from codeguard_toolboxes.access._sql import read_sql
 
@@ -123,7 +123,23 @@ class Access:
             read(text, found)
         except RecursionError:
             raise cannot_analyse("it is nested too deeply", "Split it into simpler steps") from None
+        if found.unknown:
+            raise self._question(found)
         return found.result()
+
+    def _question(self, found: Findings) -> Refuse:
+        """An approval lifts the whole rule, so the approver is told everything else that would be used."""
+        used = {"read": found.reads, "write": found.writes}
+        unknown = ", ".join(sorted(found.unknown))
+        rest = ", ".join(f"{verb} {name}" for verb in used for name in _outside(used[verb], {}))
+        if self._roles and all(self.forbidden_for_role(role, found.result()) for role in self._roles):
+            return Refuse(f"no role may {rest}, whatever {unknown} does")
+        return Refuse(
+            f"cannot tell which data this would use: {unknown} may use any. "
+            + (f"An approval also lets it {rest}. " if rest else "")
+            + "The policy's owner can list a harmless function under trusted_functions.",
+            "escalate",
+        )
 
     def _columns(self, value: Any, what: str) -> Columns:
         if value == ALL:

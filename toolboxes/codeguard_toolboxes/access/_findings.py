@@ -34,6 +34,8 @@ class Findings:
     reads: dict[str, set[str]] = field(default_factory=dict)
     writes: dict[str, set[str]] = field(default_factory=dict)
     statements: list[Statement] = field(default_factory=list)
+    # Functions and settings that nothing vouches for, in words.
+    unknown: set[str] = field(default_factory=set)
     _steps: int = 0
 
     def read(self, table: str, *columns: str) -> None:

@@ -1,17 +1,29 @@
 """The tables and columns that SQL statements read and write."""
 
+import re
 from dataclasses import replace
 from typing import Any
 
 from sqlglot import exp
 
-from codeguard_toolboxes.access._findings import ALL, Findings, cannot_analyse
+from codeguard_toolboxes.access._findings import ALL, Findings, cannot_analyse, table_name
 from codeguard_toolboxes.access._sql_names import Scope, Source, spelling
 from codeguard_toolboxes.access._sql_parser import parse
 from codeguard_toolboxes.access._sql_queries import CHANGES, QueryReader, narrows
+from codeguard_toolboxes.access._sql_schema import described
 
 _DEFINITIONS = (exp.Create, exp.Drop, exp.Alter, exp.TruncateTable)
 _TRANSACTIONS = (exp.Transaction, exp.Commit, exp.Rollback)
+# Any other mode, such as READ WRITE or IMMEDIATE, prepares to write.
+_READING_MODES = re.compile(
+    r"(?i)(\s*(deferred|read only|(not )?deferrable"
+    r"|isolation level (serializable|repeatable read|read (un)?committed)))*"
+)
+# SQL Server's table hints that hold no lock beyond the read.
+_READING_HINTS = frozenset(
+    "forcescan forceseek index noexpand nolock nowait readcommitted readpast readuncommitted rowlock "
+    "snapshot".split()
+)
 
 
 def read_sql(sql: str, found: Findings) -> None:
@@ -28,14 +40,51 @@ def read_statement(tree: Any, found: Findings) -> None:
         reader.query(tree, Scope())
     elif isinstance(tree, _DEFINITIONS):
         reader.definition(tree)
-    elif not isinstance(tree, _TRANSACTIONS):
+    elif (shown := described(tree, found)) is not None:
+        reader.description(tree, shown)
+    elif not _only_delimits(tree, found):
         raise cannot_analyse(
             f"{tree.sql(found.dialect)[:40]!r} is not a statement that is understood",
             "Use SELECT, INSERT, UPDATE, DELETE or MERGE",
         )
+    reader.locks(tree)
+
+
+def _only_delimits(tree: Any, found: Findings) -> bool:
+    """Whether it merely begins or ends a transaction."""
+    kind = [tree.text("this")] if found.dialect in ("sqlite", None) else []
+    modes = " ".join([*kind, *(tree.args.get("modes") or ())]).strip()
+    return isinstance(tree, _TRANSACTIONS) and _READING_MODES.fullmatch(modes) is not None
 
 
 class _Reader(QueryReader):
+    def description(self, node: Any, shown: list[str]) -> None:
+        tables = [table_name(name, self.found.dialect) for name in shown]
+        for table in tables:
+            self.found.read(table)
+        for query in node.find_all(exp.Query):
+            self.query(query, Scope())
+        self.note("select", sorted({*tables, *self.tables_read}), exp.Select())
+
+    def locks(self, tree: Any) -> None:
+        """A locking read writes its tables and no column of them: it takes the right to change any one."""
+        for lock in tree.find_all(exp.Lock, exp.WithTableHint):
+            names = {part.name.lower() for part in lock.expressions}
+            under = [table for table in lock.parent.find_all(exp.Table) if table.parent is not lock]
+            if isinstance(lock, exp.WithTableHint):
+                if names <= _READING_HINTS or isinstance(lock.parent.parent, CHANGES):
+                    continue
+                under = [lock.parent]
+            elif names and names <= {table.alias_or_name.lower() for table in under}:
+                under = [table for table in under if table.alias_or_name.lower() in names]
+            tables = {self._table(table) for table in under if isinstance(table.this, exp.Identifier)}
+            # A name that is no table's stands for a WITH query, which may hold any of them.
+            if not tables or not tables <= self.tables_read:
+                tables = self.tables_read
+            for table in tables:
+                self.found.write(table)
+            self.note("lock", sorted(tables), lock.parent_select or lock)
+
     def _change(self, node: Any, scope: Scope) -> None:
         named = node.this.this if isinstance(node.this, exp.Schema) else node.this
         self._table(named)

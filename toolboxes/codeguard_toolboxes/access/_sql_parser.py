@@ -3,28 +3,30 @@
 import logging
 import re
 from contextvars import ContextVar
+from itertools import pairwise
 from typing import Any
 
 import sqlglot
-from sqlglot import exp
+from sqlglot import TokenType, exp
 
 from codeguard_toolboxes.access._findings import Findings, cannot_analyse
+from codeguard_toolboxes.access._sql_functions import screen_functions
+from codeguard_toolboxes.access._sql_schema import is_show
 
-# Built-in functions of common databases that sqlglot has no class for, and that use only their arguments.
-_PURE_FUNCTIONS = """
-    age array_dims array_lower array_ndims array_upper btrim cardinality clock_timestamp concat_ws curdate
-    curtime date date_format date_part datetime field find_in_set gen_random_uuid getutcdate iif instr
-    isfinite json json_agg json_array json_array_elements json_array_elements_text json_array_length
-    json_build_array json_build_object json_each json_group_array json_group_object json_tree json_typeof
-    json_unquote json_valid jsonb_agg jsonb_array_elements jsonb_array_elements_text jsonb_array_length
-    jsonb_build_array jsonb_build_object jsonb_each jsonb_each_text jsonb_insert jsonb_object_keys jsonb_set
-    jsonb_typeof julianday likely make_date make_interval make_timestamp now num_nonnulls num_nulls
-    octet_length phraseto_tsquery plainto_tsquery printf quote regexp_match regexp_matches
-    regexp_split_to_array regexp_split_to_table row row_to_json similarity statement_timestamp strftime
-    sysdate time timediff timezone to_json to_jsonb to_tsquery to_tsvector total trunc ts_rank typeof
-    unixepoch unix_timestamp unlikely websearch_to_tsquery weekday
-"""
-_PURE = frozenset(_PURE_FUNCTIONS.split())
+# SQL Server needs no semicolon before a statement, and sqlglot takes its first word for a name.
+_NEVER_IN_A_QUERY = frozenset(
+    "backup break checkpoint close continue dbcc deallocate declare deny exec execute goto grant kill open "
+    "print raiserror readtext reconfigure restore return revert revoke save setuser shutdown updatetext "
+    "waitfor while writetext".split()
+)
+_STARTS_A_STATEMENT = _NEVER_IN_A_QUERY | frozenset(
+    "alter begin commit create delete drop fetch go holdlock if insert merge rollback select set "
+    "truncate update use".split()
+)
+_EXPLAIN_OPTIONS = re.compile(
+    r"(?i)(?:\s*(?:\(\s*(?:analy[sz]e|verbose|costs|settings|generic_plan|buffers|serialize|wal|timing|summary"
+    r"|memory|format|type)\b[\w\s,]*\)|(?:analy[sz]e|verbose|query\s+plan|extended|formatted|using\s+\w+)\b))*"
+)
 # Nodes that open files, call models, change sequences, or pick tables and columns by position or pattern.
 _INDIRECT = re.compile(
     r"Read\w+|AI\w+|ML\w+|Generate(Embedding|Text|Table|Bool|Int|Double)|Predict|VectorSearch|FeaturesAtTime"
@@ -37,7 +39,7 @@ logging.getLogger("sqlglot").addFilter(lambda _: not _parsing.get())
 
 
 def parse(sql: str, found: Findings) -> list[Any]:
-    """One tree for each statement."""
+    """One tree for each statement. EXPLAIN counts as what it explains, which it may run."""
     if re.search(r"/\*M?!", sql):
         raise cannot_analyse("MySQL runs comments that start with /*!", "Remove the comment")
     if found.dialect is None and re.search(r"\\['\"]|/\*[^/]*/\*|\$\w*\$", sql):
@@ -49,10 +51,11 @@ def parse(sql: str, found: Findings) -> list[Any]:
     token = _parsing.set(True)
     try:
         try:
-            parsed = sqlglot.parse(sql, read=found.dialect)
+            tokens, parsed = _parse(sql, found)
         except sqlglot.ParseError:
             # Python's drivers take %s and %(name)s for parameters, whatever the database.
-            parsed = sqlglot.parse(re.sub(r"%(\(\w+\))?s\b", "?", sql), read=found.dialect)
+            sql = re.sub(r"%(\(\w+\))?s\b", "?", sql)
+            tokens, parsed = _parse(sql, found)
     except sqlglot.ParseError as error:
         first = error.errors[0] if error.errors else {}
         place = f" at line {first['line']}, near {first['highlight'][:40]!r}" if first.get("line") else ""
@@ -64,10 +67,68 @@ def parse(sql: str, found: Findings) -> list[Any]:
     trees = [tree for tree in parsed if tree and not isinstance(tree, exp.Semicolon)]
     if not trees:
         raise cannot_analyse("the SQL holds no statement", "Send one")
-    for tree in trees:
+    if found.dialect in ("tsql", "fabric"):
+        _screen_tsql(sql, trees, tokens)
+    screen_functions(trees, tokens, found)
+    return [statement for tree in trees for statement in _unwrapped(tree, found)]
+
+
+def _parse(sql: str, found: Findings) -> tuple[list[Any], list[Any]]:
+    dialect = sqlglot.Dialect.get_or_raise(found.dialect)
+    tokens = dialect.tokenize(sql)
+    # sqlglot does not know START TRANSACTION or READ ONLY in every dialect.
+    for first, second in pairwise(tokens):
+        words = sql[first.start : second.end + 1].lower().split()
+        if words == ["start", "transaction"]:
+            first.token_type = TokenType.BEGIN
+        elif words == ["read", "only"]:
+            second.token_type = TokenType.VAR
+    return tokens, dialect.parser().parse(tokens, sql)
+
+
+def _unwrapped(tree: Any, found: Findings) -> list[Any]:
+    if isinstance(tree, exp.Command) and tree.name.upper() == "EXPLAIN":
+        return parse(_EXPLAIN_OPTIONS.sub("", tree.text("expression"), count=1), found)
+    if not is_show(tree):
         for node in tree.walk():
             _screen(node, found)
-    return trees
+    return [
+        tree.this if isinstance(tree, exp.Describe) and isinstance(tree.this, exp.Query | exp.DML) else tree
+    ]
+
+
+def _screen_tsql(sql: str, trees: list[Any], tokens: list[Any]) -> None:
+    for before, token in zip([None, *tokens], tokens, strict=False):
+        if sql[token.end : token.end + 1] in ("'", '"', "]"):
+            continue
+        touches = before is not None and before.end + 1 >= token.start
+        if touches and before.text in ("@", "#"):
+            continue
+        # A number ends where SQL Server's digits do: `1eSHUTDOWN` is two words.
+        joined = touches and before.token_type == TokenType.NUMBER and token.text[:1].isalpha()
+        if (
+            joined
+            or re.match(r"(?i)0x[\da-f]*[g-z]", token.text)
+            or token.text.lower() in _NEVER_IN_A_QUERY
+            or re.match(r"[$\xa3-\xa5\u20a0-\u20cf]\W*\d", token.text)
+        ):
+            raise _second_statement(token.text)
+    for node in (node for tree in trees for node in tree.find_all(exp.Identifier, exp.Var)):
+        is_keyword = isinstance(node, exp.Var) and not isinstance(node.parent, exp.Interval)
+        if not is_keyword and not isinstance(node.parent, exp.Parameter) and _starts_statement(node):
+            raise _second_statement(node.name)
+
+
+def _starts_statement(node: Any) -> bool:
+    is_name = node.args.get("quoted") or node.args.get("temporary")
+    return not is_name and node.name.lower() in _STARTS_A_STATEMENT
+
+
+def _second_statement(word: str) -> Exception:
+    return cannot_analyse(
+        f"SQL Server may start another statement at {word[:40]!r}",
+        "End each statement with a semicolon, and quote a name that is a keyword",
+    )
 
 
 def _screen(node: Any, found: Findings) -> None:
@@ -76,14 +137,6 @@ def _screen(node: Any, found: Findings) -> None:
     if positional or bare_table or _INDIRECT.fullmatch(type(node).__name__):
         what = node.name if isinstance(node, exp.Command) else node.sql(found.dialect)[:40]
         raise cannot_analyse(f"{what} is not understood", "Use plain statements that name their columns")
-    if isinstance(node, exp.Anonymous | exp.AnonymousAggFunc):
-        name, parent = node.name.lower(), node.parent
-        if isinstance(parent, exp.Dot) and parent.expression is node:
-            name = f"{parent.this.sql().lower()}.{name}"
-        elif isinstance(parent, exp.Table) and parent.db:
-            name = f"{parent.db.lower()}.{name}"
-        if name not in _PURE and name not in found.trusted_functions:
-            raise cannot_analyse(
-                f"the function {name[:60]}() may use any data",
-                "Do without it, or have the policy's owner list it under trusted_functions",
-            )
+    is_alias = node.arg_key == "alias" or isinstance(node.parent, exp.TableAlias)
+    if found.dialect is None and is_alias and isinstance(node, exp.Identifier) and _starts_statement(node):
+        raise _second_statement(node.name)

@@ -106,7 +106,7 @@ class QueryReader(ABC):
 
     def _source(self, node: Any, scope: Scope, *, is_read: bool = True) -> Source:
         """Add one item of FROM to the scope, with whatever is joined to it."""
-        read = ["this", "db", "catalog", "joins"]
+        read = ["this", "db", "catalog", "joins", "hints"]
         if isinstance(node, exp.Table) and not isinstance(node.this, exp.Func):
             name, table = spelling(node.this, self.found), self._table(node)
             if not node.db and name in scope.ctes:
@@ -189,6 +189,8 @@ class QueryReader(ABC):
         while waiting:
             node = waiting.pop()
             self.found.spend()
+            if isinstance(node, exp.Lock):
+                continue
             if isinstance(node, (exp.Query, *CHANGES)):
                 self.query(node, scope)
             elif isinstance(node, exp.Table):
