@@ -174,7 +174,8 @@ def normal(text: str) -> str:
         if "M" * 200 in "".join(unicodedata.category(character)[0] for character in run):
             raise MalformedError("a text has 200 or more combining marks in a row")
     # Three characters stay, since NFC would make `;` and a backtick of two, and hide a `>` with the third.
-    return re.sub("[^\u037e\u1fef\u0338]+", lambda run: unicodedata.normalize("NFC", run[0]), text)
+    # So does the Kelvin sign: as a K, it would let a look-alike address pass for the real one.
+    return re.sub("[^\u037e\u1fef\u0338\u212a]+", lambda run: unicodedata.normalize("NFC", run[0]), text)
 
 
 def brief(value: Any, width: int = 60) -> str:

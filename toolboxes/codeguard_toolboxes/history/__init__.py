@@ -15,7 +15,7 @@ from codeguard_toolboxes.history._steps import (
     was_done,
 )
 
-__all__ = ["history"]
+__all__ = ["history", "sources_of"]
 
 history = toolbox(
     was_done,

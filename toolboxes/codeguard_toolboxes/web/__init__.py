@@ -8,7 +8,7 @@ from codeguard import find_secrets, toolbox
 
 from . import _hosts, _links, _mail
 
-__all__ = ["web"]
+__all__ = ["mail_addresses", "url_parts", "urls_in_text", "web"]
 
 
 class UrlParts(TypedDict):
