@@ -69,12 +69,13 @@ class _Reader(QueryReader):
     def locks(self, tree: Any) -> None:
         """A locking read writes its tables and no column of them: it takes the right to change any one."""
         for lock in tree.find_all(exp.Lock, exp.WithTableHint):
+            holder: Any = lock.parent
             names = {part.name.lower() for part in lock.expressions}
-            under = [table for table in lock.parent.find_all(exp.Table) if table.parent is not lock]
+            under = [table for table in holder.find_all(exp.Table) if table.parent is not lock]
             if isinstance(lock, exp.WithTableHint):
-                if names <= _READING_HINTS or isinstance(lock.parent.parent, CHANGES):
+                if names <= _READING_HINTS or isinstance(holder.parent, CHANGES):
                     continue
-                under = [lock.parent]
+                under = [holder]
             elif names and names <= {table.alias_or_name.lower() for table in under}:
                 under = [table for table in under if table.alias_or_name.lower() in names]
             tables = {self._table(table) for table in under if isinstance(table.this, exp.Identifier)}

@@ -98,10 +98,10 @@ def _unwrapped(tree: Any, found: Findings) -> list[Any]:
 
 
 def _screen_tsql(sql: str, trees: list[Any], tokens: list[Any]) -> None:
-    for before, token in zip([None, *tokens], tokens, strict=False):
+    for before, token in pairwise([tokens[0], *tokens]):
         if sql[token.end : token.end + 1] in ("'", '"', "]"):
             continue
-        touches = before is not None and before.end + 1 >= token.start
+        touches = before is not token and before.end + 1 >= token.start
         if touches and before.text in ("@", "#"):
             continue
         # A number ends where SQL Server's digits do: `1eSHUTDOWN` is two words.
