@@ -177,8 +177,13 @@ def test_a_misspelt_argument_in_the_settings_is_not_left_unguarded():
 
 @pytest.mark.parametrize(
     "settings",
-    [{}, {"outside": ["a"]}, {"outside": {"a": 1}, "links": {"b": "c"}}, {"outside": "a", "links": ["b"]}],
+    [{"outside": ["a"]}, {"outside": {"a": 1}, "links": {"b": "c"}}, {"outside": "a", "links": ["b"]}],
 )
 def test_missing_or_wrong_settings_are_reported_when_the_policy_loads(settings):
     with pytest.raises(PolicyError, match="provenance: "):
         Guard().compile(pack(settings))
+
+
+def test_with_no_settings_the_pack_denies_and_says_why():
+    verdict = GUARD.check(Policy("", include=["pack:untrusted-content"]), {"tool": "send"}, history=[])
+    assert verdict.decision == "deny" and "name the tools" in verdict.reasons[0].message

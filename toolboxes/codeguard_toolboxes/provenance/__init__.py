@@ -18,6 +18,10 @@ ALL = "*"
 _MOST_VALUES = 200
 # A shorter value stands by chance among the letters of almost any text.
 _SHORTEST_IN_PIECES = 6
+_UNSET = (
+    "provenance: name the tools that bring in outside text, and the arguments that matter: "
+    "settings: {provenance: {outside: [read_inbox], arguments: {send_email: [to]}}}."
+)
 
 ByTool = Mapping[str, str | Sequence[str]]
 
@@ -48,15 +52,15 @@ class Provenance:
         self._arguments = _by_tool(arguments, "arguments")
         self._links = _by_tool(links, "links")
         self._trusted = _by_tool(trusted, "trusted")
-        if not self._outside or not (self._arguments or self._links):
-            raise PolicyError(
-                "provenance: name the tools that bring in outside text, and the arguments that matter: "
-                "settings: {provenance: {outside: [read_inbox], arguments: {send_email: [to]}}}."
-            )
+        # With no settings at all it can still be listed and described.
+        if bool(self._outside) != bool(self._arguments or self._links):
+            raise PolicyError(_UNSET)
 
     def untrusted_values(self, history: History, tool: str, args: dict[str, Any]) -> list[str]:
         """A sentence for each recipient, link or id of this call that neither the user nor a trusted tool
         gave; [] if there is none. Pass action.tool and action.args, and ask with confirm(...)."""
+        if not self._outside:
+            raise Refuse(_UNSET)
         arguments, links = _listed(self._arguments, tool), _listed(self._links, tool)
         _refuse_misspelt(tool, args, {path.partition(".")[0] for path in arguments + links})
         found = {value: path for path in links for value in links_in(_at(args, path))}
