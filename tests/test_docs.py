@@ -66,3 +66,14 @@ def test_python_that_is_not_run_at_least_parses_and_links_lead_somewhere(page):
 def anchors(page):
     titles = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
     return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
+
+
+def test_each_message_on_the_page_of_errors_is_one_that_the_library_gives():
+    import ast
+
+    trees = (ast.parse(path.read_bytes()) for path in (ROOT / "codeguard").rglob("*.py"))
+    texts = "\n".join(str(n.value) for tree in trees for n in ast.walk(tree) if isinstance(n, ast.Constant))
+    table = (ROOT / "docs" / "errors.md").read_text(encoding="utf-8").partition("## Messages")[2]
+    phrases = re.findall(r"^\| `([^`]+)`", table, re.MULTILINE)
+    assert phrases
+    assert [phrase for phrase in phrases if phrase not in texts] == []

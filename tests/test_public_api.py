@@ -6,6 +6,7 @@ Running this file prints the list.
 import importlib
 import inspect
 import pkgutil
+import re
 from importlib.metadata import distribution
 from pathlib import Path
 
@@ -79,6 +80,16 @@ def test_the_public_names_are_the_pinned_ones():
     now, pinned = set(surface()), set(PINNED.read_text(encoding="utf-8").splitlines())
     assert sorted(pinned - now) == [], "a public name was removed or changed"
     assert sorted(now - pinned) == [], "a new public name must be added to public_api.txt"
+
+
+def test_toolboxes_and_benchmarks_import_only_public_names():
+    root = Path(__file__).parents[1]
+    private = re.compile(r"^\s*(?:from|import) codeguard(?:\.\w+)*(?:\._| import _).*", re.MULTILINE)
+    files = [
+        path for folder in ("toolboxes", "benchmarks", "examples") for path in (root / folder).rglob("*.py")
+    ]
+    assert files
+    assert [(f.name, line) for f in files for line in private.findall(f.read_text(encoding="utf-8"))] == []
 
 
 if __name__ == "__main__":
