@@ -1,7 +1,6 @@
 """Keep LLM agents inside a policy written in plain English."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING
+TYPE_CHECKING = False  # Importing `typing` would be much of the hook's time.
 
 # Names load on first use: the pytest plugin, the worker process and `--help` need none of them.
 _HOMES = {
@@ -66,6 +65,8 @@ else:
     def __getattr__(name):
         if name not in _HOMES:
             raise AttributeError(f"module 'codeguard' has no attribute {name!r}")
+        from importlib import import_module
+
         value = globals()[name] = getattr(import_module(f"codeguard.{_HOMES[name]}"), name)
         return value
 

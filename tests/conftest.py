@@ -8,11 +8,12 @@ from stores import postgres_store, shared_store, store  # noqa: F401
 
 @pytest.fixture(autouse=True)
 def private_home(tmp_path_factory, monkeypatch):
-    """No test sees the user's cache or memory, and none can download a model."""
+    """No test sees the user's cache or memory, and none can download a model or leave a process behind."""
     home = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("CODEGUARD_CACHE_DIR", str(home / "cache"))
     monkeypatch.setenv("CODEGUARD_DATA_DIR", str(home / "data"))
     monkeypatch.setenv("CODEGUARD_MODELS_DIR", str(home / "models"))
+    monkeypatch.setenv("CODEGUARD_HOOK_IDLE", "0")
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     monkeypatch.delenv("CODEGUARD_MODEL", raising=False)
     return home

@@ -120,7 +120,7 @@ class Loader:
         with self._lock:
             compiled = self.attempt(progress, recheck=save if recheck is None else recheck)
             if self._whole is None or self._whole[0] is not compiled:
-                self._adopt(compiled)
+                self.adopt(compiled)
         path = self._builder.path
         ready = save and not self._options.frozen and not any(rule.flags for rule in compiled.rules)
         if ready and path and not compiled_file.is_saved(path, compiled):
@@ -166,7 +166,8 @@ class Loader:
             lambda _: builder.compile(shape, progress),
         )
 
-    def _adopt(self, compiled: CompiledPolicy) -> tuple[CompiledPolicy, Engine]:
+    def adopt(self, compiled: CompiledPolicy) -> tuple[CompiledPolicy, Engine]:
+        """Put these rules in force, whatever they were compiled from."""
         self._whole = compiled, self._usable(compiled, self.policy.tools)
         if self.declared and not self._per_action:
             self.engine = self._whole[1]
@@ -175,7 +176,7 @@ class Loader:
     def _load(self, context: Any) -> tuple[CompiledPolicy, Engine]:
         def load() -> tuple[CompiledPolicy, Engine]:
             compiled, builder = self._attempt(context), self._builder
-            return self._adopt(compiled if builder.needs_model else builder.despite_live_examples(compiled))
+            return self.adopt(compiled if builder.needs_model else builder.despite_live_examples(compiled))
 
         return self._whole or self._once(
             digest(shape_for(self.policy, (), context)), lambda: self._whole or load()

@@ -129,6 +129,13 @@ class Policy:
         policy._set_tools(parse_tools(tools), also_known=self.tools)
         return policy
 
+    def with_context_schema(self, schema: Schema | type) -> "Policy":
+        """The same policy for this context, in place of any that it declares."""
+        policy = copy.copy(self)
+        vars(policy).update(context_schema=object_schema(schema, "context_schema"))
+        policy._set_tools(self.tools)
+        return policy
+
     def place(self, item: Sentence | Rule) -> str:
         """Where a sentence or a rule stands now, as `file:line`. That may be an included file."""
         indexes = item.sentences if isinstance(item, Rule) else (item.index,)

@@ -1,0 +1,70 @@
+"""The rules that a hook enforces now. It never asks a model, and an edit never lifts a compiled rule."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from codeguard._core.errors import CodeguardError, CompileError
+from codeguard._core.rules import CompiledPolicy
+from codeguard._guard import Guard
+from codeguard._hook import project, shape
+from codeguard._loading import compiled_file
+from codeguard._policy import Policy, needs_model
+from codeguard.integrations import Enforcer
+
+
+@dataclass
+class InForce:
+    policy: Policy
+    compiled: CompiledPolicy
+    guard: Guard
+    # The options of each Enforcer.
+    options: dict[str, Any]
+    # Whether the policy leaves it to the hook which built-in tools there are.
+    takes_any_built_in: bool
+    # Why these are not the rules as they are written now.
+    outdated: str | None = None
+    _enforcers: dict[str | None, Enforcer] = field(default_factory=dict)
+
+    def enforcer(self, tool: str | None = None) -> Enforcer:
+        """A built-in tool that is newer than our list meets the rules for every tool, and is not refused."""
+        known = not self.takes_any_built_in or any(each.name == tool for each in self.policy.tools)
+        new = None if known or tool is None or tool.startswith("mcp_") else tool
+        if new not in self._enforcers:
+            policy = self.policy.with_tools([*self.policy.tools, shape.stand_in(new)]) if new else self.policy
+            self.guard.load(policy).loader.adopt(self.compiled)
+            self._enforcers[new] = Enforcer(policy, guard=self.guard, **self.options)
+        return self._enforcers[new]
+
+
+def read(path: Path, guard: Guard, **options: Any) -> tuple[InForce, list[str | Path]]:
+    """The rules of a policy file under a frozen guard, and the files that they rest on."""
+    target, outdated = compiled_file.path_for(path), None
+    if project.is_project_policy(path):
+        policy, compiled, outdated = _of_project(path, guard)
+        built_in, files = False, [*policy.files, *project.rule_files(path)]
+    else:
+        written = Policy.load(path)
+        policy, built_in, files = shape.for_hook(written), not written.tools, list(written.files)
+        compiled = guard.load(policy).loader.compiled()
+    settings = [file for box in guard.load(policy).loader.toolboxes for file in box.files]
+    return InForce(policy, compiled, guard, options, built_in, outdated), [*files, target, *settings]
+
+
+def _of_project(path: Path, guard: Guard) -> tuple[Policy, CompiledPolicy, str | None]:
+    """The agent may edit or delete an instruction file, so the last compiled rules do not depend on it."""
+    target = compiled_file.path_for(path)
+    try:
+        policy = Policy.load(path)
+    except (CodeguardError, OSError) as error:
+        return project.without_rule_files(path), compiled_file.read(target), str(error)
+    try:
+        return policy, guard.load(policy).loader.compiled(), None
+    except CompileError:
+        if not target.exists():
+            raise
+    last = compiled_file.read(target)
+    if needs_model(policy) or (project.rule_files(path) and any(r.model != "pinned" for r in last.rules)):
+        return policy, last, "the rules have changed since they were compiled"
+    # Only pinned code has changed, as by a waiver or a new version of the pack, and that needs no model.
+    return policy, Guard(memory=False).load(policy).loader.compiled(), None

@@ -1,0 +1,43 @@
+"""Lets a person allow one call on a host that cannot ask, by a code that the model is never shown."""
+
+import json
+import os
+import re
+import time
+
+from codeguard._core.action import Action
+from codeguard._core.values import jsonable
+from codeguard._runs import Run
+from codeguard.integrations import CheckedCall, Enforcer
+
+FOR_AGENT = (
+    "The user has been shown how to allow this call once. Tell them why you need it, and end your turn. "
+    "If they allow it, make exactly the same call again."
+)
+_SECONDS = 3600
+_ANSWER = re.compile(r"\W*allow\s+([0-9a-f]{8})\W*", re.IGNORECASE)
+
+
+def offer(enforcer: Enforcer, run: Run, asking: list[CheckedCall]) -> str:
+    """What to show to the person. The store keeps only a hash of the code."""
+    code = os.urandom(4).hex()
+    calls = [[each.call.tool, each.call.args, each.verdict.decision] for each in asking]
+    enforcer.remember(["offered", run.id, code], json.dumps([time.time() + _SECONDS, jsonable(calls)]))
+    return f"{asking[0].question}\nTo allow it once, send this as your whole message: allow {code}"
+
+
+def redeem(enforcer: Enforcer, run: Run, prompt: str) -> str | None:
+    """If a person's prompt gives a code, approve its call. Says what came of it."""
+    if not (answer := _ANSWER.fullmatch(prompt)):
+        return None
+    key = [run.id, answer[1].lower()]
+    for note in enforcer.recall(["offered", *key]) - enforcer.recall(["redeemed", *key]):
+        enforcer.remember(["redeemed", *key], note)
+        until, calls = json.loads(note)
+        if time.time() < until:
+            for tool, args, decision in calls:
+                run.confirm(Action(tool, args), expires=_SECONDS)
+                if decision != "confirm":
+                    run.approve(Action(tool, args), by="user", expires=_SECONDS)
+            return "that call is allowed, once."
+    return "that code is unknown, used or over an hour old, so nothing was allowed."
