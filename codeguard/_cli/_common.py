@@ -14,6 +14,7 @@ from codeguard._core.values import jsonable
 from codeguard._files.cases import load_cases, with_booleans
 from codeguard._files.text import decode, did_you_mean, load_json, read_data
 from codeguard._guard import Guard
+from codeguard._hook.shape import as_compiled
 from codeguard._policy import Policy
 
 if TYPE_CHECKING:
@@ -51,12 +52,17 @@ def print_json(value: Any) -> None:
     click.echo(json.dumps(jsonable(value), indent=2))
 
 
+def load_policy(path: str | Path) -> Policy:
+    """A policy file, with the hook's tools if it was compiled for them."""
+    return as_compiled(Policy.load(path))
+
+
 def policy_or_text(argument: str) -> Policy:
     """A policy file, or a sentence given in its place."""
     words = argument.split()
     is_text = len(words) > 1 and not re.search(r"\.[A-Za-z]\w{0,7}$|^\S*[/\\]", argument.strip())
     try:
-        return Policy.load(argument)
+        return load_policy(argument)
     except OSError as error:
         if is_text or not words:
             return Policy(argument)

@@ -20,7 +20,6 @@ from codeguard._files.text import read_text
 from codeguard._guard import Guard
 from codeguard._loading.cache import advice
 from codeguard._loading.compiled_file import loads, path_for
-from codeguard._policy import Policy
 from codeguard._review.subject import Subject, account, finding_facts, rule_facts
 from codeguard._review.wording import count
 
@@ -44,7 +43,7 @@ def command(policy: Path, check: bool, force: bool, model: str | None, as_json: 
     """
     if check and force:
         raise click.UsageError("--check writes nothing, so it cannot go with --force.")
-    loaded, target = Policy.load(policy), path_for(policy)
+    loaded, target = _common.load_policy(policy), path_for(policy)
     guard = Guard(model, frozen=check)
     loader = guard.load(loaded).loader
     before = target.read_bytes() if target.exists() else None

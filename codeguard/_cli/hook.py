@@ -5,6 +5,7 @@ import os
 import shlex
 import sys
 import threading
+from functools import cache
 from pathlib import Path
 from typing import Any, NoReturn
 from urllib.parse import parse_qs, urlsplit
@@ -81,9 +82,14 @@ def command(
 def reply_to(words: list[str], data: bytes) -> tuple[int, str, str]:
     """The exit status, output and errors of `codeguard hook WORDS` for an event."""
     try:
-        return _reply(command.make_context("hook", list(words)).params, data)
+        return _reply(_options(tuple(words)), data)
     except click.ClickException as error:
         return 2, "", f"codeguard: {error.format_message()}\n"
+
+
+@cache
+def _options(words: tuple[str, ...]) -> dict[str, Any]:
+    return command.make_context("hook", list(words)).params
 
 
 def _reply(options: dict[str, Any], data: bytes) -> tuple[int, str, str]:

@@ -14,7 +14,6 @@ from codeguard._compiler.memory.learning import candidates
 from codeguard._core.rules import Case, Decision, Rule
 from codeguard._core.values import jsonable
 from codeguard._files.paths import write_atomically
-from codeguard._policy import Policy
 from codeguard._review.examples import add_examples
 from codeguard._review.page import render
 from codeguard._review.subject import Subject, finding_facts
@@ -48,7 +47,7 @@ def command(
         raise click.BadParameter(
             f"{output} exists and is not a page. Name an .html file.", param_hint="--output"
         )
-    subject = _common.open_subject(Policy.load(policy), model, frozen, failures=True)
+    subject = _common.open_subject(_common.load_policy(policy), model, frozen, failures=True)
     rules = _common.chosen_rules(subject, only)
     write_atomically(output, render(subject).encode(errors="replace"))
     say_line(str(output))

@@ -14,7 +14,7 @@ from codeguard._core.errors import CompileError
 from codeguard._core.rules import Case, Rule
 from codeguard._files.junit import Result, write_junit
 from codeguard._guard import Guard
-from codeguard._policy import Policy, needs_model
+from codeguard._policy import needs_model
 from codeguard._review.subject import Subject
 from codeguard._review.testing import Trial, run_cases, untried
 from codeguard._review.wording import count, describe_case
@@ -44,7 +44,7 @@ def command(
     Without CASE_FILES, refunds.md is tested with refunds.cases.yaml (or .json, .jsonl) if that exists.
     A verdict with an error never passes. Rules that no case exercises are named.
     """
-    loaded = Policy.load(policy)
+    loaded = _common.load_policy(policy)
     beside = (policy.with_name(f"{policy.stem}.cases.{suffix}") for suffix in _SUFFIXES)
     cases = (*loaded.examples, *_common.read_cases(loaded, case_files or tuple(filter(Path.is_file, beside))))
     if not cases:

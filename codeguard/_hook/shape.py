@@ -60,10 +60,9 @@ def for_hook(policy: Policy) -> Policy:
 
 def as_compiled(policy: Policy) -> Policy:
     """The policy as the hook sees it, if its compiled file was written for the hook."""
-    if not policy.tools and policy.path and compiled_file.path_for(policy.path).exists():
-        with suppress(CodeguardError):  # Then it was not.
-            if _is_compiled_as(shaped := for_hook(policy)):
-                return shaped
+    with suppress(CodeguardError):  # Then it was not.
+        if not policy.tools and policy.path and _is_compiled_as(shaped := for_hook(policy)):
+            return shaped
     return policy
 
 
