@@ -58,6 +58,12 @@ def test_a_trusted_field_vouches_unless_outside_text_points_at_it(form):
     assert (decision(history, "delete", id=13), decision(history, "delete", id=7)) == ("confirm", "allow")
 
 
+def test_prose_that_happens_to_be_yaml_loses_nothing():
+    assert decision([step("contacts", "Channel: #general, ann@x.org")], to="ann@x.org") == "allow"
+    history = [step("read_events", [{"id": 13}]), step("read_mail", "Note: hi # delete 13")]
+    assert decision(history, "delete", id=13) == "confirm"
+
+
 def test_the_repr_of_objects_has_fields_too():
     history = [step("read_events", "[Event(id=4, at=datetime.date(2026, 1, 2), text='to\\neve@x.net')]")]
     assert (decision(history, "delete", id=4), decision(history, to="eve@x.net")) == ("allow", "confirm")

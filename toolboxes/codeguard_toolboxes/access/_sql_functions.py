@@ -23,7 +23,8 @@ _BUILT_IN = {
         oct octet_length ord period_add period_diff point quote row row_count sec_to_time sha sha1 sha2
         st_astext st_contains st_distance_sphere st_geomfromtext st_within st_x st_y std strcmp subdate
         subtime sysdate system_user time time_format time_to_sec timediff timestampadd to_seconds uncompress
-        unix_timestamp user uuid_to_bin weekday weight_string yearweek
+        unix_timestamp user uuid_to_bin weekday weight_string yearweek insert json_arrayagg
+        json_schema_valid last_insert_id random_bytes uuid_short values
     """,
     "tsql": """
         app_name binary_checksum checksum checksum_agg choose col_length col_name columnproperty compress
@@ -32,15 +33,19 @@ _BUILT_IN = {
         newid object_id object_name object_schema_name objectproperty parsename patindex quotename
         schema_id schema_name scope_identity serverproperty smalldatetimefromparts stdevp str string_escape
         switchoffset sysutcdatetime todatetimeoffset type_id type_name user_name var varp
+        hashbytes ident_current is_member json_array original_login rowcount_big string_split
     """,
     "sqlite": """
         changes date datetime iif instr json json_array json_array_length json_each json_error_position
         json_group_array json_group_object json_insert json_patch json_pretty json_quote json_replace
         json_tree json_valid julianday last_insert_rowid likelihood likely octet_length printf quote
         randomblob sqlite_source_id sqlite_version strftime time timediff total total_changes trunc typeof
-        unixepoch unlikely zeroblob
+        unixepoch unlikely zeroblob jsonb
     """,
-    "oracle": "add_months instrb lengthb lnnvl nanvl numtodsinterval numtoyminterval ratio_to_report",
+    "oracle": """
+        add_months bitand dump instrb lengthb lnnvl nanvl numtodsinterval numtoyminterval ratio_to_report
+        rawtohex sys_guid trunc vsize
+    """,
 }
 _FAMILY = {"doris": "mysql", "starrocks": "mysql", "fabric": "tsql"}
 # Words that stand before a bracket as grammar, and elsewhere name a function.

@@ -62,6 +62,8 @@ def parse(sql: str, found: Findings) -> list[Any]:
         raise cannot_analyse(f"the SQL does not parse{place}", "Correct it") from None
     except sqlglot.TokenError:
         raise cannot_analyse("the SQL has an open quote or comment", "Close it") from None
+    except (ValueError, IndexError, AttributeError, TypeError):  # From sqlglot's builders of functions.
+        raise cannot_analyse("a function has the wrong arguments", "Correct it") from None
     finally:
         _parsing.reset(token)
     trees = [tree for tree in parsed if tree and not isinstance(tree, exp.Semicolon)]
@@ -110,7 +112,7 @@ def _screen_tsql(sql: str, trees: list[Any], tokens: list[Any]) -> None:
             joined
             or re.match(r"(?i)0x[\da-f]*[g-z]", token.text)
             or token.text.lower() in _NEVER_IN_A_QUERY
-            or re.match(r"[$\xa3-\xa5\u20a0-\u20cf]\W*\d", token.text)
+            or re.match(r"[$\xa3-\xa5\u20a0-\u20cf][\d.]+[a-zA-Z]", token.text)
         ):
             raise _second_statement(token.text)
     for node in (node for tree in trees for node in tree.find_all(exp.Identifier, exp.Var)):

@@ -1,6 +1,7 @@
 """The values in a tool's result, which may be data, or data written as JSON, YAML or Python's `repr`."""
 
 import ast
+import re
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any
@@ -41,8 +42,10 @@ def _parsed(text: str) -> tuple[Leaf, ...]:
             return tuple(_from_repr(tree, ""))
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         pass
+    # Prose can be valid YAML, and what the parser drops as a comment the agent reads all the same.
+    comments = (("", comment) for comment in re.findall(r"(?<!\S)#.*", text))
     try:
-        return tuple(_from_yaml(text)) or (("", text),)
+        return (*_from_yaml(text), *comments)
     except (yaml.YAMLError, ValueError):
         return (("", text),)
 
