@@ -141,7 +141,7 @@ def _booked(journal: Journal) -> list[Any]:
 
 
 def _booking_errors(journal: Journal) -> list[Any]:
-    return [error for each in journal.transactions if each.errors for error in each.errors]
+    return [error for each in journal.faulty for error in each.errors]
 
 
 def _by_account(transactions: Iterable[Any]) -> dict[str, list[Any]]:

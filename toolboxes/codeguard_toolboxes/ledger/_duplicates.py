@@ -131,6 +131,8 @@ class _Search:
         dates = sorted({old.entry.day for old in same})
         if sum((later - first).days <= days for first, later in pairwise(dates)) >= 3:
             days = 0
+        elif new.is_transfer:
+            days = reach
         return [
             old
             for old in near

@@ -36,9 +36,9 @@ def new_errors(books: Books, after: Books) -> list[str]:
     return list(dict.fromkeys(messages))
 
 
-def _order(error: Any) -> tuple[bool, Place]:
+def _order(error: Any) -> tuple[bool, Place, str]:
     place = place_of(error.source)
-    return place[0] != PROPOSED, place
+    return place[0] != PROPOSED, place, error.message
 
 
 def _gaps(books: Books) -> dict[Place, Decimal]:

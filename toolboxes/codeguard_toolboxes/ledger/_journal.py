@@ -3,12 +3,14 @@
 
 import datetime
 import os
-from bisect import insort
+from bisect import bisect_left, insort
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
+from itertools import filterfalse
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +29,7 @@ from codeguard_toolboxes.ledger._text import PROPOSED, to_entry
 Place = tuple[str, int]
 # Beancount orders a day's transactions by line, and a new one goes last.
 _LAST_LINE = 10**9
+_day = attrgetter("raw.date")
 
 
 def place_of(meta: Any) -> Place:
@@ -107,12 +110,16 @@ class Journal:
             for account in each.accounts:
                 self.touched[account] = min(each.raw.date, self.touched.get(account, datetime.date.max))
         self.by_account: dict[str, list[Recorded]] = dict(old.by_account) if old else {}
-        self.by_account.update({account: [] for account in self.touched})
-        touched = frozenset(self.touched)
-        for each in self.transactions:
-            if not touched.isdisjoint(each.accounts):
-                for account in touched & each.accounts:
-                    self.by_account[account].append(each)
+        touched, start = frozenset(self.touched), min(self.touched.values(), default=datetime.date.max)
+        for account in touched:
+            used = self.by_account.get(account, [])
+            self.by_account[account] = used[: bisect_left(used, start, key=_day)]
+        for each in self.transactions[bisect_left(self.transactions, start, key=_day) :]:
+            for account in touched & each.accounts:
+                self.by_account[account].append(each)
+        kept = [each for each in old.faulty if each not in self.removed] if old else []
+        # Those with errors in booking.
+        self.faulty: list[Recorded] = kept + [each for each in self.added if each.errors]
 
     def changed(self, added: Sequence[Any], replaced: Recorded | None) -> "Journal":
         """With `added`, whose last transaction takes the place of `replaced`."""
@@ -159,7 +166,7 @@ class Journal:
 
     def _book(self, raws: list[Any], old: "Journal | None") -> list[Recorded]:
         slots: list[Any] = list(map((old._by_raw if old else {}).get, map(id, raws)))
-        since = datetime.date.max
+        since, gone = datetime.date.max, []
         if old:
             kept = set(slots)
             # Lines that move in one file can change the order of a day that spans several.
@@ -167,8 +174,7 @@ class Journal:
             if moved := {now for now, then in pairs if now is not then}:
                 kept -= moved
                 slots = [None if slot in moved else slot for slot in slots]
-            gone = (each for each in old.transactions if each not in kept)
-            since = next((each.raw.date for each in gone if each.accounts & self._with_lots), since)
+            gone = list(filterfalse(kept.__contains__, old.transactions))
             for account in {*self._methods, *old._methods} & self._with_lots:
                 methods = [getattr(each._methods.get(account), "booking", None) for each in (self, old)]
                 if methods[0] != methods[1]:
@@ -177,18 +183,19 @@ class Journal:
         self._with_lots.update(*map(_lot_accounts, new))
         lots = self._with_lots
         since = min([since, *(raw.date for raw in new if any(p.account in lots for p in raw.postings))])
+        since = min([since, *(each.raw.date for each in gone if each.accounts & lots)])
+        first = bisect_left(raws, since, key=attrgetter("date"))
         redo = [
             n
             for n, slot in enumerate(slots)
-            if slot is None or (slot.raw.date >= since and not lots.isdisjoint(slot.accounts))
+            if slot is None or (n >= first and not lots.isdisjoint(slot.accounts))
         ]
         held: dict[str, Inventory] = defaultdict(Inventory)
-        if needed := {account for n in redo for account in _lot_accounts(raws[n])}:
-            for slot in filter(None, slots):
-                if slot.raw.date < since and not needed.isdisjoint(slot.accounts):
-                    for posting in slot.booked.postings:
-                        if posting.account in needed:
-                            held[posting.account].add_position(posting)
+        for account in {account for n in redo for account in _lot_accounts(raws[n])}:
+            for each in old.by_account.get(account, ()) if old else ():
+                for posting in each.booked.postings if each.raw.date < since else ():
+                    if posting.account == account:
+                        held[account].add_position(posting)
         for n in redo:
             was, now = slots[n], self._book_one(raws[n], held)
             if was is None or was.errors or now.errors or was.booked.postings != now.booked.postings:

@@ -223,7 +223,9 @@ class Ledger:
             books, old = read.books, read.replaced(replacing)
             from codeguard_toolboxes.ledger._duplicates import duplicates
 
-            known = {id_of(each) for each in ([vouched_ids] if isinstance(vouched_ids, str) else vouched_ids)}
+            known = {
+                id_of(each) for each in ([vouched_ids] if isinstance(vouched_ids, str) else vouched_ids or ())
+            }
             new, waiting = read.with_pending(entry, old, pending)
             return duplicates(
                 books, new, waiting, old, int(days), self._id_key, lambda own: self._trust_ids or own in known
