@@ -175,6 +175,12 @@ def test_a_ledger_saved_on_windows_reads_the_same(books, tmp_path, encoding):
     assert ledger.find_transaction("main.bean:12")["payee"] == "Café"
 
 
+def test_a_ledger_with_cr_line_ends_is_not_read_as_one_comment(tmp_path):
+    (tmp_path / "main.bean").write_bytes(b'; Books\r2025-01-31 custom "lock" "Filed"\r')
+    with pytest.raises(PolicyError, match="CR alone"):
+        Ledger(tmp_path / "main.bean").period_lock_problems(spend("01-05", 5))
+
+
 def test_the_pickle_cache_is_never_read(books, tmp_path):
     from beancount import loader
 

@@ -22,6 +22,7 @@ _CITED = 3
 # Each kind of question is tried on this many of the books' own latest transactions, and may interrupt
 # this many of them.
 _TRIED = 400
+_FILING = ("account", "payee")
 _TOLERATED, _TOLERATED_FILING = 1, 4
 
 
@@ -48,9 +49,11 @@ def broken_habits(
         for kind, departure, basis, past in _questions(
             books, entry, own, lambda p: p is not replaced, at_least
         ):
-            too_few = _false_alarms(books, at_least) if too_few is None else too_few
-            if len(past) <= too_few.get((kind, basis), 0):
-                continue
+            # A payee's long and steady filing is worth a question in any books.
+            if (kind, basis) != _FILING or len(past) < RECENT // 2:
+                too_few = _false_alarms(books, at_least) if too_few is None else too_few
+                if len(past) <= too_few.get((kind, basis), 0):
+                    continue
             subject = "" if len(entries) == 1 else f"entry {n}, of {entry.day}: "
             name = f'for "{entry.payee or entry.narration:.80}"'
             name = name if basis == "payee" else f'described like "{entry.narration:.80}"'
@@ -90,13 +93,11 @@ def _false_alarms(books: Books, at_least: int) -> dict[tuple[str, str], int]:
             asked = _questions(books, each.entry, own, earlier, at_least)
             for (kind, basis), count in {(q.kind, q.basis): len(q.past) for q in asked}.items():
                 raised[kind, basis].append(count)
-    found: dict[tuple[str, str], int] = {}
-    for sort, counts in raised.items():
-        filing = sort == ("account", "payee")
-        if rest := sorted(counts, reverse=True)[_TOLERATED_FILING if filing else _TOLERATED :]:
-            # A payee's long and steady filing is worth a question in any books.
-            found[sort] = min(rest[0], RECENT // 2 - 1) if filing else rest[0]
-    return found
+    return {
+        sort: rest[0]
+        for sort, counts in raised.items()
+        if (rest := sorted(counts, reverse=True)[_TOLERATED_FILING if sort == _FILING else _TOLERATED :])
+    }
 
 
 def _is_before(day: datetime.date, past: Recorded) -> bool:

@@ -22,7 +22,6 @@ from beancount.parser import booking
 from codeguard_toolboxes.ledger._balancing import Completed, movements
 from codeguard_toolboxes.ledger._entries import Entry
 from codeguard_toolboxes.ledger._loading import booking_of, fresh
-from codeguard_toolboxes.ledger._parsing import move
 from codeguard_toolboxes.ledger._results import debits
 from codeguard_toolboxes.ledger._text import PROPOSED, to_entry
 
@@ -156,10 +155,10 @@ class Journal:
         return self._indexes[keys, more]
 
     def renumber(self) -> None:
-        """Follow the written entries to their new lines."""
+        """Follow the written entries to their new lines. Booked postings share the written ones' metadata."""
         for each in self.transactions:
             if each.booked.meta["lineno"] != each.raw.meta["lineno"]:
-                move(each.booked, each.raw.meta["lineno"])
+                each.booked.meta["lineno"] = each.raw.meta["lineno"]
                 # An error's message may quote a line number.
                 if each.errors:
                     del self._by_raw[id(each.raw)]
@@ -206,7 +205,7 @@ class Journal:
         accounts = frozenset(posting.account for posting in raw.postings)
         opens = [self._methods[account] for account in accounts if account in self._methods]
         with booking_of(raw.meta):
-            entries, errors = booking.book([*opens, fresh(raw)], self.options, held)
+            entries, errors = booking.book([*opens, raw], self.options, held)
         dropped = len(entries) == len(opens)
         booked = fresh(raw._replace(postings=[])) if dropped else entries[-1]
         return Recorded(raw, booked, dropped, errors, accounts, self.folder)

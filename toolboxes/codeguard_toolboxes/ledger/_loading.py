@@ -141,6 +141,9 @@ def fresh(entry: Any) -> Any:
 
 
 def _parse(content: bytes, name: str, old: Parsed | None) -> Parsed:
+    # Beancount would take all that follows a comment for part of it.
+    if b"\r" in content and b"\n" not in content:
+        raise PolicyError(f"{name}: the ledger's lines end in CR alone; save it with LF or CRLF")
     try:
         return parse_again(_decode(content, name), name, old)
     except Unreadable as error:

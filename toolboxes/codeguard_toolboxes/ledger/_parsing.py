@@ -77,7 +77,7 @@ def parse_again(text: str, name: str, old: Parsed | None) -> Parsed:
             entries.append(entry)
             if entry is not None:
                 if entry.meta["lineno"] != line:
-                    move(entry, line)
+                    _move(entry, line)
                     moved = True
                 line += height
                 continue
@@ -98,14 +98,13 @@ def parse_again(text: str, name: str, old: Parsed | None) -> Parsed:
     for entry, (read_at, line, index, kept, key) in zip(new.entries, wanted, strict=True):
         entries[index] = kept[key] = entry
         if read_at != line:
-            move(entry, line)
+            _move(entry, line)
     return Parsed(entries, new.options, by_text, moved)
 
 
-def move(entry: Any, line: int) -> None:
+def _move(entry: Any, line: int) -> None:
     """Renumber an entry and its postings, in place."""
     by = line - entry.meta["lineno"]
     entry.meta["lineno"] = line
-    # The postings that booking makes of one share its metadata.
-    for meta in {id(each.meta): each.meta for each in getattr(entry, "postings", ()) if each.meta}.values():
-        meta["lineno"] += by
+    for posting in getattr(entry, "postings", ()):
+        posting.meta["lineno"] += by
