@@ -76,8 +76,9 @@ def _replay_report(results: dict[str, Any]) -> str:
     pairs = [("interrupted", "genuine"), ("duplicates_caught", "duplicates"), ("misfiled_caught", "misfiled")]
     rows = results["ledgers"]
     every: dict[str, Any] = {key: sum(row[key] for row in rows) for pair in pairs for key in pair}
+    every["ledger"] = "all"
     lines = [f"{'':28}{'genuine interrupted':>22}{'duplicates caught':>22}{'misfiled caught':>22}"]
-    for row in (*rows, every | {"ledger": "all"}):
+    for row in (*rows, every):
         cells = (f"{row[k]}/{row[n]} {row[k] / row[n]:6.1%}" if row[n] else "none" for k, n in pairs)
         lines.append(f"{row['ledger']:28}" + "".join(f"{cell:>22}" for cell in cells))
     rules = Counter(rule for row in rows for each in row["interruptions"] for rule in each["reasons"])
