@@ -37,7 +37,9 @@ class Refuse(Exception):
 
     Use `deny` for input that must not run, `escalate` for input that a person can judge, `verify` for a
     fact that is unknown and `clarify` for one that is ambiguous. An approval lifts an `escalate`, and with
-    it the rest of that rule. `confirm` asks the user: once they have agreed, the call gives `result` and
+    it the rest of that rule, unless there is a `result` to carry on with.
+
+    `confirm` asks the user: once they have agreed, the call gives `result` and
     the rule carries on. Any other exception counts as a crash: `deny` with `error`.
     """
 

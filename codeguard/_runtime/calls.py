@@ -23,13 +23,25 @@ from codeguard._sandbox.frame import Fault
 class Calls:
     """The toolbox calls of one check."""
 
-    __slots__ = ("asked", "confirmed", "functions", "judged", "made", "request", "supplied", "waited")
+    __slots__ = (
+        "approved",
+        "asked",
+        "confirmed",
+        "functions",
+        "judged",
+        "made",
+        "request",
+        "supplied",
+        "waited",
+    )
 
     def __init__(self, functions: Mapping[str, Function], request: Request) -> None:
         self.functions = functions
         self.request = request
         self.supplied: Sequence[Mapping[str, Any]] | None = request.calls
         self.confirmed = request.confirmed
+        # Whether an approval answers a toolbox's escalation. Not where a rule picks its own approvers.
+        self.approved = False
         # Whether a rule has asked `user_confirmed`.
         self.asked = False
         self.made: list[dict[str, Any]] = []
@@ -48,6 +60,8 @@ class Calls:
         except Refuse as refusal:
             if refusal.decision == "confirm" and self.confirmed:
                 return refusal.result
+            if refusal.decision == "escalate" and self.approved and refusal.result is not None:
+                return refusal.result
             raise
 
     def as_if_confirmed(self) -> "Calls":
@@ -58,6 +72,7 @@ class Calls:
             self.waited,
             (*(self.supplied or ()), *self.made),
         )
+        again.approved = self.approved
         return again
 
     def _look_up(self, function: Function, args: list[Any], kwargs: dict[str, Any]) -> Any:

@@ -158,3 +158,15 @@ def test_the_log_keeps_the_confirmation_and_no_secret_of_the_question():
     run.check(pay())
     assert [(r["decision"], r["confirmed"]) for r in records] == [("confirm", False), ("allow", True)]
     assert secret not in json.dumps(records)
+
+
+def test_an_approved_escalation_with_a_result_hides_no_later_denial():
+    @toolbox
+    def risks(to: str) -> list[str]:
+        """Cannot tell."""
+        raise Refuse("unknown payee", "escalate", [])
+
+    body = 'if risks(action.args["to"]) or action.args["amount"] > 9:\n    return deny("large")'
+    run = Guard(toolboxes=[risks]).run(policy(body))
+    assert run.check(pay()).decision == "escalate"
+    assert [run.preview(pay(n), approved_by=["boss"]).decision for n in (5, 10)] == ["allow", "deny"]
