@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import cast
 
 import click
 
@@ -20,9 +21,9 @@ from codeguard._review.subject import Subject, finding_facts
 from codeguard._review.testing import as_enforced
 from codeguard._review.wording import DECISIONS, count, describe_case, outcome
 
-_ANSWERS: dict[str, Decision] = {"a": "allow", "d": "deny", "e": "escalate", "v": "verify", "c": "clarify"}
-_HELP = "Answer y if the verdict is right, or give the right one: allow, deny, escalate, verify or clarify.\n"
-_HELP += "A first letter will do. Enter skips a case, r skips the rest of a rule, and q saves and quits."
+_ANSWERS: tuple[Decision, ...] = ("allow", "deny", "escalate", "verify", "clarify", "confirm")
+_HELP = f"Answer y if the verdict is right, or give the right one: {', '.join(_ANSWERS)}.\n"
+_HELP += "Its start will do. Enter skips a case, r skips the rest of a rule, and q saves and quits."
 
 
 @click.command("review")
@@ -105,19 +106,19 @@ def _ask_about(subject: Subject, rule: Rule, answered: dict[str, Case]) -> bool:
             if probe.disputed:
                 say_line(f"    A second reading of this rule says {probe.label}.")
             answer = _answer(probe, outcome(verdict))
-            if answer == "r":
+            if answer == "rest":
                 break
             if not answer:
                 continue
             calls = tuple(jsonable(verdict.calls))
-            answered[key] = replace(probe.case, expect=_ANSWERS[answer], calls=calls, why=probe.summary)
+            answered[key] = replace(probe.case, expect=cast(Decision, answer), calls=calls, why=probe.summary)
         agreed.append(answered[key].expect == outcome(verdict))
     return bool(agreed) and all(agreed)
 
 
 def _answer(probe: Probe, decided: str) -> str:
-    """The first letter of a decision, `r` for the next rule, or nothing."""
-    decisions = list(_ANSWERS.values()) if probe.case.moment == "check" else ["allow", "deny"]
+    """A decision, `rest` for the next rule, or nothing."""
+    decisions = list(_ANSWERS) if probe.case.moment == "check" else ["allow", "deny"]
     words = ["rest", "quit", *decisions, *(["yes"] if decided in decisions else [])]
     while True:
         typed = click.prompt("    Right?", default="", show_default=False).strip().lower()
@@ -127,5 +128,5 @@ def _answer(probe: Probe, decided: str) -> str:
         if word == "quit":
             raise click.Abort
         if word:
-            return decided[0] if word == "yes" else word[0]
+            return decided if word == "yes" else word
         say_line(f"    Give the right verdict ({', '.join(decisions)}), or press Enter to skip.")

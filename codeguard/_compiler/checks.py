@@ -61,7 +61,8 @@ def static_faults(build: Compilation, rule: Rule, unseen: Collection[str] = ()) 
     if rule.model == "pinned":
         # Pinned code is written for every call, so only what its owner declared can show it wrong.
         shape = Shape(policy.tools, policy.context_schema, state=policy.state_schema)
-    others = rule.model == "pinned" or policy.other_tools == "allow"
+    advice = any(policy.sentences[index].advice for index in rule.sentences)
+    others = rule.model == "pinned" or advice or policy.other_tools == "allow"
     return (
         faults
         + read_code(rule.code, rule.tools, shape, build.toolboxes, unseen=unseen, other_tools=others).problems

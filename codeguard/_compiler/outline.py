@@ -187,6 +187,9 @@ def _read_outline(build: Compilation, batch: Sequence[Sentence], reply: str) -> 
         uses = sorted({*named, *_indexes(build, entry.get("uses"))} - {*own})
         tools, wrong = read_tools(listed(entry.get("tools")), build.shape)
         moment = next((m for m in PARAMETERS if m == entry.get("moment")), None)
+        if wrong and all(build.policy.sentences[index].advice for index in own):
+            # The file may be written for another host. A rule for its tools is idle here.
+            tools, wrong = tuple(map(str, listed(entry["tools"]))), []
         faults += wrong
         if build.shape.inferred and entry.get("tools") == [] and moment in (None, "check"):
             outline.elsewhere.update(asked.intersection(own))
@@ -261,6 +264,8 @@ def _reconcile(build: Compilation, outline: Outline, focus: Sequence[Sentence], 
     for index in sorted(_leftover(outline, focus)):
         elsewhere = index in outline.elsewhere
         named = audit.demands.get(index)
+        if not named and build.policy.sentences[index].advice:
+            continue
         if named or (named is not None and not elsewhere) or (elsewhere and index not in audit.seen):
             outline.jobs.append(
                 Job(_sentences(build, [index]), tools=read_tools(named or [], build.shape)[0])

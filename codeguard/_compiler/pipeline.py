@@ -11,6 +11,7 @@ from codeguard._compiler.crosscheck import Opinion, conclude, cross_check, dispu
 from codeguard._compiler.headings import UNREAD_TITLE, is_plain_title
 from codeguard._compiler.outline import UNCONFIRMED, Outline, introduces, make_outline
 from codeguard._compiler.reuse import carried_over, rule_key, sentence_keys
+from codeguard._compiler.settling import UNENFORCEABLE, settle, unfit_as_advice
 from codeguard._compiler.writing import REPAIRS, Writer
 from codeguard._core.errors import ModelError
 from codeguard._core.rules import CompiledPolicy, Moment, Outcome, Rule, Shape, Usage
@@ -61,23 +62,29 @@ def compile_policy(
         writers = writers_for(build, outline, pinned)
         written = (_with_small_model if model.small else _with_large_model)(build, writers, pinned)
         usage = build.spent(before)
-    _account(outline, writers)
+    _account(build, outline, writers)
+    for rule in [rule for rule in written if all(policy.sentences[i].advice for i in rule.sentences)]:
+        if reason := unfit_as_advice(rule, shape):
+            written.remove(rule)
+            outline.failed |= dict.fromkeys(rule.sentences, reason)
     rules = sorted([*pinned, *written], key=lambda rule: rule.sentences)
     if not build.open_sentences or model.small:
         _fail_unread_headings(build, outline)
+    whole = not failures and all(policy.sentences[index].advice for index in outline.failed)
     failures += _sentence_failures(build, outline, writers)
-    if not failures:
-        failures = list(_example_failures(build, rules))
-    if not failures and not rules and not outline.elsewhere:
+    if whole and (rules or not failures):
+        failures += _example_failures(build, rules)
+    if not (failures or rules or outline.elsewhere or any(s.advice for s in policy.sentences)):
         failures = [f'{policy.name}: no sentence is enforced. Write a rule, as in "Never refund over $500."']
     names = [rule.model for rule in written] or [model.name if build.open_sentences else "pinned"]
-    return CompiledPolicy(
+    compiled = CompiledPolicy(
         tuple(rules),
         tuple(_outcomes(build, outline, rules)),
         tuple(failures),
         model=", ".join(dict.fromkeys(names)),
         usage=usage,
     )
+    return settle(policy, compiled)
 
 
 def check_pinned(build: Compilation) -> tuple[list[Rule], list[str]]:
@@ -121,7 +128,7 @@ def _with_large_model(build: Compilation, writers: list[Writer], pinned: Sequenc
 
     build.each(Writer.write, writers)
     done = [writer for writer in writers if writer.version]
-    if len(done) == len(writers):
+    if not any(writer.failure and not writer.job.advice for writer in writers):
         _meet_examples(build, done, pinned)
     return list(map(finish, done, cross_check(build, done, pinned)))
 
@@ -171,6 +178,7 @@ def _recorded(
         **rule.checks,
         **entries,
         "examples": sum(not trial.overshot for trial in writer.version.trials),
+        "needs": writer.job.needs and list(writer.job.needs),
         "uses": [sentence.index for sentence in writer.job.uses],
         **record(probes),
     }
@@ -178,8 +186,11 @@ def _recorded(
     return replace(rule, key=rule_key(writer.build, writer.job, rule), checks=kept, flags=flags)
 
 
-def _account(outline: Outline, writers: Sequence[Writer]) -> None:
+def _account(build: Compilation, outline: Outline, writers: Sequence[Writer]) -> None:
     """Note in the outline what became of the jobs that gave no rule."""
+    for index in list(outline.background):
+        if build.policy.accepted.reason(build.policy.sentences[index]):
+            outline.unenforceable[index] = outline.background.pop(index)
     for writer in writers:
         if writer.unenforceable:
             outline.unenforceable |= dict.fromkeys(writer.job.indexes, writer.unenforceable)
@@ -203,12 +214,14 @@ def _sentence_failures(build: Compilation, outline: Outline, writers: Sequence[W
     failures: dict[str, None] = {}
     for index in sorted({*outline.unenforceable, *outline.failed}):
         sentence, writer = build.policy.sentences[index], owners.get(index)
+        if sentence.advice or (index not in outline.failed and build.policy.accepted.reason(sentence)):
+            continue
         name = writer.rule_id if writer else sentence.id or rule_id(sentence.text)
         lines = list(dict.fromkeys(s.line for s in (writer.job.sentences if writer else [sentence])))
         span = f" (lines {', '.join(map(str, lines))})" if len(lines) > 1 else ""
-        if index in outline.unenforceable:
+        if index not in outline.failed:
             reason = outline.unenforceable[index].rstrip(".") or "no reason was given"
-            cause, cure = f"cannot be enforced: {reason}", _WAIVE
+            cause, cure = f"{UNENFORCEABLE}: {reason}", _WAIVE
         else:
             cause, cure = f"did not compile: {outline.failed[index].rstrip('.')}", _PIN
             cure = _RETRY if outline.failed[index] == UNCONFIRMED else cure
@@ -242,7 +255,7 @@ def _outcomes(build: Compilation, outline: Outline, rules: Sequence[Rule]) -> It
             yield Outcome(index, "background", UNREAD_TITLE if unread else "a heading", key if read else "")
         elif sentence.waiver:
             yield Outcome(index, "waived", sentence.waiver, key)
-        elif index in outline.unenforceable:
+        elif index in outline.unenforceable and index not in outline.failed:
             yield Outcome(index, "unenforceable", outline.unenforceable[index], key)
         elif index in outline.failed or (sentence.pin and index not in enforced):
             yield Outcome(index, "failed", outline.failed.get(index, "its pinned code has a fault"), key)

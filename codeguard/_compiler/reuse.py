@@ -9,6 +9,9 @@ from codeguard._analysis.fields import governed
 from codeguard._compiler.compilation import Compilation, Job
 from codeguard._core.hashing import digest
 from codeguard._core.rules import CompiledPolicy, Rule
+from codeguard._policy.acceptance import as_written
+
+_SETTLED = ("background", "enforced", "advice")
 
 
 def sentence_keys(build: Compilation) -> list[str]:
@@ -62,8 +65,15 @@ def carried_over(build: Compilation, previous: CompiledPolicy | None) -> tuple[l
         o.sentence: build.policy.sentences[index_of[o.key]] for o in previous.outcomes if o.key in index_of
     }
     still_open = {*build.open_sentences, *build.open_headings}
-    written = [_as_written(rule) for rule in previous.rules if rule.model != "pinned"]
-    unsettled = {o.sentence for o in previous.outcomes if o.status in ("failed", "unenforceable")}
+    written = [_unsettled(rule) for rule in previous.rules if rule.model != "pinned"]
+    accepted = {index for index, sentence in moved.items() if build.policy.accepted.reason(sentence)}
+    # What was left unenforced, wholly or in part, stays so only while its owner accepts that.
+    left = {
+        o.sentence
+        for o in previous.outcomes
+        if o.status in ("unenforceable", "waived") or o.reason.startswith("only in part (accepted")
+    }
+    unsettled = {o.sentence for o in previous.outcomes if o.status == "failed"} | (left - accepted)
 
     def intact(rule: Rule) -> bool:
         return (
@@ -83,6 +93,7 @@ def carried_over(build: Compilation, previous: CompiledPolicy | None) -> tuple[l
             rule.tools,
             tuple(rule.checks["toolboxes"]) if "toolboxes" in rule.checks else None,
             earlier=rule,
+            needs=tuple(rule.checks["needs"]) if "needs" in rule.checks else None,
         )
         for rule in written
     ]
@@ -91,18 +102,16 @@ def carried_over(build: Compilation, previous: CompiledPolicy | None) -> tuple[l
     background = {
         moved[o.sentence].index: o.reason
         for o in previous.outcomes
-        if o.status in ("background", "enforced")
-        and o.sentence not in ruled
+        if (o.sentence in left & accepted or (o.status in _SETTLED and o.sentence not in ruled))
         and moved.get(o.sentence) in still_open
     }
     return jobs, background
 
 
-def _as_written(rule: Rule) -> Rule:
-    """The rule without the tools that it was given only to stop their calls while it is flagged."""
-    checks = dict(rule.checks)
-    tools = checks.pop("written_for", None)
-    return rule if tools is None else replace(rule, tools=tuple(tools), checks=checks)
+def _unsettled(rule: Rule) -> Rule:
+    """The rule with the flags that were lifted, since what lifted them may be gone."""
+    checks = {key: value for key, value in rule.checks.items() if key not in ("lifted", "accepted")}
+    return as_written(replace(rule, flags=rule.flags or tuple(rule.checks.get("lifted", ())), checks=checks))
 
 
 def _key(value: Any) -> str:

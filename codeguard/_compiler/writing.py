@@ -189,6 +189,8 @@ class Writer:
         if not said.code:
             return ["the reply holds no function"]
         tools, faults = read_tools(said.names("tools"), build.shape)
+        if faults and job.advice:
+            tools, faults = tuple(said.names("tools")), []
         if faults:
             del said.headers["tools"]
         if not said.said("tools"):

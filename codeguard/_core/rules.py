@@ -134,7 +134,7 @@ class Outcome:
     """What became of one sentence."""
 
     sentence: int
-    status: Literal["enforced", "background", "waived", "unenforceable", "failed"]
+    status: Literal["enforced", "background", "waived", "advice", "unenforceable", "failed"]
     reason: str = ""
     # A hash of the sentence and what it was judged against; an unchanged one is not judged again.
     key: str = ""

@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any
 from codeguard._core.action import unpack_action
 from codeguard._core.errors import CompileError, MalformedError
 from codeguard._core.hashing import digest
-from codeguard._core.rules import Case, CompiledPolicy, Rule, Shape
+from codeguard._core.rules import Case, CompiledPolicy, Rule, Shape, Tool
 from codeguard._core.toolbox import Function, Toolbox
 from codeguard._loading import cache, compiled_file
+from codeguard._loading.shapes import tools_of
 from codeguard._models import Model
 from codeguard._policy import Policy, needs_model
 from codeguard._runtime import Isolation, engine_of
@@ -26,6 +27,7 @@ _CHANGED = {
     "policy": "the policy's text",
     "schemas": "the schemas",
     "examples": "the examples",
+    "accepted": "what is accepted",
     "toolboxes": "the toolbox functions that it calls",
 }
 
@@ -78,7 +80,7 @@ class Builder:
                 raise CompileError(f"{self.path} is missing, and the guard is frozen. {self._cure}")
             return None
         current = self.sources(compiled.rules)
-        changed = [words for key, words in _CHANGED.items() if compiled.sources.get(key) != current[key]]
+        changed = [words for key, words in _CHANGED.items() if compiled.sources.get(key) != current.get(key)]
         if not changed:
             return compiled
         problem = f"{self.path} is stale: {' and '.join(changed)} changed. {self._cure}"
@@ -86,6 +88,31 @@ class Builder:
             raise CompileError(problem)
         cache.advice.warning("%s", problem)
         return None
+
+    def note_attempt(self, compiled: CompiledPolicy) -> CompiledPolicy:
+        """Keep what the owner has been shown, flags and failures included, for `codeguard accept`."""
+        compiled = replace(compiled, sources=self.sources(compiled.rules))
+        cache.write(self._attempt_key, compiled)
+        return compiled
+
+    def last_attempt(self) -> CompiledPolicy | None:
+        found = cache.read(self._attempt_key)
+        return found if found and found.sources == self.sources(found.rules) else None
+
+    @property
+    def _attempt_key(self) -> str:
+        return digest(["attempt", self.path and self.path.resolve()])
+
+    @cached_property
+    def tools(self) -> tuple[Tool, ...]:
+        """Those to compile for. Advice is for any agent, so a toolbox's sample calls may stand for them."""
+        policy = self.policy
+        if policy.tools or not all(
+            s.advice or s.pin or s.waiver or s.kind == "heading" for s in policy.sentences
+        ):
+            return policy.tools
+        samples = (sample for box in self.toolboxes if box.samples for sample in box.samples(()))
+        return tuple(tools_of(Case(sample["action"], "allow") for sample in samples).values())
 
     @property
     def _cure(self) -> str:

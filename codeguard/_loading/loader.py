@@ -34,12 +34,14 @@ class Loader:
         self.toolboxes = toolboxes
         self.shadow = options.shadow or policy.shadow
         self._options = options
-        self._builder = Builder(policy, toolboxes, options)
+        self.builder = Builder(policy, toolboxes, options)
         # Whether the rules can be compiled before an action is seen.
-        self.declared = bool(policy.tools) or not self._builder.needs_model
+        self.declared = not self.builder.needs_model or bool(self.builder.tools)
         # The engine for every request, once there is one.
         self.engine: Engine | None = None
-        self._per_action = options.per_action and self._builder.needs_model
+        # What `compiled` last found, even if it then raised.
+        self.attempted: CompiledPolicy | None = None
+        self._per_action = options.per_action and self.builder.needs_model
         self._whole: tuple[CompiledPolicy, Engine] | None = None
         # Where no tools are declared: each tool's programs, their engine, and the schema that they cover.
         self._by_tool: dict[str, tuple[CompiledPolicy, Engine, Schema]] = {}
@@ -119,9 +121,12 @@ class Loader:
             )
         with self._lock:
             compiled = self.attempt(progress, recheck=save if recheck is None else recheck)
+            self.attempted = compiled
+            if save and self.builder.needs_model and not self._options.frozen:
+                self.builder.note_attempt(compiled)
             if self._whole is None or self._whole[0] is not compiled:
                 self.adopt(compiled)
-        path = self._builder.path
+        path = self.builder.path
         ready = save and not self._options.frozen and not any(rule.flags for rule in compiled.rules)
         if ready and path and not compiled_file.is_saved(path, compiled):
             compiled_file.save(path, compiled)
@@ -152,12 +157,14 @@ class Loader:
         return self._new_engine(compiled.rules, tools)
 
     def _attempt(self, context: Any, progress: Progress = None, recheck: bool = False) -> CompiledPolicy:
-        builder = self._builder
+        builder = self.builder
         if (committed := builder.from_file()) is not None:
             return committed
         if not self.declared:
             return undeclared.from_examples(builder, progress, recheck=recheck)
         shape = shape_for(self.policy, self.policy.tools, context)
+        if builder.needs_model:
+            shape = replace(shape, tools=builder.tools, inferred=False)
         return builder.cached(
             ("whole", shape),
             lambda found: (
@@ -175,7 +182,7 @@ class Loader:
 
     def _load(self, context: Any) -> tuple[CompiledPolicy, Engine]:
         def load() -> tuple[CompiledPolicy, Engine]:
-            compiled, builder = self._attempt(context), self._builder
+            compiled, builder = self._attempt(context), self.builder
             return self.adopt(compiled if builder.needs_model else builder.despite_live_examples(compiled))
 
         return self._whole or self._once(
@@ -219,8 +226,8 @@ class Loader:
                 f"actions have shown over {limits.SHAPES_PER_POLICY} shapes. Declare the tools."
             )
         else:
-            known = undeclared.part_for(name, self._builder)
-        compiled = undeclared.for_call(self._builder, known, tool, args, context)
+            known = undeclared.part_for(name, self.builder)
+        compiled = undeclared.for_call(self.builder, known, tool, args, context)
         if name not in self._by_tool or compiled is not known:
             merged = undeclared.merged_tool(compiled)
             self._by_tool[name] = compiled, self._usable(compiled, [merged]), merged.parameters
@@ -238,7 +245,7 @@ class Loader:
             history,
             model=self._options.model,
             toolboxes=self.toolboxes,
-            memory=self._builder.memory,
+            memory=self.builder.memory,
             neighbours=self._options.neighbours,
         )
         if compiled.failures:

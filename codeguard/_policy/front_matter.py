@@ -22,6 +22,7 @@ _KEYS = (
     "fixtures",
     "other_tools",
     "include",
+    "accepted",
     "shadow",
     "format",
 )
@@ -29,7 +30,7 @@ _OPEN = re.compile(r"\s*---[^\S\n]*\n")
 _CLOSE = re.compile(r"^(?:---|\.\.\.)[^\S\n]*(?:\n|\Z)", re.MULTILINE)
 _STRAY = re.compile(
     r"^(?P<fence> *(?:```|~~~))|"
-    rf"^(?:{'|'.join(_KEYS[:-2])}):[^\S\n]*(?:[\[{{]|\n\s*(?:- +\w+:|- +\S+\.md$|type:)|\S+$)",
+    rf"^(?:{'|'.join(_KEYS[:-3])}):[^\S\n]*(?:[\[{{]|\n\s*(?:- +\w+:|- +\S+\.md$|type:)|\S+$)",
     re.MULTILINE,
 )
 
@@ -106,7 +107,7 @@ def read_settings(parts: Parts, name: str, files: list[Path]) -> dict[str, Any]:
             value = _fixtures(value, where, places, files)
         elif key == "lookups":
             value = [(item, where) for item in several(value)]
-        elif key == "include":
+        elif key in ("include", "accepted"):
             value = [(item, places.get(id(item), where)) for item in several(value)]
         elif key == "shadow" and isinstance(value, str):
             value = YES_NO.get(value.lower(), value)

@@ -208,7 +208,7 @@ def _join(document: Document, other: Document, where: str) -> None:
             document[key] = _both(document.get(key) or other[key], other[key], f"{where}: its `{key}`")
     document["toolboxes"] = other["toolboxes"] + document["toolboxes"]
     document["examples"] = [*document.get("examples", ()), *other["examples"]]
-    for key in ("lookups", "fixtures"):
+    for key in ("lookups", "fixtures", "accepted"):
         document[key] = [*document.get(key, ()), *other.get(key, ())]
     document["files"] += other["files"]
 

@@ -15,6 +15,7 @@ from codeguard._core.validation import AS_WRITTEN
 from codeguard._files.cases import case_data, copy_data, parse_case, with_booleans
 from codeguard._files.text import did_you_mean, read_text, unix_lines
 from codeguard._policy import front_matter
+from codeguard._policy.acceptance import Accepted, read_accepted
 from codeguard._policy.fixtures import read_fixtures, read_lookups
 from codeguard._policy.includes import read_document
 from codeguard._policy.schemas import object_schema
@@ -61,6 +62,7 @@ class Policy:
     _written: tuple[list[tuple[Any, str]], list[tuple[Any, str]]]
     other_tools: Literal["deny", "allow"]
     shadow: bool
+    accepted: Accepted
     # Every file that was read to make it, by absolute path: its own first, then those that it names.
     files: tuple[Path, ...]
     sentences: tuple[Sentence, ...]
@@ -161,6 +163,7 @@ class Policy:
             ),
             other_tools=settings.get("other_tools", "deny"),
             shadow=settings.get("shadow", False),
+            accepted=read_accepted(settings.get("accepted", ())),
             sentences=settings["sentences"],
             _written=(settings.get("lookups", []), settings.get("fixtures", [])),
         )
@@ -192,6 +195,8 @@ class Policy:
             hashes["schemas"] = digest([hashes["schemas"], sorted(lookups)])
         if fixtures:
             hashes["examples"] = digest([hashes["examples"], fixtures])
+        if self.accepted.rules or self.accepted.sentences:
+            hashes["accepted"] = digest(vars(self.accepted))
         vars(self).update(tools=tools, examples=examples, hashes=hashes, lookups=lookups, fixtures=fixtures)
 
     def __setattr__(self, name: str, value: object) -> None:

@@ -14,7 +14,7 @@ from markupsafe import Markup, escape
 from codeguard._analysis.boundaries import Probe
 from codeguard._core.rules import Rule, Sentence
 from codeguard._review import wording
-from codeguard._review.subject import Subject, finding_facts, line_of, statuses
+from codeguard._review.subject import Subject, finding_facts, line_of, statuses, warnings_of
 from codeguard._review.testing import as_enforced, run_cases
 
 STATUSES = {
@@ -24,6 +24,7 @@ STATUSES = {
     "failed": ("Not compiled", "No trustworthy code was written."),
     "shadow": ("Watched only", "Breaches are reported but not stopped."),
     "waived": ("Waived", "Knowingly left unchecked."),
+    "advice": ("Advice", "Left to the agent: nothing checks it."),
     "background": ("Background", "Nothing to check."),
 }
 
@@ -80,6 +81,7 @@ def _card(subject: Subject, rule: Rule, number: int) -> dict[str, Any]:
         "rule": rule,
         "anchor": f"rule-{number + 1}",
         "line": line_of(subject.policy, rule),
+        "warnings": warnings_of(rule),
         "proof": wording.proof(rule, subject.coverage(rule)),
         "cases": [(probe, _overruled(subject, probe)) for probe in subject.checked_cases(rule)],
     }

@@ -1,6 +1,7 @@
 """A compiled policy with all that is needed to try cases on it."""
 
 import inspect
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -19,6 +20,11 @@ from codeguard._loading.shapes import context_of, tools_of
 from codeguard._policy import Policy
 from codeguard._review.wording import describe_case, provenance
 from codeguard._runtime import Engine, engine_of
+
+# A match only points a sentence out.
+_FORBIDS = re.compile(
+    r"\b(?:never|do not|don['\u2019]t|must not|may not|not allowed|forbidden|prohibited)\b|^\W*no\s", re.I
+)
 
 
 @dataclass(frozen=True)
@@ -145,8 +151,10 @@ def account(policy: Policy, compiled: CompiledPolicy) -> list[dict[str, Any]]:
             "where": policy.place(s),
             "text": s.text,
             "kind": s.kind,
+            **({"advice": True} if s.advice else {}),
             "status": status,
             "reason": reason,
+            **({"forbids": bool(_FORBIDS.search(s.text))} if status == "advice" else {}),
         }
         for s, status, reason in statuses(policy, compiled)
     ]
@@ -166,12 +174,18 @@ def finding_facts(subject: Subject) -> list[dict[str, Any]]:
     ]
 
 
+def warnings_of(rule: Rule) -> list[str]:
+    """The doubts about a rule from a file of advice stop nothing, and so stand among its warnings."""
+    lifted = [] if "accepted" in rule.checks else rule.checks.get("lifted", [])
+    return [*rule.checks.get("warnings", []), *(f"enforced as written, but {flag}" for flag in lifted)]
+
+
 def rule_facts(policy: Policy, rule: Rule) -> dict[str, Any]:
     """A rule as JSON values."""
     names = ("id", "text", "moment", "tools", "plan", "code", "model", "shadow", "flags")
     return {
         **{name: getattr(rule, name) for name in names},
         "where": policy.place(rule),
-        "warnings": rule.checks.get("warnings", []),
+        "warnings": warnings_of(rule),
         "checks": provenance(rule),
     }

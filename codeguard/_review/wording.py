@@ -1,8 +1,10 @@
 """Cases, verdicts and checks in plain words."""
 
 import json
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from codeguard._analysis.code import parsed
 from codeguard._analysis.proofs.findings import Coverage
 from codeguard._core.action import parse_action
 from codeguard._core.errors import MalformedError
@@ -72,12 +74,46 @@ def describe_case(case: Case) -> str:
     return "; ".join(parts)
 
 
+def in_words(case: Case, calls: Sequence[Mapping[str, Any]], codes: Sequence[str]) -> str:
+    """A case as sentences. Of each record, only the fields that the programs name are told."""
+    named = {text for code in codes for text in parsed(code).strings}
+    parts = [f"The agent calls {_call(case.action)}"] if case.moment == "check" else []
+    if case.moment != "check":
+        parts.append("The run ends" + (f" with the state {as_json(case.state)}" if case.state else ""))
+    if case.context:
+        parts.append(f"The context is {as_json(case.context)}")
+    for step in case.history:
+        if "role" in step:
+            parts.append(f"Earlier the {step['role']} said {as_json(step.get('text'))}")
+            continue
+        result = f", which gave {as_json(_only(step['result'], named))}" if step.get("result") else ""
+        status = f" ({step['status']})" if step.get("status", "ok") != "ok" else ""
+        call = _call({key: step[key] for key in ("tool", "args") if key in step})
+        parts.append(f"Earlier it called {call}{result}{status}")
+    for found in (*calls, *case.calls):
+        given = found.get("kwargs") or found.get("args")
+        if isinstance(given, Mapping):
+            call = _call({"tool": found["function"], "args": given})
+            parts.append(f"{call} gives {as_json(_only(found.get('result'), named))}")
+    parts += [f"It is approved by {', '.join(case.approved_by)}"] * bool(case.approved_by)
+    parts += ["The user has confirmed it"] * case.confirmed
+    return ". ".join(dict.fromkeys(parts)) + "."
+
+
+def _only(value: Any, named: set[str]) -> Any:
+    if isinstance(value, list):
+        return [_only(item, named) for item in value]
+    if not isinstance(value, Mapping):
+        return value
+    return {key: _only(value[key], named) for key in [key for key in value if key in named] or value}
+
+
 def _call(action: Any) -> str:
     try:
-        parsed = parse_action(action)
+        call = parse_action(action)
     except MalformedError:
         return as_json(action)
-    return f"{parsed.tool or 'action'}({', '.join(f'{k}={as_json(v)}' for k, v in parsed.args.items())})"
+    return f"{call.tool or 'action'}({', '.join(f'{k}={as_json(v)}' for k, v in call.args.items())})"
 
 
 def scope(rule: Rule) -> str:
@@ -111,6 +147,8 @@ def provenance(rule: Rule) -> list[str]:
         facts.append(_AGREEMENTS[rule.checks["proof"]])
     elif rule.checks.get("cross_check") in _CROSS_CHECKS and rule.model != "pinned":
         facts.append(_CROSS_CHECKS[rule.checks["cross_check"]])
+    if rule.checks.get("accepted"):
+        facts.append(f"accepted by a person: {rule.checks['accepted']}")
     if rule.checks.get("repairs"):
         facts.append(count(rule.checks["repairs"], "repair"))
     return facts
