@@ -83,5 +83,7 @@ def test_progress_counts_calls_and_tokens():
     model, lines = Roles(plan="Tools: refund", code=CONFIRM, second=reader(CONFIRM)), []
     answer = model._complete
     model._complete = lambda *given: type(reply := answer(*given))(reply.text, 1000, 100)
-    Guard(model=model).load(Policy("Confirm each refund.", tools=[REFUND])).loader.compiled(progress=lines.append)
+    Guard(model=model).load(Policy("Confirm each refund.", tools=[REFUND])).loader.compiled(
+        progress=lines.append
+    )
     assert lines[-1].endswith("checked [calls 3, tokens 3,300]")
