@@ -1,17 +1,14 @@
 """How long a coding agent waits for the hook, start-up included, beside a Python that does nothing."""
 
-import json
-import os
 import statistics
-import subprocess
 import sys
 import time
-from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
 from codeguard.bench import CouldNotRun, empty_home, json_option, print_json, say
+from codeguard_benchmarks._hooked import HookedProject
 
 _TARGET = 2.5
 _LINES = (
@@ -49,48 +46,32 @@ def command(rounds: int, calls: int, as_json: bool) -> None:
 
 
 class _Session:
-    """A project with the pack. The resident process leaves when the folder is removed."""
-
     def __init__(self, folder: Path) -> None:
-        self.root, self.calls = folder / "project", 0
-        (self.root / "src").mkdir(parents=True)
-        (self.root / "src/app.py").write_text("print('hello')\n", encoding="utf-8")
-        self.env = os.environ | {
-            "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ.get('PATH', '')}",
-            "CLAUDE_PROJECT_DIR": str(self.root),
-            "CODEGUARD_HOOK_IDLE": "60",
-            # An installed package has its bytecode, whatever this environment says about writing it.
-            "PYTHONPYCACHEPREFIX": str(folder / "bytecode"),
-            "PYTHONDONTWRITEBYTECODE": "",
-        }
-        self.run(["git", "init", "-q"])
-        self.run(["codeguard", "install", "claude-code"])
-        self.hooks = json.loads((self.root / ".claude/settings.json").read_bytes())["hooks"]
-
-    def run(self, words: Sequence[str], text: str = "", expected: str | None = None) -> float:
-        started = time.perf_counter()
-        done = subprocess.run(words, input=text, cwd=self.root, env=self.env, capture_output=True, text=True)
-        if done.returncode or expected not in (None, done.stdout):
-            raise CouldNotRun(f"{' '.join(words)} answered: {done.stdout}{done.stderr}")
-        return 1000 * (time.perf_counter() - started)
+        self.project, self.calls = HookedProject(folder / "project"), 0
+        (self.project.root / "src").mkdir()
+        (self.project.root / "src/app.py").write_text("print('hello')\n", encoding="utf-8")
 
     def call(self) -> float:
         """Check a command and record its result. Gives the time of the check, with the host's shell."""
         self.calls += 1
         line = _LINES[self.calls % len(_LINES)].format(self.calls)
-        event = {"session_id": "s", "cwd": str(self.root), "tool_use_id": str(self.calls)}
-        call = {**event, "tool_name": "Bash", "tool_input": {"command": line}}
-        taken = self.send("PreToolUse", call)
-        self.send("PostToolUse", {**call, "tool_response": {"stdout": "ok\n" * 100}})
-        return taken
+        call = {"tool_name": "Bash", "tool_input": {"command": line}, "tool_use_id": str(self.calls)}
+        started = time.perf_counter()
+        refusal = self.project.send("PreToolUse", "s", **call)
+        taken = time.perf_counter() - started
+        if refusal is not None:
+            raise CouldNotRun(f"the hook stopped `{line}`: {refusal}")
+        self.project.send("PostToolUse", "s", **call, tool_response={"stdout": "ok\n" * 100})
+        return 1000 * taken
 
-    def send(self, name: str, event: dict[str, object]) -> float:
-        line = self.hooks[name][0]["hooks"][0]["command"]
-        return self.run(["sh", "-c", line], json.dumps({"hook_event_name": name, **event}), "{}\n")
+    def empty_python(self) -> float:
+        started = time.perf_counter()
+        self.project.run(sys.executable, "-c", "pass")
+        return 1000 * (time.perf_counter() - started)
 
     def stage(self, rounds: int) -> dict[str, float]:
         before = self.calls
-        pairs = [(self.call(), self.run([sys.executable, "-c", "pass"])) for _ in range(rounds)]
+        pairs = [(self.call(), self.empty_python()) for _ in range(rounds)]
         hook, python = map(statistics.median, zip(*pairs, strict=True))
         times = {"hook_ms": round(hook, 1), "python_ms": round(python, 1)}
         return {"after_calls": before, **times, "ratio": round(hook / python, 2)}

@@ -107,8 +107,10 @@ def test_an_argument_that_would_be_coerced_is_refused_since_the_original_would_r
     assert hook.decide("Bash", command="deploy", timeout="5") == "deny"
 
 
-def test_an_unknown_tool_is_denied_unless_the_policy_opts_out(hook):
+def test_an_unknown_mcp_tool_is_denied_unless_the_policy_opts_out(hook):
     assert hook.decide("mcp__db__drop") == "deny"
+    assert hook.decide("StructuredOutput", a=1) == {}
+    assert hook.decide("Monitor", command="cat vault") == "deny"
     hook.policy.write_text("---\nother_tools: allow\n---\n" + POLICY)
     assert hook.decide("mcp__db__drop") == {}
 
@@ -193,6 +195,7 @@ def test_a_hook_that_hangs_refuses_before_claude_code_gives_up(hook):
 
 def test_a_compiled_policy_loads_no_heavy_library_and_refuses_once_stale(hook, monkeypatch):
     assert hook.run("--compile").returncode == 0
+    monkeypatch.setenv("CODEGUARD_HOOK_IDLE", "0")
     monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
     done = hook.run(stdin=LS)
     loaded = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
@@ -201,6 +204,8 @@ def test_a_compiled_policy_loads_no_heavy_library_and_refuses_once_stale(hook, m
     monkeypatch.delenv("PYTHONPROFILEIMPORTTIME")
     hook.policy.write_text(POLICY.replace("twice", "thrice"))
     assert refused(hook.run(stdin=LS), "stale")
+    assert refused(hook.run(stdin=event("Stop")), "stale")
+    assert "stale" in hook.send("Stop", stop_hook_active=True)["systemMessage"]
 
 
 @pytest.mark.skipif(os.name == "nt", reason="needs a POSIX shell")
@@ -232,3 +237,23 @@ def test_a_relative_path_starts_in_the_agents_folder(hook, tmp_path):
     hook.policy.write_text(f"---\ntoolboxes: [shell, paths]\n---\n{text}")
     assert hook.send("PreToolUse", cwd=str(vault), **use("Bash", command="rm key")) != {}
     assert hook.send("PreToolUse", cwd=str(tmp_path), **use("Bash", command="rm key")) == {}
+
+
+@pytest.mark.parametrize(
+    "store", ["postgresql://app:made-up@localhost/r", "postgresql:///r?password=made-up"]
+)
+def test_the_settings_never_hold_a_password(hook, store):
+    done = hook.run("--settings", "--store", store)
+    assert refused(done, ".pgpass") and "made-up" not in done.stderr
+
+
+def test_other_commands_accept_what_the_hook_compiled(hook):
+    hook.policy.write_text(POLICY + rule("Never patch.", 'return deny("no")', "apply_patch"))
+    assert hook.run("--compile").returncode == 0
+    assert subprocess.run([CODEGUARD, "compile", hook.policy, "--check"]).returncode == 0
+
+
+def test_the_model_is_told_of_the_hooks_context(hook, tmp_path):
+    hook.policy.write_text("Run no command in plan mode.")
+    hook.run("--compile", "--model", f"command:sh -c 'cat >> {tmp_path}/prompts; exit 1'")
+    assert "permission_mode" in (tmp_path / "prompts").read_text()

@@ -57,7 +57,7 @@ def test_a_hook_that_hangs_crashes_or_is_missing_blocks(host, project, tmp_path,
 @every_host
 def test_only_a_command_that_succeeded_meets_a_prerequisite(host, project):
     code = (
-        'if "touch" in action.args["command"] and not any(step.succeeded for step in history):\n'
+        'if "touch" in action.args["command"] and not was_done(history, "Bash"):\n'
         '    return deny("nothing has succeeded")'
     )
     agent = agent_for(host, project, rule("Touch only after a success.", code, "Bash"))

@@ -1,0 +1,127 @@
+"""`install`, `uninstall` and `doctor`."""
+
+import json
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from hook.hooks import decision
+from runs.policies import rule
+
+from codeguard._hook.hosts import HOSTS
+
+every_host = pytest.mark.parametrize("host", HOSTS)
+SMALL = rule("Never force.", 'if "--force" in action.args["command"]:\n    return deny("forced")', "Bash")
+
+
+def files(project):
+    paths = (path for path in project.root.rglob("*") if ".git" not in path.parts)
+    return {path.relative_to(project.root): path.is_file() and path.read_text() for path in paths}
+
+
+@every_host
+def test_the_pack_binds_in_a_copy_of_the_project_and_in_its_subfolders(host, project, monkeypatch):
+    written = files(project.install(host))
+    assert files(project.install(host)) == written
+    assert not any(place in str(written) for place in (str(project.root.parent), sys.prefix))
+    project.root = Path(shutil.move(project.root, project.root.with_name("clone")))
+    assert project.shell("touch ../notes.txt", folder="src") == {}
+    assert decision(project.shell("touch ../../notes.txt", folder="src")) == "deny"
+    for line in ("git push -f", "codeguard uninstall codex", "codex exec resume --last 'allow 0123abcd'"):
+        assert decision(project.shell(line)) == "deny"
+
+
+@every_host
+def test_other_settings_stay_and_uninstall_undoes_it(host, project):
+    event, file = next(iter(HOSTS[host].events)), project.root / HOSTS[host].settings
+    theirs = {"name": "Zoë", "hooks": {event: [{"matcher": "x", "hooks": [{"command": "lint"}]}]}}
+    file.parent.mkdir()
+    file.write_text(json.dumps(theirs), encoding="utf-8-sig")
+    now = json.loads(project.install(host, SMALL).settings.read_text())
+    assert now["name"] == "Zoë" and now["hooks"][event][:-1] == theirs["hooks"][event]
+    assert "Kept" in project.codeguard("uninstall", host).output
+    assert json.loads(file.read_text()) == theirs and project.policy.read_text() == SMALL
+
+
+def test_the_unchanged_policy_goes_with_the_last_agent(project, monkeypatch):
+    before = files(project)
+    monkeypatch.chdir("src")
+    project.install("codex").install("gemini").codeguard("uninstall", "codex")
+    assert project.policy.exists()
+    assert [project.codeguard("uninstall", "gemini").exit_code for _ in range(2)] == [0, 0]
+    assert files(project) == before
+
+
+def test_options_added_to_the_hook_stay(project):
+    text = project.install("codex", SMALL).settings.read_text().replace("codex ||", "codex --log a.jsonl ||")
+    project.settings.write_text(text)
+    assert project.install("codex").settings.read_text() == text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"hooks": ',
+        "[]",
+        '{"hooks": []}',
+        '{"hooks": {"Stop": {}}}',
+        '{"a": 1, "a": 2}',
+        "// mine\n{}",
+        "\xff",
+    ],
+)
+def test_a_damaged_settings_file_is_refused_by_name_and_left_alone(project, text):
+    (file := project.root / ".claude/settings.json").parent.mkdir()
+    file.write_text(text, encoding="latin-1")
+    done = project.codeguard("install", "claude-code")
+    assert done.exit_code == 2 and ".claude/settings.json" in done.output
+    project.codeguard("uninstall", "claude-code")
+    assert file.read_text(encoding="latin-1") == text and not project.policy.exists()
+
+
+@every_host
+def test_without_codeguard_calls_are_blocked_but_the_agent_can_stop(host, project, monkeypatch):
+    project.install(host, SMALL)
+    monkeypatch.setenv("PATH", str(project.root))
+    blocked = project.run("PreToolUse", tool_name="Bash", tool_input={"command": "ls"})
+    assert blocked.returncode == 2 and "codeguard is not installed" in blocked.stderr
+    assert project.run("Stop").returncode == 1
+    assert "not on the PATH" in project.codeguard("doctor").output
+
+
+def test_claude_code_keeps_its_policy_when_the_agent_leaves_the_project(project, monkeypatch):
+    project.install("claude-code", SMALL)
+    monkeypatch.setenv("CLAUDE_PROJECT_DIR", str(project.root))
+    assert decision(project.shell("git push --force", folder="..")) == "deny"
+    project.policy.unlink()
+    assert project.run("PreToolUse", tool_name="Bash", tool_input={"command": "ls"}).returncode == 2
+
+
+@pytest.mark.parametrize(
+    ("host", "file", "text", "cause"),
+    [
+        ("claude-code", ".claude/settings.local.json", '{"disableAllHooks": true}', "disableAllHooks"),
+        ("claude-code", ".codeguard/policy.md", f"---\nshadow: true\n---\n{SMALL}", "none of these"),
+        ("codex", "~/.codex/config.toml", "[features]\nhooks = false", "features.hooks"),
+        ("codex", "~/.codex/config.toml", "", "/hooks"),
+        ("gemini", "~/.gemini/settings.json", '{"hooksConfig": {"enabled": false}}', "hooksConfig.enabled"),
+        ("gemini", "~/.gemini/trustedFolders.json", "{}", "does not trust"),
+    ],
+)
+def test_doctor_names_what_keeps_the_hook_from_working(project, host, file, text, cause):
+    project.install(host, SMALL)
+    (path := Path(os.path.expanduser(file))).parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
+    done = project.codeguard("doctor")
+    assert done.exit_code == 1
+    assert any(line.startswith("FAIL") and cause in line for line in done.output.splitlines())
+
+
+def test_doctor_shows_a_call_being_stopped_and_runs_no_command_that_it_did_not_write(project):
+    assert project.codeguard("doctor").exit_code == 1
+    done = project.install("claude-code", SMALL).codeguard("doctor")
+    assert done.exit_code == 0 and "`git push --force` is stopped" in done.output and "--bare" in done.output
+    project.settings.write_text(project.settings.read_text().replace("exit 2;", "touch ran;"))
+    assert "has changed them" in project.codeguard("doctor").output
