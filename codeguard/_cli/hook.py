@@ -153,5 +153,5 @@ def _settings(policy: Path, **options: Any) -> dict[str, Any]:
             words += [f"--{name}", str(value.absolute() if isinstance(value, Path) else value)]
     # Any status but 2, such as that of a missing program, would let the call through.
     failure = "exit 2" if host is CLAUDE_CODE else "{ echo 'codeguard failed' >&2; exit 2; }"
-    hook = host.hook(f"{shlex.join(words)} || {failure}", options["timeout"])
-    return {"hooks": {event: [{"hooks": [hook]}] for event in host.events}}
+    line, seconds = f"{shlex.join(words)} || {failure}", options["timeout"]
+    return {"hooks": {event: [{"hooks": [host.hook(event, line, seconds)]}] for event in host.events}}

@@ -9,7 +9,7 @@ from codeguard._core.action import Action
 from codeguard._core.errors import CodeguardError, MalformedError
 from codeguard._hook import once, sessions
 from codeguard._hook.calls import actions_of, field, outcome_of
-from codeguard._hook.hosts import Host, Json
+from codeguard._hook.hosts import CODEX, Host, Json
 from codeguard._hook.in_force import InForce
 from codeguard._hook.shape import FACTS
 from codeguard._runs import Run
@@ -81,8 +81,10 @@ def _before(host: Host, enforcer: Enforcer, run: Run, actions: list[Action]) -> 
     reason = "\n".join(dict.fromkeys(checked.reason for checked in stopped))
     if host.can_ask:
         return host.decision("ask", reason)
-    refusal = host.decision("deny", f"This call was not run.\n{reason}\n{once.FOR_AGENT}")
-    return _tell(refusal, once.offer(enforcer, run, stopped))
+    offer = once.offer(enforcer, run, stopped)
+    # `codex exec` shows the user nothing of a hook's answer but its reason.
+    text = f"This call was not run.\n{offer if host is CODEX else reason}\n{once.FOR_AGENT}"
+    return _tell(host.decision("deny", text), offer)
 
 
 def _with_a_yes(enforcer: Enforcer, run: Run, checked: CheckedCall) -> CheckedCall:

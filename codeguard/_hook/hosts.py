@@ -33,9 +33,11 @@ class Host:
         output = {"permissionDecision": decision, "permissionDecisionReason": reason}
         return {"hookSpecificOutput": {"hookEventName": "PreToolUse", **output}}
 
-    def hook(self, command: str, seconds: float) -> Json:
+    def hook(self, event: str, command: str, seconds: float) -> Json:
         """An entry for the settings. The host waits longer than the hook, which refuses after `seconds`."""
         timeout = (int(seconds) + 30) * self.units_per_second
+        if self is CODEX and event == "SessionEnd":
+            timeout = 3  # It warns of any more.
         return {"type": "command", "command": command, "timeout": timeout, **self.hook_options}
 
 

@@ -1,4 +1,4 @@
-"""Lets a person allow one call on a host that cannot ask, by a code that the model is never shown."""
+"""Lets a person allow one call on a host that cannot ask, by a code that they send as a message."""
 
 import json
 import os
@@ -11,7 +11,7 @@ from codeguard._runs import Run
 from codeguard.integrations import CheckedCall, Enforcer
 
 FOR_AGENT = (
-    "The user has been shown how to allow this call once. Tell them why you need it, and end your turn. "
+    "Only the user can allow this call. Tell them why you need it, and end your turn. "
     "If they allow it, make exactly the same call again."
 )
 _SECONDS = 3600
@@ -23,7 +23,7 @@ def offer(enforcer: Enforcer, run: Run, asking: list[CheckedCall]) -> str:
     code = os.urandom(4).hex()
     calls = [[each.call.tool, each.call.args, each.verdict.decision] for each in asking]
     enforcer.remember(["offered", run.id, code], json.dumps([time.time() + _SECONDS, jsonable(calls)]))
-    return f"{asking[0].question}\nTo allow it once, send this as your whole message: allow {code}"
+    return f"{asking[0].question}\nTo allow it once, the user sends this as their whole message: allow {code}"
 
 
 def redeem(enforcer: Enforcer, run: Run, prompt: str) -> str | None:

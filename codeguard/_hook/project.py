@@ -11,7 +11,7 @@ from codeguard._core.errors import PolicyError
 from codeguard._files.paths import write_atomically
 from codeguard._files.text import load_yaml, read_text
 from codeguard._hook import shape
-from codeguard._hook.hosts import Host
+from codeguard._hook.hosts import CLAUDE_CODE, Host
 from codeguard._policy import Policy, front_matter, needs_model
 
 POLICY = Path(".codeguard", "policy.md")
@@ -62,7 +62,7 @@ def root_of(start: Path) -> Path:
 def policy_for(host: Host) -> Path:
     """The policy of the project whose hook is running."""
     # Claude Code runs hooks where the agent stands. Another agent that it started inherits the variable.
-    start = Path((host.can_ask and os.environ.get("CLAUDE_PROJECT_DIR")) or ".").absolute()
+    start = Path((host is CLAUDE_CODE and os.environ.get("CLAUDE_PROJECT_DIR")) or ".").absolute()
     for folder in (start, *start.parents):
         if (folder / POLICY).exists() and (folder / host.settings).exists():
             return folder / POLICY

@@ -50,7 +50,7 @@ def with_hook(settings: Json, host: Host, path: Path) -> Json:
         start = f"codeguard hook --host {host.name}"
         found = commands(settings, event)
         if not (len(found) == 1 and found[0].startswith(start) and _OURS.sub("", found[0], 1) == ending):
-            events[event] = [*_without(groups), {"hooks": [host.hook(start + ending, SECONDS)]}]
+            events[event] = [*_without(groups), {"hooks": [host.hook(event, start + ending, SECONDS)]}]
     return settings | {"hooks": events}
 
 
