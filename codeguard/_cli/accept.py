@@ -10,7 +10,6 @@ from codeguard._compiler.settling import settle
 from codeguard._core.rules import CompiledPolicy
 from codeguard._guard import Guard
 from codeguard._loading import compiled_file
-from codeguard._policy import Policy
 from codeguard._review.doubts import signatures, unenforceable
 from codeguard._review.examples import add_accepted
 from codeguard._review.subject import Subject
@@ -30,7 +29,7 @@ def command(policy: Path, names: tuple[str, ...], rest: bool, reason: str) -> No
     """
     if not reason.strip() or not (names or rest):
         raise click.UsageError("Name a RULE or give --unenforceable, and give a --reason that is not empty.")
-    loaded = Policy.load(policy)
+    loaded = _common.load_policy(policy)
     loader = Guard(frozen=True).load(loaded).loader
     if (attempt := loader.builder.last_attempt()) is None:
         raise CouldNotRun(
@@ -52,7 +51,7 @@ def command(policy: Path, names: tuple[str, ...], rest: bool, reason: str) -> No
 
 
 def _finish(policy: Path, attempt: CompiledPolicy) -> None:
-    loaded = Policy.load(policy)
+    loaded = _common.load_policy(policy)
     builder = Guard(frozen=True).load(loaded).loader.builder
     compiled = builder.note_attempt(settle(loaded, attempt))
     if left := len(compiled.failures) + sum(bool(rule.flags) for rule in compiled.rules):

@@ -21,7 +21,6 @@ from codeguard._files.text import read_text
 from codeguard._guard import Guard
 from codeguard._loading.cache import advice
 from codeguard._loading.compiled_file import loads, path_for
-from codeguard._policy import Policy
 from codeguard._review.doubts import doubts
 from codeguard._review.subject import Subject, account, finding_facts, rule_facts
 from codeguard._review.wording import count
@@ -69,7 +68,7 @@ def command(
 
 
 def _compile(policy: Path, check: bool, force: bool, model: str | None) -> tuple[Subject, dict[str, Any]]:
-    loaded, target = Policy.load(policy), path_for(policy)
+    loaded, target = _common.load_policy(policy), path_for(policy)
     guard = Guard(model, frozen=check)
     loader = guard.load(loaded).loader
     before = target.read_bytes() if target.exists() else None

@@ -10,7 +10,6 @@ from codeguard._analysis.proofs import EVERY_WAY, Comparison, Difference
 from codeguard._cli import _common
 from codeguard._cli._common import say_line
 from codeguard._core.verdict import SEVERITY
-from codeguard._policy import Policy
 from codeguard._review.differences import changed_rules, differences, place_of
 from codeguard._review.wording import count, describe_case, outcome
 
@@ -45,7 +44,7 @@ def command(
 
     Exit status: 0 none found, 1 some found or, with --looser, none ruled out by a proof, 2 could not run.
     """
-    policies = Policy.load(old), Policy.load(new)
+    policies = _common.load_policy(old), _common.load_policy(new)
     cases = _common.read_cases(policies[1], case_files)
     before, after = (_common.open_subject(policy, model, frozen) for policy in policies)
     rules = changed_rules(before, after)

@@ -32,7 +32,10 @@ class InForce:
         new = None if known or tool is None or tool.startswith("mcp_") else tool
         if new not in self._enforcers:
             policy = self.policy.with_tools([*self.policy.tools, shape.stand_in(new)]) if new else self.policy
-            self.guard.load(policy).loader.adopt(self.compiled)
+            loader = self.guard.load(policy).loader
+            # A sentence that has been added since may need tools that the last rules did without.
+            loader.declared |= self.outdated is not None
+            loader.adopt(self.compiled)
             self._enforcers[new] = Enforcer(policy, guard=self.guard, **self.options)
         return self._enforcers[new]
 

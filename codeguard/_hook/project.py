@@ -10,9 +10,10 @@ from typing import Any
 from codeguard._core.errors import PolicyError
 from codeguard._files.paths import write_atomically
 from codeguard._files.text import load_yaml, read_text
+from codeguard._guard import Guard
 from codeguard._hook import shape
 from codeguard._hook.hosts import CLAUDE_CODE, Host
-from codeguard._policy import Policy, front_matter, needs_model
+from codeguard._policy import Policy, front_matter
 
 POLICY = Path(".codeguard", "policy.md")
 STARTER = """\
@@ -83,7 +84,7 @@ def without_rule_files(path: Path) -> Policy:
 
 
 def include_rules(path: Path, files: Sequence[Path]) -> None:
-    """Add instruction files to a policy, with the schemas for a model. The rest stays as written."""
+    """Add instruction files to a policy, and schemas if its own rules need them."""
     text = before = read_text(path)
     present = {os.path.abspath(file) for file in rule_files(path)}
     for file in dict.fromkeys(map(os.path.abspath, files)):
@@ -95,7 +96,7 @@ def include_rules(path: Path, files: Sequence[Path]) -> None:
                 raise PolicyError(f"{path}: add {entry} to its `include`, and run this again.")
             text = f"{text[: first.end()]}{entry}\n{first[1]}- {text[first.end() :]}"
     policy = Policy.load(path, text=text)
-    if needs_model(policy) and not policy.tools:
+    if not Guard(frozen=True).load(policy).loader.declared:
         tools = shape.tools_for(policy, [*(t for t in shape.built_in_tools() if t["name"] in _SHOWN), _PATCH])
         text = _declare(path, text, "tools", tools)
         text = text if policy.context_schema else _declare(path, text, "context_schema", shape.CONTEXT)
