@@ -1,0 +1,82 @@
+"""Tools, likely lookups and fixtures, from recorded conversations."""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any
+
+from codeguard._core.errors import PolicyError
+from codeguard._core.history import History
+from codeguard._core.results import parse_result
+from codeguard._core.rules import ANY_TOOL, Case, Tool
+from codeguard._core.values import jsonable
+from codeguard._loading.shapes import tools_of
+from codeguard._policy.fixtures import read_fixtures
+from codeguard._runtime.redaction import Redaction
+
+Fixture = dict[str, Any]
+
+# A match only makes a suggestion.
+_READS = re.compile(r"(?:get|find|list|search|read|fetch|look_?up|show|view|describe|retrieve)(?:_|[A-Z]|$)")
+_CONVERSATIONS = 6
+_CATEGORIES = 8
+
+
+def tools_in(histories: Sequence[History]) -> list[Tool]:
+    """Each tool as it was called. Calls that failed count only for a tool that never worked."""
+    steps = [step for history in histories for step in history]
+    working = {step.tool for step in steps if step.status == "ok"}
+    usable = (step for step in steps if step.status == "ok" or step.tool not in working)
+    found = tools_of(Case({"tool": step.tool, "args": step.args}, "allow") for step in usable)
+    return [found[name] for name in sorted(found) if name != ANY_TOOL]
+
+
+def likely_lookups(tools: Sequence[Tool]) -> list[str]:
+    return [tool.name for tool in tools if _READS.match(tool.name) and tool.name.isidentifier()]
+
+
+def fixtures_in(histories: Sequence[History], tools: Sequence[Tool], names: Collection[str]) -> list[Fixture]:
+    """The results in a few conversations that show the most fields and kinds of value between them.
+
+    Conversations are taken whole, so that a record comes with those that it refers to.
+    """
+    groups = [list(_results(history, tools, names)) for history in histories]
+    shown = [{pair for f in group for pair in _features(f["result"], f["function"])} for group in groups]
+    values: dict[str, set[str]] = {}
+    for path, value in set().union(*shown):
+        values.setdefault(path, set()).add(value)
+    shown = [{(p, v if len(values[p]) <= _CATEGORIES else "") for p, v in pairs} for pairs in shown]
+    chosen: dict[str, Fixture] = {}
+    for _ in range(_CONVERSATIONS):
+        best = max(range(len(groups)), key=lambda number: len(shown[number]))
+        if not (new := shown[best]):
+            break
+        for fixture in groups[best]:
+            chosen.setdefault(repr((fixture["function"], fixture["args"])), fixture)
+        shown = [pairs - new for pairs in shown]
+    fixtures, redaction = list(chosen.values()), Redaction(())
+    redaction.learn(redaction.find(fixtures))
+    return list(redaction.apply(fixtures))
+
+
+def _results(history: History, tools: Sequence[Tool], names: Collection[str]) -> Iterator[Fixture]:
+    for step in history:
+        if step.tool in names and step.status == "ok":
+            result = parse_result(step.result)
+            fixture = jsonable({"function": step.tool, "args": step.args, "result": result})
+            try:
+                read_fixtures([(fixture, "")], tools, ())
+            except PolicyError:  # The agent's call did not fit the tool's schema.
+                continue
+            yield fixture
+
+
+def _features(value: Any, path: str) -> Iterator[tuple[str, str]]:
+    """Each field's path, with its value if that is a word."""
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from _features(item, f"{path}.{key if key.replace('_', '').isalpha() else '*'}")
+    elif isinstance(value, list):
+        for item in value:
+            yield from _features(item, path)
+    else:
+        yield path, value if isinstance(value, str) and not re.search(r"\d", value) else ""
