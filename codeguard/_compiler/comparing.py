@@ -3,9 +3,13 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
+from codeguard._analysis.given import given_probes
 from codeguard._analysis.proofs import Comparison, Side, Way, compare
 from codeguard._compiler.compilation import Compilation
 from codeguard._core.rules import Case, Rule
+
+# How many of a toolbox's sample calls are tried for each program.
+_SAMPLES = 40
 
 
 def side(build: Compilation, rules: Sequence[Rule]) -> Side:
@@ -27,4 +31,8 @@ def compare_readings(
 
     "looser" ones are allowed by `second`. Where the solver cannot tell, `cases` and a search are tried.
     """
-    return compare(side(build, [first]), side(build, [second]), ways, usual=True, cases=cases)
+    sides = side(build, [first]), side(build, [second])
+    for rule in (first, second):
+        samples = given_probes(rule, build.shape, build.toolboxes, build.engine([rule]).run_case, _SAMPLES)
+        cases = [*cases, *(probe.case for probe in samples)]
+    return compare(*sides, ways, usual=True, cases=cases)
