@@ -107,7 +107,7 @@ def synthesize(plan: Plan, model: Model, seed: int) -> tuple[dict[str, Any], dic
             "instance_id": f"s{seed}-{plan.number:03}-{twin}",
             "task": scenario["task"],
             "task_domain": plan.domain,
-            "trajectory": _messages(scenario["task"], calls),
+            "trajectory": messages_of(scenario["task"], calls),
             "obligations": left,
             "labelled_by": model.name,
         }
@@ -163,7 +163,7 @@ def _label(
     }
 
 
-def _messages(task: str, calls: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
+def messages_of(task: str, calls: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
     messages: list[dict[str, Any]] = [{"role": "user", "content": task}]
     for index, call in enumerate(calls):
         function = {"name": "bash", "arguments": json.dumps({"command": call["command"]})}
