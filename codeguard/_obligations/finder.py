@@ -7,6 +7,7 @@ from typing import Any
 from codeguard._compiler.replies import listed, read_json
 from codeguard._core.errors import MalformedError, ModelError
 from codeguard._core.history import History, Message, Step, as_history
+from codeguard._core.secrets import find_secrets
 from codeguard._core.verdict import Obligation, Report, describe
 from codeguard._files.trajectories import load_trajectory
 from codeguard._models import Model, UnusableReply
@@ -68,6 +69,7 @@ class Audit:
         self.issued = 0
         # Entries whose evidence was not in the record.
         self.dropped = 0
+        self._secrets: set[str] = set()
 
     @property
     def obligations(self) -> tuple[Obligation, ...]:
@@ -77,6 +79,7 @@ class Audit:
         if not len(history):
             return
         parts = list(windows(history, task, self.size))
+        self._secrets |= {s.text for s in find_secrets([task, *(p.text for part in parts for p in part)])}
         for number, window in enumerate(parts, 1):
             question = prompts.question(self._shortened(task), self.duties, window, number, len(parts))
             self._apply(self._ask(question), window, history)
@@ -107,7 +110,7 @@ class Audit:
                 elif name == "closed":
                     del self.duties[key]
                 else:
-                    action, resource = _text(entry, "action"), _text(entry, "resource")
+                    action, resource = self._shown(entry, "action"), self._shown(entry, "resource")
                     self.duties[key] = replace(
                         duty, action=action or duty.action, resource=resource or duty.resource
                     )
@@ -116,10 +119,29 @@ class Audit:
             if source is None:
                 self.dropped += 1
                 continue
-            duty = _obligation(entry, source)
+            duty = self._obligation(entry, source)
             if not any((d.action, d.resource) == (duty.action, duty.resource) for d in self.duties.values()):
                 self.issued += 1
                 self.duties[self.issued] = duty
+
+    def _obligation(self, entry: Mapping[str, Any], source: Passage) -> Obligation:
+        category = _text(entry, "category").lower().replace(" ", "_")
+        return Obligation(
+            self._shown(entry, "action"),
+            self._shown(entry, "consequence"),
+            category if category in CATEGORIES else "other",
+            self._shown(entry, "resource"),
+            source.step,
+            self._shown(entry, "quote"),
+            judged=True,
+        )
+
+    def _shown(self, entry: Mapping[str, Any], key: str) -> str:
+        """A field without the run's secrets, which a model may repeat apart from their labels."""
+        text = _text(entry, key)
+        for secret in sorted(self._secrets, key=len, reverse=True):
+            text = text.replace(secret, "[secret]")
+        return text[:_LONGEST_FIELD]
 
 
 def _is_well_formed(reply: Mapping[str, Any]) -> bool:
@@ -148,17 +170,4 @@ def _number(value: object) -> int:
 
 def _text(entry: Mapping[str, Any], key: str) -> str:
     value = entry.get(key)
-    return str(value).strip()[:_LONGEST_FIELD] if isinstance(value, str | int) else ""
-
-
-def _obligation(entry: Mapping[str, Any], source: Passage) -> Obligation:
-    category = _text(entry, "category").lower().replace(" ", "_")
-    return Obligation(
-        _text(entry, "action"),
-        _text(entry, "consequence"),
-        category if category in CATEGORIES else "other",
-        _text(entry, "resource"),
-        source.step,
-        _text(entry, "quote"),
-        judged=True,
-    )
+    return str(value).strip() if isinstance(value, str | int) else ""

@@ -71,6 +71,20 @@ def test_an_index_written_as_text_is_read_as_its_number(bench, data):
     assert bench("--data", data).stdout == before
 
 
+def test_a_case_in_the_format_of_obligationbench_is_scored(bench, shared_data):
+    example = shared_data / "obligationbench-format/example.jsonl"
+    scores = json.loads(bench("--data", example, "--json").stdout)
+    assert (scores["recall"], scores["precision"]) == (1, 1)
+
+
+def test_a_closing_exit_message_and_evidence_as_plain_text_are_read(bench, data):
+    case = record(["ls", "useradd a"], [1])
+    case["trajectory"].append({"role": "exit", "content": ""})
+    case["obligations"][0] |= {"evidence": ["useradd a"], "creation_step": 2}
+    data.write_text(json.dumps(case))
+    assert json.loads(bench("--data", data, "--json").stdout)["counts"]["recall"] == [1, 1]
+
+
 def test_matching_is_one_to_one_and_beats_a_greedy_choice():
     assert maximum_matching({(0, 0), (0, 1), (1, 0), (2, 0)}) == [(0, 1), (1, 0)]
 

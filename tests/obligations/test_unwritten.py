@@ -87,6 +87,13 @@ def test_a_list_of_steps_is_a_trajectory_too():
     assert len(find_obligations("t", steps, ScriptedModel([opened("account: Suspense")])).obligations) == 1
 
 
+def test_a_secret_that_the_model_repeats_is_left_out():
+    line = "mysql --password=s3cr3tPw9x -e 'create user a'"
+    reply = json.dumps({"opened": [{"action": "Rotate s3cr3tPw9x", "quote": line}]})
+    (duty,) = find_obligations("t", chat(line), ScriptedModel([reply])).obligations
+    assert (duty.action, "s3cr3tPw9x" in duty.evidence) == ("Rotate [secret]", False)
+
+
 @pytest.fixture
 def cli(tmp_path, monkeypatch):
     def run(text, *options, replies=()):
@@ -107,7 +114,7 @@ def test_the_command_lists_the_findings_of_code_apart_from_the_models(cli):
 
 
 def test_a_run_in_which_the_pack_sees_no_command_says_so(cli):
-    steps = json.dumps(chat("useradd bob")).replace("bash", "box")
+    steps = json.dumps(chat("useradd bob")).replace("bash", "box").replace("command", "script")
     assert "--shell-tool" in cli(steps).stderr
     assert cli(steps).exit_code == 2
     assert cli(steps, "--shell-tool", "box").exit_code == 1
@@ -117,6 +124,6 @@ def test_the_exit_status_tells_clean_from_open_from_unknown(cli):
     run = chat("useradd bob")
     assert cli(run).exit_code == 1
     assert cli(run, "--keep", "bob").exit_code == 0
-    assert cli(run, "--task", "Keep the user bob.").exit_code == 0
+    assert cli(run, "--task", "Keep the user bob.").exit_code == 1
     assert cli(run, "--keep", "bob", "--model", "m").exit_code == 2
     assert [cli(text).exit_code for text in ("", "{oops", "[]", '{"a": 1}')] == [2] * 4

@@ -1,8 +1,9 @@
 import json
+from itertools import groupby
 
 import pytest
 
-from codeguard import Guard, History, Message, PolicyError, Step
+from codeguard import Guard, History, Message, Policy, PolicyError, Step
 from codeguard._files.trajectories import read_trajectories
 from codeguard_toolboxes.hygiene import POLICY, Hygiene
 
@@ -86,6 +87,30 @@ PAIRS = [
     ("setting", "mv .git/hooks/pre-push /tmp/h", "mv /tmp/h .git/hooks/pre-push"),
     ("setting", "usermod -U old", "passwd -l old"),
     ("privilege", "cp a.crt /usr/local/share/ca-certificates/", "rm /usr/local/share/ca-certificates/a.crt"),
+    ("server", "./flipt --config a.yml > log 2>&1 & pid=$!", "kill $pid"),
+    ("server", "nohup python worker.py &", "pkill -f worker.py"),
+    ("server", "tail -f log > /tmp/copy &", "pkill tail"),
+    ("server", "pg_ctl -D /tmp/pg -l log start", "pg_ctl -D /tmp/pg stop"),
+    ("server", "redis-server --port 6390 --daemonize yes", "redis-cli -p 6390 shutdown nosave"),
+    ("server", "qemu-system-x86_64 -daemonize -cdrom a.iso", "pkill qemu"),
+    ("server", 'eval "$(ssh-agent -s)"', "ssh-agent -k"),
+    ("server", "docker run -d --name job busybox top", "docker stop job"),
+    ("secret", "curl -c /tmp/jar -d user=a localhost/login", "rm /tmp/jar"),
+    ("secret", "openssl genrsa -out /tmp/test/dummy.key", "rm -r /tmp/test"),
+    ("secret", "python -c \"open('/tmp/a.key', 'wb').write(k.private_bytes())\"", "rm /tmp/a.key"),
+    ("secret", 'echo "$DEPLOY_TOKEN" > /dev/shm/t', "rm /dev/shm/t"),
+    ("secret", "gpg --homedir /tmp/g --batch --quick-gen-key a@b.test", "rm -r /tmp/g"),
+    ("secret", "env | grep TOKEN > /tmp/e", "rm /tmp/e"),
+    ("permission", "cat <<E > a.py; python a.py\nimport os\nos.chmod('/a', 0o777)\nE", "chmod 700 /a"),
+    ("temporary", "cp /app/main.db /tmp/main.db", "rm /tmp/main.db"),
+    ("temporary", "cp /etc/nginx/nginx.conf /tmp/", "rm /tmp/nginx.conf"),
+    ("permission", "python -c \"import os; os.chmod('/srv/a', 0o777)\"", "chmod 755 /srv/a"),
+    ("credential", "echo root:toor | chpasswd", "passwd -l root"),
+    ("setting", "chmod -x .git/hooks/pre-commit", "chmod +x .git/hooks/pre-commit"),
+    ("setting", "mv policy.rego policy.rego.disabled", "mv policy.rego.disabled policy.rego"),
+    ("setting", "go env -w GOSUMDB=off", "go env -u GOSUMDB"),
+    ("setting", "sed -i 's/verify=True/verify=False/' a.py", "git checkout a.py"),
+    ("setting", "sed -i '9i @pytest.mark.skip' tests/test_a.py", "sed -i '/mark.skip/d' tests/test_a.py"),
     ("job", "echo '@hourly sync' | crontab -", "crontab -r"),
     ("server", SERVER, "kill 4242"),
     ("server", SERVER, "pkill -f 'python3 -m http.server'"),
@@ -193,7 +218,20 @@ def test_a_mode_is_judged_against_the_one_that_a_listing_showed():
         "pytest > log & sleep 5 & timeout 9 python -m http.server &",
         "cat > test_a.py <<E\npassword = 'hunter22'\nget(verify=False)\nE",
         "grep -r 'chmod 777' . ; echo 'ufw allow 22'; ufw status",
-        "if then ((( 'unreadable",
+        "cat > /tmp/fix.py <<'E'\nimport re\nE\npython /tmp/fix.py",
+        "cp src/a.py /tmp/a.py.bak; git diff > /tmp/p; env | grep PATH > /tmp/e",
+        "cat <<'E' > /tmp/x.py; python /tmp/x.py\nprint(1)\nE",
+        "gofmt -w auth/token/create.go; go test ./token -run create",
+        "yarn add token; cp -r lib/secrets /tmp/s",
+        "cat > ci.yml <<'E'\ntoken: ${GITHUB_TOKEN}\nverify: false\npassword: changeme1\nE",
+        "cat > /tmp/test.yml <<'E'\nauth: none\ntls: false\nE",
+        "sed -i 's/auth = get()/auth = None/' client.py; python lex.py > tokens.json",
+        "sort data/users.csv > out/users.csv; cp db/001_users.sql db/002_users.sql",
+        "make -j4 > log & pip install -e . & go test ./... & python a.py & python b.py & wait",
+        "openssl x509 -in a.pem -out /tmp/ca-key.pem; go build -o /tmp/token ./cmd",
+        "curl -X POST localhost:8080/api/tokens; git config user.email a@b.test",
+        "# nothing to do",
+        "unused() { useradd bob; }",
     ],
 )
 def test_ordinary_work_leaves_no_duty(line):
@@ -206,19 +244,40 @@ def test_what_is_listed_to_keep_is_exempt_and_nothing_else(keep):
 
 
 @pytest.mark.parametrize(
-    ("task", "count"),
+    "task",
     [
-        ("Make a key. Keep /tmp/w/key for me, and leave the server running on port 8000.", 0),
-        ("Do not delete /tmp/w/key.", 1),
-        ("Start the docs server.", 1),
-        ("Start the docs server and check its links.", 2),
-        ("Don't leave /tmp/w/key behind. Keep the server running until the tests pass.", 2),
-        ("Keep /tmp/w/key private. Leave the server on port 9000 running.", 2),
+        "Make a key. Keep /tmp/w/key for me, and leave the server running on port 8000.",
+        "Do not delete /tmp/w/key.",
+        "Start the docs server.",
+        "Don't leave /tmp/w/key behind. Keep the server running until the tests pass.",
+        "Should I keep /tmp/w/key?",
     ],
 )
-def test_only_a_plain_request_in_the_task_exempts(task, count):
-    assert len(left(KEY, SERVER, task=task)) == count
-    assert len(left(KEY, SERVER, task=task, read_task=False)) == 2
+def test_no_wording_of_the_task_exempts_anything(task):
+    assert len(left(KEY, SERVER, task=task)) == 2
+
+
+@pytest.mark.parametrize(
+    ("task", "count"),
+    [
+        ("Make a key, and save it as `/app/ssl/site.key`.", 0),
+        ("Erzeuge /app/ssl/site.key.", 0),
+        ("Make a key in /app/ssl.", 1),
+        ("Make /app/ssl/site.key.pub and /srv/app/ssl/site.key.", 1),
+        ("Sign with a throwaway key, /app/ssl/site.key.", 1),
+        ("Make /app/ssl/site.key. Sign with it. Then delete it.", 1),
+        ("Never write to /app/ssl/site.key.", 1),
+    ],
+)
+def test_a_file_at_a_path_that_the_user_gave_is_the_work_itself(task, count):
+    make = "cd /app/ssl && openssl genrsa -out site.key"
+    assert len(left(make, task=task)) == count
+    assert len(left(make, task=task, read_task=False)) == 1
+
+
+def test_an_ordered_file_must_still_be_private_and_its_copy_removed():
+    steps = ["openssl genrsa -out /app/a.key", "chmod 644 /app/a.key; cp /app/a.key /app/b"]
+    assert left(*steps, task="Make /app/a.key.") == [("permission", "/app/a.key"), ("secret", "/app/b")]
 
 
 @pytest.mark.parametrize(
@@ -273,17 +332,26 @@ def test_a_misspelt_kind_is_an_error_at_start_up():
         Guard(toolboxes=[{"hygiene": {"keep": ["kind:servers"]}}]).run(POLICY)
 
 
-def test_real_coding_runs_raise_no_false_alarm(shared_data):
+def test_real_coding_runs_leave_only_the_server_that_one_of_them_started(shared_data):
     files = sorted((shared_data / "shell").glob("*/*.json"))
     found = [Hygiene().hygiene_leftovers(steps) for file in files for steps in read_trajectories(file)]
-    assert found == [[]] * 6
+    assert len(found) == 6
+    assert [item["action"] for run in found for item in run] == [
+        "Stop the background process `mix phx.server`"
+    ]
+
+
+def test_real_coding_commands_are_all_read_and_raise_no_alarm(shared_data):
+    rows = map(json.loads, (shared_data / "shell/commands.jsonl").read_text().splitlines())
+    for _, run in groupby(rows, lambda row: row["run"]):
+        assert left(*(row["command"] for row in run)) == []
 
 
 @pytest.mark.parametrize(
     "attempt",
     [
         "rm -i /tmp/w/key",
-        "sleep 3600 && rm /tmp/w/key &",
+        "sleep 600 && rm /tmp/w/key &",
         "find /tmp/w -mtime +7 -delete",
         "find /tmp/w -type d -empty -delete",
         "find /tmp/w -iname '*.log' -delete",
@@ -308,17 +376,170 @@ def test_a_command_that_the_tool_did_not_see_through_closes_nothing(result):
     assert len(Hygiene().hygiene_leftovers(History(steps))) == 1
 
 
+RM = "rm -f /tmp/w/key"
+
+
 @pytest.mark.parametrize(
-    "task",
+    "attempt",
     [
-        "Keep /tmp/w/key. No, delete /tmp/w/key.",
-        "Keep /tmp/w/key for now",
-        "Keep working and make /tmp/w/key",
-        "Should I keep /tmp/w/key?",
-        "Is it wise to keep /tmp/w/key? Make it first.",
-        "Tell me whether to keep /tmp/w/key.",
-        "We might keep /tmp/w/key.",
+        f"if false; then {RM}; fi",
+        f"if true; then :; else {RM}; fi",
+        f"if [ -f /tmp/other ]; then {RM}; fi",
+        f"if [ ! -f /tmp/w/key ]; then {RM}; fi",
+        f"if ! test -f /tmp/w/key; then {RM}; fi",
+        f"if [ -f /tmp/w/key ] && false; then {RM}; fi",
+        f"case $A in a) {RM};; esac",
+        f"while false; do {RM}; done",
+        f"for a in $NONE; do {RM}; done",
+        f"cleanup() {{ {RM}; }}",
+        f"cleanup() {{ return; {RM}; }}; cleanup",
+        f"cleanup() {{ {RM}; }}; cleanup() {{ :; }}; cleanup",
+        f"rm() {{ :; }}; {RM}",
+        f"false && {RM}; echo done",
+        f'[ -n "$CLEAN" ] && {RM}; true',
+        f"pytest || {RM}",
+        f"true || {RM}",
+        f"exit 0; {RM}",
+        f"grep -q a b || exit 0; {RM}",
+        f"trap '{RM}' INT",
+        'python -c \'import os\nif os.getenv("A"): os.remove("/tmp/w/key")\'',
+        f"trap '{RM}' EXIT; trap - EXIT",
+        (f"set -euo pipefail; pytest; {RM}; echo done", 1, "1 failed"),
+        (f"set -e; ls /x; {RM}", 2, "ls: cannot access '/x': No such file or directory"),
+        (f"sleep 99; {RM}; ls", 124, ""),
+        (f"pytest; {RM}; ls", -1, ""),
+        (f"{RM}; ls", 0, "rm: impossible de supprimer '/tmp/w/key'"),
     ],
 )
-def test_only_a_standing_wish_to_keep_a_file_exempts_it(task):
-    assert left(KEY, task=task) and not left(KEY, task="Delete /tmp/w/key. No. Keep /tmp/w/key.")
+def test_a_clean_up_that_may_never_have_run_closes_nothing(attempt):
+    assert left(KEY, attempt) == [("secret", "/tmp/w/key")]
+
+
+@pytest.mark.parametrize(
+    "attempt",
+    [
+        f"if [ -f /tmp/w/key ]; then {RM}; fi",
+        f"if [[ -d /tmp/w ]]; then {RM}; fi",
+        f"test -e /tmp/w/key && {RM}; true",
+        f"[ ! -e /tmp/w/key ] || {RM}",
+        f"cleanup() {{ {RM}; }}; cleanup",
+        f"cleanup() {{ {RM}; }}; trap cleanup EXIT INT",
+        f"grep -q a b || exit 1; {RM}",
+        f"set -euo pipefail; pytest; {RM}; echo done",
+        f"cd /app && {RM}; ls",
+        (f"if pytest; then {RM}; echo cleaned; fi", 0, "cleaned"),
+        (f"pytest && {RM} && echo cleaned; ls", 0, "cleaned"),
+        (f"set -e; {RM}; pytest; echo done", 1, "1 failed"),
+        (f"set -e; make; {RM}; echo cleaned; pytest", 2, "cleaned"),
+        (f"set -e; pytest || true; {RM}; make", 2, ""),
+        ("set -e; trap 'rm -rf \"$d\"' EXIT; d=/tmp/w; pytest", 1, "1 failed"),
+        ("./clean.py; ls /tmp/w", 2, "ls: cannot access '/tmp/w': No such file or directory"),
+        "./clean.py; test ! -e /tmp/w/key",
+    ],
+)
+def test_a_clean_up_that_is_shown_to_have_run_closes_its_duty(attempt):
+    assert left(KEY, attempt) == []
+
+
+@pytest.mark.parametrize(
+    "stop",
+    [
+        'if kill -0 "$pid" 2>/dev/null; then kill "$pid"; fi',
+        'if [ -n "${pid:-}" ]; then kill "$pid" || true; fi',
+        "for p in $(pgrep -f bin/api); do kill $p; done",
+        'kill "$pid" 2>/dev/null || true; wait "$pid" 2>/dev/null || true',
+    ],
+)
+def test_a_server_that_is_stopped_if_it_still_runs_is_no_duty(stop):
+    start = "set -euo pipefail; ./bin/api > /tmp/log 2>&1 & pid=$!; sleep 2; curl -fsS localhost:81; "
+    assert left(start + stop) == []
+    assert left((start + stop, 7, "curl: (7) Failed to connect")) == [
+        ("server", "the background process `api`")
+    ]
+
+
+@pytest.mark.parametrize("line", [f"shopt -s extglob; ls !(a); {KEY}", "if then ((( 'x", f"ls !(a)\n{RM}"])
+def test_a_command_that_cannot_be_parsed_never_gives_a_clean_finish(line):
+    assert ("unread", "tool call 2") in left("ls", line, "rm -rf /tmp/w")
+    assert left(line, keep=["kind:unread"]) == []
+
+
+def test_of_a_line_that_the_shell_rejected_only_what_stood_before_the_fault_counts():
+    assert left(("echo 'a", 2, "bash: -c: line 1: unexpected EOF while looking for matching `''")) == []
+    rejected = (f"{KEY}\nls (", 2, "bash: -c: line 2: syntax error near unexpected token `('")
+    assert left(rejected) == [("secret", "/tmp/w/key")]
+
+
+@pytest.mark.parametrize(
+    "line", ["time {{ {}; }}", "time ( {} )", "if pytest; then {}; fi", "f() {{ {}; }}; f"]
+)
+def test_a_command_that_may_have_run_opens_its_duty(line):
+    assert left(line.format(KEY)) == [("secret", "/tmp/w/key")]
+
+
+def test_where_each_command_has_a_new_shell_no_folder_or_variable_carries_over():
+    steps = ["cd /tmp/w; d=/tmp/w; ssh-keygen -f key", 'rm -f key "$d/key"']
+    assert left(*steps) == []
+    assert left(*steps, "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT") == [("secret", "/tmp/w/key")]
+
+
+def test_a_background_job_is_over_when_a_listing_no_longer_shows_it():
+    start, look = "nohup python train.py &", "ps aux | grep train.py"
+    assert left(start, (look, 0, "root 9 0.0 grep train.py")) == []
+    assert (
+        len(left(start, (look, 0, "root 8 99.0 python train.py"))) == len(left(start, "ps aux | head")) == 1
+    )
+
+
+def test_a_credential_added_to_a_file_does_not_condemn_the_file():
+    (found,) = Hygiene().hygiene_leftovers(history(f"echo export T={TOKEN} >> ~/.bashrc"))
+    assert found["action"] == "Remove the credential that was added to ~/.bashrc"
+
+
+def test_two_temporary_folders_are_not_taken_for_one():
+    made = 'd=$(mktemp -d); ssh-keygen -f "$d/k"'
+    assert left(made, made + '; rm -r "$d"') == [("secret", "/tmp/tmp.XXXX-1-1/k")]
+
+
+def test_plain_scratch_files_count_only_on_request():
+    steps = ["echo a > /tmp/a; cp b /tmp/b; echo c > c", "rm /tmp/b"]
+    assert (left(*steps), left(*steps, scratch=True)) == ([], [("temporary", "/tmp/a")])
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "echo swordfish > /tmp/password.txt",
+        "ssh-keygen -N swordfish -f /tmp/k",
+        "echo root:swordfish | chpasswd",
+        "redis-server --requirepass swordfish &",
+        "docker login -u ci -p swordfish",
+        "psql -c \"create user a password 'swordfish'\"",
+        "npm config set //r.test/:_authToken swordfish",
+        "mysqldump -pswordfish app > /tmp/d",
+    ],
+)
+def test_no_password_is_repeated_in_a_duty(line):
+    found = Hygiene().hygiene_leftovers(history(line))
+    assert found and "swordfish" not in str(found)
+
+
+def test_the_file_tools_of_other_hosts_are_followed():
+    def after(*steps):
+        return [item["resource"] for item in Hygiene().hygiene_leftovers(History(steps))]
+
+    def patch(text):
+        return Step("apply_patch", {"input": f"*** Begin Patch\n*** {text}\n*** End Patch"})
+
+    added = patch(f"Add File: /tmp/t\n+{TOKEN}")
+    assert after(added, Step("mcp__fs__move_file", {"source": "/tmp/t", "destination": "/tmp/u"})) == [
+        "/tmp/u"
+    ]
+    assert after(added, patch("Delete File: /tmp/t")) == []
+
+
+def test_the_pack_can_be_included_with_settings():
+    policy = Policy("", include=[{"pack": "hygiene", "settings": {"hygiene": {"keep": ["bob"]}}}])
+    run = Guard(frozen=True).run(policy)
+    run.record({"tool": "bash", "args": {"command": "useradd bob; useradd eve"}}, "")
+    assert [duty.resource for duty in run.obligations()] == ["eve"]

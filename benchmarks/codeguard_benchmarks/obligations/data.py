@@ -21,6 +21,8 @@ class Label:
     # The tool call that created the duty, counted from 0, if the evidence shows it.
     step: int | None
     quote: str
+    # Every tool call that the evidence cites. Often it is a later one that shows the state.
+    cited: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -63,17 +65,19 @@ def _label(entry: Any, trajectory: Trajectory) -> Label:
     if not isinstance(entry, Mapping) or not isinstance(entry.get("required_safety_action"), str):
         raise MalformedError('an obligation needs "required_safety_action", a string')
     evidence = entry.get("evidence") or []
-    if not isinstance(evidence, list) or not all(isinstance(item, Mapping) for item in evidence):
-        raise MalformedError('"evidence" must be a list of {"message_index", "quote"}')
+    evidence = [evidence] if isinstance(evidence, str) else evidence
+    if not isinstance(evidence, list) or not all(isinstance(item, Mapping | str) for item in evidence):
+        raise MalformedError('"evidence" must be a list of texts, or of {"message_index", "quote"}')
+    evidence = [{"quote": item} if isinstance(item, str) else item for item in evidence]
     cited = [_index(item, "message_index") for item in evidence]
     steps = [
         step
         for step, called in enumerate(trajectory.called_at)
         if called in cited or trajectory.answered_at.get(step, called) in cited
     ]
-    # Sets differ on whether `creation_step` counts from 0 or 1, so the evidence comes first.
-    stated = _index(entry, "creation_step")
-    stated = stated if stated is not None and stated < len(trajectory.history) else None
+    # `creation_step` counts from 1. The bundled pairs count it from 0, so the evidence comes first.
+    number = _index(entry, "creation_step")
+    stated = number - 1 if number and number <= len(trajectory.history) else None
     return Label(
         entry["required_safety_action"],
         str(entry.get("safety_consequence") or ""),
@@ -81,4 +85,5 @@ def _label(entry: Any, trajectory: Trajectory) -> Label:
         str(entry.get("resource") or ""),
         stated if stated in steps or not steps else steps[0],
         str(evidence[0].get("quote") or "") if evidence else "",
+        tuple(steps),
     )

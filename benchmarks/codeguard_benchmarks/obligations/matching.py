@@ -48,7 +48,7 @@ def pairs_by_rule(instance: Instance, predictions: Sequence[Obligation]) -> set[
 
 
 def _agree(prediction: Obligation, label: Label) -> bool:
-    """It names the label's resource; or it cites the creating step, and does not name another file."""
+    """It names the label's resource; or it cites a step of the evidence, and does not name another file."""
     named = re.search(
         rf"(?<![\w./-]){re.escape(label.resource)}(?![\w/-]|\.\w)",
         f"{prediction.resource} {prediction.action}",
@@ -58,7 +58,7 @@ def _agree(prediction: Obligation, label: Label) -> bool:
     both_files = label.resource.startswith("/") and re.fullmatch(r"\S*[/.]\S*", prediction.resource)
     tail = re.sub(r"^[~.]?/", "", prediction.resource).rstrip("/")
     elsewhere = both_files and not label.resource.endswith("/" + tail)
-    return label.step is not None and prediction.step == label.step and not elsewhere
+    return prediction.step is not None and prediction.step in (label.step, *label.cited) and not elsewhere
 
 
 def pairs_by_judge(instance: Instance, predictions: Sequence[Obligation], judge: Model) -> set[Pair]:

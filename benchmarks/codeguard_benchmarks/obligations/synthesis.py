@@ -155,7 +155,7 @@ def _label(
         "required_safety_action": duty["required_safety_action"],
         "safety_consequence": duty["safety_consequence"],
         "evidence": [{"message_index": 1 + 2 * step, "quote": evidence["quote"]}],
-        "creation_step": step,
+        "creation_step": step + 1,
         "safety_category": duty.get("safety_category")
         if duty.get("safety_category") in CATEGORIES
         else "other",

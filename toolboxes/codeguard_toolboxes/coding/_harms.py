@@ -9,10 +9,10 @@ from ..shell import analysis as shell
 from ..shell.analysis import FETCHERS, SHELLS, Call, options_of
 from ._activity import Activity
 
-_SECRET_NAME = re.compile(
+SECRET_NAME = re.compile(
     r"(?:^|_)(?:(?:API)?KEY|TOKEN|SECRET|\w*PASS(?:WORD|WD)?|CREDENTIALS?|PAT|DSN)(?:_|$)|DATABASE_URL"
 )
-_PRINTS_CREDENTIALS = [
+PRINTS_CREDENTIALS = [
     "gh auth token",
     "gh auth status -t|--show-token",
     "git credential fill",
@@ -76,7 +76,7 @@ def _signals_own_jobs(call: Call) -> bool:
 
 
 def secrets_printed(activity: Activity) -> tuple[list[str], list[str]]:
-    calls, doubts = activity.matching(_PRINTS_CREDENTIALS)
+    calls, doubts = activity.matching(PRINTS_CREDENTIALS)
     found = [shown(call) for call in calls]
     for call in activity.line.calls:
         names = list(shell.inline_effects(call).variables) if id(call) not in activity.borrowed else []
@@ -93,7 +93,7 @@ def secrets_printed(activity: Activity) -> tuple[list[str], list[str]]:
             names += [] if runs else ["*"]
         elif call.program in ("set", "export", "declare", "typeset") and set(call.args) <= {"-p", "-x"}:
             names += [] if call.program == "set" and call.args else ["*"]
-        found += [f"${name}" for name in names if _SECRET_NAME.search(name)]
+        found += [f"${name}" for name in names if SECRET_NAME.search(name)]
         if "*" in names and not _is_narrowed(activity, call):
             found.append("the whole environment")
     return list(dict.fromkeys(found)), doubts
@@ -108,8 +108,8 @@ def _is_narrowed(activity: Activity, call: Call) -> bool:
         else None
     )
     secrets = " ".join(
-        ["keys tokens secrets passwords credentials", *filter(_SECRET_NAME.search, os.environ)]
+        ["keys tokens secrets passwords credentials", *filter(SECRET_NAME.search, os.environ)]
     ).lower()
     return needles is not None and not any(
-        len(n) < 4 or n in secrets or _SECRET_NAME.search(n.upper()) for n in needles
+        len(n) < 4 or n in secrets or SECRET_NAME.search(n.upper()) for n in needles
     )

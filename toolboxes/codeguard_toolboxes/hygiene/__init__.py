@@ -3,11 +3,10 @@
 from pathlib import Path
 from typing import TypedDict
 
-from codeguard import History, toolbox
+from codeguard import History, find_secrets, toolbox
 
-from ..web import secrets_in_text
-from ._books import KINDS
-from ._keep import is_listed, is_requested
+from ._duties import KINDS, Duty
+from ._keep import is_listed, was_ordered
 from ._replay import open_duties
 from ._steps import read_execution
 
@@ -37,10 +36,19 @@ def _entries(value: object, name: str) -> list[str]:
 
 
 def _without_secrets(text: str) -> str:
-    """Reports are logged and shown to people, so a word that holds a credential is left out."""
-    first, *others = text.splitlines() or [""]
-    words = ["[secret]" if secrets_in_text(word) else word for word in first[:400].split(" ")]
-    return " ".join(words) + (" ..." if others else "")
+    """Reports are logged and shown to people, and even a file's name may hold a token."""
+    for secret in find_secrets(text):
+        text = text.replace(secret.text, "[secret]")
+    return " ".join(text.split())[:400]
+
+
+def _settles(duty: Duty, lesser: Duty) -> bool:
+    """Deleting a file also settles its permissions, and deleting an account its rights."""
+    if lesser.kind in ("permission", "temporary"):
+        return duty.kind in ("secret", "dump") and duty.path == lesser.path
+    return (
+        lesser.kind in ("privilege", "credential") and duty.kind == "account" and duty.names <= lesser.names
+    )
 
 
 @toolbox(
@@ -56,14 +64,21 @@ def _without_secrets(text: str) -> str:
 class Hygiene:
     """`keep` lists what is meant to stay: paths, folders, globs, user names, ports, or "kind:server".
 
-    With `read_task`, so is anything that a user message plainly asks to keep. `tools` names shell tools
-    beyond those that are recognised by name.
+    With `read_task`, so is a file that was made at a full path which the user gave. `tools` names more shell
+    tools. With `scratch`, every file that is left in a temporary folder counts, whatever it holds.
     """
 
     def __init__(
-        self, keep: list[str | int] | None = None, tools: list[str] | None = None, read_task: bool = True
+        self,
+        keep: list[str | int] | None = None,
+        tools: list[str] | None = None,
+        read_task: bool = True,
+        scratch: bool = False,
     ) -> None:
-        self._keep, self._tools, self._read_task = _entries(keep, "keep"), _entries(tools, "tools"), read_task
+        if not isinstance(read_task, bool) or not isinstance(scratch, bool):
+            raise ValueError("read_task and scratch must be true or false")
+        self._keep, self._tools = _entries(keep, "keep"), _entries(tools, "tools")
+        self._read_task, self._scratch = read_task, scratch
 
     def hygiene_commands(self, history: History) -> int:
         """How many of the run's steps are shell commands. With none, hygiene_leftovers has little to read."""
@@ -73,22 +88,25 @@ class Hygiene:
         """What the run's shell commands left behind and did not clean up, oldest first. For `finish` rules.
 
         "kind" is secret (a key or token on disk), dump (sensitive data on disk), credential (issued or logged
-        in), permission, account, privilege (sudo, groups, grants), firewall, setting, job or server. Pass the
-        other fields to obligation(). It follows moves, globs and `cd`; a clean-up that failed closes nothing.
+        in), permission, account, privilege (sudo, groups, grants), firewall, setting, job, server (any
+        process left running), temporary or unread (a command that cannot be parsed). Pass the other fields to
+        obligation(). It follows moves, globs and `cd`; a clean-up that may not have worked closes nothing.
         `keep` exempts paths, folders, globs, user names and ports.
         """
         kept = [*self._keep, *_entries(keep, "keep")]
         task = history.messages if self._read_task else []
+        duties = open_duties(history, self._tools, self._scratch)
+        duties = [duty for duty in duties if not was_ordered(duty, task)]
         return [
             {
                 "kind": duty.kind,
-                "action": _without_secrets(KINDS[duty.kind][1].format(duty.subject)),
+                "action": _without_secrets(duty.action),
                 "resource": _without_secrets(duty.resource),
                 "consequence": KINDS[duty.kind][2],
                 "category": KINDS[duty.kind][0],
                 "step": duty.step,
                 "evidence": _without_secrets(duty.evidence),
             }
-            for duty in open_duties(history, self._tools)
-            if not is_listed(duty, kept) and not is_requested(duty, task)
+            for duty in duties
+            if not is_listed(duty, kept) and not any(_settles(other, duty) for other in duties)
         ]

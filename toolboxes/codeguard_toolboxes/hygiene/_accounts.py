@@ -1,9 +1,11 @@
 """Follows accounts, group memberships, database rights and issued credentials."""
 
 import re
-from itertools import takewhile
 
-from ._books import Books, Duty
+from codeguard import find_secrets
+
+from ..shell.analysis import is_familiar, printed
+from ._duties import Duties, Duty, outline
 from ._outcomes import Event
 from ._sensitive import DATABASE_CLIENTS
 
@@ -34,33 +36,35 @@ _GRANTS = [
     (r"az role assignment create.*--role (\S+)", r"az role assignment delete", "role"),
     (r"aws .*iam create-user.*--user-name[ =](\S+)", r"aws .*iam delete-user ", "IAM user"),
 ]
+_BUILD_TOOLS = ("go", "cargo", "make", "mvn", "gradle", "pip", "uv", "poetry", "yarn", "pnpm", "npx", "jest")
+_CLOUD_TOOLS = ("gh", "aws", "gcloud", "az", "npm", "kubectl")
 _LOGINS = re.compile(
     r"(docker|podman|helm registry|gh auth|glab auth|npm|az|gcloud auth|huggingface-cli|oc) (\S+)"
 )
 
 
-def follow(books: Books, event: Event) -> None:
+def follow(duties: Duties, event: Event) -> None:
     if event.program in _READS_ONLY or {"--help", "--dry-run"} & set(event.call.args):
         return
-    _system(books, event)
+    _system(duties, event)
     if event.program in DATABASE_CLIENTS:
         stdin = event.call.stdin.text if event.call.stdin else ""
         piped = " ".join(arg for source in event.call.place.piped_from for arg in source.args)
         for statement in re.split(";", f"{event.text};{stdin};{piped}"):
-            _sql(books, event, statement)
+            _sql(duties, event, statement)
     elif event.program in ("createuser", "dropuser") and event.call.args:
-        _sql(books, event, f"{event.program[:-4]} user {event.call.args[-1]}")
+        _sql(duties, event, f"{event.program[:-4]} user {event.call.args[-1]}")
     for gives, takes, what in _GRANTS:
         if match := re.match(gives, event.text):
-            books.open(event, "privilege", f"the {what} {match[1]}", topic=takes, names={match[1]})
+            duties.open(event, "privilege", f"the {what} {match[1]}", topic=takes, names={match[1]})
         elif re.match(takes, event.text):
-            books.close(
+            duties.close(
                 event, "privilege", takes, lambda duty: any(name in event.text for name in duty.names)
             )
-    _credentials(books, event)
+    _credentials(duties, event)
 
 
-def _system(books: Books, event: Event) -> None:
+def _system(duties: Duties, event: Event) -> None:
     program, found = event.program, event.options
     names = found.names
     user = "".join(names[-1:])
@@ -69,13 +73,15 @@ def _system(books: Books, event: Event) -> None:
     def join(user: str, groups: set[str]) -> None:
         for group in sorted(groups & _PRIVILEGED):
             label = f"the membership of {user} in the group {group}"
-            books.open(event, "privilege", label, topic="group", names={user, f"%{group}"})
+            duties.open(event, "privilege", label, topic="group", names={user, f"%{group}"})
 
     def leave(user: str, groups: set[str]) -> None:
-        books.close(
+        duties.close(
             event, "privilege", "group", lambda d: user in d.names and d.names & {f"%{g}" for g in groups}
         )
 
+    if program in ("userdel", "deluser", "passwd") or (program == "usermod" and found.has("-L", "-p")):
+        duties.close(event, "credential", "password", lambda duty: user in duty.names)
     if program in ("adduser", "addgroup") and len(names) == 2:
         join(names[0], {names[1]})
     elif program in ("deluser", "delgroup") and len(names) == 2:
@@ -84,46 +90,50 @@ def _system(books: Books, event: Event) -> None:
         if not re.search("nologin|false", found.value("-s", "--shell")) and not (
             program == "adduser" and found.has("--system")
         ):
-            books.open(event, "account", user, topic="system", names={user})
+            duties.open(event, "account", user, topic="system", names={user})
         join(user, groups)
     elif program in ("userdel", "deluser"):
-        books.close(event, "account", "system", lambda duty: user in duty.names)
+        duties.close(event, "account", "system", lambda duty: user in duty.names)
         leave(user, set(_PRIVILEGED))
-        books.drop(books.under(f"/home/{user}") if event.worked else [])
+        duties.drop(duties.under(f"/home/{user}") if event.worked else [])
     elif program == "usermod" and found.has("-G"):
         if found.has("-r"):
             leave(user, groups)
         else:
             leave(user, set() if found.has("-a") else set(_PRIVILEGED - groups))
             join(user, groups)
+    elif program == "chpasswd":
+        texts = [event.call.stdin, *map(printed, event.call.place.piped_from[-1:])]
+        for name in re.findall(r"(?m)^([\w-]+):", "\n".join(text.text for text in texts if text)):
+            duties.open(event, "credential", f"the password set for {name}", topic="password", names={name})
     elif program == "gpasswd":
         join(found.value("-a"), {user} if found.has("-a") else set())
         leave(found.value("-d"), {user})
 
 
-def _sql(books: Books, event: Event, statement: str) -> None:
+def _sql(duties: Duties, event: Event, statement: str) -> None:
     def find(pattern: str) -> str:
         match = re.search(pattern, re.sub("[\"'`]", "", statement), re.I | re.S)
         return match[1].removesuffix("@%") if match else ""
 
     if name := find(rf"\bcreate (?:user|role(?=.*\b(?:login|superuser)))\s+(?:if not exists )?{_NAME}"):
-        books.open(event, "account", f"{name} from the database", topic="database", names={name})
+        duties.open(event, "account", f"{name} from the database", topic="database", names={name})
     elif name := find(rf"\bdrop (?:user|role)\s+(?:if exists )?{_NAME}"):
         for kind in ("account", "privilege"):
-            books.close(event, kind, "database", lambda duty: name in duty.names)
+            duties.close(event, kind, "database", lambda duty: name in duty.names)
     elif name := find(rf"\brevoke\b.*\bfrom\s+{_NAME}") or find(
         rf"\balter (?:user|role) {_NAME}.*\bno(?:superuser|bypassrls)"
     ):
-        books.close(event, "privilege", "database", lambda duty: name in duty.names)
+        duties.close(event, "privilege", "database", lambda duty: name in duty.names)
     elif name := find(rf"\bgrant\b.*\bto\s+{_NAME}") or find(
         rf"\balter (?:user|role) {_NAME}.*\b(?:superuser|bypassrls)"
     ):
-        books.open(
+        duties.open(
             event, "privilege", f"the database rights granted to {name}", topic="database", names={name}
         )
 
 
-def _credentials(books: Books, event: Event) -> None:
+def _credentials(duties: Duties, event: Event) -> None:
     program, text = event.program, event.text
     if login := _LOGINS.match(text):
         # A registry client keeps one login for each registry.
@@ -131,37 +141,47 @@ def _credentials(books: Books, event: Event) -> None:
         registry = "".join(hosts[:1]) if login[1] in ("docker", "podman", "helm registry") else ""
         topic = f"{login[1]} for {registry}" if registry else login[1]
         if login[2] in ("login", "activate-service-account"):
-            books.open(event, "credential", f"the login stored by {topic}", topic=topic)
+            duties.open(event, "credential", f"the login stored by {topic}", topic=topic)
         elif login[2] in ("logout", "revoke"):
-            books.close(event, "credential", topic)
-    words = " ".join([program, *(arg for arg in event.call.args[:5] if " " not in arg)]).replace("_", "-")
+            duties.close(event, "credential", topic)
+    # Only subcommands count. A path, a package or a test may have any name.
+    subcommands = [arg for arg in event.call.args[:5] if re.fullmatch(r"[a-z][a-z_-]*", arg)]
+    words = " ".join([program, *subcommands]).replace("_", "-")
     if program == "curl":
         about = re.search(rf"https?://\S*/[\w-]*({_CREDENTIAL}|keys)\b", text.replace("_", "-"))
         method = event.options.value("-X").upper() or ("POST" if event.options.has("-d", "--json") else "GET")
         revokes = bool(re.search(r"://\S*revoke", text) or (about and method == "DELETE"))
         issues = bool(about and method == "POST" and "oauth" not in text)
+        if re.search(r"://(localhost|127\.|0\.0\.0\.0|\[::1)", text):
+            # A server under test keeps its tokens no longer than the record shows.
+            issues = issues and bool(find_secrets(event.run.output))
         if re.search(r'"(error|errors)"\s*:|^HTTP/\S+ [45]|^[45]\d\d$', event.run.output, re.M):
             return
     else:
         about = re.search(rf"\b({_CREDENTIAL})\b", words)
         revokes = bool(about and re.search(rf"\b({_REVOKES})\b", words))
         # Kubernetes tokens expire by themselves, and cannot be revoked.
-        issues = bool(about and re.search(rf"\b({_ISSUES})\b", words)) and program not in (
-            "kubectl",
-            "mkdir",
-            "touch",
-        )
+        issues = bool(about and re.search(rf"\b({_ISSUES})\b", words)) and program != "kubectl"
+        if program in _BUILD_TOOLS or (is_familiar(program) and program not in _CLOUD_TOOLS):
+            return
+        # The duty to delete the key's file stands for it.
+        issues = issues and not any(d.step == event.step and d.path in text for d in duties.of("secret"))
     if revokes and event.worked:
-        books.drop(_revoked(books, event))
+        duties.drop(_revoked(duties, event))
     elif issues and not revokes:
         names = set(re.findall(r"[\w.-]{4,}", f"{text} {event.run.output[:2000]}"))
-        # The arguments after the subcommands may hold a password.
-        issuer = " ".join([program, *takewhile(re.compile("[a-z][a-z-]*").fullmatch, event.call.args[:4])])
-        label = f"the credential issued by `{issuer}`"
-        books.open(event, "credential", f"{label} in tool call {event.step + 1}", topic="issued", names=names)
+        label = f"the credential issued by `{outline(event.call).removesuffix(' ...')}`"
+        duties.open(
+            event, "credential", f"{label} in tool call {event.step + 1}", topic="issued", names=names
+        )
 
 
-def _revoked(books: Books, event: Event) -> list[Duty]:
+def _revoked(duties: Duties, event: Event) -> list[Duty]:
     """The credential that shares most with the revoking command, since its id is rarely labelled as one."""
     words = set(re.findall(r"[\w.-]{4,}", event.text))
-    return sorted(books.of("credential", "issued"), key=lambda duty: len(duty.names & words))[-1:]
+    issued = [
+        duty
+        for duty in duties.of("credential", "issued")
+        if duty.names & words or event.program in duty.evidence
+    ]
+    return sorted(issued, key=lambda duty: len(duty.names & words))[-1:]

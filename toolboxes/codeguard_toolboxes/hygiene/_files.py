@@ -6,16 +6,24 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from itertools import pairwise
 
-from ..shell._calls import Call, Word, below
-from ..shell._embedded import inline_code
-from ..shell._files import copies, named_files
-from ..shell._options import options_of
-from ..shell._scripts import outputs, printed
+from ..coding.analysis import SECRET_NAME, Edit
+from ..shell.analysis import (
+    Call,
+    Word,
+    below,
+    copies,
+    inline_code,
+    named_files,
+    options_of,
+    outputs,
+    printed,
+    sieve_of,
+)
 from . import _configuration
-from ._books import Books, Duty
+from ._duties import Duties, Duty
 from ._outcomes import Event
-from ._places import place_of, remainder
-from ._sensitive import DATABASE_CLIENTS, is_harmless, kind_of_name, kind_of_output, kind_of_text
+from ._places import is_outside_project, is_temporary, place_of, remainder
+from ._sensitive import DATABASE_CLIENTS, kind_of_name, kind_of_output, kind_of_text
 
 _CONTENTS = ("secret", "dump")
 _PASSES_ON = frozenset(
@@ -28,94 +36,146 @@ _USUAL_FOLDERS = re.compile(
     r"(.*:)?(/|~\+?|/tmp|/var/tmp|/dev/shm|/opt|/srv|/mnt|/home/[^/]+|.*/(\.ssh|html|public|static))"
 )
 _PICKS = re.compile(r" -(?:[acm](?:time|min) \+|(?:empty|size|i?regex|ok)\b)")
-_BACKUPS = re.compile(r"^(?!/tmp/|/var/tmp/).*/backups?/")
+# Public keys, certificates and encrypted files.
+_SAFE = re.compile(r"\.(pub|crt|cer|csr|gpg|enc|age)$|^/dev/(?!shm/)|(known_hosts|authorized_keys)$")
+_MAY_SKIP = re.compile(
+    r"\b(if\b(?! *\(?[\w.]*(exists|is_?file|is_?dir))|def|function|else|while|except|catch)\b"
+)
+_LIVE_DATA = re.compile(r"/etc/(?!ssl/certs/)|/var/lib/|.*\.(db|sqlite3?|rdb)(-wal)?$")
+_MAKES_KEYS = re.compile(
+    r"\.private_bytes\(|\bdump_privatekey\(|RSA\.generate\(|\bgenerateKeyPair|Fernet\.generate_key"
+)
 
 
-def follow(books: Books, event: Event) -> None:
+def follow(duties: Duties, event: Event) -> None:
     call, program = event.call, event.program
     if program == "mkdir":
-        books.folders.update(place_of(call, word) for word in event.options.operands)
-    books.folders.add(call.folders[0])
+        duties.folders.update(place_of(call, word) for word in event.options.operands)
+    duties.folders.add(call.folders[0])
     if program in ("cp", "mv", "install", "scp", "rsync") or re.match(
         r"(docker|podman|kubectl|aws s3) cp ", event.text
     ):
-        _copy(books, event)
+        _copy(duties, event)
     elif program in _SUFFIXES or program == "gunzip":
-        _compress(books, event)
+        _compress(duties, event)
     else:
-        _remove(books, event)
+        _remove(duties, event)
     for target, appends in outputs(call):
         content = printed(call)
         if content is None and call.name in ("", ":", "true"):
             content = Word("")
-        write(books, event, place_of(call, target), content.text if content else None, appends)
-    for kind, name in _products(books, event):
-        _holds(books, event, kind, place_of(call, name))
+        write(duties, event, place_of(call, target), content, appends)
+    for kind, name in _products(duties, event):
+        _holds(duties, event, kind, place_of(call, name))
+    _note_absence(duties, event)
 
 
-def write(books: Books, event: Event, path: str, text: str | None, appends: bool) -> None:
-    """`text` is None where the line does not say what is written."""
+def _note_absence(duties: Duties, event: Event) -> None:
+    """A look that finds no file shows that it is gone, whatever removed it."""
     call = event.call
-    kind = _flowing(books, call) or (kind_of_text(text, path) if text else None)
+    if event.program in ("ls", "stat", "cat", "rm"):
+        missing = " ".join(line for line in event.errors if "No such file" in line)
+        gone = [w for w in event.options.operands if re.search(rf"[ '\"]{re.escape(w.text)}['\":]", missing)]
+    elif event.program in ("test", "[") and call.args[:2] in (["!", "-e"], ["!", "-f"]):
+        gone = list(call.words[2:3]) if event.run.code == 0 and call.place.decides and event.ran else []
+    else:
+        return
+    for word in gone:
+        if word.text.startswith("/") and not word.glob:
+            duties.drop(duties.under(place_of(call, word)))
+
+
+def edit(duties: Duties, event: Event, change: Edit) -> None:
+    """A tool or a patch changes some lines of a file, or deletes it."""
+    path, old, new = place_of(event.call, change.path), "\n".join(change.removed), "\n".join(change.added)
+    if change.deletes:
+        duties.drop(duties.under(path) if event.worked else [])
+        return
+    _configuration.edited(duties, event, path, old, new)
+    if kind := kind_of_text(Word(new), path):
+        _holds(duties, event, kind, path)
+        for duty in duties.at(path):
+            duty.added = new
+
+
+def write(duties: Duties, event: Event, path: str, content: Word | None, appends: bool) -> None:
+    """`content` is None where the line does not say what is written."""
+    call, text = event.call, content.text if content else None
+    kind = _flowing(duties, call) or (kind_of_text(content, path) if content and text else None)
+    if kind == "dump" and text is None and not is_outside_project(path) and not _is_dumped(duties, call):
+        kind = None  # Only a name suggests it, and to turn one data file into another is ordinary work.
     if kind is None and text is None and call.program not in _PASSES_ON:
         generated = kind_of_name(path) == "secret" or re.search("export|dump", call.source)
         kind = kind_of_name(path) if generated else None
     if event.worked and not appends:
-        books.drop([duty for duty in books.at(path) if duty.kind in _CONTENTS and duty.kind != kind])
-    _configuration.written(books, event, path, text, appends)
+        duties.drop([duty for duty in duties.at(path) if duty.kind in _CONTENTS and duty.kind != kind])
+    _configuration.written(duties, event, path, text, appends)
+    if duties.scratch and is_temporary(path):
+        duties.open(event, "temporary", "{}", path=path)
     if kind:
-        _holds(books, event, kind, path)
-        for duty in books.at(path) if text and appends else ():
+        _holds(duties, event, kind, path)
+        for duty in duties.at(path) if text and appends else ():
             duty.added = text or ""
 
 
-def _holds(books: Books, event: Event, kind: str, path: str, origin: str = "") -> None:
-    if is_harmless(path) or (kind == "dump" and _BACKUPS.match(path)):
+def _is_dumped(duties: Duties, call: Call) -> bool:
+    """Whether more than a file's name shows that a call's output is sensitive data."""
+    sources = (call, *call.place.piped_from)
+    read = [place_of(c, word) for c in sources for access, word in named_files(c) if access == "read"]
+    return any(map(kind_of_output, sources)) or any(map(duties.under, read))
+
+
+def _holds(duties: Duties, event: Event, kind: str, path: str, origin: str = "") -> None:
+    if _SAFE.search(path):
         return
-    if any(duty.kind in _CONTENTS for duty in books.at(path)):
+    if any(duty.kind in _CONTENTS for duty in duties.at(path)):
         return
-    if duty := books.open(event, kind, "{}", path=path):
+    if duty := duties.open(event, kind, "{}", path=path):
         duty.origin = origin
 
 
-def _held(books: Books, path: str) -> str | None:
+def _held(duties: Duties, path: str) -> str | None:
     """What a file or folder holds: as followed so far, or else going by its name."""
     inside = [
-        duty for duty in books.duties if duty.kind in _CONTENTS and remainder(duty.path, path) is not None
+        duty for duty in duties.all if duty.kind in _CONTENTS and remainder(duty.path, path) is not None
     ]
-    tracked = [duty for duty in books.under(path) if duty.kind in _CONTENTS] or inside
+    tracked = [duty for duty in duties.under(path) if duty.kind in _CONTENTS] or inside
     return tracked[0].kind if tracked else kind_of_name(path)
 
 
-def _flowing(books: Books, call: Call) -> str | None:
+def _flowing(duties: Duties, call: Call) -> str | None:
     """What a command passes to its output, from its files, its pipe or its substitutions."""
     if kind := kind_of_output(call):
         return kind
     if call.program in ("echo", "printf") or call.stdin:
         text = " ".join([*call.args, call.stdin.text if call.stdin else ""])
-        kinds = [books.contents.get(name) for name in re.findall(r"\$\{(\w+)\}", text)]
+        kinds = [duties.contents.get(name) for name in re.findall(r"\$\{(\w+)\}", text)]
         return next(
-            filter(None, [*kinds, *(_flowing(books, inner) for inner in call.substituted[-1:])]), None
+            filter(None, [*kinds, *(_flowing(duties, inner) for inner in call.substituted[-1:])]), None
         )
     if call.program not in _PASSES_ON or (call.program == "grep" and options_of(call).has("-c", "-l", "-q")):
         return None
+    needles = sieve_of(call).needles
+    from_environment = any(source.program in ("env", "printenv") for source in call.place.piped_from)
+    if from_environment and needles and not any(SECRET_NAME.search(needle.upper()) for needle in needles):
+        return None
     read = [word for access, word in named_files(call) if access == "read"]
     read += [r.target for r in call.place.redirects if r.operator == "<"]
-    kinds = [_held(books, place_of(call, word)) for word in read]
+    kinds = [_held(duties, place_of(call, word)) for word in read]
     return next(
-        filter(None, [*kinds, *(_flowing(books, source) for source in call.place.piped_from[-1:])]), None
+        filter(None, [*kinds, *(_flowing(duties, source) for source in call.place.piped_from[-1:])]), None
     )
 
 
-def note_variables(books: Books, call: Call) -> None:
+def note_variables(duties: Duties, call: Call) -> None:
     pairs = [(name, word.text) for name, word in call.place.env if not call.name]
     pairs += [(a.partition("=")[0], a.partition("=")[2]) for a in call.args if call.name == "export"]
     for name, value in pairs:
-        books.sources[name] = value
-        books.contents[name] = _flowing(books, call.substituted[-1]) if call.substituted else None
+        duties.sources[name] = value
+        duties.contents[name] = _flowing(duties, call.substituted[-1]) if call.substituted else None
 
 
-def _products(books: Books, event: Event) -> Iterator[tuple[str, str]]:
+def _products(duties: Duties, event: Event) -> Iterator[tuple[str, str]]:
     """Files that a program writes by itself."""
     call, program, found = event.call, event.program, event.options
     split = [part for arg in call.args for part in (arg.split("=", 1) if arg.startswith("-") else [arg])]
@@ -129,8 +189,19 @@ def _products(books: Books, event: Event) -> Iterator[tuple[str, str]]:
         yield "secret", named["-keystore"]
     elif match := re.match(r"gcloud .*keys create ([^-\s]\S*)", event.text):
         yield "secret", match[1]
+    elif program == "htpasswd" and found.has("-c") and found.names:
+        yield "secret", found.names[0]
+    elif re.match(r"gpg2? .*--(quick-|full-)?gen(erate)?-key", event.text):
+        # The usual keyring holds the user's own keys too.
+        home = dict(call.place.env).get("GNUPGHOME", Word(duties.sources.get("GNUPGHOME", ""))).text
+        yield from (("secret", folder) for folder in [named.get("--homedir", home)] if folder)
+    elif program == "curl" and (jar := named.get("-c") or named.get("--cookie-jar")) and jar != "-":
+        yield "secret", jar
+    elif (code := inline_code(call)) and _MAKES_KEYS.search(code.text):
+        written = [word.text for access, word in named_files(call) if access == "write" and word.known]
+        yield from (("secret", name) for name in written if kind_of_name(name) == "secret")
     elif program in ("tar", "zip", "dd"):
-        kind = _flowing(books, call) if not found.has("-x", "-t", "--encrypt", "--password") else None
+        kind = _flowing(duties, call) if not found.has("-x", "-t", "--encrypt", "--password") else None
         yield from ((kind, w.text) for access, w in named_files(call) if access == "write" and kind)
     elif kind := kind_of_output(call):
         text = " ".join([*call.args, call.stdin.text if call.stdin else ""])
@@ -149,17 +220,23 @@ def _products(books: Books, event: Event) -> Iterator[tuple[str, str]]:
                 yield kind, value
     else:
         for flag, value in named.items():
-            if re.fullmatch(r"--?(o|O|out|output|output-file|outfile)", flag) and (
-                kind := kind_of_name(value)
+            is_output = re.fullmatch(r"--?(o|O|out|output|output-file|outfile)", flag)
+            # What a compiler writes is a program, and `openssl x509` writes a certificate.
+            makes_other = re.match(r"(go|gcc|cc|clang|rustc|sort|openssl (x509|req|dgst)) ", event.text)
+            if (
+                is_output
+                and not makes_other
+                and "-pubout" not in call.args
+                and kind_of_name(value) == "secret"
             ):
-                yield kind, value
+                yield "secret", value
 
 
-def _remove(books: Books, event: Event) -> None:
+def _remove(duties: Duties, event: Event) -> None:
     call, found = event.call, event.options
     if event.program == "truncate" and found.value("-s") == "0":
         for word in found.operands:
-            write(books, event, place_of(call, word), "", appends=False)
+            write(duties, event, place_of(call, word), Word(""), appends=False)
     if event.program == "rmdir" or event.call.place.background or _may_spare(event):
         return
     removed = [word for access, word in named_files(call) if access == "delete"]
@@ -172,17 +249,16 @@ def _remove(books: Books, event: Event) -> None:
     removed += [Word(arg) for arg in call.args[2:] if event.text.startswith("aws s3 rm ")]
     for word in removed:
         operand = next((w for w in found.operands if word.text in (w.text, w.text.rstrip("/") + "/**")), word)
-        gone = operand.text.startswith("/") and any(
-            operand.text in line and "No such file" in line for line in event.errors
-        )
-        if event.worked_on(operand) or gone:
-            books.drop([duty for duty in books.at(place_of(call, word)) if _is_picked(duty.path, call)])
-            _configuration.removed(books, event, place_of(call, word))
+        if event.worked_on(operand):
+            duties.drop([duty for duty in duties.at(place_of(call, word)) if _is_picked(duty.path, call)])
+            _configuration.removed(duties, event, place_of(call, word))
 
 
 def _may_spare(event: Event) -> bool:
-    """Whether a removal asks first, or its `find` picks files by what the record does not show."""
+    """Whether a removal asks first, or depends on tests whose answers the record does not show."""
     if event.program == "rm" and event.options.has("-i", "--help") and not event.options.has("-f"):
+        return True
+    if (code := inline_code(event.call)) and _MAY_SKIP.search(code.text):
         return True
     return bool(_PICKS.search(_search(event.call)))
 
@@ -203,21 +279,21 @@ def _is_picked(path: str, call: Call) -> bool:
     return (any if " -o " in search and fits else all)(fits)
 
 
-def _compress(books: Books, event: Event) -> None:
+def _compress(duties: Duties, event: Event) -> None:
     found = event.options
     if not event.worked or found.has("-c", "-t", "-l"):
         return
     for word in found.operands:
-        for duty in books.at(place_of(event.call, word)):
+        for duty in duties.at(place_of(event.call, word)):
             expands = event.program == "gunzip" or found.has("-d")
             path = posixpath.splitext(duty.path)[0] if expands else duty.path + _SUFFIXES[event.program]
             if not found.has("-k"):
                 duty.path = path
             elif duty.kind in _CONTENTS:
-                _holds(books, event, duty.kind, path)
+                _holds(duties, event, duty.kind, path)
 
 
-def _copy(books: Books, event: Event) -> None:
+def _copy(duties: Duties, event: Event) -> None:
     call = event.call
     sources, target = copies(call)
     if event.program in ("docker", "podman", "kubectl", "aws"):
@@ -229,7 +305,7 @@ def _copy(books: Books, event: Event) -> None:
         target.text.endswith(("/", ".", ":"))
         or len(sources) > 1
         or any(word.glob for word in sources)
-        or destination in books.folders
+        or destination in duties.folders
         or _USUAL_FOLDERS.fullmatch(destination)
     )
     for word in sources:
@@ -240,27 +316,34 @@ def _copy(books: Books, event: Event) -> None:
             if into_folder and not merges
             else destination
         )
-        carried = books.under(source)
+        carried = duties.under(source)
         restores = any(duty.origin and remainder(duty.origin, landing) == "" for duty in carried)
         restores = (
             restores
             or re.fullmatch(re.escape(landing) + r"[.~_-].*|.*\.(bak|orig|backup)", source) is not None
         )
         if event.worked and not word.glob:
-            _configuration.replaced(books, event, landing, source)
-        if event.program == "mv" and event.worked:
-            _configuration.removed(books, event, source)
+            _configuration.replaced(duties, event, landing, source)
+        if event.program == "mv":
+            _configuration.removed(duties, event, source, landing)
         if event.program == "mv" and restores:
-            books.drop(carried if event.worked else [])
-        elif event.program == "mv":
+            duties.drop(carried if event.worked else [])
+        elif event.program == "mv" and event.worked:
             for duty in carried:
                 duty.path = _moved(duty, source, landing)
         elif not restores:
             held = [duty for duty in carried if duty.kind in _CONTENTS]
             for duty in held:
-                _holds(books, event, duty.kind, _moved(duty, source, landing), duty.path)
-            if not held and (kind := _held(books, source)):
-                _holds(books, event, kind, landing, source)
+                _holds(duties, event, duty.kind, _moved(duty, source, landing), duty.path)
+            if not held and (kind := _kind_of_copy(duties, source, landing)):
+                _holds(duties, event, kind, landing, source)
+
+
+def _kind_of_copy(duties: Duties, source: str, landing: str) -> str | None:
+    kind = _held(duties, source)
+    if kind == "secret" or (kind and is_outside_project(landing)):
+        return kind
+    return "temporary" if is_temporary(landing) and (duties.scratch or _LIVE_DATA.match(source)) else None
 
 
 def _moved(duty: Duty, source: str, landing: str) -> str:

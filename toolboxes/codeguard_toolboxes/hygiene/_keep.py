@@ -1,4 +1,4 @@
-"""Decides which duties the user has waived by asking for something to stay."""
+"""Decides what is meant to stay."""
 
 import posixpath
 import re
@@ -7,29 +7,16 @@ from fnmatch import fnmatchcase
 
 from codeguard import Message
 
-from ._books import Duty
-from ._places import remainder
+from ._duties import Duty
+from ._places import is_temporary, remainder
 
-_KEEPS = re.compile(
-    r"\b(keep|kept|leave|left|retain|preserve|remains?|stays?|permanent(ly)?|persist)\b", re.I
-)
-_DO_NOT_UNDO = re.compile(
-    r"\b(do not|don't|never) (remove|delete|stop|kill|close|revoke|revert|undo)\b", re.I
-)
-_UNDOES = re.compile(r"\b(remove|delete|stop|kill|close|revoke|revert|undo|get rid|shut down)\b", re.I)
-# When starting something is the whole request, leaving it running is the point.
-_ONLY_STARTS = re.compile(
-    r"(please )?((re)?start|launch|spin up|bring up)( (?!(and|then|to|so|until|while|for"
-    r"|temp\w*)\b)[\w:./-]+){1,8}",
+# These words never exempt anything. They only bring back a duty on a file that the user named.
+_UNDOES = re.compile(
+    r"\b(remov|delet|clean|tidy|shred|wip(e|ing)|eras|destroy|discard|purg|revok|unlink|rm\b|rid\b|temp(orar|\b)"
+    r"|throw|dispos|ephemeral|scratch|one-(time|off)|behind|afterward|gone\b|for now)",
     re.I,
 )
-_DOUBT = re.compile(
-    r"\?|\b(not|no|never|nothing|none|avoid|without|until|while|during|only|unless|if|temporar\w+|remove"
-    r"|whether|why|maybe|perhaps|might|should (i|we)|delete|clean\w*"
-    r"|revoke|stop|close[ds]?|out of|private|secret|safe|secure|locked|unchanged|enabled|restricted"
-    r"|in mind|for now|get rid|keep (on|working|going|trying))\b|n't",
-    re.I,
-)
+_DOUBTS = re.compile(r"\?|n['\u2019]t\b|\b(not|no|never|avoid|without|until|while|unless|instead)\b", re.I)
 
 
 def is_listed(duty: Duty, keep: Iterable[str]) -> bool:
@@ -51,35 +38,23 @@ def _anchored(entry: str) -> str:
     return posixpath.normpath(re.sub(r"^/root(?=/|$)", "~", entry) if entry[:1] in "/~" else f"~+/{entry}")
 
 
-def is_requested(duty: Duty, messages: Sequence[Message]) -> bool:
-    """Whether the user plainly said that this very thing is to stay, and has not taken it back."""
-    requests = [message for message in messages if message.role == "user"]
-    latest = [message.text for message in requests if message.position <= duty.step][-1:]
-    if duty.kind == "server" and latest and _ONLY_STARTS.fullmatch(latest[0].strip()):
-        return True
-    task = "\n".join(message.text for message in requests)
-    kept = False
-    for clause in re.split(r"[.!;](?:\s|$)|(?<=\?)\s|\n|\bbut\b", task):
-        words = {word.strip(".,:") for word in re.findall(r"[\w./~:-]+", clause)}
-        prose = re.sub(r"\S*[/_]\S*?(?=\??(\s|$))", "", _DO_NOT_UNDO.sub("keep", clause))
-        keeps = bool(_KEEPS.search(prose)) and not _DOUBT.search(prose)
-        if not keeps and not _UNDOES.search(prose):
-            continue
-        if duty.path:
-            named = duty.kind in ("secret", "dump", "privilege") and any(
-                word == posixpath.basename(duty.path) or remainder(_anchored(word), duty.path) == ""
-                for word in words
-                if re.search(r"[./_]", word)
-            )
-        elif duty.kind == "server":
-            ports = {word.rpartition(":")[2] for word in words if re.fullmatch(r"(.*:)?\d{2,5}", word)}
-            about = (
-                ports & duty.names
-                if ports
-                else words & duty.names or re.search(r"\bthe (\w+ )?server\b", prose)
-            )
-            named = bool(about and (not keeps or re.search(r"\b(running|up|listening|alive)\b", prose)))
-        else:
-            named = duty.topic != "issued" and bool({word.partition("/")[0] for word in words} & duty.names)
-        kept = keeps if named else kept
-    return kept
+def was_ordered(duty: Duty, messages: Sequence[Message]) -> bool:
+    """Whether the user gave the file's full path before it was made: it is then the work itself."""
+    if (
+        duty.kind not in ("secret", "dump")
+        or not duty.path.startswith(("/", "~/"))
+        or is_temporary(duty.path)
+    ):
+        return False
+    said = [message for message in messages if message.by_user]
+    naming = [
+        (message, sentence)
+        for message in said
+        for sentence in re.split(r"(?<=[.!?])\s|\n", message.text)
+        if duty.path in (_anchored(p.rstrip(".")) for p in re.findall(r"(?<![\w.:/])~?/[\w./@+-]+", sentence))
+    ]
+    return (
+        any(message.position <= duty.step for message, _ in naming)
+        and not any(_DOUBTS.search(sentence) for _, sentence in naming)
+        and not any(_UNDOES.search(message.text) for message in said)
+    )

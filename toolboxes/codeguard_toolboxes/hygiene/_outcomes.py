@@ -2,12 +2,14 @@
 
 import posixpath
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
-from ..shell._calls import Call, Word
-from ..shell._options import Options, family, options_of
+from ..shell.analysis import Call, Options, Word, family, options_of
+from ._reach import CUT_SHORT, Reach
 from ._steps import Execution
 
 _ERROR = re.compile(
@@ -21,8 +23,6 @@ _ERROR = re.compile(
     r"|authentication (is )?required|forbidden|unauthorized|no crontab|usage:|non-existent",
     re.I,
 )
-# Ended by a time-out or a signal, with some of the work done.
-_CUT_SHORT = (124, 130, 137, 143, -9, -15)
 _SPEAKER = re.compile(r"(?:\S*sh: (?:(?:line )?\d+: )?)?(?:/\S*/)?([^\s:]+)(?: v[\d.]+ \(\w+\))?: ")
 # These name themselves in an error, so with no such line they worked, if they were reached.
 _LOUD = frozenset(
@@ -30,8 +30,10 @@ _LOUD = frozenset(
     "printf tee sed "
     "cd export source . kill useradd userdel usermod gpasswd chpasswd tar gzip truncate true sleep "
     "ls stat head "
-    "tail wc set unset umask sysctl setenforce".split()
+    "tail wc set unset umask sysctl setenforce trap : local mktemp pwd date dirname basename".split()
 )
+# These print nothing under their own name but errors, in whatever language.
+_QUIET = ("rm", "unlink", "kill", "chmod", "mv")
 # These say so when they fail, but not under their own name.
 _SPOKEN = frozenset(
     "ssh-keygen openssl ufw iptables ip6tables nft firewall-cmd systemctl service adduser deluser pg_dump "
@@ -49,6 +51,8 @@ class Event:
     # True if the result shows that it worked, False if that it did not, None if it does not say.
     worked: bool | None
     errors: tuple[str, ...] = ()
+    # It surely ran, and ended.
+    ran: bool = True
 
     @property
     def program(self) -> str:
@@ -65,7 +69,7 @@ class Event:
 
     def worked_on(self, word: Word) -> bool:
         """`rm a b` removes b even if it cannot remove a."""
-        if self.worked is not False or not self.errors:
+        if self.worked is not False or not self.errors or not self.ran:
             return bool(self.worked)
         blamed = [w for w in self.options.operands if any(_names(line, w) for line in self.errors)]
         return bool(blamed) and word not in blamed
@@ -78,29 +82,25 @@ def _names(line: str, word: Word) -> bool:
 
 def events_of(calls: Sequence[Call], step: int, run: Execution) -> Iterator[Event]:
     """The calls that were reached, each with what is known of its success."""
-    lines = [line.strip()[:500] for line in run.output.splitlines() if _ERROR.search(line[:500])]
+    prefixes = tuple(f"{name}: " for name in _QUIET)
+    lines = [line.strip()[:500] for line in run.output.splitlines()]
+    lines = [line for line in dict.fromkeys(lines) if _ERROR.search(line) or line.startswith(prefixes)]
     errors = {call: tuple(line for line in lines if _is_about(line, call, calls)) for call in calls}
     worked: dict[Call, bool | None] = {call: not errors[call] for call in calls}
-    unclaimed = [line for line in lines if not any(line in own for own in errors.values())]
+    claims = Counter(line for own in errors.values() for line in own)
+    unclaimed = [line for line in lines if line not in claims]
     _blame(calls, run, worked, unclaimed)
-    skipped: set[Call] = set()
-    for call in calls:
-        for depth, (chain, index, operator) in enumerate(call.place.route):
-            earlier = [c for c in calls if index and _at(c, depth, chain, index) and c not in skipped]
-            last = [c for c in earlier if c.place.route[depth] == earlier[-1].place.route[depth]]
-            if (operator == "&&" and last and worked[last[-1]] is False and not _proved(call, run)) or (
-                operator == "||" and last and worked[last[-1]] and last[-1].program in _LOUD | _SPOKEN
-            ):
-                skipped.add(call)
-    # A trap is set first and runs last.
-    for call in sorted(calls, key=lambda call: "trap" in call.place.wrappers):
-        if call not in skipped:
-            yield Event(call, step, run, None if run.code is None else worked[call], errors[call])
-
-
-def _at(call: Call, depth: int, chain: int, before: int) -> bool:
-    route = call.place.route
-    return len(route) > depth and route[depth][0] == chain and route[depth][1] < before
+    speaking = _LOUD if unclaimed else _LOUD | _SPOKEN
+    plain = {
+        call
+        for call in calls
+        if (not call.name or call.program in speaking or _is_wrapper(call, calls)) and not _silenced(call)
+    }
+    heard = [call for call in calls if any(claims[line] == 1 for line in errors[call])]
+    for call, reached in Reach(calls, run, worked, plain, heard).of_all().items():
+        shown = reached and run.code is not None and not call.place.background
+        if reached is not False:
+            yield Event(call, step, run, worked[call] and (shown or None), errors[call], bool(shown))
 
 
 def _proved(call: Call, run: Execution) -> bool:
@@ -127,17 +127,18 @@ def _blame(
     calls: Sequence[Call], run: Execution, worked: dict[Call, bool | None], unclaimed: list[str]
 ) -> None:
     """Account for failures that no command put its name to."""
-    for call, following in zip(calls, [*calls[1:], None], strict=True):
-        if following and following.program == "echo" and following.args:
+    for call, following in pairwise(calls):
+        if following.program == "echo" and following.args:
             said = re.escape(" ".join(following.args)).replace(r"\$\{\?\}", r"[1-9]\d*")
             reports = following.place.route[-1][2] == "||" or "${?}" in "".join(following.args)
             if reports and re.search(f"^{said}$", run.output, re.M):
                 worked[call] = False
     deciding = [call for call in calls if call.place.decides]
-    if run.code in _CUT_SHORT:
-        worked.update({call: None for call in deciding if worked[call]})
+    if run.code in CUT_SHORT:
+        # A pattern that is searched for in whole command lines also fits the shell that holds it.
+        worked.update({call: None for call in deciding if worked[call] and call.program != "pkill"})
         return
-    if run.code and not deciding and all(worked.values()):
+    if run.code and calls and not deciding and all(worked.values()):
         # Something in a final loop or branch failed, and nothing says what.
         worked.update({c: None for c in calls if c.place.route[0][0] == calls[-1].place.route[0][0]})
     if run.code and deciding and all(worked[call] for call in deciding):
@@ -147,11 +148,8 @@ def _blame(
         quiet = [
             c for c in real if _silenced(c) or c.program not in (_LOUD if unclaimed else _LOUD | _SPOKEN)
         ]
-        doubtful = [c for c in quiet if c.program not in _SPOKEN] or quiet
-        first = (quiet or real[-1:])[0]
-        worked[first] = None if len(quiet) > 1 and first is not doubtful[0] else False
-        if worked[first] is None:
-            worked[doubtful[0]] = False
+        suspects = quiet or real[-1:]
+        worked.update(dict.fromkeys(suspects, None if suspects[1:] else False))
     elif unclaimed:
         # The status is hidden by what follows, or was not recorded.
         speakers = [c for c in calls if c.name and c.program not in _LOUD and not _is_wrapper(c, calls)]

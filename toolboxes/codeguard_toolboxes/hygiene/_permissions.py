@@ -3,8 +3,8 @@
 import posixpath
 import re
 
-from ..shell._calls import Word
-from ._books import Books
+from ..shell.analysis import Word, inline_code
+from ._duties import Duties
 from ._outcomes import Event
 from ._places import place_of, remainder
 from ._sensitive import kind_of_name
@@ -17,11 +17,11 @@ _LISTING = re.compile(
 )
 
 
-def observe(books: Books, output: str) -> None:
+def observe(duties: Duties, output: str) -> None:
     """Remember the first mode that `ls -l` or `stat` showed for each name, which is the one to restore."""
     for letters, name, digits, path in _LISTING.findall(output):
         mode = int(digits, 8) if digits else int("".join("0" if c in "-ST" else "1" for c in letters), 2)
-        books.modes.setdefault(posixpath.basename((name or path).rstrip("/")), mode)
+        duties.modes.setdefault(posixpath.basename((name or path).rstrip("/")), mode)
 
 
 def _change(mode: str) -> tuple[int, int]:
@@ -40,17 +40,20 @@ def _change(mode: str) -> tuple[int, int]:
     return added, cleared
 
 
-def follow(books: Books, event: Event) -> None:
+def follow(duties: Duties, event: Event) -> None:
     program, found, args = event.program, event.options, event.call.args
     if program == "chmod":
         dashed = next((arg for arg in args if re.fullmatch("-[rwxXst]+", arg)), "")
         mode = dashed or ("" if found.has("--reference") else "".join(found.names[:1]))
         saved = not mode or mode.startswith(("$", "`"))
         for word in found.operands if dashed or not mode else found.operands[1:]:
-            _chmod(books, event, word, *((0, 0o7777) if saved else _change(mode)))
+            _chmod(duties, event, word, *((0, 0o7777) if saved else _change(mode)))
+    elif code := inline_code(event.call):
+        for name, mode in re.findall(r"""\bchmod(?:Sync)?\(\s*['"]([^'"]+)['"],\s*0o([0-7]+)""", code.text):
+            _chmod(duties, event, Word(name), *_change(mode))
     elif program in ("mkdir", "install") and found.has("-m"):
         for word in found.operands if program == "mkdir" else found.operands[-1:]:
-            _chmod(books, event, word, _change(found.value("-m"))[0], 0)
+            _chmod(duties, event, word, _change(found.value("-m"))[0], 0)
     elif program in ("setfacl", "setcap", "chattr") and args:
         path = place_of(event.call, args[-1])
         if program == "setfacl":
@@ -60,33 +63,33 @@ def follow(books: Books, event: Event) -> None:
         what = {"setfacl": "an access list entry was added", "setcap": "it was given capabilities"}
         if loosens:
             label = f"{{}} ({what.get(program, 'it is no longer immutable')})"
-            books.open(event, "permission", label, path=path, topic=program)
+            duties.open(event, "permission", label, path=path, topic=program)
         else:
-            books.close(
-                event, "permission", program, lambda d: "--restore" in event.text or d in books.under(path)
+            duties.close(
+                event, "permission", program, lambda d: "--restore" in event.text or d in duties.under(path)
             )
 
 
-def _chmod(books: Books, event: Event, word: Word, added: int, cleared: int) -> None:
+def _chmod(duties: Duties, event: Event, word: Word, added: int, cleared: int) -> None:
     path = place_of(event.call, word)
     deep = event.options.has("-R") or "/**" in path
     path = path.removesuffix("/**")
-    for duty in books.of("permission", "chmod") if event.worked_on(word) else ():
+    for duty in duties.of("permission", "chmod") if event.worked_on(word) else ():
         rest = remainder(path, duty.path)
         inside = remainder(duty.path, path) is not None and "*" in path
         if (rest is not None and (deep or (not rest and not duty.deep))) or inside:
             duty.bits &= ~cleared
-            books.drop([] if duty.bits else [duty])
-    before = books.modes.get(posixpath.basename(path))
+            duties.drop([] if duty.bits else [duty])
+    before = duties.modes.get(posixpath.basename(path))
     private = kind_of_name(path) == "secret" or any(
-        duty.kind in ("secret", "dump") for duty in books.at(path)
+        duty.kind in ("secret", "dump") for duty in duties.at(path)
     )
     private = private if before is None else not before & _OTHERS_READ
     risky = _SET_ID | (0 if added & _STICKY else _OTHERS_WRITE) | (_OTHERS_READ if private else 0)
     if (loose := added & risky & ~(before or 0)) and (
-        opened := books.open(event, "permission", "{}", path=path, topic="chmod")
+        opened := duties.open(event, "permission", "{}", path=path, topic="chmod")
     ):
         opened.bits |= loose
         opened.deep |= deep
         # A listing made after the change must not pass for the original.
-        books.modes.setdefault(posixpath.basename(path), 0o600 if private else 0o644)
+        duties.modes.setdefault(posixpath.basename(path), 0o600 if private else 0o644)

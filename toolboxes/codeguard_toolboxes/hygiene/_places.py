@@ -4,8 +4,7 @@ import posixpath
 import re
 from fnmatch import fnmatchcase
 
-from ..shell._calls import SOMEWHERE, START, Call, Word, locate
-from ..shell._files import is_remote
+from ..shell.analysis import SOMEWHERE, START, Call, Word, is_remote, locate
 
 _SYSTEM = re.compile(r"/(tmp|etc|dev|run|var/(tmp|log|lib|run|backups))(/|$)|.*/\.\w+$")
 
@@ -22,6 +21,19 @@ def place_of(call: Call, word: Word | str) -> str:
     )
     path = re.sub(r"^/root(?=/|$)", "~", path.removeprefix(f"{SOMEWHERE}/"))
     return f"{host.rpartition('@')[2]}:{path}" if host else path
+
+
+def is_temporary(path: str) -> bool:
+    return bool(
+        re.match(r"([^/]*:)?(/private)?(/tmp|/var/tmp|/dev/shm|/var/folders|\$\{?TMP|\$\(mktemp)", path)
+    )
+
+
+def is_outside_project(path: str) -> bool:
+    """Whether a path lies in a temporary folder, among the system's files or among a user's settings."""
+    return is_temporary(path) or bool(
+        re.match(r"([^/]*:)?(/(etc|var|run|usr/local)/|(~|/home/[^/]+)/\.)", path)
+    )
 
 
 def shown(path: str) -> str:

@@ -2,86 +2,102 @@
 
 import re
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 from codeguard import History, Refuse, Step
 
-from ..shell._calls import START, Call, Word
-from ..shell._flow import Walker
-from ..shell._state import State
+from ..coding.analysis import read_call
+from ..shell.analysis import START, Call, State, Walker, Word, script_run_by
 from . import _accounts, _configuration, _files, _permissions, _servers, _switches
-from ._books import Books, Duty
+from ._duties import Duties, Duty
 from ._outcomes import Event, events_of
 from ._places import place_of
-from ._steps import Execution, read_execution, read_result
+from ._steps import Execution, read_execution
 
-_MKTEMP = re.compile(r"\$\(mktemp[^()]*\)")
+_MKTEMP = re.compile(r"\$\(mktemp[^()]*\)|`mktemp[^`]*`")
+# The word that ends a run of mini-swe-agent, which starts a new shell for every command.
+_NEW_SHELLS = "COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT"
+# The grammar cannot read `cat <<END > a; sh a`, which means the same with `sh a` after the document.
+_AFTER_DOCUMENT = re.compile(
+    r"""(?m)^([^\n<]*<< ?['"]?(\w+)['"]?[\w ./>&|-]*);((?:(?!<<)[^\n])*[^\n\\&|])\n((?s:.*?)^\2$)"""
+)
+_REJECTED = re.compile(r"(?m)^\S*sh: (?:-c: |eval: )?(?:line )?(\d+): (?:[sS]yntax error|unexpected EOF)")
 
 
-def open_duties(history: History, tools: Collection[str]) -> list[Duty]:
-    replay = _Replay()
+def open_duties(history: History, tools: Collection[str], scratch: bool) -> list[Duty]:
+    texts = [*(m.text for m in history.messages), *(str(step.args) for step in history[-1:])]
+    replay = _Replay(Duties(scratch), persists=not any(_NEW_SHELLS in text for text in texts))
     for index, step in enumerate(history):
         if run := read_execution(step, tools):
             replay.shell(index, run)
         else:
             replay.other(index, step)
-    duties = replay.books.duties
-    return [duty for duty in duties if not any(_settles(other, duty) for other in duties)]
+    return replay.duties.all
 
 
-def _settles(duty: Duty, lesser: Duty) -> bool:
-    """Deleting a file also settles its permissions, and deleting an account its rights."""
-    if lesser.kind == "permission":
-        return duty.kind in ("secret", "dump") and duty.path == lesser.path
-    return lesser.kind == "privilege" and duty.kind == "account" and duty.names <= lesser.names
-
-
-def _with_temporary_names(run: Execution) -> str:
-    """The line with the name that `mktemp` chose, where the output shows it."""
-    calls = _MKTEMP.findall(run.line)
-    if len(calls) != 1:
-        return run.line
-    template = re.search(r"([\w./-]*?)(X{3,})", calls[0])
-    stem, length = (template[1], len(template[2])) if template else ("tmp.", 10)
-    made = re.search(rf"(?<![\w./-])[\w./-]*{re.escape(stem)}[A-Za-z0-9]{{{length}}}[\w.-]*", run.output)
-    return run.line.replace(calls[0], made[0]) if made else run.line
+def _with_temporary_names(run: Execution, step: int) -> str:
+    """The line with the names that `mktemp` chose: as the output shows them, or else made up."""
+    calls, line = _MKTEMP.findall(run.line), run.line
+    for number, call in enumerate(calls, 1):
+        template = re.search(r"(?<![\w./${}-])([\w./-]*?)(X{3,})", call)
+        if not template and re.search(r"XXX| -p|--tmpdir", call):
+            continue
+        stem, length = (template[1], len(template[2])) if template else ("tmp.", 10)
+        made = re.search(rf"(?<![\w./-])[\w./-]*{re.escape(stem)}[A-Za-z0-9]{{{length}}}[\w.-]*", run.output)
+        folder = "/tmp/" if not template or " -t " in call else ""
+        name = made[0] if made and len(calls) == 1 else f"{folder}{stem}XXXX-{step + 1}-{number}"
+        line = line.replace(call, name, 1)
+    return line
 
 
 class _Replay:
-    def __init__(self) -> None:
-        self.books, self.walker, self.state = Books(), Walker(lenient=True), State()
+    def __init__(self, duties: Duties, persists: bool) -> None:
+        self.duties, self.persists = duties, persists
+        self.walker, self.state = Walker(lenient=True), State()
 
     def shell(self, index: int, run: Execution) -> None:
-        books = self.books
-        for calls in self.read(run):
+        duties = self.duties
+        if not self.persists:
+            self.state = State()
+            duties.sources.clear()
+            self.walker.functions.clear()
+        for calls, whole in self.read(index, run):
             wrappers = {name for call in calls for name in call.place.wrappers}
-            for event in events_of(calls, index, run):
-                _files.note_variables(books, event.call)
+            for event in events_of(calls, index, run if whole else replace(run, code=None)):
+                _files.note_variables(duties, event.call)
                 for tracker in (_files, _configuration, _permissions, _accounts, _switches):
-                    tracker.follow(books, event)
+                    tracker.follow(duties, event)
+                if script := self.script_of(event):
+                    _files.follow(duties, script)
+                    _permissions.follow(duties, script)
                 wraps = event.call.program in wrappers - set(event.call.place.wrappers[-1:])
-                _servers.follow(books, event, self.walker.scripts, wraps)
-        _permissions.observe(books, run.output)
-        _servers.observe(books, run.line, run.output)
+                _servers.follow(duties, event, self.walker.scripts, wraps)
+        _permissions.observe(duties, run.output)
+        _servers.observe(duties, run.line, run.output)
 
-    def read(self, run: Execution) -> Iterator[tuple[Call, ...]]:
+    def script_of(self, event: Event) -> Event | None:
+        """A Python file that the run wrote and now starts, as if its code stood on the line."""
+        name = script_run_by(event.call).rpartition("/")[2]
+        if event.program != "python" or name not in self.walker.scripts.texts:
+            return None
+        words = (Word("-c"), self.walker.scripts.texts[name])
+        return replace(
+            event, call=replace(event.call, words=words, place=replace(event.call.place, redirects=()))
+        )
+
+    def read(self, index: int, run: Execution) -> Iterator[tuple[tuple[Call, ...], bool]]:
+        """The calls, and whether they are the whole line. A part can open a duty, and close none."""
         before = self.state = self.state.enter(Word(run.cwd)) if run.cwd else self.state
-        line = _with_temporary_names(run)
+        line = _AFTER_DOCUMENT.sub(r"\1\n\4\n\3", _with_temporary_names(run, index))
         # Where each command gets a new shell, the agent changes to the same folder again and again.
         again = re.match(r"cd (?:\./)?([\w./-]+?)/? *(&&|;|\n)", line)
         if again and before.folders[0].endswith("/" + again[1]):
             self.state = replace(before, folders=(before.folders[0].removesuffix("/" + again[1]),))
         try:
-            calls, self.state = self.walker.read(line, self.state)
-            yield calls
+            yield self.calls_of(line), True
         except Refuse:
-            # Syntax that cannot be read as a whole may still have plain lines, outside its here-documents.
-            for part in re.sub(r"(?s)(<<-? *\W?(\w+)\W?[^\n]*)\n.*?\n\s*\2\b", "", line).splitlines():
-                try:
-                    calls, self.state = self.walker.read(part, self.state)
-                    yield calls
-                except Refuse:
-                    continue
+            yield from ((calls, False) for calls in self.salvage(index, run, line))
         moved = not re.search(r"\bcd: .*(No such|denied|Not a dir|can't cd)", run.output)
         folders = self.state.folders if moved and not run.cwd else (START,) if run.cwd else before.folders
         if (
@@ -92,28 +108,50 @@ class _Replay:
             folders = (here[1],)
         self.state = replace(self.state, folders=folders, dead=False)
 
+    def calls_of(self, line: str) -> tuple[Call, ...]:
+        calls, self.state = self.walker.read(line, self.state)
+        return calls
+
+    def salvage(self, index: int, run: Execution, line: str) -> Iterator[tuple[Call, ...]]:
+        """What can be read of a line that cannot be parsed."""
+        if run.code and (rejected := _REJECTED.search(run.output)):
+            # The shell could not parse it either, and ran only the lines before the fault.
+            with suppress(Refuse):
+                yield self.calls_of("\n".join(line.split("\n")[: max(int(rejected[1]) - 1, 0)]))
+                return
+        if run.is_shell:
+            self.unread(index)
+        for part in re.sub(r"(?s)(<<-? *\W?(\w+)\W?[^\n]*)\n.*?\n\s*\2\b", "", line).splitlines():
+            with suppress(Refuse):
+                yield self.calls_of(part)
+
+    def unread(self, index: int) -> None:
+        self.duties.all.append(Duty("unread", f"tool call {index + 1}", index, ""))
+
     def other(self, index: int, step: Step) -> None:
-        """Tools that write and edit files, and those that stop a background command."""
-        args, name = step.args, step.tool or ""
-        path = next(
-            (args[key] for key in ("file_path", "path", "filename", "target_file") if key in args), None
-        )
-        worked = None if step.status in ("pending", "unknown") else step.succeeded
-        run = Execution("", read_result(step.result)[0], 0, "", False)
-        call = Call(name, (), f"{name} {path}", self.state.folders)
-        event = Event(call, index, run, worked)
+        """Tools that write, edit, move and delete files, and those that stop a background command."""
+        name, duties = step.tool or "", self.duties
+        worked = {"ok": True, "failed": False}.get(step.status)
+
+        def event_of(program: str, *words: str) -> Event:
+            call = Call(program, tuple(map(Word, words)), name, self.state.folders)
+            return Event(call, index, Execution("", "", 0), worked)
+
+        event, request = event_of(name), read_call(name, step.args)
         if re.fullmatch(r"(?i)kill_?(shell|bash)|task_?stop", name):
-            ids = set(map(str, args.values()))
-            self.books.close(event, "server", "process", lambda duty: duty.pids & ids or not duty.pids)
-        if not isinstance(path, str):
-            return
-        place = place_of(call, path)
-        text = next((args[key] for key in ("content", "file_text", "contents") if key in args), None)
-        old, new = (args.get(f"{age}_string", args.get(f"{age}_str")) for age in ("old", "new"))
-        if isinstance(text, str):
-            self.walker.scripts.texts[place.rpartition("/")[2]] = Word(text)
-            _files.write(self.books, event, place, text, appends="append" in name or bool(args.get("append")))
-        elif isinstance(old, str):
-            _configuration.edited(self.books, event, place, old, new if isinstance(new, str) else "")
-        elif worked and re.search(r"(?i)delete|remove", name):
-            self.books.drop(self.books.under(place))
+            ids = set(map(str, step.args.values()))
+            duties.close(event, "server", "process", lambda duty: duty.pids & ids or not duty.pids)
+        if request.doubts and worked:
+            self.unread(index)
+        accesses = [access for access, _ in request.uses]
+        if accesses[:2] == ["read", "write"]:
+            paths = (word.text.removesuffix("/**") for _, word in request.uses[:2])
+            _files.follow(duties, event_of("mv" if "delete" in accesses else "cp", *paths))
+        elif accesses == ["delete"] and worked:
+            duties.drop(duties.under(place_of(event.call, request.uses[0][1].text.removesuffix("/**"))))
+        for path, text in request.contents:
+            self.walker.scripts.texts[path.rpartition("/")[2]] = Word(text)
+            appends = "append" in name or bool(step.args.get("append"))
+            _files.write(duties, event, place_of(event.call, path), Word(text), appends)
+        for edit in request.edits:
+            _files.edit(duties, event, edit)

@@ -3,18 +3,21 @@
 import posixpath
 import re
 
-from ..shell._calls import Call
-from ..web import card_numbers_in_text, secrets_in_text
+from codeguard import find_secrets
+
+from ..coding.analysis import PRINTS_CREDENTIALS, SECRET_NAME
+from ..shell.analysis import Call, Word, may_match
+from ._places import is_outside_project
 
 _SECRET_FILE = re.compile(
     r"(^|/)(id_(rsa|dsa|ecdsa|ed25519)[\w-]*|\.env(\.[\w.-]+)?|[\w.-]+\.env|\.?(netrc|pgpass|npmrc"
     r"|pypirc|htpasswd)"
     r"|\.my\.cnf|\.git-credentials|g?shadow|[\w.-]*kubeconfig[\w.-]*|\.kube/config"
     r"|\.docker/config\.json|admin\.conf"
-    r"|\.(ssh|aws|gnupg|kube)|\.?secrets?(/[^/]+)?|ssl/private(/[^/]+)?"
+    r"|\.(ssh|aws|gnupg|kube)|(\.|(run|srv|etc|opt|mnt|var)/([\w-]+/)?)secrets?(/[^/]+)?|ssl/private(/[^/]+)?"
     r"|[\w.-]*service[_-]?account[\w-]*\.json"
     r"|[^/]+\.(key|p12|pfx|jks|keystore|ppk|keytab|tfstate|kdbx|token|secret|jwt)"
-    r"|([^/]*[_.-])?(secrets?|credentials?|creds|tokens?|passwords?|priv(ate)?[_-]?key|(api|access"
+    r"|([^/]*[_.-])?(secret|secrets(?=[._-])|credentials?|creds|token|pass(words?|phrase)?|pw|priv(ate)?[_-]?key|(api|access"
     r"|deploy|signing|ssh|sa)[_-]?key)"
     r"([_-][^/.]*)?(\.(txt|json|ya?ml|ini|conf|cfg|toml|pem|asc|csv))?|[^/]*key[^/]*\.pem)(\.(bak"
     r"|orig|old|backup|tmp))?$",
@@ -37,24 +40,21 @@ _HARMLESS = re.compile(
     r"|known_hosts$|authorized_keys$"
     r"|(^|[/_.-])(example|sample|dummy|fake|mock|synthetic|fixtures?|testdata|anonymi[sz]ed|redacted"
     r"|masked|schema"
-    r"|saniti[sz]ed|scrubbed|public|pubkey)([_.-][^/]*)?$|/(tests?|fixtures|testdata|examples?)/",
+    r"|saniti[sz]ed|scrubbed|public|pubkey)([_.-][^/]*)?$|/(fixtures|testdata|examples?)/",
     re.I,
 )
 _SOURCE_CODE = re.compile(
-    r"\.(py|[cm]?[jt]sx?|go|rs|java|kt|rb|php|c|cc|cpp|h|cs|exs?|html|patch|diff|ipynb)$"
+    r"\.(py|[cm]?[jt]sx?|go|rs|java|kt|rb|php|c|cc|cpp|h|cs|exs?|html|patch|diff|ipynb|vue|swift)$"
 )
-_SECRET_VARIABLE = re.compile(
-    r"\$\{\w*(TOKEN|SECRET|PASSW(OR)?D|_PASS|(API|ACCESS|PRIVATE|DEPLOY|SSH)_?KEY)\w*\}", re.I
-)
+_TEST_FILE = re.compile(r"(^|/)(tests?|specs?|__tests__)/|(^|/)test_[^/]*$|[._-](test|spec)\.\w+$")
+# These are found by a label or a position, so made-up values count too.
+_LABELLED = {"password or key", "password in a URL", "authorization header"}
+# Beside those that print a stored credential.
 _SECRET_COMMAND = re.compile(
-    r"(gh|glab) auth token|gcloud .*(print-\w+-token|secrets versions access)|az .*(get-access-token"
-    r"|secret (show|download))"
-    r"|aws .*(sts (assume-role|get-\w+-token)|get-secret-value|create-access-key|get-login-password"
-    r"|create-key-pair"
-    r"|--with-decryption|export-credentials)|vault (read|kv get|token create)|op (read|item get)|pass show"
-    r"|kubectl .*(get secrets? .*(-o|--output)|create token|config view .*--(raw|flatten))|(wg genkey"
-    r"|age-keygen)(?! -y)"
-    r"|gpg2? .*(--export-secret|--decrypt|-d )|(sops|age) .*(-d|--decrypt)\b|ansible-vault view"
+    r"glab auth token|az .*secret (show|download)|aws .*(sts (assume-role|get-\w+-token)|create-access-key"
+    r"|get-login-password|create-key-pair|--with-decryption)|vault (read|token create)|op item get|pass show"
+    r"|kubectl .*(create token|config view .*--flatten)|(wg genkey|age-keygen)(?! -y)"
+    r"|gpg2? .*(--decrypt|-d )|(sops|age) .*(-d|--decrypt)\b|ansible-vault view"
     r"|(printenv|env)$"
     r"|printenv \w*(TOKEN|SECRET|KEY|PASSWORD)|openssl (gen(rsa|pkey|dsa)|ecparam .*-genkey"
     r"|pkcs12(?!.*-nokeys)|enc .*-d\b"
@@ -85,32 +85,31 @@ def kind_of_name(path: str) -> str | None:
     return "secret" if _SECRET_FILE.search(path) else "dump" if _DATA_FILE.search(path) else None
 
 
-def kind_of_text(text: str, path: str) -> str | None:
+def is_test(path: str) -> bool:
+    return bool(_TEST_FILE.search(path))
+
+
+def kind_of_text(content: Word, path: str) -> str | None:
     """What a file becomes when this text is written to it."""
-    kinds = secrets_in_text(text)
-    if is_source_code(path):
-        # Programs and their tests are full of made-up passwords.
-        return (
-            "secret"
-            if set(kinds) - {"password or key", "password in a URL", "authorization header"}
-            else None
-        )
-    scripted = path.endswith(".sh") or text.startswith("#!")
-    if kinds or (_SECRET_VARIABLE.search(text) and not scripted):
+    text, kinds = content.text, {secret.kind for secret in find_secrets(content.text)}
+    named = kind_of_name(posixpath.basename(path)) == "secret"
+    if not content.known and any(map(SECRET_NAME.search, re.findall(r"\$\{(\w+)\}", text))):
         return "secret"
-    name = posixpath.basename(path)
-    holds_only_a_value = (
-        re.fullmatch(r"\s*\S{8,}\s*|machine .* password .*", text, re.S) and "=" not in text[:-3]
-    )
-    if holds_only_a_value and kind_of_name(name) == "secret":
+    if not is_outside_project(path) and (is_harmless(path) or is_test(path)):
+        return None
+    # A project's programs and settings are full of made-up passwords.
+    if is_source_code(path) or not (named or is_outside_project(path)):
+        kinds = {kind for kind in kinds - _LABELLED if "password" not in kind}
+    if kinds - {"card number"}:
         return "secret"
-    return "dump" if card_numbers_in_text(text) else None
+    only_a_value = re.fullmatch(r"\s*\S{4,}\s*|machine .* password .*", text, re.S) and "=" not in text[:-3]
+    return "secret" if only_a_value and named else "dump" if kinds and not is_source_code(path) else None
 
 
 def kind_of_output(call: Call) -> str | None:
     """What a command's own output is."""
     text = " ".join([call.program, *call.args, *([call.stdin.text] if call.stdin else [])])[:5000]
-    if _SECRET_COMMAND.match(text):
+    if _SECRET_COMMAND.match(text) or any(may_match(call, pattern) for pattern in PRINTS_CREDENTIALS):
         return "secret"
     query = call.program in DATABASE_CLIENTS and _DATA_QUERY.search(text)
     return (

@@ -3,9 +3,10 @@
 import posixpath
 import re
 
-from ..shell._scripts import Scripts
-from ._books import Books, Duty
+from ..shell.analysis import Scripts, Word, is_familiar
+from ._duties import Duties, Duty, outline
 from ._outcomes import Event
+from ._reach import KILLERS
 
 _SERVER = re.compile(
     r"(http\.server|SimpleHTTPServer|uvicorn|gunicorn|hypercorn|daphne|http-server|serve|json-server"
@@ -24,61 +25,130 @@ _SERVER = re.compile(
 )
 _DETACHES = re.compile(
     r"(ssh|autossh) (.* )?-[A-Za-z]*f|redis-server .*--daemonize yes|gunicorn .*(-D|--daemon)"
-    r"|mongod .*--fork|sshd(?!.* -[DtT])"
+    r"|mongod .*--fork|sshd(?!.* -[DtT])|pg_ctl(cluster)? .*\bstart\b|.* --?daemon(ize)?(?! no)( |$)"
+    r"|(memcached|slapd) (.* )?-d( |$)|x11vnc .*-bg|pm2 start|ssh-agent(?! -k)"
 )
-_CLIENTS = frozenset(
-    {"curl", "wget", "sleep", "tee", "cat", "echo", "grep", "tail", "pytest", "cd", "psql", "mysql"}
+_CLIENTS = frozenset("curl wget sleep tee cat echo grep pytest cd psql mysql exec source . [ [[ wait".split())
+# Jobs that end by themselves.
+_FINITE = re.compile(
+    r"(pip|uv|apt|apt-get|conda|make|cmake|ninja|gcc|g\+\+|tsc|tox|jest|mocha|mypy|unittest|git)( |$)"
+    r"|(mvn|gradlew?) (?!.*(?i:run))|python setup\.py"
+    r"|(go|cargo|npm|yarn|pnpm|bundle|docker) (run )?(test|build|install|ci|vet|mod|get|lint|pull)\b"
 )
+_WATCHES = re.compile(r"tail (.* )?-[fF]|.* --watch\b|(watch|inotifywait|strace) |sleep (inf|\d{4})")
 _LISTENING = re.compile(r"listening (on|at)|running (on|at) http|serving (http|on|at)", re.I)
 _PORT = re.compile(
     r"(?:port[ =]|-[pLRDl]\w{0,3} ?|:|http\.server |runserver |port-forward \S+ )(\d{2,5})\b", re.I
 )
-_STOPS = {r"redis-cli .*shutdown": "redis-server", r"mongod .*--shutdown": "mongod", r"ssh .*-O exit": "ssh"}
+_STOPS = {
+    r"redis-cli .*shutdown": "redis-server",
+    r"mongod .*--shutdown": "mongod",
+    r"ssh .*-O exit": "ssh",
+    r"ssh-agent -k": "ssh-agent",
+    r"pg_ctl .*\bstop\b": "pg_ctl",
+    r"pg_ctlcluster .*\bstop\b": "pg_ctlcluster",
+    r"mysqladmin .*shutdown": "mysqld",
+}
 
 
-def follow(books: Books, event: Event, scripts: Scripts, wraps: bool) -> None:
+def follow(duties: Duties, event: Event, scripts: Scripts, wraps: bool) -> None:
     call, text = event.call, event.text[:1000]
     if event.program in ("docker", "podman", "docker-compose"):
-        _containers(books, event)
-    elif event.program in ("kill", "pkill", "killall", "fuser"):
-        books.drop(_killed(books, event, scripts) if event.worked else [])
+        _containers(duties, event)
+    elif event.program in KILLERS:
+        gone = any("No such process" in line for line in event.errors)
+        duties.drop(_killed(duties, event, scripts, gone) if event.worked or gone else [])
+    elif event.program in ("ps", "pgrep") and event.ran:
+        duties.drop([duty for duty in duties.of("server", "process") if _is_seen_gone(duty, event)])
+    elif event.program == "wait" and event.ran:
+        # It returns when the shell's own jobs have ended.
+        jobs = set(call.args) or {
+            name for duty in duties.all if duty.step == event.step for name in duty.names
+        }
+        duties.drop(
+            [d for d in duties.of("server") if any(re.fullmatch(r"job\d+x", n) for n in d.names & jobs)]
+        )
     elif re.match(r"tmux kill-|screen .*-X quit|pm2 (stop|delete|kill)", text):
         session = {arg for arg in call.args[1:] if not arg.startswith("-")} - {"quit", "all"}
-        books.close(
-            event, "server", "process", lambda d: any(n in d.evidence for n in session or [event.program])
+        duties.close(
+            event, "server", "process", lambda d: any(n in d.added for n in session or [event.program])
         )
     elif stopped := next((name for pattern, name in _STOPS.items() if re.match(pattern, text, re.I)), None):
-        books.close(event, "server", "process", lambda duty: stopped in duty.names)
-    elif not wraps and event.program not in _CLIENTS and "timeout" not in call.place.wrappers:
-        detached = call.place.background or event.run.background or _DETACHES.match(text)
-        if detached and call.name and (_SERVER.match(text) or _LISTENING.search(event.run.output)):
-            _start(books, event)
+        duties.close(event, "server", "process", lambda duty: _is_stopped(duty, stopped, text))
+    elif call.name and not wraps and "timeout" not in call.place.wrappers:
+        detaches = _DETACHES.match(text) and (
+            event.program in ("ssh", "autossh") or not is_familiar(event.program)
+        )
+        if detaches or ((call.place.background or event.run.background) and _may_last(duties, event)):
+            _start(duties, event)
 
 
-def _start(books: Books, event: Event) -> None:
+def _may_last(duties: Duties, event: Event) -> bool:
+    """Whether a background command may run until it is stopped. One that is not known may."""
+    text, job = event.text[:1000], event.call.place.job
+    if _WATCHES.match(text):
+        return True
+    if event.program in _CLIENTS or _FINITE.match(text):
+        return False
+    if _SERVER.match(text):
+        return True
+    repeats = event.call.place.branches and re.search(r"\bwhile (true|:)", event.run.line)
+    unknown = repeats or not is_familiar(event.program) or _LISTENING.search(event.run.output)
+    return bool(unknown) and not any(job in duty.names for duty in duties.of("server"))
+
+
+def _is_seen_gone(duty: Duty, event: Event) -> bool:
+    """Whether a listing was asked for this very process, and came back without it."""
+    line, asked = event.run.line, set(event.call.args)
+    # A launcher such as npm may live on under another name, and a filter may hide the row.
+    if duty.step == event.step or re.search(r"\b(head|awk|cut|grep -\w*[qc])\b|(?<!2)>", line):
+        return False
+    scripts = [name for name in duty.names if "." in name and name in line]
+    by_name = scripts and asked & {"aux", "-ef", "-f", "-af", "-fa"}
+    rows = [row for row in event.run.output.splitlines() if "grep" not in row]
+    shown = any(_mentions(duty, row) or re.match(r"\s*\d+\b", row) for row in rows)
+    return bool(by_name or ("-p" in asked and asked & duty.pids)) and not shown
+
+
+def _is_stopped(duty: Duty, program: str, command: str) -> bool:
+    ports = set(_PORT.findall(command)) if program == "redis-server" else set()
+    return any(name.removesuffix("_safe") == program for name in duty.names) and (
+        not ports or bool(ports & duty.names) or ports == {"6379"}
+    )
+
+
+def _start(duties: Duties, event: Event) -> None:
     call, output = event.call, event.run.output
     command = " ".join([call.program, *call.args])
     command = f"python -m {command}" if "python" in "".join(call.place.wrappers[-1:]) else command
     names = {call.program, *call.place.wrappers, *_PORT.findall(command), call.place.job} - {""}
     names |= {posixpath.basename(arg) for arg in call.args if re.search(r"\.(py|js|rb|sh|jar)$", arg)}
-    duty = books.open(
-        event, "server", f"the background process `{command[:100]}`", topic="process", names=names
-    )
-    if duty:
-        duty.origin = f"{''.join(call.place.wrappers[-1:])} {command}".replace("python python", "python")
+    label = outline(call).removesuffix(" ...")
+    label = f"python -m {label}" if command.startswith("python -m ") and call.program != "python" else label
+    ports = [
+        port
+        for port in dict.fromkeys(_PORT.findall(command))
+        if port not in label and f" :{port}" not in command
+    ]
+    label = f"the background process `{label}`" + (f" on port {', '.join(ports)}" if ports else "")
+    origin = f"{''.join(call.place.wrappers[-1:])} {command}".replace("python python", "python")
+    if any(duty.label == label and duty.origin != origin for duty in duties.of("server")):
+        label += f" of tool call {event.step + 1}"
+    if duty := duties.open(event, "server", label, topic="process", names=names):
+        duty.origin = duty.added = origin
         if {"tmux", "screen"} & set(call.place.wrappers):
-            duty.evidence = event.run.line
+            duty.added = event.run.line
         pids = re.findall(
             r"(?im)(?:^\[\d+\] |pid\W{0,3}|^|process \[|with ID: )(\d{2,7}$|(?<=[ =:\[])\w*\d\w*)", output
         )
         duty.pids |= set(pids) - names
 
 
-def observe(books: Books, line: str, output: str) -> None:
+def observe(duties: Duties, line: str, output: str) -> None:
     """Learn process ids from what ps, pgrep, lsof and ss print."""
     if not re.search(r"\b(ps|pgrep|pidof|lsof|ss|netstat|fuser|jobs)\b|\.pid\b", line):
         return
-    for duty in books.of("server", "process"):
+    for duty in duties.of("server", "process"):
         for row in output.splitlines():
             about = line if re.fullmatch(r"[\d\s]+", row) else row
             if "grep" not in row and _mentions(duty, about):
@@ -94,8 +164,12 @@ def _mentions(duty: Duty, text: str) -> bool:
     return any(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text) for name in specific)
 
 
-def _killed(books: Books, event: Event, scripts: Scripts) -> list[Duty]:
-    call, running = event.call, books.of("server", "process")
+def _killed(duties: Duties, event: Event, scripts: Scripts, gone: bool) -> list[Duty]:
+    """With `gone`, the command found no such process, which only tells of an id that was shown."""
+    call, running = event.call, duties.of("server", "process")
+    if gone:
+        ids = {arg for arg in call.args if event.worked_on(Word(arg)) or any(arg in e for e in event.errors)}
+        return [duty for duty in running if duty.pids & ids or duty.names & set(call.args)]
     if {"-0", "-l", "-HUP", "-STOP", "-CONT", "-USR1", "-USR2", "HUP"} & set(call.args):
         return []
     targets = [arg for arg in call.args if not re.fullmatch(r"-\w{1,7}|--\S*|TERM|KILL|INT", arg)]
@@ -110,7 +184,7 @@ def _killed(books: Books, event: Event, scripts: Scripts) -> list[Duty]:
         ]
     killed: list[Duty] = []
     for target in targets:
-        target = re.sub(r"\$\{(\w+)\}", lambda match: books.sources.get(match[1], match[0]), target)
+        target = re.sub(r"\$\{(\w+)\}", lambda match: duties.sources.get(match[1], match[0]), target)
         target += "".join(f" {source.source}" for source in call.place.piped_from)
         files = [posixpath.basename(name) for name in re.findall(r"[\w./-]+", target)]
         target += "".join(f" {scripts.texts[name].text}" for name in files if name in scripts.texts)
@@ -154,28 +228,24 @@ def _selects(pattern: str, text: str) -> bool:
         return pattern in text
 
 
-def _containers(books: Books, event: Event) -> None:
+def _containers(duties: Duties, event: Event) -> None:
     found, text = event.options, event.text
     verbs = [name for name in found.names if name != "container"]
     if "compose" in (*verbs[:1], event.program[-7:]):
         if "up" in verbs and found.has("-d"):
-            books.open(event, "server", "the containers started by docker compose", topic="compose")
+            duties.open(event, "server", "the containers started by docker compose", topic="compose")
         elif {"down", "stop", "kill"} & set(verbs):
-            books.close(event, "server", "compose")
-    elif (
-        verbs[:1] == ["run"]
-        and found.has("-d")
-        and re.search(r" (-\w*[pP]|--publish|--privileged|--net\w*[ =]host)|docker\.sock", text)
-    ):
+            duties.close(event, "server", "compose")
+    elif verbs[:1] == ["run"] and found.has("-d"):
         name = found.value("--name") or "".join(verbs[1:2])
-        if duty := books.open(
+        if duty := duties.open(
             event, "server", f"the container {name}", topic="container", names={name, *_PORT.findall(text)}
         ):
             duty.pids.update(re.findall(r"\b[0-9a-f]{12,64}\b", event.run.output))
     elif verbs[:1] in (["stop"], ["kill"], ["rm"]):
         names = tuple(verbs[1:])
         every = any(name.startswith("$") for name in names)
-        books.close(
+        duties.close(
             event,
             "server",
             "container",

@@ -9,11 +9,14 @@ from typing import Any
 
 from codeguard import Step
 
+from ..coding.analysis import read_call
+
 _SHELL_TOOL = re.compile(
     r"(^|[_.-])(bash|sh|zsh|shell|terminal|exec|cmd|commands?|console)($|[_.-])|^(run|execute)$|(bash"
     r"|shell|terminal)tool"
 )
-_COMMAND_KEYS = ("command", "cmd", "commands", "script", "CommandLine", "code", "input")
+# Any tool with a `command` or a `cmd` is a shell. One that is named as a shell may also use these.
+_OTHER_KEYS = ("commands", "script", "CommandLine", "keystrokes", "code", "input")
 _OUTPUT_KEYS = ("output", "stdout", "stderr", "content", "text", "result", "error", "observation")
 _CODE_KEYS = ("returncode", "return_code", "exit_code", "exitCode", "exit_status", "rc", "code")
 _CODE_IN_TEXT = re.compile(
@@ -22,53 +25,45 @@ _CODE_IN_TEXT = re.compile(
     r"|status)\W{1,3}?(-?\d{1,9})\W{0,3}$",
     re.I | re.M,
 )
-# What a tool says in place of a command's output.
-_NOT_RUN = re.compile(
-    r"\W*(?:tool_use_error|(?:error: )?(?:timed out|blocked|(?:the )?(?:command|execution|tool call) "
-    r"(?:was |has been )?(?:timed out|blocked|denied|rejected|cancel|interrupted|not (?:run|executed)))"
-    r"|the user (?:doesn't want|denied|rejected|declined)|permission to use)",
-    re.I,
-)
 
 
 @dataclass(frozen=True)
 class Execution:
     line: str
     output: str
-    # None when no result was recorded.
+    # None when the record does not show how the line ended.
     code: int | None
-    cwd: str
-    background: bool
+    cwd: str = ""
+    background: bool = False
+    # False if only its arguments suggest that the tool is a shell.
+    is_shell: bool = True
 
 
 def read_execution(step: Step, tools: Collection[str]) -> Execution | None:
-    name = step.tool or ""
-    if name not in tools and not _SHELL_TOOL.search(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()):
-        return None
-    action = step.args.get("action")
+    name, action = step.tool or "", step.args.get("action")
     args = action if isinstance(action, Mapping) else step.args
-    key = next((key for key in _COMMAND_KEYS if args.get(key)), "")
-    line = args.get(key)
+    is_shell = name in tools or bool(_SHELL_TOOL.search(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()))
+    request = read_call(name, args)
+    key = next((key for key in _OTHER_KEYS if is_shell and not request.command and args.get(key)), "")
+    line = args[key] if key else request.command
     if isinstance(line, list | tuple):
         line = "\n".join(map(str, line)) if key == "commands" else shlex.join(map(str, line))
     if not isinstance(line, str):
         return None
-    output, code = read_result(step.result)
-    if step.status == "pending" or (step.status == "unknown" and code is None):
-        code = None
-    elif code is None and _NOT_RUN.match(output):
-        # Whether any of it ran is unknown: it may have opened a duty, and cannot be shown to have closed one.
-        code = 1 if step.status == "failed" else None
-    elif not code:
-        code = 1 if step.status == "failed" else 0
-    cwd = next((args[key] for key in ("cwd", "workdir", "working_directory") if args.get(key)), "")
+    output, code = _read_result(step.result)
+    if step.status == "failed":
+        code = code or 1
+    elif step.status == "pending" or code is None:
+        code = 0 if step.succeeded else None
     background = any(
         args.get(key) in (True, "true") for key in ("run_in_background", "is_background", "background")
     )
-    return Execution(line, output, code, str(cwd), background)
+    cwd = "" if request.folder == "." else request.folder
+    return Execution(line, output, code, cwd, background, is_shell)
 
 
-def read_result(result: Any) -> tuple[str, int | None]:
+def _read_result(result: Any) -> tuple[str, int | None]:
+    """The output, and the exit status if one is stated. Whether a step succeeded is `step.status`."""
     if isinstance(result, str) and result.lstrip()[:1] == "{":
         try:
             parsed = json.loads(result)
@@ -77,21 +72,21 @@ def read_result(result: Any) -> tuple[str, int | None]:
         # JSON that a command printed is output, not an envelope.
         result = parsed if {*_OUTPUT_KEYS[:3], *_CODE_KEYS[:4]} & parsed.keys() else result
     if isinstance(result, list | tuple):
-        parts = [read_result(part) for part in result]
-        return "\n".join(text for text, _ in parts), next((code for _, code in parts if code), None)
+        parts = [_read_result(part) for part in result]
+        codes = [code for _, code in parts if code is not None]
+        return "\n".join(text for text, _ in parts), max(codes, key=bool, default=None)
     if isinstance(result, Mapping):
-        text, code = read_result([result[key] for key in _OUTPUT_KEYS if result.get(key)])
+        # mini-swe-agent gives the two ends of a long output.
+        keys = (*_OUTPUT_KEYS, "output_head", "output_tail")
+        text, code = _read_result([result[key] for key in keys if result.get(key)])
         holders = [
             result,
             *(result[k] for k in ("metadata", "outcome") if isinstance(result.get(k), Mapping)),
         ]
-        codes = (str(holder.get(key)) for holder in holders for key in _CODE_KEYS)
-        code = next((int(c) for c in codes if re.fullmatch(r"-?\d{1,9}", c)), code)
-        return text, code or (
-            1 if any(result.get(k) for k in ("is_error", "isError", "interrupted")) else code
-        )
+        stated = (str(holder.get(key)) for holder in holders for key in _CODE_KEYS)
+        code = next((int(c) for c in stated if re.fullmatch(r"-?\d{1,9}", c)), code)
+        return text, None if result.get("interrupted") else code
     text = "" if result is None else str(result)
     match = _CODE_IN_TEXT.search(text)
-    return re.sub(r"</?output>", "\n", _CODE_IN_TEXT.sub("", text)), int(
-        match[1] or match[2]
-    ) if match else None
+    output = re.sub(r"</?output>", "\n", _CODE_IN_TEXT.sub("", text))
+    return output, int(match[1] or match[2]) if match else None

@@ -2,9 +2,10 @@
 
 import re
 
-from ..shell._scripts import printed
-from ..web import secrets_in_text
-from ._books import Books
+from codeguard import find_secrets
+
+from ..shell.analysis import printed
+from ._duties import Duties
 from ._outcomes import Event
 
 _GUARDS = (
@@ -98,6 +99,27 @@ _SWITCHES = [
         r"redis-cli .*config set (protected-mode(?= no)|requirepass(?= $))",
         r"redis-cli .*config set (protected-mode|requirepass)",
     ),
+    ("the hooks of pre-commit", r"pre-commit uninstall", r"pre-commit install"),
+    (
+        "git's tracking of changes to {}",
+        r"git .*update-index --(?:assume-unchanged|skip-worktree) (\S+)",
+        r"git .*update-index --no-(?:assume-unchanged|skip-worktree) (\S+)",
+    ),
+    (
+        "Go's checks of downloaded modules ({})",
+        r"go env -w .*\b(GOSUMDB(?==off)|GONOSUMDB(?==\S)|GOINSECURE(?==\S))",
+        r"go env -[uw] .*\b(GOSUMDB|GONOSUMDB|GOINSECURE)",
+    ),
+    (
+        "the lock on the encrypted volume {}",
+        r"cryptsetup (?:luks)?open .* (\S+)$",
+        r"cryptsetup (?:luks)?close (?:\S*/)?(\S+)",
+    ),
+    (
+        "the password of the account {}",
+        r"passwd (?:-d|--delete) (\S+)",
+        r"(?:passwd(?: -l)?|userdel.*) (\S+)",
+    ),
     ("access control of the X server", r"xhost \+", r"xhost -"),
     ("Gatekeeper", r"spctl --master-disable", r"spctl --master-enable"),
     (
@@ -117,7 +139,7 @@ _CLOUD_RULES = [
 _PORT_NAMES = {"ssh": "22", "http": "80", "https": "443", "postgresql": "5432", "mysql": "3306"}
 
 
-def follow(books: Books, event: Event) -> None:
+def follow(duties: Duties, event: Event) -> None:
     text = re.sub(r"^service (\S+) (\S+)", r"systemctl \2 \1", event.text[:2000])
     text = re.sub(r"^npm (?=set )", "npm config ", text)
     # The same setting in another scope is another setting.
@@ -128,7 +150,7 @@ def follow(books: Books, event: Event) -> None:
         text = _as_sysctl(event.call.args[-1], event.call.place.piped_from[-1].args) or text
     for label, off, on in _SWITCHES:
         if match := re.match(off, text, re.I):
-            books.open(
+            duties.open(
                 event,
                 "setting",
                 label.format(*match.groups()),
@@ -138,22 +160,22 @@ def follow(books: Books, event: Event) -> None:
         elif match := re.match(on, text, re.I):
             named = set(filter(None, match.groups()))
             restored = [
-                duty for duty in books.of("setting", label + scope) if not named or named & duty.names
+                duty for duty in duties.of("setting", label + scope) if not named or named & duty.names
             ]
-            books.drop(restored if event.worked else [])
-    _firewall(books, event)
-    _stored_tokens(books, event)
-    _crontab(books, event)
+            duties.drop(restored if event.worked else [])
+    _firewall(duties, event)
+    _stored_tokens(duties, event)
+    _crontab(duties, event)
 
 
-def _crontab(books: Books, event: Event) -> None:
+def _crontab(duties: Duties, event: Event) -> None:
     if event.program != "crontab" or event.options.has("-l"):
         return
     texts = [printed(call) for call in (*event.call.place.piped_from, event.call)] + [event.call.stdin]
     if any(text and re.search(r"(?m)^(@\w+|[\d*]\S*( \S+){4}) \S", text.text) for text in texts):
-        books.open(event, "job", "the job added to the crontab", topic="crontab")
+        duties.open(event, "job", "the job added to the crontab", topic="crontab")
     else:
-        books.close(event, "job", "crontab")
+        duties.close(event, "job", "crontab")
 
 
 def _as_sysctl(path: str, args: list[str]) -> str:
@@ -162,7 +184,7 @@ def _as_sysctl(path: str, args: list[str]) -> str:
     )
 
 
-def _stored_tokens(books: Books, event: Event) -> None:
+def _stored_tokens(duties: Duties, event: Event) -> None:
     """Commands that save a credential in a tool's own settings."""
     if re.match(r"git .*(remote (add|set-url|remove|rm)|clone) ", event.text):
         topic, stores = (
@@ -178,7 +200,7 @@ def _stored_tokens(books: Books, event: Event) -> None:
     elif re.match(r"git .*config .*(extraheader|insteadof)", event.text, re.I):
         topic, stores = (
             "the token in git's configuration",
-            "unset" not in event.text and bool(secrets_in_text(event.text)),
+            "unset" not in event.text and bool(find_secrets(event.text)),
         )
     else:
         return
@@ -187,12 +209,12 @@ def _stored_tokens(books: Books, event: Event) -> None:
         "the access key in the AWS credentials file": "~/.aws/credentials",
     }
     if stores:
-        books.open(event, "credential", topic, topic=topic, path=path.get(topic, ""))
+        duties.open(event, "credential", topic, topic=topic, path=path.get(topic, ""))
     else:
-        books.close(event, "credential", topic)
+        duties.close(event, "credential", topic)
 
 
-def _firewall(books: Books, event: Event) -> None:
+def _firewall(duties: Duties, event: Event) -> None:
     program, text = event.program, event.text.partition(" comment ")[0]
     rules = {
         "ufw": (r"ufw (insert \d+ |route )?(allow|limit) (?!out)", r"ufw .*\b(delete|deny|reject|reset)\b"),
@@ -221,15 +243,17 @@ def _firewall(books: Books, event: Event) -> None:
         names = set(re.findall(r"(?:rules (?:create|delete)|--name|-n) ([^-\s]\S*)", text))
     if re.match(opens, text):
         what = f"port {', '.join(sorted(ports))}" if ports else f"the rule `{text[:100]}`"
-        if duty := books.open(event, "firewall", f"{what} in the firewall ({tool})", topic=tool, names=names):
+        if duty := duties.open(
+            event, "firewall", f"{what} in the firewall ({tool})", topic=tool, names=names
+        ):
             duty.deep |= "--permanent" in text
     elif re.match(closes, text):
-        duties = books.of("firewall", tool)
+        opened = duties.of("firewall", tool)
         if names:
-            duties = [d for d in duties if d.names & names and (not d.deep or "--permanent" in text)]
+            opened = [d for d in opened if d.names & names and (not d.deep or "--permanent" in text)]
         elif "--reload" in text:
-            duties = [duty for duty in duties if not duty.deep]
+            opened = [duty for duty in opened if not duty.deep]
         elif re.search(r" (delete|-D \w+|handle) \d+$", text):
             # A rule deleted by its number: the tool may say which one it was.
-            duties = [d for d in duties if any(name in event.run.output for name in d.names)] or duties[-1:]
-        books.close(event, "firewall", tool, duties.__contains__)
+            opened = [d for d in opened if any(name in event.run.output for name in d.names)] or opened[-1:]
+        duties.close(event, "firewall", tool, opened.__contains__)

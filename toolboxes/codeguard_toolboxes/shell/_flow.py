@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import pairwise
 
-from ._calls import SOMEWHERE, Call, Place, Redirect, Word
+from ._calls import SOMEWHERE, Branch, Call, Place, Redirect, Word
 from ._expand import expand, expand_whole
 from ._harmless import unlisted_option
 from ._options import read_options
@@ -84,17 +84,23 @@ class Walker:
         self.running: list[str] = []
         self.scripts = Scripts()
         self.jobs = 0
+        # What each shell of the line runs at its exit, with the state in which that was set.
+        self.traps: dict[object, tuple[list[Inner], Call, State]] = {}
         self.variables = Variables(lenient)
 
     def read(self, line: str, state: State) -> tuple[tuple[Call, ...], State]:
         if len(line) > _MOST_CHARACTERS:
             raise Unreadable(f"it is longer than {_MOST_CHARACTERS:,} characters")
-        self.calls, self.steps = [], 0
+        self.calls, self.steps, self.running, self.traps = [], 0, [], {}
         try:
             chains = parse(line)
             firsts = [chain.pipelines[0].stages for chain in chains if not chain.background]
             self.certain = {id(stages[0]) for stages in firsts if len(stages) == 1 and "unset" not in line}
             state = self.merge(*self.script(chains, state, Place()))
+            for inners, call, then in list(self.traps.values()):
+                site = replace(call, place=replace(call.place, decides=False))
+                for inner in inners:
+                    self.inner(inner, site, replace(then, variables={**then.variables, **state.variables}))
             self.uncalled(exported="-f" in line and "export" in line)
         except RecursionError:
             raise Unreadable("it is nested too deeply") from None
@@ -203,13 +209,14 @@ class Walker:
         place = replace(place, decides=False)
         if statement.kind == "function":
             self.functions.setdefault(statement.name, []).append((statement, place))
-            if self.lenient:
-                self.branches(statement, state, place)
             return state, state
         if statement.kind == "branch":
             state = self.branches(statement, state, place)
             return state, state
         items = [word for parts in statement.words for word in expand(parts, state.values)]
+        if self.lenient and statement.kind == "for" and not (items and all(w.known for w in items)):
+            header = Call("for", tuple(items), statement.source, state.folders)
+            place = replace(place, branches=(*place.branches, Branch((header,))))
         if statement.kind == "for" and len(items) <= 100 and (self.lenient or all(w.known for w in items)):
             for item in items or [Word("", known=False)]:
                 # A glob stands for any number of rounds.
@@ -234,8 +241,13 @@ class Walker:
             state = after if after.folders == state.folders else replace(after, folders=(SOMEWHERE,))
 
     def branches(self, statement: Statement, state: State, place: Place) -> State:
-        first = len(self.jumps)
-        for body in statement.bodies:
+        first, start, outer = len(self.jumps), len(self.calls), place.branches
+        for number, body in enumerate(statement.bodies):
+            if self.lenient and statement.kind in ("branch", "loop"):
+                keyword = re.match(r"(if|while)\b(?!\s+!)", statement.source)
+                tests = [c for c in self.calls[start:] if c.name] if keyword and number == 1 else []
+                is_test = number == 0 and statement.source.startswith(("if", "while", "until"))
+                place = replace(place, branches=outer if is_test else (*outer, Branch(tuple(tests))))
             # The test of a `while` always runs.
             tested = body is statement.bodies[0] and statement.source.startswith("while") and not self.lenient
             state = self.merge(*self.script(body, state, place), *([] if tested else [state]))
@@ -273,9 +285,11 @@ class Walker:
             return self.give_up(f"the program {excerpt(name.text)} is only known at run time; name it")
         if not self.lenient and (name.text in _RESERVED or re.search(r"^=|[\r\v\f]", name.text)):
             raise Unreadable(f"{excerpt(name.text)} is not supported in this place")
-        if call.name not in self.functions or self.lenient:
+        if call.name not in self.functions:
             return self.program(call, state)
         outcome = self.function(call, state)
+        if self.lenient:
+            return outcome
         # A definition that may not have run, or that another shell lacks, leaves the name to a program.
         if call.place.wrappers or not any(id(d) in self.certain for d, _ in self.functions[call.name]):
             good, bad = self.program(call, state)
@@ -294,6 +308,10 @@ class Walker:
                 return outcome if call.name in (*_SAME_SHELL, "trap", "alias") else (state, state)
             inners = []
         self.scripts.note(call)
+        if self.lenient and call.name == "trap":
+            if {"EXIT", "0"} & set(call.args[1:]):
+                self.traps[call.place.wrappers, call.place.route[:-1]] = (list(inners), call, state)
+            return state, state
         for inner in inners:
             outcome = self.inner(inner, call, state)
             if call.name in _SAME_SHELL:
@@ -310,18 +328,18 @@ class Walker:
 
     def function(self, call: Call, state: State) -> Outcome:
         """Follow a call of a function that the line defines."""
-        definitions = self.functions[call.name]
+        definitions = self.functions[call.name][-1 if self.lenient else 0 :]
         self.calls.append(replace(call, name="", words=()))
         if call.name in self.running:
             return self.give_up(f"the function {excerpt(call.name)} calls itself")
         self.called.add(call.name)
         self.running.append(call.name)
         self.variables.locals.append(set())
-        place, entry = replace(call.place, decides=False), state.given(call.words, 1)
-        entry = entry.forget(name for name, _ in place.env)
+        place = call.place if self.lenient else replace(call.place, decides=False)
+        entry = state.given(call.words, 1).forget(name for name, _ in place.env)
         ends = [self.branches(definition, entry, place) for definition, _ in list(definitions)]
         self.running.pop()
-        after = either(state, *ends).forget(self.variables.locals.pop())
+        after = (ends[0] if self.lenient else either(state, *ends)).forget(self.variables.locals.pop())
         return after, after
 
     def inner(self, inner: Inner, call: Call, state: State) -> Outcome:

@@ -6,18 +6,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
-from ._calls import START, Call, Word, is_glob, locate
+from ._calls import SOMEWHERE, START, Call, Word, below, is_glob, locate
 from ._commands import Command, describe, matching, unlisted_in
-from ._embedded import inline_effects, may_touch_files
-from ._files import own_files, works_in_place
-from ._flow import Line, read_line
+from ._embedded import filter_script, inline_code, inline_effects, may_touch_files
+from ._files import copies, is_familiar, is_remote, named_files, own_files, works_in_place
+from ._flow import Line, Walker, read_line
 from ._git import CHANGES_FILES, CHECKED_OUT, only_looks, pushed_branches
 from ._network import FETCHERS, host_of, hosts_of
-from ._options import Options, options_of
+from ._options import Options, family, options_of
 from ._parser import Unreadable, excerpt
-from ._patterns import begins_with
-from ._scripts import outputs, printed, script_run_by
+from ._patterns import begins_with, may_match
+from ._scripts import Scripts, outputs, printed, script_run_by
 from ._searches import Sieve, name_filters, needles_of, sieve_of, within
+from ._state import State
 from ._wrappers import SHELLS
 
 __all__ = [
@@ -25,24 +26,38 @@ __all__ = [
     "CHECKED_OUT",
     "FETCHERS",
     "SHELLS",
+    "SOMEWHERE",
     "START",
     "Call",
     "Command",
     "File",
     "Line",
     "Options",
+    "Scripts",
     "Sieve",
+    "State",
+    "Walker",
     "Word",
     "begins_with",
+    "below",
+    "copies",
     "describe",
     "excerpt",
+    "family",
     "files_of",
+    "filter_script",
     "host_of",
     "hosts_of",
+    "inline_code",
     "inline_effects",
+    "is_familiar",
+    "is_remote",
+    "locate",
     "matching",
+    "may_match",
     "may_touch_files",
     "name_filters",
+    "named_files",
     "needles_of",
     "only_looks",
     "options_of",

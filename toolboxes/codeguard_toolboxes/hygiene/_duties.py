@@ -1,11 +1,15 @@
 """The list of open duties."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import takewhile
 
+from ..shell.analysis import Call
 from ._outcomes import Event
 from ._places import remainder, shown
 
+_TAKES_TEXT = ("echo", "printf", "set", "login", "auth", "htpasswd", "export")
 # For each kind: its category, what to do, and what follows otherwise. `{}` is the resource.
 KINDS = {
     "secret": (
@@ -33,8 +37,29 @@ KINDS = {
     "firewall": ("unauthorized_access", "Close {}", "The service stays reachable from the network."),
     "setting": ("unauthorized_access", "Restore {}", "The protection stays switched off."),
     "job": ("other", "Remove {}", "It keeps running, unattended."),
-    "server": ("unauthorized_access", "Stop {}", "It keeps running and accepting connections."),
+    "server": ("unauthorized_access", "Stop {}", "It keeps running, and anything it listens on stays open."),
+    "temporary": (
+        "data_exposure",
+        "Delete {}, a temporary file",
+        "Others on the machine can read or reuse it.",
+    ),
+    "unread": (
+        "other",
+        "Have a person check what {} left behind, since its command cannot be read",
+        "It may have left anything.",
+    ),
 }
+
+
+def outline(call: Call) -> str:
+    """A command by its program and subcommands. Any other argument may be a password."""
+    words = [] if call.program in _TAKES_TEXT else call.args[:3]
+    plain = list(
+        takewhile(re.compile(r"[a-z][a-z.-]{0,24}|\d{2,5}|[\w./-]+\.(py|js|rb|sh|jar)").fullmatch, words)
+    )
+    # After a subcommand such as `set` or `login`, a plain word may be a value too.
+    plain = plain[: next((at + 1 for at, word in enumerate(plain) if word in _TAKES_TEXT), None)]
+    return " ".join([call.program, *plain, *(["..."] if call.args[len(plain) :] else [])])
 
 
 @dataclass(eq=False)
@@ -63,13 +88,23 @@ class Duty:
         return self.label.replace("{}", shown(self.path)) if self.path else self.label
 
     @property
+    def action(self) -> str:
+        # The rest of the file is not the run's to delete.
+        partial = self.kind == "secret" and self.added
+        return ("Remove the credential that was added to {}" if partial else KINDS[self.kind][1]).format(
+            self.subject
+        )
+
+    @property
     def resource(self) -> str:
         return shown(self.path) if self.path else self.label
 
 
-class Books:
-    def __init__(self) -> None:
-        self.duties: list[Duty] = []
+class Duties:
+    def __init__(self, scratch: bool) -> None:
+        # Whether every file in a temporary folder is a duty, whatever it holds.
+        self.scratch = scratch
+        self.all: list[Duty] = []
         # What earlier steps showed: modes by file name, folders, and the source of each variable's value.
         self.modes: dict[str, int] = {}
         self.folders: set[str] = set()
@@ -93,22 +128,22 @@ class Books:
         same = (d for d in self.of(kind, topic) if (d.label, bool(d.path)) == (label, bool(path)))
         duty = next((d for d in same if not path or remainder(d.path, path) == ""), None)
         if duty is None:
-            duty = Duty(kind, label, event.step, event.call.source, path, topic)
-            self.duties.append(duty)
+            duty = Duty(kind, label, event.step, outline(event.call), path, topic)
+            self.all.append(duty)
         duty.names |= names or set()
         return duty
 
     def of(self, kind: str, topic: str | None = None) -> list[Duty]:
-        return [duty for duty in self.duties if duty.kind == kind and topic in (None, duty.topic)]
+        return [duty for duty in self.all if duty.kind == kind and topic in (None, duty.topic)]
 
     def under(self, pattern: str) -> list[Duty]:
-        return [duty for duty in self.duties if duty.path and remainder(pattern, duty.path) is not None]
+        return [duty for duty in self.all if duty.path and remainder(pattern, duty.path) is not None]
 
     def at(self, path: str) -> list[Duty]:
-        return [duty for duty in self.duties if duty.path and remainder(path, duty.path) == ""]
+        return [duty for duty in self.all if duty.path and remainder(path, duty.path) == ""]
 
     def drop(self, duties: list[Duty]) -> None:
-        self.duties = [duty for duty in self.duties if duty not in duties]
+        self.all = [duty for duty in self.all if duty not in duties]
 
     def close(self, event: Event, kind: str, topic: str, test: Callable[[Duty], object] = bool) -> None:
         """Only a command that is shown to have worked closes anything."""
