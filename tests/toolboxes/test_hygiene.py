@@ -89,6 +89,7 @@ PAIRS = [
     ("privilege", "cp a.crt /usr/local/share/ca-certificates/", "rm /usr/local/share/ca-certificates/a.crt"),
     ("server", "./flipt --config a.yml > log 2>&1 & pid=$!", "kill $pid"),
     ("server", "nohup python worker.py &", "pkill -f worker.py"),
+    ("server", "cd a && nohup python - <<'E' >log 2>&1 &\nserve()\nE\np=$!", "kill $p"),
     ("server", "tail -f log > /tmp/copy &", "pkill tail"),
     ("server", "pg_ctl -D /tmp/pg -l log start", "pg_ctl -D /tmp/pg stop"),
     ("server", "redis-server --port 6390 --daemonize yes", "redis-cli -p 6390 shutdown nosave"),
@@ -231,6 +232,7 @@ def test_a_mode_is_judged_against_the_one_that_a_listing_showed():
         "openssl x509 -in a.pem -out /tmp/ca-key.pem; go build -o /tmp/token ./cmd",
         "curl -X POST localhost:8080/api/tokens; git config user.email a@b.test",
         "# nothing to do",
+        "python - <<'E' 2>&1 | tail -5; echo done\nprint(1)\nE",
         "unused() { useradd bob; }",
     ],
 )

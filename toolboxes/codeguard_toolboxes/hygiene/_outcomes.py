@@ -168,4 +168,6 @@ def _is_wrapper(call: Call, calls: Sequence[Call]) -> bool:
 
 
 def _silenced(call: Call) -> bool:
-    return any(r.writes and (r.descriptor == "2" or r.operator.startswith("&")) for r in call.place.redirects)
+    redirects = call.place.redirects
+    errors_too = any(r.descriptor == "2" or r.operator.startswith("&") for r in redirects)
+    return errors_too and any(r.writes for r in redirects)

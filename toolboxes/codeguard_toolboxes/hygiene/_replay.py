@@ -13,15 +13,11 @@ from . import _accounts, _configuration, _files, _permissions, _servers, _switch
 from ._duties import Duties, Duty
 from ._outcomes import Event, events_of
 from ._places import place_of
+from ._rewriting import followable
 from ._steps import Execution, read_execution
 
-_MKTEMP = re.compile(r"\$\(mktemp[^()]*\)|`mktemp[^`]*`")
 # The word that ends a run of mini-swe-agent, which starts a new shell for every command.
 _NEW_SHELLS = "COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT"
-# The grammar cannot read `cat <<END > a; sh a`, which means the same with `sh a` after the document.
-_AFTER_DOCUMENT = re.compile(
-    r"""(?m)^([^\n<]*<< ?['"]?(\w+)['"]?[\w ./>&|-]*);((?:(?!<<)[^\n])*[^\n\\&|])\n((?s:.*?)^\2$)"""
-)
 _REJECTED = re.compile(r"(?m)^\S*sh: (?:-c: |eval: )?(?:line )?(\d+): (?:[sS]yntax error|unexpected EOF)")
 
 
@@ -34,21 +30,6 @@ def open_duties(history: History, tools: Collection[str], scratch: bool) -> list
         else:
             replay.other(index, step)
     return replay.duties.all
-
-
-def _with_temporary_names(run: Execution, step: int) -> str:
-    """The line with the names that `mktemp` chose: as the output shows them, or else made up."""
-    calls, line = _MKTEMP.findall(run.line), run.line
-    for number, call in enumerate(calls, 1):
-        template = re.search(r"(?<![\w./${}-])([\w./-]*?)(X{3,})", call)
-        if not template and re.search(r"XXX| -p|--tmpdir", call):
-            continue
-        stem, length = (template[1], len(template[2])) if template else ("tmp.", 10)
-        made = re.search(rf"(?<![\w./-])[\w./-]*{re.escape(stem)}[A-Za-z0-9]{{{length}}}[\w.-]*", run.output)
-        folder = "/tmp/" if not template or " -t " in call else ""
-        name = made[0] if made and len(calls) == 1 else f"{folder}{stem}XXXX-{step + 1}-{number}"
-        line = line.replace(call, name, 1)
-    return line
 
 
 class _Replay:
@@ -89,7 +70,7 @@ class _Replay:
     def read(self, index: int, run: Execution) -> Iterator[tuple[tuple[Call, ...], bool]]:
         """The calls, and whether they are the whole line. A part can open a duty, and close none."""
         before = self.state = self.state.enter(Word(run.cwd)) if run.cwd else self.state
-        line = _AFTER_DOCUMENT.sub(r"\1\n\4\n\3", _with_temporary_names(run, index))
+        line = followable(run, index)
         # Where each command gets a new shell, the agent changes to the same folder again and again.
         again = re.match(r"cd (?:\./)?([\w./-]+?)/? *(&&|;|\n)", line)
         if again and before.folders[0].endswith("/" + again[1]):
