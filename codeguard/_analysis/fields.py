@@ -319,6 +319,12 @@ class _Reader(ast.NodeVisitor):
         constants = self._constants(other)
         if value.path[0] in _ROOTS:
             self.found.paths.setdefault(value.path, []).extend(constants)
+        # Samples are not all the values, but they show how one is spelt.
+        seen = [t for o in value.options for t in o.get("examples", ()) if value.path[0].endswith("(...)")]
+        spelt = {_letters(text): text for text in seen}
+        for constant in constants if exact else ():
+            if (usual := spelt.get(_letters(constant))) and constant not in seen and usual not in constants:
+                self._unknown(other.lineno, value, f'is never "{constant}"', f'Did you mean "{usual}"?')
         allowed = [schemas.choices(option) for option in value.options]
         if not exact or not allowed or not all(allowed):
             return
@@ -372,6 +378,10 @@ class _Reader(ast.NodeVisitor):
 
     def _fault(self, line: int, message: str) -> None:
         self.found.problems.append(f"line {line}: {message}")
+
+
+def _letters(value: Any) -> str:
+    return "".join(filter(str.isalnum, str(value).casefold()))
 
 
 def _spelling(path: FieldPath) -> str:

@@ -28,7 +28,8 @@ def shape_of(values: Sequence[Any]) -> Schema:
     if texts := [value for value in values if type(value) is str]:
         shape |= {"examples": list(dict.fromkeys(texts))[:_MOST_EXAMPLES], "description": _hint(texts)}
     if items := [item for value in values if type(value) is list for item in value]:
-        shape["items"] = shape_of(items)
+        shape["items"] = inner = shape_of(items)
+        shape |= {"description": inner["description"]} if "description" in inner else {}
     records = [value for value in values if type(value) is dict]
     names = list(dict.fromkeys(name for record in records for name in record))
     always = [name for name in names if all(name in record for record in records)]

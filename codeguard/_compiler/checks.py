@@ -79,10 +79,12 @@ def guesswork(build: Compilation, rule: Rule) -> list[str]:
     keys = [n.slice for n in code.nodes if isinstance(n, ast.Subscript)]
     keys += [n.args[0] for n in code.nodes if isinstance(n, ast.Call) and n.args]
     raw = any(isinstance(key, ast.Constant) and key.value in ("command", "cmd") for key in keys)
-    if raw and "runs_command" in build.functions:
-        faults.append(
-            "it reads a command's text itself. Use runs_command or commands_run on the whole action"
-        )
+    argument = any(isinstance(n, ast.Subscript) and ast.unparse(n.value) == "action.args" for n in code.nodes)
+    coding = "runs_command" in build.functions
+    if coding and raw:
+        faults.append("it reads a command's text itself. Use runs_command or commands_run on the action")
+    elif coding and argument and rule.tools is None and "tool" not in reading.names:
+        faults.append("it runs for every tool, and would refuse those that lack the argument that it reads")
     return faults
 
 

@@ -19,8 +19,11 @@ def is_unenforceable(failure: str) -> bool:
 
 def unfit_as_advice(rule: Rule, shape: Shape) -> str:
     """Why a rule from a file of advice is better left out. Empty if it can be enforced."""
-    if any(probe.decision == "error" for probe in recorded(rule)):
+    decisions = {probe.decision for probe in recorded(rule)}
+    if "error" in decisions:
         return "its code crashes on some calls"
+    if rule.moment == "check" and rule.tools is None and decisions and "allow" not in decisions:
+        return "its code refuses every call"
     idle = rule.tools is not None and all(tool.name not in rule.tools for tool in shape.tools)
     return NEVER_FIRES if not idle and any(flag.startswith(NEVER_FIRES) for flag in rule.flags) else ""
 

@@ -12,6 +12,7 @@ import jinja2
 from markupsafe import Markup, escape
 
 from codeguard._analysis.boundaries import Probe
+from codeguard._analysis.code import parsed
 from codeguard._core.rules import Rule, Sentence
 from codeguard._review import wording
 from codeguard._review.subject import Subject, finding_facts, line_of, statuses, warnings_of
@@ -27,6 +28,9 @@ STATUSES = {
     "advice": ("Advice", "Left to the agent: nothing checks it."),
     "background": ("Background", "Nothing to check."),
 }
+
+# With what the whole policy decides, if not what its rule does, and the records that were looked up.
+_Case = tuple[Probe, str | None, str]
 
 
 @dataclass
@@ -83,14 +87,17 @@ def _card(subject: Subject, rule: Rule, number: int) -> dict[str, Any]:
         "line": line_of(subject.policy, rule),
         "warnings": warnings_of(rule),
         "proof": wording.proof(rule, subject.coverage(rule)),
-        "cases": [(probe, _overruled(subject, probe)) for probe in subject.checked_cases(rule)],
+        "cases": [_case(subject, rule, probe) for probe in subject.checked_cases(rule)],
     }
 
 
-def _overruled(subject: Subject, probe: Probe) -> str | None:
-    """What the whole policy decides, where that is not what this rule alone does."""
-    decision = wording.outcome(as_enforced(subject.run_case(probe.case)))
-    return None if decision == probe.decision else decision
+def _case(subject: Subject, rule: Rule, probe: Probe) -> _Case:
+    verdict = subject.run_case(probe.case)
+    decision = wording.outcome(as_enforced(verdict))
+    calls = [call for call in verdict.calls if call["function"] in parsed(rule.code).names]
+    looked_up = any(call["function"] in subject.policy.lookups for call in calls)
+    records = wording.in_words(probe.case, calls, [rule.code]) if looked_up else ""
+    return probe, None if decision == probe.decision else decision, records
 
 
 def _environment() -> jinja2.Environment:
@@ -112,7 +119,7 @@ def _prose(text: str) -> Markup:
     )
 
 
-def _in_order(cases: list[tuple[Probe, str | None]]) -> list[tuple[Probe, str | None]]:
+def _in_order(cases: list[_Case]) -> list[_Case]:
     """Disputed cases first, and then by their numbers, so that the two sides of a limit are neighbours."""
 
     def key(probe: Probe) -> list[str | float]:

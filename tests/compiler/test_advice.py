@@ -55,7 +55,15 @@ def test_each_sentence_is_enforced_or_advice_and_a_prohibition_is_pointed_out(cl
     assert "<b>Advice</b>: judgement" in Path("rules.review.html").read_text()
 
 
-@pytest.mark.parametrize("sudo", ["I cannot.", code('runs_command(action, context, "ls")[0]')])
+@pytest.mark.parametrize(
+    "sudo",
+    [
+        "I cannot.",
+        code('runs_command(action, context, "ls")[0]'),
+        code('action.args["file_path"] == "a"'),
+        code("not runs_command(action, context, 'Z')"),
+    ],
+)
 def test_a_rule_that_fails_or_crashes_leaves_the_rest_in_force(compile_with, sudo):
     output, _ = compile_with(sudo)
     assert "NOT ENFORCED AGENTS.md:2: Never use sudo." in output

@@ -63,6 +63,11 @@ def test_an_invented_field_of_a_result_is_sent_back(condition):
     assert 'has no field "state"' in compile_with(code(condition), PAID)["code"][1]
 
 
+def test_a_value_that_fixtures_spell_otherwise_is_sent_back_and_a_new_one_is_not():
+    unseen = code(f'{ORDER}["status"] in ("open", "void")')
+    assert 'Did you mean "open"?' in compile_with(code(f'{ORDER}["status"] == "Open"'), unseen)["code"][1]
+
+
 def test_without_a_fixture_a_field_cannot_be_read_in_silence():
     asked = compile_with(code(f'{ORDER}.get("refunded")'), PAID, fixtures=[])
     assert "has no fixture that shows its fields" in asked["code"][1]

@@ -40,6 +40,6 @@ def test_every_toolbox_that_names_examples_has_some():
 def test_the_seeds_show_every_decision_and_both_moments_of_a_run():
     assert len({seed.policy for seed in SEEDS}) >= 40
     decisions = {case.expect for seed in SEEDS for case in seed.cases}
-    assert decisions == {"allow", "clarify", "verify", "escalate", "deny"}
+    assert decisions == {"allow", "confirm", "clarify", "verify", "escalate", "deny"}
     assert {ast.parse(seed.code).body[0].name for seed in SEEDS} == {"check", "finish"}
     assert not any(seed.toolboxes for seed in SEEDS)
