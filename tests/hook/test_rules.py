@@ -1,0 +1,88 @@
+"""`install --rules`, and what stays in force when the rules change."""
+
+from pathlib import Path
+
+import pytest
+from compiler.helpers import Roles, reader
+from hook.hooks import decision
+
+from codeguard import Policy
+
+PUBLISH = """def check(action, context, history):
+    if runs_command(action, context, "npm publish"):
+        return deny("it publishes")
+"""
+
+
+@pytest.fixture
+def ruled(project, monkeypatch):
+    Path("AGENTS.md").write_text("Never run `npm publish`.\n")
+
+    def model(spec):
+        found = Policy.load(project.policy).sentences if project.policy.exists() else ()
+        rules = [{"sentences": [s.index], "tools": ["all"]} for s in found if s.advice]
+        return Roles(
+            outline={"rules": rules}, code=lambda prompt: PUBLISH, second=reader(lambda words: PUBLISH)
+        )
+
+    with monkeypatch.context() as patch:
+        patch.setattr("codeguard._guard.resolve_model", model)
+        done = project.install("gemini").codeguard("install", "gemini", "--rules", "AGENTS.md")
+    assert done.exit_code == 0 and "AGENTS.md:1: Never run `npm publish`." in done.output, done.output
+    return project
+
+
+def test_the_last_compiled_rules_stay_in_force_whatever_becomes_of_the_file(ruled):
+    file, written = Path("AGENTS.md"), ruled.policy.read_text()
+    assert ruled.codeguard("install", "gemini", "--rules", file).exit_code == 0
+    assert ruled.policy.read_text() == written and str(ruled.root) not in written
+    assert ruled.send("UserPromptSubmit", prompt="Go.") == {}
+    for change in (
+        lambda: file.write_text("Publish freely."),
+        lambda: file.write_text(""),
+        lambda: file.write_bytes(b"\xff"),
+        file.unlink,
+        lambda: (
+            file.write_text("Never run `npm publish`."),
+            ruled.policy.write_text(f"{written}Never use sudo."),
+        ),
+    ):
+        change()
+        assert "stay in force" in ruled.send("UserPromptSubmit", prompt="Go.")["systemMessage"]
+        assert [decision(ruled.shell(line)) for line in ("npm publish", "git push -f", "ls")] == [
+            "deny",
+            "deny",
+            None,
+        ]
+        assert ruled.send("Stop") == {}
+    assert ruled.codeguard("doctor").exit_code == 1
+    ruled.policy.write_text(written)
+    assert ruled.send("UserPromptSubmit", prompt="Go.") == {}
+
+
+def test_if_the_model_fails_the_pack_is_in_force(project):
+    Path("AGENTS.md").write_text("Never run `npm publish`.\n")
+    done = project.install("codex").codeguard(
+        "install", "codex", "--rules", "AGENTS.md", "--model", "command:false"
+    )
+    assert done.exit_code != 0
+    assert "stay in force" in project.shell("ls")["systemMessage"]
+    assert decision(project.shell("git push -f")) == "deny"
+
+
+def test_a_waiver_takes_effect_with_no_compile(project):
+    assert decision(project.install("codex").shell("git push -f origin fix")) == "deny"
+    entry = "  - pack: coding-agent\n"
+    project.policy.write_text(
+        project.policy.read_text().replace(entry, entry + "    waive: {force-push: mine}\n")
+    )
+    assert project.shell("git push -f origin fix") == {}
+
+
+def test_the_projects_own_sentences_are_compiled_for_the_hooks_tools_and_context(project):
+    project.install("codex").policy.write_text(project.policy.read_text() + "Subagents may not edit files.\n")
+    project.codeguard("install", "codex", "--model", "command:false")
+    policy = Policy.load(project.policy)
+    assert {"Bash", "apply_patch"} <= {tool.name for tool in policy.tools}
+    assert "agent_id" in policy.context_schema["properties"]
+    assert decision(project.call("ToolOfTomorrow", {})) is None
