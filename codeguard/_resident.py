@@ -80,9 +80,9 @@ def _answer(connection: socket.socket) -> None:
     connection.sendall(b".")
     with connection.makefile("rb") as stream:
         words, here, environment, data = marshal.loads(stream.read())
-    if environment != dict(os.environ):
-        os.environ.clear()
-        os.environ.update(environment)
+    for name in os.environ.keys() - environment.keys():
+        del os.environ[name]
+    os.environ.update(environment)
     os.chdir(here)
     try:
         connection.sendall(marshal.dumps(reply_to(words, data)))

@@ -36,6 +36,7 @@ class Setup:
 def reply(setup: Setup, data: bytes, facts: Callable[[], Mapping[str, Any]]) -> Reply:
     host, path, event = HOSTS[setup.host], setup.policy, None
     log.disabled = advice.disabled = True  # Standard error is the refusal's text, and has the cause once.
+    os.environ["CODEGUARD_IN_HOOK"] = "1"  # Toolboxes may take the working directory for the agent's.
     here = os.getcwd()
     try:
         with redirect_stdout(sys.stderr):  # A toolbox that prints must not spoil the JSON.

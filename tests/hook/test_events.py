@@ -230,11 +230,12 @@ def test_the_saved_tools_can_be_declared(hook, tmp_path):
     assert hook.decide("Bash", command="vault") == "deny"
 
 
-def test_a_relative_path_starts_in_the_agents_folder(hook, tmp_path):
+@pytest.mark.parametrize("paths", ["paths", "{paths: {base: .}}"])
+def test_a_relative_path_starts_in_the_agents_folder(hook, tmp_path, paths):
     (vault := tmp_path / "vault").mkdir()
     touches = f'any(path_touches(p, "{vault}") for p in shell_paths(action.args["command"]))'
     text = rule("Never touch the vault.", f'if {touches}:\n    return deny("the vault")', "Bash")
-    hook.policy.write_text(f"---\ntoolboxes: [shell, paths]\n---\n{text}")
+    hook.policy.write_text(f"---\ntoolboxes: [shell, {paths}]\n---\n{text}")
     assert hook.send("PreToolUse", cwd=str(vault), **use("Bash", command="rm key")) != {}
     assert hook.send("PreToolUse", cwd=str(tmp_path), **use("Bash", command="rm key")) == {}
 

@@ -3,31 +3,29 @@
 from pathlib import Path
 
 import pytest
-from compiler.helpers import Roles, reader
+from compiler.helpers import Roles, code, reader
 from hook.hooks import decision
 
 from codeguard import Policy
 
-PUBLISH = """def check(action, context, history):
-    if runs_command(action, context, "npm publish"):
-        return deny("it publishes")
-"""
+PUBLISH = code('runs_command(action, context, "npm publish")')
 
 
 @pytest.fixture
 def ruled(project, monkeypatch):
     Path("AGENTS.md").write_text("Never run `npm publish`.\n")
 
-    def model(spec):
-        found = Policy.load(project.policy).sentences if project.policy.exists() else ()
-        rules = [{"sentences": [s.index], "tools": ["all"]} for s in found if s.advice]
-        return Roles(
-            outline={"rules": rules}, code=lambda prompt: PUBLISH, second=reader(lambda words: PUBLISH)
-        )
-
+    outline = {"rules": [{"sentences": [1], "tools": ["all"]}]}
+    roles = Roles(
+        outline=outline,
+        plan="Tools: all\nPlan: refuse it.",
+        code=PUBLISH,
+        second=reader(lambda words: PUBLISH),
+    )
+    project.install("gemini")
     with monkeypatch.context() as patch:
-        patch.setattr("codeguard._guard.resolve_model", model)
-        done = project.install("gemini").codeguard("install", "gemini", "--rules", "AGENTS.md")
+        patch.setattr("codeguard._guard.resolve_model", lambda spec: roles)
+        done = project.codeguard("install", "gemini", "--rules", "AGENTS.md")
     assert done.exit_code == 0 and "AGENTS.md:1: Never run `npm publish`." in done.output, done.output
     return project
 

@@ -39,7 +39,9 @@ class Paths:
         policy_folder: Path | None = None,
     ) -> None:
         anchor = os.path.abspath(base or project_of(policy_folder))
-        self._locator = Locator(anchor, anchor if base else None, home, disk)
+        # A hook's working directory is the agent's own, which no setting knows better.
+        start = anchor if base and not os.environ.get("CODEGUARD_IN_HOOK") else None
+        self._locator = Locator(anchor, start, home, disk)
 
     def path_inside(self, path: str, folders: str | list[str], cwd: str | None = None) -> bool:
         """Whether a path is certainly one of the folders or below one. Use it to ALLOW ONLY some places.
