@@ -111,7 +111,7 @@ class Builder:
             s.advice or s.pin or s.waiver or s.kind == "heading" for s in policy.sentences
         ):
             return policy.tools
-        samples = (sample for box in self.toolboxes if box.samples for sample in box.samples(()))
+        samples = (sample for box in self.toolboxes if box.samples for sample in box.samples([]))
         return tuple(tools_of(Case(sample["action"], "allow") for sample in samples).values())
 
     @property

@@ -25,7 +25,8 @@ class Accepted:
 
 
 def read_accepted(given: Iterable[tuple[Any, str]]) -> Accepted:
-    rules, sentences = {}, {}
+    rules: dict[str, str] = {}
+    sentences: dict[str, str] = {}
     for entry, where in given:
         fits = isinstance(entry, Mapping) and set(entry) in _FORMS
         texts = entry.get("sentences", []) if fits else None
