@@ -12,6 +12,7 @@ from tempfile import TemporaryDirectory
 from codeguard._checker import Checker
 from codeguard._cli import CouldNotRun
 from codeguard._cli._common import FILE, OUTPUT, json_option, model_option, print_json, progress, say
+from codeguard._compiler import prompts_hash
 from codeguard._compiler.memory import open_memory
 from codeguard._compiler.memory.example import dump_example
 from codeguard._compiler.replies import read_json
@@ -67,6 +68,7 @@ __all__ = [
     "play_task",
     "print_json",
     "progress",
+    "prompts_hash",
     "rate",
     "read_data",
     "read_json",

@@ -1,7 +1,7 @@
 """Turns a policy into checked programs. docs/compiling.md describes the steps.
 
 outline splits the policy into jobs, reuse keeps what has not changed, writing gets each job its code,
-checks and crosscheck test it, and pipeline runs these in order. A small model goes through small.
+checks and crosscheck test it, and pipeline runs these in order. A small model is asked as in compact.
 """
 
 from codeguard._compiler.pipeline import compile_policy

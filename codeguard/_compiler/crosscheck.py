@@ -175,12 +175,12 @@ def _put_to_writer(writer: Writer, opinion: Opinion) -> bool:
 def disputed_cases(opinion: Opinion) -> list[Probe]:
     """One for each flag that an answer would settle. `label` is the second reading's decision."""
     return [
-        Probe(each.case, _summary(inputs(each.case)), "", each.second.decision).decided(each.first)
+        Probe(each.case, summary(inputs(each.case)), "", each.second.decision).decided(each.first)
         for each in opinion.disputes
     ]
 
 
-def _summary(data: Mapping[str, Any]) -> str:
+def summary(data: Mapping[str, Any]) -> str:
     action = data.get("action") or {}
     parts = [*_values(action.get("args", {}), ""), *_values(data.get("context", {}), "")][:_SUMMARY_PARTS]
     parts += [f"after {step['tool']}" for step in data.get("history", ()) if "tool" in step][:2]

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from codeguard._analysis.probes import Probe, record
-from codeguard._compiler import checks, small
+from codeguard._compiler import checks, compact
 from codeguard._compiler.compilation import Compilation
 from codeguard._compiler.crosscheck import Opinion, conclude, cross_check, disputed_cases
 from codeguard._compiler.headings import UNREAD_TITLE, is_plain_title
@@ -57,7 +57,7 @@ def compile_policy(
     usage = Usage()
     if build.open_sentences:
         before = model.usage
-        split = small.outline_by_sentence if model.small else make_outline
+        split = compact.make_outline if model.small else make_outline
         outline = split(build, *carried_over(build, previous))
         writers = writers_for(build, outline, pinned)
         written = (_with_small_model if model.small else _with_large_model)(build, writers, pinned)
@@ -142,7 +142,7 @@ def _stopping(rule: Rule) -> Rule:
 
 
 def _with_small_model(build: Compilation, writers: list[Writer], pinned: Sequence[Rule]) -> list[Rule]:
-    small.write_all(build, writers, pinned)
+    compact.write_rules(build, writers, pinned)
     return [_recorded(w, w.version.probes, w.version.rule.flags, {}) for w in writers if w.version]
 
 

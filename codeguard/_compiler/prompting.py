@@ -21,7 +21,7 @@ def prompts_hash() -> str:
     """Changes whenever a prompt does."""
     from codeguard._sandbox import LANGUAGE
 
-    paths = sorted([*_FOLDER.glob("prompts/*.*"), *_FOLDER.glob("narrow/prompts/*.*")])
+    paths = sorted(_FOLDER.glob("prompts/*.*"))
     return digest([LANGUAGE, *(path.read_text(encoding="utf-8") for path in paths)])
 
 

@@ -1,13 +1,42 @@
 """Language models behind one small interface. Nothing heavy is imported until a model is asked."""
 
 import os
+import shutil
 from collections.abc import Callable
 
-from codeguard._models.base import CallableModel, Messages, Model, Reply, UnusableReply
+from codeguard._models.base import CallableModel, Messages, Model, Reply, Token, UnusableReply
 
-__all__ = ["Messages", "Model", "ModelSpec", "Reply", "UnusableReply", "resolve_model"]
+__all__ = [
+    "Messages",
+    "Model",
+    "ModelSpec",
+    "Reply",
+    "Token",
+    "UnusableReply",
+    "larger_models",
+    "resolve_model",
+]
 
 ModelSpec = str | Model | Callable[..., str] | None
+
+# Models that can write any rule, by the program or the key which shows that this machine has them.
+_PROGRAMS = {"claude": "command:claude -p", "codex": "command:codex exec", "gemini": "command:gemini"}
+_KEYS = {
+    "ANTHROPIC_API_KEY": "anthropic/claude-sonnet-4-5",
+    "OPENAI_API_KEY": "openai/gpt-5",
+    "GEMINI_API_KEY": "gemini/gemini-2.5-pro",
+}
+
+
+def larger_models() -> str:
+    """Advice for a rule that is beyond the embedded model."""
+    names = [name for program, name in _PROGRAMS.items() if shutil.which(program)]
+    names += [name for key, name in _KEYS.items() if os.environ.get(key)]
+    if not names:
+        return 'CODEGUARD_MODEL can name a larger model, such as "openai/gpt-5" or "command:claude -p"'
+    return "for a larger model on this machine, set CODEGUARD_MODEL to " + " or ".join(
+        f'"{n}"' for n in names
+    )
 
 
 def resolve_model(spec: ModelSpec = None) -> Model:

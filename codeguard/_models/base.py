@@ -36,10 +36,18 @@ class Reply:
     fault: str = ""
 
 
+@dataclass(frozen=True)
+class Token:
+    """One token of an answer, with the probabilities of the likeliest that could have stood there."""
+
+    text: str
+    chances: Mapping[str, float]
+
+
 class Model:
     """A model that answers chat messages. A subclass supplies `_complete`."""
 
-    # A small model gets narrower prompts.
+    # A small model gets shorter prompts, and must supply `line` too.
     small = False
     # How many questions it may be asked at once.
     concurrency = 1
@@ -78,6 +86,10 @@ class Model:
                 return text
         fault = "was cut off at its length limit" if reply.truncated else reply.fault or "was empty"
         raise UnusableReply(f"the reply of model {self.name} {fault}, twice; try again or use another model")
+
+    def line(self, prefix: str, text: str, max_tokens: int) -> list[Token]:
+        """The likeliest way to end the line after `prefix + text`. `prefix` is one of a few fixed texts."""
+        raise NotImplementedError
 
     def _spend(self, usage: Usage) -> None:
         with self._usage_lock:

@@ -2,34 +2,47 @@ import hashlib
 import json
 import re
 import threading
+from collections import Counter
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from codeguard._models import Token
 from codeguard._models.local import LocalModel
 
 WIDTH, HEADS, KEY_HEADS, VOCABULARY = 64, 4, 2, 259
+WORD = re.compile(r"(?s) ?(?:\w+|[<>=!]+|.)")
 
 
 class Leaning(LocalModel):
-    """Leans towards scripted lines: {text in the question: {line: probability}}."""
+    """Leans towards scripted lines: {text in the rule: {whole line: probability}}. The kind is "limit"."""
 
     def __init__(self, script):
         super().__init__()
         self.script, self.prompts = script, []
 
-    def next_tokens(self, prefix, text):
-        self.prompts.append(prefix + text)
-        question, opening, written = re.fullmatch(
-            r"(?s)(.*)(\ncode:|\ncheck\(|\nabout = \{)(.*)", text
-        ).groups()
-        tokens = {}
-        for key, lines in self.script.items():
-            for line, chance in lines.items() if key in question else ():
-                if (line := f"\n{line}\n").startswith(opening + written):
-                    token = re.match(r"(?s) ?(?:[A-Za-z]+|.)", line[len(opening + written) :])[0]
-                    tokens[token] = tokens.get(token, 0) + chance
-        return {token: chance / sum(tokens.values()) for token, chance in tokens.items()}
+    def line(self, prefix, text, max_tokens):
+        self.prompts.append(text)
+        rule, written = text.rpartition("Rule: ")[2].partition("\n")[0], text.rpartition("\n")[2]
+        if text.endswith(" ->"):
+            rule, written = text, "Kind:"
+        written = re.sub(r"^(Is \w+) .*\?", r"\1?", written)
+        lines = {"Kind: limit": 1e-6}
+        for key, own in self.script.items():
+            lines |= own if key in rule else {}
+        tokens = []
+        while len(tokens) < max_tokens and not written.endswith("\n"):
+            chances, done = Counter(), WORD.findall(written)
+            for line, chance in lines.items():
+                words = WORD.findall(f"{line}\n")
+                if words[: len(done)] == done:
+                    chances[words[len(done)]] += chance
+            chances = chances or Counter("\n")
+            tokens.append(
+                Token(max(chances, key=chances.get), {t: c / chances.total() for t, c in chances.items()})
+            )
+            written += tokens[-1].text
+        return tokens
 
 
 @pytest.fixture

@@ -15,17 +15,19 @@ CASES = [
     {"action": {"tool": "pay", "args": {"amount": amount}}, "expect": expect}
     for amount, expect in ((5, "allow"), (500, "allow"), (900, "deny"), (501, "deny"))
 ]
+GOOD = ("Block pay if: amount > 500", "Check pay: assert amount <= 500")
+# Each line is far less likely than the one before.
 LINES = {
-    "good": ("deny if amount > 500", "allow only if amount <= 500"),
-    "silent": ("deny if amount <= 500", "allow only if amount > 500"),
-    "doubted": ("deny if amount > 500", "when"),
-    "hard": ("escalate if amount > 500",),
+    "good": GOOD,
+    "silent": ("Block pay if: amount <= 500", "Check pay: assert amount > 500", *GOOD),
+    "doubted": ("Block pay if: amount > 500", "Check pay: assert amount <= 500.5"),
+    "hard": ("Kind: duty",),
 }
 
 
 @pytest.fixture
 def bench(leaning, monkeypatch, tmp_path):
-    script = {f"{name} 500": {f"code: {line}": 1 for line in lines} for name, lines in LINES.items()}
+    script = {f"{name} 500": {line: 0.1**n for n, line in enumerate(lines)} for name, lines in LINES.items()}
     monkeypatch.setattr(scoring, "resolve_model", lambda _: leaning(script))
     data = tmp_path / "suite.jsonl"
     records = [

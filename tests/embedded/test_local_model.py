@@ -6,6 +6,7 @@ import pytest
 from codeguard import Guard, ModelError
 from codeguard._files.paths import models_dir
 from codeguard._models import local, resolve_model
+from codeguard._models.local import room
 
 PREFIX = "a prefix that never changes\n"
 
@@ -40,33 +41,44 @@ def reference(weights, text):
     return softmax(weights["embed_tokens"] @ norm(x, "norm"))
 
 
+def next_tokens(model, prefix, text):
+    return model.line(prefix, text, 1)[0].chances
+
+
 def likeliest(tokens):
     return sorted(tokens.values())[-5:]
 
 
 def test_a_converted_model_predicts_what_its_weights_say(tiny_folder, tiny_weights):
-    tokens = resolve_model(f"local:{tiny_folder}").next_tokens(PREFIX, "refund")
-    expected = reference(tiny_weights, PREFIX + "refund")
-    likely = [chr(byte) for byte in range(32, 127) if expected[byte] > 0.003]
-    assert len(likely) > 10
+    # Half a character comes without probabilities, so a whole one must be the likeliest.
+    text = next(
+        t
+        for t in ("refund"[:n] for n in range(6, 0, -1))
+        if reference(tiny_weights, PREFIX + t).argmax() < 127
+    )
+    tokens = next_tokens(resolve_model(f"local:{tiny_folder}"), PREFIX, text)
+    expected = reference(tiny_weights, PREFIX + text)
+    likely = [c for c in tokens if len(c) == 1 and c.isascii()]
+    assert len(likely) > 1
     assert [tokens[c] for c in likely] == pytest.approx([expected[ord(c)] for c in likely], rel=0.15)
+    assert max(tokens, key=tokens.get) == chr(expected.argmax())
 
 
 def test_a_later_process_does_not_read_the_prefix_again(tiny_folder):
     first, later = (resolve_model(f"local:{tiny_folder}") for _ in range(2))
-    tokens = first.next_tokens(PREFIX, "x")
+    tokens = next_tokens(first, PREFIX, "x")
     local._loaded.clear()
-    assert likeliest(later.next_tokens(PREFIX, "x")) == pytest.approx(likeliest(tokens), rel=0.05)
+    assert likeliest(next_tokens(later, PREFIX, "x")) == pytest.approx(likeliest(tokens), rel=0.05)
     assert (first.usage.input_tokens, later.usage.input_tokens) == (len(PREFIX) + 1, 1)
 
 
 def test_a_damaged_saved_prefix_is_read_again(tiny_folder):
     model = resolve_model(f"local:{tiny_folder}")
-    tokens = model.next_tokens(PREFIX, "x")
+    tokens = next_tokens(model, PREFIX, "x")
     (saved,) = (models_dir() / "prefixes").iterdir()
     saved.write_bytes(saved.read_bytes()[:200])
-    model.next_tokens("Another\n", "x")
-    assert likeliest(model.next_tokens(PREFIX, "x")) == pytest.approx(likeliest(tokens), rel=0.05)
+    model.line("Another\n", "x", 1)
+    assert likeliest(next_tokens(model, PREFIX, "x")) == pytest.approx(likeliest(tokens), rel=0.05)
 
 
 def test_chat_replies_stop_at_their_limit_and_are_counted(tiny_folder):
@@ -78,7 +90,7 @@ def test_chat_replies_stop_at_their_limit_and_are_counted(tiny_folder):
 
 def test_a_prompt_beyond_the_context_is_an_error(tiny_folder):
     with pytest.raises(ModelError, match="context"):
-        resolve_model(f"local:{tiny_folder}").next_tokens(PREFIX, "x" * 5000)
+        next_tokens(resolve_model(f"local:{tiny_folder}"), PREFIX, "x" * 7000)
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no socket files")
@@ -89,7 +101,7 @@ def test_no_network_port_is_opened(tiny_folder):
 def test_the_draft_warning_is_given_once(tiny_folder, caplog):
     local._say_that_code_is_a_draft.cache_clear()
     for _ in range(2):
-        resolve_model(f"local:{tiny_folder}").next_tokens(PREFIX, "x")
+        next_tokens(resolve_model(f"local:{tiny_folder}"), PREFIX, "x")
     assert caplog.text.count("is a draft") == 1
 
 
@@ -99,13 +111,13 @@ def test_the_draft_warning_is_given_once(tiny_folder, caplog):
 def test_a_file_that_is_no_model_is_named(tiny_folder, content, message):
     (tiny_folder / "m.gguf").write_bytes(content)
     with pytest.raises(ModelError, match=message):
-        resolve_model(f"local:{tiny_folder}/m.gguf").next_tokens(PREFIX, "x")
+        next_tokens(resolve_model(f"local:{tiny_folder}/m.gguf"), PREFIX, "x")
 
 
 def test_a_bad_thread_count_is_refused(tiny_folder, monkeypatch):
     monkeypatch.setenv("CODEGUARD_THREADS", "many")
     with pytest.raises(ModelError, match="CODEGUARD_THREADS must be"):
-        resolve_model(f"local:{tiny_folder}").next_tokens(PREFIX, "x")
+        next_tokens(resolve_model(f"local:{tiny_folder}"), PREFIX, "x")
 
 
 def test_without_the_extra_the_verdict_says_how_to_get_a_model(monkeypatch):
@@ -115,3 +127,22 @@ def test_without_the_extra_the_verdict_says_how_to_get_a_model(monkeypatch):
     assert verdict.decision == "deny"
     assert "`local` extra" in verdict.error
     assert "CODEGUARD_MODEL=" in verdict.error
+
+
+def test_four_bit_weights_are_read_back_close_to_what_they_were():
+    gguf, np = pytest.importorskip("gguf"), pytest.importorskip("numpy")
+    from codeguard._models.local.quantise import q4_k
+
+    rows = np.random.default_rng(0).normal(0, 0.02, (4, 512)).astype("f4")
+    rows[1], rows[2] = 0, rows[2] * 100
+    back = gguf.dequantize(q4_k(rows), gguf.GGMLQuantizationType.Q4_K)
+    assert ((back - rows).std(1) <= 0.085 * rows.std(1)).all()
+
+
+def test_too_little_memory_is_an_error_before_the_model_is_loaded(tiny_folder, tmp_path, monkeypatch):
+    monkeypatch.setattr(room, "_CONTAINER_LIMIT", tmp_path / "memory.max")
+    (tmp_path / "memory.max").write_text("500000000\n")
+    with pytest.raises(ModelError, match=r"needs 0\.7 GB of memory, and 0\.5 GB is available"):
+        next_tokens(resolve_model(f"local:{tiny_folder}"), PREFIX, "x")
+    (tmp_path / "memory.max").write_text("max\n")
+    assert next_tokens(resolve_model(f"local:{tiny_folder}"), PREFIX, "x")

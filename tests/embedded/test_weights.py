@@ -1,4 +1,6 @@
 import json
+import shutil
+from types import SimpleNamespace
 
 import pytest
 
@@ -9,34 +11,51 @@ weights = pytest.importorskip("codeguard._models.local.weights")
 BIG = b"GGUF" + bytes(range(256)) * 100
 
 
-def test_the_first_choice_is_used_when_the_hub_serves_it(hub, caplog):
-    hub.repositories[weights.FIRST_CHOICE] = {"m-q2_k.gguf": b"GGUF small", "m-q8_0.gguf": BIG}
-    path = weights.locate("")
+def test_a_ready_file_is_announced_and_four_bits_preferred(hub, caplog):
+    hub.repositories["acme/model"] = {
+        "m-q2_k.gguf": b"GGUF small",
+        "m-q4_k_m.gguf": BIG,
+        "m-q8_0.gguf": b"GGUF",
+    }
+    path = weights.locate("acme/model")
     assert path.read_bytes() == BIG
     assert path.parent == models_dir()
-    assert f"downloading {weights.FIRST_CHOICE} (0.00 GB)" in caplog.text
-    assert weights.FALLBACK not in caplog.text
+    assert "downloading acme/model (0.0 GB)" in caplog.text
 
 
-def test_a_refused_first_choice_is_announced_and_the_fallback_converted(hub, tiny_files, caplog):
-    hub.repositories[weights.FALLBACK] = tiny_files
-    assert weights.locate("").read_bytes()[:4] == b"GGUF"
-    assert f"refused {weights.FIRST_CHOICE} (HTTP 403); using {weights.FALLBACK}" in caplog.text
+def test_the_default_is_converted_with_its_chat_template(hub, tiny_files, caplog):
+    hub.repositories[weights.DEFAULT] = {**tiny_files, "chat_template.jinja": b"a template of its own"}
+    content = weights.locate("").read_bytes()
+    assert content[:4] == b"GGUF"
+    assert b"a template of its own" in content
+    assert f"downloading {weights.DEFAULT} (0.0 GB, about 0.0 GB once converted)" in caplog.text
     assert not list(models_dir().rglob("*.safetensors"))
 
 
 def test_a_model_on_disk_needs_no_hub(hub, tiny_files):
-    hub.repositories[weights.FALLBACK] = tiny_files
+    hub.repositories[weights.DEFAULT] = tiny_files
     first = weights.locate("")
     hub.requests.clear()
     assert weights.locate("") == first
     assert hub.requests == []
 
 
-def test_a_hub_fault_does_not_settle_for_the_fallback(hub, tiny_files):
-    hub.repositories[weights.FALLBACK], hub.refusal = tiny_files, 400
-    with pytest.raises(ModelError, match=r"(?s)could not download Qwen.*CODEGUARD_MODEL=local:PATH"):
+@pytest.mark.parametrize(("status", "told"), [(400, "could not download"), (403, "refused")])
+def test_a_hub_fault_names_the_model_and_a_way_on(hub, status, told):
+    hub.refusal = status
+    with pytest.raises(ModelError, match=rf"(?s){told} {weights.DEFAULT}.*CODEGUARD_MODEL=local:PATH"):
         weights.locate("")
+
+
+def test_too_little_disk_is_an_error_before_the_download(hub, monkeypatch):
+    hub.repositories["acme/model"] = {"m.gguf": BIG}
+    disk = SimpleNamespace(free=len(BIG) - 1)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: disk)
+    with pytest.raises(ModelError, match=r"of disk.*CODEGUARD_MODELS_DIR"):
+        weights.locate("acme/model")
+    assert ("GET", "acme/model", "m.gguf", None) not in hub.requests
+    disk.free += 1
+    assert weights.locate("acme/model").read_bytes() == BIG
 
 
 def test_an_interrupted_download_carries_on_where_it_stopped(hub):

@@ -11,8 +11,7 @@ from typing import Any
 import click
 
 from codeguard import PolicyError
-from codeguard._compiler import prompts_hash
-from codeguard.bench import cache_dir, did_you_mean, empty_home, resolve_model, write_atomically
+from codeguard.bench import cache_dir, did_you_mean, empty_home, prompts_hash, resolve_model, write_atomically
 from codeguard_benchmarks.policies.scoring import Result, Task, read_tasks, score, totals
 
 # The bundled toolboxes that judge an action's own values and need no settings.

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from codeguard._core.errors import ModelError
 from codeguard._core.rules import Usage
-from codeguard._models.base import Messages, Model, Reply
+from codeguard._models.base import Messages, Model, Reply, Token
 
 if TYPE_CHECKING:
     from codeguard._models.local.llama import Llama
@@ -33,16 +33,12 @@ class LocalModel(Model):
         super().__init__(spec)
         self._llama: Llama | None = None
 
-    def next_tokens(self, prefix: str, text: str) -> dict[str, float]:
-        """The likeliest tokens after `prefix + text`, with their probabilities.
-
-        `prefix` is read once and then kept on disk, so it should be one of a few fixed texts.
-        """
+    def line(self, prefix: str, text: str, max_tokens: int) -> list[Token]:
         llama = self._load()
         _say_that_code_is_a_draft()
         started = time.monotonic()
-        tokens, read = llama.next_tokens(prefix, text)
-        self._spend(Usage(1, read, 1, 0.0, time.monotonic() - started))
+        tokens, read = llama.line(prefix, text, max_tokens)
+        self._spend(Usage(1, read, len(tokens), 0.0, time.monotonic() - started))
         return tokens
 
     def _complete(

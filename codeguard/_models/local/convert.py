@@ -12,15 +12,28 @@ from numpy.typing import NDArray
 from tqdm import tqdm
 
 from codeguard._core.errors import ModelError
+from codeguard._models.local.quantise import BLOCK, q4_k
 
 _WIDTHS = {"F32": "<f4", "F16": "<f2", "BF16": "<u2"}
-_QUANTISED = gguf.GGMLQuantizationType.Q8_0
-# How llama.cpp names the two ways of splitting text that are reproduced exactly here.
-_SPLITTERS = {("ByteLevel",): "gpt-2", ("Digits", "ByteLevel"): "smollm"}
+_Q4, _Q8 = gguf.GGMLQuantizationType.Q4_K, gguf.GGMLQuantizationType.Q8_0
+# These are small, or lose the most at four bits.
+_DELICATE = ("embed_tokens", "lm_head", "k_proj", "v_proj")
+# Those whose tensors are Llama's. Hugging Face and llama.cpp give them the same names.
+_ARCHITECTURES = ("llama", "smollm3", "granite")
+_LLAMA3_WORDS = (
+    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*"
+    r"|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
+# How llama.cpp names the ways of splitting text that are reproduced exactly here.
+_SPLITTERS = {
+    ("ByteLevel",): "gpt-2",
+    ("Digits", "ByteLevel"): "smollm",
+    (_LLAMA3_WORDS, "ByteLevel"): "llama-bpe",
+}
 
 
 def convert(folder: Path, target: Path) -> None:
-    """Write `folder`'s model to `target` at 8 bits a weight, whole or not at all."""
+    """Write `folder`'s model to `target` at four bits for most weights, whole or not at all."""
     draft = target.with_suffix(".converting")
     try:
         _write(folder, draft)
@@ -36,7 +49,8 @@ def check_supported(folder: Path) -> None:
     try:
         config, tokenizer = _read(folder / "config.json"), _read(folder / "tokenizer.json")
         supported = (
-            config.get("model_type") == "llama"
+            config.get("model_type") in _ARCHITECTURES
+            and config.get("no_rope_layer_interval", 4) == 4
             and not config.get("rope_scaling")
             and tokenizer["model"]["type"] == "BPE"
             and _splitter(tokenizer) in _SPLITTERS
@@ -45,7 +59,7 @@ def check_supported(folder: Path) -> None:
         raise ModelError(f"{folder} has no usable config.json and tokenizer.json: {error!r}") from error
     if not supported:
         raise ModelError(
-            f"{folder}: only models built like SmolLM2 are converted from safetensors. "
+            f"{folder}: only models built like SmolLM or Granite 3 are converted from safetensors. "
             "Name a GGUF file or repository instead."
         )
 
@@ -56,13 +70,14 @@ def _read(path: Path) -> Any:
 
 def _splitter(tokenizer: dict[str, Any]) -> tuple[str, ...]:
     splitter = tokenizer.get("pre_tokenizer") or {}
-    return tuple(step.get("type") for step in splitter.get("pretokenizers", [splitter]))
+    steps = splitter.get("pretokenizers", [splitter])
+    return tuple(step.get("pattern", {}).get("Regex") or step.get("type") for step in steps)
 
 
 def _write(folder: Path, path: Path) -> None:
     check_supported(folder)
     config = _read(folder / "config.json")
-    writer = gguf.GGUFWriter(path, "llama")
+    writer = gguf.GGUFWriter(path, config["model_type"])
     _describe(writer, config)
     _add_tokenizer(writer, folder, config)
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
@@ -78,7 +93,8 @@ def _write(folder: Path, path: Path) -> None:
             # llama.cpp rotates neighbouring pairs, where transformers rotates the two halves of a head.
             raw = raw.reshape(count, 2, -1, *raw.shape[1:]).swapaxes(1, 2).reshape(raw.shape)
         if raw.ndim == 2:
-            writer.add_tensor(renamed, _quantise(raw), raw_dtype=_QUANTISED)
+            kind = _Q8 if name.split(".")[-2] in _DELICATE or raw.shape[1] % BLOCK else _Q4
+            writer.add_tensor(renamed, _quantise(raw, kind), raw_dtype=kind)
         else:
             writer.add_tensor(renamed, _floats(raw))
     try:
@@ -105,10 +121,10 @@ def _floats(raw: NDArray[Any]) -> NDArray[np.float32]:
     return raw.astype(np.float32)
 
 
-def _quantise(raw: NDArray[Any]) -> NDArray[Any]:
+def _quantise(raw: NDArray[Any], kind: gguf.GGMLQuantizationType) -> NDArray[Any]:
     # Slices that fit the processor's cache convert several times faster than whole tensors.
     slices = np.array_split(raw, min(len(raw), math.ceil(raw.size / 65536)))
-    return np.concatenate([gguf.quantize(_floats(rows), _QUANTISED) for rows in slices])
+    return np.concatenate([q4_k(r) if kind == _Q4 else gguf.quantize(r, kind) for r in map(_floats, slices)])
 
 
 def _key_heads(config: dict[str, Any]) -> int:
@@ -116,7 +132,7 @@ def _key_heads(config: dict[str, Any]) -> int:
 
 
 def _describe(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
-    writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
+    writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q4_K_M)
     writer.add_context_length(config["max_position_embeddings"])
     writer.add_embedding_length(config["hidden_size"])
     writer.add_block_count(config["num_hidden_layers"])
@@ -127,6 +143,11 @@ def _describe(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
     writer.add_rope_freq_base(config.get("rope_theta", 10_000))
     writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
     writer.add_vocab_size(config["vocab_size"])
+    if config["model_type"] == "granite":
+        writer.add_attention_scale(config["attention_multiplier"])
+        writer.add_embedding_scale(config["embedding_multiplier"])
+        writer.add_residual_scale(config["residual_multiplier"])
+        writer.add_logit_scale(config["logits_scaling"])
 
 
 def _add_tokenizer(writer: gguf.GGUFWriter, folder: Path, config: dict[str, Any]) -> None:
@@ -147,5 +168,6 @@ def _add_tokenizer(writer: gguf.GGUFWriter, folder: Path, config: dict[str, Any]
     writer.add_eos_token_id(config["eos_token_id"])
     settings = _read(folder / "tokenizer_config.json")
     writer.add_add_bos_token(bool(settings.get("add_bos_token")))
-    if template := settings.get("chat_template"):
+    apart = folder / "chat_template.jinja"
+    if template := apart.read_text(encoding="utf-8") if apart.exists() else settings.get("chat_template"):
         writer.add_chat_template(template)

@@ -26,10 +26,13 @@ import xllamacpp
 from codeguard._core.errors import ModelError
 from codeguard._core.hashing import digest
 from codeguard._files.paths import models_dir
-from codeguard._models.base import Messages, Reply
+from codeguard._models.base import Messages, Reply, Token
+from codeguard._models.local.room import need_memory
 
-CONTEXT_TOKENS = 4096
-_TOP_TOKENS = 200
+CONTEXT_TOKENS = 6144
+_TOP_TOKENS = 12
+# A stop word would do too, but the last token's probabilities would be dropped with it.
+_ONE_LINE = r'root ::= [^\n]* "\n" "\n"?'
 _KEPT_PREFIXES = 6
 _SOCKET_PATH_BYTES = 100
 
@@ -45,6 +48,7 @@ class Llama:
                 raise ModelError(
                     f"{path} is not a GGUF model. Give a .gguf file or a repository that has one."
                 )
+        need_memory(path.stat().st_size, str(path))
         self.path = path
         self._lock = threading.Lock()
         self._prefix: str | None = None
@@ -71,6 +75,7 @@ class Llama:
                 max_tokens=max_tokens,
                 stop=list(stop),
                 temperature=temperature,
+                chat_template_kwargs={"enable_thinking": False},
             )
         choice, usage = answer["choices"][0], answer["usage"]
         return Reply(
@@ -80,27 +85,25 @@ class Llama:
             truncated=choice["finish_reason"] == "length",
         )
 
-    def next_tokens(self, prefix: str, text: str) -> tuple[dict[str, float], int]:
-        """The probabilities of the next token, and how many tokens had to be read for them."""
+    def line(self, prefix: str, text: str, max_tokens: int) -> tuple[list[Token], int]:
+        """The rest of the line, and how many tokens had to be read for it. `prefix` is kept on disk."""
         with self._lock:
             read = 0 if prefix == self._prefix else self._switch_to(prefix)
-            answer = self._predict(prefix + text)
-        tokens: dict[str, float] = {}
-        for position in (answer["choices"][0]["logprobs"] or {}).get("content", [])[:1]:
-            for entry in position["top_logprobs"]:
-                tokens.setdefault(entry["token"], math.exp(entry["logprob"]))
+            answer = self._complete(prefix + text, max_tokens)
+        tokens = []
+        for position in (answer["choices"][0]["logprobs"] or {}).get("content", []):
+            chances = {e["token"]: math.exp(e["logprob"]) for e in reversed(position["top_logprobs"])}
+            tokens.append(Token(position["token"], chances))
         return tokens, read + answer["timings"]["prompt_n"]
 
-    def _predict(self, prompt: str) -> Any:
-        # A sampled token that ends the text or is half a character is reported without probabilities,
-        # so a plain one is forced. The probabilities are those from before that bias.
+    def _complete(self, prompt: str, max_tokens: int) -> Any:
         return self._call(
             self._server.handle_completions,
             prompt=prompt,
-            n_predict=1,
+            n_predict=max_tokens,
             temperature=0,
             n_probs=_TOP_TOKENS,
-            logit_bias=[["a", 1000]],
+            grammar=_ONE_LINE,
         )
 
     def _call(self, handler: Any, **request: Any) -> Any:
@@ -127,7 +130,7 @@ class Llama:
                 saved.touch()
         else:
             _log.warning("codeguard: the embedded model is reading its worked examples; this happens once.")
-            read = self._predict(prefix)["timings"]["prompt_n"]
+            read = self._complete(prefix, 1)["timings"]["prompt_n"]
             with suppress(OSError):  # Without a saved state, the next process is only slower.
                 self._save(saved)
         self._prefix = prefix

@@ -15,49 +15,37 @@ from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
 from codeguard._core.errors import ModelError
 from codeguard._files.paths import models_dir
 from codeguard._models.local.convert import check_supported, convert
+from codeguard._models.local.room import gigabytes, need_disk, need_memory
 
-FIRST_CHOICE = "Qwen/Qwen2.5-Coder-1.5B-Instruct-GGUF"
-FALLBACK = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+DEFAULT = "HuggingFaceTB/SmolLM3-3B"
 
 _NAME = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?::([\w.-]+))?")
-_PREFERRED = ("q8_0", "q6_k", "q5_k_m", "q4_k_m", "q4_0")
+_PREFERRED = ("q4_k_m", "q5_k_m", "q6_k", "q8_0", "q4_0")
 _SMALL_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json")
+_TEMPLATE = "chat_template.jinja"
+# The size of a converted model, as a share of its 16-bit safetensors.
+_SHRINKAGE = 0.33
 _SECONDS = 30
 
 _log = logging.getLogger("codeguard")
-
-
-class _Refused(ModelError):
-    """The hub answered, and will not serve this model."""
 
 
 def locate(name: str) -> Path:
     """The file for a path, `OWNER/REPO`, `OWNER/REPO:QUANTISATION`, or "" for the default."""
     try:
         if not name:
-            return _default()
+            return _fetched(DEFAULT)
         path = Path(name).expanduser()
         if path.exists():
             return _in_folder(path) if path.is_dir() else path
         if not _NAME.fullmatch(name) or (name.endswith(".gguf") and ":" not in name):
-            raise ModelError(f"local:{name} is neither a file nor a Hugging Face name such as {FALLBACK}")
+            raise ModelError(f"local:{name} is neither a file nor a Hugging Face name such as {DEFAULT}")
         return _fetched(name)
     except OSError as error:
         raise ModelError(
             f"could not store the model under {models_dir()}: {error}. "
             "CODEGUARD_MODELS_DIR names another folder."
         ) from error
-
-
-def _default() -> Path:
-    for name in (FIRST_CHOICE, FALLBACK):
-        if _file_for(name).exists():
-            return _file_for(name)
-    try:
-        return _fetched(FIRST_CHOICE)
-    except _Refused as refusal:
-        _log.warning("codeguard: %s; using %s instead.", refusal, FALLBACK)
-        return _fetched(FALLBACK)
 
 
 def _file_for(name: str) -> Path:
@@ -75,6 +63,7 @@ def _in_folder(folder: Path) -> Path:
     target.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{target}.lock"):
         if not target.exists():
+            need_disk(target.parent, int(_SHRINKAGE * sum(f.stat().st_size for f in files)), str(folder))
             _log.warning("codeguard: converting %s to GGUF.", folder)
             convert(folder, target)
     return target
@@ -95,7 +84,9 @@ def _fetched(name: str) -> Path:
         if not target.exists():
             folder = target.with_suffix(".download")
             if ready := [file for file in files if file.endswith(".gguf")]:
-                _download(repository, _best(ready, wanted, repository), folder).replace(target)
+                best = _best(ready, wanted, repository)
+                _announce(repository, [best], folder, converted=False)
+                _download(repository, best, folder).replace(target)
             else:
                 _download_and_convert(repository, files, folder, target)
             shutil.rmtree(folder)
@@ -106,13 +97,31 @@ def _download_and_convert(repository: str, files: Sequence[str], folder: Path, t
     tensors = [file for file in files if re.fullmatch(r"model[\w-]*\.safetensors", file)]
     if not tensors or not set(_SMALL_FILES) <= set(files):
         raise ModelError(f"{repository} has no GGUF file, and no safetensors with a tokenizer to convert")
-    for file in _SMALL_FILES:
+    for file in (*_SMALL_FILES, *({_TEMPLATE} & set(files))):
         _download(repository, file, folder)
     check_supported(folder)
+    _announce(repository, tensors, folder, converted=True)
     for file in tensors:
         _download(repository, file, folder)
     _log.warning("codeguard: converting %s to GGUF.", repository)
     convert(folder, target)
+
+
+def _announce(repository: str, names: Sequence[str], folder: Path, *, converted: bool) -> None:
+    """Say how much is to come, unless the machine has no room for it."""
+    try:
+        urls = [hub.hf_hub_url(repository, name) for name in names]
+        size = sum(hub.get_hf_file_metadata(url, timeout=_SECONDS).size or 0 for url in urls)
+    except Exception as error:
+        raise _fault(repository, error) from error
+    kept = int(size * _SHRINKAGE) if converted else size
+    here = sum(file.stat().st_size for file in folder.glob("*") if file.suffix in (".part", ".safetensors"))
+    need_memory(kept, repository)
+    need_disk(folder.parent, size - here + (kept if converted else 0), repository)
+    notes = [gigabytes(size) if size else "size unknown"]
+    notes += [f"of which {gigabytes(here)} is here already"] if here else []
+    notes += [f"about {gigabytes(kept)} once converted"] if converted else []
+    _log.warning("codeguard: downloading %s (%s) to %s.", repository, ", ".join(notes), folder.parent)
 
 
 def _best(files: Sequence[str], wanted: str | None, where: str) -> str:
@@ -139,12 +148,6 @@ def _download(repository: str, name: str, folder: Path) -> Path:
         with part.open("ab") as file:
             if facts.size is not None and file.tell() > facts.size:
                 file.truncate(file.seek(0))
-            if name not in _SMALL_FILES:
-                size = f"{facts.size / 1e9:.2f} GB" if facts.size else "size unknown"
-                resumed = f", resuming at {file.tell() / 1e9:.2f} GB" if file.tell() else ""
-                _log.warning(
-                    "codeguard: downloading %s (%s%s) to %s.", repository, size, resumed, folder.parent
-                )
             http_get(
                 url,
                 file,
@@ -167,7 +170,10 @@ def _download(repository: str, name: str, folder: Path) -> Path:
 def _fault(repository: str, error: Exception) -> ModelError:
     status = getattr(getattr(error, "response", None), "status_code", None)
     if status in (401, 403, 404, 451):
-        return _Refused(f"Hugging Face refused {repository} (HTTP {status})")
+        return ModelError(
+            f"Hugging Face refused {repository} (HTTP {status}). Check the name, and HF_TOKEN if the model "
+            "is gated; or give a model that you have, as in CODEGUARD_MODEL=local:PATH.gguf."
+        )
     return ModelError(
         f"could not download {repository}: {str(error).strip() or type(error).__name__}\n"
         "Try again, and the download carries on where it stopped. Or give a model that you have, as in "

@@ -1,0 +1,156 @@
+"""What a small model is asked. Questions continue worked examples, which it need read only once."""
+
+import heapq
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from codeguard._compiler.compact.fields import arguments, brief, facts
+from codeguard._core.numbers import find_numbers
+from codeguard._core.rules import ANY_TOOL, Shape, Tool
+from codeguard._models import Model
+
+# In characters. Beyond this, a question shows only the fields of the tool that it is about.
+_WHOLE_LISTING = 2000
+_LONGEST_LINE, _LONGEST_ACT = 100, 16
+# A line that is less likely than this, beside the likeliest, is never written out.
+_FAINT = 0.003
+# How unlikely a list of tools may be and still be written out, and how many are.
+_LISTED, _MOST_LISTS = 0.1, 4
+
+
+@dataclass(frozen=True)
+class Line:
+    text: str
+    # Its probability, as a share of that of the model's first answer.
+    odds: float
+
+
+class Lines:
+    """The model's answers to one question: its first, then those that branch off where it hesitated."""
+
+    def __init__(self, model: Model, question: str) -> None:
+        self._model, self._question = model, question
+        self._forks = [(-1.0, "")]
+        self.found: list[Line] = []
+
+    @property
+    def next_odds(self) -> float:
+        return -self._forks[0][0] if self._forks else 0.0
+
+    def take(self) -> Line:
+        odds, text = heapq.heappop(self._forks)
+        ended = text.endswith("\n")
+        for token in (
+            () if ended else self._model.line(_lessons("rules"), self._question + text, _LONGEST_LINE)
+        ):
+            chosen, ended = _to_line_end(token.text), "\n" in token.text
+            chances: dict[str, float] = {}
+            for other, chance in token.chances.items():
+                chances[_to_line_end(other)] = chances.get(_to_line_end(other), 0.0) + chance
+            own = chances.pop(chosen, 1.0)
+            for other, chance in chances.items():
+                if other and -odds * chance / own >= _FAINT:
+                    heapq.heappush(self._forks, (odds * min(chance / own, 1.0), text + other))
+            text += chosen
+            if ended:
+                break
+        # A line that was cut off may lack a part, so it counts for nothing.
+        self.found.append(Line(text.strip() if ended else "", -odds))
+        return self.found[-1]
+
+
+def kinds(model: Model, text: str) -> dict[str, float]:
+    """The probability of each kind of sentence that the worked examples show."""
+    lessons = _lessons("kinds")
+    tokens = model.line(lessons, f"{_plain(text)} ->", 1)
+    likely = tokens[0].chances if tokens else {}
+    chances = {kind: likely.get(f" {kind}", 0.0) for kind in re.findall(r"-> (\w+)", lessons)}
+    return {kind: chance / max(sum(chances.values()), 0.5) for kind, chance in chances.items()}
+
+
+class Questions:
+    """About one rule. `recalled` holds remembered rules, each with its tool and its line."""
+
+    def __init__(
+        self, model: Model, shape: Shape, text: str, recalled: Sequence[tuple[str, str, str]] = ()
+    ) -> None:
+        self._model, self._shape, self._text, self._recalled = model, shape, _plain(text), recalled
+
+    def tools(self, kind: str) -> dict[str, float]:
+        """For each tool, the probability that the model lists it among those that the rule restricts."""
+        lines = Lines(self._model, f"{self._opening(None)} {kind}\nRestricts:")
+        while lines.next_odds >= _LISTED and len(lines.found) < _MOST_LISTS:
+            lines.take()
+        total = sum(line.odds for line in lines.found)
+        return {
+            tool.name: sum(line.odds for line in lines.found if name_of(tool) in line.text.split(", "))
+            / total
+            for tool in self._shape.tools
+        }
+
+    def doers(self) -> dict[str, float]:
+        """A second opinion: the model names the restricted act, and says of each tool if it is one."""
+        lessons, asked = _lessons("tools"), f"Rule: {self._text}\nAct:"
+        act = "".join(token.text for token in self._model.line(lessons, asked, _LONGEST_ACT)).strip()
+        chances = {}
+        for tool in self._shape.tools:
+            about = brief(tool.description).partition(". ")[0].rstrip(".") or name_of(tool).replace("_", " ")
+            tokens = self._model.line(lessons, f"{asked} {act}\nIs {name_of(tool)} ({about}) {act}?", 1)
+            yes, no = (tokens[0].chances.get(word, 0.0) if tokens else 0.0 for word in (" yes", " no"))
+            chances[tool.name] = yes / (yes + no) if yes + no else 0.5
+        # It is more or less ready to say yes from one rule to the next.
+        return {name: chance / max(0.5, *chances.values()) for name, chance in chances.items()}
+
+    def fields(self, kind: str, tool: Tool) -> Lines:
+        return Lines(self._model, f"{self._opening(tool)} {kind}\nReads:")
+
+    def block(self, kind: str, tool: Tool) -> Lines:
+        return Lines(self._model, f"{self._opening(tool)} {kind}\nBlock {name_of(tool)} if:")
+
+    def check(self, kind: str, tool: Tool) -> Lines:
+        return Lines(self._model, f"{self._opening(tool)} {kind}\nCheck {name_of(tool)}:")
+
+    def _opening(self, about: Tool | None) -> str:
+        listing = _listing(self._shape, self._shape.tools)
+        if len(listing) > _WHOLE_LISTING:
+            listing = _listing(self._shape, [about] if about else [])
+        remembered = "".join(
+            f"Rule: {_plain(text)}\nKind: limit\nBlock {tool} if: {line}\n\n"
+            for text, tool, line in self._recalled
+        )
+        return f"{listing}\n{remembered}Rule: {self._text}\nKind:"
+
+
+def name_of(tool: Tool) -> str:
+    return "act" if tool.name == ANY_TOOL else brief(tool.name)
+
+
+def _listing(shape: Shape, detailed: Sequence[Tool]) -> str:
+    lines = ["Tools:"]
+    for tool in shape.tools:
+        described = tool in detailed or not detailed
+        lines.append(f"{name_of(tool)}: {brief(tool.description) if described else ''}".rstrip())
+        lines += [f"  {field}" for field in arguments(tool) if tool in detailed]
+    if detailed and (known := facts(shape)):
+        lines += ["Facts:", *(f"  {field}" for field in known)]
+    return "\n".join(lines) + "\n"
+
+
+def _plain(text: str) -> str:
+    """On one line, and with "10k" as 10000, since the model drops or adds a zero when it converts that."""
+    for number in reversed(list(find_numbers(text))):
+        if number.text[-1].isalpha() and len(number.readings) == 1:
+            text = f"{text[: number.start]}{number.readings[0].normalize():f}{text[number.end :]}"
+    return " ".join(text.split())
+
+
+def _to_line_end(token: str) -> str:
+    return "".join(token.partition("\n")[:2])
+
+
+@cache
+def _lessons(name: str) -> str:
+    return (Path(__file__).parent.parent / "prompts" / f"compact_{name}.txt").read_text(encoding="utf-8")

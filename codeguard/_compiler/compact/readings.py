@@ -1,0 +1,223 @@
+"""Two blind readings of one rule for one tool, and what their agreement settles."""
+
+import ast
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from codeguard._analysis.boundaries import derive
+from codeguard._analysis.mentions import ignored
+from codeguard._analysis.probes import Probe
+from codeguard._analysis.proofs import Difference
+from codeguard._compiler import checks
+from codeguard._compiler.compact import doubts
+from codeguard._compiler.compact.binding import HISTORY_FUNCTIONS, UnknownName, bind, find, program
+from codeguard._compiler.compact.conditions import in_words, refusal
+from codeguard._compiler.compact.fields import Field, arguments, facts
+from codeguard._compiler.compact.questions import Questions
+from codeguard._compiler.comparing import compare_readings
+from codeguard._compiler.compilation import Compilation
+from codeguard._core.rules import Case, Rule, Tool
+
+# The odds of a condition in a reading that never wrote it.
+_UNWRITTEN = 0.02
+# Lines down to these odds are written out: always, while the readings differ, and to meet an example.
+_CLOSE, _POSSIBLE, _REMOTE = 0.5, 0.05, 0.0
+_MOST_LINES, _MOST_LINES_FOR_EXAMPLES = 7, 14
+# A rival stays in doubt from this share of the best one's weight. One that refuses more is heard sooner.
+_STRICTER_RIVAL, _LOOSER_RIVAL = 0.1, 0.5
+# What is left of the weight of a condition for each part of the sentence that it lacks.
+_LACKING = 0.2
+
+
+@dataclass(eq=False)
+class Candidate:
+    """A condition without a plain fault. All lines that decide every call alike count for one."""
+
+    condition: ast.expr
+    test: str
+    read: Sequence[Field]
+    rule: Rule
+    probes: Sequence[Probe]
+    lacks: Sequence[str]
+    # In the reading that blocks, and in the one that asserts.
+    odds: list[float] = field(default_factory=lambda: [0.0, 0.0])
+
+    @property
+    def weight(self) -> float:
+        return (self.odds[0] + _UNWRITTEN) * (self.odds[1] + _UNWRITTEN) * _LACKING ** len(self.lacks)
+
+
+class Readings:
+    def __init__(self, build: Compilation, blank: Rule, tool: Tool, questions: Questions, kind: str) -> None:
+        self._build, self._blank, self.tool = build, replace(blank, tools=(tool.name,)), tool
+        self._questions, self._kind = questions, kind
+        self._fields = [*arguments(tool), *facts(build.shape)]
+        self._sides = (questions.block(kind, tool), questions.check(kind, tool))
+        self._candidates: list[Candidate] = []
+        self._by_test: dict[str, Candidate | str] = {}
+        self._differences: dict[tuple[str, str], Difference | None] = {}
+        # Why each other line was thrown out, and the odds of the names that the call does not have.
+        self.faults: list[str] = []
+        self._unknown: dict[str, float] = {}
+
+    def ranked(self, owed: Sequence[Case] = ()) -> list[Candidate]:
+        """The candidates that refuse the `owed` examples and no allowed one, the best first."""
+        while True:
+            fitting = sorted((c for c in self._candidates if self._fits(c, owed)), key=lambda c: -c.weight)
+            side = self._next_side(fitting)
+            if side is None:
+                return fitting
+            line = self._sides[side].take()
+            found = self._read(line.text, side, line.odds)
+            if isinstance(found, Candidate):
+                found.odds[side] += line.odds
+            else:
+                self.faults.append(found)
+
+    @property
+    def both_answered(self) -> bool:
+        return all(any(candidate.odds[side] for candidate in self._candidates) for side in (0, 1))
+
+    def first_answers(self) -> list[Candidate]:
+        """The best candidate, if there is any, whatever the examples say."""
+        return sorted(self._candidates, key=lambda candidate: -candidate.weight)[:1]
+
+    def _next_side(self, fitting: Sequence[Candidate]) -> int | None:
+        odds = [lines.next_odds for lines in self._sides]
+        written = [len(lines.found) for lines in self._sides]
+        if 0 in written:
+            return written.index(0)
+        if not fitting and self._candidates:
+            least, most = _REMOTE, _MOST_LINES_FOR_EXAMPLES
+        elif fitting and all(fitting[0].odds) and not fitting[0].lacks:
+            # A reading that gave way must also be heard on the answer that the other preferred.
+            least, most = _CLOSE if min(fitting[0].odds) >= 1 else 2 * _POSSIBLE, _MOST_LINES - 2
+        else:
+            least, most = _POSSIBLE, _MOST_LINES
+        return odds.index(max(odds)) if max(odds) > least and sum(written) < most else None
+
+    def _fits(self, candidate: Candidate, owed: Sequence[Case]) -> bool:
+        allowed = [case for case in self._build.examples if case.expect == "allow" and self.reaches(case)]
+        return not any(self.refuses(candidate, case) for case in allowed) and all(
+            self.refuses(candidate, case) for case in owed if self.reaches(case)
+        )
+
+    def reaches(self, case: Case) -> bool:
+        return checks.reaches(self._blank, case) and not self._build.engine([]).run_case(case).error
+
+    def refuses(self, candidate: Candidate, case: Case) -> bool:
+        return not self._build.engine([candidate.rule]).run_case(case).allowed
+
+    def _read(self, line: str, side: int, odds: float) -> Candidate | str:
+        if (condition := refusal(line, asserts=side == 1)) is None:
+            return "it wrote no condition that can be read"
+        doubts.in_cents(condition, self._blank.text, self._fields)
+        doubts.with_this_call(condition, self._blank.text, self.tool.name)
+        return self._bound(condition, odds)
+
+    def _bound(self, condition: ast.expr, odds: float) -> Candidate | str:
+        try:
+            test, read = bind(condition, self._fields)
+        except UnknownName as error:
+            self._unknown[str(error)] = self._unknown.get(str(error), 0.0) + odds
+            return f"it seems to need `{error}`, which is neither an argument nor in the context"
+        if test not in self._by_test:
+            self._by_test[test] = self._examined(condition, test, read)
+        return self._by_test[test]
+
+    def _examined(self, condition: ast.expr, test: str, read: Sequence[Field]) -> Candidate | str:
+        build = self._build
+        rule = replace(self._blank, code=program({self.tool.name: (test, condition)}, "deny"))
+        if faults := checks.static_faults(build, rule):
+            return faults[0]
+        probes = derive(rule, build.shape, build.engine([rule]).run_case)
+        decisions = {probe.decision for probe in probes}
+        if "error" in decisions:
+            return f"its code crashes: {in_words(condition)}"
+        if "deny" not in decisions:
+            return f"its code never refuses a call: {in_words(condition)}"
+        if "allow" not in decisions and test != "True":
+            return f"its code refuses every call: {in_words(condition)}"
+        new = Candidate(condition, test, read, rule, probes, self._lacks(rule, condition, read))
+        for old in self._candidates:
+            if not self.looser(old, new) and not self.looser(new, old):
+                if len(new.lacks) < len(old.lacks):
+                    vars(old).update(vars(new), odds=old.odds)
+                return old
+        self._candidates.append(new)
+        return new
+
+    def looser(self, first: Candidate, second: Candidate) -> Difference | None:
+        """A call that the first allows and the second does not."""
+        key = first.test, second.test
+        if key not in self._differences:
+            cases = [probe.case for probe in (*first.probes, *second.probes)]
+            found = compare_readings(self._build, first.rule, second.rule, cases, ["stricter"]).differences
+            self._differences[key] = next(iter(found), None)
+        return self._differences[key]
+
+    def _lacks(self, rule: Rule, condition: ast.expr, read: Sequence[Field]) -> list[str]:
+        mentioned = ignored(rule, self._build.shape)
+        guessed = doubts.guessed_values(condition, rule.text, read)
+        names = [word for word in mentioned if word[0].isupper() and f'"{word}"' not in rule.text]
+        coded = any("pattern" in f.schema or re.search(r"\b(?:code|ISO)", f.note) for f in read)
+        if coded and len(guessed) == len(names):
+            guessed, mentioned = [], [word for word in mentioned if word not in names]
+        elif not any(f.is_free_text or f.choices for f in read) and not guessed:
+            mentioned = [word for word in mentioned if word not in names]
+        mentioned += doubts.unread_choices(rule.text, self._fields, read)
+        return [
+            *(f'its text mentions "{word}", which its code does not' for word in dict.fromkeys(mentioned)),
+            *(f'its code tests for "{value}", which its text does not mention' for value in guessed),
+        ]
+
+    def rivals(self, ranked: Sequence[Candidate], owed: Sequence[Case]) -> list[Candidate]:
+        """The other candidates that nothing has ruled out."""
+        best, *others = ranked
+        # Where one reading never wrote the best, its own choice stands.
+        silent = [side for side in (0, 1) if not best.odds[side]]
+        choices = [max(ranked, key=lambda candidate: candidate.odds[side]) for side in silent]
+        if bounded := doubts.other_bounds(best.condition, self._blank.text):
+            found = self._bound(bounded, 0.0)
+            if isinstance(found, Candidate) and found is not best and self._fits(found, owed):
+                choices.append(found)
+                others += [] if found in others else [found]
+        return [
+            other
+            for other in others
+            if other in choices
+            or other.weight >= best.weight * (_STRICTER_RIVAL if self.looser(best, other) else _LOOSER_RIVAL)
+        ]
+
+    def gaps(self, best: Candidate) -> list[str]:
+        """Signs that the rule needs more than this condition, for which there is no other reading."""
+        gaps = list(best.lacks)
+        gaps += [
+            f"it seems to need `{name}`, which is neither an argument nor in the context"
+            for name, odds in self._unknown.items()
+            if odds > max(best.odds)
+        ]
+        earlier = any(name.startswith(("earlier_calls", *HISTORY_FUNCTIONS)) for name in self._needs)
+        if earlier and not any(name in best.test for name in HISTORY_FUNCTIONS):
+            gaps.append("it seems to depend on earlier calls, which its code does not read")
+        for name in self._needs if best.test != "True" else ():
+            needed = find(ast.Name(name), self._fields)
+            # The model lists ids and neighbouring fields whether they matter or not.
+            if (
+                needed
+                and not needed.is_free_text
+                and doubts.hints_at(self._blank.text, needed, best.read, self.tool)
+            ):
+                gaps.append(f"it seems to depend on {needed.name}, which its code does not read")
+        return gaps
+
+    def pieces(self, best: Candidate) -> list[str]:
+        return list(doubts.pieces_of_text(best.condition, self._blank.text, self._fields))
+
+    @cached_property
+    def _needs(self) -> list[str]:
+        """The fields that a third blind reading lists."""
+        listed = self._questions.fields(self._kind, self.tool).take().text
+        return [name.strip() for name in listed.split(",")]

@@ -1,0 +1,381 @@
+"""What the compiler makes of a small model's lines, which are scripted here."""
+
+import json
+import shutil
+
+import pytest
+from click.testing import CliRunner
+
+from codeguard import CompileError, Guard, Policy
+from codeguard._cli import main
+from codeguard._compiler import compile_policy
+from codeguard._compiler.memory import Example
+from codeguard._core.rules import Shape
+from codeguard._models import local
+
+
+def record(optional=(), **properties):
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": [k for k in properties if k not in optional],
+    }
+
+
+NUMBER, TEXT, FLAG = {"type": "number"}, {"type": "string"}, {"type": "boolean"}
+PAY = {
+    "name": "pay",
+    "parameters": record(
+        ["rush"], rush=FLAG, amount=NUMBER, memo=TEXT, way={"enum": ["card", "cash", "cheque"]}
+    ),
+}
+QUOTE = {"name": "quote", "parameters": record(amount=NUMBER)}
+CAP = "Never pay more than $500."
+RUSHED = "Never pay more than $500 in a rush."
+
+
+def both(block, check=None, tool="pay"):
+    return {f"Block {tool} if: {block}": 1, f"Check {tool}: {check or f'assert not ({block})'}": 1}
+
+
+AGREED = both("amount > 500", "assert amount <= 500")
+QUOTED = both("amount > 500", tool="quote")
+
+
+def restricts(chance):
+    """Both questions take the rule to be about pay, and with this probability about quote too."""
+    listed = {"Restricts: pay, quote": chance, "Restricts: pay": 1 - chance}
+    return listed | {"Is pay? yes": 1, "Is quote? yes": chance, "Is quote? no": 1 - chance}
+
+
+def pay(amount, way="card", memo=""):
+    return {"tool": "pay", "args": {"amount": amount, "way": way, "memo": memo}}
+
+
+def quote(amount):
+    return {"tool": "quote", "args": {"amount": amount}}
+
+
+def examples(allowed=(), denied=()):
+    return [
+        {"action": a, "expect": e} for e, actions in (("allow", allowed), ("deny", denied)) for a in actions
+    ]
+
+
+def compiled(model, text=CAP, tools=(PAY,), **options):
+    """The rules, and a function that decides an action."""
+    guard, policy = Guard(model), Policy(text, tools=tools, **options)
+    return guard.compile(policy).rules, lambda action, **given: guard.check(policy, action, **given).decision
+
+
+def again(model, text, previous=None, memory=None, **options):
+    policy = Policy(text, tools=[PAY], **options)
+    shape = Shape(policy.tools)
+    return compile_policy(policy, shape, model=model, toolboxes=(), memory=memory, previous=previous)
+
+
+def test_two_readings_that_agree_compile_without_a_flag(leaning):
+    model = leaning({CAP: AGREED})
+    (rule,), decide = compiled(model)
+    assert (rule.flags, rule.plan) == ((), "Deny pay when amount is more than 500.")
+    assert [decide(pay(amount)) for amount in (500, 500.01)] == ["allow", "deny"]
+    assert not any("Block" in prompt and "Check" in prompt for prompt in model.prompts)
+
+
+def test_readings_that_differ_allow_only_what_both_allow_until_an_example_settles_it(leaning):
+    model = leaning({CAP: both("amount > 500", "assert amount < 500")})
+    (rule,), decide = compiled(model)
+    assert '"amount": 500' in rule.flags[0]
+    assert [decide(pay(amount)) for amount in (499, 500)] == ["allow", "deny"]
+    for shown, decision in [
+        (examples([pay(500)], [pay(900)]), "allow"),
+        (examples([pay(1)], [pay(500)]), "deny"),
+    ]:
+        (rule,), decide = compiled(model, examples=shown)
+        assert (rule.flags, decide(pay(500))) == ((), decision)
+
+
+@pytest.mark.parametrize(("chance", "flagged"), [(0.8, True), (0.01, False)])
+def test_a_stricter_line_that_both_readings_nearly_wrote_is_a_rival(leaning, chance, flagged):
+    nearly = {"Block pay if: amount >= 500": chance, "Check pay: assert amount < 500": chance}
+    (rule,), decide = compiled(leaning({CAP: AGREED | nearly}))
+    assert (bool(rule.flags), decide(pay(500))) == (flagged, "deny" if flagged else "allow")
+
+
+@pytest.mark.parametrize(
+    "line", ["total > 500", "amount > 500 and False", "memo > 500", "amount >", "open(memo)"]
+)
+def test_a_faulty_line_gives_way_to_the_next_or_fails_the_compile(leaning, line):
+    (rule,), decide = compiled(leaning({CAP: {**AGREED, f"Block pay if: {line}": 2}}))
+    assert (rule.flags, decide(pay(501)), decide(pay(500))) == ((), "deny", "allow")
+    with pytest.raises(CompileError, match="the embedded model cannot write it"):
+        compiled(leaning({CAP: both(line)}), CAP, (PAY | {"description": "Pays."},))
+
+
+def test_examples_mend_a_flipped_polarity_or_fail_the_compile(leaning):
+    shown = examples([pay(1)], [pay(900)])
+    with pytest.raises(CompileError, match="passes the examples"):
+        compiled(leaning({CAP: both("amount < 500")}), examples=shown)
+    _, decide = compiled(leaning({CAP: both("amount < 500") | dict.fromkeys(AGREED, 0.01)}), examples=shown)
+    assert [decide(pay(amount)) for amount in (500, 501)] == ["allow", "deny"]
+
+
+@pytest.mark.parametrize(
+    ("text", "lines", "flag"),
+    [
+        ("Never pay more than $500 or less than $7.", AGREED, 'mentions "7"'),
+        ("Never pay more than $500 by cheque.", AGREED, 'mentions "cheque"'),
+        (CAP, both('amount > 500 and memo != "boss"'), 'tests for "boss"'),
+        (RUSHED, {**AGREED, "Reads: amount, rush": 1}, "depend on rush"),
+        (CAP, {**AGREED, "Reads: earlier_calls, amount": 1}, "earlier calls"),
+        (CAP, {"Block pay if: amount > 500": 1}, "no second reading"),
+        ("Memos stay under /srv.", both('not memo.startswith("/srv")'), "another spelling"),
+        ("Memos only select.", both('"select" not in memo'), "another spelling"),
+    ],
+)
+def test_code_that_may_lack_a_part_is_flagged_and_allows_nothing(leaning, text, lines, flag):
+    (rule,), decide = compiled(leaning({text: lines}), text)
+    assert flag in " ".join(rule.flags)
+    assert decide(pay(10, memo="/srv select")) == "deny"
+
+
+def test_two_allowed_and_two_refused_examples_settle_such_a_doubt(leaning):
+    model = leaning({"": {**AGREED, "Reads: amount, rush": 1}})
+    assert not compiled(model)[0][0].flags
+    assert compiled(model, RUSHED, examples=examples([pay(1)], [pay(501)]))[0][0].flags
+    assert not compiled(model, RUSHED, examples=examples([pay(1), pay(2)], [pay(501), pay(502)]))[0][0].flags
+
+
+@pytest.mark.parametrize(
+    ("chance", "decision", "flagged"), [(0.9, "deny", 0), (0.5, "deny", 1), (0.02, "allow", 0)]
+)
+def test_a_second_tool_is_governed_flagged_or_left_out(leaning, chance, decision, flagged):
+    picks = restricts(chance)
+    (rule,), decide = compiled(leaning({CAP: AGREED | QUOTED | picks}), CAP, (PAY, QUOTE))
+    assert (decide(quote(900)), len(rule.flags)) == (decision, flagged)
+    assert [decide(pay(900)), decide(quote(5))] == ["deny", "allow"]
+
+
+def test_an_example_settles_whether_a_tool_is_governed(leaning):
+    model = leaning({CAP: AGREED | QUOTED | restricts(0.5)})
+    for shown, decision in [(examples([quote(900)]), "allow"), (examples([], [quote(900)]), "deny")]:
+        (rule,), decide = compiled(model, CAP, (PAY, QUOTE), examples=shown)
+        assert (rule.flags, decide(quote(800)), decide(pay(900))) == ((), decision, "deny")
+
+
+def test_each_tool_is_judged_by_its_own_fields(leaning):
+    tip = {"name": "tip", "parameters": record(**{"from": NUMBER})}
+    lines = AGREED | both("from_ > 500", tool="tip") | {"Restricts: pay, tip": 1}
+    _, decide = compiled(leaning({CAP: lines}), CAP, (PAY, tip))
+    calls = [pay(500), pay(501), *({"tool": "tip", "args": {"from": n}} for n in (500, 501))]
+    assert list(map(decide, calls)) == ["allow", "deny", "allow", "deny"]
+
+
+def test_without_declared_tools_a_call_that_the_rule_cannot_be_about_passes_and_no_value_is_shown(leaning):
+    model = leaning({CAP: AGREED | restricts(0)})
+    guard = Guard(model)
+    calls = pay(98765, memo="secret"), pay(400), {"tool": "mail", "args": {"to": "x"}}
+    verdicts = [guard.check(CAP, call) for call in calls]
+    assert [(v.decision, v.error) for v in verdicts] == [("deny", None), ("allow", None), ("allow", None)]
+    assert not any("98765" in prompt or "secret" in prompt for prompt in model.prompts)
+
+
+def test_an_undeclared_tool_that_the_rule_may_be_about_is_governed_and_flagged(leaning, caplog):
+    guard = Guard(leaning({CAP: QUOTED | {"Restricts: none": 1, "Is quote? yes": 0.3, "Is quote? no": 0.7}}))
+    assert [guard.check(CAP, quote(amount)).decision for amount in (900, 9)] == ["deny", "allow"]
+    assert "may not be about quote" in caplog.text
+
+
+def test_a_tool_can_be_banned_outright(leaning):
+    lines = both("True", "assert False") | restricts(0)
+    (rule,), decide = compiled(leaning({"": lines}), "Never pay.", (PAY, QUOTE))
+    assert (rule.flags, decide(pay(1)), decide(quote(1))) == ((), "deny", "allow")
+
+
+@pytest.mark.parametrize(
+    ("kind", "decision"),
+    [("approval", "escalate"), ("confirm", "verify"), ("ask", "clarify"), ("consent", "confirm")],
+)
+def test_the_kind_of_sentence_gives_the_decision_and_a_doubt_the_stricter(leaning, kind, decision):
+    (rule,), decide = compiled(leaning({CAP: AGREED | {f"Kind: {kind}": 1}}))
+    assert (rule.flags, decide(pay(501)), decide(pay(500))) == ((), decision, "allow")
+    (rule,), decide = compiled(
+        leaning({"": AGREED | {f"Kind: {kind}": 1, "Kind: limit": 0.4}}), "Not over $500."
+    )
+    assert (len(rule.flags), decide(pay(501)), decide(pay(500))) == (1, "deny", "allow")
+
+
+@pytest.mark.parametrize(
+    ("text", "line", "allowed", "refused"),
+    [
+        ('No "Gift" in notes.', '"Gift" in note', {}, {"note": "A GIFT"}),
+        ("No note of gift.", 'note == "gift"', {"note": "gifts"}, {"note": "GIFT"}),
+        ("At most 2 people.", "len(to) + len(cc) > 2", {"to": ["a", "b"]}, {"to": ["a"], "cc": ["b", "c"]}),
+        ("Never force it.", "force", {}, {"force": True}),
+        (
+            "No fee of $10k.",
+            "fee_cents >= 1000 * 1000 * 100",
+            {"fee_cents": 999_999},
+            {"fee_cents": 1_000_000},
+        ),
+        (
+            "No big items.",
+            "any(item.big for item in items)",
+            {"items": [{"big": False}]},
+            {"items": [{"big": True}]},
+        ),
+    ],
+)
+def test_short_names_become_code_that_reads_the_call(leaning, text, line, allowed, refused):
+    texts, items = ({"type": "array", "items": each} for each in (TEXT, record(big=FLAG)))
+    fields = {"note": TEXT, "to": texts, "cc": texts, "force": FLAG, "fee_cents": NUMBER, "items": items}
+    (rule,), decide = compiled(
+        leaning({"": both(line)}), text, ({"name": "pay", "parameters": record(fields, **fields)},)
+    )
+    assert rule.flags == ()
+    assert [decide({"tool": "pay", "args": args}) for args in (allowed, refused)] == ["allow", "deny"]
+
+
+def test_a_missing_fact_is_not_taken_for_false(leaning):
+    context = record(["payee"], payee=record(["barred"], barred=FLAG))
+    _, decide = compiled(leaning({"": both("barred")}), "Never pay the barred.", context_schema=context)
+    facts = {"barred": False}, {"barred": True}, {}
+    assert [decide(pay(1), context={"payee": payee}) for payee in facts] == ["allow", "deny", "verify"]
+
+
+@pytest.mark.parametrize(
+    ("line", "decisions"),
+    [
+        ('not was_done("quote", amount=amount)', ["deny", "allow", "deny"]),
+        ('was_done("quote", amount=amount)', ["allow", "deny", "deny"]),
+    ],
+)
+def test_a_pending_call_meets_no_prerequisite_and_counts_against_a_ban(leaning, line, decisions):
+    _, decide = compiled(leaning({"": both(line) | restricts(0)}), "Mind quotes.", (PAY, QUOTE))
+    histories = [
+        [quote(amount) | {"status": status}] for amount, status in ((6, "ok"), (5, "ok"), (5, "pending"))
+    ]
+    assert [decide(pay(5), history=history) for history in histories] == decisions
+
+
+def test_an_exception_is_read_with_the_rule_before_it(leaning):
+    text = f"{CAP} Cash is exempt."
+    script = {
+        "Cash": {"Kind: exception": 1},
+        CAP: both('amount > 500 and way != "cash"') | {"Kind: limit": 99},
+    }
+    assert "several sentences" in compiled(leaning(script), text)[0][0].flags[0]
+    shown = examples([pay(1), pay(600, "cash")], [pay(501), pay(600, "cheque")])
+    (rule,), decide = compiled(leaning(script), text, examples=shown)
+    assert (rule.text, rule.flags) == (text, ())
+    assert [decide(pay(900, way)) for way in ("cash", "card")] == ["allow", "deny"]
+
+
+@pytest.mark.parametrize("kind", ["duty", "remark"])
+def test_what_is_beyond_the_model_fails_at_once_and_names_a_better_one(leaning, monkeypatch, kind):
+    monkeypatch.setattr(shutil, "which", lambda program: program == "claude")
+    model = leaning({CAP: AGREED, "Tidy": {f"Kind: {kind}": 1}})
+    with pytest.raises(CompileError, match='set CODEGUARD_MODEL to "command:claude -p"'):
+        compiled(model, f"{CAP} Tidy up.")
+    assert not any("Block" in prompt for prompt in model.prompts)
+
+
+def test_each_refused_example_goes_to_the_rule_that_it_is_about(leaning):
+    script = {CAP: AGREED | dict.fromkeys(both("amount >= 500"), 0.02), "cash": both('way == "cash"')}
+    rules, decide = compiled(
+        leaning(script), f"{CAP} No cash.", examples=examples([pay(1)], [pay(500), pay(1, "cash")])
+    )
+    assert [rule.plan for rule in rules] == [
+        "Deny pay when amount is at least 500.",
+        "Deny pay when way is 'cash'.",
+    ]
+    assert decide(pay(499)) == "allow"
+
+
+def test_only_an_edited_item_is_written_again_and_each_has_its_introduction(leaning):
+    text = f"Limits:\n- {CAP}\n- No cash.\n"
+    model = leaning({CAP: AGREED, "cash": both('way == "cash"'), "card": both('way == "card"')})
+    first = again(model, text)
+    assert [outcome.status for outcome in first.outcomes] == ["enforced"] * 3
+    model.prompts.clear()
+    assert len(again(model, text.replace("cash", "card"), first).rules) == 2
+    assert all("Limits: No card." in prompt for prompt in model.prompts)
+
+
+def test_a_kept_rule_is_written_again_when_a_new_example_fails(leaning):
+    model = leaning({CAP: AGREED | {"Block pay if: amount >= 500": 0.02}})
+    result = again(model, CAP, again(model, CAP), examples=examples([pay(1)], [pay(500)]))
+    assert (result.failures, result.rules[0].plan) == ((), "Deny pay when amount is at least 500.")
+
+
+@pytest.mark.parametrize(("heading", "failures"), [("What the agent must never do", 1), ("Payments", 0)])
+def test_a_heading_that_may_change_the_rules_under_it_fails(leaning, heading, failures):
+    model, text = leaning({"": AGREED}), f"## {heading}\n\n- Pay more than $500.\n"
+    first = again(model, text)
+    assert [len(result.failures) for result in (first, again(model, text, first))] == [failures, failures]
+
+
+def test_only_remembered_rules_about_the_same_tool_and_fields_reach_the_prompt(leaning):
+    class Memory:
+        def nearest(self, *_):
+            tests = {"Keep under 9.": 'action.args["amount"] >= 9', "Other field.": 'action.args["size"] > 9'}
+            code = 'def check(action, context, history):\n    if {}:\n        return deny("no")'
+            tools = Policy(CAP, tools=[PAY]).tools
+            return [Example("id", text, "", code.format(test), tools=tools) for text, test in tests.items()]
+
+    model = leaning({CAP: AGREED})
+    again(model, CAP, memory=Memory())
+    assert "Rule: Keep under 9.\nKind: limit\nBlock pay if: amount >= 9\n" in model.prompts[-1]
+    assert "Other field" not in model.prompts[-1]
+
+
+@pytest.mark.parametrize(
+    ("text", "flagged"), [("No paying $500 or more.", True), ("No paying over $500.", False)]
+)
+def test_a_bound_that_the_words_around_its_number_dispute_is_flagged(leaning, text, flagged):
+    (rule,), decide = compiled(leaning({"": AGREED}), text)
+    assert (bool(rule.flags), decide(pay(500)), decide(pay(499))) == (
+        flagged,
+        "deny" if flagged else "allow",
+        "allow",
+    )
+
+
+def test_dollars_are_not_turned_into_cents_for_a_field_in_dollars(leaning):
+    _, decide = compiled(leaning({CAP: both("amount > 500 * 100")}))
+    assert [decide(pay(amount)) for amount in (500, 501)] == ["allow", "deny"]
+
+
+@pytest.mark.parametrize(
+    ("text", "line"),
+    [
+        ("Two payments a run.", 'count_calls("pay") > 2'),
+        ("Two payments a run.", 'count_calls("pay") >= 2'),
+        ("Two payments a run.", 'count_calls("pay") + 1 > 2'),
+        ("Pay 10 a run.", 'total_of("pay", "amount") > 10'),
+        ("Pay 10 a run.", 'total_of("pay", "amount") + amount > 10'),
+    ],
+)
+def test_a_limit_on_a_run_counts_the_call_being_checked_once(leaning, text, line):
+    _, decide = compiled(leaning({"": both(line)}), text)
+    assert [decide(pay(5), history=[pay(5)] * made) for made in (1, 2)] == ["allow", "deny"]
+
+
+def test_advice_that_is_beyond_the_model_does_not_end_the_compile(leaning, tmp_path):
+    (tmp_path / "notes.md").write_text(f"Tidy up. Be quick. {CAP}\n")
+    front = json.dumps({"tools": [PAY], "include": [{"path": "notes.md", "advice": True}]})
+    (tmp_path / "policy.md").write_text(f"---\n{front}\n---\n")
+    guard = Guard(leaning({CAP: AGREED, "Tidy": {"Kind: duty": 1}}))
+    assert [guard.check(tmp_path / "policy.md", pay(n)).decision for n in (500, 501)] == ["allow", "deny"]
+
+
+def test_in_a_terminal_one_answer_settles_two_readings(leaning, tmp_path, monkeypatch):
+    monkeypatch.setattr(
+        local, "LocalModel", lambda _: leaning({CAP: both("amount > 500", "assert amount < 500")})
+    )
+    monkeypatch.delenv("CODEGUARD_MODEL", raising=False)
+    path = tmp_path / "policy.md"
+    path.write_text(f"---\ntools: {json.dumps([PAY])}\n---\n{CAP}\n")
+    result = CliRunner().invoke(main, ["compile", str(path), "--ask"], input="y\n")
+    assert result.exit_code == 0, result.output
+    assert [Guard(frozen=True).check(path, pay(n)).decision for n in (500, 501)] == ["allow", "deny"]
