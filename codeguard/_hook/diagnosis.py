@@ -36,10 +36,13 @@ def examine(host: Host, root: Path) -> Iterator[Finding]:
         else:
             event = next(iter(host.events))
             yield from _trial(host, root, event, settings.commands(written, event)[0])
-        switches = _claude_code if host is CLAUDE_CODE else _codex if host is CODEX else _gemini
-        yield from ((False, problem) for problem in switches(root))
     except (CodeguardError, OSError) as error:
         yield False, str(error)
+    switches = _claude_code if host is CLAUDE_CODE else _codex if host is CODEX else _gemini
+    try:
+        yield from ((False, problem) for problem in switches(root))
+    except (CodeguardError, OSError) as error:
+        yield None, f"cannot tell whether a setting turns hooks off: {error}"
     yield None, host.note
 
 

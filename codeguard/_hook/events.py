@@ -15,6 +15,9 @@ from codeguard._hook.shape import FACTS
 from codeguard._runs import Run
 from codeguard.integrations import CheckedCall, Enforcer, Origin, ToolCall, UnfinishedError
 
+# Holds what reaches the agent as a prompt, but from no person.
+_NOTIFICATION = Action("Notification", {})
+
 
 def kind_of(host: Host, event: Any) -> str:
     name = field(event, "hook_event_name", str)
@@ -99,11 +102,15 @@ def _with_a_yes(enforcer: Enforcer, run: Run, checked: CheckedCall) -> CheckedCa
 def _prompt(enforcer: Enforcer, run: Run, event: Json) -> Json:
     prompt = field(event, "prompt", str)
     if not sessions.is_from_person(event, run):
-        run.record(Action("Notification", {}), prompt, error=True)
+        run.record(_NOTIFICATION, prompt, error=True)
     elif outcome := once.redeem(enforcer, run, prompt):
         return _tell({}, outcome)
     else:
-        run.message("user", prompt)
+        # Gemini CLI appends the files that a prompt refers to, and they are not the user's words.
+        typed, _, files = prompt.partition("--- Content from referenced files ---")
+        run.message("user", typed)
+        if files:
+            run.record(_NOTIFICATION, files, error=True)
     return {}
 
 
