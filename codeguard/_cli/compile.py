@@ -72,7 +72,7 @@ def _compile(policy: Path, check: bool, force: bool, model: str | None) -> tuple
     guard = Guard(model, frozen=check)
     loader = guard.load(loaded).loader
     before = target.read_bytes() if target.exists() else None
-    with _set_aside(target, force, skip=check), _without_advice_to_compile():
+    with _set_aside(target, force, skip=check), without_advice_to_compile():
         try:
             if check and before is None:
                 raise CompileError(f"{target} is missing. Run: codeguard compile {policy}")
@@ -119,7 +119,7 @@ def _set_aside(target: Path, force: bool, skip: bool) -> Iterator[None]:
 
 
 @contextmanager
-def _without_advice_to_compile() -> Iterator[None]:
+def without_advice_to_compile() -> Iterator[None]:
     """The guard's warnings about stale files and flags say less than this command is about to."""
     before, advice.disabled = advice.disabled, True
     try:

@@ -51,7 +51,8 @@ def command(ctx: click.Context, name: str, rules: tuple[Path, ...], model: str |
         write_atomically(policy, project.STARTER)
     # These rules are in force until more have compiled, and if that fails.
     if not needs_model(loaded := Policy.load(policy)):
-        Guard().load(loaded).loader.compiled(save=True)
+        with compile.without_advice_to_compile():
+            Guard().load(loaded).loader.compiled(save=True)
     project.include_rules(policy, rules)
     if after != before:
         settings.write(file, after)
