@@ -164,7 +164,8 @@ class Compilation:
         cost = None if now.cost is None or before.cost is None else now.cost - before.cost
         counts = (getattr(now, n) - getattr(before, n) for n in ("calls", "input_tokens", "output_tokens"))
         calls, read, written = counts
-        return Usage(calls, read, written, cost if calls else 0.0, now.seconds - before.seconds)
+        seconds, sent = now.seconds - before.seconds, now.characters - before.characters
+        return Usage(calls, read, written, cost if calls else 0.0, seconds, sent)
 
     def place(self, item: Sentence | Rule, rule_id: str) -> str:
         return f'{self.policy.place(item)}: rule "{rule_id}"'

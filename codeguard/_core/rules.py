@@ -149,6 +149,8 @@ class Usage:
     output_tokens: int = 0
     cost: float | None = 0.0
     seconds: float = 0.0
+    # The length of the prompts, which is known even where a provider reports no tokens.
+    characters: int = 0
 
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(
@@ -157,6 +159,7 @@ class Usage:
             self.output_tokens + other.output_tokens,
             None if self.cost is None or other.cost is None else self.cost + other.cost,
             self.seconds + other.seconds,
+            self.characters + other.characters,
         )
 
 

@@ -74,9 +74,8 @@ class Model:
         for _ in range(2):
             started = time.monotonic()
             reply = self._complete(messages, max_tokens, stop, temperature)
-            self._spend(
-                Usage(1, reply.input_tokens, reply.output_tokens, reply.cost, time.monotonic() - started)
-            )
+            seconds, sent = time.monotonic() - started, sum(len(m["content"]) for m in messages)
+            self._spend(Usage(1, reply.input_tokens, reply.output_tokens, reply.cost, seconds, sent))
             text = _without_thoughts(reply.text, messages)
             if reply.truncated and max_tokens:
                 max_tokens = max(4 * max_tokens, 2_000)
