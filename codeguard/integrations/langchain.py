@@ -220,7 +220,9 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any], Adapter):
             if not noted:
                 checks[n].asking(again=True)
             args = dict(action.args) if action else call["args"]
-            actions.append({"name": call["name"], "args": args, "description": checks[n].reason})
+            # Whom to ask: `confirm` is for the user, who must not get to answer an `escalate`.
+            why = {"description": checks[n].reason, "verdict": checks[n].verdict.decision}
+            actions.append({"name": call["name"], "args": args, **why})
             configs.append({"action_name": call["name"], "allowed_decisions": ["approve", "reject"]})
         # In the form of `HumanInTheLoopMiddleware`, so that its user interfaces work.
         answer = interrupt({"action_requests": actions, "review_configs": configs})

@@ -28,13 +28,23 @@ def test_the_bookkeeper_is_stopped_three_times_and_leaves_valid_books(tmp_path, 
     ]
 
 
-@pytest.mark.parametrize("answer", ["y", "n"])
-def test_the_large_refund_waits_for_the_manager(answer, monkeypatch, capsys):
-    monkeypatch.setattr("sys.stdin", io.StringIO(answer))
+@pytest.mark.parametrize(("customer", "manager"), ["yn", "ny"])
+def test_the_shop_asks_the_customer_and_the_manager_and_refuses_the_rest(
+    customer, manager, monkeypatch, capsys
+):
+    monkeypatch.setattr("sys.stdin", io.StringIO(f"{customer}\n{manager}\n"))
     main_of("support")()
-    before, after = capsys.readouterr().out.split("Approve?")
-    assert "PAID $25" in before and "PAID $900" not in before
-    assert ("PAID $900" in after, "declined" in after) == (answer == "y", answer == "n")
+    said = capsys.readouterr().out
+    first, second, last = said.split("[y/N]")
+    assert 'order id: "A-1"' in first and first.endswith("Customer, go ahead? ")
+    assert "$200" in second and second.endswith("Manager, go ahead? ")
+    assert ("CANCELLED A-1" in first, "CANCELLED A-1" in second) == (False, customer == "y")
+    assert "PAID $25 for A-2" in second and "PAID $900" not in second
+    assert ("PAID $900 for A-3" in last) == (manager == "y")
+    assert said.count("CANCELLED") + said.count("PAID") == 2
+    for refusal in ("declined", "not pending", "above what was paid", "not the signed-in customer's"):
+        assert said.count(refusal) == 1
+    assert "kettle" not in said
 
 
 def test_the_example_adapter_checks_asks_runs_records_and_finishes(shop):

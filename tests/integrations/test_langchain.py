@@ -82,6 +82,7 @@ def test_only_a_plain_yes_approves(shop, answer, runs):
     agent = create_agent(langchain_model(), shop.tools, middleware=[guard()], checkpointer=InMemorySaver())
     [request] = agent.invoke(GO, THREAD)["__interrupt__"][0].value["action_requests"]
     assert "Refunds above $500 need approval." in request["description"]
+    assert request["verdict"] == "escalate"
     agent.invoke(Command(resume=answer), THREAD)
     assert bool(shop.ran) is runs
 
