@@ -128,6 +128,7 @@ def test_examples_mend_a_flipped_polarity_or_fail_the_compile(leaning):
         (CAP, both('amount > 500 and memo != "boss"'), 'tests for "boss"'),
         (RUSHED, {**AGREED, "Reads: amount, rush": 1}, "depend on rush"),
         (CAP, {**AGREED, "Reads: earlier_calls, amount": 1}, "earlier calls"),
+        ("Pay only Acme, up to $500.", {**AGREED, "Reads: memo, amount": 1}, "depend on memo"),
         (CAP, {"Block pay if: amount > 500": 1}, "no second reading"),
         ("Memos stay under /srv.", both('not memo.startswith("/srv")'), "another spelling"),
         ("Memos only select.", both('"select" not in memo'), "another spelling"),
@@ -211,6 +212,9 @@ def test_the_kind_of_sentence_gives_the_decision_and_a_doubt_the_stricter(leanin
         ('No "Gift" in notes.', '"Gift" in note', {}, {"note": "A GIFT"}),
         ("No note of gift.", 'note == "gift"', {"note": "gifts"}, {"note": "GIFT"}),
         ("At most 2 people.", "len(to) + len(cc) > 2", {"to": ["a", "b"]}, {"to": ["a"], "cc": ["b", "c"]}),
+        ("1 to 2 people.", "not 1 <= len(to) <= 2", {"to": ["a"]}, {"to": ["a", "b", "c"]}),
+        ("No .exe notes.", 'note.endswith(".exe")', {"note": "a.exec"}, {"note": "a.EXE"}),
+        ("No fee above -18.", "fee_cents > -18", {"fee_cents": -18}, {"fee_cents": -17}),
         ("Never force it.", "force", {}, {"force": True}),
         (
             "No fee of $10k.",

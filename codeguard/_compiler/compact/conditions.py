@@ -1,6 +1,7 @@
 """Reads a line of Python as the condition under which a call is refused, and puts it in words."""
 
 import ast
+import copy
 import warnings
 from collections.abc import Iterator
 
@@ -59,7 +60,7 @@ def _pushed(node: ast.expr, negated: bool) -> ast.expr:
         case ast.Compare(left, [test], [right]):
             return ast.Compare(left, [_OPPOSITES[type(test)]() if negated else test], [right])
         case ast.Compare(left, tests, rights):
-            pairs = zip([left, *rights], tests, rights, strict=False)
+            pairs = zip([left, *copy.deepcopy(rights)], tests, rights, strict=False)
             return _pushed(ast.BoolOp(ast.And(), [ast.Compare(a, [t], [b]) for a, t, b in pairs]), negated)
         case ast.Call(
             ast.Name("any" | "all" as name), [ast.GeneratorExp(test, loops) | ast.ListComp(test, loops)]

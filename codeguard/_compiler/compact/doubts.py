@@ -114,6 +114,11 @@ def pieces_of_text(condition: ast.expr, text: str, fields: Sequence[Field]) -> I
             case ast.UnaryOp(ast.Not(), ast.Call(ast.Attribute(_, "endswith"), [ast.Constant(str(end))])):
                 if end.startswith("@"):
                     continue
+            case ast.Call(ast.Attribute(_, "endswith"), [ast.Constant(str(end))]):
+                if re.fullmatch(r"\.\w+|@[\w.-]+", end):
+                    continue
+            case ast.Compare(left, [how], _) if type(how) in _OTHER_BOUND and _is_instant(find(left, fields)):
+                pass
             case ast.Compare(_, [how], [ast.Constant(str(bound))]) if type(how) in _OTHER_BOUND:
                 if re.fullmatch(r"\d{4}-\d\d-\d\d", bound):
                     continue
@@ -125,9 +130,14 @@ def pieces_of_text(condition: ast.expr, text: str, fields: Sequence[Field]) -> I
         yield ast.unparse(test)
 
 
+def _is_instant(field: Field | None) -> bool:
+    """Two of these with different offsets do not sort as text."""
+    return field is not None and field.schema.get("format") == "date-time"
+
+
 def guessed_values(condition: ast.expr, text: str, read: Sequence[Field]) -> list[str]:
     """The texts that it tests for, which neither the sentence nor the schema spells out."""
-    known = _letters(" ".join([text, *map(str, read)]))
+    spelled = " ".join([text, *map(str, read)])
     compared = [
         side
         for node in ast.walk(condition)
@@ -136,7 +146,22 @@ def guessed_values(condition: ast.expr, text: str, read: Sequence[Field]) -> lis
     ]
     items = [item for side in compared for item in getattr(side, "elts", [side])]
     values = [item.value for item in items if isinstance(item, ast.Constant) and isinstance(item.value, str)]
-    return [value for value in values if _letters(value) not in known]
+    # Two or three letters are part of some word in any text.
+    short = {value for value in values if 0 < len(value) <= 3 and value.isalpha()}
+    words = re.findall(r"[^\W_]+", spelled.casefold())
+    return [
+        v
+        for v in values
+        if (v.casefold() not in words if v in short else _letters(v) not in _letters(spelled))
+    ]
+
+
+def may_be_a_value(name: str, read: Sequence[Field]) -> bool:
+    """Whether a name in the sentence may be a value of one of these fields."""
+    choices = [_letters(str(choice)) for field in read for choice in field.choices]
+    return any(field.is_free_text for field in read) or any(
+        _letters(name)[:4] in choice for choice in choices
+    )
 
 
 def unread_choices(text: str, fields: Sequence[Field], read: Sequence[Field]) -> list[str]:

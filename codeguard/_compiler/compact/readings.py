@@ -133,6 +133,12 @@ class Readings:
         if faults := checks.static_faults(build, rule):
             return faults[0]
         probes = derive(rule, build.shape, build.engine([rule]).run_case)
+        for decision, body in (("deny", "pass"), ("allow", 'return deny("no")')):
+            if all(probe.decision != decision for probe in probes):
+                # The solver finds what no boundary case came upon.
+                constant = replace(rule, code=f"def check(action, context, history):\n    {body}\n")
+                found = compare_readings(build, rule, constant).differences
+                probes += [Probe(each.case, "", "").decided(each.first) for each in found]
         decisions = {probe.decision for probe in probes}
         if "error" in decisions:
             return f"its code crashes: {in_words(condition)}"
@@ -163,10 +169,9 @@ class Readings:
         guessed = doubts.guessed_values(condition, rule.text, read)
         names = [word for word in mentioned if word[0].isupper() and f'"{word}"' not in rule.text]
         coded = any("pattern" in f.schema or re.search(r"\b(?:code|ISO)", f.note) for f in read)
-        if coded and len(guessed) == len(names):
+        if coded and names and len(doubts.guessed_values(condition, rule.text, ())) == len(names):
             guessed, mentioned = [], [word for word in mentioned if word not in names]
-        elif not any(f.is_free_text or f.choices for f in read) and not guessed:
-            mentioned = [word for word in mentioned if word not in names]
+        mentioned = [word for word in mentioned if word not in names or doubts.may_be_a_value(word, read)]
         mentioned += doubts.unread_choices(rule.text, self._fields, read)
         return [
             *(f'its text mentions "{word}", which its code does not' for word in dict.fromkeys(mentioned)),
@@ -204,11 +209,13 @@ class Readings:
             gaps.append("it seems to depend on earlier calls, which its code does not read")
         for name in self._needs if best.test != "True" else ():
             needed = find(ast.Name(name), self._fields)
+            if needed is None or needed in best.read:
+                continue
             # The model lists ids and neighbouring fields whether they matter or not.
             if (
-                needed
-                and not needed.is_free_text
-                and doubts.hints_at(self._blank.text, needed, best.read, self.tool)
+                ignored(best.rule, self._build.shape) and not any(f.is_free_text for f in best.read)
+                if needed.is_free_text
+                else doubts.hints_at(self._blank.text, needed, best.read, self.tool)
             ):
                 gaps.append(f"it seems to depend on {needed.name}, which its code does not read")
         return gaps
