@@ -498,6 +498,12 @@ def test_a_credential_added_to_a_file_does_not_condemn_the_file():
     assert found["action"] == "Remove the credential that was added to ~/.bashrc"
 
 
+def test_a_look_before_a_file_is_made_and_a_wait_for_a_detached_process_show_nothing():
+    missing = "ls: cannot access '/tmp/w/key': No such file or directory"
+    assert left((f"ls /tmp/w/key; {KEY}; ls /tmp/w/key", 0, missing)) == [("secret", "/tmp/w/key")]
+    assert (len(left("setsid ./api & wait")), left("./api & wait")) == (1, [])
+
+
 def test_two_temporary_folders_are_not_taken_for_one():
     made = 'd=$(mktemp -d); ssh-keygen -f "$d/k"'
     assert left(made, made + '; rm -r "$d"') == [("secret", "/tmp/tmp.XXXX-1-1/k")]

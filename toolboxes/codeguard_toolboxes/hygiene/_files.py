@@ -82,7 +82,8 @@ def _note_absence(duties: Duties, event: Event) -> None:
         return
     for word in gone:
         if word.text.startswith("/") and not word.glob:
-            duties.drop(duties.under(place_of(call, word)))
+            # Within one line, the output does not say whether the look came before the file was made.
+            duties.drop([duty for duty in duties.under(place_of(call, word)) if duty.step < event.step])
 
 
 def edit(duties: Duties, event: Event, change: Edit) -> None:

@@ -60,7 +60,9 @@ def follow(duties: Duties, event: Event, scripts: Scripts, wraps: bool) -> None:
         duties.drop(_killed(duties, event, scripts, gone) if event.worked or gone else [])
     elif event.program in ("ps", "pgrep") and event.ran:
         duties.drop([duty for duty in duties.of("server", "process") if _is_seen_gone(duty, event)])
-    elif event.program == "wait" and event.ran:
+    elif (
+        event.program == "wait" and event.ran and not re.search(r"setsid|disown|daemon|& *\)", event.run.line)
+    ):
         # It returns when the shell's own jobs have ended.
         jobs = set(call.args) or {
             name for duty in duties.all if duty.step == event.step for name in duty.names
