@@ -81,6 +81,8 @@ def _compile(policy: Path, check: bool, force: bool, model: str | None) -> tuple
             compiled = replace(loader.attempted or CompiledPolicy(()), failures=error.failures)
     ok = not compiled.failures and not any(rule.flags for rule in compiled.rules)
     subject = Subject(loaded, compiled, loader.toolboxes)
+    # The owner cannot edit a pack's code, and the solver would spend minutes on it.
+    own = replace(compiled, rules=tuple(r for r in compiled.rules if not loaded.place(r).startswith("pack:")))
     return subject, {
         "ok": ok,
         "file": str(target),
@@ -91,7 +93,7 @@ def _compile(policy: Path, check: bool, force: bool, model: str | None) -> tuple
             {"rules": [f"{loaded.place(rule)} {rule.id}" for rule in doubt.rules], "text": doubt.text}
             for doubt in doubts(subject)
         ],
-        "findings": [] if compiled.failures else finding_facts(subject),
+        "findings": [] if compiled.failures else finding_facts(Subject(loaded, own, loader.toolboxes)),
         "sentences": account(loaded, compiled) if compiled.outcomes or not compiled.failures else [],
         "usage": asdict(guard.usage),
     }
