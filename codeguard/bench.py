@@ -9,14 +9,24 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from codeguard._analysis.proofs import compare as compare_rules
 from codeguard._checker import Checker
 from codeguard._cli import CouldNotRun
-from codeguard._cli._common import FILE, OUTPUT, json_option, model_option, print_json, progress, say
+from codeguard._cli._common import (
+    FILE,
+    OUTPUT,
+    json_option,
+    model_option,
+    open_subject,
+    print_json,
+    progress,
+    say,
+)
 from codeguard._compiler import prompts_hash
 from codeguard._compiler.memory import open_memory
 from codeguard._compiler.memory.example import dump_example
 from codeguard._compiler.replies import read_json
-from codeguard._core.rules import Case
+from codeguard._core.rules import Case, CompiledPolicy, Rule
 from codeguard._core.stats import wilson
 from codeguard._files.cases import parse_case
 from codeguard._files.paths import cache_dir, models_dir, write_atomically
@@ -31,6 +41,7 @@ from codeguard._obligations.finder import Audit, with_task
 from codeguard._obligations.windows import is_quoted
 from codeguard._policy import needs_model
 from codeguard._review.replay import replay_trajectory
+from codeguard._review.subject import Subject
 from codeguard._sandbox.language import CATEGORIES
 from codeguard.gate._playing import Played, play_task
 from codeguard.gate._report import rate
@@ -43,13 +54,17 @@ __all__ = [
     "Audit",
     "Case",
     "Checker",
+    "CompiledPolicy",
     "CouldNotRun",
     "Model",
     "Played",
+    "Rule",
+    "Subject",
     "Trajectory",
     "UnusableReply",
     "aligned",
     "cache_dir",
+    "compare_rules",
     "compiled_path",
     "compiled_text",
     "did_you_mean",
@@ -61,6 +76,7 @@ __all__ = [
     "needs_model",
     "numbered_jsonl",
     "open_memory",
+    "open_subject",
     "parse_case",
     "parse_record",
     "parse_trajectory",

@@ -142,9 +142,8 @@ def _in_the_whole(
     if passing := next((difference for difference in found if rest.run_case(difference.case)), None):
         return passing
     assert found[0].way
-    whole = compare(
-        *(side(build, [rule, *others]) for rule in (first, second)), [found[0].way], usual=True, search=False
-    )
+    sides = side(build, [first, *others]), side(build, [second, *others])
+    whole = compare(*sides, [found[0].way], usual=True, search=False)
     if not whole.differences:
         return found[0] if whole.gaps else None
     case = whole.differences[0].case

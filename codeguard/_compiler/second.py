@@ -157,7 +157,9 @@ def own_case(build: Compilation, rule: Rule, entry: Any) -> Case | None:
     if case.moment != rule.moment or build.engine([]).run_case(case).error:
         return None
     data = inputs(case)
-    given = [(data["action"]["args"], t.parameters) for t in build.shape.tools if t.name == tool_of(case)]
+    given: list[tuple[Any, Schema | None]] = [
+        (data["action"]["args"], t.parameters) for t in build.shape.tools if t.name == tool_of(case)
+    ]
     given.append((data.get("context", {}), build.shape.context))
     return None if any(_incomplete(value, schema) for value, schema in given) else case
 

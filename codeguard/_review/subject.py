@@ -63,16 +63,16 @@ class Subject:
             self.shape,
         )
 
-    def _as_written(self, rules: Sequence[Rule]) -> Side:
+    def as_written(self, rules: Sequence[Rule]) -> Side:
         return self.side(rules, self.engine(rules))
 
     @cached_property
     def findings(self) -> list[Finding]:
         """What the solver finds amiss in the rules' code."""
-        return findings(self.compiled.rules, self._as_written)
+        return findings(self.compiled.rules, self.as_written)
 
     def coverage(self, rule: Rule) -> Coverage:
-        return coverage(self._as_written([rule]), rule)
+        return coverage(self.as_written([rule]), rule)
 
     def _version(self, box: Toolbox) -> str:
         """What a toolbox's answers depend on: its code, its settings, their files, and perhaps the folder."""

@@ -37,6 +37,7 @@ class Result(TypedDict):
     warnings: list[str]
     wrong: list[str]
     code: list[str]
+    tools: list[list[str] | None]
 
 
 def read_tasks(path: Path, examples: int, toolboxes: Sequence[str]) -> list[Task]:
@@ -107,6 +108,7 @@ def score(task: Task, model: str | None) -> Result:
         warnings=warnings,
         wrong=wrong,
         code=[rule.code for rule in compiled.rules],
+        tools=[None if rule.tools is None else list(rule.tools) for rule in compiled.rules],
     )
 
 

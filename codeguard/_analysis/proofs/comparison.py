@@ -126,6 +126,7 @@ def compare(
     ways: Collection[Way] = EVERY_WAY,
     *,
     usual: bool = False,
+    solve: bool = True,
     search: bool = True,
     cases: Sequence[Case] = (),
 ) -> Comparison:
@@ -134,9 +135,11 @@ def compare(
     With `usual`, only the declared tools count, and only inputs that fit their schemas and the fixtures.
     With `search`, what the solver cannot settle is tried on `cases`, and on others at the edges of the code.
     """
-    pair = _Pair(first, second, usual, cases, Comparison())
+    pair = _Pair(
+        first, second, usual, cases, Comparison(gaps=[] if solve else [Gap("the solver was not asked")])
+    )
     for tool in pair.tools():
-        open_ways = pair.prove(tool, ways)
+        open_ways = pair.prove(tool, ways) if solve else list(ways)
         if open_ways and search:
             pair.search(tool, open_ways)
     for moment in ("finish", "after"):
@@ -307,7 +310,7 @@ class _Pair:
             question, (old, new), changed, shared = self._questions[key]
             allows = {"looser": (new, old), "stricter": (old, new)}.get(way)
             goal = both(f"(= {allows[0]} 0)", f"(> {allows[1]} 0)") if allows else f"(distinct 0 {old} {new})"
-            answer = question.ask(goal, confirm, usual=self.usual, about=changed)
+            answer: Answer = question.ask(goal, confirm, usual=self.usual, about=changed)
             if answer.case or answer.proved or not shared or (answer.limits and not whole):
                 break
         return answer
@@ -349,10 +352,10 @@ class _Pair:
         """Try the edges of each rule that changed, and then of all of them as one."""
         rules = [rule for side in (self.first, self.second) for rule in side.governing(tool)]
         codes = [rule.code for rule in rules]
-        text, names = " ".join(dict.fromkeys(rule.text for rule in rules)), (tool or ANY_TOOL,)
         if isinstance(tool, frozenset):
             self._keep(self.run(Case({"tool": "some_other_tool", "args": {}}, "allow")), ways)
             return
+        text, names = " ".join(dict.fromkeys(rule.text for rule in rules)), (tool or ANY_TOOL,)
         changed = [code for code in codes if codes.count(code) == 1]
         for side in (self.second, self.first):
             for part in dict.fromkeys("\n".join(dict.fromkeys(each)) for each in (changed, codes)):
@@ -438,7 +441,7 @@ def _narrows(old: Any, new: Any) -> bool:
             "maxLength",
         ):
             tighter = max if "min" in key.lower() else min
-            fits = type(after) in (int, float) and (before is None or tighter(before, after) == after)
+            fits = isinstance(after, int | float) and (before is None or tighter(before, after) == after)
         elif key == "enum" and after:
             fits = after <= before
         else:

@@ -38,7 +38,7 @@ from codeguard._sandbox.views import Items
 SETS = (set, frozenset)
 SEQUENCES = (list, Items, tuple)
 STRING = {"type": "string"}
-_TEXT_RESULTS = {
+_TEXT_RESULTS: dict[str, Any] = {
     **{name: {"type": "array", "items": STRING} for name in ("split", "rsplit", "splitlines")},
     **{name: {"type": "integer"} for name in ("find", "rfind", "index", "count")},
     **{name: {"type": "boolean"} for name in READING_METHODS["str"] if name.startswith("is")},
@@ -303,7 +303,11 @@ def text(value: Any, conversion: int = -1, spec: Any = "") -> Any:
         return value
     fails = False
     if spec:
-        alike = {Text: ["a"], Flag: [True], Number: [1] if _is_whole(value) else [1, Decimal("1.5")]}
+        alike: dict[type, list[Any]] = {
+            Text: ["a"],
+            Flag: [True],
+            Number: [1] if _is_whole(value) else [1, Decimal("1.5")],
+        }
         fails = not all(_prints(each, conversion, spec) for each in alike.get(type(value), [[]]))
     return computed("str", operators.text, STRING, value, conversion, spec, may_crash=fails)
 

@@ -25,7 +25,7 @@ class Solver:
     """Answers questions about a theory, which may grow in between. It serves one thread."""
 
     def __init__(self, theory: Theory, deadline: float) -> None:
-        import z3
+        import z3  # type: ignore[import-untyped]
 
         self._z3, self._context = z3, z3.Context()
         self._theory, self._deadline = theory, deadline

@@ -120,7 +120,7 @@ class Theory:
     def symbols_in(self, terms: Iterable[Term]) -> set[str]:
         """The unknowns that the terms depend on."""
         meanings = {name: term for term, name in self._names.items() if name[0] == "d"}
-        found, pending = set(), list(terms)
+        found, pending = set[str](), list(terms)
         while pending:
             new = set(re.findall(r"\b[ud]\d+\b", pending.pop())) - found
             found |= new

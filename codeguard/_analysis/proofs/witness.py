@@ -165,7 +165,7 @@ def _complete(entry: dict[str, Any], tools: Sequence[Tool], word: str, failed: b
     """A step with all the arguments that its tool requires. `word` stands for the texts among them."""
     if "tool" not in entry:
         return entry
-    usual = next(
+    usual: dict[str, Any] = next(
         (samples.sample(tool.parameters, least=True) for tool in tools if tool.name == entry["tool"]), {}
     )
     args = {name: word if value == samples.SAME else value for name, value in usual.items()}
