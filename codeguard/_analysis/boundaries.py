@@ -44,6 +44,7 @@ def derive(rule: Rule, shape: Shape, run: Callable[[Case], "Verdict"], limit: in
 class _Search:
     def __init__(self, space: Space, run: Callable[[Case], "Verdict"], effort: int) -> None:
         self._space, self._run, self._effort = space, run, effort
+        self._sampled = space.has_records
         self._seen: dict[str, tuple[Probe, _Outcome | None]] = {}
 
     def probes(self) -> list[Probe]:
@@ -71,7 +72,9 @@ class _Search:
             if self._effort <= 0:
                 return None
             verdict = self._run(case)
-            self._effort -= _EFFORT_OF_SLOW_RUN if verdict.error or verdict.calls else 1
+            self._effort -= (
+                _EFFORT_OF_SLOW_RUN if verdict.error or (verdict.calls and not self._sampled) else 1
+            )
             probe = Probe(case, self._space.summary(choice), "").decided(verdict)
             gist = " ".join(re.findall(r"[^\W\d]{3,}", " ".join(r.message for r in verdict.reasons)))
             self._seen[key] = probe, None if verdict.agents_fault else (probe.decision, gist)

@@ -20,6 +20,7 @@ LENGTH, PRESENCE = "#", "?"
 HISTORY = ("history",)
 _MOST_UNREAD = 12
 _MOST_STEPS = 12
+_MOST_RECORDS = 12
 _LONGEST_TEXT = 300
 
 # The values that differ from the ordinary ones.
@@ -51,6 +52,14 @@ class Space:
         self._constants = list(dict.fromkeys([*self._reading.constants, *stated]))
         roots = {"args": tool.parameters if tool else None, "context": shape.context}
         self._usual = {root: samples.sample({"type": "object", **(s or {})}) for root, s in roots.items()}
+        # A lookup knows no made-up id, so the arguments that name a record take those of the fixtures.
+        self._known: dict[FieldPath, list[Any]] = {}
+        for fixture in shape.fixtures:
+            for name, value in fixture["args"].items() if fixture["function"] in self._reading.names else ():
+                for root in (root for root, usual in self._usual.items() if name in usual):
+                    self._known.setdefault((root, name), []).append(value)
+                    self._usual[root][name] = self._known[root, name][0]
+        self.has_records = bool(self._known)
         self._state = samples.sample({"type": "object", **(shape.state or {})})
         self._histories = self._earlier_steps(shape)
         found = [d for root, s in roots.items() for d in self._dimensions((root,), schemas.flatten(s))]
@@ -113,6 +122,8 @@ class Space:
             yield self._leaf(path, name, schema, read)
 
     def _leaf(self, path: FieldPath, name: str, schema: Schema, read: bool) -> Dimension:
+        if known := self._known.get(path):
+            return Dimension(path, known[:_MOST_RECORDS], known[0], edges=known[:_MOST_RECORDS])
         own = self._reading.paths.get(path, [])
         listed = bool(schemas.choices(schema)) or schemas.kind(schema) == "boolean"
         numeric = schemas.kind(schema) in ("integer", "number")

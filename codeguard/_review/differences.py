@@ -1,11 +1,15 @@
 """Prove two versions of a policy the same, or find the actions on which they differ."""
 
+import inspect
 from collections.abc import Collection, Iterable
 from dataclasses import replace
+from pathlib import Path
 
 from codeguard._analysis.probes import as_json, inputs
 from codeguard._analysis.proofs import EVERY_WAY, Comparison, Difference, Gap, Side, Way, compare
+from codeguard._core.hashing import digest
 from codeguard._core.rules import Case, Rule
+from codeguard._core.toolbox import Toolbox
 from codeguard._review.subject import Subject
 from codeguard._runtime import engine_of
 
@@ -58,7 +62,31 @@ def differences(
 
 def _side(subject: Subject, on_trial: bool) -> Side:
     rules = [replace(rule, shadow=rule.shadow or on_trial) for rule in subject.compiled.rules]
-    return subject.side(rules, engine_of(subject.policy, rules, subject.toolboxes))
+    side = subject.side(rules, engine_of(subject.policy, rules, subject.toolboxes))
+    return replace(side, versions={box.name: _version(subject, box) for box in subject.toolboxes})
+
+
+def _version(subject: Subject, box: Toolbox) -> str:
+    """What a toolbox's answers depend on: its code, its settings, their files, and perhaps the folder."""
+    others = {each.name for each in subject.toolboxes} - {box.name}
+    specs = [spec for spec in subject.policy.toolboxes if type(spec) is dict]
+    # A toolbox from a file is not listed under its name, so its settings count for all that take any.
+    settings = [(name, given) for spec in specs for name, given in spec.items() if name not in others]
+    owner = getattr(box.members[0], "__self__", None)
+    takes = "" if owner is None else str(inspect.signature(type(owner)))
+    placed = "policy_folder" in takes or ("Path" in takes and any(settings))
+    source = Path(inspect.getsourcefile(box.members[0]) or "")
+    bundled = box.members[0].__module__.startswith(("codeguard.", "codeguard_toolboxes."))
+    beside = [] if bundled else sorted(p for p in source.parent.glob("*.py") if ".compiled" not in p.suffixes)
+    files = [path.read_bytes() for path in (*box.files, source, *beside) if path.is_file()]
+    settings = settings if owner is not None else []
+    return digest(
+        [
+            repr(settings),
+            str(subject.policy.path and subject.policy.path.resolve().parent) if placed else "",
+            repr(files),
+        ]
+    )
 
 
 def _misspelt(old: Subject, new: Subject) -> list[Case]:

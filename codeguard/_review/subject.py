@@ -1,18 +1,15 @@
 """A compiled policy with all that is needed to try cases on it."""
 
-import inspect
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 from codeguard._analysis.boundaries import LIMIT, Probe, derive, recorded
 from codeguard._analysis.probes import inputs
 from codeguard._analysis.proofs import Side
 from codeguard._analysis.proofs.findings import Coverage, Finding, coverage, findings
-from codeguard._core.hashing import digest
 from codeguard._core.rules import Case, CompiledPolicy, Rule, Sentence, Shape
 from codeguard._core.toolbox import Toolbox
 from codeguard._core.verdict import Verdict
@@ -52,14 +49,13 @@ class Subject:
         """Some rules as the solver takes them. `engine` runs its cases."""
         policy = self.policy
         declared = replace(self.shape, tools=policy.tools, context=policy.context_schema)
-        versions = {box.name: self._version(box) for box in self.toolboxes}
         return Side(
             rules,
             declared,
             self.toolboxes,
             engine.run_case,
             policy.other_tools == "allow",
-            versions,
+            {},
             self.shape,
         )
 
@@ -73,24 +69,6 @@ class Subject:
 
     def coverage(self, rule: Rule) -> Coverage:
         return coverage(self.as_written([rule]), rule)
-
-    def _version(self, box: Toolbox) -> str:
-        """What a toolbox's answers depend on: its code, its settings, their files, and perhaps the folder."""
-        settings = [
-            spec[box.name] for spec in self.policy.toolboxes if type(spec) is dict and box.name in spec
-        ]
-        owner = getattr(box.members[0], "__self__", None)
-        takes = "" if owner is None else str(inspect.signature(type(owner)))
-        placed = "policy_folder" in takes or ("Path" in takes and any(settings))
-        source = inspect.getsourcefile(box.members[0])
-        files = [path.read_bytes() for path in (*box.files, Path(source or "")) if path.is_file()]
-        return digest(
-            [
-                repr(settings),
-                str(self.policy.path and self.policy.path.resolve().parent) if placed else "",
-                repr(files),
-            ]
-        )
 
     @cached_property
     def _whole(self) -> Engine:

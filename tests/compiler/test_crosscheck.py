@@ -195,6 +195,8 @@ def test_no_flag_rests_on_a_record_that_the_fixtures_rule_out(other, flagged):
     model = Roles(plan=PLAN, code=code(f'{ORDER}["status"] != "delivered"'), second=reader(code(other)))
     (rule,) = compiled(model, "Refund only delivered orders.", **ORDERS).rules
     assert bool(rule.flags) == flagged
+    edges = {(p.case.action["args"]["order_id"], p.decision) for p in recorded(rule) if not p.disputed}
+    assert edges == {("W1", "deny"), ("W2", "allow")}
     for probe in (probe for probe in recorded(rule) if probe.disputed):
         assert probe.case.calls[0]["result"]["status"] == "delivered"
 

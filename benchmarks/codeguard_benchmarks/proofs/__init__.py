@@ -150,7 +150,7 @@ def _measure(subjects: Sequence[tuple[Subject, Sequence[Case]]], most: int, seed
 
 
 def _hunt(subject: Subject, rule: Rule, faulty: Rule, cases: Sequence[Case]) -> dict[str, bool]:
-    """A fault changes behaviour if the solver, the search or a labelled case shows that in the sandbox."""
+    """A fault changes behaviour if the solver, the search or a labelled case shows it in the sandbox."""
     old, new = (subject.as_written([replace(each, shadow=False)]) for each in (rule, faulty))
     solved = compare_rules(old, new, search=False)
     searched = bool(compare_rules(old, new, solve=False).differences)

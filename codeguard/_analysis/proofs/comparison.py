@@ -229,7 +229,7 @@ class _Pair:
         for side, verdict in (
             ((self.first, difference.first), (self.second, difference.second)) if self.usual else ()
         ):
-            if verdict.agents_fault or " failed: " in (verdict.error or ""):
+            if verdict.agents_fault or ") failed: " in (verdict.error or ""):
                 return False
             gap = any(_GAP.search(reason.message) for reason in verdict.reasons)
             own = any(verdict.decision in parsed(rule.code).names for rule in side.rules)

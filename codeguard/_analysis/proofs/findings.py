@@ -117,7 +117,7 @@ def _covered_by(asked: _Asked, formula: Formula, others: list[tuple[Rule, Formul
         rank = strictest(asked.question, ["0", *(each.rank for _, each in some)])
         return bool(some) and asked.never(f"(> {formula.rank} {rank})")
 
-    if not cover(others):
+    if not cover(others) or asked.never(f"(> {formula.rank} 0)"):
         return set()
     for other in list(others):
         if cover(rest := [each for each in others if each is not other]):
@@ -131,7 +131,7 @@ def _crashes(asked: _Asked, rule: Rule, formula: Formula, alone: Side) -> list[F
     def confirm(case: Case) -> Case | None:
         verdict = alone.run(replace(case, calls=(*case.calls, *stand_by(alone.shape.fixtures))))
         verdicts.append(verdict)
-        own = verdict.error and not verdict.agents_fault and " failed: " not in verdict.error
+        own = verdict.error and not verdict.agents_fault and ") failed: " not in verdict.error
         return replace(case, calls=verdict.calls) if own else None
 
     answer = asked.question.ask(f"(= {formula.ending} {CRASH})", confirm, usual=True, about=[formula])

@@ -3,10 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from codeguard._analysis.results import shape_of
 from codeguard._core.rules import Schema
-
-_TYPES = {bool: "boolean", int: "number", float: "number", str: "string", list: "array", dict: "object"}
-_MOST_EXAMPLES = 20
 
 
 def results_of(fixtures: Sequence[Mapping[str, Any]]) -> dict[str, Schema]:
@@ -23,7 +21,7 @@ def results_of(fixtures: Sequence[Mapping[str, Any]]) -> dict[str, Schema]:
                 for f, g in zip(own, given, strict=True)
             )
         ]
-        shape = _shape([fixture["result"] for fixture in own])
+        shape = shape_of([fixture["result"] for fixture in own])
         found[name] = {**shape, "x-sample": own[0]["result"], "x-arguments": given[0], "x-echoes": echoes}
     return found
 
@@ -37,20 +35,3 @@ def stand_by(fixtures: Sequence[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
 def _arguments(fixture: Mapping[str, Any]) -> Mapping[str, Any]:
     args = fixture.get("args")
     return args if isinstance(args, Mapping) else fixture.get("kwargs") or {}
-
-
-def _shape(values: list[Any]) -> Schema:
-    shape: dict[str, Any] = {"type": list(dict.fromkeys(_TYPES.get(type(value), "null") for value in values))}
-    if texts := [value for value in values if type(value) is str]:
-        shape["examples"] = list(dict.fromkeys(texts))[:_MOST_EXAMPLES]
-    if items := [item for value in values if type(value) is list for item in value]:
-        shape["items"] = _shape(items)
-    records = [value for value in values if type(value) is dict]
-    names = list(dict.fromkeys(name for record in records for name in record))
-    # Keys with numbers in them are ids, and not the names of fields.
-    if names and all(sum(map(str.isdigit, str(name))) > 1 for name in names):
-        shape["additionalProperties"] = _shape([part for record in records for part in record.values()])
-    elif names:
-        shape["properties"] = {name: _shape([r[name] for r in records if name in r]) for name in names}
-        shape["required"] = [name for name in names if all(name in record for record in records)]
-    return shape

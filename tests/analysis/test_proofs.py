@@ -1,0 +1,275 @@
+"""What `diff`, `compile` and `review` prove, and where they say that they cannot."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from codeguard._cli import main
+
+TEXT, NUMBER = {"type": "string"}, {"type": "number"}
+FIELDS = {
+    "amount": NUMBER,
+    "fee": NUMBER,
+    "seats": {"type": "integer"},
+    "to": TEXT,
+    "day": {**TEXT, "format": "date"},
+    "tags": {"type": "array", "items": TEXT},
+    "prices": {"type": "array", "items": NUMBER},
+    "rush": {"type": "boolean", "default": False},
+}
+REQUIRED = ["amount", "fee", "seats", "to", "day", "tags", "prices"]
+CONTEXT = {"type": "object", "properties": {"today": TEXT}, "required": ["today"]}
+
+
+@pytest.fixture(autouse=True)
+def _in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def write(name, *conditions, fields=FIELDS, mark="", **settings):
+    """A policy with a rule for each condition, or pair of condition and answer."""
+    tool = {"name": "pay", "parameters": {"type": "object", "properties": fields, "required": REQUIRED}}
+    text = f"---\n{json.dumps({'tools': [tool], 'context_schema': CONTEXT, **settings})}\n---\n"
+    for number, condition in enumerate(conditions):
+        condition, answer = (condition, 'deny("no")') if isinstance(condition, str) else condition
+        text += f"Not so. {{#r{number}}} {mark}\n```python check pay\ndef check(action, context, history):\n"
+        text += f"    a = action.args\n    if {condition}:\n        return {answer}\n```\n\n"
+    Path(name).write_text(text)
+
+
+def run(*arguments):
+    return CliRunner().invoke(main, arguments, catch_exceptions=False)
+
+
+def diff(*options):
+    result = run("diff", "old.md", "new.md", "--json", *options)
+    assert result.exit_code < 2, result.stderr
+    return {**json.loads(result.stdout), "exit": result.exit_code}
+
+
+def compared(old, new, *options):
+    write("old.md", old)
+    write("new.md", new)
+    return diff(*options)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("a['seats'] > 8", "a['seats'] >= 9"),
+        ("a['amount'] > 500", "a['amount'] * 100 > 50000"),
+        ("a['amount'] > 500", "not a['amount'] / 2 <= 250"),
+        ("a['to'] in ('x', 'y')", "a['to'] == 'y' or a['to'] == 'x'"),
+        ("a['to'].startswith('ab')", "a['to'].startswith(('ab', 'abc'))"),
+        ("len(a['tags']) > 20", "len(a['tags']) >= 21"),
+        ("'x' in a['tags']", "not ('x' not in a['tags'])"),
+        (
+            "days_between(a['day'], context['today']) > 30",
+            "days_between(start=a['day'], end=context['today']) >= 31",
+        ),
+        ("count_calls(history, 'pay') >= 3", "count_calls(history, ['pay']) > 2"),
+        ("sum(p for p in a['prices']) > 9", "not sum(p for p in a['prices']) <= 9"),
+    ],
+)
+def test_a_rewording_is_proved_the_same(old, new):
+    result = compared(old, new)
+    assert (result["proved"], result["changes"], result["exit"]) == (True, [], 0)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "shown"),
+    [
+        ("a['amount'] > 500", "a['amount'] >= 501", lambda a: 500 < a["amount"] < 501),
+        ("a['amount'] > 500", "a['amount'] > 500 and a['amount'] * 7 != 8638", lambda a: a["amount"] == 1234),
+        ("a['seats'] > 8", "a['seats'] > 8 and a['seats'] % 97 != 13", lambda a: a["seats"] % 97 == 13),
+        (
+            "a['amount'] > 9",
+            "a['amount'] > 9 and a['amount'] != a['fee'] + 3",
+            lambda a: a["amount"] == a["fee"] + 3,
+        ),
+        ("a['to'].lower() == 'eve'", "a['to'] == 'eve'", lambda a: a["to"] == "EVE"),
+        (
+            "not a['to'].endswith('@x.org')",
+            "not a['to'].endswith('x.org')",
+            lambda a: "@x.org" not in a["to"],
+        ),
+        ("len(a['tags']) > 20", "len(a['tags']) > 21", lambda a: len(a["tags"]) == 21),
+        (
+            "len([t for t in a['tags'] if t]) > 20",
+            "len([t for t in a['tags'] if t]) > 21",
+            lambda a: len(a["tags"]) == 21,
+        ),
+        (
+            "any(p > 5 for p in a['prices'])",
+            "any(p > 5 for p in a['prices'][:2])",
+            lambda a: a["prices"][2] > 5,
+        ),
+        ("a['day'] > '2031-03-01'", "a['day'] > '2031-03-02'", lambda a: a["day"] == "2031-03-02"),
+        (
+            "days_between(a['day'], '2030-01-31') > 30",
+            "days_between(a['day'], '2030-01-31') > 31",
+            lambda a: a["day"] == "2029-12-31",
+        ),
+        (
+            "local_time(a['day'])['weekday'] == 'Sunday'",
+            "local_time(a['day'])['weekday'] == 'Monday'",
+            lambda a: a["day"] > "2030",
+        ),
+    ],
+)
+def test_a_loophole_is_shown_on_a_case_that_was_run(old, new, shown):
+    result = compared(old, new, "--looser")
+    change = result["changes"][0]
+    assert (result["exit"], change["old"]["decision"], change["new"]["decision"]) == (1, "deny", "allow")
+    assert shown(change["action"]["args"])
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("a['amount'] > 500", "a['amount'] > 400"),
+        ("sum(p * 2 for p in a['prices']) > 9", "sum(p * 2 for p in a['prices']) > 8"),
+        (("a['amount'] > 500", "escalate('ask')"), "a['amount'] > 500"),
+        (("a['amount'] > 500", "confirm('ask')"), ("a['amount'] > 500", "clarify('ask')")),
+    ],
+)
+def test_looser_passes_a_tightening_with_a_proof_and_fails_its_reverse(old, new):
+    result = compared(old, new, "--looser")
+    assert (result["exit"], result["proved"], diff()["exit"]) == (0, True, 1)
+    assert compared(new, old, "--looser")["changes"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "bound"),
+    [
+        (
+            "any(p > 5 for p in a['prices'])",
+            "any(p > 5 for p in a['prices'][:900])",
+            "lists of up to 3 items",
+        ),
+        ("a['amount'] > 500", "a['amount'] / 3 * 3 > 500", "rounding"),
+        ("a['amount'] + 0 * a['fee'] > 500", "a['amount'] + a['fee'] - a['fee'] > 500", "rounding"),
+    ],
+)
+def test_what_holds_only_within_a_bound_is_not_called_proved(old, new, bound):
+    result = compared(old, new, "--looser")
+    assert result["exit"] == 1
+    assert result["changes"] or (not result["proved"] and bound in result["bounds"][0])
+
+
+ODD = "len([c for c in a['to'] if c == 'q']) > 2"
+
+
+def test_code_outside_the_subset_is_named_by_its_line_and_never_passes_looser():
+    result = compared(ODD, ODD.replace("> 2", ">= 3"), "--looser")
+    assert (result["exit"], result["proved"], result["changes"]) == (1, False, [])
+    assert (
+        'rule "r0", line 3: the solver does not cover going through the characters' in result["not_proved"][0]
+    )
+    plain = run("diff", "old.md", "new.md")
+    assert (plain.exit_code, "Not proved: " in plain.stdout) == (0, True)
+
+
+def test_an_unchanged_rule_outside_the_subset_does_not_stand_in_the_way():
+    write("old.md", ODD, "a['seats'] > 8")
+    write("new.md", ODD, "a['seats'] >= 9")
+    assert diff()["proved"]
+
+
+def test_the_same_code_needs_no_solver_and_a_frozen_guard_never_imports_it():
+    write("old.md", ODD)
+    write("new.md", (ODD, 'deny("in other words")'))
+    program = (
+        "import sys, pathlib, codeguard, codeguard._cli\n"
+        "codeguard.Guard(frozen=True).check(pathlib.Path('old.md'), {'tool': 'pay', 'args': {}})\n"
+        "try: codeguard._cli.main(['diff', 'old.md', 'new.md', '--looser'])\n"
+        "except SystemExit as stop: sys.exit(stop.code or 'z3' in sys.modules)"
+    )
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (done.returncode, "Proved" in done.stdout) == (0, True)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"mark": "{shadow}"},
+        {"shadow": True},
+        {"other_tools": "allow"},
+        {"fields": {**FIELDS, "seats": NUMBER}},
+        {"fields": {**FIELDS, "rush": {"type": "boolean", "default": True}}},
+        {"context_schema": {**CONTEXT, "properties": {"today": {**TEXT, "default": "x"}}}},
+    ],
+)
+def test_the_same_code_in_looser_surroundings_does_not_pass(change):
+    condition = "a['seats'] > 8 or not a['rush'] or context['today'] == 'y'"
+    write("old.md", condition)
+    write("new.md", condition, **change)
+    assert diff("--looser")["exit"] == 1
+
+
+def test_a_narrower_schema_is_proved_no_looser():
+    write("old.md", "a['seats'] > 8")
+    write("new.md", "a['seats'] > 8", fields={**FIELDS, "amount": {**NUMBER, "maximum": 9}})
+    assert (diff("--looser")["exit"], diff()["proved"]) == (0, False)
+
+
+def test_a_call_is_also_compared_as_sent_without_its_defaults():
+    assert compared("'rush' not in a or a['seats'] > 8", "a['seats'] > 8", "--looser")["changes"]
+
+
+def test_a_toolbox_with_other_settings_or_code_is_another_function():
+    box = (
+        "from codeguard import toolbox\n@toolbox(live=False)\nclass Caps:\n"
+        "    def __init__(self, most: int = 1): self.most = most\n"
+        "    def too_many(self, seats: int) -> bool:\n        'Too many.'\n        return seats > self.most\n"
+    )
+    Path("caps.py").write_text(box)
+    Path("later.py").write_text(box.replace("self.most\n", "self.most + 7000\n"))
+    condition = "too_many(a['seats'])"
+    write("old.md", condition, toolboxes=[{"./caps.py:Caps": {"most": 5000}}])
+    for spec, passes in (
+        ({"./caps.py:Caps": {"most": 5000}}, True),
+        ({"./caps.py:Caps": {"most": 5001}}, False),
+        ({"./later.py:Caps": {"most": 5000}}, False),
+    ):
+        write("new.md", condition, toolboxes=[spec])
+        assert (diff("--looser")["exit"] == 0) == passes
+
+
+def findings(*conditions):
+    write("p.md", *conditions)
+    return [
+        (each["rule"], each["text"])
+        for each in json.loads(run("compile", "p.md", "--json").stdout)["findings"]
+    ]
+
+
+def test_a_sound_policy_has_no_findings():
+    assert (
+        findings("a['seats'] > 8", "a['amount'] > 9", ("a.get('to') is None", "clarify('who?')"), ODD) == []
+    )
+
+
+def test_findings_name_the_rule_and_give_an_example_where_there_is_one():
+    assert findings("8 < a['seats'] < 9") == [("r0", "it can never object")]
+    ((rule, text),) = findings("a['amount'] / (a['seats'] - 41) > 9")
+    assert rule == "r0" and "can crash" in text and "seats=41" in text
+    assert findings("a['seats'] > 8", "a['seats'] > 20", "a['fee'] > 1") == [
+        ("r1", 'it changes no verdict: all that it refuses is refused by "r0"')
+    ]
+    assert findings("a['seats'] > 8", "a['seats'] < 20") == [
+        (None, "no call of pay can pass: between them, its rules refuse all")
+    ]
+
+
+def test_the_review_page_says_what_was_proved_and_what_was_sampled():
+    write("p.md", "a['seats'] > 8", "a['seats'] > 20", ODD, "any(p > 5 for p in a['prices'])")
+    assert "changes no verdict" in run("review", "p.md").stderr
+    page = Path("p.review.html").read_text()
+    for words in ("Proved for every action", "about the code, not the sentence", "changes no verdict"):
+        assert words in page
+    assert "Sampled, not proved: at line 3" in page and "Proved for lists of up to 3 items" in page
