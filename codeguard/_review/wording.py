@@ -29,8 +29,8 @@ _CROSS_CHECKS = {
     "unavailable": "no second reading",
 }
 _AGREEMENTS = {
-    "proved": "a second program, written blind, is proved to allow the same calls",
-    "bounded": "a second program, written blind, is proved to allow the same calls, within bounds",
+    "proved": "a second program, written blind, is proved to allow the same well-formed calls",
+    "bounded": "a second program, written blind, is proved to allow the same well-formed calls, within bounds",
     "sampled": "a second program, written blind, agreed on the cases that were tried",
 }
 

@@ -139,9 +139,7 @@ def _measure(subjects: Sequence[tuple[Subject, Sequence[Case]]], most: int, seed
                         ),
                         "",
                     )
-                    missed.append(
-                        f"{rule.id}, {kind}, {'unsettled' if found['unsettled'] else 'changes'}: {change[:100]}"
-                    )
+                    missed.append(f"{rule.id}, {kind}{', unsettled' * found['unsettled']}: {change[:100]}")
     return {
         **{key: int(value) for key, value in counts.items()},
         "outside": outside,

@@ -6,7 +6,7 @@ from typing import Any
 
 from codeguard._analysis.proofs.functions import computed
 from codeguard._analysis.proofs.paths import CRASH, current
-from codeguard._analysis.proofs.terms import FALSE, both, choice, implies, number, same, size
+from codeguard._analysis.proofs.terms import FALSE, both, choice, either, implies, number, same, size
 from codeguard._analysis.proofs.values import Number, as_number
 from codeguard._sandbox.operators import BINARY, DECIMALS
 
@@ -45,11 +45,15 @@ def calculate(operation: str, left: Any, right: Any) -> Any:
     if first.whole and second.whole and operation != "Div":
         return Number(exact, True, digits=digits, ordinary=ordinary)
     error = world.unknown((operation, sides[0].source, sides[1].source), "Real")
-    world.know(f"(<= {size(error)} (* {_ERROR} {size(exact)}))")
+    # Real inputs are covered with this false. With it true, the solver has far less to do.
+    idealised = world.unknown("no rounding", "Bool")
+    world.bounds[idealised] = ROUNDING
+    world.expect(idealised)
+    world.know(either(idealised, f"(<= {size(error)} (* {_ERROR} {size(exact)}))"))
     if sum(digits) <= DECIMALS.prec:
-        world.know(implies(ordinary, same(error, "0.0")))
-    world.bounds[same(error, "0.0")] = ROUNDING
-    return Number(world.short(f"(+ {exact} {error})", "Real"), False, error, digits, ordinary)
+        world.know(either(idealised, implies(ordinary, same(error, "0.0"))))
+    term = world.short(f"(+ {exact} {choice(idealised, '0.0', error)})", "Real")
+    return Number(term, False, error, digits, ordinary)
 
 
 def absolute(value: Any) -> Number:

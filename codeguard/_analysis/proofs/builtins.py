@@ -7,7 +7,7 @@ from types import GeneratorType
 from typing import Any
 
 from codeguard._analysis.proofs import arithmetic, guards
-from codeguard._analysis.proofs.functions import computed
+from codeguard._analysis.proofs.functions import computed, in_cents
 from codeguard._analysis.proofs.guards import Unsorted, as_key, each, listed, summarised, unordered, weigh
 from codeguard._analysis.proofs.inputs import take_whole
 from codeguard._analysis.proofs.places import LIST, TEXT
@@ -21,6 +21,7 @@ from codeguard._analysis.proofs.values import (
     crash,
     kind_of,
     settled,
+    up_to_bound,
 )
 from codeguard._sandbox import answers, builtins
 
@@ -72,7 +73,11 @@ def _converted(name: str, value: Any) -> Any:
 
 def _round(value: Any, ndigits: Any = None) -> Any:
     kind = {"type": "integer" if ndigits is None else "number"}
-    return computed("round", _REAL["round"], kind, settled(value, NUMERIC), settled(ndigits))
+    value = settled(value, NUMERIC)
+    rounded = computed("round", _REAL["round"], kind, value, settled(ndigits))
+    if type(value) is Number and type(ndigits) is int:
+        in_cents(value, rounded.term, ndigits)
+    return rounded
 
 
 def _isinstance(value: Any, kinds: Any) -> bool:
@@ -99,6 +104,19 @@ def _isinstance(value: Any, kinds: Any) -> bool:
 
 
 _CLASSES = ("bool", "dict", "float", "Decimal", "frozenset", "int", "list", "set", "str", "tuple")
+
+
+def _range(*bounds: Any) -> list[int]:
+    """One that ends at the length of a list is followed as far as a loop over that list is."""
+    *start, stop = bounds
+    if (
+        len(start) > 1
+        or not all(type(each) is int and each >= 0 for each in start)
+        or type(stop) is not Number
+        or not stop.whole
+    ):
+        raise Unsupported("this range() of values from the input")
+    return list(range(*start, up_to_bound(f"(to_int {stop.term})")))
 
 
 def _zip(*columns: Any) -> list[Any]:
@@ -131,6 +149,7 @@ _STAND_INS: dict[str, Callable[..., Any]] = {
     "max": partial(_extreme, max),
     "min": partial(_extreme, min),
     "next": _next,
+    "range": _range,
     "reversed": lambda values: listed(values)[::-1],
     "round": _round,
     "set": lambda values: set(map(as_key, unordered(values))),

@@ -21,7 +21,8 @@ def results_of(fixtures: Sequence[Mapping[str, Any]]) -> dict[str, Schema]:
                 for f, g in zip(own, given, strict=True)
             )
         ]
-        shape = shape_of([fixture["result"] for fixture in own])
+        results = [fixture["result"] for fixture in own]
+        shape = _with_habits(shape_of(results), results)
         found[name] = {**shape, "x-sample": own[0]["result"], "x-arguments": given[0], "x-echoes": echoes}
     return found
 
@@ -35,3 +36,32 @@ def stand_by(fixtures: Sequence[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
 def _arguments(fixture: Mapping[str, Any]) -> Mapping[str, Any]:
     args = fixture.get("args")
     return args if isinstance(args, Mapping) else fixture.get("kwargs") or {}
+
+
+def _with_habits(shape: Schema, values: list[Any]) -> Schema:
+    """Notes the lists and tables that are never empty, and what the first item of a list is like."""
+    found = dict(shape)
+    lists, records = ([value for value in values if type(value) is kind] for kind in (list, dict))
+    found["x-filled"] = bool(lists or records) and all(lists) and all(records)
+    if "items" in shape:
+        found["items"] = _with_habits(shape["items"], [item for each in lists for item in each])
+        firsts = [each[0] for each in lists if each]
+        # Such as a payment, which always comes before a refund.
+        found["x-first"] = {
+            name: firsts[0][name]
+            for name, field in shape["items"].get("properties", {}).items()
+            if len(firsts) > 2
+            and len(field.get("examples", ())) > 1
+            and all(
+                type(first) is dict and name in first and first[name] == firsts[0][name] for first in firsts
+            )
+        }
+    if "additionalProperties" in shape:
+        parts = [part for record in records for part in record.values()]
+        found["additionalProperties"] = _with_habits(shape["additionalProperties"], parts)
+    if "properties" in shape:
+        found["properties"] = {
+            name: _with_habits(field, [record[name] for record in records if name in record])
+            for name, field in shape["properties"].items()
+        }
+    return found

@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import Any
 
 from codeguard._analysis.proofs import dates
-from codeguard._analysis.proofs.inputs import ActionInput, History, take_whole
+from codeguard._analysis.proofs.inputs import STEP, ActionInput, History, take_whole
 from codeguard._analysis.proofs.paths import CRASH, LIFTED, current
 from codeguard._analysis.proofs.places import NULL, TEXT, Application, Place
 from codeguard._analysis.proofs.terms import TRUE, Term, Unsupported, choice, either, same
@@ -157,6 +157,8 @@ def toolbox_call(function: Function, version: str, hint: Schema | None, args: An
     except TypeError:
         crash()
     bundled = not may_ask(function)
+    if bundled and function.name == "matching_steps":
+        hint = {"type": "array", "items": {"type": "object", "properties": STEP, "required": list(STEP)}}
     if bundled:
         bound.apply_defaults()
     arguments = dict(bound.arguments)
@@ -200,10 +202,18 @@ def _look_up(name: str, hint: Schema | None, arguments: dict[str, Any]) -> Input
     return Input(found.result)
 
 
+def in_cents(amount: Number, rounded: Term, places: int) -> None:
+    """Rounding to cents changes nothing but fractions of a cent, which no amount should have."""
+    if places >= 2:
+        current.path.world.bounds[same(amount.term, rounded)] = "amounts in whole cents"
+
+
 def _explain(found: Application) -> None:
     world, given = current.path.world, dict(found.arguments)
     if found.name in _COUNTS:
         world.know(f"(>= {found.result.number} 0.0)")
+    if found.name == "round_money" and type(given["amount"]) is Number and type(given["places"]) is int:
+        in_cents(given["amount"], found.result.number, given["places"])
     if found.name in _DATED:
         for key in given.keys() & {"start", "end", "when", "zone"}:
             value = given[key]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from decimal import Decimal
-from functools import cmp_to_key, partial
+from functools import cmp_to_key, partial, reduce
 from types import GeneratorType
 from typing import Any
 
@@ -323,8 +323,8 @@ def _prints(value: Any, conversion: int, spec: str) -> bool:
 def joined(*parts: Any) -> Any:
     if is_concrete(parts):
         return "".join(parts)
-    terms = [as_text(part) for part in parts]
-    return Text(current.path.world.short(f"(str.++ {' '.join(terms)})", "String") if terms[1:] else terms[0])
+    short = current.path.world.short
+    return Text(reduce(lambda start, end: short(f"(str.++ {start} {end})", "String"), map(as_text, parts)))
 
 
 def binary(operation: str, left: Any, right: Any) -> Any:
@@ -337,6 +337,8 @@ def binary(operation: str, left: Any, right: Any) -> Any:
         kinds = NUMERIC
     if operation == "Add" and any(type(side) in (int, Decimal, Number) for side in (left, right)):
         kinds = NUMERIC
+    if kinds and operation in ("Add", "Sub", "Div") and not is_concrete((left, right)):
+        return calculate(operation, left, right)
     left, right = settled(left, kinds), settled(right, kinds)
     found = {kind_of(left), kind_of(right)}
     if found <= NUMERIC and not operation.startswith("Bit"):

@@ -338,7 +338,11 @@ class Place:
         """Say what is usual here, and what would read best. This comes after all code has been followed."""
         world, hint = self.world, self.hint
         kinds = {NAMED[name] for name in (*schemas.types(hint), schemas.kind(hint)) if name in NAMED}
-        kinds = (kinds & self.kinds) or set(NAMED.values())
+        read = {BOOLEAN: self.has("flag"), NUMBER: self.has("number"), TEXT: self.has("text")}
+        read |= {LIST: bool(self.items), RECORD: bool(self.entries or self.fields)}
+        # What no schema describes is taken to be of a kind that the code expects.
+        kinds = (kinds & self.kinds) or ({k for k in read if read[k]} & self.kinds) or set(NAMED.values())
+        world.wish(5, self.among(kinds - {BOOLEAN}) if NUMBER in kinds else TRUE)
         # Which of two programs first stumbles over a gap that neither looks for says nothing about them.
         free = self.asked or (self.name[-1] is ... and not self.needed)
         gaps = {ABSENT} if free and not self.needed else set()
@@ -355,7 +359,11 @@ class Place:
         world.wish(1, negated(self.among({MALFORMED})))
         if self.name == ("approved_by",):
             world.wish(2, f"(= {self.length} 0)")
+        first = self.items[0].entries if 0 in self.items else {}
+        for name, value in hint.get("x-first", {}).items():
+            world.expect(first[world.text(name)].holds(value) if world.text(name) in first else TRUE)
         if self.has("length"):
+            world.expect(f"(> {self.length} 0)" if hint.get("x-filled") else TRUE)
             world.wish(1, f"(<= {self.length} 200)")
             world.wish(3, f"(<= {self.length} {ITEMS})", f"(>= {self.length} 1)")
             world.wish(4, f"(<= {self.length} 2)", f"(<= {self.length} 1)")

@@ -64,13 +64,16 @@ class Question:
 
     @cached_property
     def _solver(self) -> Solver:
-        return Solver(self.world, time.thread_time() + SECONDS)
+        return Solver(self.world, time.thread_time() + SECONDS, spelling="(str." in self._used)
+
+    @cached_property
+    def _used(self) -> set[str]:
+        return self.world.symbols_in(formula.ending for formula in self.formulas.values())
 
     @cached_property
     def _calls(self) -> list[Application]:
         """The unknown functions on which some decision depends."""
-        used = self.world.symbols_in(formula.ending for formula in self.formulas.values())
-        found = self.world.applications.values()
+        used, found = self._used, self.world.applications.values()
         return [call for call in found if used & {*call.result.symbols, *re.findall(r"u\d+", call.stops)[:1]}]
 
     @cached_property
@@ -106,29 +109,39 @@ class Question:
         """`confirm` runs a case for real, and gives it back if it shows the goal. With `usual`, only inputs
         that fit their schemas and fixtures count. The formulas in `about` have to be understood."""
         try:
-            if not usual and not self._solver.possible([goal]):
+            if (
+                not usual
+                and not self._solver.possible([goal, *self.world.bounds])
+                and self.rules_out(goal, usual=False)
+            ):
                 return Answer()
             assert self._prepared
-            return self._ask(
-                [goal, *(self.world.usual if usual else ())], confirm, about or [*self.formulas.values()]
-            )
+            goals = [goal, *(self.world.usual if usual else ())]
+            return self._ask(goals, confirm, about or [*self.formulas.values()], usual)
         except Undecided as error:
             return Answer(gaps=(Gap(str(error)),))
 
     def _ask(
-        self, goal: list[Term], confirm: Callable[[Case], Case | None], about: Sequence[Formula]
+        self, goal: list[Term], confirm: Callable[[Case], Case | None], about: Sequence[Formula], usual: bool
     ) -> Answer:
         world, possible = self.world, self._solver.possible
-        if not possible(goal):
+        if not possible([*goal, *world.bounds]) and not self._may(goal):
             return Answer()
         understood = [f"(<= {formula.ending} {CRASH})" for formula in about]
         world.wish(0, *(f"(<= {formula.ending} {CRASH})" for formula in self.formulas.values()))
         exact = [*goal, *world.bounds, *understood]
-        trials = [[*exact, *world.usual], exact, goal, *([*goal, length] for length in self._lengths())]
+        # Nobody should be asked about a fraction of a cent.
+        wider = [
+            *goal,
+            *(term for term, words in world.bounds.items() if usual and not words.startswith("lists")),
+        ]
+        trials = [[*exact, *world.usual], exact, wider, *([*wider, length] for length in self._lengths())]
         for number, terms in enumerate(dict.fromkeys(tuple(dict.fromkeys(terms)) for terms in trials)):
-            if possible(terms) and (case := self._example(terms, confirm, _ALL_WISHES if number < 2 else 2)):
+            if self._may(terms, unsure=False) and (
+                case := self._example(terms, confirm, _ALL_WISHES if number < 2 else 2)
+            ):
                 return Answer(case)
-        if not possible(goal):
+        if not self._may(goal):
             return Answer()
         if not possible([*goal, *world.bounds]):
             needed = [words for words in dict.fromkeys(world.bounds.values()) if words]
@@ -136,7 +149,7 @@ class Question:
                 others = [
                     term for term, each in world.bounds.items() if each != words and each in (*needed, "")
                 ]
-                if needed[1:] and not possible([*goal, *others]):
+                if needed[1:] and not self._may([*goal, *others]):
                     needed.remove(words)
             return Answer(limits=tuple(needed) or ("keys in Unicode's normal form",))
         gaps = self._gaps(goal)
@@ -146,6 +159,12 @@ class Question:
             Gap(f"it depends on what {_named(c)} gives", *next(iter(c.codes.items()))) for c in calls[:1]
         ]
         return Answer(gaps=tuple(gaps) or (Gap("the solver's example did not hold when it was run"),))
+
+    def _may(self, terms: Sequence[Term], *, unsure: bool = True) -> bool:
+        try:
+            return self._solver.possible(terms)
+        except Undecided:
+            return unsure
 
     def _gaps(self, goal: list[Term]) -> list[Gap]:
         return [

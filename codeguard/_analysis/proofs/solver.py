@@ -14,6 +14,12 @@ from codeguard._analysis.proofs.terms import TRUE, Term, Theory, number, same
 _EFFORT_PER_QUESTION = 3_000_000
 _SECONDS_PER_QUESTION = 15
 _UNITS = (Fraction(1), Fraction(1, 100), Fraction(1, 10**6))
+_LITERAL = re.compile(r'"[^"]*"')
+# Far from the numbers that the solver picks for texts of its own.
+_FIRST_TEXT = 1_000_000
+_UNSPELT = """
+(declare-fun text.len (Int) Int) (declare-fun text.from_int (Int) Int) (declare-fun text.++ (Int Int) Int)
+"""
 _TOKEN = re.compile(r'"(?:[^"]|"")*"|[()]|[^\s()]+')
 
 
@@ -24,16 +30,24 @@ class Undecided(Exception):
 class Solver:
     """Answers questions about a theory, which may grow in between. It serves one thread."""
 
-    def __init__(self, theory: Theory, deadline: float) -> None:
+    def __init__(self, theory: Theory, deadline: float, *, spelling: bool = True) -> None:
+        """Without `spelling`, texts are only equal or not. That is far quicker, and proves nothing false."""
         import z3  # type: ignore[import-untyped]
 
         self._z3, self._context = z3, z3.Context()
         self._theory, self._deadline = theory, deadline
         self._lines = self._facts = 0
         self._labels: dict[Term, str] = {}
-        self._send("(set-option :produce-unsat-cores true)")
+        # The number that stands for each text.
+        self._numbers: dict[str, int] | None = None if spelling else {}
+        self._send("(set-option :produce-unsat-cores true)" + ("" if spelling else _UNSPELT))
 
     def _send(self, commands: str) -> str:
+        if (numbers := self._numbers) is not None:
+            commands = _LITERAL.sub(
+                lambda text: str(numbers.setdefault(text[0], _FIRST_TEXT + len(numbers))), commands
+            )
+            commands = commands.replace("String", "Int").replace("(str.", "(text.")
         try:
             return str(self._z3.Z3_eval_smtlib2_string(self._context.ref(), commands)).strip()
         except self._z3.Z3Exception as error:
@@ -97,14 +111,20 @@ class Solver:
         pins = (same(term, number(each)) for each in dict.fromkeys([*near, value]))
         return next(pin for pin in pins if value.denominator == 1 or self.possible([*held, pin]))
 
+    def text(self, term: Term) -> str:
+        found = self.value(term)
+        if self._numbers is None:
+            return str(found)
+        literal = next((text for text, each in self._numbers.items() if each == found), None)
+        return f"t{found}".replace("-", "_") if literal is None else _unescaped(literal)
+
     def value(self, term: Term) -> Any:
-        """A bool, Fraction or str. It must be asked for before the theory grows again."""
+        """What a term is on the input that was last found."""
         self._send("\n".join(self._theory.script[self._lines :]))
         self._lines = len(self._theory.script)
         tokens = _TOKEN.findall(self._send(f"(eval {term} :completion true)"))
         if tokens[0].startswith('"'):
-            spelt = tokens[0][1:-1].replace('""', '"')
-            return re.sub(r"\\u\{([0-9a-f]+)\}", lambda found: chr(int(found[1], 16)), spelt)
+            return _unescaped(tokens[0])
         if tokens[0] in ("true", "false"):
             return tokens[0] == "true"
         numerals = [token for token in tokens if token not in "()-/"]
@@ -113,3 +133,8 @@ class Solver:
         except ValueError:
             raise Undecided("the solver's example holds an irrational number") from None
         return (-1 if "-" in tokens else 1) * top / (bottom[0] if bottom else 1)
+
+
+def _unescaped(literal: str) -> str:
+    spelt = literal[1:-1].replace('""', '"')
+    return re.sub(r"\\u\{([0-9a-f]+)\}", lambda found: chr(int(found[1], 16)), spelt)

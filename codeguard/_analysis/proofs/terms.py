@@ -118,11 +118,11 @@ class Theory:
         return f"({symbol} {' '.join(term for term, _ in arguments)})" if arguments else symbol
 
     def symbols_in(self, terms: Iterable[Term]) -> set[str]:
-        """The unknowns that the terms depend on."""
+        """The unknowns that the terms depend on, and the operations on texts among them."""
         meanings = {name: term for term, name in self._names.items() if name[0] == "d"}
         found, pending = set[str](), list(terms)
         while pending:
-            new = set(re.findall(r"\b[ud]\d+\b", pending.pop())) - found
+            new = set(re.findall(r"\b[ud]\d+\b|\(str\.", pending.pop())) - found
             found |= new
             pending += [meanings[name] for name in new if name in meanings]
         return found

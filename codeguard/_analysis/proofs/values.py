@@ -1,5 +1,6 @@
 """Stand-ins for the values that a rule handles. Asking one for its truth forks the path."""
 
+import re
 from decimal import Decimal
 from typing import Any, NoReturn
 
@@ -199,6 +200,11 @@ def is_concrete(value: Any, depth: int = 0) -> bool:
 
 
 def as_number(value: Any) -> Number:
+    if type(known(value)) is Input and value.kinds >= NUMERIC:
+        value.end_if(value.kinds - NUMERIC, CRASH)
+        place = value.place
+        term = choice(value.among({NUMBER}), place.number, choice(place.flag, "1.0", "0.0"))
+        return Number(term, False, digits=(99, 99) if place.origin == RESULT else None)
     value = settled(value, NUMERIC)
     if type(value) is Flag:
         return Number(choice(value.term, "1.0", "0.0"), True)
@@ -298,13 +304,18 @@ def _less(left: Any, right: Any) -> Term:
 
 def count(value: Input) -> int:
     """The length of a list or record that the code goes through, which forks up to the bound."""
-    path, length = current.path, value.place.length
     if value.summary:
         raise TooLong
-    bound = path.setting.items
+    return up_to_bound(value.place.length)
+
+
+def up_to_bound(length: Term) -> int:
+    path, bound = current.path, current.path.setting.items
+    if found := re.fullmatch(r"\(to_int \(to_real (u\d+)\)\)", length):
+        length = found[1]
     path.world.bounds[f"(<= {length} {bound})"] = f"lists of up to {bound} item{'s' * (bound > 1)}"
     for number_of_items in range(bound + 1):
-        if path.holds(f"(= {length} {number_of_items})"):
+        if path.holds(f"(<= {length} {number_of_items})"):
             return number_of_items
     raise TooLong
 

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from copy import copy
 from dataclasses import replace
 from decimal import Decimal
 from fractions import Fraction
+from functools import cache
 from itertools import islice, product
 from typing import Any
 
@@ -39,6 +41,7 @@ from codeguard._sandbox.views import ARGS, CONTEXT
 _MOST_ITEMS = 2000
 _MOST_SEEDS = 48
 _DECISIONS = {rank: decision for decision, rank in SEVERITY.items()}
+_PARTS = ("flag", "number", "text", "length")
 _GONE: Any = object()
 
 
@@ -46,20 +49,25 @@ class Witness:
     """Reads the input that the solver has just found."""
 
     def __init__(self, world: World, solver: Solver) -> None:
-        self.world, self._ask = world, solver.value
+        self.world, self._ask, self._spell = world, solver.value, solver.text
+        self._known = cache(solver.value)
+        self._named: dict[Any, list[Place]] = {}
+        for place in world.places.values():
+            self._named.setdefault(place.name, []).append(place)
         # The solver knows a date by its seconds, and spells it anyhow.
         self._dates = {
-            self._ask(text): dates.written(form, int(self._ask(dates.seconds(world, text))))
+            solver.text(text): dates.written(form, int(self._ask(dates.seconds(world, text))))
             for text in world.dated
             if (form := int(self._ask(dates.form(world, text))))
         }
 
     def text(self, term: Term) -> str:
-        found: str = self._ask(term)
+        found = self._spell(term)
         return self._dates.get(found, found)
 
     def at(self, place: Place, start: Any = _GONE) -> Any:
         """The value at a place. What no formula speaks of is as in `start`, or else ordinary."""
+        place = self._merged(place)
         kind = int(self._ask(place.kind))
         if kind in (ABSENT, NULL, MALFORMED):
             return (
@@ -76,6 +84,20 @@ class Witness:
                 self.text(place.text) if place.has("text") else start if type(start) is str else samples.SAME
             )
         return self._list(place, start) if kind == LIST else self._record(place, start)
+
+    def _merged(self, place: Place) -> Place:
+        """Code can reach one place by two keys that turn out equal, and read other parts of it each time."""
+
+        def keys(each: Place) -> list[Any]:
+            return [self._known(term) for term, _ in each.arguments]
+
+        others = [p for p in self._named[place.name] if p is not place and keys(p) == keys(place)]
+        merged = copy(place)
+        for other in others:
+            vars(merged).update({part: vars(other)[part] for part in _PARTS if other.has(part)})
+            for parts in ("fields", "entries", "items", "keys"):
+                setattr(merged, parts, getattr(other, parts) | getattr(merged, parts))
+        return merged
 
     def _list(self, place: Place, start: Any) -> list[Any]:
         start = start if type(start) is list else []
@@ -127,11 +149,14 @@ class Witness:
         found = {name[0]: self.at(place) for (name, _), place in self.world.places.items() if name in _ROOTS}
         name, args = tool if tool is None or type(tool) is str else found.get("tool"), found.get(ARGS, {})
         history = [*self._entries(found.get("messages", ())), *self._entries(found.get("steps", ()))]
-        calls, implied = [], []
+        calls, implied, asked = [], [], []
         for call in self.world.applications.values():
             if call.live or History in map(type, call.arguments.values()):
                 given = {k: v for k, v in call.arguments.items() if type(v) is not History}
                 given, stops = jsonable(self.of(given)), int(self._ask(call.stops))
+                if (call.name, given) in asked:
+                    continue
+                asked.append((call.name, given))
                 result = self.at(call.result, call.result.hint.get("x-sample", _GONE))
                 if not call.live:
                     implied += _steps_behind(call.name, given, result, name)
@@ -216,6 +241,7 @@ def _steps_behind(name: str, given: Mapping[str, Any], result: Any, tool: Any) -
         return [
             {
                 **step,
+                "tool": each["tool"] if each["tool"] in tools else tools[0],
                 "status": each["status"],
                 "result": each["result"],
                 "args": {**each["args"], **step["args"]},
