@@ -30,7 +30,7 @@ _CROSS_CHECKS = {
 }
 _AGREEMENTS = {
     "proved": "a second program, written blind, is proved to allow the same well-formed calls",
-    "bounded": "a second program, written blind, is proved to allow the same well-formed calls, within bounds",
+    "bounded": "within bounds, a second program, written blind, allows the same well-formed calls",
     "sampled": "a second program, written blind, agreed on the cases that were tried",
 }
 
