@@ -49,7 +49,14 @@ def outline(value: Any, terms: list[tuple[Term, str]]) -> Any:
         value = settled(value)
     kind = type(value)
     if kind is str or kind is Text:
-        terms.append((value.term if kind is Text else current.path.world.text(value), "String"))
+        terms += [(value.term if kind is Text else current.path.world.text(value), "String"), ("0", "Int")]
+        return str
+    if kind is Input and TEXT in value.kinds:
+        # If it is a text, it is like any equal one. If not, a number other than 0 stands for it.
+        place, is_text = value.place, value.place.among({TEXT})
+        other = place.world.unknown((place.name, "which"), "Int", place.arguments)
+        place.world.know(f"(> {other} 0)")
+        terms += [(place.text, "String"), (choice(is_text, "0", other), "Int")]
         return str
     if kind is Number and value.whole:
         terms.append((value.term, "Real"))
@@ -118,6 +125,7 @@ def _echo(call: Application) -> None:
     world, hint = call.result.world, call.result.hint
     for name, value in call.arguments.items():
         term = value.term if type(value) is Text else world.text(value) if type(value) is str else ""
+        term = value.place.text if type(value) is Input and TEXT in value.place.kinds else term
         if term and name in hint.get("x-echoes", ()):
             world.expect(call.result.field(name).equals_text(term))
         if term and type(sample := hint.get("x-arguments", {}).get(name)) is str:
