@@ -35,4 +35,4 @@ def compare_readings(
     for rule in (first, second):
         samples = given_probes(rule, build.shape, build.toolboxes, build.engine([rule]).run_case, _SAMPLES)
         cases = [*cases, *(probe.case for probe in samples)]
-    return compare(*sides, ways, usual=True, cases=cases)
+    return compare(*sides, ways, usual=True, seconds=12, cases=cases)

@@ -47,6 +47,7 @@ def cross_check(build: Compilation, writers: Sequence[Writer], pinned: Sequence[
     def judged(number: int) -> Opinion:
         if stored[number].status == "agreed":
             return stored[number]
+        build.say(f"{writers[number].rule_id}: comparing the two readings")
         others = [*pinned, *(_version(w).rule for w in writers if w is not writers[number])]
         return _judge(build, _version(writers[number]), readings[number], [r for r in others if not r.shadow])
 
@@ -143,7 +144,7 @@ def _in_the_whole(
         return passing
     assert found[0].way
     sides = side(build, [first, *others]), side(build, [second, *others])
-    whole = compare(*sides, [found[0].way], usual=True, search=False)
+    whole = compare(*sides, [found[0].way], usual=True, seconds=9, search=False)
     if not whole.differences:
         return found[0] if whole.gaps else None
     case = whole.differences[0].case

@@ -45,9 +45,15 @@ def _rule(policy: Policy, rule: Rule) -> Rule:
     reason = policy.accepted.reason(rule)
     if not reason and not all(policy.sentences[index].advice for index in rule.sentences):
         return rule
-    rule = as_written(rule)
+    others: tuple[str, ...] = ()
+    if reason or rule.checks.get("cross_check") != "disputed":
+        others = () if reason else tuple(code for code in rule.other_readings if code != rule.code)
+        rule = as_written(rule)
+    else:
+        # Nobody has chosen between the two, so what only the second refuses needs a person.
+        others = (rule.checks["second"]["code"],)
     checks = {**rule.checks, "lifted": list(rule.flags), **({"accepted": reason} if reason else {})}
-    return replace(rule, flags=(), other_readings=(), checks=checks)
+    return replace(rule, flags=(), other_readings=others, checks=checks)
 
 
 def _outcome(policy: Policy, outcome: Outcome, in_part: bool) -> Outcome:

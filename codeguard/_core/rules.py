@@ -121,7 +121,8 @@ class Rule:
     # allows nothing.
     flags: tuple[str, ...] = ()
     # The code of every other reading that the flags leave open. It runs beside `code`, and the strictest
-    # answer stands. Give these only if they cover all the flags.
+    # answer stands. Give these only if they cover all the flags. Once the flags are lifted, what only these
+    # refuse needs an approval.
     other_readings: tuple[str, ...] = ()
 
     def governs(self, moment: Moment, tool: str | None = None) -> bool:

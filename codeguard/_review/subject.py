@@ -65,7 +65,9 @@ class Subject:
     @cached_property
     def findings(self) -> list[Finding]:
         """What the solver finds amiss in the rules' code."""
-        return findings(self.compiled.rules, self.as_written)
+        # The owner cannot edit a pack.
+        own = [rule for rule in self.compiled.rules if not self.policy.place(rule).startswith("pack:")]
+        return findings(own, self.as_written)
 
     def coverage(self, rule: Rule) -> Coverage:
         return coverage(self.as_written([rule]), rule)

@@ -22,7 +22,7 @@ from codeguard._core.verdict import SEVERITY, Reason, Report, Verdict, describe,
 from codeguard._policy import Policy
 from codeguard._runtime.calls import Calls
 from codeguard._runtime.confirmation import judged_at, unconfirmed, wants_confirmation
-from codeguard._runtime.findings import add_reasons, to_report, to_verdict
+from codeguard._runtime.findings import ONLY_ASKS, add_reasons, to_report, to_verdict
 from codeguard._runtime.flat import flat_fields, is_flat
 from codeguard._sandbox.evaluate import Finding, evaluate
 from codeguard._sandbox.load import load
@@ -372,9 +372,9 @@ def _folded(tool: str) -> str:
 
 
 def _readings(rule: Rule) -> list[Rule]:
-    """A flagged rule allows only what all its readings allow."""
-    others = rule.other_readings if rule.flags else ()
-    return [rule, *(replace(rule, code=code, plan="") for code in dict.fromkeys(others) if code != rule.code)]
+    """A rule allows only what all its readings allow. Without flags, the others can only ask for a person."""
+    others = [code for code in dict.fromkeys(rule.other_readings) if code != rule.code]
+    return [rule, *(replace(rule, code=code, plan="", checks={ONLY_ASKS: not rule.flags}) for code in others)]
 
 
 def _doubt(rule: Rule, place: str) -> str | None:

@@ -9,6 +9,9 @@ from codeguard._runtime.calls import Calls
 from codeguard._runtime.privacy import for_the_agent
 from codeguard._sandbox.evaluate import Finding
 
+# Marks, among its checks, a reading of a rule that can do no more than ask for a person.
+ONLY_ASKS = "only_asks"
+
 
 def add_reasons(
     verdict: Verdict, rules: Sequence[Rule], findings: list[Finding], calls: Calls, approved: Sequence[str]
@@ -16,6 +19,12 @@ def add_reasons(
     """Give each finding a reason, and the verdict the strictest decision of those that count."""
     for finding in findings:
         rule, message = rules[finding.position], finding.message
+        if rule.other_readings and rule.checks.get(ONLY_ASKS):
+            own = (rules[each.position] for each in findings)
+            if approved or any(each.id == rule.id and not each.checks.get(ONLY_ASKS) for each in own):
+                continue
+            message = "this rule can be read in two ways, and one of them refuses this call"
+            finding = Finding(finding.position, "escalate", message, approvable=True)
         if finding.stopped and finding.decision == "escalate":
             # A toolbox has asked for a person. A rule that picks its approvers never got to look at them.
             finding.approvable = "approved_by" not in rule.code

@@ -240,6 +240,21 @@ def test_a_toolbox_with_other_settings_or_code_is_another_function():
         assert (diff("--looser")["exit"] == 0) == passes
 
 
+def test_a_confirmation_behind_a_lookup_is_seen_and_review_shows_real_records():
+    fixtures = [
+        {"function": "payee", "args": {"to": to}, "result": {"new": to == "P2"}} for to in ("P1", "P2")
+    ]
+    tools = [{"name": name, "properties": {"to": TEXT}, "required": ["to"]} for name in ("pay", "payee")]
+    settings = {"tools": tools, "lookups": ["payee"], "fixtures": fixtures}
+    write("old.md", "a['to'] == 'me'", **settings)
+    write("new.md", "a['to'] == 'me'", ("payee(to=a['to'])['new']", "confirm('new')"), **settings)
+    change = diff()["changes"][0]
+    assert (change["new"]["decision"], change["calls"][0]["result"]) == ("confirm", {"new": True})
+    assert diff("--looser")["exit"] == 0
+    run("review", "new.md")
+    assert "P2" in Path("new.review.html").read_text()
+
+
 def findings(*conditions):
     write("p.md", *conditions)
     return [

@@ -70,9 +70,20 @@ def test_a_rule_that_fails_or_crashes_leaves_the_rest_in_force(compile_with, sud
     assert allowed("git status") and not allowed("npm publish")
 
 
-@pytest.mark.parametrize("second", [code('runs_command(action, context, ["sudo", "git"])'), "pass\n"])
-def test_a_rule_in_doubt_is_enforced_as_written_and_stops_nothing_else(compile_with, second):
-    output, _ = compile_with(second=second)
+def test_what_only_the_second_reading_refuses_needs_a_person(cli, compile_with):
+    output, _ = compile_with(second=code('runs_command(action, context, ["sudo", "git"])'))
+    assert "enforced as written, but" in output
+    for _ in ("as compiled", "as compiled again"):
+        checker = Guard(frozen=True).load(POLICY)
+        sudo, git = ({"tool": "Bash", "args": {"command": text}} for text in ("sudo ls", "git status"))
+        assert allowed("ls") and checker.check(git).approvable and checker.check(git, approved_by=["ann"])
+        assert checker.check(sudo, approved_by=["ann"]).decision == "deny"
+        POLICY.write_text(f"{POLICY.read_text()}\n# Notes {{title}}\n")
+        assert cli("compile", "rules.md").exit_code == 0
+
+
+def test_a_rule_in_doubt_is_enforced_as_written_and_stops_nothing_else(compile_with):
+    output, _ = compile_with(second="pass\n")
     assert "enforced as written, but" in output
     assert allowed("git status") and not allowed("sudo ls")
 

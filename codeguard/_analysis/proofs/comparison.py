@@ -1,6 +1,7 @@
 """Whether two sets of rules decide alike: a proof, or the simplest cases on which they do not."""
 
 import re
+import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
@@ -10,6 +11,7 @@ from codeguard._analysis.boundaries import derive
 from codeguard._analysis.code import parsed
 from codeguard._analysis.probes import tool_of
 from codeguard._analysis.proofs.fixtures import results_of, stand_by
+from codeguard._analysis.proofs.places import World
 from codeguard._analysis.proofs.question import Answer, Gap, Question
 from codeguard._analysis.proofs.terms import Term, both, choice, either
 from codeguard._analysis.proofs.translate import Setting, meaning, opaque
@@ -126,6 +128,7 @@ def compare(
     ways: Collection[Way] = EVERY_WAY,
     *,
     usual: bool = False,
+    seconds: float = 60,
     solve: bool = True,
     search: bool = True,
     cases: Sequence[Case] = (),
@@ -134,9 +137,16 @@ def compare(
 
     With `usual`, only the declared tools count, and only inputs that fit their schemas and the fixtures.
     With `search`, what the solver cannot settle is tried on `cases`, and on others at the edges of the code.
+    The solver has `seconds` of CPU time in all, and a third of that for one tool.
     """
     pair = _Pair(
-        first, second, usual, cases, Comparison(gaps=[] if solve else [Gap("the solver was not asked")])
+        first,
+        second,
+        usual,
+        cases,
+        time.thread_time() + seconds,
+        seconds / 3,
+        Comparison(gaps=[] if solve else [Gap("the solver was not asked")]),
     )
     for tool in pair.tools():
         open_ways = pair.prove(tool, ways) if solve else list(ways)
@@ -160,9 +170,7 @@ def compare(
 
 
 def _behaviour(rules: Sequence[Rule]) -> set[Any]:
-    return {
-        (meaning(rule.code), bool(rule.flags), rule.other_readings if rule.flags else ()) for rule in rules
-    }
+    return {(meaning(rule.code), bool(rule.flags), rule.other_readings) for rule in rules}
 
 
 @dataclass
@@ -171,6 +179,8 @@ class _Pair:
     second: Side
     usual: bool
     cases: Sequence[Case]
+    deadline: float
+    seconds_per_tool: float
     result: Comparison
 
     def tools(self) -> list[Target]:
@@ -244,6 +254,7 @@ class _Pair:
         sides = self.first, self.second
         codes, schemas = [side.codes(tool) for side in sides], [side.schema(tool) for side in sides]
         every = [code for each in codes for code in each or ()]
+        every += [code for side in sides for rule in side.governing(tool) for code in rule.other_readings]
         # A call that one side refuses outright needs no schema there.
         schemas = [schemas[n] if codes[n] is not None else schemas[1 - n] for n in (0, 1)]
         fields = [
@@ -251,8 +262,19 @@ class _Pair:
         ]
         alike = _bare(schemas[0]) == _bare(schemas[1])
         meanings = [None if each is None else set(map(meaning, each)) for each in codes]
+        asking = [
+            _behaviour([r for r in side.governing(tool) if r.other_readings and not r.flags])
+            for side in sides
+        ]
+        # The same such rules on both sides add the same to each, so the proof can leave them out.
+        unsure = (
+            []
+            if asking[0] == asking[1]
+            else [Gap("a rule has changed whose other reading asks for approval")]
+        )
         if (
-            meanings[0] == meanings[1]
+            not unsure
+            and meanings[0] == meanings[1]
             and alike
             and (not every or fields[0] == fields[1])
             and self.same_surroundings(every)
@@ -260,7 +282,7 @@ class _Pair:
             return []
         left = []
         for way in ways:
-            doubts = self._doubts(tool, way, schemas, every) if None not in codes else []
+            doubts = [*unsure, *self._doubts(tool, way, schemas, every)] if None not in codes else []
             answers = self._answers(tool, way, schemas)
             if not answers[-1].case:
                 self.result.limits += [limit for answer in answers for limit in answer.limits]
@@ -321,7 +343,11 @@ class _Pair:
 
     def _question(self, tool: Target, schema: Schema | None, context: Schema | None, whole: bool) -> Any:
         question, sides = (
-            Question(tool, (self.second.usual or self.second.shape).tools),
+            Question(
+                tool,
+                (self.second.usual or self.second.shape).tools,
+                World(min(self.deadline, time.thread_time() + self.seconds_per_tool)),
+            ),
             (self.first, self.second),
         )
         settings = [side.setting(tool, schema, context) for side in sides]

@@ -2,16 +2,21 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from math import inf
+from time import thread_time
 
 from codeguard._analysis.proofs.comparison import Side, Target, strictest
 from codeguard._analysis.proofs.fixtures import stand_by
 from codeguard._analysis.proofs.paths import CRASH
+from codeguard._analysis.proofs.places import World
 from codeguard._analysis.proofs.question import Gap, Question
 from codeguard._analysis.proofs.terms import Term
 from codeguard._analysis.proofs.translate import Formula
 from codeguard._core.rules import ANY_TOOL, Case, Rule
 from codeguard._core.verdict import Verdict
 
+# For one tool.
+_SECONDS = 3
 NEVER_FIRES = "it can never object"
 # Makes a side of some of the policy's rules.
 Sides = Callable[[Sequence[Rule]], Side]
@@ -42,13 +47,18 @@ class _Asked:
     tool: Target
     rules: Sequence[Rule]
     explicit: bool = False
+    deadline: float = inf
     question: Question = field(init=False)
     formulas: list[Formula] = field(init=False)
 
     def __post_init__(self) -> None:
         setting = self.side.setting(self.tool, self.side.schema(self.tool), self.side.shape.context)
         setting = replace(setting, explicit=self.explicit)
-        self.question = Question(self.tool, (self.side.usual or self.side.shape).tools)
+        self.question = Question(
+            self.tool,
+            (self.side.usual or self.side.shape).tools,
+            World(min(self.deadline, thread_time() + _SECONDS)),
+        )
         self.question.begin(setting)
         self.formulas = [self.question.formula(rule.code, setting) for rule in self.rules]
 
@@ -63,9 +73,9 @@ def _targets(side: Side, rule: Rule) -> list[Target]:
     return found if rule.tools or closed else [*found, frozenset(names)]
 
 
-def never_fires(side: Side, rule: Rule) -> bool:
+def never_fires(side: Side, rule: Rule, deadline: float = inf) -> bool:
     """True only with a proof that the code reaches none of its objections."""
-    asked = (_Asked(side, tool, [rule], explicit=True) for tool in _targets(side, rule))
+    asked = (_Asked(side, tool, [rule], True, deadline) for tool in _targets(side, rule))
     return rule.moment == "check" and all(
         each.never(f"(distinct 0 {CRASH} {each.formulas[0].ending})") for each in asked
     )
@@ -83,15 +93,16 @@ def coverage(side: Side, rule: Rule) -> Coverage:
     return Coverage(tuple(dict.fromkeys(limits)), tuple(dict.fromkeys(gaps)))
 
 
-def findings(rules: Sequence[Rule], sides: Sides) -> list[Finding]:
+def findings(rules: Sequence[Rule], sides: Sides, seconds: float = 6) -> list[Finding]:
+    """Those that are found within `seconds` of CPU time."""
     rules = [rule for rule in rules if rule.moment == "check"]
-    side, found = sides(rules), []
-    dead = [rule for rule in rules if never_fires(side, rule)]
+    side, found, deadline = sides(rules), [], thread_time() + seconds
+    dead = [rule for rule in rules if never_fires(side, rule, deadline - seconds / 2)]
     found += [Finding(rule, NEVER_FIRES) for rule in dead]
     idle: dict[int, list[set[str]]] = {}
     for tool in dict.fromkeys(tool for rule in rules for tool in _targets(side, rule)):
         own = [rule for rule in rules if tool in _targets(side, rule)]
-        asked = _Asked(side, tool, own)
+        asked = _Asked(side, tool, own, False, deadline)
         enforced = [(rule, f) for rule, f in zip(own, asked.formulas, strict=True) if not rule.shadow]
         for rule, formula in zip(own, asked.formulas, strict=True):
             if all(each.rule is not rule or each.case is None for each in found):

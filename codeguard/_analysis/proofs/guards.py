@@ -10,7 +10,7 @@ from codeguard._analysis.proofs import dates, inputs
 from codeguard._analysis.proofs.arithmetic import calculate
 from codeguard._analysis.proofs.functions import EVERY_ENDING, apply, computed, outline
 from codeguard._analysis.proofs.inputs import Entry, History, take_whole
-from codeguard._analysis.proofs.paths import TooLong, current
+from codeguard._analysis.proofs.paths import CRASH, TooLong, current
 from codeguard._analysis.proofs.places import LIST, NULL, NUMBER, RECORD, TEXT
 from codeguard._analysis.proofs.terms import Unsupported, either
 from codeguard._analysis.proofs.values import (
@@ -231,6 +231,10 @@ def contains(item: Any, container: Any) -> Any:
         return Flag(f"(str.contains {as_text(container)} {as_text(item)})")
     if type(container) is Input and kind == RECORD:
         return Flag(inputs.has(container, item))
+    if type(known(item)) is Input and type(container) is not Input and all(type(p) is str for p in container):
+        # Looking for a list or a mapping in a set or dict fails.
+        item.end_if(set() if type(container) in SEQUENCES else {LIST, RECORD}, CRASH)
+        return Flag(either(*sorted(equal(item, part) for part in container)))
     item = settled(item)
     if type(container) is Input:
         if kind_of(item) in (TEXT, *NUMERIC):

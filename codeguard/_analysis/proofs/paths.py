@@ -1,6 +1,7 @@
 """Follows every way through a function, by running it again for each answer to each question it asks."""
 
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
@@ -109,13 +110,13 @@ def borrowed_frame() -> Iterator[None]:
             running.frame = outer
 
 
-def explore(world: "World", setting: Any, run: Callable[[], Term], most: int) -> Term:
-    """How `run` ends, as a term of the inputs."""
+def explore(world: "World", setting: Any, run: Callable[[], Term], most: int) -> tuple[Term, int]:
+    """How `run` ends, as a term of the inputs, and the number of its paths."""
     left = most
 
     def follow(answers: tuple[bool, ...]) -> Term:
         nonlocal left
-        if (left := left - 1) < 0:
+        if (left := left - 1) < 0 or time.thread_time() > world.deadline:
             raise TooManyPaths
         path = current.path = Path(world, setting, answers)
         term = run()
@@ -124,4 +125,4 @@ def explore(world: "World", setting: Any, run: Callable[[], Term], most: int) ->
             term = world.short(choice(condition, yes, term), "Int")
         return term
 
-    return follow(())
+    return follow(()), most - left

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
-from math import isfinite
+from math import inf, isfinite
 from types import NoneType
 from typing import Any
 
@@ -76,8 +76,10 @@ class Application:
 class World(Theory):
     """All that the programs in one question can read."""
 
-    def __init__(self) -> None:
+    def __init__(self, deadline: float = inf) -> None:
         super().__init__()
+        # In this thread's CPU time, so that a busy machine proves no less.
+        self.deadline = deadline
         self.places: dict[tuple[Any, Arguments], Place] = {}
         self.applications: dict[tuple[Any, Arguments], Application] = {}
         # The conditions of the form `text == constant`.
@@ -91,6 +93,8 @@ class World(Theory):
         self.sought: set[Term] = set()
         # The constants that each number is compared with.
         self.edges: dict[Term, set[int | Decimal]] = {}
+        # Whether a loop has met a list that is longer than the bound.
+        self.cut_short = False
         self.cuts: dict[tuple[int, str], int] = {}
         # Where the formulas fall short, as (code, line, what).
         self.gaps: dict[tuple[str, int, str], int] = {}

@@ -1,10 +1,10 @@
 """One question about some rules and one tool: is there an input on which this happens?"""
 
 import re
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from time import thread_time
 
 from codeguard._analysis.code import parsed
 from codeguard._analysis.proofs import dates
@@ -16,7 +16,6 @@ from codeguard._analysis.proofs.translate import Formula, Setting, confirmed, pa
 from codeguard._analysis.proofs.witness import Witness, seed, teach, teachable
 from codeguard._core.rules import Case, Tool
 
-SECONDS = 20.0
 _ROUNDS = 6
 _ALL_WISHES = 9
 
@@ -49,7 +48,7 @@ class Question:
 
     tool: str | frozenset[str] | None
     tools: Sequence[Tool]
-    world: World = field(default_factory=World)
+    world: World
     formulas: dict[tuple[str, int], Formula] = field(default_factory=dict)
 
     def begin(self, setting: Setting) -> None:
@@ -64,7 +63,7 @@ class Question:
 
     @cached_property
     def _solver(self) -> Solver:
-        return Solver(self.world, time.thread_time() + SECONDS, spelling="(str." in self._used)
+        return Solver(self.world, self.world.deadline, spelling="(str." in self._used)
 
     @cached_property
     def _used(self) -> set[str]:
@@ -187,6 +186,8 @@ class Question:
 
     def rules_out(self, goal: Term, *, usual: bool) -> bool:
         """Whether it is proved that no input meets the goal."""
+        if thread_time() > self.world.deadline:
+            return False
         try:
             return not self._solver.possible([goal, *(self.world.usual if usual and self._prepared else ())])
         except Undecided:

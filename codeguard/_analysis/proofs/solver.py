@@ -70,7 +70,8 @@ class Solver:
                 label = self._labels[term] = f"a{len(self._labels)}"
                 lines.append(f"(declare-const {label} Bool)(assert (=> {label} {term}))")
             labels.append(self._labels[term])
-        lines.append(f"(set-option :timeout {_SECONDS_PER_QUESTION * 1000})")
+        left = self._deadline - time.thread_time()
+        lines.append(f"(set-option :timeout {int(min(_SECONDS_PER_QUESTION, 1 + 3 * left) * 1000)})")
         lines.append(f"(set-option :rlimit {_EFFORT_PER_QUESTION})")
         lines.append(f"(check-sat-assuming ({' '.join(labels)}))")
         answer = self._send("\n".join([*lines, "(set-option :rlimit 0)"]))

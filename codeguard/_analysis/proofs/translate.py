@@ -36,7 +36,7 @@ from codeguard._sandbox.load import FILENAME, rewritten
 from codeguard._sandbox.rewrite import GUARDS, Rewriter
 from codeguard._sandbox.views import ARGS, CONTEXT, RESULT
 
-_MOST_PATHS = 600
+_MOST_PATHS = 500
 _STEPS_PER_PATH = 50_000
 _CHANGING = {name for names in CHANGING_METHODS.values() for name in names}
 _PLAIN = "'(NoneType|int|str|bool|decimal.Decimal)'"
@@ -103,15 +103,23 @@ def translate(world: World, code: str, setting: Setting) -> Formula:
 
 
 def _followed(world: World, setting: Setting, run: Callable[[], Term]) -> Term:
-    """Code with too many paths is tried again with shorter lists."""
+    """With the longest lists that leave few enough paths."""
+    best, bounds, earlier = "", dict(world.bounds), 1
+    kept = bounds
     with borrowed_frame():
-        for items in range(ITEMS, 0, -1):
+        for items in range(1, ITEMS + 1):
+            world.bounds, world.cut_short = dict(bounds), False
             try:
-                return world.short(explore(world, replace(setting, items=items), run, _MOST_PATHS), "Int")
+                term, paths = explore(world, replace(setting, items=items), run, _MOST_PATHS)
             except TooManyPaths:
-                if not world.bounds:
-                    break
-    return _gap(world, setting.code, 1, "so many ways through the code")
+                break
+            best, kept = world.short(term, "Int"), world.bounds
+            # One more item would multiply the paths about as much as the last one did.
+            if not world.cut_short or paths * min(paths / earlier, 8) > 1.5 * _MOST_PATHS:
+                break
+            earlier = paths
+    world.bounds = kept
+    return best or _gap(world, setting.code, 1, "so many ways through the code in the time that it has")
 
 
 def confirmed(world: World) -> Term:

@@ -4,13 +4,15 @@ import re
 from decimal import Decimal
 from typing import Any, NoReturn
 
+from codeguard._analysis import schemas
 from codeguard._analysis.proofs import dates
-from codeguard._analysis.proofs.paths import CRASH, Ended, TooLong, current
+from codeguard._analysis.proofs.paths import CRASH, TOO_LONG, Ended, TooLong, current
 from codeguard._analysis.proofs.places import (
     ABSENT,
     BOOLEAN,
     LIST,
     MALFORMED,
+    NAMED,
     NULL,
     NUMBER,
     RECORD,
@@ -34,6 +36,7 @@ from codeguard._core.verdict import SEVERITY
 from codeguard._sandbox.views import ARGS, RESULT, Items
 
 NUMERIC = frozenset({NUMBER, BOOLEAN})
+SAMPLED = "results of the types that their fixtures have"
 SIZED = frozenset({TEXT, LIST, RECORD})
 
 
@@ -154,6 +157,7 @@ def settled(value: Any, kinds: frozenset[int] | set[int] | None = None) -> Any:
         return value
     if kinds is not None:
         value.end_if(value.kinds - kinds, CRASH)
+    _as_sampled(value)
     kind, place = next(kind for kind in sorted(value.kinds) if value.is_of({kind})), value.place
     if kind == NUMBER:
         # A toolbox may give a decimal of any length.
@@ -169,6 +173,15 @@ def settled(value: Any, kinds: frozenset[int] | set[int] | None = None) -> Any:
         if kind == TEXT
         else value
     )
+
+
+def _as_sampled(value: Input) -> None:
+    """Following a lookup's result through every kind of value would multiply the paths at each use."""
+    hint = value.place.hint
+    usual = {NULL, *(NAMED[name] for name in schemas.types(hint) if name in NAMED)}
+    if value.place.origin == RESULT and len(usual) > 1 and len(value.kinds - usual) > 1:
+        value.place.world.bounds[negated(value.place.among(value.place.kinds - usual - {ABSENT}))] = SAMPLED
+        value.end_if(value.kinds - usual, TOO_LONG)
 
 
 _KINDS: dict[type, int] = {
@@ -259,6 +272,8 @@ def equal(left: Any, right: Any) -> Term:
     known(left), known(right)
     if type(left) is not Input or (type(right) is Input and len(right.kinds) > len(left.kinds)):
         left, right = right, left
+    if type(right) is Input and len(right.kinds) > 2:
+        return _alike(left, right)
     right = settled(right)
     if type(left) is Input and kind_of(right) not in (LIST, RECORD):
         return left.among({NULL}) if right is None else matches(left, right)
@@ -281,6 +296,22 @@ def equal(left: Any, right: Any) -> Term:
             raise Unsupported("comparing a list with itself")
         return TRUE if items(left) == (items(right) if type(right) is Input else right) else FALSE
     raise Unsupported("comparing whole mappings or sets with an input")
+
+
+def _alike(left: Input, right: Input) -> Term:
+    """Equality of two values that may be of any kind, without a fork for each."""
+    one, other = sorted((left.place, right.place), key=lambda place: repr(place.name))
+    nested = either(*(both(left.among({kind}), right.among({kind})) for kind in (LIST, RECORD)))
+    if {one.origin, other.origin} != {RESULT} and current.path.holds(nested):
+        raise Unsupported("comparing whole lists or mappings of unknown shape")
+    inside = one.world.unknown(("alike", one.name, other.name), "Bool", one.arguments + other.arguments)
+    numbers = [(NUMBER, other.number), (BOOLEAN, choice(other.flag, "1.0", "0.0"))]
+    return either(
+        both(other.among({TEXT}), one.equals_text(other.text)),
+        *(both(other.among({kind}), one.equals_number(term)) for kind, term in numbers),
+        both(left.among({NULL}), right.among({NULL})),
+        both(nested, inside),
+    )
 
 
 def _less(left: Any, right: Any) -> Term:
@@ -317,6 +348,7 @@ def up_to_bound(length: Term) -> int:
     for number_of_items in range(bound + 1):
         if path.holds(f"(<= {length} {number_of_items})"):
             return number_of_items
+    path.world.cut_short = True
     raise TooLong
 
 
