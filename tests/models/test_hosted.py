@@ -83,6 +83,7 @@ def test_tokens_and_cost_add_up_over_calls(provider):
     model = resolve_model("openai/gpt-4o")
     assert [model.ask(HELLO), model.ask(HELLO)] == ["one", "two"]
     assert (model.usage.calls, model.usage.input_tokens, model.usage.output_tokens) == (2, 2000, 200)
+    assert model.usage.characters == 2 * len(HELLO[0]["content"])
     assert model.usage.cost > 0
 
 
