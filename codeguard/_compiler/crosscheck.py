@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Any
 
 from codeguard._analysis.mentions import with_number_from_text
@@ -15,7 +16,7 @@ from codeguard._compiler.reuse import rule_key
 from codeguard._compiler.second import Reading, Request, own_case, read_again
 from codeguard._compiler.writing import Version, Writer
 from codeguard._core.errors import ModelError
-from codeguard._core.rules import Rule
+from codeguard._core.rules import Case, Rule
 
 _SUMMARY_PARTS = 8
 
@@ -137,18 +138,42 @@ def _in_the_whole(
     build: Compilation, first: Rule, second: Rule, others: Sequence[Rule], found: list[Difference]
 ) -> Difference | None:
     """A case that the other rules let through, so that it turns on this one. None if they refuse all such."""
-    tools = {tool_of(difference.case) for difference in found}
-    others = [rule for rule in others if any(rule.governs(first.moment, tool) for tool in tools)]
-    rest = build.engine(others)
-    if passing := next((difference for difference in found if rest.run_case(difference.case)), None):
+    engines = build.engine([first]), build.engine([second])
+
+    def alone(case: Case) -> Difference:
+        return Difference(case, *(engine.run_case(case) for engine in engines))
+
+    def refusing(case: Case) -> list[Rule]:
+        governing = (rule for rule in others if rule.governs(first.moment, tool_of(case)))
+        return [rule for rule in governing if not build.engine([rule]).run_case(case)]
+
+    way = found[0].way
+    assert way
+    confirmed = (alone(replace(difference.case, confirmed=True)) for difference in found)
+    if passing := next((d for d in chain(found, confirmed) if d.way == way and not refusing(d.case)), None):
         return passing
-    assert found[0].way
-    sides = side(build, [first, *others]), side(build, [second, *others])
-    whole = compare(*sides, [found[0].way], usual=True, seconds=9, search=False)
-    if not whole.differences:
-        return found[0] if whole.gaps else None
-    case = whole.differences[0].case
-    return Difference(case, *(build.engine([rule]).run_case(case) for rule in (first, second)))
+    for difference in found:
+        # Asking about every rule at once is slow, so one joins only when it has refused a case.
+        case, joined = difference.case, list[Rule]()
+        only = (tool,) if (tool := tool_of(case)) else None
+        while more := [rule for rule in refusing(case) if rule not in joined]:
+            joined.append(min(more, key=lambda rule: len(rule.code)))
+            sides = (side(build, _for_tools([rule, *joined], only)) for rule in (first, second))
+            whole = compare(next(sides), next(sides), [way], usual=True, seconds=9, search=False)
+            if not whole.differences:
+                if whole.gaps:
+                    return difference
+                break
+            case = whole.differences[0].case
+        else:
+            return alone(case)
+    return None
+
+
+def _for_tools(rules: Sequence[Rule], tools: tuple[str, ...] | None) -> list[Rule]:
+    if tools is None:
+        return list(rules)
+    return [replace(rule, tools=tools) for rule in rules if rule.governs(rule.moment, tools[0])]
 
 
 def _points(opinion: Opinion, *, second: bool = False) -> list[str]:
