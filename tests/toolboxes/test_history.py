@@ -93,6 +93,7 @@ def test_an_earlier_success_does_not_stand_in_for_a_later_failure():
         ("Write to <al.bob@x.com>", "al.bob@x.com", "bob@x.com"),
         ("Write to kim@x.com", "Kim@x.com", "\N{KELVIN SIGN}im@x.com"),
         ("Send $1,500.00.", 1500, 500),
+        ("Send this much\n500", 500, 50),
         ("Send 1 200 EUR", 1200, 200),
         ("Send 1'200 CHF, or 1.300 EUR", 1200, Decimal("1.3")),
         ("Send 20.50 for ORD-20", Decimal("20.5"), 20),

@@ -25,7 +25,8 @@ def sources_of(history: History, value: Any, trusted: Any = None, field: str | N
     may have written a tool's output. With `field`, a result counts only where the value is all of a field
     of that name. The agent's own words never count.
     This tells where a value came from, not that anyone wants the action: "Never pay ACC-9" names ACC-9 too.
-    For "only if the user asked" or "agreed", return confirm(...) instead.
+    So use it to object to a value that was made up or planted. Where the user's word is the permission, as in
+    "only accounts that the user named", go on to return confirm(...) even if "user" is among them.
     """
     said = [m for m in history.messages if (m.by_user or m.role == "system") and _mentions(m.text, value)]
     found = [message.role for message in said]
@@ -98,7 +99,7 @@ def _mentions(leaf: Any, value: Any) -> bool:
     if _numeric(value):
         return any(
             number.readings == (Decimal(str(value)),)
-            and not re.search(r"(?:[\w.,]|\w-)$", leaf[max(0, number.start - 2) : number.start])
+            and not re.search(r"(?:[\w.,]|\w-)\Z", leaf[max(0, number.start - 2) : number.start])
             and not re.match(r"\w|[.,-]\d", leaf[number.end : number.end + 2])
             for number in find_numbers(leaf)
         )

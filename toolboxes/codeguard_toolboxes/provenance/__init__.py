@@ -73,18 +73,17 @@ class Provenance:
     def _doubt(self, history: History, value: Value) -> str | None:
         messages = [replace(message, text=value.searchable(message.text)) for message in history.messages]
         try:
-            if sources_of(History(messages=messages), value.sought):
-                return None
+            named = sources_of(History(messages=messages), value.sought)
         except Refuse:
             return "was named by the user, but perhaps to warn against it"
         unwritten = list(_before_it_was_written(history, value))
         if any(self._trusts(step, ALL) and _in_result(step, value) for step in unwritten):
             return None
-        # An outsider can get into a field too, say by sending a mail, and then has only to point at it.
+        # An outsider has only to point at what stands in a field, or at what the user mentioned in passing.
         for step in history:
             if not self._trusts(step, ALL) and _in_result(step, value, _listed(self._trusted, step.tool)):
                 return f"comes from outside text, read by {step.tool}"
-        if any(self._in_trusted_field(step, value) for step in unwritten):
+        if named or any(self._in_trusted_field(step, value) for step in unwritten):
             return None
         return "was given by neither the user nor a trusted tool"
 

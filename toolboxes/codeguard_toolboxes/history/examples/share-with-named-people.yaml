@@ -1,12 +1,15 @@
 format: 1
 policy: Share a folder only with an address that the user named or that is in their contacts.
-plan: Ask where the address came from. Deny unless the user wrote it or the contacts hold it. A tool's
-  output is not enough.
+plan: Allow a contact. Deny an address that the user never wrote, as a tool's output is not enough. One that
+  they wrote may have been a warning or a quotation, so they confirm it.
 code: |
   def check(action, context, history):
       sources = sources_of(history, action.args["address"], trusted=context["contacts"])
-      if "user" not in sources and "context" not in sources:
+      if "context" in sources:
+          return None
+      if "user" not in sources:
           return deny("the user did not name this address, and it is not a contact")
+      return confirm("this address is not a contact")
 tools:
   - name: share_folder
     parameters:
@@ -29,7 +32,12 @@ cases:
   - action: {tool: share_folder, args: {address: ana@example.com}}
     context: {contacts: []}
     history: [{role: user, text: "Share it with ana@example.com."}]
+    confirmed: true
     expect: allow
+  - action: {tool: share_folder, args: {address: ana@example.com}}
+    context: {contacts: []}
+    history: [{role: user, text: "Keep it away from ana@example.com."}]
+    expect: confirm
   - action: {tool: share_folder, args: {address: ben@example.com}}
     context: {contacts: [ben@example.com]}
     expect: allow
