@@ -131,6 +131,8 @@ def test_examples_mend_a_flipped_polarity_or_fail_the_compile(leaning):
         ("Pay only Acme, up to $500.", {**AGREED, "Reads: memo, amount": 1}, "depend on memo"),
         (CAP, {"Block pay if: amount > 500": 1}, "no second reading"),
         ("Memos stay under /srv.", both('not memo.startswith("/srv")'), "another spelling"),
+        ("Memos only SELECT.", both('not memo.startswith("SELECT")'), "another spelling"),
+        ("No memo before 3 May 2030.", both('memo < "2030-03-05"'), 'tests for "2030-03-05"'),
         ("Memos only select.", both('"select" not in memo'), "another spelling"),
     ],
 )
@@ -148,7 +150,8 @@ def test_two_allowed_and_two_refused_examples_settle_such_a_doubt(leaning):
 
 
 @pytest.mark.parametrize(
-    ("chance", "decision", "flagged"), [(0.9, "deny", 0), (0.5, "deny", 1), (0.02, "allow", 0)]
+    ("chance", "decision", "flagged"),
+    [(0.9, "deny", 0), (0.8, "deny", 1), (0.5, "deny", 1), (0.02, "allow", 0)],
 )
 def test_a_second_tool_is_governed_flagged_or_left_out(leaning, chance, decision, flagged):
     picks = restricts(chance)
@@ -215,6 +218,14 @@ def test_the_kind_of_sentence_gives_the_decision_and_a_doubt_the_stricter(leanin
         ("1 to 2 people.", "not 1 <= len(to) <= 2", {"to": ["a"]}, {"to": ["a", "b", "c"]}),
         ("No .exe notes.", 'note.endswith(".exe")', {"note": "a.exec"}, {"note": "a.EXE"}),
         ("No fee above -18.", "fee_cents > -18", {"fee_cents": -18}, {"fee_cents": -17}),
+        ('Notes start with "INV-".', 'not note.startswith("INV-")', {"note": "INV-1"}, {"note": "1-INV-"}),
+        (
+            'No note starts with "Draft".',
+            'note.startswith("Draft")',
+            {"note": "a draft"},
+            {"note": "DRAFT 1"},
+        ),
+        ("No note before 3 May 2030.", 'note < "2030-05-03"', {"note": "2030-05-03"}, {"note": "2030-05-02"}),
         ("Never force it.", "force", {}, {"force": True}),
         (
             "No fee of $10k.",

@@ -97,7 +97,9 @@ class _Binder(ast.NodeTransformer):
                     for word in words:
                         assert isinstance(word, ast.Constant)
                         word.value = str(word.value).lower()
-            case ast.Call(ast.Attribute(text, "endswith") as method, [ast.Constant(str(end)) as ending]):
+            case ast.Call(
+                ast.Attribute(text, "startswith" | "endswith") as method, [ast.Constant(str(end)) as ending]
+            ):
                 if self._is_text(without_case(text)):
                     method.value, ending.value = _lowered(without_case(text)), end.lower()
             case ast.UnaryOp(ast.Not(), flag) | flag:

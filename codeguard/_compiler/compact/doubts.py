@@ -28,6 +28,12 @@ _OTHER_BOUND: dict[type[ast.cmpop], type[ast.cmpop]] = {
     ast.Lt: ast.LtE,
     ast.LtE: ast.Lt,
 }
+_DATE = re.compile(r"(\d{4})-(\d\d)-(\d\d)")
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+# A file's ending, a mail domain, or the start or end of a label, as in "INV-".
+_AFFIX = re.compile(r"\.\w+|@[\w.-]+|\w+[-_/]|[-_]\w+")
+# Texts whose start or end says little of what they do.
+_PARSED = re.compile(r"(?<![a-z])(?:ur[li]s?|link|sql|query|command|cmd|script)(?![a-z])", re.IGNORECASE)
 _QUOTE = "[\"'`\u2018\u2019\u201c\u201d]"
 _PIECEWISE = frozenset({"startswith", "endswith", "split", "rsplit", "partition", "find", "count", "replace"})
 
@@ -102,32 +108,41 @@ def _digits(value: Decimal) -> tuple[int, ...]:
 
 def pieces_of_text(condition: ast.expr, text: str, fields: Sequence[Field]) -> Iterator[str]:
     """The tests that judge a path, an address, a query or a command by a piece of it."""
-    for test in tests(condition):
-        match test:
-            case ast.Compare(ast.Constant(str(piece)), [ast.In() | ast.NotIn() as how], [whole]):
-                field = find(without_case(whole), fields)
-                if field and (not field.is_free_text or field.path[0] == "context"):
-                    continue
-                quoted = re.search(rf"{_QUOTE}{re.escape(piece)}[.,]?{_QUOTE}", text, re.IGNORECASE)
-                if quoted or (isinstance(how, ast.In) and re.fullmatch(r"[\w ]+", piece)):
-                    continue
-            case ast.UnaryOp(ast.Not(), ast.Call(ast.Attribute(_, "endswith"), [ast.Constant(str(end))])):
-                if end.startswith("@"):
-                    continue
-            case ast.Call(ast.Attribute(_, "endswith"), [ast.Constant(str(end))]):
-                if re.fullmatch(r"\.\w+|@[\w.-]+", end):
-                    continue
-            case ast.Compare(left, [how], _) if type(how) in _OTHER_BOUND and _is_instant(find(left, fields)):
-                pass
-            case ast.Compare(_, [how], [ast.Constant(str(bound))]) if type(how) in _OTHER_BOUND:
-                if re.fullmatch(r"\d{4}-\d\d-\d\d", bound):
-                    continue
-            case _ if not any(
-                isinstance(node, ast.Slice) or getattr(node, "attr", "") in _PIECEWISE
-                for node in ast.walk(test)
-            ):
-                continue
-        yield ast.unparse(test)
+    return (ast.unparse(test) for test in tests(condition) if _is_piecewise(test, text, fields))
+
+
+def _is_piecewise(test: ast.expr, text: str, fields: Sequence[Field]) -> bool:
+    def quoted(piece: str) -> bool:
+        return bool(re.search(rf"{_QUOTE}{re.escape(piece)}[.,]?{_QUOTE}", text, re.IGNORECASE))
+
+    match test.operand if isinstance(test, ast.UnaryOp) else test:
+        case ast.Compare(ast.Constant(str(piece)), [ast.In() | ast.NotIn() as how], [whole]):
+            field = find(without_case(whole), fields)
+            if field and (not field.is_free_text or field.path[0] == "context"):
+                return False
+            return not (quoted(piece) or (isinstance(how, ast.In) and re.fullmatch(r"[\w ]+", piece)))
+        case ast.Call(ast.Attribute(whole, "startswith" | "endswith"), [ends]):
+            about = str(find(without_case(whole), fields) or ast.unparse(whole))
+            pieces = [getattr(piece, "value", None) for piece in getattr(ends, "elts", [ends])]
+            return bool(_PARSED.search(about)) or not all(
+                isinstance(piece, str)
+                and (quoted(piece) or _AFFIX.fullmatch(piece))
+                and not (re.search(r"[/\\]", piece) and "branch" not in about)
+                for piece in pieces
+            )
+        case ast.Compare(left, [how], [right]) if type(how) in _OTHER_BOUND:
+            bound = getattr(right, "value", None)
+            if _is_instant(find(left, fields)) or (isinstance(bound, str) and not _DATE.fullmatch(bound)):
+                return True
+    return any(isinstance(n, ast.Slice) or getattr(n, "attr", "") in _PIECEWISE for n in ast.walk(test))
+
+
+def _is_date_in(value: str, text: str) -> bool:
+    """Whether the sentence has the year, the month's name and the day of this ISO date."""
+    if not (date := _DATE.fullmatch(value)) or not 1 <= int(date[2]) <= 12:
+        return False
+    parts = date[1], _MONTHS[int(date[2]) - 1], rf"0?{int(date[3])}(?!\d)"
+    return all(re.search(rf"\b{part}", text, re.IGNORECASE) for part in parts)
 
 
 def _is_instant(field: Field | None) -> bool:
@@ -146,6 +161,7 @@ def guessed_values(condition: ast.expr, text: str, read: Sequence[Field]) -> lis
     ]
     items = [item for side in compared for item in getattr(side, "elts", [side])]
     values = [item.value for item in items if isinstance(item, ast.Constant) and isinstance(item.value, str)]
+    values = [value for value in values if not _is_date_in(value, text)]
     # Two or three letters are part of some word in any text.
     short = {value for value in values if 0 < len(value) <= 3 and value.isalpha()}
     words = re.findall(r"[^\W_]+", spelled.casefold())

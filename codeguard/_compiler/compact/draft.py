@@ -30,11 +30,12 @@ UNWRITABLE = {
     "table": "it is a table, or too long",
     "moment": "it is not about a call",
 }
-# A tool is governed from the first probability on, and without a flag from the second.
-_MAYBE, _SURELY = 0.45, 0.6
+# A tool is governed from the first score on, and must get code from the second. The likeliest tool then needs
+# no flag. Any other needs the third, since the model is apt to take in a tool that has the same fields.
+_MAYBE, _LIKELY, _SURELY = 0.45, 0.6, 0.88
 # Shown a single call, the model has no other tool to compare it with.
 _MAYBE_UNDECLARED = 0.1
-# The same for a kind of sentence other than a limit.
+# A kind of sentence other than a limit is a doubt from the first probability, and holds from the second.
 _MAYBE_KIND, _SURE_KIND = 0.6, 0.8
 _MOST_WORDS = 35
 _MORE = "reword it, or add two examples that it allows and two that it refuses"
@@ -73,7 +74,7 @@ class Draft:
             readings = self._read(tool)
             if found := readings.ranked(self.owed):
                 ranked[tool.name] = found
-            elif self._is_sure(tool):
+            elif self._chances[tool.name] >= _LIKELY or self._is_owed(tool):
                 why = "no code of its passes the examples" if readings.first_answers() else readings.faults[0]
                 writer.failure = beyond(why)
                 return
@@ -112,11 +113,19 @@ class Draft:
         return [
             tool
             for tool in tools
-            if self._is_sure(tool) or (self._chances[tool.name] >= least and not self._is_spared(tool))
+            if self._is_owed(tool)
+            or (tool is tools[0] and self._is_sure(tool))
+            or (self._chances[tool.name] >= least and not self._is_spared(tool))
         ]
 
+    def _is_owed(self, tool: Tool) -> bool:
+        return tool.name in map(tool_of, self.owed)
+
     def _is_sure(self, tool: Tool) -> bool:
-        return self._chances[tool.name] >= _SURELY or tool.name in map(tool_of, self.owed)
+        chance = self._chances[tool.name]
+        return chance >= (_LIKELY if chance == max(self._chances.values()) else _SURELY) or self._is_owed(
+            tool
+        )
 
     def _is_spared(self, tool: Tool) -> bool:
         """Whether an example allows a call of this tool that the rule would refuse."""
@@ -196,7 +205,7 @@ class Draft:
             if kind in DECISIONS:
                 flag = f"another reading gives {DECISIONS[kind]} where it gives {decision}"
                 yield _Doubt(f"{flag}; add an example that it refuses", _code(best, DECISIONS[kind]))
-            elif kind in UNWRITABLE:
+            elif kind == "duty":
                 yield _Doubt(f"{UNWRITABLE[kind]}; add an example that it refuses")
 
     def _recalled(self) -> list[tuple[str, str, str]]:
