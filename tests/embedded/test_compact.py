@@ -132,7 +132,6 @@ def test_examples_mend_a_flipped_polarity_or_fail_the_compile(leaning):
         (CAP, {"Block pay if: amount > 500": 1}, "no second reading"),
         ("Memos stay under /srv.", both('not memo.startswith("/srv")'), "another spelling"),
         ("Memos only SELECT.", both('not memo.startswith("SELECT")'), "another spelling"),
-        ("No memo before 3 May 2030.", both('memo < "2030-03-05"'), 'tests for "2030-03-05"'),
         ("Memos only select.", both('"select" not in memo'), "another spelling"),
     ],
 )
@@ -225,7 +224,6 @@ def test_the_kind_of_sentence_gives_the_decision_and_a_doubt_the_stricter(leanin
             {"note": "a draft"},
             {"note": "DRAFT 1"},
         ),
-        ("No note before 3 May 2030.", 'note < "2030-05-03"', {"note": "2030-05-03"}, {"note": "2030-05-02"}),
         ("Never force it.", "force", {}, {"force": True}),
         (
             "No fee of $10k.",
@@ -394,3 +392,10 @@ def test_in_a_terminal_one_answer_settles_two_readings(leaning, tmp_path, monkey
     result = CliRunner().invoke(main, ["compile", str(path), "--ask"], input="y\n")
     assert result.exit_code == 0, result.output
     assert [Guard(frozen=True).check(path, pay(n)).decision for n in (500, 501)] == ["allow", "deny"]
+
+
+@pytest.mark.parametrize(("date", "flags"), [("2030-05-03", 0), ("2030-03-05", 1)])
+def test_a_date_must_be_the_one_that_the_sentence_gives(leaning, date, flags):
+    tool = {"name": "pay", "parameters": record(day={"type": "string", "format": "date"})}
+    (rule,), _ = compiled(leaning({"": both(f'day < "{date}"')}), "Not before 3 May 2030.", (tool,))
+    assert len(rule.flags) == flags
