@@ -108,6 +108,7 @@ def test_a_rewording_is_proved_the_same(old, new):
             "any(p > 5 for p in a['prices'][:2])",
             lambda a: a["prices"][2] > 5,
         ),
+        ("len(set(a['tags'])) > 5", "len(set(a['tags'])) > 6", lambda a: len(set(a["tags"])) == 6),
         ("a['day'] > '2031-03-01'", "a['day'] > '2031-03-02'", lambda a: a["day"] == "2031-03-02"),
         (
             "days_between(a['day'], '2030-01-31') > 30",

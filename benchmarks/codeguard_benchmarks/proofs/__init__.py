@@ -101,8 +101,9 @@ def _written(results: Path, data: Path) -> Iterator[tuple[Subject, Sequence[Case
     tasks = {task.name: task for task in read_tasks(data, 0, TOOLBOXES)}
     for result in json.loads(read_text(results))["policies"]:
         task = tasks[result["name"]]
+        text = " ".join(sentence.text for sentence in task.policy.sentences)
         rules = tuple(
-            Rule(f"{task.name}-{number}", "", code, tools=tools and tuple(tools))
+            Rule(f"{task.name}-{number}", text, code, tools=tools and tuple(tools))
             for number, (code, tools) in enumerate(zip(result["code"], result["tools"], strict=True), 1)
         )
         yield (
@@ -163,6 +164,11 @@ def _hunt(subject: Subject, rule: Rule, faulty: Rule, cases: Sequence[Case]) -> 
         "found_by_solver": bool(solved.differences),
         "found_by_search": searched,
         "found_by_diff": bool(solved.differences) or (searched and not solved.proved),
+        # What a compile catches, if its second reader is right: by a program, or by labels on boundary cases.
+        "caught_by_second_program": bool(
+            compare_rules(new, old, ("looser", "stricter"), usual=True).differences
+        ),
+        "caught_by_labels": any(p.decision != old.run(p.case).decision for p in subject.boundaries(faulty)),
         "false_proofs": solved.proved and not solved.differences and changes,
     }
 

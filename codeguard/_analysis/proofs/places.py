@@ -363,6 +363,8 @@ class Place:
         world.wish(1, negated(self.among({MALFORMED})))
         if self.name == ("approved_by",):
             world.wish(2, f"(= {self.length} 0)")
+        texts = [item.text for item in self.items.values() if item.has("text")]
+        world.wish(2, f"(distinct {' '.join(texts)})" if texts[1:] else TRUE)
         first = self.items[0].entries if 0 in self.items else {}
         for name, value in hint.get("x-first", {}).items():
             world.expect(first[world.text(name)].holds(value) if world.text(name) in first else TRUE)

@@ -19,6 +19,8 @@ _LITERAL = re.compile(r'"[^"]*"')
 _FIRST_TEXT = 1_000_000
 _UNSPELT = """
 (declare-fun text.len (Int) Int) (declare-fun text.from_int (Int) Int) (declare-fun text.++ (Int Int) Int)
+(declare-fun text.contains (Int Int) Bool)
+(declare-fun text.prefixof (Int Int) Bool) (declare-fun text.suffixof (Int Int) Bool)
 """
 _TOKEN = re.compile(r'"(?:[^"]|"")*"|[()]|[^\s()]+')
 
@@ -51,7 +53,7 @@ class Solver:
         try:
             return str(self._z3.Z3_eval_smtlib2_string(self._context.ref(), commands)).strip()
         except self._z3.Z3Exception as error:
-            raise Undecided(f"the solver failed: {error}") from error
+            raise Undecided(f"the solver failed: {str(error)[:200]}") from error
 
     def _news(self) -> list[str]:
         theory = self._theory

@@ -127,7 +127,11 @@ class Witness:
             found[name] = self.at(part, found.get(name, like))
         found = {name: value for name, value in found.items() if value is not _GONE}
         if length and not found:
-            found[samples.SAME] = samples.sample(schemas.each(place.hint))
+            absent = {name for name, _ in parts}
+            name = next(
+                name for name in (samples.SAME, samples.OTHER, "".join(absent) + "x") if name not in absent
+            )
+            found[name] = samples.sample(schemas.each(place.hint))
         return found
 
     def of(self, value: Any) -> Any:
