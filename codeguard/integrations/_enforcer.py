@@ -3,7 +3,7 @@
 import json
 import threading
 from collections import deque
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import partial
@@ -221,10 +221,11 @@ class Enforcer:
         """All that was remembered under a key."""
         return self.guard.store.notes(digest(key))
 
-    def require_lookups(self, tools: Iterable[str]) -> None:
+    def require_lookups(self, tools: Container[str]) -> None:
         """Raises PolicyError for a lookup that is neither among an agent's tools nor bound by the guard."""
         if self.lookups:
-            self.guard.load(self.tools.policy()).with_lookups(dict.fromkeys(tools, dict)).require_lookups()
+            own = {name: dict for name in self.lookups if name in tools}
+            self.guard.load(self.tools.policy()).with_lookups(own).require_lookups()
 
     def question(self, action: Any) -> str:
         """The words that ask the user to confirm a call."""

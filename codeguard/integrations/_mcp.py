@@ -96,6 +96,17 @@ class Proxy:
                 self.running[params["requestId"]].cancel()
             else:
                 await self.relay.from_client(message)
+                if method == "tools/list" and self.enforcer.lookups and not self.relay.tools:
+                    self.relay.tasks.start_soon(self.name_missing_lookups, params)
+
+    async def name_missing_lookups(self, params: Json) -> None:
+        """The proxy goes on, since a server may offer more tools after a log-in."""
+        with suppress(Exception):  # The client's own request meets the same fault.
+            tools = await self.known_tools(params)
+            for name in (name for name in self.enforcer.lookups if name not in tools):
+                log.error(
+                    "The server has no tool for the lookup %r, so calls that need it are refused.", name
+                )
 
     async def known_tools(self, params: Json) -> dict[str, Json]:
         """The server's tools, by the proxy's own request: the client may have them from a cache."""

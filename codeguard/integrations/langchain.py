@@ -65,6 +65,7 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any], Adapter):
         node.middleware = self
         self._look_at(list(node.tools_by_name.values()))
         self.enforcer.tools.policy()
+        self.enforcer.require_lookups(self._offered)
         return node
 
     def finish_node(
@@ -85,11 +86,11 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any], Adapter):
         return RunnableLambda(finish, afinish, name="finish")
 
     def wrap_model_call(self, request: Any, handler: Callable[[Any], Any]) -> Any:
-        self._look_at(request.tools)
+        self._offer(request.tools)
         return handler(request)
 
     async def awrap_model_call(self, request: Any, handler: Callable[[Any], Awaitable[Any]]) -> Any:
-        await off_loop(self._look_at, request.tools)
+        await off_loop(self._offer, request.tools)
         return await handler(request)
 
     def after_model(self, state: Any, runtime: Any) -> None:
@@ -119,6 +120,11 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any], Adapter):
     @hook_config(can_jump_to=["model"])
     async def aafter_agent(self, state: Any, runtime: Any) -> dict[str, Any] | None:
         return await off_loop(self.after_agent, state, runtime)
+
+    def _offer(self, tools: Sequence[Any]) -> None:
+        """Middleware first sees the agent's tools when the model is about to."""
+        self._look_at(tools)
+        self.enforcer.require_lookups(self._offered)
 
     def _look_at(self, tools: Sequence[Any]) -> None:
         for tool in tools:

@@ -49,6 +49,8 @@ class GuardCapability(AbstractCapability[Any], Adapter):
     ) -> None:
         self.enforcer = Enforcer(policy, **options)
         self._approvals = approvals
+        # The names of all tools so far, since one may be hidden for a step.
+        self._offered: set[str] = set()
 
     @classmethod
     def get_serialization_name(cls) -> str | None:
@@ -68,6 +70,9 @@ class GuardCapability(AbstractCapability[Any], Adapter):
         for tool in parameters.function_tools:
             if tool.kind == "external":
                 tools.cannot_see(tool.name, "it is run outside the agent")
+        if self.enforcer.lookups and ctx.tool_manager:
+            self._offered.update(ctx.tool_manager.tools or ())
+            await off_loop(self.enforcer.require_lookups, self._offered)
         with suppress(Exception):  # Their outcomes stay unknown, and the next check says what is wrong.
             await off_loop(self._record_deferred, ctx, request_context.messages)
         return request_context

@@ -28,6 +28,7 @@ def test_langgraph_still_has_them(shop):
         "_afunc": "input config runtime",
         "_parse_input": "input",
         "_extract_state": "input config",
+        "_inject_tool_args": "tool_call tool_runtime tool",
     }.items():
         assert list(inspect.signature(getattr(ToolNode, name)).parameters)[1:] == parameters.split()
     assert ToolNode([shop.refund], messages_key="said")._messages_key == "said"

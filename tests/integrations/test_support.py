@@ -136,8 +136,11 @@ def test_the_agent_is_sent_to_the_chat_only_where_the_guard_can_hear_it(orders):
         assert "End your next message with the question" in cancel("A")
 
 
-def test_a_lookup_that_the_agent_lacks_is_named_before_any_call(orders):
-    tools = GuardedTools(Policy(PENDING, tools=orders.tools, lookups=["get_order"]))
-    tools(orders.tools[1])
+@every_host
+async def test_a_lookup_that_the_agent_lacks_is_named_before_any_call(host, orders):
+    policy = Policy(PENDING, tools=orders.tools, lookups=["get_order"])
     with pytest.raises(PolicyError, match="get_order"):
-        tools.conversation()
+        await host(policy, orders.tools[1:]).say(Chat(), "Hello.")
+    bound = host(policy, orders.tools[1:], guard=Guard(lookups=orders.tools[:1]))
+    await bound.say(Chat(), "Go.", [call("cancel", order_id="A")])
+    assert orders.cancelled == ["A"]
