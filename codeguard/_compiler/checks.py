@@ -59,6 +59,7 @@ def static_faults(build: Compilation, rule: Rule, unseen: Collection[str] = ()) 
     faults = list(_sandbox.problems(rule.code, build.functions))
     policy, shape = build.policy, build.shape
     if rule.model == "pinned":
+        faults = [_with_lookup_hint(fault, [tool.name for tool in policy.tools]) for fault in faults]
         # Pinned code is written for every call, so only what its owner declared can show it wrong.
         shape = Shape(policy.tools, policy.context_schema, state=policy.state_schema)
     advice = any(policy.sentences[index].advice for index in rule.sentences)
@@ -67,6 +68,14 @@ def static_faults(build: Compilation, rule: Rule, unseen: Collection[str] = ()) 
         faults
         + read_code(rule.code, rule.tools, shape, build.toolboxes, unseen=unseen, other_tools=others).problems
     )
+
+
+def _with_lookup_hint(fault: str, tools: Sequence[str]) -> str:
+    for name in tools:
+        start, found, _ = fault.partition(f"there is no {name}. ")
+        if found:
+            return f"{start}{name} is a tool, but no lookup. If it only reads, add it to `lookups:`"
+    return fault
 
 
 def guesswork(build: Compilation, rule: Rule) -> list[str]:

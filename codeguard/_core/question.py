@@ -71,7 +71,7 @@ def answered_at(history: History, question: str) -> int | None:
         answer, before = turns[index], turns[index - 1]
         if answer.role != "user":
             continue
-        asked = "\n".join(line.rstrip() for line in before.text.rstrip().split("\n"))
+        asked = "\n".join(line.rstrip() for line in before.text.split("\n") if line.strip())
         if not (before.role == "assistant" and asked.endswith(_CLOSING) and _is_yes(answer.text)):
             break
         if asked.endswith(question):
@@ -81,4 +81,8 @@ def answered_at(history: History, question: str) -> int | None:
 
 def _is_yes(text: str) -> bool:
     text = text.strip()
-    return text[:3].lower() == "yes" and all(unicodedata.category(c)[0] in "PZ" for c in text[3:])
+    return text[:3].lower() == "yes" and all(
+        # "Yes?" asks back.
+        unicodedata.category(c)[0] in "PZ" and not re.search("QUESTION|INTERROBANG", unicodedata.name(c, ""))
+        for c in text[3:]
+    )

@@ -10,7 +10,7 @@ from codeguard._core.failures import looks_failed
 from codeguard._core.results import parse_result, text_of
 from codeguard._core.rules import Tool
 from codeguard._core.toolbox import LOOKUPS, Toolbox
-from codeguard._core.values import brief, jsonable, normal
+from codeguard._core.values import brief, jsonable, normal, simplify
 from codeguard._files.text import did_you_mean
 from codeguard._policy import Policy
 from codeguard._sandbox.frame import Fault
@@ -124,11 +124,17 @@ def read_result(result: Any) -> Any:
     """What a tool returned, as JSON values: text blocks are joined, and JSON text is parsed."""
     if isinstance(result, BaseException):
         raise result
-    result = jsonable(result.decode() if isinstance(result, bytes) else result)
+    result = jsonable(_records(result.decode() if isinstance(result, bytes) else result))
     blocks = result if isinstance(result, list) else []
     if blocks and all(isinstance(b, dict) and b.get("type") == "text" and "text" in b for b in blocks):
         result = text_of(blocks) if len(blocks) == 1 else [parse_result(b["text"]) for b in blocks]
     return None if result == "null" else parse_result(result)
+
+
+def _records(result: Any) -> Any:
+    """Raises for a cursor, a generator or an ORM's object, in whose name a rule would find nothing amiss."""
+    result = simplify(dict(result) if hasattr(result, "keys") else result)  # As a database's row has.
+    return [_records(item) for item in result] if isinstance(result, list) else result
 
 
 def is_failure(result: Any) -> bool:

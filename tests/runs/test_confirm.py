@@ -63,6 +63,15 @@ def test_in_a_chat_the_whole_answer_is_yes(answer, allowed):
     assert Guard().check(ASK, pay(), history=history).allowed is allowed
 
 
+@pytest.mark.parametrize("answer", ["Yes?", "yes?!", "yes\N{FULLWIDTH QUESTION MARK}"])
+def test_a_yes_that_asks_back_is_no_agreement(answer):
+    assert Guard().check(ASK, pay(), history=chat(question(pay()), answer)).decision == "confirm"
+
+
+def test_blank_lines_in_the_question_change_nothing():
+    assert Guard().check(ASK, pay(), history=chat(question(pay()).replace("\n", "  \n\n"), "yes"))
+
+
 def test_a_yes_in_a_chat_counts_only_for_its_own_question_and_until_it_is_used_or_taken_back():
     asked, other = question(pay()), question(pay(6))
     assert Guard().check(ASK, pay(), history=chat(asked, "yes", other, "yes"))

@@ -82,6 +82,25 @@ def test_a_lookup_that_raises_denies_and_keeps_the_cause_from_the_agent():
     assert "get_order(order_id='B') failed" in verdict.feedback
 
 
+def test_a_result_that_is_no_plain_data_is_not_taken_for_a_clean_record():
+    text = rule("Not if held.", 'if "held" in str(get_order(order_id="A")):\n    return deny("held")')
+    policy = Policy(text, tools=TOOLS, lookups=["get_order"])
+
+    def check(result):
+        return guard_of(lambda order_id: result).check(policy, cancel("A"))
+
+    for result in ((flag for flag in ["held"]), object(), [object()]):
+        assert "is not plain data" in check(result).error
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.row_factory = sqlite3.Row
+        assert check(database.execute("select 'held' as flag").fetchall()).reasons[0].message == "held"
+        assert check(database.execute("select 'free' as flag").fetchone())
+
+
+def test_code_that_calls_a_tool_is_told_to_declare_the_lookup():
+    assert "add it to `lookups:`" in Guard().check(Policy(TEXT, tools=TOOLS), cancel("A")).error
+
+
 def test_a_lookup_gets_the_argument_as_it_will_run():
     orders = {"e\u0301": {"status": "shipped"}, "\u00e9": {"status": "pending"}}
     guard = guard_of(lambda order_id: orders[order_id])
