@@ -7,11 +7,12 @@ from typing import Any
 
 from codeguard._analysis import samples, schemas
 from codeguard._analysis.code import parsed
-from codeguard._analysis.fields import FieldPath, read_code
+from codeguard._analysis.fields import FieldPath, Reading, read_code
 from codeguard._analysis.mentions import numbers_in, unused_numbers
 from codeguard._analysis.probes import as_json
 from codeguard._analysis.schemas import EACH
 from codeguard._core.action import Action
+from codeguard._core.results import parse_result
 from codeguard._core.rules import ANY_TOOL, Case, Rule, Schema, Shape, Tool
 from codeguard._files.cases import copy_data
 
@@ -52,13 +53,12 @@ class Space:
         self._constants = list(dict.fromkeys([*self._reading.constants, *stated]))
         roots = {"args": tool.parameters if tool else None, "context": shape.context}
         self._usual = {root: samples.sample({"type": "object", **(s or {})}) for root, s in roots.items()}
-        # A lookup knows no made-up id, so the arguments that name a record take those of the fixtures.
         self._known: dict[FieldPath, list[Any]] = {}
-        for fixture in shape.fixtures:
-            for name, value in fixture["args"].items() if fixture["function"] in self._reading.names else ():
-                for root in (root for root, usual in self._usual.items() if name in usual):
-                    self._known.setdefault((root, name), []).append(value)
-                    self._usual[root][name] = self._known[root, name][0]
+        keys = {name for f in shape.fixtures if f["function"] in self._reading.names for name in f["args"]}
+        for (root, name), values in _recorded_values(shape, roots, self._reading).items():
+            self._usual[root][name] = values[0]
+            if name in keys or (root, name) in self._reading.paths:
+                self._known[root, name] = values
         self.has_records = bool(self._known)
         self._state = samples.sample({"type": "object", **(shape.state or {})})
         self._histories = self._earlier_steps(shape)
@@ -123,7 +123,9 @@ class Space:
 
     def _leaf(self, path: FieldPath, name: str, schema: Schema, read: bool) -> Dimension:
         if known := self._known.get(path):
-            return Dimension(path, known[:_MOST_RECORDS], known[0], edges=known[:_MOST_RECORDS])
+            if path[0] == "context" and len(known) == 1:
+                known = [*known, samples.sample(schema, name)]
+            return Dimension(path, known, known[0], edges=known)
         own = self._reading.paths.get(path, [])
         listed = bool(schemas.choices(schema)) or schemas.kind(schema) == "boolean"
         numeric = schemas.kind(schema) in ("integer", "number")
@@ -169,6 +171,30 @@ class Space:
         for first, second in permutations(steps, 2):
             histories[f"after {first['tool']}, then {second['tool']}"] = [first, second]
         return histories
+
+
+def _recorded_values(
+    shape: Shape, roots: Mapping[str, Schema | None], reading: Reading
+) -> dict[FieldPath, list[Any]]:
+    """A lookup knows no made-up id, so a field that names a record takes the fixtures' values."""
+    found: dict[FieldPath, list[Any]] = {}
+    for fixture in shape.fixtures:
+        record = parse_result(fixture["result"])
+        for root, schema in roots.items():
+            fields = schemas.properties(schemas.flatten(schema))
+            # Who is signed in, say, stands in the record alone.
+            held = record if root == "context" and isinstance(record, dict) else {}
+            for name, value in {**held, **fixture["args"]}.items():
+                path, field = (root, name), fields.get(name, {})
+                is_key = fixture["function"] in reading.names and name in fixture["args"]
+                is_text = isinstance(value, str) and field.keys() - {"title", "description"} == {"type"}
+                is_compared = path in reading.paths and (
+                    reading.paths[path] or fixture["function"] not in reading.names
+                )
+                if name in fields and (is_key or (is_text and field["type"] == "string" and not is_compared)):
+                    values = found.setdefault(path, [])
+                    values += [value] if value not in values and len(values) < _MOST_RECORDS else []
+    return found
 
 
 def _apply(holder: Any, path: FieldPath, value: Any) -> None:

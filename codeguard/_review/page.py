@@ -96,7 +96,7 @@ def _case(subject: Subject, rule: Rule, probe: Probe) -> _Case:
     decision = wording.outcome(as_enforced(verdict))
     calls = [call for call in verdict.calls if call["function"] in parsed(rule.code).names]
     looked_up = any(call["function"] in subject.policy.lookups for call in calls)
-    records = wording.in_words(probe.case, calls, [rule.code]) if looked_up else ""
+    records = "; ".join(wording.records_in_words(calls, [rule.code])) if looked_up else ""
     return probe, None if decision == probe.decision else decision, records
 
 

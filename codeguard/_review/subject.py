@@ -85,7 +85,13 @@ class Subject:
 
     def checked_cases(self, rule: Rule) -> list[Probe]:
         """The cases that a rule was compiled against, or else its boundaries. Disputed ones come first."""
-        return sorted(recorded(rule) or self.boundaries(rule), key=lambda probe: not probe.disputed)
+        probes = recorded(rule)
+        if self.policy.fixtures:
+            # The records are those of today's fixtures, which may have changed since the compile.
+            kept = [probe for probe in probes if probe.disputed or probe.case.calls or probe.case.history]
+            known = {probe.summary for probe in kept}
+            probes = [probe for probe in self.boundaries(rule) if probe.summary not in known] + kept
+        return sorted(probes or self.boundaries(rule), key=lambda probe: not probe.disputed)
 
 
 def line_of(policy: Policy, rule: Rule) -> int:

@@ -90,14 +90,19 @@ def in_words(case: Case, calls: Sequence[Mapping[str, Any]], codes: Sequence[str
         status = f" ({step['status']})" if step.get("status", "ok") != "ok" else ""
         call = _call({key: step[key] for key in ("tool", "args") if key in step})
         parts.append(f"Earlier it called {call}{result}{status}")
-    for found in (*calls, *case.calls):
-        given = found.get("kwargs") or found.get("args")
-        if isinstance(given, Mapping):
-            call = _call({"tool": found["function"], "args": given})
-            parts.append(f"{call} gives {as_json(_only(found.get('result'), named))}")
+    parts += records_in_words([*calls, *case.calls], codes)
     parts += [f"It is approved by {', '.join(case.approved_by)}"] * bool(case.approved_by)
     parts += ["The user has confirmed it"] * case.confirmed
     return ". ".join(dict.fromkeys(parts)) + "."
+
+
+def records_in_words(calls: Sequence[Mapping[str, Any]], codes: Sequence[str]) -> list[str]:
+    named = {text for code in codes for text in parsed(code).strings}
+    return [
+        f"{_call({'tool': c['function'], 'args': given})} gives {as_json(_only(c.get('result'), named))}"
+        for c in calls
+        if isinstance(given := c.get("kwargs") or c.get("args"), Mapping)
+    ]
 
 
 def _only(value: Any, named: set[str]) -> Any:

@@ -257,3 +257,17 @@ async def test_the_servers_own_tool_answers_a_lookup_and_the_user_confirms(desk,
         assert "declined" in refusal(await client.call_tool("mail", {"to": "t-1"}))
     assert desk.ran == [["mail", "t-1"]]
     assert asked == ['Please confirm: Send an e-mail. (mail)\n- to: "t-1"\nTo go ahead, reply "yes".'] * 2
+
+
+async def test_a_lookup_that_the_server_lacks_is_named_before_any_call(desk):
+    desk.policy.write_text(
+        "---\nlookups: [issue, get_order]\n---\n" + rule("No mail.", 'return deny("no")', "mail")
+    )
+    errors = desk.notes.with_name("errors")
+    command = StdioServerParameters(command=CODEGUARD, args=desk.args(), env=desk.env)
+    with errors.open("w") as stream, anyio.fail_after(60):
+        async with mcp.Client(mcp.stdio_client(command, stream)) as client:
+            assert (await client.list_tools()).tools
+            while "'get_order'" not in errors.read_text():
+                await anyio.sleep(0.05)
+    assert "'issue'" not in errors.read_text()

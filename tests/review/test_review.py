@@ -1,9 +1,13 @@
+import html
 import json
+import re
 import shutil
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
+from codeguard._cli import main
 from codeguard._compiler.memory import open_memory
 from codeguard._core.errors import PolicyError
 from codeguard._files.cases import parse_case
@@ -171,3 +175,13 @@ def test_markup_in_a_policy_stays_text_in_the_browser(cli, browser):
     assert page.locator("script, img, i, #made, a[href='b.html']").count() == 0
     for place in ("h1", ".sentence.enforced code", ".sentence.waived th", ".sentence.waived small"):
         assert markup in page.locator(place).first.inner_text()
+
+
+def test_the_page_shows_the_fixtures_records_beside_each_verdict(tmp_path):
+    policy, page = Path(__file__).parents[2] / "examples" / "support" / "policy.md", tmp_path / "page.html"
+    assert CliRunner().invoke(main, ["review", str(policy), "--frozen", "-o", str(page)]).exit_code == 0
+    text = " ".join(html.unescape(re.sub("<[^>]*>", " ", page.read_text())).split())
+    assert '{"order_id": "T-1", "status": "pending"} allowed whole policy: user must confirm' in text
+    assert '{"order_id": "T-4", "status": "shipped"} denied' in text
+    assert '{"order_id": "T-1", "customer": "C-1"} allowed' in text
+    assert "fact must be checked" not in text
