@@ -130,7 +130,7 @@ def _of_flights(scene: Scene, held: Record) -> Iterator[tuple[str, Scene]]:
     if start := other_flight(legs[0], "destination", "origin"):
         yield "the trip starts elsewhere", scene.but(flights=start + args["flights"][1:])
     turn = next((n for n, leg in enumerate(kept, 1) if leg["destination"] == held["destination"]), 0)
-    if held["flight_type"] == "round_trip" and turn:
+    if held["flight_type"] == "round_trip" and turn and held["origin"] != held["destination"]:
         yield "a round trip becomes one way", scene.but(flights=args["flights"][:turn])
     if [(leg["flight_number"], leg["date"]) for leg in legs] != [
         (leg["flight_number"], leg["date"]) for leg in held["flights"]
