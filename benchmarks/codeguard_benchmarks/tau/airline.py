@@ -1,4 +1,4 @@
-"""tau-bench's airline. The breaches were written from the policy's text, before it was compiled."""
+"""tau-bench's airline. The breaches come from the policy's text, not from its compiled code."""
 
 from collections.abc import Iterator
 from dataclasses import replace
