@@ -26,8 +26,9 @@ def draft(world: World, folder: Path) -> Path:
 
 def compile_cleanly(policy: Path, model: str | None, accept: bool) -> dict[str, Any]:
     """With `accept`, each question that a compile raises is answered in the code's favour, and counted."""
-    command = ("compile", policy, "--json", *(("--model", model) if model else ()))
-    usages, answers = [], []
+    command = ["compile", str(policy), "--json", *(("--model", model) if model else ())]
+    usages: list[dict[str, Any]] = []
+    answers: list[str] = []
     for _ in range(_MOST_COMPILES):
         facts = json.loads(_codeguard(*command, fine=(0, 1)))
         usages += [facts["usage"]] if facts["usage"]["calls"] else []
