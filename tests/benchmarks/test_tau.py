@@ -78,6 +78,16 @@ def test_any_domain_is_drafted_compiled_and_played_under_the_released_name(libra
     assert "the loan is not open" in (tmp_path / "rules.py").read_text()
 
 
+def test_what_the_compile_asks_is_accepted_and_counted(library, tmp_path):
+    (library / "policy.md").write_text(f"{OPEN_ONLY}\nBe kind.\n")
+    # One reply serves as the outline, its second reading and the rule's writer.
+    readings = {"rules": [{"sentences": [1]}], "demands": [{"sentence": 1, "tools": []}]}
+    (tmp_path / "reply").write_text(f"Not enforceable: it is about tone\n\n{json.dumps(readings)}")
+    said = bench(library, "--model", f"command:cat {tmp_path / 'reply'}")
+    assert "not enforced: Be kind." in said
+    assert re.search(r"owner's answers +1 and 1\nCharacters sent +[1-9][\d,]{4,} in \d calls", said)
+
+
 def test_a_policy_that_lacks_a_rule_is_shown_to_miss_its_breaches(library, tmp_path):
     said = bench(library, "--policy", policy(tmp_path, library, OPEN_ONLY, ["get_loan_details"]))
     assert "MISSED: the user said no, stopped 0/1" in said
