@@ -92,7 +92,14 @@ def test_a_bad_line_is_named(bench, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "count"), [("policies.jsonl", 60), ("held_out.jsonl", 14), ("several_tools.jsonl", 10)]
+    ("name", "count"),
+    [
+        ("policies.jsonl", 60),
+        ("held_out.jsonl", 14),
+        ("several_tools.jsonl", 10),
+        ("blind_plain.jsonl", 26),
+        ("blind_above.jsonl", 12),
+    ],
 )
 def test_the_bundled_suites_load(name, count):
     assert len(scoring.read_tasks(Path(policies.__file__).with_name(name), 2, policies.TOOLBOXES)) == count
