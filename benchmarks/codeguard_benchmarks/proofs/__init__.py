@@ -180,8 +180,9 @@ def _timed(path: Path, subject: Subject, runs: int, seed: int) -> dict[str, Any]
         (n, code) for n, rule in enumerate(rules) if rule.model != "pinned" for _, code in seeded(rule.code)
     ]
     loads, diffs = [], []
-    with TemporaryDirectory() as folder:
-        copy = Path(shutil.copytree(path.parent, Path(folder) / "new")) / path.name
+    # The copy's folder is a sibling of the policy's, so that its relative paths still lead somewhere.
+    with TemporaryDirectory(dir=path.resolve().parent.parent) as folder:
+        copy = Path(shutil.copytree(path.parent, folder, dirs_exist_ok=True)) / path.name
         for number, code in random.Random(seed).sample(every, min(runs, len(every))):
             changed = (*rules[:number], replace(rules[number], code=code), *rules[number + 1 :])
             save_compiled(compiled_path(copy), replace(subject.compiled, rules=changed))

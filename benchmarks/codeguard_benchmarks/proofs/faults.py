@@ -27,7 +27,8 @@ def seeded(code: str) -> list[tuple[str, str]]:
 
 def _changes(node: Any) -> Iterator[tuple[str, str, Any]]:
     if isinstance(node, ast.Constant) and type(node.value) in (int, float):
-        yield "bound", "value", node.value + 1 if type(node.value) is int else round(node.value * 1.1, 6)  # type: ignore[operator]
+        value: Any = node.value
+        yield "bound", "value", value + 1 if type(value) is int else round(value * 1.1, 6)
     if isinstance(node, ast.Compare):
         for n, sign in enumerate(node.ops):
             if type(sign) in _SWAPS:

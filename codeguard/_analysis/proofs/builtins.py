@@ -116,7 +116,7 @@ def _range(*bounds: Any) -> list[int]:
         or not stop.whole
     ):
         raise Unsupported("this range() of values from the input")
-    return list(range(*start, up_to_bound(f"(to_int {stop.term})")))
+    return list(range(start[0] if start else 0, up_to_bound(f"(to_int {stop.term})")))
 
 
 def _zip(*columns: Any) -> list[Any]:

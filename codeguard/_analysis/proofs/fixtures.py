@@ -41,7 +41,8 @@ def _arguments(fixture: Mapping[str, Any]) -> Mapping[str, Any]:
 def _with_habits(shape: Schema, values: list[Any]) -> Schema:
     """Notes the lists and tables that are never empty, and what the first item of a list is like."""
     found = dict(shape)
-    lists, records = ([value for value in values if type(value) is kind] for kind in (list, dict))
+    lists = [value for value in values if type(value) is list]
+    records = [value for value in values if type(value) is dict]
     found["x-filled"] = bool(lists or records) and all(lists) and all(records)
     if "items" in shape:
         found["items"] = _with_habits(shape["items"], [item for each in lists for item in each])
