@@ -21,7 +21,7 @@ LIMIT = 24
 _RANDOM_CHOICES = 150
 _MOST_ANCHORS = 6
 # Effort is counted, not timed, so that every machine finds the same cases. Crashes and live calls are slow.
-_EFFORT, _EFFORT_OF_SLOW_RUN = 1500, 25
+_EFFORT, _EFFORT_OF_LOOKUPS, _EFFORT_OF_SLOW_RUN = 1500, 6, 25
 
 # A decision with the gist of its message, which tells one refusal of a rule from another.
 _Outcome = tuple[str, str]
@@ -72,9 +72,8 @@ class _Search:
             if self._effort <= 0:
                 return None
             verdict = self._run(case)
-            self._effort -= (
-                _EFFORT_OF_SLOW_RUN if verdict.error or (verdict.calls and not self._sampled) else 1
-            )
+            live = _EFFORT_OF_LOOKUPS if self._sampled else _EFFORT_OF_SLOW_RUN
+            self._effort -= _EFFORT_OF_SLOW_RUN if verdict.error else live if verdict.calls else 1
             probe = Probe(case, self._space.summary(choice), "").decided(verdict)
             gist = " ".join(re.findall(r"[^\W\d]{3,}", " ".join(r.message for r in verdict.reasons)))
             self._seen[key] = probe, None if verdict.agents_fault else (probe.decision, gist)

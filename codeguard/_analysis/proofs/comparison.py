@@ -360,14 +360,16 @@ class _Pair:
         ]
         shared = shared if settings[0].optional == settings[1].optional else []
         question.begin(settings[1])
-        changed, ranks = [], []
+        changed, ranks, brief = [], [], replace(settings[1], items=1)
         for own, setting in zip(codes, settings, strict=True):
             parts = [_DENY] if own is None else ["0"]
             for code in own or ():
                 if code in shared and not whole:
                     parts.append(opaque(question.world, code, setting))
                 else:
-                    parts.append((formula := question.formula(code, setting)).rank)
+                    # An example has only to get past the shared rules, and short lists will do for that.
+                    formula = question.formula(code, brief if code in shared else setting)
+                    parts.append(formula.rank)
                     changed += [] if code in shared else [formula]
             ranks.append(parts)
         incomplete = either(*question.world.incomplete) if not self.first.shape.inferred else "false"

@@ -107,7 +107,7 @@ def _followed(world: World, setting: Setting, run: Callable[[], Term]) -> Term:
     best, bounds, earlier = "", dict(world.bounds), 1
     kept = bounds
     with borrowed_frame():
-        for items in range(1, ITEMS + 1):
+        for items in range(1, setting.items + 1):
             world.bounds, world.cut_short = dict(bounds), False
             try:
                 term, paths = explore(world, replace(setting, items=items), run, _MOST_PATHS)
