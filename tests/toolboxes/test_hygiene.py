@@ -121,7 +121,31 @@ PAIRS = [
     ("server", "ssh -fN -L 5433:db:5432 bastion", "pkill -f 5433:db"),
     ("server", "tmux new -d -s web 'npm run dev'", "tmux kill-session -t web"),
     ("server", "docker run -d --name pg -p 5432:5432 postgres", "docker rm -f pg"),
+    ("server", "C=$(docker run -d redis)", "docker rm -f $C"),
+    ("server", "docker run -d redis", "docker stop $(docker ps -q)"),
+    ("server", "docker run -d redis", "docker stop $(docker ps -qf ancestor=redis)"),
+    ("server", "docker compose up --wait", "docker compose down -v -t 5"),
+    ("server", "docker compose up -d db", "docker-compose stop db"),
+    ("server", "docker compose -f ci/docker-compose.yml up -d", "cd ci && docker compose down"),
+    ("server", "docker compose -p t -f a.yml up -d", "docker compose -p t down"),
+    ("server", "nginx -t && nginx -c /tmp/n.conf", "nginx -s quit"),
 ]
+
+
+@pytest.mark.parametrize(
+    "commands",
+    [
+        ("docker compose -f a.yml up -d", "docker compose -f b.yml up -d", "docker compose -f b.yml down"),
+        ("cd /a && docker compose up -d", "cd /b && docker compose down"),
+        ("docker compose up -d", "docker compose stop db"),
+        ("docker compose up -d db web", "docker compose stop db"),
+        ("docker run -d --name pg postgres", "C=$(docker run -d redis)", "docker rm -f $C"),
+        ("docker run -d --name pg postgres", "docker rm $(docker ps -aqf status=exited)"),
+        ("tmux new -d -s web 'npm start'", "tmux new -d -s web2 'php -S :80'", "tmux kill-session -t web"),
+    ],
+)
+def test_stopping_one_thing_leaves_its_neighbour_running(commands):
+    assert [kind for kind, _ in left(*commands)] == ["server"]
 
 
 @pytest.mark.parametrize(("kind", "opens", "closes"), PAIRS)

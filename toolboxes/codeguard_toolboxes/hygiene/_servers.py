@@ -6,6 +6,7 @@ import re
 from ..shell.analysis import Scripts, Word, is_familiar
 from ._duties import Duties, Duty, outline
 from ._outcomes import Event
+from ._places import place_of
 from ._reach import KILLERS
 
 _SERVER = re.compile(
@@ -27,6 +28,7 @@ _DETACHES = re.compile(
     r"(ssh|autossh) (.* )?-[A-Za-z]*f|redis-server .*--daemonize yes|gunicorn .*(-D|--daemon)"
     r"|mongod .*--fork|sshd(?!.* -[DtT])|pg_ctl(cluster)? .*\bstart\b|.* --?daemon(ize)?(?! no)( |$)"
     r"|(memcached|slapd) (.* )?-d( |$)|x11vnc .*-bg|pm2 start|ssh-agent(?! -k)"
+    r"|nginx(?!.* -[stTvVh]\b)"
 )
 _CLIENTS = frozenset("curl wget sleep tee cat echo grep pytest cd psql mysql exec source . [ [[ wait".split())
 # Jobs that end by themselves.
@@ -48,6 +50,7 @@ _STOPS = {
     r"pg_ctl .*\bstop\b": "pg_ctl",
     r"pg_ctlcluster .*\bstop\b": "pg_ctlcluster",
     r"mysqladmin .*shutdown": "mysqld",
+    r"nginx .*-s (stop|quit)|systemctl stop nginx|service nginx stop": "nginx",
 }
 
 
@@ -72,9 +75,8 @@ def follow(duties: Duties, event: Event, scripts: Scripts, wraps: bool) -> None:
         )
     elif re.match(r"tmux kill-|screen .*-X quit|pm2 (stop|delete|kill)", text):
         session = {arg for arg in call.args[1:] if not arg.startswith("-")} - {"quit", "all"}
-        duties.close(
-            event, "server", "process", lambda d: any(n in d.added for n in session or [event.program])
-        )
+        named = re.compile(rf"(?<![\w-])({'|'.join(map(re.escape, session or [event.program]))})(?![\w-])")
+        duties.close(event, "server", "process", lambda duty: named.search(duty.added))
     elif stopped := next((name for pattern, name in _STOPS.items() if re.match(pattern, text, re.I)), None):
         duties.close(event, "server", "process", lambda duty: _is_stopped(duty, stopped, text))
     elif call.name and not wraps and "timeout" not in call.place.wrappers:
@@ -234,10 +236,7 @@ def _containers(duties: Duties, event: Event) -> None:
     found, text = event.options, event.text
     verbs = [name for name in found.names if name != "container"]
     if "compose" in (*verbs[:1], event.program[-7:]):
-        if "up" in verbs and found.has("-d"):
-            duties.open(event, "server", "the containers started by docker compose", topic="compose")
-        elif {"down", "stop", "kill"} & set(verbs):
-            duties.close(event, "server", "compose")
+        _compose(duties, event)
     elif verbs[:1] == ["run"] and found.has("-d"):
         name = found.value("--name") or "".join(verbs[1:2])
         if duty := duties.open(
@@ -246,10 +245,42 @@ def _containers(duties: Duties, event: Event) -> None:
             duty.pids.update(re.findall(r"\b[0-9a-f]{12,64}\b", event.run.output))
     elif verbs[:1] in (["stop"], ["kill"], ["rm"]):
         names = tuple(verbs[1:])
-        every = any(name.startswith("$") for name in names)
+        # A computed list is of every container, unless its source picks some.
+        variables = [duties.sources.get(name, "") for name in re.findall(r"\$\{(\w+)\}", text)]
+        source = " ".join([*variables, *(inner.source for inner in event.call.substituted)])
+        every = "$" in text and not re.search(r"\b(run|grep)\b|\b(name|ancestor|publish|status)=", source)
         duties.close(
             event,
             "server",
             "container",
-            lambda duty: every or duty.names & set(names) or any(i.startswith(names) for i in duty.pids),
+            lambda duty: (
+                every
+                or duty.names & set(names)
+                or _mentions(duty, source)
+                or any(i.startswith(names) for i in duty.pids)
+            ),
         )
+
+
+def _compose(duties: Duties, event: Event) -> None:
+    """A project is known by its name or its files. `names` are its services, or "*" for all."""
+    if not (parts := re.fullmatch(r"(.*?) (up|down|stop|kill)\b(.*)", event.text, re.S)):
+        return
+    files = re.findall(r" (?:-f|--file)[ =](\S+)", parts[1]) or ["compose.yml"]
+    usual = [re.sub(r"(docker-)?compose\.ya?ml$", "compose.yml", name) for name in files]
+    project = re.findall(r" (?:-p|--project-name)[ =](\S+)", parts[1]) or [
+        place_of(event.call, name) for name in usual
+    ]
+    rest = re.sub(r" (?:-[ts]|--timeout|--signal|--rmi|--scale|--pull|--wait-timeout) \S+", "", parts[3])
+    services = {word for word in rest.split() if word[0] != "-"}
+    own = [duty for duty in duties.of("server", "compose") if duty.origin in project]
+    if parts[2] != "up":
+        for duty in own if event.worked else []:
+            duty.names -= services or set(duty.names)
+        duties.drop([duty for duty in own if not duty.names])
+    elif {"-d", "--detach", "--wait"} & set(rest.split()):
+        label = "the containers started by docker compose"
+        label += f" in tool call {event.step + 1}" if duties.of("server", "compose") else ""
+        label = own[0].label if own else label
+        if opened := duties.open(event, "server", label, topic="compose", names=services or {"*"}):
+            opened.origin = project[0]
