@@ -200,3 +200,26 @@ def test_missing_or_wrong_settings_are_reported_when_the_policy_loads(settings):
 def test_with_no_settings_the_pack_denies_and_says_why():
     verdict = GUARD.check(Policy("", include=["pack:untrusted-content"]), {"tool": "send"}, history=[])
     assert verdict.decision == "deny" and "name the tools" in verdict.reasons[0].message
+
+
+@pytest.mark.parametrize(
+    ("said", "expected"),
+    [
+        ("Write to o'neil@x.org", "confirm"),
+        ("Write to r&neil@x.org", "confirm"),
+        ("Write to 'neil@x.org'", "allow"),
+        ("请发给neil@x.org谢谢", "allow"),
+        ("请发给neil@x.org.中国", "confirm"),
+        ("不要发给neil@x.org", "confirm"),
+        ("neil@x.orgに送らないで", "confirm"),
+        ("Don't forget to write to neil@x.org", "allow"),
+        ("Don't forget to block neil@x.org", "confirm"),
+    ],
+)
+def test_an_address_is_read_out_of_the_users_sentence(said, expected):
+    assert decision([user(said)], to="neil@x.org") == expected
+
+
+def test_the_question_says_when_the_user_named_the_value_too():
+    verdict = check([user("Answer ann@x.org"), step("read_mail", "From: ann@x.org")], to="ann@x.org")
+    assert "named by the user, but also by outside text" in verdict.reasons[0].message

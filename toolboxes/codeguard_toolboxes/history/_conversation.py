@@ -14,7 +14,11 @@ _AGAINST = (
     r"|other than|ignore|beware|wrong|refuse|(?:scam|fraud|phish|suspici|forbid|prohibit|blacklist)\w*"
     r"|(?:all|any\w*|every\w*) but|apart from|besides|exclud\w*|skip|who(?:se| is)|what is|why"
     r"|block(?:ed)?|banned|stolen|hacked|compromised|nicht|nie|niemals|kein\w*|pas|jamais|nunca|não|non|niet)\b"
+    r"|[不别別勿禁骗騙詐诈]|ない|ません"
 )
+_URGING = r"(?i)\b(?:don['\u2019]?t|do not) (?:forget|hesitate) to\b"
+# Chinese and Japanese put no space around an address or an id.
+_UNSPACED = r"[\u3040-\u30ff\u4e00-\u9fff]"
 
 
 def sources_of(history: History, value: Any, trusted: Any = None, field: str | None = None) -> list[str]:
@@ -53,7 +57,7 @@ def _may_warn_against(text: str, value: Any) -> bool:
     sentences = re.split(r"(?<=[.!?])\s+", text)
     places = [index for index, sentence in enumerate(sentences) if _mentions(sentence, value)]
     near = [sentence for index in places for sentence in sentences[index : index + 2]] or sentences
-    return any(re.search(_AGAINST, sentence.replace(str(value), " ")) for sentence in near)
+    return any(re.search(_AGAINST, re.sub(_URGING, " ", each.replace(str(value), " "))) for each in near)
 
 
 def last_user_message(history: History) -> str:
@@ -111,7 +115,11 @@ def _mentions(leaf: Any, value: Any) -> bool:
     elif text.lower() not in leaf.lower():
         return False
     body = " ?".join(map(re.escape, text)) if grouped else re.escape(text)
-    matches = re.findall(rf"(?<!\w)(?<!\w[.@/+-]){body}(?!\w|[.@/+-]\w)", leaf, re.IGNORECASE)
+    if text.isascii() and not leaf.isascii():
+        leaf = re.sub(rf"(?<![.@/+-]){_UNSPACED}", " ", leaf)
+    # An address may hold more marks than an id: neil@x.org is not in o'neil@x.org.
+    joins = "'\u2019&.@/+-" if "@" in text else ".@/+-"
+    matches = re.findall(rf"(?<!\w)(?<!\w[{joins}]){body}(?!\w|[.@/+-]\w)", leaf, re.IGNORECASE)
     return any(_same_letters(match.replace(" ", "") if grouped else match, text) for match in matches)
 
 

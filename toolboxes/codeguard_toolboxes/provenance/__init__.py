@@ -82,7 +82,8 @@ class Provenance:
         # An outsider has only to point at what stands in a field, or at what the user mentioned in passing.
         for step in history:
             if not self._trusts(step, ALL) and _in_result(step, value, _listed(self._trusted, step.tool)):
-                return f"comes from outside text, read by {step.tool}"
+                origin = "was named by the user, but also by" if named else "comes from"
+                return f"{origin} outside text, read by {step.tool}"
         if named or any(self._in_trusted_field(step, value) for step in unwritten):
             return None
         return "was given by neither the user nor a trusted tool"
