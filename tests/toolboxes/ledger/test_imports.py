@@ -275,3 +275,34 @@ def test_a_new_payee_is_held_to_entries_that_are_described_alike(books):
     assert kinds(ledger, line(9, "Oak", says="Lunch with Jo")) == []
     assert kinds(ledger, line(9, "Oak", to=RENT, says="Lunch with Jo")) == ["account"]
     assert kinds(ledger, line(9, "Oak", to=RENT, says="Desk for May")) == []
+
+
+@pytest.mark.parametrize("key", ["id", "fitid"])
+def test_a_banks_id_counts_on_a_json_posting_and_a_line_number_does_not(books, key):
+    def entry(bank, food):
+        postings = [{"account": BANK, "amount": -5, **bank}, {"account": FOOD, **food}]
+        return {"date": "2025-03-01", "payee": "Other", "postings": postings}
+
+    ledger = books(line(9, id="1", key=key), id_key=key)
+    assert finding(ledger, entry({key: "1"}, {})) == "certain"
+    assert finding(ledger, entry({key: "2"}, {})) == finding(ledger, entry({"id": 1}, {"id": 2})) == "new"
+
+
+@pytest.mark.parametrize(
+    ("known", "printed", "expected"),
+    [
+        ("Trader Joe's", "TRADER JOE S #552 PORTLAND OR", ["account"]),
+        ("Safeway", "SAFEWAY #1234 PORTLAND OR", ["account"]),
+        ("Starbucks", "STARBUCKS STORE 08812 SEATTLE WA", ["account"]),
+        ("Uber", "UBER EATS 8005928996 CA", []),
+    ],
+)
+def test_a_payee_is_known_in_a_card_statements_wording(books, known, printed, expected):
+    ledger = books(*(line(day, known) for day in (1, 3, 8, 12)))
+    assert kinds(ledger, line(20, printed, to=RENT)) == expected
+    assert kinds(ledger, line(20, printed)) == []
+
+
+def test_an_account_that_is_no_text_is_refused(books):
+    with pytest.raises(Refuse, match="named by text, not by 5"):
+        books().ledger_balance(5, "USD")

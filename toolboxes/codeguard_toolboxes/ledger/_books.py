@@ -122,6 +122,8 @@ class Books:
 
     def knows(self, account: str) -> bool:
         """Whether it is an account or the parent of one."""
+        if not isinstance(account, str):
+            raise Refuse(f"an account is named by text, not by {account!r:.60}")
         return any(within(name, account) for name in self._opens)
 
     def require_account(self, account: str, meta: Any) -> None:

@@ -159,7 +159,9 @@ def _entry(value: object, currency: str, id_key: str) -> Entry:
     if not lines:
         raise Refuse("the entry has no `postings`", "clarify")
     currency = _text(value.get("currency"), "`currency`") or currency
-    postings = tuple(_posting(line, f"posting {n}", currency) for n, line in enumerate(lines, 1))
+    postings = tuple(
+        _posting(line, f"posting {n}", currency) for n, line in enumerate(_with_ids(lines, id_key), 1)
+    )
     _check_complete(postings, lines)
     date = _one_of(value, "date", "posting_date")
     meta = _with_id(value, id_key)
@@ -175,8 +177,17 @@ def _entry(value: object, currency: str, id_key: str) -> Entry:
     )
 
 
+def _with_ids(lines: Sequence[Any], id_key: str) -> Sequence[Any]:
+    """The postings, with a bank's id moved into their metadata. An `id` on every line only numbers them."""
+    if not all(isinstance(line, Mapping) for line in lines):
+        return lines
+    numbered = all(id_of(line.get("id")) for line in lines)
+    lines = [{**line, "id": None} if numbered else line for line in lines]
+    return [{**line, id_key: None, "meta": _with_id(line, id_key)} for line in lines]
+
+
 def _with_id(value: Mapping[str, Any], id_key: str) -> Mapping[str, Any]:
-    """The entry's metadata, with an id that is given beside it."""
+    """An entry's or a posting's metadata, with an id that is given beside it."""
     meta = _meta(value.get("meta"), "`meta`")
     given = value.get(id_key)
     if id_of(given) is None and id_of(meta.get(id_key)) is None:

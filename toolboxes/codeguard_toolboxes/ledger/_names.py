@@ -25,6 +25,7 @@ def _name(text: str, dated: bool = False) -> str:
     """Without case, accents, punctuation, references and company forms; if `dated`, without months too."""
     letters = re.sub("['\u2019\u0300-\u036f]", "", unicodedata.normalize("NFKD", text[:300].casefold()))
     plain = re.sub(r"[\W_]+", " ", _CHANNEL.sub("", letters) or letters)
+    plain = re.sub(r"(?<=[a-z]) s\b(?! [a-z]\b)", "s", plain)  # A bank prints an apostrophe as a space.
     short = _COMPANY.sub(" ", _MONTH.sub(" ", plain) if dated else plain)
     return " ".join(_REFERENCE.sub(" ", short).split() or plain.split())
 
@@ -110,7 +111,9 @@ class Payees:
         close = process.extract(wanted, known, scorer=fuzz.ratio, score_cutoff=90, limit=None)
         names = {name for name, _, _ in close} | {n for n in known if n.replace(" ", "") == "".join(words)}
         # A branch or a town may follow. One word is too little to go by: Uber Eats is not Uber.
-        starts = (" ".join(words[:count]) for count in range(len(words) - 1, 1, -1))
+        starts = [" ".join(words[:count]) for count in range(len(words) - 1, 1, -1)]
+        # A store's number shows where the name ends, however short it is.
+        starts.append(_name(re.split(r"(?i)(?: store)?(?: ?# ?\d| \d{3})", entry.payee)[0]))
         if not names and entry.payee:
             names = {next((name for name in starts if name in self._by_name), "")}
         found = [each for name in sorted(names) for each in self.exactly(name)]
