@@ -344,3 +344,10 @@ def test_a_recipient_given_as_an_object_is_judged_by_its_address(shape):
 def test_an_object_that_may_name_someone_else_is_refused(recipient, cause):
     with pytest.raises(Refuse, match=cause):
         web.mail_outside(recipient, "example.com")
+
+
+@pytest.mark.parametrize("listed", [5, [None], [["example.com"]]])
+@pytest.mark.parametrize("function", [web.host_in, web.mail_within])
+def test_a_list_of_domains_that_is_none_is_named(function, listed):
+    with pytest.raises(ValueError, match="is not a domain, an address or a list of them"):
+        function("ann@example.com", listed)

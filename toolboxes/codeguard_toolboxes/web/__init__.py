@@ -1,6 +1,7 @@
 """Hosts, mail recipients and secrets in text. Nothing here resolves a name or opens a connection."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, TypedDict
 
@@ -21,7 +22,10 @@ class UrlParts(TypedDict):
 
 
 def _several(items: str | list[str]) -> list[str]:
-    return [items] if isinstance(items, str) else list(items)
+    several = list(items) if isinstance(items, Iterable) and not isinstance(items, str) else [items]
+    if not all(isinstance(item, str) for item in several):
+        raise ValueError(f"{items!r:.80} is not a domain, an address or a list of them")
+    return several
 
 
 def host_in(url: str, domains: str | list[str], subdomains: bool = True) -> bool:
