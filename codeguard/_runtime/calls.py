@@ -24,7 +24,6 @@ class Calls:
     """The toolbox calls of one check."""
 
     __slots__ = (
-        "approved",
         "asked",
         "confirmed",
         "functions",
@@ -40,8 +39,6 @@ class Calls:
         self.request = request
         self.supplied: Sequence[Mapping[str, Any]] | None = request.calls
         self.confirmed = request.confirmed
-        # Whether an approval answers a toolbox's escalation. Not where a rule picks its own approvers.
-        self.approved = False
         # Whether a rule has asked `user_confirmed`.
         self.asked = False
         self.made: list[dict[str, Any]] = []
@@ -60,8 +57,6 @@ class Calls:
         except Refuse as refusal:
             if refusal.decision == "confirm" and self.confirmed:
                 return refusal.result
-            if refusal.decision == "escalate" and self.approved and refusal.result is not None:
-                return refusal.result
             raise
 
     def as_if_confirmed(self) -> "Calls":
@@ -72,7 +67,6 @@ class Calls:
             self.waited,
             (*(self.supplied or ()), *self.made),
         )
-        again.approved = self.approved
         return again
 
     def _look_up(self, function: Function, args: list[Any], kwargs: dict[str, Any]) -> Any:

@@ -48,7 +48,6 @@ class _Group:
         self.doubt = "; ".join(filter(None, (_doubt(rule, engine.place(rule)) for rule in rules)))
         words = set(re.findall(r"\w+", "\n".join(rule.code for rule in self.rules)))
         self.may_confirm = "confirm" in words or bool(words & engine.functions.keys())
-        self.picks_approvers = "approved_by" in words
         # Most rules call no toolbox, and can all share one empty record of calls.
         self.no_calls = None if words & engine.functions.keys() else Calls({}, Request())
 
@@ -215,8 +214,6 @@ class Engine:
                 error = read.error or "there is no action"
                 return undecided(error, action, agents_fault=isinstance(error, MalformedError))
         calls = group.no_calls or Calls(self.functions, request)
-        if request.approved_by and group.no_calls is None:
-            calls.approved = not group.picks_approvers
         try:
             findings = group.run(request, action, calls, request.confirmed)
             made = tuple(calls.made) if calls.made else ()

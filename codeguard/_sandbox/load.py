@@ -8,7 +8,7 @@ from typing import Any
 
 from RestrictedPython.compile import compile_restricted_exec
 
-from codeguard._core.errors import CompileError
+from codeguard._core.errors import CompileError, Refuse
 from codeguard._core.values import normal
 from codeguard._sandbox import syntax
 from codeguard._sandbox.answers import ANSWERS
@@ -33,7 +33,7 @@ def problems(code: str, functions: Collection[str]) -> list[str]:
 @lru_cache(maxsize=4096)
 def load(code: str, functions: frozenset[str]) -> Callable[..., Any]:
     """The rule's function. It holds no state, so threads and policies can share it. Raises CompileError."""
-    names: dict[str, Any] = {"__builtins__": _names(functions)}
+    names: dict[str, Any] = {"__builtins__": _names(functions, "approved_by" in code)}
     exec(rewritten(code, functions), names)
     function: Callable[..., Any] = names["_rule"]
     return function
@@ -62,11 +62,13 @@ def rewritten(code: str, functions: Collection[str], rewriter: type[Rewriter] = 
 
 
 @lru_cache(maxsize=64)
-def _names(functions: frozenset[str]) -> dict[str, Any]:
-    return {name: _toolbox_function(name) for name in functions} | BUILTINS | ANSWERS | GUARDS
+def _names(functions: frozenset[str], picks_approvers: bool) -> dict[str, Any]:
+    return (
+        {name: _toolbox_function(name, picks_approvers) for name in functions} | BUILTINS | ANSWERS | GUARDS
+    )
 
 
-def _toolbox_function(name: str) -> Callable[..., Any]:
+def _toolbox_function(name: str, picks_approvers: bool) -> Callable[..., Any]:
     def call(*args: Any, **kwargs: Any) -> Any:
         frame = running.frame
         charge(_TOOLBOX_STEPS)
@@ -74,6 +76,12 @@ def _toolbox_function(name: str) -> Callable[..., Any]:
         named = {key: _outgoing(arg) for key, arg in kwargs.items()}
         try:
             result = frame.call(name, sent, named)
+        except Refuse as refusal:
+            # Any approval answers a toolbox's escalation, unless this rule says whose counts.
+            answered = refusal.decision == "escalate" and frame.approved and not picks_approvers
+            if not answered or refusal.result is None:
+                raise
+            result = refusal.result
         finally:
             # The function may have run a check of its own on this thread.
             running.frame = frame

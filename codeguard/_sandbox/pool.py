@@ -155,7 +155,7 @@ def _serve(message: Any, history: Any, call: Callable[..., Any]) -> tuple[Any, .
         args = [history if arg is ... else arg for arg in args]
         return "ok", _portable(call(name, args, {k: history if v is ... else v for k, v in kwargs.items()}))
     except Refuse as refusal:
-        return "refused", refusal.message, refusal.decision
+        return "refused", refusal.message, refusal.decision, _portable(refusal.result)
     except Exception as error:
         return "failed", describe(error)
 

@@ -179,3 +179,23 @@ def test_an_approved_escalation_with_a_result_hides_no_later_denial():
     run = Guard(toolboxes=[risks]).run(policy(body))
     assert run.check(pay()).decision == "escalate"
     assert [run.preview(pay(n), approved_by=["boss"]).decision for n in (5, 10)] == ["allow", "deny"]
+
+
+@pytest.mark.parametrize("isolation", ["none", "process"])
+def test_a_rule_that_picks_its_approvers_changes_no_other_rule(isolation):
+    @toolbox
+    def risks(to: str) -> list[str]:
+        """Cannot tell."""
+        raise Refuse("unknown payee", "escalate", [])
+
+    def decisions(*conditions):
+        rule = "Not {}.\n```python check\ndef check(action, context, history):\n    if {}:\n"
+        text = "".join(
+            rule.format(*each) + '        return deny("no")\n```\n\n' for each in enumerate(conditions)
+        )
+        run = Guard(toolboxes=[risks], isolation=isolation).run(text)
+        return [run.preview(pay(n), approved_by=["boss"]).decision for n in (5, 10)]
+
+    large, picky = 'risks("x") or action.args["amount"] > 9', '"boss" not in action.approved_by'
+    assert decisions(large, picky) == ["allow", "deny"]
+    assert decisions(f"{large} or {picky}") == ["escalate", "escalate"]
