@@ -1,9 +1,11 @@
 """Prove two versions of a policy the same, or find the actions on which they differ."""
 
 import inspect
+import sys
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from codeguard._analysis.probes import as_json, inputs
 from codeguard._analysis.proofs import EVERY_WAY, Comparison, Difference, Gap, Side, Way, compare
@@ -12,6 +14,8 @@ from codeguard._core.rules import Case, Rule
 from codeguard._core.toolbox import Toolbox
 from codeguard._review.subject import Subject
 from codeguard._runtime import engine_of
+
+_SHIPPED = {"codeguard", "codeguard_toolboxes", *sys.stdlib_module_names}
 
 
 def changed_rules(old: Subject, new: Subject) -> dict[str, list[str]]:
@@ -75,18 +79,34 @@ def _version(subject: Subject, box: Toolbox) -> str:
     owner = getattr(box.members[0], "__self__", None)
     takes = "" if owner is None else str(inspect.signature(type(owner)))
     placed = "policy_folder" in takes or ("Path" in takes and any(settings))
-    source = Path(inspect.getsourcefile(box.members[0]) or "")
-    bundled = box.members[0].__module__.startswith(("codeguard.", "codeguard_toolboxes."))
-    beside = [] if bundled else sorted(p for p in source.parent.glob("*.py") if ".compiled" not in p.suffixes)
-    files = [path.read_bytes() for path in (*box.files, source, *beside) if path.is_file()]
-    settings = settings if owner is not None else []
+    folder = subject.policy.path.resolve().parent if subject.policy.path else None
+    # One file can hold several toolboxes with the same functions.
+    names = [name for spec in subject.policy.toolboxes if type(spec) in (str, dict) for name in _names(spec)]
+    files = {path.name for path in box.files}
+    picked = [own for file, _, own in (n.rpartition(":") for n in names) if Path(file).name in files]
     return digest(
         [
-            repr(settings),
-            str(subject.policy.path and subject.policy.path.resolve().parent) if placed else "",
-            repr(files),
+            repr([box.name, picked, settings if owner is not None else []]),
+            str(folder) if placed else "",
+            repr([path.read_bytes() for path in _sources(box, owner) if path.is_file()]),
         ]
     )
+
+
+def _names(spec: Any) -> list[str]:
+    return [spec] if type(spec) is str else list(spec)
+
+
+def _sources(box: Toolbox, owner: object) -> list[Path]:
+    """Its settings' files, those of its functions and classes, and the Python files beside a user's."""
+    found = list(box.files)
+    folders = [path.parent for path in box.files if path.suffix == ".py"]
+    for name in dict.fromkeys(part.__module__ for part in (*box.members, *type(owner).__mro__)):
+        if file := getattr(sys.modules.get(name), "__file__", None):
+            found.append(Path(file))
+            folders += [] if name.partition(".")[0] in _SHIPPED else [Path(file).parent]
+    beside = [path for folder in dict.fromkeys(folders) for path in sorted(folder.glob("*.py"))]
+    return found + [path for path in beside if ".compiled" not in path.suffixes]
 
 
 def _misspelt(old: Subject, new: Subject) -> list[Case]:

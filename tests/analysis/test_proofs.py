@@ -241,6 +241,46 @@ def test_a_toolbox_with_other_settings_or_code_is_another_function():
         assert (diff("--looser")["exit"] == 0) == passes
 
 
+CAPS = """
+import functools
+from codeguard import toolbox
+@toolbox(name="caps")
+class Low:
+    most = 5000
+    def about(self) -> str:
+        "About."
+        return ""
+    def cap(self) -> int:
+        "The cap."
+        return self.most
+class High(Low):
+    most = 5001
+one, other = Low(), High()
+@toolbox
+@functools.cache
+def cap() -> int:
+    "The cap."
+    return 5000
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [("Low", "High"), ("one", "other"), ("cap", "High"), ("Low", "Low"), ("cap", "cap")]
+)
+def test_another_toolbox_from_the_same_file_is_another_function(old, new):
+    Path("caps.py").write_text(CAPS)
+    write("old.md", "a['seats'] > cap()", toolboxes=[f"./caps.py:{old}"])
+    write("new.md", "a['seats'] > cap()", toolboxes=[f"./caps.py:{new}"])
+    assert (diff("--looser")["exit"] == 0) == (old == new)
+
+
+def test_a_name_counts_as_python_reads_it():
+    for name, default in (("old.md", 9), ("new.md", 1)):
+        schema = {"properties": {"risk": {"default": default}}}
+        write(name, "\N{FULLWIDTH LATIN SMALL LETTER C}ontext['risk'] > 5", context_schema=schema)
+    assert diff("--looser")["exit"] == 1
+
+
 def test_a_confirmation_behind_a_lookup_is_seen_and_review_shows_real_records():
     fixtures = [
         {"function": "payee", "args": {"to": to}, "result": {"new": to == "P2"}} for to in ("P1", "P2")

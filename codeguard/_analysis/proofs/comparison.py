@@ -201,7 +201,7 @@ class _Pair:
                 name: side.versions.get(box.name)
                 for box in side.toolboxes
                 for name in box.functions
-                if name in codes
+                if name in parsed(codes).names
             }
             for side in (self.first, self.second)
         ]
@@ -430,10 +430,7 @@ def strictest(question: Question, ranks: Sequence[Term]) -> Term:
 
 def _uses(codes: str, name: str) -> bool:
     """Whether the code does more with a parameter than declare it."""
-    return codes.count(name) > sum(name in line for line in codes.splitlines() if line.startswith(_ENTRIES))
-
-
-_ENTRIES = ("def check(", "def finish(", "def after(")
+    return name in parsed(codes).names
 
 
 def _bare(schema: Any, _: str = "") -> Any:

@@ -128,7 +128,7 @@ def confirmed(world: World) -> Term:
 
 def opaque(world: World, code: str, setting: Setting) -> Term:
     """The rank that this code gives, of which nothing is known but that the same code gives the same."""
-    versions = tuple(setting.versions.get(name) for name in sorted(setting.functions) if name in code)
+    versions = tuple(map(setting.versions.get, sorted(setting.functions.keys() & parsed(code).names)))
     term = world.unknown((meaning(code), setting.optional, versions), "Int")
     world.know(f"(<= 0 {term} {SEVERITY['deny']})")
     return term
