@@ -18,8 +18,17 @@ _DOUBTFUL = re.compile(
     r"[\d$\u20ac\xa3\xa5%<>=]|n['\u2019]t\b|[\u7981\u4e0d\u52ff]|(?<![\w-])(?:"
     r"never|always|only|no|not|none|nobody|cannot|must|shall|should|needs?|require[sd]?|mandatory|avoid|ask|"
     r"forbid\w*|prohibit\w*|disallow\w*|ban|banned|deny|denied|refuse|reject|block|blocked|stop|off-limits|"
+    r"is|are|be|may|can|will|every\w*|all|each|any\w*|nothing|"
     r"before|unless|without|except|kein\w*|nie|niemals|nicht|nur|verboten|jamais|pas|aucune?|interdit\w*|nunca"
     r")(?![\w-])",
+    re.IGNORECASE,
+)
+# Three words can hold a subject, a verb and an object, so from there on a title must have a title's form.
+_TITLE_FORM = re.compile(
+    r".* (?:polic(?:y|ies)|rules|guide(?:lines)?|handbook|manual|procedures?"
+    r"|agents?|assistant|bot|support|desk)"
+    r"|(?:the )?\S+ (?:and|&|of|for|und|für|der|et|de|des|du|y|e) \S+(?: \S+)?"
+    r"|\w+, \w+,? (?:and|&) \w+|(?:\w{3,}ing )?the \w+['\u2019]s \w+|\w{3,}ing (?:the|an?|with) \w+",
     re.IGNORECASE,
 )
 
@@ -43,4 +52,5 @@ def is_plain_title(heading: Sentence) -> bool:
     text = _NUMBERING.sub("", heading.text)
     # A script without spaces has about a word to each character.
     words = len(re.findall(r"\S*\w\S*", text)) + sum(east_asian_width(c) == "W" for c in text[1:])
-    return words <= _TITLE_WORDS and not _DOUBTFUL.search(text)
+    has_form = len(re.findall(r"\S*\w\S*", text)) < 3 or _TITLE_FORM.fullmatch(text) is not None
+    return words <= _TITLE_WORDS and has_form and not _DOUBTFUL.search(text)

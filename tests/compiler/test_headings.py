@@ -93,3 +93,15 @@ def test_a_plain_title_needs_no_model_and_is_listed_as_unread(heading):
     result = pinned_under(heading, writer)
     assert (writer.usage.calls, result.failures, result.rules[0].flags) == (0, (), ())
     assert "no model read" in result.outcomes[0].reason
+
+
+@pytest.mark.parametrize(
+    "heading", ["Managers approve refunds", "Refunds are off", "Encrypt everything", "Pay in cash"]
+)
+def test_a_short_heading_that_may_be_a_sentence_fails(heading):
+    assert "{title}" in pinned_under(heading, Roles()).failures[0]
+
+
+@pytest.mark.parametrize("heading", ["Tea shop policy", "Refunds and returns", "Keeping the studio's books"])
+def test_a_short_heading_with_the_form_of_a_title_passes(heading):
+    assert not pinned_under(heading, Roles()).failures
