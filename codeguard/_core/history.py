@@ -15,7 +15,7 @@ STATUSES = ("pending", "ok", "failed", "unknown")
 ROLES = ("user", "assistant", "system")
 # How the message starts that sends an agent back to work. It travels as a user's turn.
 GUIDANCE = "You are not finished. Do these first:"
-_STEP_KEYS = frozenset({"tool", "args", "result", "time", "status", "id", "context"})
+_STEP_KEYS = frozenset({"tool", "args", "result", "time", "status", "id", "context", "overlaps"})
 _MESSAGE_KEYS = frozenset({"role", "text", "content", "time", "position"})
 
 
@@ -34,6 +34,8 @@ class Step:
     id: str | None = None
     # The part of the call's context by which some limit is kept, such as {"user": {"id": 7}}.
     context: Mapping[str, Any] | None = None
+    # How many later steps began before this one's result came, if any did.
+    overlaps: int | None = None
 
     def __init__(
         self,
@@ -44,6 +46,7 @@ class Step:
         status: str = "ok",
         id: str | None = None,
         context: Mapping[str, Any] | None = None,
+        overlaps: int | None = None,
     ) -> None:
         if status not in STATUSES:
             raise MalformedError(f"status must be one of {', '.join(STATUSES)}, not {status!r}")
@@ -56,6 +59,7 @@ class Step:
         )
         _set_id(self, id)
         _set_context(self, context)
+        _set_overlaps(self, overlaps)
 
     def read(self, path: str) -> Any:
         """The value at a path such as "order_id", "result" or "result.status"; None if there is none."""
@@ -68,8 +72,8 @@ class Step:
 
 
 # Each call in a run builds two steps, and the `__init__` that a frozen dataclass gets takes twice as long.
-_set_tool, _set_args, _set_result, _set_time, _set_status, _set_id, _set_context = (
-    vars(Step)[name].__set__ for name in ("tool", "args", "result", "time", "status", "id", "context")
+_set_tool, _set_args, _set_result, _set_time, _set_status, _set_id, _set_context, _set_overlaps = (
+    vars(Step)[name].__set__ for name in Step.__slots__
 )
 
 
@@ -181,7 +185,8 @@ class History(Sequence[Step]):
     def settle(self, index: int, status: str, result: Any) -> None:
         """Give a step the outcome that `read_outcome` found."""
         old = self._steps[index]
-        step = Step(old.tool, old.args, result, old.time, "pending", old.id, old.context)
+        overlaps = len(self._steps) - 1 - index or None
+        step = Step(old.tool, old.args, result, old.time, "pending", old.id, old.context, overlaps)
         _set_status(step, status)
         self.replace(index, step)
 
@@ -241,7 +246,10 @@ def _read_step(entry: Mapping[str, Any]) -> Step:
             raise MalformedError(f'"{name}" must be a mapping, not {type(entry[name]).__name__}')
     call_id = None if entry.get("id") is None else str(entry["id"])
     time = iso_time(entry.get("time"))
-    return Step(tool, args or {}, entry.get("result"), time, status, call_id, entry.get("context"))
+    overlaps = entry.get("overlaps")
+    if overlaps is not None and (not isinstance(overlaps, int) or overlaps < 0):
+        raise MalformedError('"overlaps" must be a number of steps')
+    return Step(tool, args or {}, entry.get("result"), time, status, call_id, entry.get("context"), overlaps)
 
 
 def _read_message(entry: Mapping[str, Any], steps: int) -> Message:

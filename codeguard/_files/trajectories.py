@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -165,7 +165,7 @@ class _Reader:
             return  # The recording starts after the call was made.
         result = text_of(content) if _is_parts(content) else content
         status = read_outcome(result, self.failed, error=error)
-        self.history.replace(step, replace(self.history[step], result=result, status=status))
+        self.history.settle(step, status, result)
         self.waiting[self.history[step].id].remove(step)
         self.trajectory.answered_at[step] = index
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from codeguard._checker import Checker
-from codeguard._core.action import Action
+from codeguard._core.action import Action, SentAction
 from codeguard._core.errors import CodeguardError, MalformedError
 from codeguard._core.history import History, as_history
 from codeguard._core.reads import Read, first_gap
@@ -199,6 +199,8 @@ class Replayer:
             return None, None
         try:
             given = None if action is None else Action(**action)
+            if given is not None and "as_sent" in record:
+                given = SentAction(given.tool, record["as_sent"]["args"], given.id)
             history: Any = None if record.get("history") is None else as_history(record["history"])
             # Outside a run, the steps were logged as given, and get their defaults again.
             history = record["history"] if history and record.get("run") is None else history
@@ -272,8 +274,7 @@ def replay_trajectory(
                 known.replace(step, replace(known[step], status="unknown"))
         while answers and answers[0][0] <= at and answers[0][1] < index:
             step = answers.popleft()[1]
-            result, status = parse_result(recorded[step].result), recorded[step].status
-            known.replace(step, replace(known[step], result=result, status=status))
+            known.settle(step, recorded[step].status, parse_result(recorded[step].result))
 
     for index, step in enumerate(recorded):
         advance(index, trajectory.called_at[index])

@@ -93,6 +93,8 @@ class DecisionLog:
                 **{key: value for key, value in outcome.items() if key not in _NOT_LOGGED},
                 "approved_by": list(request.approved_by),
             }
+            if request.as_sent is not None and request.as_sent != request.action:
+                record["as_sent"] = {"args": jsonable(request.as_sent.args)}
             if self._to is not None:
                 if callable(self._to) or hasattr(self._to, "write"):  # The application's code may hang.
                     within(_WAIT_SECONDS, lambda: self._send(record, request), self)
@@ -126,6 +128,7 @@ class DecisionLog:
             record["state"] = dict(request.state)
         large = self._take_large_fields(record, redaction)
         places = [record, record.get("action") or {}, *(p for name in _LISTS for p in record.get(name, ()))]
+        places += [record["as_sent"]] if "as_sent" in record else []
         own = [Part(place, redaction) for place in places]
         chains = conversation.chains if entries else ()
         # The history comes first, so that every process gives its secrets the same marks.

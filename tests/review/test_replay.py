@@ -8,6 +8,7 @@ from runs.policies import DAILY_TOTAL, NOON, REVOKE, SIX_EMAILS, call, rule
 
 from codeguard import Guard
 from codeguard._cli import main
+from codeguard.integrations import Enforcer, Origin, ToolCall
 
 EMAIL = call("send_email", to="ana@example.com")
 LOOK_FIRST = rule(
@@ -195,3 +196,24 @@ def test_a_verdict_on_a_malformed_context_or_history_is_skipped_and_does_not_dif
     assert guard.check(LOOK_FIRST, EMAIL, history=[{"tol": "x"}]).error
     summary = replay(LOOK_FIRST)
     assert (summary["different"], summary["skipped"]) == (0, 2)
+
+
+def test_a_call_that_was_passed_on_without_its_defaults_replays_that_way():
+    fields = "{dry: {type: boolean, default: true}, password: {type: string}}"
+    policy = f"---\ntools: {{wipe: {{type: object, properties: {fields}}}}}\n---\n"
+    policy += rule("Only dry runs.", 'if not action.args["dry"]:\n    return deny("not dry")', "wipe")
+    Path("policy.md").write_text(policy)
+    enforcer = Enforcer(Path("policy.md"), guard=Guard(log="log"))
+    assert not enforcer.check(ToolCall("wipe", {"password": "swordfish"}), Origin("chat")).allowed
+    assert "swordfish" not in Path("log").read_text()
+    assert replay(policy)["different"] == 0
+
+
+def test_a_duty_that_a_parallel_call_left_open_replays_as_open():
+    run = Guard(log="log").run(REVOKE)
+    issue, revoke = call("issue"), call("revoke", token_id="a")
+    assert run.check(issue) and run.check(revoke)
+    run.record(issue, {"token_id": "a"})
+    run.record(revoke, "revoked")
+    assert not run.finish()
+    assert replay(REVOKE)["different"] == 0

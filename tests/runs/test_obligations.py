@@ -174,3 +174,16 @@ def test_a_shadow_obligation_is_listed_apart_and_holds_nobody_back():
     report = run.finish()
     assert report and [duty.resource for duty in report.shadowed] == ["t1"]
     assert run.guidance(report) is None and not run.failed
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_a_call_that_ran_beside_its_opener_closes_nothing(first):
+    run = duties('history, "open", "close", key="port"')
+    calls = [call("open", port=80), call("close", port=80)]
+    assert all(map(run.check, calls))
+    for each in (calls[first], calls[1 - first]):
+        run.record(each, "done")
+        assert still_open(run) == [("80", 0)]
+    assert run.check(calls[1])
+    run.record(calls[1], "done")
+    assert still_open(run) == []

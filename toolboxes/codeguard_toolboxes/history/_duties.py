@@ -44,10 +44,13 @@ def open_duties(
 
     duties: dict[str | int, Duty] = {}
     for index in _openings(history, opened_by, where):
+        # A call that began while this one still ran may have found nothing to undo.
+        step = history[index]
+        ended = len(history) if step.status == "pending" else index + (step.overlaps or 0)
         for resource in _resources(history[index].read(key)) if key else [""]:
             # A resource whose name is unknown cannot be shown to be closed, except by a sweep.
             candidates = [sweeps] if resource is None else [closes[resource], sweeps]
-            closed = min((c[at] for c in candidates if (at := bisect_right(c, index)) < len(c)), default=None)
+            closed = min((c[at] for c in candidates if (at := bisect_right(c, ended)) < len(c)), default=None)
             if closed is None or (within_steps is not None and closed - index > within_steps):
                 duty = _duty(history, index, resource, closed, within_steps)
                 duties.setdefault(index if resource is None else resource, duty)
