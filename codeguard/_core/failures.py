@@ -37,7 +37,10 @@ _TROUBLE = (
     r"\w*(?:error|exception)s?|err|errno|fail(?:ed|ures?)?|fault|fatal|panic|traceback|timeout|denied|declined"
     r"|rejected|refused|forbidden|unauthori[sz]ed|unauthenticated|invalid|incorrect|insufficient|unavailable"
     r"|unreachable|unsupported|exceeded|exhausted|throttled|aborted|crashed|bounced|conflict|mismatch|malformed"
-    r"|erreur|[eé]chec|fehler|fehlgeschlagen|erro|errore|ошибка"
+    r"|erreur|[eé]chec|échoué|refusée?|impossible|fehler|fehlgeschlagen|verweigert|abgelehnt|ungültig"
+    r"|fall(?:[oó]|id[oa]|it[oa])|falh(?:a|ou)|(?:de)?negad[oa]|rechazad[oa]|no se (?:pudo|puede)"
+    r"|fout|mislukt|błąd|chyba|hiba|hata|eroare|virhe|feil|fejl|misslyckades|gagal|lỗi|σφάλμα"
+    r"|erro|errore|não foi possível|ошибка|не удалось|помилка|خطأ|فشل|שגיאה"
 )
 _NONE = r"(?:errors?|exceptions?|fail(?:ed|ures?)|conflicts?|issues?|problems?|warnings?|matches|results)"
 
@@ -57,7 +60,7 @@ def _patterns() -> SimpleNamespace:
         "http": rf"(?m)(?:^(?:HTTP\S* )?|: )(?:{statuses})\W*$",
         "words": r"(?-i:(?<=[a-z])(?=[A-Z]))|_|</?(?!\w*(?:error|fault|returncode))[a-z!?][^<>]*>",
         "clauses": r"[.;!,] | (?:but|however|though) | with (?=(?:\d+ )?(?:errors?|failures?)\b)",
-        "sign": rf"\b(?:(?P<failed>{_FAILED})|{_TROUBLE})\b|[❌✗✖]|错误|失败|失敗|エラー",
+        "sign": rf"\b(?:(?P<failed>{_FAILED})|{_TROUBLE})\b|[❌✗✖]|错误|失败|失敗|錯誤|エラー|오류|실패|त्रुटि",
         "done_before": rf"\b{_DONE}\b(?!.* (?:is|was|were|are|has|been) $)",
         "done_after": r" (?!(?:while|when|during|in|on|at|for|from|occurred)\b)"
         r"(?:(?:handling|logging|tracking|reporting|monitoring|setting) |(?!\w+ing )[\w#-]+ ){0,4}"
@@ -226,6 +229,9 @@ def _flagged(part: dict[Any, Any], depth: int) -> bool:
 def _list_failed(items: list[Any], depth: int) -> bool:
     """One failed part fails the whole, but a listing may well hold a failed thing."""
     if len(items) == 2 and items[0] is False and isinstance(items[1], str):
+        return True
+    codes = [item for item in items if type(item) is int] if len(items) == 2 else []
+    if len(codes) == 1 and 400 <= codes[0] < 600:  # An HTTP status beside its body.
         return True
     parts = [item for item in items if item is not None and not isinstance(item, int | float)]
     for part in parts:

@@ -45,7 +45,7 @@ def read_number(text: str) -> Decimal:
     Raises:
         ValueError: It is no amount, or could be either of two, as "1.200" and "12,50" could.
     """
-    plain = unicodedata.normalize("NFKC", text[: MAX_DIGITS + 1].translate(_MARKS))
+    plain = unicodedata.normalize("NFKC", _plain(text[: MAX_DIGITS + 1]))
     found = re.fullmatch(_AMOUNT, plain.replace("'", " ").strip()) if len(text) <= MAX_DIGITS else None
     readings = _readings(found["digits"]) if found and not (found["sign"] and found["inner"]) else ()
     if not found or len(readings) != 1 or re.search("[\xb2\xb3\xb9\u2070-\u2089]", text):
@@ -55,14 +55,14 @@ def read_number(text: str) -> Decimal:
 
 def find_numbers(text: str) -> Iterator[WrittenNumber]:
     """Each number that is written with digits, with its sign and its scale: "2k" is 2000."""
-    plain = text.translate(_MARKS).replace("\xa0", " ")
+    plain = _plain(text).replace("\xa0", " ")
     for found in re.finditer(_IN_TEXT, plain):
         digits, (start, end) = found["digits"], found.span()
         readings = _readings(digits) if len(digits) <= MAX_DIGITS else ()
         if not readings and len(digits) <= MAX_DIGITS and re.fullmatch(r"[\d.]+", digits):
             for part in re.finditer(r"\d+", digits):  # A version or a date.
                 at = found.start("digits") + part.start()
-                yield WrittenNumber(part[0], at, at + len(part[0]), (Decimal(part[0]),))
+                yield WrittenNumber(text[at : at + len(part[0])], at, at + len(part[0]), (Decimal(part[0]),))
             continue
         before, after = plain[max(0, found.start("digits") - 5) : found.start("digits")], plain[end : end + 6]
         money = re.search(rf"{_CURRENCY} ?$", before) or re.match(rf" ?{_CURRENCY}(?![A-Za-z])", after)
@@ -74,9 +74,13 @@ def find_numbers(text: str) -> Iterator[WrittenNumber]:
         yield WrittenNumber(text[start:end], start, end, tuple(_EXACT.multiply(r, factor) for r in readings))
 
 
+def _plain(text: str) -> str:
+    """With ASCII digits and marks, each in its place."""
+    return re.sub(r"[^\D0-9]", lambda digit: str(int(digit[0])), text.translate(_MARKS))
+
+
 def _readings(digits: str) -> tuple[Decimal, ...]:
     digits, _, exponent = digits.lower().partition("e")
-    digits = re.sub(r"\d", lambda digit: str(int(digit[0])), digits)
     found = [
         re.sub(rf"[^\d{point}]", "", digits).replace(",", ".")
         for style, point in _STYLES

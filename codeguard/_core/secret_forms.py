@@ -80,6 +80,12 @@ _PLACES = [
     (kind, re.compile(pattern))
     for kind, pattern in [
         ("password in a URL", r"://[^\s:/?#\"']{0,200}:(?!\d+[?#])(?P<c>[^\s/\"]{3,200})@[\w\[]"),
+        # A slash ends a host and its port, as in "//host:80/@ana", but no other text after the colon.
+        (
+            "password in a URL",
+            r"://[^\s:/?#\"'@\[]{0,200}:(?!(?:\d*|\$\w+|\$?\{\w*\}|<\w+>|(?i:port))[/?#])"
+            r"(?P<c>[^\s/\"@]{1,200}/[^\s\"@]{0,200})@[\w\[]",
+        ),
         (
             _PASSWORD,
             r"\b\w{1,64}:(?P<c>[^\s/]{3,200})@(?:tcp|unix)\(|jdbc:oracle:\w+:\w+/(?P<a>[^\s@]{1,200})@",
@@ -229,6 +235,9 @@ def _passwords(text: str) -> Iterator[Span]:
             continue
         if label == "pass" and name[-5:-4] in ("", " ") and not re.search("[A-Za-z]", value):
             continue  # "Tests pass: 120/120"
+        if label == "token" and re.fullmatch(r"\d{1,7}", value):  # A count of a model's tokens, most often.
+            yield UNSURE, found.start(group), found.start(group) + len(value)
+            continue
         if sign == ">" and not text.startswith("</", found.end()):
             continue
         if _is_real(value, certain) and (certain or " " not in value):

@@ -85,7 +85,7 @@ def _tidy(schema: Any, path: str, depth: int) -> Any:
         if name not in fields and (meant := _slip(name, set(map(str, fields)) - set(required))):
             raise PolicyError(f"{at}`required` names {name!r}, which is no property. Did you mean {meant!r}?")
     for key in schema.keys() - _KEYWORDS:
-        if meant := _slip(key, _BINDING):
+        if meant := {"min": "minimum", "max": "maximum"}.get(key) or _slip(key, _BINDING):
             raise PolicyError(f"{at}{key!r} is not a JSON Schema keyword. Did you mean {meant!r}?")
     if "type" in schema:
         several = isinstance(schema["type"], list)

@@ -48,3 +48,9 @@ def test_a_plain_space_groups_digits_for_certain_only_in_money():
 def test_scales_count_and_versions_are_several_numbers():
     found = find_numbers("2m EUR, 5万, 3 Mio, 4 kg, v1.2.3")
     assert [each.readings[0] for each in found] == [2_000_000, 50_000, 3_000_000, 4, 1, 2, 3]
+
+
+@pytest.mark.parametrize("text", ["\u0662\u066c\u0665\u0660\u0660", "\uff12 \uff15\uff10\uff10 EUR"])
+def test_digits_of_any_script_are_grouped_alike(text):
+    assert [number.readings for number in find_numbers(text)] == [(2500,)]
+    assert read_number(text) == 2500

@@ -32,7 +32,13 @@ class Unreadable:
 
 FAILURES = [
     pytest.param(Unreadable(), id="unreadable"),
+    (403, "not you"),
+    ({"id": 1}, 500),
     *"""Error: identity check failed
+No se pudo verificar
+La vérification a échoué
+Błąd: brak
+오류: 인증
 403 Forbidden
 HTTP/1.1 500 Internal Server Error
 HTTP 429

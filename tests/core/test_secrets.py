@@ -96,6 +96,8 @@ SECRETS = [
     ("Amex 3782-822463-10005", "822463"),
     ("DE89 3704 0044 0532 0130 00 4111 1111 1111 1111", "4111"),
     (5555555555554444, "55555555"),
+    ("postgres://app:Zq8/xT3kLm@db/app", "xT3kLm"),
+    ("amqp://:wJalr/K7MDENG/bPxR@queue", "K7MDENG"),
 ]
 
 
@@ -158,6 +160,8 @@ def test_a_plain_word_after_a_label_refuses_no_call_and_is_not_logged():
         f"aws s3api list-objects --starting-token {FILL}",
         {"next_page_token": FILL, "NextToken": FILL, "cursor": FILL, "max_tokens": 100000},
         {"PWD": "/srv/app2"},
+        "http://localhost:3000/users/@ana",
+        "http://[::1]:3000/@ana and http://host:$PORT/@ana",
         "Please pay to DE04 6443 3877 2245 3429 10.",
         "Request 49440836-8335-4a48-9ac9-865fc7eb7cd9 failed.",
         "Request 41111111-1111-1111-a111-111111111111 failed.",
@@ -169,3 +173,7 @@ def test_a_plain_word_after_a_label_refuses_no_call_and_is_not_logged():
 def test_what_only_looks_like_a_secret_is_none_and_stays_in_the_log(value):
     assert find_secrets(value) == []
     assert '"redacted":false' in logged(body=value)
+
+
+def test_a_count_of_tokens_refuses_no_call():
+    assert not find_secrets("token: 128000") and find_secrets("token: 128000417723")
