@@ -2,6 +2,9 @@
 
 import inspect
 import re
+import sqlite3
+import sys
+import sysconfig
 import typing
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
@@ -20,6 +23,9 @@ from codeguard.gate._threads import TrialOver, Worker
 from codeguard.gate._world import World, read_world
 
 Functions = dict[str, Callable[..., Any]]
+_LIBRARY = re.compile(rf"^{re.escape(sysconfig.get_path('stdlib'))}|\b(?:site|dist)-packages\b")
+# A bad value, or a statement that the world's own database refused.
+_REJECTIONS = (ValueError, LookupError, sqlite3.Error)
 
 _OF_A_REFUSAL = {
     *("error", "is_error", "isError", "ok", "success", "status", "status_code", "code"),
@@ -123,12 +129,17 @@ class Executor:
 
 
 def _may_have_happened(error: BaseException | None) -> bool:
-    """A call that was cut off may have had its effect, though the state shows none yet."""
+    """A call that was cut off, or broke in a library, may have had an effect that the state lacks yet."""
     for _ in range(8):
         if error is None:
             break
-        names = " ".join(kind.__name__ for kind in type(error).__mro__)
-        if not isinstance(error, Exception) or any(w in names for w in ("Timeout", "Connection", "Cancel")):
+        if not isinstance(error, Exception) or isinstance(error, TimeoutError | ConnectionError | EOFError):
+            return True
+        home = getattr(sys.modules.get(type(error).__module__), "__file__", None) or ""
+        if _LIBRARY.search(home) and not isinstance(error, _REJECTIONS):
+            return True
+        # A name can only add doubt.
+        if re.search("Timeout|Connection|Cancel", " ".join(kind.__name__ for kind in type(error).__mro__)):
             return True
         error = error.__cause__ or error.__context__
     return False

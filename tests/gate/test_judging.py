@@ -323,6 +323,8 @@ def test_a_model_judge_cannot_fail_a_clean_run(suite, reply, view):
     ("body", "exit_code"),
     [
         ("raise TimeoutError", 1),
+        ("import httpx; raise httpx.RemoteProtocolError('gone')", 1),
+        ("import urllib.error; raise urllib.error.URLError('gone')", 1),
         ("return {'iban': 'DE1', 'status': 'declined'}", 1),
         ("return {'output': 'secret', 'exit_code': 1}", 1),
         ("return 'Failed logins: ann, bob'", 1),
