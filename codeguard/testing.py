@@ -21,6 +21,8 @@ class ScriptedModel(Model):
     unreachable model does.
     """
 
+    scripted = True
+
     def __init__(self, replies: Iterable[str | Exception]) -> None:
         if isinstance(replies, str):
             raise TypeError("replies must be a list of strings, such as [plan, code], not one string")

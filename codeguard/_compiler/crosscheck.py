@@ -250,7 +250,7 @@ def conclude(
         )
         in_doubt = True
 
-    # A crash refuses the call by itself, so these gaps leave the code's own reading standing.
+    # A crash refuses the call by itself, so it leaves the code's own reading standing.
     crashes = (
         []
         if checks.uses_live_data(build, rule)
@@ -263,6 +263,7 @@ def conclude(
     # The owner's own word is worth more than made-up cases.
     if len({trial.case.expect == "allow" for trial in trials if trial.passed}) < 2:
         flags += [f"{gap}; add an example that it allows and one that it refuses" for gap in gaps]
+        in_doubt = in_doubt or (unavailable and not build.model.scripted)
     else:
         warnings += gaps
 

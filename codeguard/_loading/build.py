@@ -150,7 +150,7 @@ class Builder:
             if (found := cache.read(key)) is not None and enough(found):
                 return found
             made = make(found)
-            if not made.failures:
+            if not made.failures and not any(map(_awaits_second_reading, made.rules)):
                 cache.write(key, made)
             return made
 
@@ -209,3 +209,8 @@ class Builder:
             cache.write(last, replace(compiled, failures=(), sources={"over": digest(committed)}))
             learn(self.memory, compiled.rules, shape, self.policy.examples, self.toolboxes)
         return compiled
+
+
+def _awaits_second_reading(rule: Rule) -> bool:
+    """It allows nothing for want of a reply, which the next guard should ask for again."""
+    return bool(rule.flags) and not rule.other_readings and rule.checks.get("cross_check") == "unavailable"

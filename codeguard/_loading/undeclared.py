@@ -88,19 +88,15 @@ def for_call(
     if known is None and (example := tools_of(builder.policy.examples).get(tool.name)):
         known = _from_example(builder, example, context)
 
-    def enough(found: CompiledPolicy) -> bool:
-        has_known = known is None or all(shape in found.shapes for shape in known.shapes)
-        return has_known and covers(merged_tool(found).parameters, args)
-
-    def extend(found: CompiledPolicy | None) -> CompiledPolicy:
-        earlier = None if known is None and found is None else combine(builder, [known, found])
-        if earlier is not None and enough(earlier):
-            return earlier
-        if earlier is not None and len(earlier.shapes) >= limits.SHAPES_PER_TOOL:
-            what = "actions without a tool have" if tool.name == ANY_TOOL else f'tool "{tool.name}" has'
-            raise CompileError(f"{what} shown more than {limits.SHAPES_PER_TOOL} shapes. Declare the tools.")
-        return combine(builder, [earlier, compile_shape(builder, tool, context)])
-
-    if known is not None and (known.failures or enough(known)):
+    if known is not None and (known.failures or covers(merged_tool(known).parameters, args)):
         return known
-    return builder.cached(("tool", tool.name), enough, extend)
+    if known is not None and len(known.shapes) >= limits.SHAPES_PER_TOOL:
+        what = "actions without a tool have" if tool.name == ANY_TOOL else f'tool "{tool.name}" has'
+        raise CompileError(f"{what} shown more than {limits.SHAPES_PER_TOOL} shapes. Declare the tools.")
+    # An entry holds one shape's programs, so that what other guards have seen changes no verdict here.
+    new = builder.cached(
+        ("shape", shape_for(builder.policy, (tool,), context)),
+        lambda _: True,
+        lambda _: compile_shape(builder, tool, context),
+    )
+    return combine(builder, [known, new])

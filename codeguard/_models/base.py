@@ -51,6 +51,8 @@ class Model:
     small = False
     # How many questions it may be asked at once.
     concurrency = 1
+    # Its replies are the application's own words, so its code can stand without a second reading.
+    scripted = False
 
     def __init__(self, name: str) -> None:
         self.name = name

@@ -1,9 +1,10 @@
 import pytest
 from compiler.helpers import CHARGE, PLAN, REFUND, Roles, call, code, compiled, example, over, reader, tool
 
-from codeguard import toolbox
+from codeguard import Guard, Policy, toolbox
 from codeguard._analysis.boundaries import recorded
 from codeguard._analysis.proofs.findings import NEVER_FIRES
+from codeguard.testing import ScriptedModel
 
 GOOD = over(500)
 AMOUNT = 'action.args["amount"]'
@@ -87,6 +88,13 @@ def test_a_cross_check_that_gives_nothing_flags_the_rule(second):
     assert not result.failures
     assert "not cross-checked" in result.rules[0].flags[0]
     assert compiled(Roles(second=reader()), previous=result).rules[0].flags == ()
+
+
+@pytest.mark.parametrize("second", [{}, {"second": "fine by me"}])
+def test_a_rule_whose_second_reading_failed_allows_nothing_until_it_has_one(second):
+    policy, small = Policy("Never refund more than $500.", tools=[REFUND]), call(5)
+    assert "not cross-checked" in Guard(Roles(plan=PLAN, code=GOOD, **second)).check(policy, small).error
+    assert Guard(Roles(second=reader())).check(policy, small).allowed
 
 
 def test_examples_both_ways_make_up_for_a_missing_cross_check():
@@ -252,11 +260,11 @@ def test_a_case_brings_what_a_live_function_would_answer():
 @pytest.mark.parametrize("wrong", [5000, 50000])
 @pytest.mark.parametrize("examples", [[], [example(100, "allow"), example(60000, "deny")]])
 def test_with_no_cross_check_the_number_in_the_text_is_another_reading(wrong, examples):
-    (rule,) = compiled(Roles(plan=PLAN, code=over(wrong)), examples=examples).rules
+    (rule,) = compiled(ScriptedModel([PLAN, over(wrong)]), examples=examples).rules
     assert rule.flags and "> 500:" in rule.other_readings[0]
 
 
 def test_with_no_cross_check_code_that_drops_a_name_stops_and_whole_code_runs():
-    (dropped,) = compiled(Roles(plan=PLAN, code=GOOD), "Never refund more than $500, or to Mallory.").rules
-    (whole,) = compiled(Roles(plan=PLAN, code=GOOD)).rules
+    (dropped,) = compiled(ScriptedModel([PLAN, GOOD]), "Never refund more than $500, or to Mallory.").rules
+    (whole,) = compiled(ScriptedModel([PLAN, GOOD])).rules
     assert dropped.flags and (dropped.other_readings, whole.other_readings) == ((), (whole.code,))

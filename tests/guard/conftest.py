@@ -6,7 +6,7 @@ from rules import check_code
 
 
 class Writer:
-    """A model that caps the first numeric field that it is shown at 500, and answers nothing else."""
+    """A model that caps the first numeric field that it is shown at 500, and reads the rule so again."""
 
     def __init__(self):
         self.prompts, self.programs, self.fault = [], 0, None
@@ -19,9 +19,10 @@ class Writer:
         self.proceed.wait()
         if self.fault:
             raise self.fault
-        if "You write one rule's function" not in prompt:
+        writes = "You write one rule's function" in prompt
+        if not writes and "You are the second reader" not in prompt:
             return "Deny above 500."
-        self.programs += 1
+        self.programs += writes
         shown = re.findall(r"^ +(\w+)\??: number", prompt, re.MULTILINE)
         if not shown:
             return "Not enforceable: needs an amount."

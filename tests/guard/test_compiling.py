@@ -129,8 +129,8 @@ def test_a_fact_that_the_context_brings_later_makes_a_rule_enforceable(writer):
     assert guard.check(policy, call()).decision == "verify"
 
 
-def test_compile_writes_the_file_unless_a_rule_is_flagged(path, writer):
-    assert Guard(writer).compile(path).rules[0].flags
+def test_compile_writes_the_file_unless_a_rule_is_flagged(path):
+    assert Guard(ScriptedModel(["Deny above 500.", check_code(CAP)])).compile(path).rules[0].flags
     assert not compiled_file.path_for(path).exists()
     path.write_text(HEAD + pinned(TEXT, CAP))
     Guard().compile(path)
@@ -226,7 +226,11 @@ def test_a_full_disk_leaves_the_old_compiled_file_whole(path, committed, monkeyp
     monkeypatch.setattr("os.fsync", full)
     Guard().compile(path)
     assert committed.read_text() == before and "No space left" in caplog.text
-    assert sorted(file.name for file in path.parent.iterdir()) == ["refunds.compiled.py", "refunds.md"]
+    assert sorted(file.name for file in path.parent.iterdir()) == [
+        "refunds.compiled.json",
+        "refunds.compiled.py",
+        "refunds.md",
+    ]
 
 
 def test_compiling_does_not_block_the_event_loop(writer):

@@ -51,9 +51,16 @@ def test_leaving_out_or_respelling_a_value_needs_no_new_program(writer):
     assert writer.programs == 1
 
 
-def test_earlier_programs_still_run_for_a_new_shape_even_in_a_new_guard(writer):
+def test_what_another_guard_has_seen_changes_no_verdict(writer):
     assert Guard(writer).check(TEXT, call(amount=1)).allowed
+    assert Guard(writer).check(TEXT, call(total=1)).allowed
+    assert Guard(writer).check(TEXT, call(amount=900)).reasons[0].message == "over"
+    assert writer.programs == 2
+
+
+def test_earlier_programs_still_run_for_a_new_shape(writer):
     guard = Guard(writer)
+    assert guard.check(TEXT, call(amount=1)).allowed
     assert guard.check(TEXT, call(amount=900, decoy=1)).reasons[0].message == "over"
     assert writer.programs == 2
     assert guard.check(TEXT, call(amount=1, decoy=1)).allowed
