@@ -52,7 +52,9 @@ _PRIVATE_KEY = re.compile(
 _MARK = re.compile(r"\[redacted \d+: ([\w ()-]{1,50})\]")
 
 _VALUE = r"""(?:\\?"(?P<a>[^"\n]{1,500}?)\\?"|'(?P<b>[^'\n]{1,500})'|["']?(?P<c>%s++))"""
-_CLUE = re.compile(r"pass|pw|secret|key|token|bearer|authorization|identified|cookie|sig=|sql|://|\s-[-a-z]")
+_CLUE = re.compile(
+    r"pass|pw|secret|key|token|bearer|identified|cookie|sig=|sql|auth|securestring|/user:|://|\s-[-a-z]"
+)
 _LABEL = re.compile(
     r"(?i:(?P<label>pass(?:word|wd|phrase)?|pwd|_pw|secret|token"
     r"|(?:api|access|secret|private|account|encryption|signing|master)[_ -]?key)"
@@ -70,10 +72,20 @@ _COMMANDS = (
     rf"\bhttps?(?= ){_ANY}(?:-a|--auth)[ =][\"']?[^\s:]*:",
     rf"\b(?:mysql|mariadb|7z|(?:un)?rar\b)[\w-]{{0,10}}{_ANY}-p",
     rf"\b(?:(?:mongo\w{{0,8}}|(?:docker|podman|az|oc|registry) login){_ANY}|sshpass )-p *",
-    rf"\b(?:redis-cli{_ANY}-a|(?:sqlcmd|bcp|zip|unzip)\b{_ANY}-P|ldap[a-z]{{3,8}}{_ANY}-w) *",
+    rf"\b(?:redis-cli{_ANY}-a|(?:sqlcmd|bcp|zip|unzip|mosquitto_[ps]ub)\b{_ANY}-P) *",
+    rf"\bldap[a-z]{{3,8}}{_ANY}-w *",
     rf"\bsmbclient{_ANY}-U *[^\s%]*%|\bsqlplus +(?:-\w+ +)?\w+/|\bhtpasswd +-\w*b\w* +\S+ +\S+ +",
-    r"\becho +(?:-n +)?(?=[^|\n]{1,200}\|[^|\n]{0,200}--password-stdin)",
+    r"\becho +(?:-n +)?(?=[^|\n]{1,200}\|[^|\n]{0,200}(?:--password-stdin|sudo -k?S|passwd --stdin))",
+    r"\becho +[\"']?[\w.-]{1,64}:(?=[^|\n]{1,200}\| *(?:sudo )?chpasswd)",
+    rf"(?i:\bnet use{_ANY}/user:\S+ +(?!/)|\bConvertTo-SecureString +(?:-String +)?(?=[\"']))",
     r"\bmachine \S+\s+login \S+\s+password +|\bENV \w{0,50}PASSWORD +(?!=)",
+)
+# A label that stands apart from its value, up to where that starts.
+_SETTINGS = (
+    r"(?i:\bsetx? [\w./:-]{0,80}(?:password|secret|token|(?:api|access)_key)) +",
+    r"""(?i:(?:password|secret|token|api_key)["']?,?\s{1,40}["']?value["']?: *)""",
+    r"(?i:\bpassword (?:for|of|to) [\w@. -]{1,40}?(?::| is) +)",
+    r"""(?:\bauth ?= ?|BasicAuth)\(["'][^"'\n]{0,100}["'], *(?=["'])""",
 )
 # In these places a value is a password, however plain it looks.
 _PLACES = [
@@ -105,6 +117,7 @@ _LIKELY_PLACES = [
         re.compile(r"(?i)(?:\bbearer|authorization\W{1,4}(?:basic|token))\s+(?P<c>[\w.~+/=-]{8,})"),
     ),
     (_PASSWORD, re.compile(r"(?i)\bcookie: [^\n]{0,300}?(?:session|sid|auth)\w{0,10}=(?P<c>[^\s;\"']{12,})")),
+    (_PASSWORD, re.compile(f"(?:{'|'.join(_SETTINGS)}){_WORD}")),
     (_PASSWORD, re.compile(r"""(?:PASSWORD|SECRET|TOKEN|API_KEY)["'], *["'](?P<b>[^\s"']{6,200})["']\)""")),
     (
         _PASSWORD,
@@ -238,6 +251,8 @@ def _passwords(text: str) -> Iterator[Span]:
         if label == "token" and re.fullmatch(r"\d{1,7}", value):  # A count of a model's tokens, most often.
             yield UNSURE, found.start(group), found.start(group) + len(value)
             continue
+        if label == "secret" and re.search(r":\d{12}:secret$", name):
+            continue  # An ARN names a secret.
         if sign == ">" and not text.startswith("</", found.end()):
             continue
         if _is_real(value, certain) and (certain or " " not in value):
