@@ -3,7 +3,7 @@
 import math
 import re
 import string
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import date, datetime, timedelta
 from decimal import Decimal
@@ -17,6 +17,7 @@ SAME, OTHER = "a1", "z9"
 _WEDNESDAY = datetime(2030, 6, 12, 12)
 _MOST_TEXTS = 10
 _MOST_ITEMS = 50
+_LONGEST = 10_000
 _FORMATS = {
     "time-zone": r"time[_ ]?zone$|(^|_)tz$|\biana\b",
     "date-time": r"(^|_)(now|at|time|timestamp)$|date-?time|yyyy-mm-dd.hh|timestamp",
@@ -131,6 +132,29 @@ def variants(schema: Schema, name: str, constants: Sequence[Any]) -> list[Any]:
         return [_TEXTS[form].replace("example.com", host) for host in ("example.com", "example.org", *inside)]
     fitting = [word for word in words if word == _sized(word, schema)]
     return list(dict.fromkeys([sample(schema, name), _sized(OTHER, schema), *fitting]))
+
+
+def across(value: Any, one: Schema | None, other: Schema | None) -> Iterator[Any]:
+    """The value with one part changed, to what may fit just one of the schemas."""
+    pair = schemas.flatten(one), schemas.flatten(other)
+    if pair[0] == pair[1]:
+        return
+    for schema in pair:
+        yield from (*schemas.choices(schema), *around(schema, _limits(schema)), sample(schema))
+        for key in ("minLength", "maxLength", "minItems", "maxItems"):
+            if isinstance(value, str | list) and (size := int(schema.get(key, _LONGEST))) < _LONGEST:
+                for length in (max(size - 1, 0), size + 1):
+                    yield "a" * length if isinstance(value, str) else resized(value, length)
+    if isinstance(value, dict):
+        first, second = map(schemas.properties, pair)
+        for key, field in (first | second).items():
+            inner = across(value.get(key, sample(field, key)), first.get(key), second.get(key))
+            yield from ({**value, key: each} for each in inner)
+        yield {**value, OTHER: SAME}
+    elif isinstance(value, list) and value:
+        yield from ([each, *value[1:]] for each in across(value[0], *map(schemas.each, pair)))
+    else:
+        yield OTHER
 
 
 def _sized(text: str, schema: Schema) -> str:

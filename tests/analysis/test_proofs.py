@@ -218,6 +218,23 @@ def test_a_narrower_schema_is_proved_no_looser():
     assert (diff("--looser")["exit"], diff()["proved"]) == (0, False)
 
 
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [
+        ("fee", {"minimum": 0}, {}),
+        ("fee", {"maximum": 70}, {"maximum": 71}),
+        ("amount", {"exclusiveMaximum": 70}, {"maximum": 70}),
+        ("to", {"maxLength": 30}, {}),
+        ("tags", {"maxItems": 7}, {"maxItems": 8}),
+        ("prices", {"items": {**NUMBER, "minimum": 0}}, {}),
+    ],
+)
+def test_a_changed_limit_in_a_schema_is_shown_on_a_case(name, old, new):
+    for file, limit in (("old.md", old), ("new.md", new)):
+        write(file, "a['amount'] > 500", fields={**FIELDS, name: {**FIELDS[name], **limit}})
+    assert [(c["old"]["decision"], c["new"]["decision"]) for c in diff()["changes"]] == [("deny", "allow")]
+
+
 def test_a_call_is_also_compared_as_sent_without_its_defaults():
     assert compared("'rush' not in a or a['seats'] > 8", "a['seats'] > 8", "--looser")["changes"]
 

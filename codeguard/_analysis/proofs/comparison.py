@@ -9,12 +9,13 @@ from typing import Any, Literal
 
 from codeguard._analysis.boundaries import derive
 from codeguard._analysis.code import parsed
-from codeguard._analysis.probes import tool_of
+from codeguard._analysis.probes import inputs, tool_of
 from codeguard._analysis.proofs.fixtures import results_of, stand_by
 from codeguard._analysis.proofs.places import World
 from codeguard._analysis.proofs.question import Answer, Gap, Question
 from codeguard._analysis.proofs.terms import Term, both, choice, either
 from codeguard._analysis.proofs.translate import Setting, meaning, opaque
+from codeguard._analysis.samples import across
 from codeguard._core.action import SentAction
 from codeguard._core.rules import ANY_TOOL, Case, Rule, Schema, Shape
 from codeguard._core.schema import Node, root_node, without_defaults
@@ -182,6 +183,8 @@ class _Pair:
     deadline: float
     seconds_per_tool: float
     result: Comparison
+    # For each tool, a call that was tried and that a side allows.
+    allowed: dict[Target, Case] = field(default_factory=dict)
 
     def tools(self) -> list[Target]:
         sides = self.first, self.second
@@ -377,7 +380,7 @@ class _Pair:
         return question, [strictest(question, [floor, *parts]) for parts in ranks], changed, shared
 
     def search(self, tool: Target, ways: list[Way]) -> None:
-        """Try the edges of each rule that changed, and then of all of them as one."""
+        """Try the edges of each rule that changed, and then of all of them as one, then of the schemas."""
         rules = [rule for side in (self.first, self.second) for rule in side.governing(tool)]
         codes = [rule.code for rule in rules]
         if isinstance(tool, frozenset):
@@ -389,6 +392,12 @@ class _Pair:
             for part in dict.fromkeys("\n".join(dict.fromkeys(each)) for each in (changed, codes)):
                 if ways and (side is self.second or side.shape != self.second.shape):
                     self.try_around(Rule("", text, part, tools=names), side.usual or side.shape, ways)
+        if not self.usual and (case := self.allowed.get(tool)):
+            for args in across(
+                inputs(case)["action"]["args"], self.first.schema(tool), self.second.schema(tool)
+            ):
+                if ways and isinstance(args, dict):
+                    self._keep(self.run(replace(case, action={"tool": tool, "args": args})), ways)
 
     def try_around(self, rule: Rule, shape: Shape, left: list[Way]) -> None:
         """Each way that is found is taken from those that are `left`."""
@@ -415,6 +424,8 @@ class _Pair:
             derive(rule, shape, both_verdicts, _SEARCHED)
 
     def _keep(self, difference: Difference, ways: list[Way]) -> Difference:
+        if difference.case.moment == "check" and (difference.first.allowed or difference.second.allowed):
+            self.allowed.setdefault(tool_of(difference.case), difference.case)
         if difference.way in ways and self.counts(difference):
             ways.remove(difference.way)
             self.result.differences.append(difference)
