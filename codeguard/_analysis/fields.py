@@ -11,6 +11,7 @@ from codeguard._analysis.schemas import EACH
 from codeguard._core.history import ROLES, STATUSES
 from codeguard._core.rules import ANY_TOOL, Schema, Shape, Tool
 from codeguard._files.text import did_you_mean
+from codeguard._sandbox.language import ANSWERS
 
 if TYPE_CHECKING:
     from codeguard._core.toolbox import Toolbox
@@ -151,7 +152,7 @@ class _Reader(ast.NodeVisitor):
         values = [self._read(argument) for argument in node.args]
         for keyword in node.keywords:
             self.visit(keyword.value)
-        if name in ("deny", "escalate", "verify", "clarify", "confirm", "obligation"):
+        if name in ANSWERS:
             del self.found.constants[before:]
         elif name in self._functions:
             self._check_call(name, node)
