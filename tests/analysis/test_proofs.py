@@ -235,6 +235,20 @@ def test_a_changed_limit_in_a_schema_is_shown_on_a_case(name, old, new):
     assert [(c["old"]["decision"], c["new"]["decision"]) for c in diff()["changes"]] == [("deny", "allow")]
 
 
+@pytest.mark.parametrize("limit", ["Minimum", "Maximum"])
+@pytest.mark.parametrize("now_exclusive", [False, True])
+def test_a_bound_of_draft_4_narrows_only_when_it_becomes_exclusive(limit, now_exclusive):
+    for name, exclusive in (("old.md", not now_exclusive), ("new.md", now_exclusive)):
+        fields = {"fee": {**NUMBER, limit.lower(): 5, f"exclusive{limit}": exclusive}}
+        schema = {
+            "$schema": "http://json-schema.org/draft-04/schema#",
+            "type": "object",
+            "properties": fields,
+        }
+        write(name, "a['fee'] == 77", tools=[{"name": "pay", "parameters": schema}])
+    assert (diff("--looser")["exit"] == 0) == now_exclusive
+
+
 def test_a_call_is_also_compared_as_sent_without_its_defaults():
     assert compared("'rush' not in a or a['seats'] > 8", "a['seats'] > 8", "--looser")["changes"]
 

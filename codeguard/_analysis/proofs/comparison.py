@@ -470,6 +470,8 @@ def _narrows(old: Any, new: Any) -> bool:
             continue
         if key == "properties" and before and after and before.keys() == after.keys():
             fits = all(_narrows(before[name], after[name]) for name in before)
+        elif key in ("exclusiveMinimum", "exclusiveMaximum") and isinstance(after, bool):
+            fits = after  # In draft 4 it says whether the bound itself is left out.
         elif key.lower().endswith(("minimum", "maximum")) or key in (
             "minItems",
             "maxItems",
