@@ -40,13 +40,24 @@ eval -- "$1"; wait"""
 ROUNDS = int(os.environ.get("CODEGUARD_TEST_BASH_ROUNDS", "1200"))
 
 
-def test_every_command_that_bash_runs_is_listed_or_the_line_is_refused(tmp_path):
+def any_line(chooser):
+    return "".join(chooser.choices(PIECES, k=chooser.randint(3, 12)))
+
+
+def with_a_here_document(chooser):
+    opening = chooser.choice(["<<E", "<<'E'", "<<-E"]) + chooser.choice(["; bb ", " 2>&1 | bb ", " & "])
+    before, after, body, last = ("".join(chooser.choices(PIECES, k=chooser.randint(0, 2))) for _ in range(4))
+    return f"aa {before}{opening}{after}\ncc {body}\nE\n{last}"
+
+
+@pytest.mark.parametrize("make_line", [any_line, with_a_here_document])
+def test_every_command_that_bash_runs_is_listed_or_the_line_is_refused(tmp_path, make_line):
     bash = shutil.which("bash")
     if not bash or subprocess.run([bash, "-c", "((BASH_VERSINFO >= 4))"]).returncode:
         pytest.skip("needs Bash 4 or later")
     log, chooser, compared, missed = tmp_path / ".log", random.Random(ROUNDS), 0, []
     for _ in range(ROUNDS):
-        line = "".join(chooser.choices(PIECES, k=chooser.randint(3, 12)))
+        line = make_line(chooser)
         try:
             commands = shell_commands(line)
         except Refuse:

@@ -11,8 +11,9 @@ from functools import lru_cache
 
 from tree_sitter import Node
 
+from ._documents import OPENER, misplaced_end, read_document, set_aside
 from ._parser import Unreadable, excerpt, text_of, tree
-from ._words import Part, Parts, read_text, read_word, scripts_in
+from ._words import Part, Parts, read_word, scripts_in
 
 _WORDS = frozenset(
     {"word", "string", "raw_string", "ansi_c_string", "translated_string", "concatenation", "number"}
@@ -83,26 +84,44 @@ def parse(line: str) -> list[Chain]:
     """Parse a command line. Callers share the result and must not change it."""
     if re.search("[\0\ud800-\udfff]", line):
         raise Unreadable("it holds a NUL or a character that is not valid Unicode")
+    try:
+        return _parse(line, {})
+    except Unreadable:
+        # The grammar stumbles on much that follows `<<END` on its line: `2>&1 | tail`, `&` or `; ls`.
+        plain, documents = set_aside(line)
+        if not documents:
+            raise
+    return _parse(plain, documents)
+
+
+def _parse(line: str, documents: dict[int, Parts]) -> list[Chain]:
     root = tree(line + "\n")
     for match in _TIMED.finditer(source := line.encode()):
         # The grammar knows `time` only before a simple command.
         node = root.named_descendant_for_byte_range(match.start(), match.start() + 4)
         if node and node.parent and node.parent.type == "command_name" and text_of(node.parent) == "time":
-            return parse((source[: match.start()] + source[match.end() :]).decode())
+            blank = b" " * len(match[0])
+            return _parse((source[: match.start()] + blank + source[match.end() :]).decode(), documents)
     if root.has_error:
         node = root
         while faulty := [child for child in node.children if child.has_error]:
             node = faulty[0]
         near = line.encode()[node.start_byte :].decode(errors="replace") or line[-40:]
         raise Unreadable(f"line {node.start_point[0] + 1} is not understood near {excerpt(near)}")
-    reader = _Reader((line + "\n").encode())
+    reader = _Reader((line + "\n").encode(), documents)
     reader.check_gaps(root)
-    return reader.chains(root.children)
+    chains = reader.chains(root.children)
+    if reader.unplaced:
+        raise reader.unclear(min(reader.unplaced))
+    return chains
 
 
 class _Reader:
-    def __init__(self, source: bytes) -> None:
+    def __init__(self, source: bytes, documents: dict[int, Parts]) -> None:
         self.source = source
+        # The here-documents that were set aside, by the offset of the `<` that stands for each.
+        self.documents = documents
+        self.unplaced = set(documents)
 
     def unclear(self, at: int) -> Unreadable:
         near = excerpt(self.source[at : at + 200].decode(errors="replace").strip(" \n"))
@@ -276,7 +295,11 @@ class _Reader:
             first = len(statement.words)
             self.add_words(statement, parts[1:])
             target = () if parts[0].type.endswith("&-") else statement.words.pop(first)
-            statement.redirections.append(Redirection(parts[0].type, descriptor, target))
+            operator, at = parts[0].type, parts[0].start_byte
+            if at in self.documents:
+                operator, target = "<<", self.documents[at]
+                self.unplaced.discard(at)
+            statement.redirections.append(Redirection(operator, descriptor, target))
         self.add_words(statement, words)
         return following
 
@@ -306,8 +329,8 @@ class _Reader:
         self, statement: Statement, descriptor: str, nodes: list[Node]
     ) -> list[Statement | str]:
         operator, start, *rest = nodes
-        marker = re.fullmatch(r"""([\w.-]+)|\\([\w.-]+)|'([^'\n\\]+)'|"([^"\n\\$`]+)\"""", text_of(start))
-        if not marker or not rest or rest[-1].type != "heredoc_end":
+        opener = OPENER.match(self.source, operator.start_byte)
+        if not opener or opener.end() != start.end_byte or not rest or rest[-1].type != "heredoc_end":
             raise self.unclear(operator.start_byte)
         header = [node for node in rest if node.type not in ("heredoc_body", "heredoc_end", "comment")]
         header_end = (header[-1] if header else start).end_byte
@@ -315,21 +338,9 @@ class _Reader:
         if b"\n" in first_line.replace(b"\\\n", b"") or self.source[start.end_byte] not in b" \t\n":
             raise self.unclear(operator.start_byte)
         begin = self.source.index(b"\n", header_end) + 1
-        indent = rb"\t*" if operator.type == "<<-" else b""
-        closer = re.compile(b"^" + indent + re.escape(marker[marker.lastindex or 0].encode()) + b"$", re.M)
-        end = closer.search(self.source, begin)
-        if not end or end.end() != rest[-1].end_byte:
-            raise Unreadable(
-                f"put {text_of(start)} alone on the line that ends its here-document, only there"
-            )
-        body = self.source[begin : end.start()].decode()
-        if marker[1] and "\\\n" in body:
-            joined = self.source[begin : end.end()].replace(b"\\\n", b"")
-            if not (again := closer.search(joined)) or again.end() != len(joined):
-                raise self.unclear(operator.start_byte)
-        if indent:
-            body = re.sub(r"(?m)^\t+", "", body)
-        target = read_text(body) if marker[1] else (Part("text", body, True),)
+        target, end = read_document(self.source, operator.start_byte, begin)
+        if end != rest[-1].end_byte or self.documents:
+            raise misplaced_end(text_of(start))
         statement.redirections.append(Redirection("<<", descriptor, target))
         own = next((i for i, n in enumerate(header) if n.type in {*_OPERATORS, "pipeline"}), len(header))
         following = self.fill(statement, header[:own])
