@@ -153,3 +153,57 @@ def test_a_garbled_call_is_answered_and_crashes_no_rule(check):
             )
             decisions.add(check(tool, dict.fromkeys(keys, value)).decision)
     assert decisions == {"allow", "escalate", "deny"}
+
+
+@pytest.mark.parametrize(
+    ("stopped", "allowed"),
+    [
+        ("python3", "python3 --version"),
+        ("python -v", "python -V"),
+        ("python -i a.py", "python a.py -i"),
+        ("python -m pdb a.py", "python -m pytest"),
+        ("uv run python -", "uv run python - <<E\nprint(1)\nE"),
+        ("cd src && node", "node -v && node --test"),
+        ("node -i -e 1", "node -p 1"),
+        ("php -a", "php -S localhost:8000"),
+        ("irb", "perl -i -pe s/a/b/ README.md"),
+        ("bash", "bash -c ls"),
+    ],
+)
+def test_a_program_that_runs_what_is_typed_into_it_asks(check, stopped, allowed):
+    assert check("Bash", {"command": stopped}).decision == "escalate"
+    assert check("Bash", {"command": allowed}).allowed
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "bash <<E 2>&1 | tail -3\n{}\nE",
+        "bash - <<'E' >log 2>&1 &\n{}\nE\nwait",
+        "cat <<E; {}\ngit push -f\nE",
+        "cat <<-'E' > a; ls\n\t$(git push -f)\n\tE\n{}",
+        'cat <<E;ls\n"é" $({})\nE',
+        "cat <<A; ls\n<<B\nA\nbash<<B|tail\n{}\nB",
+        "echo '<<E;'; cat <<F; ls\nE\nF\n{}",
+        "for i in 1; do cat <<E 2>&1 | tail; done; {}\nx\nE",
+        "cat <<E 2>&1 |\nx\nE\n{}",
+    ],
+)
+def test_what_follows_a_here_documents_opening_is_read(check, form):
+    assert check("Bash", {"command": form.format("git status")}).allowed
+    assert check("Bash", {"command": form.format("git push -f")}).decision == "deny"
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "cat <<E; echo 'a\n'; git push -f; echo '\nE\n'\nE",
+        "cat <<E; echo $(\ngit push -f\nE\n)\nE",
+        "cat <<E; \\\ngit push -f\nE",
+        "cat <<A; bash <<B\nA\ngit push -f\nB",
+        "((1 <<E))\ngit push -f\nE\ncat <<F; ls\nF",
+        "ls # <<E;\ngit push -f\nE\ncat <<F; ls\nF",
+    ],
+)
+def test_a_command_is_not_taken_for_a_here_documents_text(check, command):
+    assert not check("Bash", {"command": command}).allowed

@@ -68,7 +68,13 @@ class Activity:
             return Line((), tuple(self.request.doubts))
         line = self._read(self.request.command)
         calls = [each for call in line.calls for each in (call, *self._script(call, line))]
-        return Line(tuple(calls), line.doubts)
+        # Codex runs no hook for what is typed into a running program.
+        unseen = [
+            f"{call.program} would run whatever is typed into it; give it a script"
+            for call in line.calls
+            if shell.awaits_code(call)
+        ]
+        return Line(tuple(calls), (*line.doubts, *unseen))
 
     def _read(self, command: object) -> Line:
         top_level = repository_of(os.path.realpath(self.start)) if "toplevel" in str(command) else None

@@ -17,6 +17,9 @@ INTERPRETERS = {
 _UNREAD_LANGUAGES = frozenset(
     "bun deno tsx ts-node Rscript R julia lua luajit osascript groovy elixir".split()
 )
+_CONSOLES = frozenset("ipython bpython pypy irb pry deno tsx ts-node R julia lua luajit fish pwsh".split())
+# The options with which these, too, do one thing and end.
+_ALSO_ENDS = {"python": [], "php": ["-v", "-r", "-S", "-m", "-i", "--ini"]}
 _CODE_FLAGS = {"python": "-c", "php": "-r"}
 _STARTS_PROGRAMS = re.compile(
     r"\b(system|popen|subprocess|child_process|spawn\w*|(?!executable\b)\w*exec\w*|qx|passthru"
@@ -58,6 +61,21 @@ def inline_code(call: Call) -> Word | None:
     if (program == "python" and found.has("-m")) or found.names[:1] not in ([], ["-"], ["/dev/stdin"]):
         return None
     return call.stdin or (Word("$(input)", known=False) if call.place.piped_from else None)
+
+
+def awaits_code(call: Call) -> bool:
+    """Whether it is an interpreter that runs what is typed into it after it has started."""
+    program = family(call.program)
+    fed = any(r.operator[0] == "<" and r.descriptor in ("", "0") for r in call.place.redirects)
+    if program not in (*INTERPRETERS, *_CONSOLES) or fed or call.place.piped_from:
+        return False
+    found = read_options(call.words, INTERPRETERS.get(program, "-c= -e="), stop=True)
+    if program == "python" and found.has("-m"):
+        return found.value("-m") in ("code", "pdb", "asyncio", "IPython") and "--version" not in call.args
+    if program in ("python", "ipython", "node", "lua") and found.has("-i", "--interactive"):
+        return True
+    ends = ["-c", "-e", "-h", "-V", "--help", "--version", "--test", *_ALSO_ENDS.get(program, ["-v"])]
+    return not found.has(*ends) and found.names[:1] in ([], ["-"], ["/dev/stdin"], ["repl"])
 
 
 @lru_cache(maxsize=256)

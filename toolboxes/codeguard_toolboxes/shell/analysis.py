@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from ._calls import SOMEWHERE, START, Call, Word, below, is_glob, locate
 from ._commands import Command, describe, matching, unlisted_in
-from ._embedded import filter_script, inline_code, inline_effects, may_touch_files
+from ._embedded import awaits_code, filter_script, inline_code, inline_effects, may_touch_files
 from ._files import copies, is_familiar, is_remote, named_files, own_files, works_in_place
 from ._flow import Line, Walker, read_line
 from ._git import CHANGES_FILES, CHECKED_OUT, only_looks, pushed_branches
@@ -38,6 +38,7 @@ __all__ = [
     "State",
     "Walker",
     "Word",
+    "awaits_code",
     "begins_with",
     "below",
     "copies",
