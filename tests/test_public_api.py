@@ -45,7 +45,7 @@ def describe(name, item):
     bases = [base for base in item.__mro__ if ours(base)]
     for member in sorted({n for b in bases for n in (*vars(b), *inspect.get_annotations(b)) if n[0] != "_"}):
         value = getattr(item, member, None)
-        yield f"{name}.{member}" + (parameters(value) if inspect.isroutine(value) else "")
+        yield f"{name}.{member}" + (parameters(value) if inspect.isroutine(value) and callable(value) else "")
 
 
 def modules(package):
