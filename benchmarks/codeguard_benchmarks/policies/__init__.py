@@ -132,7 +132,7 @@ def _resume(journal: Path) -> dict[str, Result]:
     try:
         saved = json.loads(journal.read_text(encoding="utf-8"))
         if saved["format"] == _FORMAT and all(
-            r.keys() == Result.__required_keys__ for r in saved["results"].values()
+            r.keys() >= Result.__required_keys__ for r in saved["results"].values()
         ):
             return dict(saved["results"])
     except (ValueError, KeyError, TypeError, AttributeError):

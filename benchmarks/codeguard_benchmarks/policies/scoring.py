@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 from codeguard import Guard, Policy, PolicyError
 from codeguard.bench import Case, numbered_jsonl, parse_case, resolve_model, wilson
@@ -37,7 +37,7 @@ class Result(TypedDict):
     warnings: list[str]
     wrong: list[str]
     code: list[str]
-    tools: list[list[str] | None]
+    tools: NotRequired[list[list[str] | None]]
 
 
 def read_tasks(path: Path, examples: int, toolboxes: Sequence[str]) -> list[Task]:

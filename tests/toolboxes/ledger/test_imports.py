@@ -26,7 +26,8 @@ def line(day, payee="Rail", amount=42, to=FOOD, source=BANK, id=None, leg_id=Non
 
 def finding(ledger, entry, **more):
     try:
-        found = ledger.duplicate_transactions(entry, **more)
+        find = ledger.duplicates_unless_vouched if "vouched_ids" in more else ledger.duplicate_transactions
+        found = find(entry, **more)
     except Refuse as refusal:
         return refusal.decision
     return "new" if not found else "certain" if found[0]["certain"] else "alike"

@@ -211,13 +211,26 @@ class Ledger:
         days: int = 3,
         replacing: Proposal | None = None,
         pending: Sequence[Proposal] = (),
-        vouched_ids: Sequence[str] = (),
     ) -> list[Duplicate]:
         """Find transactions that the entry repeats: by id, or as the same payment or transfer within `days`.
 
         Each has message, where, date, days_apart and certain. Deny if one is certain (its id is already
         booked); the others are look-alikes, which the user can confirm. A look-alike with a different id
-        gives confirm by itself, unless the entry's id is in vouched_ids: take those only from the context.
+        gives confirm by itself; where the context lists the bank's ids, use duplicates_unless_vouched.
+        """
+        return self.duplicates_unless_vouched(entry, (), days, replacing, pending)
+
+    def duplicates_unless_vouched(
+        self,
+        entry: Proposal,
+        vouched_ids: Sequence[str],
+        days: int = 3,
+        replacing: Proposal | None = None,
+        pending: Sequence[Proposal] = (),
+    ) -> list[Duplicate]:
+        """As duplicate_transactions, but an entry whose id is in vouched_ids repeats none with another id.
+
+        Take vouched_ids only from the context, since an agent can invent an id.
         """
         with self._reading() as read:
             books, old = read.books, read.replaced(replacing)
