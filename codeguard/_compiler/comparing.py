@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from codeguard._analysis.given import given_probes
+from codeguard._analysis.given import given_probes, suits_every_tool
 from codeguard._analysis.proofs import Comparison, Side, Way, compare
 from codeguard._compiler.compilation import Compilation
 from codeguard._core.rules import Case, Rule
@@ -18,6 +18,11 @@ def side(build: Compilation, rules: Sequence[Rule]) -> Side:
     return Side(
         plain, build.shape, build.toolboxes, build.engine(plain).run_case, build.policy.other_tools == "allow"
     )
+
+
+def solver_seconds(build: Compilation, *readings: Rule) -> float:
+    """The solver cannot see into a toolbox that is handed the whole action, so more time would not help."""
+    return 1 if all(suits_every_tool(rule.code, build.toolboxes) for rule in readings) else 12
 
 
 def compare_readings(
@@ -35,4 +40,4 @@ def compare_readings(
     for rule in (first, second):
         samples = given_probes(rule, build.shape, build.toolboxes, build.engine([rule]).run_case, _SAMPLES)
         cases = [*cases, *(probe.case for probe in samples)]
-    return compare(*sides, ways, usual=True, seconds=12, cases=cases)
+    return compare(*sides, ways, usual=True, seconds=solver_seconds(build, first, second), cases=cases)

@@ -10,7 +10,7 @@ from codeguard._analysis.probes import Probe, as_json, inputs, tool_of
 from codeguard._analysis.proofs import Comparison, Difference, compare
 from codeguard._analysis.proofs.findings import NEVER_FIRES, never_fires
 from codeguard._compiler import checks
-from codeguard._compiler.comparing import compare_readings, side
+from codeguard._compiler.comparing import compare_readings, side, solver_seconds
 from codeguard._compiler.compilation import Compilation
 from codeguard._compiler.reuse import rule_key
 from codeguard._compiler.second import Reading, Request, own_case, read_again
@@ -159,7 +159,8 @@ def _in_the_whole(
         while more := [rule for rule in refusing(case) if rule not in joined]:
             joined.append(min(more, key=lambda rule: len(rule.code)))
             sides = (side(build, _for_tools([rule, *joined], only)) for rule in (first, second))
-            whole = compare(next(sides), next(sides), [way], usual=True, seconds=9, search=False)
+            seconds = solver_seconds(build, first, second) * 3 / 4
+            whole = compare(next(sides), next(sides), [way], usual=True, seconds=seconds, search=False)
             if not whole.differences:
                 if whole.gaps:
                     return difference
