@@ -98,6 +98,7 @@ def test_a_bad_line_is_named(bench, tmp_path):
         ("held_out.jsonl", 14),
         ("several_tools.jsonl", 10),
         ("blind_plain.jsonl", 26),
+        ("blind_plain_2.jsonl", 26),
         ("blind_above.jsonl", 12),
     ],
 )
