@@ -55,6 +55,7 @@ def differences(
             difference = Difference(case, sides[0].run(case), sides[1].run(case))
             result.differences += [difference] if difference.way in ways else []
     result.differences.sort(key=lambda difference: EVERY_WAY.index(difference.way))
+    result.gaps += _spellings(sides[0], sides[1], {*ways} - {each.way for each in result.differences})
     unseen = [
         not subject.policy.tools and any(rule.model != "pinned" for rule in subject.compiled.rules)
         for subject in (old, new)
@@ -119,6 +120,21 @@ def _misspelt(old: Subject, new: Subject) -> list[Case]:
     if _by_id(old) == _by_id(new) and names[0] == names[1]:
         return []
     return [Case({"tool": f"{name}_", "args": {}}, "allow") for name in sorted(names[0] - names[1])]
+
+
+def _spellings(old: Side, new: Side, ways: Collection[Way | None]) -> list[Gap]:
+    """No formula holds those near misses, so a name that only one side gives leaves a way open."""
+    before, after = (
+        {tool.name for tool in side.shape.tools}
+        | {name for rule in side.rules if not rule.shadow for name in rule.tools or ()}
+        for side in (old, new)
+    )
+    return [
+        Gap(f"only one of the policies refuses other spellings of {name}")
+        for way, side, names in (("looser", new, before - after), ("stricter", old, after - before))
+        if way in ways and (side.other_tools or side.shape.inferred or not side.shape.tools)
+        for name in sorted(names)
+    ]
 
 
 def place_of(gap: Gap, *subjects: Subject) -> str:

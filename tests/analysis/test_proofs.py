@@ -8,7 +8,12 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
+from codeguard import Guard, Policy
+from codeguard._analysis.proofs import Side, compare
 from codeguard._cli import main
+from codeguard._core.rules import Case, Rule, Shape
+from codeguard._core.toolbox import Toolbox
+from codeguard._runtime.engine import Engine
 
 TEXT, NUMBER = {"type": "string"}, {"type": "number"}
 FIELDS = {
@@ -360,3 +365,76 @@ def test_the_review_page_says_what_was_proved_and_what_was_sampled():
     for words in ("Proved for every action", "about the code, not the sentence", "changes no verdict"):
         assert words in page
     assert "Sampled, not proved: at line 3" in page and "Proved for lists of up to 3 items" in page
+
+
+def decisions(tool="pay", **args):
+    usual = {"amount": 1, "fee": 1, "seats": 1, "to": "x", "day": "2030-01-01", "tags": [], "prices": []}
+    action = {"tool": tool, "args": usual | args}
+    return [Guard().check(Policy.load(name), action).decision for name in ("old.md", "new.md")]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "amount"),
+    [
+        ("a['amount'] != 0", "a['amount'] * a['amount'] > 0", 1e-300),
+        ("a['amount'] * a['amount'] < 0", "0 < a['amount'] < 0", 1e300),
+        ("a['amount'] > 0", "a['amount'] / 1e300 > 0", 1e-300),
+    ],
+)
+def test_a_decimal_that_can_leave_its_range_is_not_taken_for_exact(old, new, amount):
+    result = compared(old, new, "--looser")
+    assert (decisions(amount=amount), result["exit"]) == (["deny", "allow"], 1)
+
+
+@pytest.mark.parametrize(("most", "after", "status"), [(50, "allow", 1), (200, "deny", 0)])
+def test_a_bound_that_shuts_out_the_default_does_not_only_narrow(most, after, status):
+    for name, maximum in (("old.md", 500), ("new.md", most)):
+        tip = {**NUMBER, "default": 100, "maximum": maximum}
+        write(name, "len(a) > 8", fields={**FIELDS, "tip": tip})
+    assert (decisions(), diff("--looser")["exit"]) == (["deny", after], status)
+
+
+def test_an_idle_rule_still_refuses_other_spellings_of_its_tool():
+    def rule(tool, most):
+        code = f"    if action.args['seats'] > {most}:\n        return deny('no')\n"
+        return f"At most {most}.\n```python check {tool}\ndef check(action, context, history):\n{code}```\n\n"
+
+    Path("old.md").write_text(rule("", 8) + rule("wipe", 9))
+    Path("new.md").write_text(rule("", 8))
+    assert (decisions("Wipe"), diff("--looser")["exit"]) == (["deny", "allow"], 1)
+    Path("old.md").write_text(rule("", 8))
+    Path("new.md").write_text(rule("", 8) + rule("wipe", 9))
+    assert (decisions("Wipe"), diff()["proved"], diff("--looser")["exit"]) == (["allow", "deny"], False, 0)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ("a['amount'] // 3 > 5", "a['amount'] >= 18", "`//`"),
+        ("a['amount'] % 3 > 5", "0 < a['amount'] < 0", "`%`"),
+    ],
+)
+def test_an_operator_is_named_as_it_is_written(old, new, words):
+    assert words in compared(old, new, "--looser")["not_proved"][0]
+
+
+@pytest.mark.parametrize(("most", "after", "proved"), [(500, "allow", False), (5, "escalate", True)])
+def test_a_toolbox_that_only_another_reading_calls_is_compared(most, after, proved):
+    start = "def check(action, context, history):\n    "
+    other = f"{start}if action.args['seats'] > limit():\n        return deny('no')\n"
+    rules = [Rule("r", "Not many.", f"{start}return None\n", other_readings=(other,))]
+
+    def side(number):
+        def limit() -> int:
+            """The most seats."""
+            return number
+
+        shape, boxes = Shape((), inferred=True), [Toolbox("limits", "Limits.", (limit,))]
+        return Side(
+            rules, shape, boxes, Engine(rules, shape, boxes).run_case, versions={"limits": str(number)}
+        )
+
+    old, new = side(5), side(most)
+    case = Case({"tool": "pay", "args": {"seats": 9}}, "allow")
+    assert (old.run(case).decision, new.run(case).decision) == ("escalate", after)
+    assert compare(old, new, ["looser"], search=False).proved == proved

@@ -6,12 +6,13 @@ from typing import Any
 
 from codeguard._analysis.proofs.functions import computed
 from codeguard._analysis.proofs.paths import CRASH, current
-from codeguard._analysis.proofs.terms import FALSE, both, choice, either, implies, number, same, size
+from codeguard._analysis.proofs.terms import FALSE, both, choice, either, implies, negated, number, same, size
 from codeguard._analysis.proofs.values import Number, as_number
 from codeguard._sandbox.operators import BINARY, DECIMALS
 
 _SIGNS = {"Add": "+", "Sub": "-", "Mult": "*", "Div": "/"}
 _ERROR = number(Fraction(1, 10 ** (DECIMALS.prec - 1)))
+_TINY, _HUGE = number(Fraction(10) ** DECIMALS.Emin), number(10**DECIMALS.Emax)
 ROUNDING = f"numbers that need no rounding to {DECIMALS.prec} digits"
 
 
@@ -49,7 +50,15 @@ def calculate(operation: str, left: Any, right: Any) -> Any:
     idealised = world.unknown("no rounding", "Bool")
     world.bounds[idealised] = ROUNDING
     world.expect(idealised)
-    world.know(either(idealised, f"(<= {size(error)} (* {_ERROR} {size(exact)}))"))
+    most = f"(* {_ERROR} {size(exact)})"
+    modest = constant and sum(first.digits) + sum(second.digits) <= DECIMALS.prec
+    if operation in ("Mult", "Div") and sum(digits) > DECIMALS.prec and not modest:
+        # Beyond the range of decimals, a small result becomes 0 and a large one fails.
+        most = f"(+ {most} {_TINY})"
+        large = both(negated(idealised), f"(>= {size(exact)} {_HUGE})")
+        fails = world.unknown(("overflows", error), "Bool")
+        current.path.end_if(world.short(both(large, fails), "Bool"), CRASH)
+    world.know(either(idealised, f"(<= {size(error)} {most})"))
     if sum(digits) <= DECIMALS.prec:
         world.know(either(idealised, implies(ordinary, same(error, "0.0"))))
     term = world.short(f"(+ {exact} {choice(idealised, '0.0', error)})", "Real")

@@ -270,10 +270,12 @@ class _Pair:
             for side in sides
         ]
         # The same such rules on both sides add the same to each, so the proof can leave them out.
+        readings = [code for *_, others in asking[0] for code in others]
         unsure = (
             []
             if asking[0] == asking[1]
-            else [Gap("a rule has changed whose other reading asks for approval")]
+            and (not readings or (fields[0] == fields[1] and self.same_surroundings(readings)))
+            else [Gap("a rule whose other reading asks for approval has changed, or what it reads has")]
         )
         if (
             not unsure
@@ -296,9 +298,8 @@ class _Pair:
     def _doubts(self, tool: Target, way: Way, schemas: list[Schema | None], codes: list[str]) -> list[Gap]:
         found, text = [], "\n".join(codes)
         old, new = map(_bare, schemas)
-        if old != new and not (
-            (way == "looser" and _narrows(old, new)) or (way == "stricter" and _narrows(new, old))
-        ):
+        narrows = (way == "looser" and _narrows(old, new)) or (way == "stricter" and _narrows(new, old))
+        if old != new and not (narrows and _filled(Node(schemas[0])) == _filled(Node(schemas[1]))):
             found.append(Gap(f"the schema of {tool if isinstance(tool, str) else 'an action'} has changed"))
         if not self._same_context(text):
             found.append(Gap("the context's schema has changed"))
@@ -456,6 +457,12 @@ def _bare(schema: Any, _: str = "") -> Any:
         for key in parts.keys() & {"enum", "required"}
         if type(parts[key]) is list
     }
+
+
+def _filled(node: Node) -> list[Any]:
+    """The defaults that calls get. One that breaks a limit of its own schema is left out."""
+    below = {name: _filled(part) for name, part in node.fields.items()}
+    return [dict(node.filled), below, None if node.items is None else _filled(node.items)]
 
 
 def _narrows(old: Any, new: Any) -> bool:

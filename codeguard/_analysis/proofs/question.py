@@ -18,6 +18,7 @@ from codeguard._core.rules import Case, Tool
 
 _ROUNDS = 6
 _ALL_WISHES = 9
+_OPERATORS = {"FloorDiv": "//", "Mod": "%", "Pow": "**"}
 
 
 @dataclass(frozen=True)
@@ -229,4 +230,7 @@ class Question:
 
 
 def _named(call: Application) -> str:
-    return f"{call.name}()" if call.name.lstrip(".").isidentifier() else call.name
+    if call.name in _OPERATORS:
+        return f"`{_OPERATORS[call.name]}`"
+    name = call.name.partition(" ")[0].partition("[")[0] if call.name.startswith(".") else call.name
+    return f"{name}()" if name.lstrip(".").isidentifier() else name
