@@ -151,9 +151,9 @@ class Loader:
             raise CompileError(compiled.failures)
         for rule in compiled.rules:
             if rule.flags:
-                advice.warning(
-                    '%s: rule "%s" is flagged: %s', self.policy.name, rule.id, "; ".join(rule.flags)
-                )
+                allows = "only what all its readings allow" if rule.other_readings else "nothing"
+                flagged = f'rule "{rule.id}" is flagged: {"; ".join(rule.flags)}'
+                advice.warning("%s: %s. While flagged, it allows %s.", self.policy.name, flagged, allows)
         return self._new_engine(compiled.rules, tools)
 
     def _attempt(self, context: Any, progress: Progress = None, recheck: bool = False) -> CompiledPolicy:

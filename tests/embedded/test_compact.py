@@ -138,6 +138,7 @@ def test_examples_mend_a_flipped_polarity_or_fail_the_compile(leaning):
 def test_code_that_may_lack_a_part_is_flagged_and_allows_nothing(leaning, text, lines, flag):
     (rule,), decide = compiled(leaning({text: lines}), text)
     assert flag in " ".join(rule.flags)
+    assert "CODEGUARD_MODEL" in rule.flags[-1]
     assert decide(pay(10, memo="/srv select")) == "deny"
 
 

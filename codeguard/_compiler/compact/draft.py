@@ -150,9 +150,12 @@ class Draft:
         # The owner is asked about the cases in the order of the first flags.
         doubts = [*self._disputes(ranked, decision), *self._gaps(ranked, decision, pairs)]
         others = tuple(doubt.reading for doubt in doubts if doubt.reading)
+        flags = list(dict.fromkeys(doubt.flag for doubt in doubts))
+        if flags:
+            flags[-1] += f" ({larger_models()})"
         rule = replace(
             rule,
-            flags=tuple(dict.fromkeys(doubt.flag for doubt in doubts)),
+            flags=tuple(flags),
             other_readings=others if len(others) == len(doubts) else (),
             checks={"cross_check": "disputed" if doubts else "agreed"},
         )
@@ -196,9 +199,7 @@ class Draft:
             for test in readings.pieces(first):
                 yield _Doubt(beyond(f"another spelling may get past `{test}`, so it needs a toolbox"))
         if pairs < 2 and (len(self.writer.job.sentences) > 1 or len(self._blank.text.split()) > _MOST_WORDS):
-            yield _Doubt(
-                f"it has several sentences or many words, so a part may be lost; {_MORE} ({larger_models()})"
-            )
+            yield _Doubt(f"it has several sentences or many words, so a part may be lost; {_MORE}")
         for kind, chance in self._kinds.items():
             if self.owed or kind == self._kind or chance < _MAYBE_KIND:
                 continue
