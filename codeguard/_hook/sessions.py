@@ -17,7 +17,12 @@ def run_of(enforcer: Enforcer, event: Json, own: str, open_run: Callable[[str], 
     """A fork goes on in the run that it came from, so that it starts with no limit lifted."""
     if known := enforcer.recall(["run of", own]):
         return open_run(min(known))
-    keys = [["began with", id, enforcer.name("key")] for id in transcripts.beginning(event)]
+    ids = transcripts.beginning(event)
+    # Once, since a session may keep no transcript at all.
+    if not ids and event.get("hook_event_name") == "PreToolUse" and not enforcer.recall(["awaited", own]):
+        ids = transcripts.await_beginning(event)
+        enforcer.remember(["awaited", own], "once")
+    keys = [["began with", id, enforcer.name("key")] for id in ids]
     if not keys:
         return open_run(own)
     first = min((name for key in keys for name in enforcer.recall(key)), default=own)

@@ -2,15 +2,18 @@
 
 import json
 import os
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 from codeguard._hook.hosts import Json, at
 
 _HEAD_LINES = 100
 _TAIL_BYTES = 1 << 22
+_FLUSH_SECONDS = 2
 
 
 def beginning(event: Json) -> list[str]:
@@ -22,6 +25,15 @@ def beginning(event: Json) -> list[str]:
             if entry.get("uuid"):
                 return [entry["uuid"]]
     return []
+
+
+def await_beginning(event: Json) -> list[str]:
+    """Claude Code writes a transcript late, at times after the first call. A fork's lies beside another."""
+    path, deadline = Path(str(event.get("transcript_path") or "")), time.monotonic() + _FLUSH_SECONDS
+    may_be_fork = path.suffix == ".jsonl" and any(other != path for other in path.parent.glob("*.jsonl"))
+    while not (ids := beginning(event)) and may_be_fork and time.monotonic() < deadline:
+        time.sleep(0.02)
+    return ids
 
 
 def exit_code(event: Json) -> Any:

@@ -2,6 +2,7 @@
 
 import json
 import re
+import threading
 
 import pytest
 from hook.hooks import decision
@@ -119,3 +120,22 @@ def test_the_users_code_allows_that_one_call_once(project, host, rules):
     assert project.shell("deploy") == {}
     assert "nothing was allowed" in project.send("UserPromptSubmit", prompt=words)["systemMessage"]
     assert decision(project.shell("deploy")) == "deny"
+
+
+def test_a_fork_keeps_its_limit_though_its_transcript_is_written_after_its_first_call(project, tmp_path):
+    once = 'if count_calls(history, "Bash") >= 1:\n    return deny("one has run")'
+    project.install("claude-code", rule("Run one command at most.", once, "Bash"))
+
+    def call(session, first_entry, delay):
+        path = tmp_path / f"{session}.jsonl"
+        writer = threading.Timer(delay, path.write_text, [json.dumps({"uuid": first_entry}) + "\n"])
+        writer.start()
+        if not delay:
+            writer.join()
+        return decision(
+            project.call("Bash", {"command": "ls"}, session_id=session, transcript_path=str(path))
+        )
+
+    assert call("parent", "a", 0) is None
+    assert call("fork", "a", 0.3) == "deny"
+    assert call("fresh", "b", 0.3) is None
