@@ -196,7 +196,7 @@ def test_a_rule_is_written_unless_a_second_reading_agrees_that_it_is_about_other
 
 def test_free_text_and_actions_without_a_tool_get_programs():
     text = code('any(n > 500 for n in numbers_in(action.args["text"]))')
-    guard = Guard(model=Roles(plan="Tools: all", code=[text, GOOD]))
+    guard = Guard(model=Roles(plan="Tools: all", code=[text, GOOD], second=text))
     assert guard.check(CAP, "refund $900").reasons[0].message == "too much"
     assert guard.check(CAP, "refund $400").allowed
     guard = Guard(model=ScriptedModel(["Compare.", GOOD]))
@@ -205,7 +205,7 @@ def test_free_text_and_actions_without_a_tool_get_programs():
 
 
 def test_code_may_ask_for_a_field_that_an_undeclared_call_lacks():
-    guard = Guard(model=Roles(plan=PLAN, code=f"Missing: amount\n```python\n{GOOD}```"))
+    guard = Guard(model=Roles(plan=PLAN, code=f"Missing: amount\n```python\n{GOOD}```", second=GOOD))
     assert guard.check(CAP, {"tool": "refund", "args": {"order_id": "A"}}).decision == "clarify"
     assert guard.check(CAP, call(400)).allowed
 
