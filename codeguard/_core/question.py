@@ -12,7 +12,7 @@ from codeguard._core.history import History
 from codeguard._core.rules import Tool
 from codeguard._core.values import jsonable
 
-_CLOSING = 'To go ahead, reply "yes".'
+CLOSING = 'To go ahead, reply "yes".'
 _PLAIN_NAME = re.compile(r"[A-Za-z][A-Za-z0-9]*(?:_[A-Za-z0-9]+)*")
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\b\w\.\w\.)\s+(?=[A-Z])|\n\s*\n")
 
@@ -27,7 +27,7 @@ def question_for(action: Action, tool: Tool | None) -> str:
     purpose = " ".join(_SENTENCE_END.split(tool.description.strip())[0].split()) if tool else ""
     order = list(tool.parameters.get("properties", ())) if tool else []
     opening = " ".join(filter(None, ["Please confirm:", one_line(purpose), f"({name})"]))
-    return "\n".join([opening, *_lines(jsonable(action.args), "", order), _CLOSING])
+    return "\n".join([opening, *_lines(jsonable(action.args), "", order), CLOSING])
 
 
 def _lines(value: Any, indent: str, order: list[str]) -> Iterator[str]:
@@ -72,7 +72,7 @@ def answered_at(history: History, question: str) -> int | None:
         if answer.role != "user":
             continue
         asked = "\n".join(line.rstrip() for line in before.text.split("\n") if line.strip())
-        if not (before.role == "assistant" and asked.endswith(_CLOSING) and _is_yes(answer.text)):
+        if not (before.role == "assistant" and asked.endswith(CLOSING) and _is_yes(answer.text)):
             break
         if asked.endswith(question):
             return answer.position

@@ -1,11 +1,12 @@
 """Tools, likely lookups and fixtures, from recorded conversations."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 from codeguard._core.errors import PolicyError
-from codeguard._core.history import History
+from codeguard._core.history import History, Step
 from codeguard._core.results import parse_result
 from codeguard._core.rules import ANY_TOOL, Case, Tool
 from codeguard._core.values import jsonable
@@ -17,6 +18,7 @@ Fixture = dict[str, Any]
 
 # A match only makes a suggestion.
 _READS = re.compile(r"(?:get|find|list|search|read|fetch|look_?up|show|view|describe|retrieve)(?:_|[A-Z]|$)")
+_NO_RECORD = re.compile(r"not[ _]?found|no such|does(?: not|n't) exist|no \w+ (?:found|with)|\b404\b", re.I)
 _CONVERSATIONS = 6
 _CATEGORIES = 8
 
@@ -37,9 +39,12 @@ def likely_lookups(tools: Sequence[Tool]) -> list[str]:
 def fixtures_in(histories: Sequence[History], tools: Sequence[Tool], names: Collection[str]) -> list[Fixture]:
     """The results in a few conversations that show the most fields and kinds of value between them.
 
-    Conversations are taken whole, so that a record comes with those that it refers to.
+    Conversations are taken whole, so that a record comes with those that it refers to. A tool's first
+    failure that seems to say "no such record" comes last.
     """
-    groups = [list(_results(history, tools, names)) for history in histories]
+    calls = [[step for step in history if step.tool in names] for history in histories]
+    groups = [list(_results((step for step in steps if step.succeeded), tools)) for steps in calls]
+    absent = (s for steps in calls for s in steps if not s.succeeded and _NO_RECORD.search(str(s.result)))
     shown = [{pair for f in group for pair in _features(f["result"], f["function"])} for group in groups]
     values: dict[str, set[str]] = {}
     for path, value in set().union(*shown):
@@ -53,20 +58,18 @@ def fixtures_in(histories: Sequence[History], tools: Sequence[Tool], names: Coll
         for fixture in groups[best]:
             chosen.setdefault(repr((fixture["function"], fixture["args"])), fixture)
         shown = [pairs - new for pairs in shown]
+    for fixture in _results(absent, tools):
+        chosen.setdefault(fixture["function"], fixture)
     fixtures, redaction = list(chosen.values()), Redaction(())
     redaction.learn(redaction.find(fixtures))
     return list(redaction.apply(fixtures))
 
 
-def _results(history: History, tools: Sequence[Tool], names: Collection[str]) -> Iterator[Fixture]:
-    for step in history:
-        if step.tool in names and step.status == "ok":
-            result = parse_result(step.result)
-            fixture = jsonable({"function": step.tool, "args": step.args, "result": result})
-            try:
-                read_fixtures([(fixture, "")], tools, ())
-            except PolicyError:  # The agent's call did not fit the tool's schema.
-                continue
+def _results(steps: Iterable[Step], tools: Sequence[Tool]) -> Iterator[Fixture]:
+    for step in steps:
+        fixture = jsonable({"function": step.tool, "args": step.args, "result": parse_result(step.result)})
+        with suppress(PolicyError):  # The agent's call did not fit the tool's schema.
+            read_fixtures([(fixture, "")], tools, ())
             yield fixture
 
 

@@ -16,7 +16,7 @@ from codeguard._core.toolbox import Function, type_name
 from codeguard._core.values import brief, jsonable
 from codeguard._core.verdict import describe
 from codeguard._core.waiting import DeadlineError, wait, within
-from codeguard._runtime.lookups import as_given, is_failure, leaves, read_result
+from codeguard._runtime.lookups import NOTHING_TO_READ, as_given, is_absent, is_failure, leaves, read_result
 from codeguard._sandbox.frame import Fault
 
 
@@ -86,6 +86,9 @@ class Calls:
         if "error" in record:
             raise Fault(f"{call_text(record)} failed: {record['error']}")
         if is_failure(record["result"]):
+            itself = request.action and (request.action.tool, request.action.args) == (function.name, kwargs)
+            if itself and is_absent(function.call, kwargs, record["result"]):
+                raise Refuse(NOTHING_TO_READ, "verify")
             raise Refuse(f"{call_text(record)} found no record: {brief(record['result'], 200)}", "verify")
         return record["result"]
 

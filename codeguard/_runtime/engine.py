@@ -21,7 +21,7 @@ from codeguard._core.values import brief, copy_arguments, simplify
 from codeguard._core.verdict import SEVERITY, Reason, Report, Verdict, describe, undecided
 from codeguard._policy import Policy
 from codeguard._runtime.calls import Calls
-from codeguard._runtime.confirmation import judged_at, unconfirmed, wants_confirmation
+from codeguard._runtime.confirmation import asks, judged_at, unconfirmed, wants_confirmation
 from codeguard._runtime.findings import ONLY_ASKS, add_reasons, to_report, to_verdict
 from codeguard._runtime.flat import flat_fields, is_flat
 from codeguard._sandbox.evaluate import Finding, evaluate
@@ -264,7 +264,8 @@ class Engine:
             hopeless = any(f.decision != "escalate" and not group.rules[f.position].shadow for f in rest)
             if request.judge is not None and not (verdict.confirmed or hopeless):
                 tool = self._tools.get(action.tool or "")
-                verdict.confirmed = is_unused(judged_at(request.judge, history, action, tool))
+                asking = {action.tool} | {s.tool for s in history if asks(self.rules_for(s.tool))}
+                verdict.confirmed = is_unused(judged_at(request.judge, history, action, tool, asking))
                 verdict.judged |= verdict.confirmed
         return rest if verdict.confirmed else unconfirmed(findings, rest), again
 

@@ -6,6 +6,7 @@ from typing import Any
 from codeguard._core.rules import Decision, Rule
 from codeguard._core.verdict import CRASHED, SEVERITY, Obligation, Reason, Report, Verdict
 from codeguard._runtime.calls import Calls
+from codeguard._runtime.lookups import NOTHING_TO_READ
 from codeguard._runtime.privacy import for_the_agent
 from codeguard._sandbox.evaluate import Finding
 
@@ -19,6 +20,8 @@ def add_reasons(
     """Give each finding a reason, and the verdict the strictest decision of those that count."""
     for finding in findings:
         rule, message = rules[finding.position], finding.message
+        if finding.stopped and message == NOTHING_TO_READ:
+            continue
         if rule.other_readings and rule.checks.get(ONLY_ASKS):
             own = (rules[each.position] for each in findings)
             if approved or any(each.id == rule.id and not each.checks.get(ONLY_ASKS) for each in own):

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-from codeguard._core.errors import PolicyError
+from codeguard._core.errors import MalformedError, PolicyError
 from codeguard._core.failures import looks_failed
 from codeguard._core.results import parse_result, text_of
 from codeguard._core.rules import Tool
@@ -18,6 +18,8 @@ from codeguard._sandbox.frame import Fault
 Lookups = Mapping[str, Callable[..., Any]]
 
 UNGUARDED = "__codeguard_unguarded__"
+# Ends a rule with no objection: the call is a read of a record that does not exist, so it can show nothing.
+NOTHING_TO_READ = "there is no such record to read"
 _TYPES = {"string": str, "integer": int, "boolean": bool, "array": list, "object": dict}
 _ABOUT_THE_CALL = frozenset({"status", "state", "message", "detail", "reason", "code", "error"})
 
@@ -41,6 +43,7 @@ def _sampled(name: str, tool: Tool | None, fixtures: Iterable[Mapping[str, Any]]
         return max(fitting, key=lambda fixture: len(fixture["args"]))["result"] if fitting else None
 
     lookup.__name__, lookup.__doc__ = name, (tool and tool.description) or "A lookup."
+    vars(lookup)["fixtures"] = own
     if tool is not None:
         required = tool.parameters.get("required", ())
         with suppress(ValueError):  # An argument's name is not one that Python allows.
@@ -131,10 +134,37 @@ def read_result(result: Any) -> Any:
     return None if result == "null" else parse_result(result)
 
 
-def _records(result: Any) -> Any:
+def _records(result: Any, path: str = "") -> Any:
     """Raises for a cursor, a generator or an ORM's object, in whose name a rule would find nothing amiss."""
-    result = simplify(dict(result) if hasattr(result, "keys") else result)  # As a database's row has.
-    return [_records(item) for item in result] if isinstance(result, list) else result
+    try:
+        result = simplify(dict(result) if hasattr(result, "keys") else result)  # As a database's row has.
+    except MalformedError as error:
+        raise MalformedError(f"in result{path}, {error}: return it as text or a number") from None
+    if isinstance(result, dict):
+        return {key: _records(item, f"{path}[{key!r}]") for key, item in result.items()}
+    if isinstance(result, list):
+        return [_records(item, f"{path}[{index}]") for index, item in enumerate(result)]
+    return result
+
+
+def with_records(policy: Policy) -> tuple[Mapping[str, Any], ...]:
+    """The fixtures that show a shape, and not how a lookup says that it has no record."""
+    return tuple(
+        f for f in policy.fixtures if f["function"] not in policy.lookups or not is_failure(f["result"])
+    )
+
+
+def is_absent(lookup: Callable[..., Any], arguments: Mapping[str, Any], result: Any) -> bool:
+    """Whether it is a fact that there is no such record. Any other failure may be gone in a moment."""
+
+    def reworded(fixture: Mapping[str, Any]) -> str:
+        text = repr(fixture["result"])
+        for key, value in fixture["args"].items():
+            text = text.replace(str(value), str(arguments.get(key)))
+        return text
+
+    samples = vars(lookup)["fixtures"]
+    return result is None or any(result == f["result"] or repr(result) == reworded(f) for f in samples)
 
 
 def is_failure(result: Any) -> bool:

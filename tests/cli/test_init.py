@@ -47,6 +47,13 @@ def test_a_draft_has_tools_and_varied_fixtures_and_grants_no_lookup(cli):
     assert Policy.load("new.md").lookups == ("get_loan",)
 
 
+def test_a_draft_keeps_one_sample_of_a_missing_record_and_no_other_failure(cli):
+    failures = ("Error: try later", "Error: loan not found", "Error: no such loan")
+    Path("runs.jsonl").write_text(conversation(*(("get_loan", {"id": text}, text) for text in failures)))
+    cli("init", "new.md", "--from", "runs.jsonl")
+    assert ["not found" in fixture["result"] for fixture in Policy.load("new.md").fixtures] == [True]
+
+
 def test_the_rules_are_included_as_they_are(cli):
     Path("rules.md").write_text("Close only open loans.")
     assert (

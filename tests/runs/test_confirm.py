@@ -199,3 +199,29 @@ def test_a_rule_that_picks_its_approvers_changes_no_other_rule(isolation):
     large, picky = 'risks("x") or action.args["amount"] > 9', '"boss" not in action.approved_by'
     assert decisions(large, picky) == ["allow", "deny"]
     assert decisions(f"{large} or {picky}") == ["escalate", "escalate"]
+
+
+@pytest.mark.parametrize(
+    ("proposal", "quotes", "allowed"),
+    [
+        ("Shall I pay Ann 5?", None, False),
+        ("Shall I pay Ann 5, and Bob 70?", None, False),
+        ("Shall I pay **Ann** $5.00, and Bob $7.50?", None, True),
+        ("Shall I pay the rent, and the gardener?", {"call": "the gardener", "3": "pay the rent"}, True),
+        ("Shall I pay the rent?", {"call": "the gardener", "3": "pay the rent"}, False),
+        ("Shall I pay the rent?", {"call": "the rent", "3": "pay the rent"}, False),
+        ("Shall I pay the rent, and the gardener?", {"call": "the gardener"}, False),
+    ],
+)
+def test_a_judge_may_spend_one_yes_twice_only_if_its_proposal_named_both_calls(proposal, quotes, allowed):
+    run = Guard(judge=lambda messages: json.dumps({"agreed_in": 2, "quotes": quotes})).run(ASK)
+    run.message("assistant", proposal)
+    run.message("user", "That works!")
+    assert run.check(pay())
+    assert run.check(pay(7.5, to="Bob")).allowed is allowed
+
+
+def test_a_judge_cannot_give_away_the_yes_to_the_guards_own_question():
+    guard = Guard(judge=lambda messages: '{"agreed_in": 2}')
+    history = chat(question(pay()), "Sure, thanks")
+    assert [guard.check(ASK, pay(n), history=history).allowed for n in (5, 6)] == [True, False]

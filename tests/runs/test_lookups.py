@@ -2,6 +2,10 @@ import asyncio
 import sqlite3
 import time
 from contextlib import closing
+from dataclasses import make_dataclass
+from datetime import date, timedelta
+from decimal import Decimal
+from enum import Enum
 from pathlib import Path
 
 import pytest
@@ -89,7 +93,7 @@ def test_a_result_that_is_no_plain_data_is_not_taken_for_a_clean_record():
     def check(result):
         return guard_of(lambda order_id: result).check(policy, cancel("A"))
 
-    for result in ((flag for flag in ["held"]), object(), [object()]):
+    for result in ((flag for flag in ["held"]), object(), [object()], {"flags": [iter(["held"])]}):
         assert "is not plain data" in check(result).error
     with closing(sqlite3.connect(":memory:")) as database:
         database.row_factory = sqlite3.Row
@@ -236,3 +240,30 @@ def test_a_toolbox_from_a_file_is_read_again_when_it_is_edited(tmp_path):
     (tmp_path / "shop.py").write_text(source.replace("Shop", "Shops"))
     with pytest.raises(PolicyError, match="has no Shop"):
         guard.check(policy, cancel("A"))
+
+
+def test_values_inside_a_record_reach_the_rule_as_plain_data():
+    line = make_dataclass("Line", ["price", "state"])(Decimal("10.10"), Enum("State", {"HELD": "held"}).HELD)
+    body = 'return deny(str(get_order(order_id="A")))'
+    policy = Policy(rule("Show it.", body), tools=TOOLS, lookups=["get_order"])
+
+    def check(**record):
+        return guard_of(lambda order_id: record).check(policy, cancel("A"))
+
+    (call,) = check(due=date(2025, 1, 2), lines=(line,)).calls
+    assert call["result"] == {"due": "2025-01-02", "lines": [{"price": 10.1, "state": "held"}]}
+    assert "in result['lines'][0], a timedelta is not plain data" in check(lines=[timedelta(1)]).error
+
+
+@pytest.mark.parametrize("isolation", ["none", "process"])
+@pytest.mark.parametrize(
+    ("result", "decision"),
+    [(None, "allow"), ("Error: B not found", "allow"), ("Error: busy", "verify"), ({"owner": "x"}, "deny")],
+)
+def test_a_record_that_is_known_not_to_exist_may_be_read_but_not_changed(result, decision, isolation):
+    body = 'if get_order(order_id=action.args["order_id"])["owner"] != "me":\n    return deny("not yours")'
+    absent = {"function": "get_order", "args": {"order_id": "Z-9"}, "result": "Error: Z-9 not found"}
+    policy = Policy(rule("Only my orders.", body), tools=TOOLS, lookups=["get_order"], fixtures=[absent])
+    guard = guard_of(lambda order_id: result, isolation=isolation)
+    assert guard.check(policy, cancel("B") | {"tool": "get_order"}).decision == decision
+    assert not guard.check(policy, cancel("B"))
