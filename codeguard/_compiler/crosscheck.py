@@ -12,6 +12,7 @@ from codeguard._analysis.proofs.findings import NEVER_FIRES, never_fires
 from codeguard._compiler import checks
 from codeguard._compiler.comparing import compare_readings, side, solver_seconds
 from codeguard._compiler.compilation import Compilation
+from codeguard._compiler.permission import asking_reading, passed_on_words
 from codeguard._compiler.reuse import rule_key
 from codeguard._compiler.second import Reading, Request, own_case, read_again
 from codeguard._compiler.writing import Version, Writer
@@ -19,6 +20,7 @@ from codeguard._core.errors import ModelError
 from codeguard._core.rules import Case, Rule
 
 _SUMMARY_PARTS = 8
+_TRUSTS = "it lets {} through on what the user wrote, though they may only have mentioned or forbidden it"
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,8 @@ class Opinion:
     # How far an agreement is proved: "proved", "bounded" or "sampled".
     proof: str = ""
     dead: bool = False
+    # The tools whose calls the code lets through on the user's words, although a mention is not enough.
+    trusting: tuple[str, ...] = ()
 
 
 def cross_check(build: Compilation, writers: Sequence[Writer], pinned: Sequence[Rule]) -> list[Opinion]:
@@ -55,7 +59,7 @@ def cross_check(build: Compilation, writers: Sequence[Writer], pinned: Sequence[
     opinions = [judged(number) for number in range(len(writers))]
     # What has been put to both once is the owner's to settle.
     fresh = [n for n, writer in enumerate(writers) if n in wanted or not _version(writer).reused]
-    doubted = [n for n in fresh if opinions[n].disputes or opinions[n].dead]
+    doubted = [n for n in fresh if opinions[n].disputes or opinions[n].dead or opinions[n].trusting]
     changed = build.each(lambda number: _put_to_writer(writers[number], opinions[number]), doubted)
     for number in (n for n, revised in zip(doubted, changed, strict=True) if revised):
         opinions[number] = judged(number)
@@ -81,7 +85,8 @@ def _stored(writer: Writer) -> Opinion:
         return Opinion()
     kept, second = earlier.checks, earlier.checks.get("second")
     excused = bool(kept.get("excused")) and kept.get("unchecked") == version.unchecked
-    if version.unchecked and not excused:
+    enough = tuple(kept.get("mention_enough", ()))
+    if (version.unchecked and not excused) or (_trusting(build, version.rule, enough) and not earlier.flags):
         return Opinion()
     reading = Reading(excused=excused)
     if second:
@@ -89,7 +94,7 @@ def _stored(writer: Writer) -> Opinion:
         rule = replace(version.rule, code=second["code"], tools=tools, plan="", checks={}, flags=())
         cases = tuple(filter(None, (own_case(build, rule, case) for case in second.get("cases", ()))))
         if not checks.static_faults(build, rule, version.rule.checks.get("missing", "").split(", ")):
-            reading = Reading(rule, cases, excused)
+            reading = Reading(rule, cases, excused, mention_enough=enough)
     if (
         version.reused
         and not earlier.flags
@@ -102,8 +107,9 @@ def _stored(writer: Writer) -> Opinion:
 def _judge(build: Compilation, version: Version, reading: Reading, others: Sequence[Rule]) -> Opinion:
     first, second = version.rule, reading.rule
     dead = never_fires(side(build, [first]), first)
+    trusting = _trusting(build, first, reading.mention_enough)
     if second is None:
-        return Opinion(reading, dead=dead)
+        return Opinion(reading, dead=dead, trusting=trusting)
     comparison = compare_readings(build, first, second, reading.cases)
     disputes, status = [], "agreed"
     for way in dict.fromkeys(difference.way for difference in comparison.differences):
@@ -114,7 +120,12 @@ def _judge(build: Compilation, version: Version, reading: Reading, others: Seque
             disputes.append(dispute)
         else:
             status = "covered" if status == "agreed" else status
-    return Opinion(reading, tuple(disputes), "disputed" if disputes else status, _proof(comparison), dead)
+    status = "disputed" if disputes else status
+    return Opinion(reading, tuple(disputes), status, _proof(comparison), dead, trusting)
+
+
+def _trusting(build: Compilation, rule: Rule, enough: Sequence[str]) -> tuple[str, ...]:
+    return tuple(tool for tool in passed_on_words(rule, build.shape) if tool not in enough)
 
 
 def _proof(comparison: Comparison) -> str:
@@ -187,6 +198,11 @@ def _points(opinion: Opinion, *, second: bool = False) -> list[str]:
         f"{words.format(each.first.decision, each.second.decision)}: {checks.shown(each.case)}"
         for each in opinion.disputes
     ]
+    if opinion.trusting and not second:
+        points.append(
+            f"{_TRUSTS.format(', '.join(opinion.trusting))}. Each way through the code that has read their "
+            "words must end in confirm(...) or a refusal"
+        )
     return points or [NEVER_FIRES]
 
 
@@ -277,7 +293,14 @@ def conclude(
         in_doubt, readings = in_doubt or literal is None, (literal or "",)
     else:
         warnings = mentions + warnings
+    if opinion.trusting:
+        flags.append(f"{_TRUSTS.format(', '.join(opinion.trusting))}; say in the rule that they must confirm")
+        readings = (
+            *readings,
+            asking_reading(rule.code, [*opinion.reading.mention_enough, *build.shape.lookups]),
+        )
     entries = {
+        "mention_enough": list(opinion.reading.mention_enough),
         "cross_check": opinion.status,
         "proof": opinion.proof,
         "second": second and _as_stored(second, opinion),

@@ -13,6 +13,7 @@ from codeguard._analysis.mentions import ignored
 from codeguard._analysis.probes import inputs, read_case, tool_of
 from codeguard._compiler import checks
 from codeguard._compiler.compilation import Compilation
+from codeguard._compiler.permission import passed_on_words
 from codeguard._compiler.prompting import render
 from codeguard._compiler.replies import listed, read_answer, read_tools
 from codeguard._compiler.writing import Writer
@@ -25,6 +26,7 @@ _OWN_CASES = 4
 _SHOWN_EXAMPLES = 2
 _HEADING = re.compile(r"^[#* ]*Rule (\d+)\b.*$", re.MULTILINE)
 _ASIDE = re.compile(r"^[*_ ]*Aside[*_]*:[*_ ]*yes", re.MULTILINE | re.IGNORECASE)
+_MENTION = re.compile(r"^[*_ ]*Mention is enough[*_]*:(.*)$", re.MULTILINE | re.IGNORECASE)
 _CASES = re.compile(r"```json\n(.*?)```", re.DOTALL)
 
 
@@ -40,6 +42,8 @@ class Reading:
     faults: tuple[str, ...] = ()
     # Code that has those faults.
     draft: str = ""
+    # The tools for which, as its writer reads the rule, it is enough that the user wrote a value.
+    mention_enough: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -109,6 +113,7 @@ def _entry(build: Compilation, request: Request) -> dict[str, Any]:
         "job": build.view(request.writer.job),
         "moment": version.rule.moment,
         "unchecked": version.unchecked,
+        "on_words": passed_on_words(version.rule, build.shape),
         "stress": ignored(version.rule, build.shape),
         "examples": [f"{trial.case.expect}: {checks.shown(trial.case)}" for trial in trials],
         "code": earlier.rule.code if earlier.rule else earlier.draft,
@@ -143,7 +148,11 @@ def _reading(build: Compilation, first: Rule, reply: str) -> Reading:
     for block in _CASES.findall(reply):
         with suppress(ValueError, RecursionError):
             cases += filter(None, (own_case(build, rule, entry) for entry in listed(json.loads(block))))
-    return Reading(rule, tuple(cases[: 2 * _OWN_CASES]), bool(_ASIDE.search(reply)))
+    named = [name for line in _MENTION.findall(reply) for name in re.split(r"[\s,`]+", line.strip(" .*`"))]
+    # Prose, as in "not for pay", names no tool.
+    known = {tool.name for tool in build.shape.tools} | {*(first.tools or ())}
+    enough = tuple(named) if known.issuperset(named) else ()
+    return Reading(rule, tuple(cases[: 2 * _OWN_CASES]), bool(_ASIDE.search(reply)), mention_enough=enough)
 
 
 def own_case(build: Compilation, rule: Rule, entry: Any) -> Case | None:

@@ -51,7 +51,7 @@ def _rule(policy: Policy, rule: Rule) -> Rule:
         rule = as_written(rule)
     else:
         # Nobody has chosen between the two, so what only the second refuses needs a person.
-        others = (rule.checks["second"]["code"],)
+        others = (rule.checks["second"]["code"], *rule.other_readings[2:])
     checks = {**rule.checks, "lifted": list(rule.flags), **({"accepted": reason} if reason else {})}
     return replace(rule, flags=(), other_readings=others, checks=checks)
 
