@@ -51,7 +51,7 @@ def write_rules(
     before = model.usage
     rules, failures = check_pinned(build)
     # The whole policy is one rule, as in the paper, and a second one if some of it is in shadow.
-    sentences = [*build.open_sentences, *(s for s in build.open_headings if not is_plain_title(s))]
+    sentences = [*build.open_sentences, *(s for s in build.open_headings if not is_plain_title(s, policy))]
     by_shadow = groupby(sorted(sentences, key=lambda s: (s.shadow, s.index)), lambda s: s.shadow)
     outline = Outline([Job(tuple(group)) for _, group in by_shadow])
     for writer in writers_for(build, outline, rules):

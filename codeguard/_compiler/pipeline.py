@@ -204,7 +204,7 @@ def _fail_unread_headings(build: Compilation, outline: Outline) -> None:
     """Where no model reads the headings, only a plain title may go unenforced."""
     read = {*outline.background, *outline.covered()}
     for heading in build.open_headings:
-        if heading.index not in read and not is_plain_title(heading):
+        if heading.index not in read and not is_plain_title(heading, build.policy):
             outline.failed[heading.index] = "this heading may be a rule, and no model has read it"
 
 

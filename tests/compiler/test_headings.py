@@ -87,7 +87,7 @@ def test_a_heading_that_no_model_reads_fails_until_it_is_marked_as_a_title(headi
     assert (marked.failures, len(marked.rules)) == ((), 1)
 
 
-@pytest.mark.parametrize("heading", ["Refunds", "3. No-show fees", "A pet shop's assistant", "退款政策"])
+@pytest.mark.parametrize("heading", ["Refunds", "3. No-show policy", "A pet shop's assistant", "退款政策"])
 def test_a_plain_title_needs_no_model_and_is_listed_as_unread(heading):
     writer = Roles()
     result = pinned_under(heading, writer)
@@ -95,13 +95,27 @@ def test_a_plain_title_needs_no_model_and_is_listed_as_unread(heading):
     assert "no model read" in result.outcomes[0].reason
 
 
-@pytest.mark.parametrize(
-    "heading", ["Managers approve refunds", "Refunds are off", "Encrypt everything", "Pay in cash"]
-)
+DEMANDS = """Managers approve refunds|Refunds are off|Encrypt everything|Pay in cash
+|Encrypt backups|Refunds suspended
+|Read-only|Disable tools|Encrypt the database|The shop's closed|Escalate to support|Hash passwords and tokens
+|Erstattungen ausgesetzt|Cifrar copias|Шифровать копии|加密备份|백업 암호화|เข้ารหัสข้อมูลสำรอง"""
+TITLES = """Tea shop policy|Refunds and returns|Keeping the studio's books|Bookkeeping|Web and mail|File tools
+|The shop's database|A coding agent|Refund policy|Payment limits|General rules|**Refunds** 💸
+|Règles de vente"""
+
+
+@pytest.mark.parametrize("heading", DEMANDS.replace("\n", "").split("|"))
 def test_a_short_heading_that_may_be_a_sentence_fails(heading):
     assert "{title}" in pinned_under(heading, Roles()).failures[0]
 
 
-@pytest.mark.parametrize("heading", ["Tea shop policy", "Refunds and returns", "Keeping the studio's books"])
+@pytest.mark.parametrize("heading", TITLES.replace("\n", "").split("|"))
 def test_a_short_heading_with_the_form_of_a_title_passes(heading):
     assert not pinned_under(heading, Roles()).failures
+
+
+@pytest.mark.parametrize(
+    ("heading", "passes"), [("Charge caps", True), ("Refund caps", True), ("Fee caps", False)]
+)
+def test_a_heading_passes_if_its_section_and_the_tools_have_all_its_words(heading, passes):
+    assert bool(pinned_under(heading, Roles()).failures) is not passes
