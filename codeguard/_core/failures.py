@@ -1,5 +1,7 @@
 """Whether a result looks like a failure. This is a guess, so it only ever withholds credit for a success."""
 
+import ast
+import json
 import re
 from functools import cache, lru_cache
 from types import SimpleNamespace
@@ -8,7 +10,7 @@ from typing import Any
 from codeguard._core.errors import MalformedError
 from codeguard._core.values import simplify
 
-_DONE = (
+DONE = (
     r"(?:success(?:ful(?:ly)?)?|ok|sent|set|reset|found|read|wrote|written|(?:creat|updat|delet|remov|sav|resolv"
     r"|clos|revok|disabl|enabl|archiv|purg|fil|stor|retriev|generat|configur|rotat|increas|chang|handl|clear|fix"
     r"|add|logg|post|record|upload|export|list|fetch|open|refund|cancell?|clean|dismiss|verifi|retri"
@@ -18,7 +20,7 @@ _DONE = (
 _FAILED = (
     r"fail(?:s|ed to)|errored|unsuccessful|timed[ -]out|went wrong|can(?:not|'t| not)|unable to|no such"
     r"|(?:could|did|does|was|were)(?: not|n't)|(?:do not|don't) have|no longer (?:valid|available|exists)"
-    rf"|not (?:be(?:en)? )?(?:{_DONE}|allowed|permitted|authori[sz]ed|authenticated|available|valid|supported"
+    rf"|not (?:be(?:en)? )?(?:{DONE}|allowed|permitted|authori[sz]ed|authenticated|available|valid|supported"
     r"|implemented|acceptable|possible|processed|completed?|delivered|recognized|a valid|enough)"
     r"|(?:is|are|has|have)n't|too (?:many|large|long)|bad (?:request|gateway|credentials)|try again"
     r"|(?:connection|socket) (?:reset|closed|lost|hang)|broken pipe|segmentation fault|out of memory"
@@ -61,10 +63,10 @@ def _patterns() -> SimpleNamespace:
         "words": r"(?-i:(?<=[a-z])(?=[A-Z]))|_|</?(?!\w*(?:error|fault|returncode))[a-z!?][^<>]*>",
         "clauses": r"[.;!,] | (?:but|however|though) | with (?=(?:\d+ )?(?:errors?|failures?)\b)",
         "sign": rf"\b(?:(?P<failed>{_FAILED})|{_TROUBLE})\b|[❌✗✖]|错误|失败|失敗|錯誤|エラー|오류|실패|त्रुटि",
-        "done_before": rf"\b{_DONE}\b(?!.* (?:is|was|were|are|has|been) $)",
+        "done_before": rf"\b{DONE}\b(?!.* (?:is|was|were|are|has|been) $)",
         "done_after": r" (?!(?:while|when|during|in|on|at|for|from|occurred)\b)"
         r"(?:(?:handling|logging|tracking|reporting|monitoring|setting) |(?!\w+ing )[\w#-]+ ){0,4}"
-        rf"{_DONE}(?:\W*$| (?:to|for|from|in|as|at|with|successfully)\b|:)",
+        rf"{DONE}(?:\W*$| (?:to|for|from|in|as|at|with|successfully)\b|:)",
         "last_line": r"\W{0,3}(?:[\w.]*(?:error|exception)\b ?[:\[(]|(?:fatal|panic|fail(?:ed|ure))(?::|\W*$)"
         r"|npm err|(?:process |command )?exit(?:ed with)? (?:code|status):? -?[1-9])|=+ [1-9]\d* failed"
         r"|(?-i:FAILED )|[a-z]+ (?:[a-z]+ )?(?:failed|denied)\W*$|\w+: (?:cannot|unable to) ",
@@ -87,6 +89,7 @@ _KEYS = {
     "content": "data response body output content structuredcontent payload value text results meta metadata "
     "result resource responsemetadata message msg detail details reason stdout",
     "stderr": "stderr",
+    "progress": "pending ispending queued inprogress running isrunning backgroundtaskid",
     "incidental": "requestid traceid timestamp time headers jsonrpc path url documentationurl retryafter "
     "annotations hint uri mimetype",
 }
@@ -102,31 +105,36 @@ def looks_failed(result: Any) -> bool:
         return True
 
 
+def as_data(result: Any) -> Any:
+    """One level of a result as plain data. Frameworks hand over a structured one as JSON, or as its `str`."""
+    if type(result) is str:
+        text = result.strip().removeprefix("```json").strip("`\n")
+        return parsed if text[:1] in ("{", "[") and (parsed := _parsed(text)) is not None else text
+    if type(result) is dict or isinstance(result, BaseException):
+        return result
+    if isinstance(result, bytes):
+        return as_data(result.decode(errors="replace"))
+    try:
+        plain = simplify(result)
+    except MalformedError:  # An HTTP response, a finished process or the like.
+        names = ("status_code", "status", "returncode", "ok", "error")
+        return {name: getattr(result, name, None) for name in names}
+    return as_data(plain) if type(plain) is str else plain
+
+
 def _failed(result: Any, depth: int) -> bool:
+    result = as_data(result) if depth <= 8 else None
     kind = type(result)
-    if result is None or kind is int or kind is float or depth > 8:
-        return False
     if kind is str:
-        return (_short_text_failed if len(result) < 100 else _text_failed)(result, depth)
+        return (_short_text_failed if len(result) < 100 else _text_failed)(result)
     if kind is dict:
         return _record_failed(result, depth)
     if kind is list:
         return _list_failed(result, depth)
-    if kind is bool or isinstance(result, BaseException):
-        return result is not True
-    if isinstance(result, bytes):
-        return _failed(result.decode(errors="replace"), depth + 1)
-    try:
-        return _failed(simplify(result), depth + 1)
-    except MalformedError:  # An HTTP response, a finished process or the like.
-        names = ("status_code", "status", "returncode", "ok", "error")
-        return _record_failed({name: getattr(result, name, None) for name in names}, depth)
+    return result is False or isinstance(result, BaseException)
 
 
-def _text_failed(text: str, depth: int) -> bool:
-    text = text.strip().removeprefix("```json").strip("`\n")
-    if text[:1] in ("{", "[") and (parsed := _parsed(text)) is not None:
-        return _failed(parsed, depth + 1)
+def _text_failed(text: str) -> bool:
     if text.startswith("<returncode>0<"):
         return False
     first, _, rest = text[:240].partition("\n")
@@ -141,14 +149,9 @@ _short_text_failed = lru_cache(maxsize=1024)(_text_failed)
 
 
 def _parsed(text: str) -> Any:
-    """Frameworks hand over a structured result as JSON, or as its `str`."""
-    import json
-
     try:
         return json.loads(text)
     except (ValueError, RecursionError):
-        import ast
-
         try:
             return ast.literal_eval(text) if len(text) < 100_000 else None
         except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
@@ -176,14 +179,14 @@ def _ends_failed(text: str) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def _role(key: object) -> str | None:
+def role_of(key: object) -> str | None:
     return _ROLES.get(str(key).lower().replace("_", "").replace("-", ""))
 
 
 def _record_failed(record: dict[Any, Any], depth: int) -> bool:
-    fields = [(_role(key), value) for key, value in record.items()]
+    fields = [(role_of(key), value) for key, value in record.items()]
     # A record with keys of its own, an id apart, is a thing such as a ticket: its text is not about the call.
-    own = sum(role is None for role, _ in fields)
+    own = sum(role in (None, "progress") for role, _ in fields)
     for role, value in fields:
         if role is None:
             failed = type(value) is dict and (

@@ -8,8 +8,8 @@ from typing import Any, overload
 
 from codeguard._core import limits
 from codeguard._core.errors import MalformedError
-from codeguard._core.failures import looks_failed
 from codeguard._core.history_index import Indexes, instant, read_step
+from codeguard._core.results import read_outcome
 
 STATUSES = ("pending", "ok", "failed", "unknown")
 ROLES = ("user", "assistant", "system")
@@ -23,7 +23,7 @@ _MESSAGE_KEYS = frozenset({"role", "text", "content", "time", "position"})
 class Step:
     """One earlier call. `time` is an ISO 8601 string; `status` is pending, ok, failed or unknown.
 
-    A step whose result looks like a failure is never ok: it is unknown.
+    A step whose result looks like a failure, or like work that is not done yet, is never ok: it is unknown.
     """
 
     tool: str | None
@@ -54,9 +54,7 @@ class Step:
         _set_args(self, args)
         _set_result(self, result)
         _set_time(self, time)
-        _set_status(
-            self, "unknown" if status == "ok" and result is not None and looks_failed(result) else status
-        )
+        _set_status(self, status if status != "ok" or result is None else read_outcome(result, action=self))
         _set_id(self, id)
         _set_context(self, context)
         _set_overlaps(self, overlaps)

@@ -1,9 +1,11 @@
 """The one reader of outcomes: what a call's result holds, and which status it earns."""
 
+import json
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from codeguard._core.failures import looks_failed
+from codeguard._core.failures import as_data, looks_failed
+from codeguard._core.progress import looks_unfinished
 
 # How an application declares that a call had no effect: by a prefix of the result's text, by the type of
 # the exception, by a test of the result, or by a list of these.
@@ -12,18 +14,27 @@ Failure = _Sign | Sequence[_Sign] | None
 
 
 def read_outcome(
-    result: Any, failed: Callable[[Any], bool] | None = None, *, ok: bool | None = True, error: bool = False
+    result: Any,
+    failed: Callable[[Any], bool] | None = None,
+    *,
+    ok: bool | None = True,
+    error: bool = False,
+    action: Any = None,
 ) -> str:
     """The status of a call that returned or raised `result`. Only a fact gives "failed".
 
     The facts are `ok=False` and `failed`, which `failure_test` makes. `error` is a host's mark, such as
-    MCP's `isError`, which does not say whether the call had its effect.
+    MCP's `isError`, which does not say whether the call had its effect. `action` is the call, or its step.
     """
     if not ok:
         return "unknown" if ok is None else "failed"
     if failed is not None and failed(result):
         return "failed"
-    return "unknown" if error or looks_failed(result) else "ok"
+    try:
+        result = as_data(result)
+        return "unknown" if error or looks_failed(result) or looks_unfinished(result, action) else "ok"
+    except Exception:  # The call has run, whatever its result does when it is read.
+        return "unknown"
 
 
 def failure_test(failed: Failure) -> Callable[[Any], bool] | None:
@@ -51,8 +62,6 @@ def failure_test(failed: Failure) -> Callable[[Any], bool] | None:
 def parse_result(result: Any) -> Any:
     """Frameworks hand over structured results as JSON text. Other text stays as it is."""
     if isinstance(result, str) and result.lstrip()[:1] in ("{", "["):
-        import json
-
         try:
             return json.loads(result, parse_constant=str)
         except (ValueError, RecursionError):

@@ -164,7 +164,7 @@ class _Reader:
         if step is None:
             return  # The recording starts after the call was made.
         result = text_of(content) if _is_parts(content) else content
-        status = read_outcome(result, self.failed, error=error)
+        status = read_outcome(result, self.failed, error=error, action=self.history[step])
         self.history.settle(step, status, result)
         self.waiting[self.history[step].id].remove(step)
         self.trajectory.answered_at[step] = index

@@ -155,7 +155,7 @@ class Run:
         if isinstance(ok, str):
             raise TypeError(f"`ok` must be True, False or None, not {ok!r}")
         result = parse_result(result)
-        status = read_outcome(result, self._is_failure, ok=ok, error=error)
+        status = read_outcome(result, self._is_failure, ok=ok, error=error, action=action)
         # A call that was cut off, or whose result is still to come, may yet change its records.
         over = status != "unknown" or not (ok is None or _was_cut_off(result))
         result = result if type(result) is str or result is None else _storable(result)

@@ -14,6 +14,7 @@ from typing import Any
 
 from codeguard._core.errors import PolicyError
 from codeguard._core.failures import looks_failed
+from codeguard._core.progress import looks_unfinished
 from codeguard._core.results import parse_result
 from codeguard._core.values import jsonable
 from codeguard._core.verdict import describe
@@ -121,7 +122,10 @@ class Executor:
             receipt.result, failed = f"Error: {describe(error)}", True
             in_doubt = _may_have_happened(error)
         receipt.changes, receipt.state = self._advance(), self.latest
-        receipt.status = "ok" if not failed else "unknown" if receipt.changes or in_doubt else "failed"
+        if failed:
+            receipt.status = "unknown" if receipt.changes or in_doubt else "failed"
+        else:
+            receipt.status = "unknown" if looks_unfinished(receipt.result, receipt) else "ok"
 
     def _advance(self) -> list[Change]:
         earlier, self.latest = self.latest, self.read()

@@ -185,3 +185,91 @@ def test_only_a_declared_failure_frees_a_limit():
 def test_a_declaration_that_means_nothing_is_refused(failed):
     with pytest.raises(ValueError, match="exception type"):
         Guard().run(POLICY, failed=failed)
+
+
+def outcome(tool, result, **args):
+    """The status in a run, which a plain history must share."""
+    action, run = {"tool": tool, "args": args}, Guard().run(POLICY)
+    assert run.check(action)
+    run.record(action, result)
+    assert History([Step(tool, args, result)])[0].status == run.history[0].status
+    return run.history[0].status
+
+
+UNFINISHED = [
+    *"""queued
+PENDING
+in_progress
+202 Accepted
+HTTP 202
+Status: running
+Command running in background with ID: b1
+Your request has been received
+Verification is pending review
+The key will be revoked within 24 hours
+Deletion scheduled for tomorrow
+Job submitted, id 7
+Revoking the key...
+En attente
+{"status": "pending"}""".splitlines(),
+    "Wall time: 10 seconds\nProcess running with session ID 7\nOutput:\none\ntwo",
+    202,
+    ({"id": 1}, 202),
+    {"status": 202},
+    {"statusCode": 202, "body": ""},
+    {"ok": True, "state": "IN_PROGRESS"},
+    {"status": "success", "message": "Queued for processing"},
+    {"job_id": "j1", "status": "queued"},
+    {"job": {"id": 1, "state": "running"}},
+    {"status": {"state": "working"}},
+    {"status": "w toku"},
+    {"status": "partially_completed"},
+    {"name": "operations/1", "done": False},
+    {"stdout": "", "stderr": "", "backgroundTaskId": "b1"},
+    {"id": "v_1", "user": "u", "created": 1, "level": 2, "status": "requires_input"},
+    [{"type": "text", "text": '{"status": "pending"}'}],
+    httpx.Response(202),
+]
+
+
+@pytest.mark.parametrize("result", UNFINISHED, ids=str)
+def test_work_that_is_not_done_yet_meets_no_prerequisite_and_frees_no_limit(result):
+    assert after(result) == ("unknown", False, False)
+    assert outcome("verify", result, user="u") == "unknown"
+
+
+ORDER = {"order_id": "A", "user_id": "u", "total": 5, "status": "pending"}
+
+
+@pytest.mark.parametrize(
+    ("tool", "result", "status"),
+    [
+        ("get_order", ORDER, "ok"),
+        ("getOrder", {"id": "A", "status": "pending"}, "ok"),
+        ("get_order", {"status": "pending"}, "unknown"),
+        ("change_address", ORDER, "ok"),
+        ("pay_back", {"refund_id": "r", **ORDER}, "unknown"),
+        ("pay_back", {"refund_id": "r", **ORDER, "status": "succeeded"}, "ok"),
+        ("revoke", {"order_id": "A", "status": "pending"}, "unknown"),
+        ("revoke", {"order_id": "A", "status": "revoked"}, "ok"),
+        ("orders", [ORDER, ORDER], "ok"),
+        ("schedule_payment", "Payment scheduled.", "ok"),
+        ("send_payment", "Payment scheduled.", "unknown"),
+        ("get_balance", 202, "ok"),
+        ("cancel", "Cancelled 3 pending orders", "ok"),
+        ("cancel", "Done, nothing is pending", "ok"),
+        ("shell", "Running tests...\na\nb\n3 passed", "ok"),
+        ("locate", {"city": "Austin", "state": "TX", "zip": "78701"}, "ok"),
+    ],
+)
+def test_a_record_may_have_any_status_of_its_own(tool, result, status):
+    assert outcome(tool, result, order_id="A") == status
+
+
+def test_a_later_result_settles_unfinished_work():
+    run, action = Guard().run(POLICY), {**VERIFY, "id": "1"}
+    assert run.check(action)
+    run.record(action, {"status": "pending"})
+    assert not run.check(REFUND)
+    run.record(action, {"status": "verified"})
+    assert run.check(REFUND) and len(run.history) == 2
