@@ -37,7 +37,7 @@ def _patterns() -> SimpleNamespace:
         "sentence": _SENTENCE,
         "background": r"\b(?:running|started|launched|continues|moved|sent) (?:in|to) (?:the )?background"
         r"|process running with session|^background (?:pids?|task|job|process)\b",
-        "reads": r"\b(?:get|list|find|search|look ?up|read|fetch|retrieve|describe|show|view|query|calc\w*)\b",
+        "reads": r"\b(?:get|list|find|search|look ?up|read|fetch|retrieve|describe|show|view|query)\b",
         "words": r"(?-i:(?<=[a-z])(?=[A-Z]))|[_.-]+(?=\w)",
     }
     return SimpleNamespace(**{name: re.compile(source, re.IGNORECASE) for name, source in sources.items()})
