@@ -36,8 +36,8 @@ class Refuse(Exception):
     """Raised by a toolbox function to answer for the rule that called it.
 
     Use `deny` for input that must not run, `escalate` for input that a person can judge, `verify` for a
-    fact that is unknown and `clarify` for one that is ambiguous. An approval lifts an `escalate`, and with
-    it the rest of that rule, unless there is a `result` to carry on with.
+    fact that is unknown and `clarify` for one that is ambiguous. Once an `escalate` is approved, the rule
+    carries on with `result`. Without one, it still objects where it would on any answer of the function.
 
     `confirm` asks the user: once they have agreed, the call gives `result` and
     the rule carries on. Any other exception counts as a crash: `deny` with `error`.

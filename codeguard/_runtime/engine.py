@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Literal
 
 from codeguard._core.action import Action, SentAction, unpack_action
@@ -24,6 +24,7 @@ from codeguard._runtime.calls import Calls
 from codeguard._runtime.confirmation import asks, judged_at, unconfirmed, wants_confirmation
 from codeguard._runtime.findings import ONLY_ASKS, add_reasons, to_report, to_verdict
 from codeguard._runtime.flat import flat_fields, is_flat
+from codeguard._runtime.stand_ins import Call, after_approval, is_toolbox_question
 from codeguard._sandbox.evaluate import Finding, evaluate
 from codeguard._sandbox.load import load
 
@@ -58,8 +59,23 @@ class _Group:
         codes = [rule.code for rule in self.rules]
         return pickle.dumps((codes, frozenset(self.engine.functions), self.node, self.engine.context))
 
-    def run(
+    def run_approved(
         self, request: Request, action: Action | None, calls: Calls, confirmed: bool = False
+    ) -> list[Finding]:
+        """As `run`. An approval answers a toolbox's escalation, unless the rule says whose counts."""
+        findings = []
+        for finding in self.run(request, action, calls, confirmed):
+            rule = self.rules[finding.position]
+            if is_toolbox_question(finding) and "approved_by" not in rule.code:
+                alone = _Group(self.engine, self.moment, [replace(rule, other_readings=())], self.node)
+                run = partial(alone.run, request, action, confirmed=confirmed)
+                findings += after_approval(finding, rule.code, run, calls, self.engine.functions)
+            else:
+                findings.append(finding)
+        return findings
+
+    def run(
+        self, request: Request, action: Action | None, calls: Call, confirmed: bool = False
     ) -> list[Finding]:
         tool = None if action is None else action.tool
         subject = request.state if action is None else action.args
@@ -215,7 +231,8 @@ class Engine:
                 return undecided(error, action, agents_fault=isinstance(error, MalformedError))
         calls = group.no_calls or Calls(self.functions, request)
         try:
-            findings = group.run(request, action, calls, request.confirmed)
+            run = group.run_approved if request.approved_by else group.run
+            findings = run(request, action, calls, request.confirmed)
             made = tuple(calls.made) if calls.made else ()
             verdict = Verdict("allow", action, (), group.ids, None, (), made, calls.judged, group.rules)
             if request.confirmed:
@@ -247,7 +264,9 @@ class Engine:
     ) -> tuple[list[Finding], Calls]:
         """Run the rules as if the user had agreed. That stands if the conversation shows that they have."""
         again = calls.as_if_confirmed()
-        rest = group.run(request, verdict.action, again, True)
+        rest = (group.run_approved if request.approved_by else group.run)(
+            request, verdict.action, again, True
+        )
         again.made[:0] = [call for call in calls.made if call not in again.made]
         verdict.calls, verdict.judged = tuple(again.made), calls.judged or again.judged
         action, history = request.action, request.history

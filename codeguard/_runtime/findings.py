@@ -31,8 +31,6 @@ def add_reasons(
         if finding.stopped and finding.decision == "escalate":
             # A toolbox has asked for a person. A rule that picks its approvers never got to look at them.
             finding.approvable = "approved_by" not in rule.code
-            if approved and finding.approvable:
-                continue
         public, private = None, finding.private
         if calls.made and (results := calls.results_for(rule.code)):
             private = [*(private or ()), *results]

@@ -1,6 +1,7 @@
 """What the guard is unsure of never ends in `allow`."""
 
 from dataclasses import replace
+from typing import TypedDict
 
 import pytest
 from rules import call, check_code, fields, pinned
@@ -83,6 +84,48 @@ def test_a_toolbox_can_ask_for_a_person(more, approved):
     assert (verdict.decision, verdict.reasons[0].message) == ("escalate", "t cannot be analysed: x")
     run.approve(call(line="x"), by="ann")
     assert run.check(call(line="x")).decision == approved
+
+
+BIG = "if action.args['n'] > 500:\n    return deny('big')"
+
+
+@pytest.mark.parametrize("isolation", ["none", "process"])
+@pytest.mark.parametrize(
+    ("kind", "body"),
+    [
+        (bool, f"if ask():\n    return deny('harm')\n{BIG}"),
+        (bool, f"if not ask():\n    return deny('harm')\nel{BIG}"),
+        (bool, "if ask() or action.args['n'] > 500:\n    return deny('big')"),
+        (list[str], f"found = ask()\nif found:\n    return deny(found[0])\n{BIG}"),
+        (list[str], f"if 'x' not in ask():\n    return deny('harm')\n{BIG}"),
+        (str | None, f"if not ask().startswith('dev/'):\n    return deny('harm')\n{BIG}"),
+        (TypedDict("Use", {"reads": list[str]}), f"if ask()['reads']:\n    return deny('harm')\n{BIG}"),
+    ],
+)
+def test_an_approval_of_a_toolboxs_question_hides_no_later_denial(kind, body, isolation):
+    @toolbox
+    def ask() -> kind:
+        """Cannot tell."""
+        raise Refuse("cannot tell", "escalate")
+
+    run = Guard(toolboxes=[ask], isolation=isolation).run(pinned("No harm, and nothing big.", body))
+    for n, decision in [(500, "allow"), (501, "deny")]:
+        assert run.check(call(n=n)).approvable
+        run.approve(call(n=n), by="ann")
+        verdict = run.check(call(n=n))
+        assert (verdict.decision, verdict.error) == (decision, None)
+
+
+def test_a_question_whose_answer_nothing_can_stand_for_is_a_hand_over():
+    @toolbox
+    def ask() -> dict:
+        """Cannot tell."""
+        raise Refuse("cannot tell", "escalate")
+
+    run = Guard(toolboxes=[ask]).run(pinned("No harm.", f"if ask()['bad']:\n    return deny('harm')\n{BIG}"))
+    run.approve(call(n=501), by="ann")
+    verdict = run.check(call(n=501))
+    assert (verdict.decision, verdict.approvable) == ("escalate", False)
 
 
 def test_a_policy_with_no_rule_about_state_verifies_none():

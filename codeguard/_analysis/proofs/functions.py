@@ -112,7 +112,7 @@ def apply(
     if path.setting.code not in found.codes:
         found.codes[path.setting.code] = line()
     if endings:
-        # An approval lifts a toolbox's call for a person, and with it the rest of the rule.
+        # An approval lifts a toolbox's call for a person, and with it all that rests on the answer.
         lifted = choice(path.setting.lifts(), LIFTED, found.stops)
         ending = choice(f"(= {found.stops} {SEVERITY['escalate']})", lifted, found.stops)
         # So does a confirmation its question, but then the rule carries on.

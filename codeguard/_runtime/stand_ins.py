@@ -1,0 +1,86 @@
+"""What an approval lifts when a toolbox has asked for a person, and has no result to carry on with.
+
+The approver vouches for the function's answer and for nothing else. So the rule runs again on answers of
+the function's type, and it objects only if it does so on all of them.
+"""
+
+import ast
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from decimal import Decimal
+from types import NoneType, UnionType
+from typing import Any, Literal, Union, get_args, get_origin, get_type_hints, is_typeddict
+
+from codeguard._core.errors import Refuse
+from codeguard._core.toolbox import Function
+from codeguard._core.verdict import SEVERITY
+from codeguard._sandbox.evaluate import Finding
+from codeguard._sandbox.syntax import parse
+
+Call = Callable[[str, list[Any], dict[str, Any]], Any]
+
+_TRIES = 64
+
+
+def after_approval(
+    asked: Finding,
+    code: str,
+    run: Callable[[Call], list[Finding]],
+    call: Call,
+    functions: Mapping[str, Function],
+) -> list[Finding]:
+    """What takes the place of `asked`. `run` runs its rule alone. If nothing can tell, it is a hand-over."""
+    literals = [node.value for node in ast.walk(parse(code)) if isinstance(node, ast.Constant)]
+    tries: list[dict[str, Any]] = [{}]
+    found = []
+
+    def answer(name: str, args: list[Any], kwargs: dict[str, Any]) -> Any:
+        try:
+            return call(name, args, kwargs)
+        except Refuse as refusal:
+            if refusal.decision != "escalate" or refusal.result is not None:
+                raise
+            if name in given:
+                return given[name]
+            kind = get_type_hints(functions[name].call).get("return")
+            tries.extend([given | {name: value} for value in _values(kind, literals)][::-1])
+            raise
+
+    for _ in range(_TRIES):
+        if tries:
+            given = tries.pop()
+            if not (findings := run(answer)):
+                return []
+            found += [each for each in findings if not is_toolbox_question(each) and not each.crashed]
+    mildest = min(found, key=lambda each: SEVERITY[each.decision], default=replace(asked, stopped=False))
+    return [replace(mildest, position=asked.position)]
+
+
+def is_toolbox_question(finding: Finding) -> bool:
+    return finding.stopped and finding.decision == "escalate"
+
+
+def _values(kind: Any, literals: list[Any], depth: int = 0) -> Iterator[Any]:
+    """Values of a type: the emptiest first, then those that the rule's code names."""
+    origin, parts = get_origin(kind) or kind, get_args(kind)
+    if origin in (Union, UnionType):
+        yield from (value for part in parts for value in _values(part, literals, depth))
+    elif origin is Literal:
+        yield from parts
+    elif origin in (bool, NoneType):
+        yield from (False, True) if origin is bool else (None,)
+    elif origin is str:
+        yield from dict.fromkeys(["", *(each for each in literals if type(each) is str)])
+    elif origin in (int, float, Decimal):
+        numbers = [each + step for each in literals if type(each) in (int, origin) for step in (0, 1)]
+        yield from dict.fromkeys([0, *numbers])
+    elif depth > 4:  # A record may contain its own kind.
+        return
+    elif is_typeddict(kind) or hasattr(kind, "__dataclass_fields__"):
+        fields = get_type_hints(kind).items()
+        yield {name: next(_values(field, literals, depth + 1), None) for name, field in fields}
+    elif isinstance(origin, type) and issubclass(origin, Mapping):
+        yield {}
+    elif hasattr(origin, "__iter__"):
+        yield []
+        yield from ([item] for part in parts[:1] for item in _values(part, literals, depth + 1))
