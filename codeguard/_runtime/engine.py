@@ -240,7 +240,7 @@ class Engine:
             elif group.may_confirm and action is not None and wants_confirmation(findings, calls):
                 findings, calls = self._with_confirmation(group, request, verdict, findings, calls)
             if findings:
-                add_reasons(verdict, group.rules, findings, calls, request.approved_by)
+                add_reasons(verdict, group.rules, findings, calls, request)
             if gaps and SEVERITY[verdict.decision] < SEVERITY["clarify"] and not self._made_up:
                 verdict.decision = "clarify"
                 verdict.reasons += (Reason("schema", _COMPLETE, "clarify", str(gaps[0].at("args"))),)

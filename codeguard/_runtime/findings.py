@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from codeguard._core.request import Request
 from codeguard._core.rules import Decision, Rule
 from codeguard._core.verdict import CRASHED, SEVERITY, Obligation, Reason, Report, Verdict
 from codeguard._runtime.calls import Calls
@@ -15,9 +16,10 @@ ONLY_ASKS = "only_asks"
 
 
 def add_reasons(
-    verdict: Verdict, rules: Sequence[Rule], findings: list[Finding], calls: Calls, approved: Sequence[str]
+    verdict: Verdict, rules: Sequence[Rule], findings: list[Finding], calls: Calls, request: Request
 ) -> None:
     """Give each finding a reason, and the verdict the strictest decision of those that count."""
+    approved, history = request.approved_by, request.history
     for finding in findings:
         rule, message = rules[finding.position], finding.message
         if finding.stopped and message == NOTHING_TO_READ:
@@ -37,13 +39,13 @@ def add_reasons(
         # A lookup that failed, which the agent may be able to mend.
         failed = next((text for text in calls.failures() if text in message), None) if calls.made else None
         if failed is not None:
-            shown = _masked(failed, private, rule, verdict)
+            shown = _masked(failed, private, rule, verdict, history)
             public = f"{CRASHED}: {shown} failed" if finding.crashed else f"{shown} found no record"
             public += ". If a value in it is wrong, correct the call"
         elif finding.crashed:
             public = CRASHED
         elif private is not None and message not in rule.code:
-            public = _masked(message, private, rule, verdict)
+            public = _masked(message, private, rule, verdict, history)
         evidence = finding.evidence or {}
         reason = Reason(rule.id, rule.text, finding.decision, message, evidence, finding.approvable, public)
         if rule.shadow:
@@ -57,9 +59,9 @@ def add_reasons(
                 verdict.error = error if verdict.error is None else f"{verdict.error}; {error}"
 
 
-def _masked(message: str, private: list[Any] | None, rule: Rule, verdict: Verdict) -> str:
-    args = "" if verdict.action is None else f"{verdict.action.tool} {verdict.action.args}"
-    return for_the_agent(message, private or (), f"{rule.text} {rule.code} {args}")
+def _masked(message: str, private: list[Any] | None, rule: Rule, verdict: Verdict, history: Any) -> str:
+    sent = verdict.action and [verdict.action.tool, verdict.action.args]
+    return for_the_agent(message, private or (), [rule.text, rule.code, sent], history)
 
 
 def to_report(rules: Sequence[Rule], findings: list[Finding], doubt: str, calls: Calls) -> Report:
@@ -72,10 +74,10 @@ def to_report(rules: Sequence[Rule], findings: list[Finding], doubt: str, calls:
             errors.append(f'rule "{rule.id}": {finding.message}')
         for fields in finding.duties or ():
             if calls.made and (results := calls.results_for(rule.code)):
-                # The agent may be told what its own calls have named, and nothing else of a record.
-                own = " ".join(f"{step.args} {step.result}" for step in calls.request.history or ())
-                public = f"{rule.text} {rule.code} {own}"
-                fields |= {k: for_the_agent(fields[k], results, public) for k in ("action", "consequence")}
+                for name in ("action", "consequence"):
+                    fields[name] = for_the_agent(
+                        fields[name], results, [rule.text, rule.code], calls.request.history
+                    )
             duties[rule.shadow][Obligation(**fields, rule_id=rule.id, rule_text=rule.text)] = None
     return Report(
         tuple(duties[False]),

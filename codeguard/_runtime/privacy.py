@@ -4,16 +4,52 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+from codeguard._core.errors import MalformedError
+from codeguard._core.history import History
+from codeguard._core.values import jsonable, normal
+from codeguard._runtime.lookups import leaves
+
 HIDDEN = "[hidden]"
-_WORD = re.compile(r"\w+(?:[.,:@/+'-]\w+)*")
+# A slash joins only figures, as in a date, so each part of a path is a word of its own.
+_WORD = re.compile(r"\w+(?:(?:[.,:@+'-]|(?<=\d)/(?=\d))\w+)*")
 _JOINER = re.compile(r"[.,:@/+'-]")
 _NUMBER = re.compile(r"[0-9][0-9,_]*(\.[0-9]+)?")
 _DIGIT = re.compile(r"\d")
 
 
-def _words(text: str) -> set[str]:
-    found = _WORD.findall(text.casefold())
+def for_the_agent(message: str, private: Iterable[Any], public: Any, history: History | None) -> str:
+    """A message without the `private` words, and without figures that may be derived from them.
+
+    What the agent has already stays: all in `public`, and what it has sent or been shown in the history.
+    """
+    known, secret = _words(leaves(public)), _words(private)
+
+    def mask(match: re.Match[str]) -> str:
+        word = match[0].casefold()
+        if _unformatted(word) in known:
+            return match[0]
+        is_secret = any(part in secret and part not in known for part in [word, *_JOINER.split(word)])
+        return HIDDEN if is_secret or _DIGIT.search(word) else match[0]
+
+    masked = _WORD.sub(mask, message)
+    if masked == message or history is None:
+        return masked
+    known |= _words(leaves([jsonable([step.tool, step.args, step.result]) for step in history]))
+    known |= _words(turn.text for turn in history.messages)
+    return _WORD.sub(mask, message)
+
+
+def _words(values: Iterable[Any]) -> set[str]:
+    found = set(_WORD.findall(" ".join(map(_normal, values)).casefold()))
     return {*map(_unformatted, found), *(part for word in found for part in _JOINER.split(word))}
+
+
+def _normal(value: Any) -> str:
+    """As a rule would read it. A text that no rule can read is in no message."""
+    try:
+        return normal(str(value))
+    except MalformedError:
+        return ""
 
 
 def _unformatted(word: str) -> str:
@@ -21,20 +57,3 @@ def _unformatted(word: str) -> str:
     if not _NUMBER.fullmatch(word):
         return word
     return (word.rstrip("0").rstrip(".") if "." in word else word).replace(",", "").replace("_", "")
-
-
-def for_the_agent(message: str, private: Iterable[Any], public: str) -> str:
-    """A rule's message without the context's words, and without figures that may be derived from them."""
-    known = _words(public)
-    secret = _words(" ".join(map(str, private)))
-
-    def mask(match: re.Match[str]) -> str:
-        word = match[0].casefold()
-        if _unformatted(word) in known:
-            return match[0]
-        parts = [word, *_JOINER.split(word)]
-        return (
-            HIDDEN if _DIGIT.search(word) or any(p in secret and p not in known for p in parts) else match[0]
-        )
-
-    return _WORD.sub(mask, message)

@@ -22,6 +22,27 @@ def test_feedback_hides_what_a_live_function_returned_and_figures_made_of_it(iso
         assert told in verdict.feedback and "Marisol is 6781" in verdict.reasons[0].message
 
 
+@pytest.mark.parametrize(
+    ("sent", "history", "told"),
+    [
+        ("", [], "[hidden] has $[hidden] in [hidden]/[hidden]/[hidden]"),
+        ("cd src\nls v2", [], "[hidden] has $[hidden] in src/v2/[hidden]"),
+        ("", [{"tool": "get", "result": {"card_12": 41.2}}], "card_12 has $41.20 in [hidden]/"),
+        ("", [{"tool": "get", "args": {"ids": ["card_12"]}}], "card_12 has $[hidden] in"),
+        ("", [{"role": "user", "text": "See\nsrc/v2/a.txt."}], "[hidden] has $[hidden] in src/v2/a.txt"),
+        ("41 20", [{"tool": "get", "context": {"id": "card_12"}}], "[hidden] has $[hidden] in"),
+    ],
+)
+def test_feedback_shows_what_the_agent_has_sent_or_been_shown(sent, history, told):
+    def card() -> list:
+        """A card."""
+        return ["card_12", "41.20", "src/v2/a.txt"]
+
+    body = 'name, left, file = card()\nreturn deny(f"{name} has ${left} in {file}")'
+    guard = engine(body, toolboxes=[toolbox(card, name="bank", live=True)])
+    assert told in guard.check(call(text=sent), None, history).feedback
+
+
 def test_a_refusal_does_not_quote_the_context_to_the_agent():
     @toolbox
     def is_known(code: str) -> bool:
