@@ -16,6 +16,7 @@ import click
 from codeguard._cli import CouldNotRun, _common, _hosts
 from codeguard._core.verdict import describe
 from codeguard._guard import Guard
+from codeguard._hook.shape import built_in_tools
 
 
 @click.command("mcp")
@@ -34,6 +35,12 @@ from codeguard._guard import Guard
     default=3600.0,
     help="Seconds that a call waits for the server, or for a person's answer. Default: an hour.",
 )
+@click.option(
+    "--later",
+    multiple=True,
+    metavar="TOOL",
+    help="A tool that the policy names, and that the server offers only later, as after a log-in.",
+)
 @_hosts.log_option
 @_common.model_option
 @_common.frozen_option
@@ -47,7 +54,7 @@ def command(
     Exit status: 0 finished, 1 obligations were left open, 2 could not run.
     """
     try:
-        from codeguard.integrations import _mcp
+        from codeguard.integrations import _mcp, _mcp_tools
     except ImportError as error:
         raise CouldNotRun(str(error)) from error
     from codeguard import integrations
@@ -60,7 +67,8 @@ def command(
     facts()
     guard = Guard(options["model"], frozen=options["frozen"], store=options["store"], log=options["log"])
     enforcer = integrations.Enforcer(policy, guard=guard)
-    enforcer.tools.more_to_come = True
+    idle = ["Monitor", "apply_patch", *(tool["name"] for tool in built_in_tools())]
+    tools = _mcp_tools.ServerTools(enforcer.tools, options["later"], idle)
     run = enforcer.conversation(options["run_id"] or os.urandom(16).hex(), facts)
     if guard.frozen or run.checker.loader.declared:
         run.checker.loader.compiled()  # So that a broken policy shows now, and not at the first call.
@@ -77,8 +85,10 @@ def command(
         return True
 
     with _before_termination(finished):
-        server_stayed = _run(_mcp.serve, enforcer, origin, server, headers, options["timeout"], finished)
-    sys.exit(1 if not finished() else 0 if server_stayed else 2)
+        served = _run(
+            _mcp.Proxy(enforcer, origin, tools, options["timeout"]).serve, server, headers, finished
+        )
+    sys.exit(1 if not finished() else 0 if served else 2)
 
 
 @contextmanager

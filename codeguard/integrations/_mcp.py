@@ -2,21 +2,19 @@
 
 import json
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from functools import reduce
 from typing import Any
 
 from codeguard._core.errors import CodeguardError, MalformedError, PolicyError
-from codeguard._core.escaping import one_line
 from codeguard._core.results import text_of
 from codeguard._core.values import brief
 from codeguard._core.waiting import off_loop
 from codeguard._loading.cache import log
-from codeguard._policy import parse_tools
 from codeguard.integrations import CheckedCall, Enforcer, Origin, ToolCall
 from codeguard.integrations._enforcer import own_tool
-from codeguard.integrations._tools import described, needs_extra
+from codeguard.integrations._mcp_tools import Json, ServerTools, all_pages, refuse_other_cases
+from codeguard.integrations._tools import needs_extra
 
 with needs_extra("mcp"):
     import anyio
@@ -24,62 +22,65 @@ with needs_extra("mcp"):
     import mcp_types as wire
     from mcp.server.stdio import stdio_server
 
-    from codeguard.integrations._mcp_relay import SETUP_SECONDS, Json, Relay, connect, messages, meta_of
+    from codeguard.integrations._mcp_relay import (
+        SETUP_SECONDS,
+        Relay,
+        connect,
+        exact_lines,
+        messages,
+        meta_of,
+    )
 
 _PAUSED_CALLS_KEPT = 1000
 _QUESTION = "codeguard-approval"
 
 
-async def list_tools(server: Sequence[str], headers: Mapping[str, str]) -> list[Any]:
+async def list_tools(server: Sequence[str], headers: Mapping[str, str]) -> list[Json]:
+    async def page(cursor: str | None) -> Json:
+        return (await client.list_tools(cursor=cursor)).model_dump(by_alias=True, exclude_none=True)
+
     with anyio.fail_after(SETUP_SECONDS):
         async with mcp.Client(connect(server, headers)) as client:
-            tools: dict[str, Any] = {}
-            cursors: list[str | None] = [None]
-            while cursors[-1] not in cursors[:-1]:
-                page = await client.list_tools(cursor=cursors[-1])
-                tools |= {tool.name: tool for tool in page.tools}
-                cursors.append(page.next_cursor)
-            return list(tools.values())
-
-
-async def serve(
-    enforcer: Enforcer,
-    origin: Origin,
-    server: Sequence[str],
-    headers: Mapping[str, str],
-    timeout: float,
-    at_end: Callable[[], object],
-) -> bool:
-    """Relay between standard input and the server. False if the server went away first.
-
-    `at_end` runs while lookups can still reach the server.
-    """
-    async with (
-        connect(server, headers) as upstream,
-        stdio_server() as client,
-        anyio.create_task_group() as tasks,
-    ):
-        relay = Relay(client[1], upstream[1], tasks)
-        tasks.start_soon(relay.from_server, upstream[0])
-        await Proxy(enforcer, origin, relay, timeout).from_client(client[0])
-        if enforcer.lookups:
-            await off_loop(at_end)
-        tasks.cancel_scope.cancel()
-        client[1].close()  # Or the transport waits for more to write.
-    return not relay.server_gone
+            return await all_pages(page)
 
 
 class Proxy:
-    def __init__(self, enforcer: Enforcer, origin: Origin, relay: Relay, timeout: float) -> None:
-        self.enforcer, self.origin, self.relay, self.timeout = enforcer, origin, relay, timeout
+    """One connection. `timeout` is for the server's result, and for a person's answer."""
+
+    relay: Relay
+
+    def __init__(self, enforcer: Enforcer, origin: Origin, tools: ServerTools, timeout: float) -> None:
+        self.enforcer, self.origin, self.tools, self.timeout = enforcer, origin, tools, timeout
+        enforcer.look_up, enforcer.hears_chat = self.look_up, False
         self.listing = anyio.Lock()
         # What the protocol wants in each request's `_meta`, as the client last sent it.
         self.envelope: Json = {}
-        enforcer.look_up, enforcer.hears_chat = self.look_up, False
         self.running: dict[Any, anyio.CancelScope] = {}
         # Calls that the client will send again with input, by the random state that it must echo.
         # Each has the state that the server expects back.
         self.paused: dict[str, tuple[CheckedCall, Any]] = {}
+
+    async def serve(
+        self, server: Sequence[str], headers: Mapping[str, str], at_end: Callable[[], object]
+    ) -> bool:
+        """Relay between standard input and the server. False if the server went away first, or is unfit.
+
+        `at_end` runs while lookups can still reach the server.
+        """
+        lines: Any = exact_lines(lambda reply: self.relay.to_client(reply))
+        async with (
+            connect(server, headers) as upstream,
+            stdio_server(lines) as client,
+            anyio.create_task_group() as tasks,
+        ):
+            self.relay = Relay(client[1], upstream[1], tasks)
+            tasks.start_soon(self.relay.from_server, upstream[0])
+            await self.from_client(client[0])
+            if self.enforcer.lookups:
+                await off_loop(at_end)
+            tasks.cancel_scope.cancel()
+            client[1].close()  # Or the transport waits for more to write.
+        return not (self.relay.server_gone or self.tools.unfit)
 
     async def from_client(self, stream: Any) -> None:
         async for message, _ in messages(stream):
@@ -94,57 +95,61 @@ class Proxy:
                     self.relay.tasks.start_soon(self.call, id, params)
             elif method == "notifications/cancelled" and params.get("requestId") in list(self.running):
                 self.running[params["requestId"]].cancel()
+            elif method == "tools/list" and id is not None and not self.relay.tools:
+                self.running[id] = anyio.CancelScope()
+                self.relay.tasks.start_soon(self.first_listing, message)
             else:
                 await self.relay.from_client(message)
-                if method == "tools/list" and self.enforcer.lookups and not self.relay.tools:
-                    self.relay.tasks.start_soon(self.name_missing_lookups, params)
 
-    async def name_missing_lookups(self, params: Json) -> None:
-        """The proxy goes on, since a server may offer more tools after a log-in."""
-        with suppress(Exception):  # The client's own request meets the same fault.
-            tools = await self.known_tools(params)
-            for name in (name for name in self.enforcer.lookups if name not in tools):
-                log.error(
-                    "The server has no tool for the lookup %r, so calls that need it are refused.", name
-                )
+    async def first_listing(self, message: Json) -> None:
+        """A host lists the tools when it starts, and shows its user an error in their place."""
+        error = None
+        with self.running[message["id"]] as scope:
+            try:
+                await self.known_tools(message.get("params") or {})
+            except PolicyError as unfit:
+                log.error("%s", unfit)
+                error = {"code": wire.INTERNAL_ERROR, "message": f"codeguard: {unfit}"}
+            except Exception:  # The client's own request meets the same fault.
+                pass
+        del self.running[message["id"]]
+        if error:
+            await self.relay.to_client({"id": message["id"], "error": error})
+        elif not scope.cancel_called:
+            await self.relay.from_client(message)
 
     async def known_tools(self, params: Json) -> dict[str, Json]:
         """The server's tools, by the proxy's own request: the client may have them from a cache."""
         relay = self.relay
-        envelope = {k: v for k, v in meta_of(params).items() if k.startswith("io.modelcontextprotocol/")}
-        self.envelope = envelope
+        self.envelope = {k: v for k, v in meta_of(params).items() if k.startswith("io.modelcontextprotocol/")}
+
+        async def page(cursor: str | None) -> Any:
+            asked = {} if cursor is None else {"cursor": cursor}
+            reply = await self.ask_server("tools/list", asked, deadline - anyio.current_time())
+            if "error" in reply:
+                raise CodeguardError(f"the server lists no tools: {reply['error']['message']}")
+            return reply["result"]
+
         async with self.listing:
             if relay.tools_are_current and params.get("name") in relay.tools:
                 return relay.tools
             deadline, relay.tools = anyio.current_time() + SETUP_SECONDS, {}
             for _ in range(5):
                 relay.tools_are_current = True  # Unless the server says otherwise meanwhile.
-                found: list[Json] = []
-                cursors: list[Any] = [None]
-                while (
-                    cursors[-1] not in cursors[:-1]
-                ):  # Only a missing cursor ends a list, or a repeated one.
-                    asked = {"_meta": envelope or None, "cursor": cursors[-1]}
-                    request = {
-                        "method": "tools/list",
-                        "params": {k: v for k, v in asked.items() if v is not None},
-                    }
-                    reply = await relay.ask("server", request, deadline - anyio.current_time())
-                    if "error" in reply:
-                        raise CodeguardError(f"the server lists no tools: {reply['error']['message']}")
-                    found += reply["result"]["tools"]
-                    cursors.append(reply["result"].get("nextCursor"))
-                tools = await off_loop(_usable, found)
+                listed = await all_pages(page)
                 if relay.tools_are_current:
-                    self.enforcer.tools.add(tools.values())
-                    relay.tools = tools
-                    return tools
+                    relay.tools = await off_loop(self.tools.take, listed, relay.tools_are_fixed)
+                if relay.tools_are_current:
+                    return relay.tools
             raise CodeguardError("the server's tools change each time that they are listed")
+
+    async def ask_server(self, method: str, params: Json, seconds: float) -> Json:
+        params = params | ({"_meta": self.envelope} if self.envelope else {})
+        return await self.relay.ask("server", {"method": method, "params": params}, seconds)
 
     async def look_up(self, name: str, arguments: Json) -> Any:
         own_tool(self.relay.tools, name)
-        params = {"name": name, "arguments": arguments, **({"_meta": self.envelope} if self.envelope else {})}
-        reply = await self.relay.ask("server", {"method": "tools/call", "params": params}, self.timeout)
+        reply = await self.ask_server("tools/call", {"name": name, "arguments": arguments}, self.timeout)
         data, ok, error = _outcome(reply)
         if error or not ok:
             raise CodeguardError(str(data or "the server gave no result"))
@@ -167,7 +172,9 @@ class Proxy:
             raise MalformedError(f"the server has no usable tool named {brief(name)}")
         if not isinstance(args := {} if args is None else args, dict):
             raise MalformedError("the arguments must be an object")
-        _refuse_other_cases(args, [tools[name]["parameters"]], tools[name]["parameters"])
+        if name in self.tools.stopped:
+            raise PolicyError(self.tools.stopped[name])
+        refuse_other_cases(args, [tools[name]["parameters"]], tools[name]["parameters"])
         forward = {key: value for key, value in params.items() if key != "requestState"}
         checked, state = self.paused.pop(str(params.get("requestState")), (None, None))
         if checked is None or _text([checked.call.tool, checked.call.args]) != _text([name, args]):
@@ -199,7 +206,8 @@ class Proxy:
         if reply.get("result", {}).get("resultType") == "input_required":
             return self.pause(checked, reply["result"])
         with anyio.CancelScope(shield=True), suppress(AttributeError, TypeError):  # A malformed one counts.
-            await off_loop(_record, checked, reply)
+            data, ok, failed = _outcome(reply)
+            await off_loop(checked.record, data, ok=ok, error=failed)
         return reply
 
     def pause(self, checked: CheckedCall, result: Json) -> Json:
@@ -224,47 +232,6 @@ def _is_modern(params: Json) -> bool:
     return wire.PROTOCOL_VERSION_META_KEY in meta_of(params)
 
 
-def _refuse_other_cases(value: Any, schemas: list[Any], root: Json) -> None:
-    """Go's JSON decoder ignores case, so such a server would take `Amount` for the judged `amount`."""
-    parts = [part for schema in schemas for part in _parts(schema, root, set())]
-    if isinstance(value, list):
-        for item in value:
-            _refuse_other_cases(item, [part.get("items") for part in parts], root)
-    elif isinstance(value, dict):
-        fields = [part.get("properties") or {} for part in parts]
-        folded = {name.casefold(): name for each in fields for name in each}
-        for name, item in value.items():
-            inner = [each[name] for each in fields if name in each]
-            if not inner and name.casefold() in folded:
-                raise MalformedError(f"there is no argument {name!r}; write {folded[name.casefold()]!r}")
-            _refuse_other_cases(item, inner or [part.get("additionalProperties") for part in parts], root)
-
-
-def _parts(schema: Any, root: Json, followed: set[str]) -> Iterator[Json]:
-    """A schema, and those that it refers to or combines."""
-    if isinstance(schema, dict):
-        yield schema
-        inner = [each for key in ("allOf", "anyOf", "oneOf") for each in schema.get(key, ())]
-        if (ref := schema.get("$ref", "")).startswith("#") and ref not in followed:
-            followed.add(ref)
-            inner.append(reduce(lambda at, key: at.get(key, {}), ref.split("/")[1:], root))
-        for each in inner:
-            yield from _parts(each, root, followed)
-
-
-def _usable(listed: list[Json]) -> dict[str, Json]:
-    """One tool's bad schema must not take the others down with it."""
-    tools = {}
-    for each in listed:
-        tool = described(each["name"], each.get("description"), each.get("inputSchema") or {})
-        try:
-            parse_tools([tool])
-            tools[each["name"]] = tool
-        except PolicyError as error:
-            log.error("Calls of %s are refused: %s", one_line(each["name"]), one_line(str(error)))
-    return tools
-
-
 def _question(checked: CheckedCall) -> Json:
     # A field, because some hosts accept an empty form without showing it.
     fields = {"approve": {"type": "boolean", "title": "Approve this call"}}
@@ -281,11 +248,6 @@ def _is_yes(answer: Any) -> bool:
 def _refusal(checked: CheckedCall, params: Json) -> Json:
     result = {"content": [{"type": "text", "text": checked.feedback}], "isError": True}
     return {"result": result | {"resultType": "complete"} if _is_modern(params) else result}
-
-
-def _record(checked: CheckedCall, reply: Json) -> None:
-    data, ok, error = _outcome(reply)
-    checked.record(data, ok=ok, error=error)
 
 
 def _outcome(reply: Json) -> tuple[Any, bool | None, bool]:

@@ -2,8 +2,10 @@
 
 import json
 import os
-from collections.abc import AsyncIterator, Mapping, Sequence
+import sys
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
+from decimal import Decimal
 from typing import Any
 
 import anyio
@@ -15,6 +17,8 @@ from mcp.shared import inbound
 from mcp.shared.exceptions import SessionNotFoundError
 from mcp.shared.message import ClientMessageMetadata, SessionMessage
 
+from codeguard._core.errors import MalformedError
+from codeguard._core.values import no_constant, unique_keys
 from codeguard._loading.cache import log
 
 Json = dict[str, Any]
@@ -58,6 +62,8 @@ class Relay:
         self.version: str | None = None
         self.tools: dict[str, Json] = {}
         self.tools_are_current = False
+        # Whether the server has said that its tools never change.
+        self.tools_are_fixed = False
         # By id: requests that the server has yet to answer, with the number of the session they were sent in.
         self.sent: dict[Any, tuple[Json, int | None]] = {}
         self.session = 0
@@ -84,8 +90,10 @@ class Relay:
                 if getattr(metadata, "error_type", None) is SessionNotFoundError and session is not None:
                     self.tasks.start_soon(self.renew, request, session)
                     continue
-                if request["method"] == "initialize" and "result" in message:
+                if request["method"] in ("initialize", "server/discover") and "result" in message:
                     self.version = message["result"].get("protocolVersion")
+                    offered = (message["result"].get("capabilities") or {}).get("tools") or {}
+                    self.tools_are_fixed = offered.get("listChanged") is False
                 await self.answered(message)
         log.error("The MCP server has closed the connection.")
         self.server_gone = True
@@ -167,6 +175,37 @@ class Relay:
                 self.sent.pop(message["id"], None)
                 with anyio.move_on_after(1, shield=True):
                     await send({"method": "notifications/cancelled", "params": {"requestId": message["id"]}})
+
+
+async def exact_lines(to_client: Callable[[Json], Awaitable[None]]) -> AsyncIterator[str]:
+    """Standard input. A message that would not be passed on as it was written becomes an error."""
+    async for line in anyio.wrap_file(sys.stdin.buffer):
+        try:
+            exact = {"object_pairs_hook": unique_keys, "parse_constant": no_constant, "parse_float": _exact}
+            json.loads(text := line.decode(), **exact)  # type: ignore[arg-type]
+        except (json.JSONDecodeError, RecursionError):
+            pass  # The transport answers these.
+        except (MalformedError, ValueError, ArithmeticError) as fault:
+            error = {"code": wire.INVALID_REQUEST, "message": f"The message was not passed on: {fault}."}
+            log.error("%s", error["message"])
+            reply: Json = {"jsonrpc": "2.0", "id": None, "error": error}
+            with suppress(ValueError, LookupError, TypeError, RecursionError):
+                message = json.loads(line.decode(errors="replace"))
+                reply["id"] = _typed(reply | {"id": message["id"]}).id
+                if "method" not in message:  # It is an answer, and whoever asked is waiting.
+                    yield json.dumps(reply)
+                    continue
+            await to_client(reply)
+            continue
+        yield text
+
+
+def _exact(text: str) -> float:
+    """Some programs write a float with all of its 17 digits."""
+    number = float(text)
+    if Decimal(text) not in (Decimal(repr(number)), Decimal(f"{number:.17g}")):
+        raise MalformedError(f"the number {text:.40} would be rounded")
+    return number
 
 
 async def messages(stream: Any) -> AsyncIterator[tuple[Json, Any]]:

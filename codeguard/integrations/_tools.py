@@ -60,8 +60,6 @@ class Catalogue:
 
     def __init__(self, policy: Policy, unguarded: Sequence[str] | bool) -> None:
         self._base = policy
-        # Whether the host may show further tools later, which pinned code can then name already.
-        self.more_to_come = False
         # By tool: why the rules cannot be trusted with its calls.
         self.mismatched: dict[str, str] = {}
         self._given: dict[str, Mapping[str, Any]] = {}
@@ -88,7 +86,7 @@ class Catalogue:
             return policy
         with self._lock:
             tools = [self._given[name] for name in sorted(self._given)]
-            policy = self._base.with_tools(tools + self._awaited() if self.more_to_come else tools)
+            policy = self._base.with_tools(tools)
             self._current = self._policies.setdefault(policy.hashes["schemas"], policy)
             if len(self._policies) > _TOOL_SETS_KEPT:
                 del self._policies[next(iter(self._policies))]
@@ -104,21 +102,6 @@ class Catalogue:
                 )
             warnings.warn(message, UnguardedToolWarning, stacklevel=4)
             self._unguarded.add(name)
-
-    def _awaited(self) -> list[Mapping[str, Any]]:
-        """Stand-ins for the tools that pinned code names and the host has yet to show. Not for a typo."""
-        from difflib import get_close_matches
-
-        pinned = {name for each in self._base.sentences if each.pin for name in each.pin.tools or ()}
-        others = [name.casefold() for name in self._given.keys() - pinned]
-        names = [
-            n
-            for n in sorted(pinned - self._given.keys())
-            if not get_close_matches(n.casefold(), others, 1, 0.8)
-        ]
-        for name in names if self._given else ():
-            log.warning("%s has code for %r, which the host does not offer now.", self._base.name, name)
-        return [described(name, "", {"type": "object", "additionalProperties": True}) for name in names]
 
     def _compare(self, name: str, parameters: Mapping[str, Any]) -> None:
         policy = self._base

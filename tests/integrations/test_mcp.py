@@ -271,3 +271,25 @@ async def test_a_lookup_that_the_server_lacks_is_named_before_any_call(desk):
             while "'get_order'" not in errors.read_text():
                 await anyio.sleep(0.05)
     assert "'issue'" not in errors.read_text()
+
+
+def test_a_message_that_cannot_be_passed_on_as_it_was_written_is_refused(desk):
+    amounts = [b'9000, "amount": 5', b"NaN", b"1e999", b"5.00000000000000000001", b'5, "x": "\xff"']
+    call = (
+        b'{"jsonrpc": "2.0", "id": %d, "method": "tools/call", "params": {"name": "refund", "arguments": %s}}'
+    )
+    hello = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "c", "version": "1"}}
+    pipes = dict.fromkeys(("stdin", "stdout"), subprocess.PIPE)
+    with subprocess.Popen([CODEGUARD, *desk.args()], env=desk.env, bufsize=0, **pipes) as proxy:
+
+        def ask(line):
+            proxy.stdin.write(line + b"\n")
+            return json.loads(proxy.stdout.readline())
+
+        ask(json.dumps({"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": hello}).encode())
+        proxy.stdin.write(b'{"jsonrpc": "2.0", "method": "notifications/initialized"}\n')
+        for id, amount in enumerate(amounts, 1):
+            answer = ask(call % (id, b'{"currency": "USD", "amount": %s}' % amount))
+            assert answer["id"] == id and "not passed on" in answer["error"]["message"]
+        assert "result" in ask(call % (9, b'{"currency": "USD", "amount": 0.10000000000000001}'))
+    assert desk.ran == [["refund", 0.1, "USD"]]

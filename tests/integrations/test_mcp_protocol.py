@@ -14,6 +14,7 @@ from runs.policies import rule
 from codeguard.integrations import Enforcer, Origin
 from codeguard.integrations._mcp import Proxy
 from codeguard.integrations._mcp_relay import Relay, connect
+from codeguard.integrations._mcp_tools import ServerTools
 
 pytestmark = pytest.mark.anyio
 ANYTHING = rule("Anything goes.", "return None")
@@ -58,9 +59,9 @@ class End:
 
 
 @asynccontextmanager
-async def proxied(policy, timeout=30, upstream=None):
+async def proxied(policy, timeout=30, upstream=None, later=()):
     client, server, enforcer = End(), End(), Enforcer(policy)
-    enforcer.tools.more_to_come = True
+    tools = ServerTools(enforcer.tools, later, ["Bash"])
     run = enforcer.conversation("r")
     reads, writes = upstream or (server.proxy_reads, server.proxy_writes)
     with anyio.fail_after(15):
@@ -68,7 +69,9 @@ async def proxied(policy, timeout=30, upstream=None):
             relay = Relay(client.proxy_writes, writes, tasks)
             relay.handshake = {"capabilities": {"elicitation": {}}}
             tasks.start_soon(relay.from_server, reads)
-            tasks.start_soon(Proxy(enforcer, Origin(run), relay, timeout).from_client, client.proxy_reads)
+            proxy = Proxy(enforcer, Origin(run), tools, timeout)
+            proxy.relay = relay
+            tasks.start_soon(proxy.from_client, client.proxy_reads)
             yield client, server, run
             tasks.cancel_scope.cancel()
 
@@ -140,11 +143,78 @@ async def test_a_rule_waits_for_a_tool_that_appears_later_and_no_error_code_free
     assert [step.status for step in run.history] == ["ok", "unknown"]
 
 
-async def test_a_rule_for_a_misspelt_tool_does_not_wait_for_it():
+@pytest.mark.parametrize(
+    ("name", "fields"), [("Pay", {}), ("send_payment", {}), ("payInvoice", {}), ("transfer", {"n": {}})]
+)
+async def test_a_tool_that_a_waiting_rule_may_be_meant_for_is_stopped(name, fields, caplog):
     async with proxied(ONCE) as (client, server, _):
-        await client.call("Pay")
-        await server.reply("tools/list", listing(Pay={}))
+        await client.call(name)
+        await server.reply("tools/list", listing(login={"user": {}}, **{name: fields}))
         assert "could not check" in await client.refusal()
+        assert "is for 'pay', which the server lacks" in caplog.text and "--later pay" in caplog.text
+        await client.call("login")
+        await server.reply("tools/call", DONE)
+        await client.receive()
+        await server.send(method="notifications/tools/list_changed")
+        await client.receive()
+        await client.call(name)
+        await server.reply("tools/list", listing(pay={"n": {}}, **{name: fields}))
+        await server.reply("tools/call", DONE)
+
+
+@pytest.mark.parametrize(("pin", "tool"), [("refnd", "refund"), ("mcp__shop__pay", "pay")])
+async def test_other_code_for_a_tool_does_not_hide_a_slip_nor_does_a_hosts_prefix(pin, tool):
+    policy = rule("Anything goes.", "return None", "refund") + rule("Two.", 'return deny("no")', pin)
+    async with proxied(policy) as (client, server, _):
+        await client.call(tool)
+        await server.reply("tools/list", listing(refund={}, pay={}))
+        assert "could not check" in await client.refusal()
+
+
+@pytest.mark.parametrize(
+    ("policy", "later", "named"),
+    [
+        (ONCE, (), "'pay'"),
+        ("---\nlookups: [get_order]\n---\n" + ANYTHING, (), "'get_order'"),
+        (ONCE, ["pay"], None),
+        ("---\nlookups: [get_order]\n---\n" + ANYTHING, ["get_order"], None),
+        (rule("No shell.", 'return deny("no")', "Bash mcp__other__wipe"), (), None),
+        (ONCE.replace("Pay once.", "Pay once. {shadow}"), (), None),
+    ],
+)
+async def test_a_server_whose_tools_are_fixed_must_have_those_that_the_policy_needs(policy, later, named):
+    async with proxied(policy, later=later) as (client, server, _):
+        await client.send(id=0, method="initialize", params={})
+        await server.reply("initialize", {"result": {"capabilities": {"tools": {"listChanged": False}}}})
+        await client.receive()
+        await client.send(id=1, method="tools/list", params={})
+        for _ in range(1 if named else 2):
+            await server.reply("tools/list", listing(wire={}))
+        answer = await client.receive()
+        assert named in answer["error"]["message"] if named else answer["result"]["tools"]
+        await client.call("wire")
+        await server.reply("tools/list", listing(wire={}))
+        assert await (client.refusal() if named else server.reply("tools/call", DONE))
+
+
+async def test_a_lookup_may_come_after_a_log_in_and_only_calls_that_need_it_are_refused_until_then(caplog):
+    code = 'if get_order(id="A")["paid"]:\n    return deny("paid")'
+    async with proxied("---\nlookups: [get_order]\n---\n" + rule("Pay once.", code, "pay")) as (
+        client,
+        server,
+        _,
+    ):
+        await client.call("pay")
+        await server.reply("tools/list", listing(login={}, pay={}))
+        assert "get_order" in await client.refusal() and "no tool for the lookup 'get_order'" in caplog.text
+        await client.call("login")
+        await server.reply("tools/call", DONE)
+        await server.send(method="notifications/tools/list_changed")
+        await client.receive(), await client.receive()
+        await client.call("pay")
+        await server.reply("tools/list", listing(pay={}, get_order={"id": {}}))
+        await server.reply("tools/call", {"result": {"structuredContent": {"paid": False}}})
+        assert await server.reply("tools/call", DONE) == {"name": "pay"}
 
 
 async def test_an_embedded_resource_is_recorded_as_its_text():
