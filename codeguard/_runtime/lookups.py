@@ -44,7 +44,9 @@ def _sampled(name: str, tool: Tool | None, fixtures: Iterable[Mapping[str, Any]]
 
     lookup.__name__, lookup.__doc__ = name, (tool and tool.description) or "A lookup."
     vars(lookup)["fixtures"] = own
-    if tool is not None:
+    if tool is not None and (
+        tool.parameters.get("properties") or not tool.parameters.get("additionalProperties")
+    ):
         required = tool.parameters.get("required", ())
         with suppress(ValueError):  # An argument's name is not one that Python allows.
             parameters = [
