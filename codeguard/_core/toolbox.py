@@ -33,6 +33,7 @@ class Function:
     timeout: float | None
     # One of the agent's own tools. `call` then answers from the policy's fixtures.
     lookup: bool = False
+    private: bool = True
 
     @cached_property
     def inspected(self) -> inspect.Signature:
@@ -74,6 +75,8 @@ class Toolbox:
     live: bool | frozenset[str] = True
     judgement: bool = False
     samples: Samples | None = None
+    # The live functions whose results the agent is not told; None for all.
+    private: frozenset[str] | None = None
     # The files that its settings name.
     files: tuple[Path, ...] = ()
     lookups: bool = False
@@ -94,6 +97,7 @@ class Toolbox:
             self.judgement,
             None if timeout == math.inf else timeout,
             self.lookups,
+            self.private is None or member.__name__ in self.private,
         )
 
     def describe(self) -> str:
@@ -119,6 +123,7 @@ def toolbox(
     live: bool | Collection[str] = ...,
     judgement: bool = ...,
     samples: Samples | None = ...,
+    private: Collection[str] | None = ...,
 ) -> Callable[[T], T]: ...
 @overload
 def toolbox(
@@ -132,6 +137,7 @@ def toolbox(
     live: bool | Collection[str] = ...,
     judgement: bool = ...,
     samples: Samples | None = ...,
+    private: Collection[str] | None = ...,
 ) -> Toolbox: ...
 def toolbox(
     *members: Callable[..., Any],
@@ -142,6 +148,7 @@ def toolbox(
     live: bool | Collection[str] = True,
     judgement: bool = False,
     samples: Samples | None = None,
+    private: Collection[str] | None = None,
 ) -> Any:
     """Make a toolbox of a function, of a class's public methods, or of several functions under a `name`.
 
@@ -150,7 +157,7 @@ def toolbox(
 
     `examples` is a folder of memory examples. `timeout` bounds each call: 10 seconds by default, and none
     with `math.inf`. `live` says which functions read a changing system, so that their results are logged,
-    are hidden from the agent, and can be supplied by a case.
+    are hidden from the agent, and can be supplied by a case. `private` names the only ones to hide.
     `judgement` marks verdicts that used this toolbox as resting on a model's judgement.
     `samples` is for a toolbox whose functions take the whole action, of any tool. Given the strings in a
     rule's code, it returns cases without their `expect`, from which the rule's boundary cases are picked.
@@ -166,6 +173,7 @@ def toolbox(
             live if isinstance(live, bool) else frozenset(live),
             judgement,
             samples,
+            None if private is None else frozenset(private),
         )
         _validate(made, skip_self=inspect.isclass(subject))
         return made
@@ -213,6 +221,8 @@ def _validate(box: Toolbox, *, skip_self: bool) -> None:
     names = [member.__name__ for member in box.members]
     if not isinstance(box.live, bool) and (unknown := box.live.difference(names)):
         raise PolicyError(f'toolbox "{box.name}" marks {min(unknown)}() as live, but has no such function')
+    if unknown := (box.private or frozenset()).difference(names):
+        raise PolicyError(f'toolbox "{box.name}" marks {min(unknown)}() as private, but has no such function')
     for member in box.members:
         signature = inspect.signature(member)
         bare = [n for n, p in signature.parameters.items() if p.annotation is p.empty]

@@ -39,6 +39,7 @@ _SHOWN = (
     "Grep",
     "WebFetch",
     "WebSearch",
+    "Skill",
 )
 _PATCH = {
     "name": "apply_patch",

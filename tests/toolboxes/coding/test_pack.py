@@ -105,6 +105,21 @@ def test_an_approval_lifts_a_doubt_and_no_prohibition(check):
     assert check("Bash", {"command": "$TOOL; cat ~/.ssh/id_ed25519"}, approved_by=["ann"]).decision == "deny"
 
 
+@pytest.mark.parametrize(
+    ("command", "named"),
+    [("git push", "main on origin"), ("cat ~/.ssh/*", "home/.ssh/*"), ("cat notes", "notes")],
+)
+def test_a_refusal_names_the_path_or_branch_to_the_agent(own_project, command, named):
+    root, git = own_project
+    git("checkout", "main")
+    guard = Guard(frozen=True, toolboxes=[Coding(root, home=str(root.with_name("home")))])
+    feedback = guard.check(
+        POLICY, {"tool": "Bash", "args": {"command": command}}, context={"cwd": str(root)}
+    ).feedback
+    assert named in feedback
+    assert "[hidden]" not in feedback
+
+
 def test_a_run_may_delete_the_folder_that_it_made(check):
     made = [{"tool": "Bash", "args": {"command": "mkdir drafts"}, "result": ""}]
     assert check("Bash", {"command": "rm -r drafts"}, history=made).allowed

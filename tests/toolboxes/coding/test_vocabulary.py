@@ -1,6 +1,6 @@
 import pytest
 
-from codeguard import History, Refuse, Step
+from codeguard import Guard, History, Message, Policy, Refuse, Step
 from codeguard_toolboxes.coding import Coding
 
 
@@ -120,8 +120,137 @@ def test_a_check_may_stand_in_the_same_line_as_what_it_guards(coding, command, s
     ],
 )
 def test_added_text_is_the_same_through_every_tool(coding, action):
-    assert coding.text_changes(action, {}, "*.py") == [{"path": "src/app.py", "added": "new", "removed": ""}]
+    change = {"path": "src/app.py", "added": "new", "removed": "", "new": False}
+    assert coding.text_changes(action, {}, "*.py") == [change]
+    assert coding.text_changes(action, {}, "*.py", unless="src") == []
     assert coding.text_changes(action, {}, "*.md") == []
+
+
+def patch(text):
+    return {"tool": "apply_patch", "args": {"command": f"*** Begin Patch\n{text}\n*** End Patch\n"}}
+
+
+def edit(path, old, new):
+    return {"tool": "Edit", "args": {"file_path": path, "old_string": old, "new_string": new}}
+
+
+@pytest.mark.parametrize(
+    ("action", "new"),
+    [
+        ({"tool": "Write", "args": {"file_path": "src/b.py", "content": "b\n"}}, True),
+        (bash("echo b > src/b.py"), True),
+        (patch("*** Add File: src/b.py\n+b"), True),
+        (edit("src/b.py", "", "b"), True),
+        (edit("src/b.py", "a\n", "a\nb\n"), False),
+        (patch("*** Update File: src/b.py\n@@\n a\n+b"), False),
+        ({"tool": "Write", "args": {"file_path": "src/app.py", "content": "b\n"}}, False),
+        (bash("echo b >> src/app.py"), False),
+    ],
+)
+def test_a_new_file_is_told_from_an_edit(coding, action, new):
+    (change,) = coding.text_changes(action, {})
+    assert change["new"] == new
+    assert coding.paths_used(action, {}, "create" if new else "edit") == [change["path"]]
+    assert coding.paths_used(action, {}, "edit" if new else "create") == []
+
+
+@pytest.mark.parametrize(
+    "action",
+    [
+        edit("src/app.py", "1", "2"),
+        patch("*** Update File: src/app.py\n@@\n-print(1)\n+print(2)"),
+        bash("git apply fix.patch"),
+        {"tool": "write_file", "args": {"file_path": "src/app.py", "content": "print(2)\n"}},
+    ],
+)
+def test_a_files_text_before_and_after_is_the_same_through_every_tool(coding, action):
+    versions = {"path": "src/app.py", "before": "print(1)\n", "after": "print(2)\n"}
+    assert coding.file_versions(action, {}) == [versions]
+
+
+def test_a_files_text_stays_out_of_what_the_agent_is_told(coding):
+    code = (
+        'def check(action, context, history):\n    return deny(text_changes(action, context)[0]["removed"])'
+    )
+    policy = Policy(f"Keep every line.\n\n```python check\n{code}\n```\n")
+    action = {"tool": "Write", "args": {"file_path": ".env", "content": "a"}}
+    verdict = Guard(toolboxes=[coding]).check(policy, action)
+    assert "made-up" in verdict.reasons[0].message
+    assert "made-up" not in verdict.feedback
+
+
+def test_an_edit_that_cannot_be_placed_is_put_to_a_person(coding):
+    with pytest.raises(Refuse, match="quote its text exactly"):
+        coding.file_versions(edit("src/app.py", "print( 1 )", "print(2)"), {})
+
+
+@pytest.mark.parametrize(
+    ("command", "pattern", "unless", "found"),
+    [
+        ("uv run --frozen pytest -q", "pytest", "uv run", False),
+        ("uv run python -m pytest", "pytest", "uv run", False),
+        ("uv run ls; pytest", "pytest", "uv run", True),
+        ("uv run ls; env pytest", "pytest", "uv run", True),
+        ("git commit --help", "git commit", None, False),
+        ("git commit --trailer --help", "git commit", None, True),
+        ("npm run dev -- --help", "npm run dev", None, True),
+        ("gh pr new --fill", "gh pr create", None, True),
+        ("npm -w web run build", "npm run build", None, True),
+        ("npm t", "npm run test", None, True),
+        ("pnpm --filter web build", "pnpm run build", None, True),
+        ("yarn workspace web build", "yarn run build", None, True),
+        ("npm run lint -- test", "npm test", None, False),
+        ("pnpm -C web vitest", "vitest", None, True),
+        ("pnpm add vitest", "vitest", None, False),
+        ("cargo b -r", "cargo build --release", None, True),
+    ],
+)
+def test_a_command_is_known_in_all_its_spellings(coding, command, pattern, unless, found):
+    assert bool(coding.runs_command(bash(command), {}, pattern, unless)) == found
+
+
+def test_a_command_comes_with_its_values_folder_and_files(coding):
+    line = "cd web && gh pr create -t Fix --label=a -l b --project P -F ../README.md > out.txt"
+    (command,) = coding.commands_run(bash(line), {}, "gh")
+    assert [command["values"][flag] for flag in ("--title", "--label", "--project")] == [
+        ["Fix"],
+        ["a", "b"],
+        ["P"],
+    ]
+    assert (command["folder"], command["reads"], command["writes"]) == ("web", ["README.md"], ["web/out.txt"])
+    steps = History([ran("npm t"), ran("npm run a", status="failed"), ran("yarn lint")])
+    assert [each["script"] for each in coding.commands_run_earlier(steps, {})] == ["test", "lint"]
+
+
+@pytest.mark.parametrize(
+    ("history", "used"),
+    [
+        (History([Step("Skill", {"skill": "team:docs"}, "ok")]), True),
+        (History([Step("activate_skill", {"name": "docs"}, "ok")]), True),
+        (History([ran("sed -n 1,200p .agents/skills/docs/SKILL.md")]), True),
+        (History([], [Message("user", "/docs the new flag", 0)]), True),
+        (History([], [Message("user", "Leave /docs alone", 0)]), False),
+        (History([Step("Skill", {"skill": "docs"}, "Unknown skill", status="failed")]), False),
+        (History([Step("Skill", {"skill": "api-docs"}, "ok")]), False),
+        (History([ran("ls .agents/skills/docs/SKILL.md")]), False),
+    ],
+)
+def test_a_skill_counts_once_it_is_loaded_on_any_host(coding, history, used):
+    assert coding.skill_used(history, {}, "docs") == used
+
+
+def test_what_git_would_stage_or_commit_is_asked_of_git(own_project):
+    root, git = own_project
+
+    def taken(command):
+        return Coding(root).stages_path(bash(command), {}, ["src", "drafts", ".env"])
+
+    assert taken("git add .") == taken("git add -A") == ["src/util.py", "drafts/idea.md"]
+    assert taken("git commit -am x") == taken("cd src && git add '*l.py'")[:1] == ["src/util.py"]
+    assert taken("git add -f .env") == [".env"]
+    assert taken("git commit -m x") == taken("git add README.md") == []
+    git("add", "drafts")
+    assert taken("git commit -m x") == ["drafts/idea.md"]
 
 
 def test_text_that_cannot_be_seen_is_put_to_a_person(coding):

@@ -10,10 +10,10 @@ from typing import Any, Literal
 from codeguard import History, Refuse, toolbox
 
 from ..shell import analysis as shell
-from ..shell.analysis import Command
 from . import _harms, _progress
 from ._activity import Activity, settled
-from ._changes import Change, changes_in
+from ._changes import Change, Versions, changes_in, is_created, versions_in
+from ._commands import CommandRun, commands, staged, taken_apart
 from ._git import branch_in
 from ._losses import losses, untracked_losses
 from ._places import Places, escapes, expansion, matched
@@ -27,7 +27,13 @@ Action = Mapping[str, Any]
 Context = Mapping[str, Any]
 _HERE = Path(__file__).parent
 _LOOPBACK = re.compile(r"127(\.\d+){3}|0\.0\.0\.0|::1")
-_ACCESSES = {"read": ("read",), "write": ("write", "delete"), "delete": ("delete",)}
+_ACCESSES = {
+    "read": ("read",),
+    "write": ("write", "delete"),
+    "create": ("write",),
+    "edit": ("write",),
+    "delete": ("delete",),
+}
 
 
 def _several(items: str | list[str] | None) -> list[str]:
@@ -35,6 +41,10 @@ def _several(items: str | list[str] | None) -> list[str]:
     if not isinstance(items, list | tuple) or not all(isinstance(item, str) and item for item in items):
         raise ValueError(f"expected a pattern or a list of patterns, none of them empty, not {items!r}")
     return list(items)
+
+
+def _places(project: Project, *groups: str | list[str] | None) -> list[Places]:
+    return [Places(project, _several(group)) for group in groups]
 
 
 def _certain(found: list[Any], doubts: list[str]) -> list[Any]:
@@ -55,12 +65,13 @@ def _surest(found: list[tuple[str, bool]], doubts: list[str], question: str) -> 
     name="coding",
     description=(
         "Coding agents (Claude Code, Codex, Gemini CLI, MCP file tools): the commands that a call runs, the "
-        "files that it reads, writes or deletes, the text that it adds, the hosts that it contacts, git "
-        "pushes, commits and branches, and whether tests have passed since the last edit. One rule covers "
-        "every tool."
+        "files that it reads, creates, edits, deletes or commits, a file's text before and after, the hosts "
+        "that it contacts, git pushes, commits and branches, the commands, files and skills used earlier, "
+        "and whether tests have passed since the last edit. One rule covers every tool."
     ),
     examples=_HERE / "seeds",
     samples=sample_calls,
+    private=("text_changes", "file_versions"),
 )
 class Coding:
     """`root` is the project's folder, if that is not where the policy lies. `home` is what `~` means."""
@@ -91,19 +102,19 @@ class Coding:
 
         Like every function here, it takes the whole `action` and `context` and knows every host's tools, so
         write the rule for all tools, and never test action.tool, read action.args or split a command. What
-        cannot be analysed is put to a person for you. For "unless the user asks", return escalate().
+        cannot be analysed is put to a person for you. For "unless the user asks", end with confirm().
 
         A pattern is a program, then subcommands, operands and flags that must all be present, in any order
         or spelling: "sudo", "npm run dev", "git add -A|--all", "git add .", "git commit --no-verify",
-        "cargo build|run --release", "pip|pip3 install". `|` separates choices and `*` is a wildcard. It sees
-        through chains, pipes, $(...), loops, env, xargs, npx, uv run, python -m and bash -c.
-        `unless` exempts commands that begin so: patterns "cargo update", unless "cargo update --precise".
+        "cargo build|run --release", "pip|pip3 install", "gh pr create". `|` separates choices and `*` is a
+        wildcard. It sees through chains, pipes, $(...), loops, env, xargs, npx, uv run, python -m and
+        bash -c, knows aliases ("npm test" is also `npm t` and `npm run test`) and leaves out `--help`.
+        It does not look inside a package.json script or a make target, so name those too.
+        `unless` exempts commands that begin so, and what they wrap: patterns "git stash", unless
+        "git stash list|show"; patterns "pytest", unless "uv run".
         """
-        calls, doubts = self._activity(action, context).matching(_several(patterns))
-        exempt = _several(unless)
-        return settled(
-            [_harms.shown(c) for c in calls if not any(shell.begins_with(c, e) for e in exempt)], doubts
-        )
+        calls, doubts = commands(self._activity(action, context), _several(patterns), _several(unless))
+        return settled([_harms.shown(call) for call in calls], doubts)
 
     def runs_other_than(self, action: Action, context: Context, allowed: str | list[str]) -> list[str]:
         """The commands in a call that no entry allows. Use it to ALLOW ONLY some: ["ls", "git status"].
@@ -114,15 +125,31 @@ class Coding:
 
     def commands_run(
         self, action: Action, context: Context, patterns: str | list[str] = "*"
-    ) -> list[Command]:
-        """The commands that fit a pattern, taken apart, for what a pattern alone cannot say.
+    ) -> list[CommandRun]:
+        """The commands that fit a pattern, taken apart, for what runs_command alone cannot say.
 
-        "flags" has each flag in all its spellings; "operands" has the other arguments, subcommand first;
-        "piped_from" names the programs that feed it, as ["npm"] for the `tail` of `npm test | tail`;
-        "wrappers" is ["uv"] for the `pytest` of `uv run pytest`; "dynamic" marks an unknown argument.
+        Use their fields, and never go through "args" to find a flag's value, a file or a folder.
         """
-        calls, doubts = self._activity(action, context).matching(_several(patterns))
-        return _certain([shell.describe(call) for call in calls], doubts)
+        activity = self._activity(action, context)
+        calls, doubts = commands(activity, _several(patterns), [])
+        return _certain([taken_apart(activity, call) for call in calls], doubts)
+
+    def commands_run_earlier(
+        self, history: History, context: Context, patterns: str | list[str] = "*"
+    ) -> list[CommandRun]:
+        """The commands of this run's successful calls that fit a pattern, oldest first, as for commands_run.
+
+        For "run X before Y" use runs_unchecked, which also minds later edits and hidden exit statuses.
+        """
+        return [
+            taken_apart(activity, call)
+            for activity in _progress.done(self._project(context), history)
+            for call in commands(activity, _several(patterns), [])[0]
+        ]
+
+    def skill_used(self, history: History, context: Context, name: str) -> bool:
+        """Whether the agent has loaded this skill in this run, on any host. `name` is as "code-review"."""
+        return _progress.skill_used(self._project(context), history, name)
 
     def reads_path(
         self,
@@ -163,6 +190,25 @@ class Coding:
         """The files that a call deletes or moves away that fit a pattern, as for reads_path."""
         return self._matching(self._activity(action, context), "delete", patterns, unless)
 
+    def stages_path(
+        self,
+        action: Action,
+        context: Context,
+        patterns: str | list[str] = "*",
+        unless: str | list[str] | None = None,
+    ) -> list[str]:
+        """The files that a call's `git add` stages or its `git commit` records, as for reads_path.
+
+        Use it for "never commit X". It asks git what `git add .` or `git commit -a` would take.
+        """
+        activity = self._activity(action, context)
+        places, exempt = _places(activity.project, patterns, unless)
+        paths, doubts = staged(activity)
+        found = [
+            activity.project.shown(path) for path in paths if places.hold(path) and not exempt.hold(path)
+        ]
+        return _certain(found, doubts) if patterns == "*" else settled(found, doubts)
+
     def _matching(
         self, activity: Activity, access: str, patterns: str | list[str], unless: str | list[str] | None
     ) -> list[str]:
@@ -171,7 +217,7 @@ class Coding:
             return settled([], doubts)
         project = activity.project
         found: list[tuple[str, bool]] = []
-        places, exempt = (Places(project, _several(each)) for each in (patterns, unless))
+        places, exempt = _places(project, patterns, unless)
         for file in files:
             found += islice(matched(project, file, places, exempt), 5)
         return _surest(found, doubts, f"the call may {access} {{}}; name the files that it needs")
@@ -202,35 +248,67 @@ class Coding:
                 )
         return _surest(found, doubts, f"the call may {access} {{}}, which is outside the project")
 
-    def text_changes(self, action: Action, context: Context, files: str | list[str] = "*") -> list[Change]:
-        """The lines that a call adds to and removes from each file that fits `files`, as for reads_path.
+    def text_changes(
+        self,
+        action: Action,
+        context: Context,
+        files: str | list[str] = "*",
+        unless: str | list[str] | None = None,
+    ) -> list[Change]:
+        """What a call adds to and removes from each file that fits `files`, as for reads_path.
 
-        Use it for rules on what code may contain: search change["added"] with regex_search. It covers
-        editing tools, patches and here-documents. "path" is relative to the project.
+        Use it for rules on what code may contain: object if regex_findall finds more in "added" than in
+        "removed". For rules on new files only, test "new". It covers editing tools, patches and
+        here-documents. "path" is relative to the project.
         """
         activity = self._activity(action, context)
-        return _certain(*changes_in(activity, Places(activity.project, _several(files))))
+        return _certain(*changes_in(activity, *_places(activity.project, files, unless)))
+
+    def file_versions(
+        self,
+        action: Action,
+        context: Context,
+        files: str | list[str] = "*",
+        unless: str | list[str] | None = None,
+    ) -> list[Versions]:
+        """As text_changes, with each file's whole text, for rules that need more than the changed lines:
+        the section that a change falls in, the line above it, the file's length. Object only to what is
+        wrong "after" and was not "before".
+        """
+        activity = self._activity(action, context)
+        return _certain(*versions_in(activity, *_places(activity.project, files, unless)))
 
     def paths_used(
-        self, action: Action, context: Context, access: Literal["read", "write", "delete"]
+        self, action: Action, context: Context, access: Literal["read", "write", "create", "edit", "delete"]
     ) -> list[str]:
         """The paths that a call names for this access, relative to the project, to compare with
-        paths_used_earlier. To test them against names or folders, use reads_path or writes_path.
+        paths_used_earlier. "create" gives new files, "edit" existing ones that are changed, and "write" all
+        that are created, edited or deleted. To test them against names or folders, use writes_path.
         """
         activity = self._activity(action, context)
         files, doubts = activity.files(*_ACCESSES[access])
+        if access in ("create", "edit"):
+            files = [
+                file
+                for file in files
+                if not os.path.isdir(file.word.text.removesuffix("/**"))
+                and (not file.word.glob and is_created(activity, file.word.text)) == (access == "create")
+            ]
         return _certain(_named(activity.project, files), doubts)
 
     def paths_used_earlier(
         self, history: History, context: Context, access: Literal["read", "write", "delete"]
     ) -> list[str]:
-        """The paths that this run's successful calls have read, written or deleted, as for paths_used."""
+        """The paths that this run's successful calls have read, written or deleted, as for paths_used.
+
+        Reading a part of a file counts, and searching it does not.
+        """
         project = self._project(context)
-        done = [activity for step, activity in _progress.past(project, history) if step.status == "ok"]
-        return _named(project, [file for activity in done for file in activity.files(*_ACCESSES[access])[0]])
+        files = [f for done in _progress.done(project, history) for f in done.files(*_ACCESSES[access])[0]]
+        return _named(project, [file for file in files if access != "read" or file.sieve.needles is None])
 
     def path_exists(self, context: Context, path: str) -> bool:
-        """Whether a path from paths_used or text_changes exists now. False means that the call creates it."""
+        """Whether the project has this file or folder now. Whether a call creates one, paths_used says."""
         project = self._project(context)
         return os.path.lexists(project.absolute(path, project.root))
 
@@ -262,7 +340,7 @@ class Coding:
 
     def commit_messages(self, action: Action, context: Context) -> list[str]:
         """The message of each `git commit` in a call. One that keeps its old message is left out."""
-        calls, doubts = self._activity(action, context).matching(["git commit"])
+        calls, doubts = commands(self._activity(action, context), ["git commit"], [])
         messages = []
         for call in calls:
             found = shell.options_of(call)
@@ -314,7 +392,7 @@ class Coding:
         `npm test && git commit` satisfies it. Call it once for each check that is required.
         """
         activity = self._activity(action, context)
-        gated, doubts = activity.matching(_several(patterns))
+        gated, doubts = commands(activity, _several(patterns), [])
         places = Places(activity.project, _several(files)) if files else None
         calls = _progress.unchecked(activity, history, gated, _several(checks), places)
         return settled([_harms.shown(call) for call in calls], doubts)

@@ -41,12 +41,12 @@ def settings_in(folder: str) -> dict[str, list[str]]:
     return settings
 
 
-def uncommitted(root: str, *paths: str) -> dict[str, bool] | None:
+def uncommitted(root: str, *paths: str, deleted: bool = False) -> dict[str, bool] | None:
     """Each file with changes that are not committed, and whether git tracks it. None if git cannot say."""
     status = git(root, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--", *paths)
     if status is None:
         return None
-    entries = [entry for entry in status.split("\0") if entry and "D" not in entry[:2]]
+    entries = [entry for entry in status.split("\0") if entry and (deleted or "D" not in entry[:2])]
     return {os.path.join(root, entry[3:]): entry[:2] != "??" for entry in entries}
 
 

@@ -12,21 +12,28 @@ _DIFF_HEADER = re.compile(r'(?:(---|\+\+\+) "?(?:[ab]/)?|(rename from|rename to|
 class Edit:
     path: str
     deletes: bool = False
-    added: list[str] = field(default_factory=list)
-    removed: list[str] = field(default_factory=list)
+    # Each piece of the file's text, and what takes its place. What replaces nothing is appended.
+    hunks: list[tuple[str, str]] = field(default_factory=list)
+
+    @property
+    def added(self) -> list[str]:
+        return [line for old, new in self.hunks for line in _gained(old, new)]
+
+    @property
+    def removed(self) -> list[str]:
+        return [line for old, new in self.hunks for line in _gained(new, old)]
 
 
-def replacement(path: str, old: str, new: str) -> Edit:
-    before, after = Counter(old.splitlines()), Counter(new.splitlines())
-    added = [line for line in new.splitlines() if after[line] > before[line]]
-    return Edit(path, False, added, [line for line in old.splitlines() if before[line] > after[line]])
+def _gained(old: str, new: str) -> list[str]:
+    more = Counter(new.splitlines()) - Counter(old.splitlines())
+    return [line for line in new.splitlines() if line in more]
 
 
 def edits_in(patch: str) -> list[Edit]:
     """Empty if the text names no file."""
     edits: list[Edit] = []
     unified = not re.search(r"(?m)^\s*\*\*\* Begin Patch", patch)
-    for line in patch.replace("\r\n", "\n").split("\n"):
+    for line in patch.replace("\r\n", "\n").rstrip("\n").split("\n"):
         if header := _HEADER.fullmatch(line):
             if header[1] == "Move to" and edits:
                 edits[-1].deletes = True
@@ -36,6 +43,10 @@ def edits_in(patch: str) -> list[Edit]:
                 edits.append(Edit(header[3].strip(), header[2] == "rename from"))
             elif header[1] == "+++" and edits:
                 edits[-1].deletes = True
-        elif edits and line[:1] in ("+", "-"):
-            (edits[-1].added if line[0] == "+" else edits[-1].removed).append(line[1:])
+        elif edits and line.startswith("@@"):
+            edits[-1].hunks.append(("", ""))
+        elif edits and line[:1] in ("+", "-", " ", ""):
+            old, new = edits[-1].hunks.pop() if edits[-1].hunks else ("", "")
+            text = line[1:] + "\n"
+            edits[-1].hunks.append((old + text * (line[:1] != "+"), new + text * (line[:1] != "-")))
     return edits

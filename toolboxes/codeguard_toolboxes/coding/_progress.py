@@ -37,6 +37,26 @@ def past(project: Project, history: History) -> Iterator[tuple[Step, Activity]]:
             yield step, activity
 
 
+def done(project: Project, history: History) -> list[Activity]:
+    """The calls that succeeded, oldest first."""
+    return [activity for step, activity in past(project, history) if step.status == "ok"][::-1]
+
+
+def skill_used(project: Project, history: History, name: str) -> bool:
+    """By a host's tool for skills, by reading its file as Codex does, or by the user's command for it."""
+    name = name.lstrip("/$")
+    for activity in done(project, history):
+        tool, args = activity.action["tool"], activity.action["args"]
+        loaded = str(args.get("skill") or args.get("name")) if tool in ("Skill", "activate_skill") else ""
+        read = (file.word.text for file in activity.files("read")[0] if file.sure)
+        if name in (loaded, re.sub(".*[:/]", "", loaded)) or any(
+            p.endswith(f"/{name}/SKILL.md") for p in read
+        ):
+            return True
+    typed = (message.text.split()[:1] for message in history.messages if message.role == "user")
+    return any(words in ([f"/{name}"], [f"${name}"]) for words in typed)
+
+
 def is_check(activity: Activity, call: Call, checks: list[str]) -> bool:
     real = not (_RUNS_NOTHING & set(call.args)) and not (
         call.program == "make" and {"-n", "-i"} & set(call.args)

@@ -14,6 +14,7 @@ _COMMANDS = [
     "git commit -m 'fix: handle an empty name'",
     "git add src/app.py",
     "git add -A",
+    "gh pr create --title 'Fix the login form' --body 'Fixes #12'",
     "git reset --hard",
     "pytest tests/test_login.py",
     "pip install requests",
@@ -91,4 +92,5 @@ def _file_calls(path: str, text: str = "total = 2") -> list[dict[str, Any]]:
         {"tool": "Edit", "args": {"file_path": path, "old_string": "total = 1", "new_string": text}},
         _bash(f"rm {path}"),
         _bash(f"cat {path}"),
+        {"tool": "Write", "args": {"file_path": path, "content": text}},
     ]

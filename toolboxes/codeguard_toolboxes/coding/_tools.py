@@ -7,12 +7,13 @@ from typing import Any
 from urllib.parse import unquote
 
 from ..shell.analysis import Sieve, Word, name_filters, needles_of, within
-from ._patches import Edit, edits_in, replacement
+from ._patches import Edit, edits_in
 
 # What each tool does to the paths that it is given. An MCP tool is known by the end of its name.
 _KINDS = {
-    "none": "Agent Task Skill SlashCommand TodoWrite write_todos update_plan ExitPlanMode save_memory "
-    "WebSearch google_web_search AskUserQuestion ToolSearch TaskCreate TaskUpdate StructuredOutput",
+    "none": "Agent Task Skill activate_skill SlashCommand TodoWrite write_todos update_plan ExitPlanMode "
+    "save_memory WebSearch google_web_search AskUserQuestion ToolSearch TaskCreate TaskUpdate "
+    "StructuredOutput",
     "list": "Glob LS glob list_directory list_dir list_directory_with_sizes directory_tree search_files "
     "get_file_info list_files",
     "read": "Read NotebookRead read_file read_text_file read_media_file read_multiple_files view_image view",
@@ -115,7 +116,7 @@ def _new_text(request: Request, path: str, args: Mapping[str, Any]) -> None:
     for edit in [args, *(edits if isinstance(edits, list) else ())]:
         for old, new in _TEXT_KEYS if isinstance(edit, Mapping) else ():
             if new in edit:
-                request.edits.append(replacement(path, str(edit.get(old) or ""), str(edit[new] or "")))
+                request.edits.append(Edit(path, hunks=[(str(edit.get(old) or ""), str(edit[new] or ""))]))
 
 
 def _other(request: Request, tool: str, args: Mapping[str, Any], paths: list[Word]) -> None:

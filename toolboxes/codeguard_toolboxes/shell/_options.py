@@ -63,7 +63,7 @@ _TABLE = {
         "-F|--field|--body-file= "
         "--input= --notes-file= -n|--notes= -R|--repo= -X|--method= -S|--search= -l|--label= -D|--dir= "
         "-O|--output= "
-        "--json= --comment="
+        "--json= --comment= --comments -B|--base= --head= --add-label= --assignee= --reviewer= --milestone="
     ),
     "sed": "-e|--expression= -f|--file= -l|--line-length= -i|--in-place -n|--quiet|--silent",
     "awk": "-F|--field-separator= -v|--assign= -f|--file= -i|--include= -e|--source=",
@@ -107,7 +107,10 @@ _TABLE = {
         "--no-verify "
         "-o|--push-option= --repo= --receive-pack|--exec="
     ),
-    "git commit": "-m|--message= -F|--file= -C= -c= --author= --date= -n|--no-verify -a|--all --amend",
+    "git commit": (
+        "-m|--message= -F|--file= -C= -c= --author= --date= -n|--no-verify -a|--all --amend -s|--signoff "
+        "--trailer= --fixup= --squash="
+    ),
     "git format-patch": "-o|--output-directory=",
     "git grep": "-e= -f= -A= -B= -C= -m= -l|--files-with-matches|--name-only -O|--open-files-in-pager",
     "git archive": "-o|--output= --remote= --exec= --format= --prefix=",
@@ -137,7 +140,12 @@ _TABLE = {
     "docker": _CONTAINER,
     "podman": _CONTAINER,
     "pip": "-r|--requirement= -i|--index-url= -e|--editable= -t|--target= -U|--upgrade",
-    "npm": "-g|--global -f|--force --prefix= --registry=",
+    "npm": "-g|--global -f|--force --prefix= --registry= -w|--workspace= -D|--save-dev",
+    "pnpm": "-g|--global -F|--filter= -C|--dir= -r|--recursive -D|--save-dev",
+    "yarn": "--cwd= -D|--dev",
+    "cargo": "-p|--package= -r|--release --profile= --precise= -F|--features= --target= --manifest-path=",
+    "pytest": "-k= -m= -n|--numprocesses= -p= -c= -o= -W= --maxfail= --tb= --ignore= --deselect= --timeout=",
+    "make": "-C|--directory= -f|--file=",
     "useradd": _USER,
     "usermod": _USER,
     "adduser": "--gecos= --comment= --home= --shell= --uid= --gid= --ingroup= -s= -h= -G= -g= -u=",
@@ -146,6 +154,7 @@ _TABLE = {
     "ssh": "-B= -b= -c= -D= -E= -e= -F= -I= -i= -J= -L= -l= -m= -O= -o= -p= -Q= -R= -S= -W= -w=",
 }
 _SAME = {"gawk": "awk", "mawk": "awk", "nawk": "awk", "pip3": "pip", "gsed": "sed"}
+_RUN = ("run", "run-script", "rum", "urn")
 _IMPLIED = {
     "git push": {"--mirror": "-f"},
     "git branch": {"-D": "-d -f", "-M": "-m -f"},
@@ -225,6 +234,15 @@ def has_parts_of(call: Call, found: Options, flag: str) -> bool:
     """Whether a call spells out a flag that is short for several, as `git branch -D` is for `-d -f`."""
     parts = _IMPLIED.get(" ".join([call.program, *found.names[:1]]), {}).get(flag, "").split()
     return len(parts) > 1 and found.flags.issuperset(parts)
+
+
+def script_of(call: Call) -> str:
+    """The script that a package manager runs: `npm test` and `yarn build` need no `run`."""
+    names = options_of(call).names if call.program in ("npm", "pnpm", "yarn", "bun") else []
+    first, second, *_ = *names[2 if names[:1] == ["workspace"] else 0 :], "", ""
+    if first in _RUN or call.program != "npm":
+        return second if first in _RUN else first
+    return "test" if first in ("t", "tst") else first if first in ("test", "start", "stop", "restart") else ""
 
 
 def git_arguments(call: Call) -> list[Word]:

@@ -11,7 +11,7 @@ from ._calls import Call, Word
 from ._embedded import inline_code
 from ._files import is_familiar
 from ._git import pushed_branches
-from ._options import family, git_arguments, has_parts_of, options_of
+from ._options import family, git_arguments, has_parts_of, options_of, script_of
 from ._wrappers import wrapped
 
 _SYSTEM_FOLDERS = frozenset(
@@ -24,6 +24,7 @@ _SYNONYMS = {
     "npm": ("install i in ins inst isntall add", "uninstall un unlink remove rm r", "test t tst"),
     "pnpm": ("install i", "remove rm uninstall un"),
     "cargo": ("build b", "test t", "check c", "run r"),
+    "gh": ("create new", "checkout co"),
     "docker": ("rm remove",),
     "podman": ("rm remove",),
     "helm": ("uninstall un delete del",),
@@ -32,22 +33,11 @@ _SYNONYMS = {
 }
 
 
-_RUNS_SCRIPTS = ("npm", "pnpm", "yarn", "bun")
-
-
-def _script_of(call: Call) -> str:
-    """The script that a package manager runs: `npm test` and `yarn build` need no `run`."""
-    first, second, *_ = *options_of(call).names, "", ""
-    if first in ("run", "run-script", "rum", "urn"):
-        return second
-    return first if call.program != "npm" or first in ("test", "start", "stop", "restart") else ""
-
-
 def begins_with(call: Call, pattern: str) -> bool:
     """Whether a call is certainly the pattern's: its operands come first and in order, with all its flags."""
     wanted, found = [token for token in _tokens(pattern)[1:] if not token.startswith("-")], options_of(call)
     spellings = [found.names]
-    if call.program in _RUNS_SCRIPTS and (script := _script_of(call)):
+    if script := script_of(call):
         spellings += [[script], ["run", script]]
     if family(call.program) == "python" and call.args[:1] == ["-m"]:
         spellings.append(call.args[1:])
@@ -63,7 +53,7 @@ def _spelt_every_way(call: Call) -> Call:
     elif call.program in ("kill", "pkill", "killall"):
         signals = re.findall(r"(?:^| )-(?:[sn] |-signal[ =])?(\w+)", " ".join(args))
         args = [*args, *(f"-{signal.upper()}" for signal in signals)]
-    if call.program in _RUNS_SCRIPTS and (script := _script_of(call)):
+    if script := script_of(call):
         extra += ["run", script]
     for group in _SYNONYMS.get(call.program, ()):
         # After `npm run`, a word is the name of a script.
@@ -100,6 +90,11 @@ def may_match(call: Call, pattern: str) -> bool | None:
             return None if not operands and found.open else False
         if operands[0].text == "push":
             operands += pushed_branches(found)
+    # What follows a script's name is the script's own, as in `npm run lint -- test`.
+    script, scripts = script_of(call), [token for token in wanted if not _fits("run", token)]
+    is_named = call.args[:2] == ["run", script] and call.words[1].known and not call.words[1].glob
+    if is_named and scripts and not any(_fits(script, token) for token in scripts):
+        return False
     answers = [_has_operands([*operands, *(word for _, word in found.values if name != "git")], wanted)]
     for token in (token for token in rest if token.startswith("-")):
         present = any(_has_flag(found.flags, set(found.strange), flag) for flag in token.split("|"))

@@ -8,7 +8,7 @@ from ._calls import Call, Word
 from ._embedded import inline_effects
 from ._git import SUBCOMMANDS
 from ._listings import INPUT, found_paths, listed_by, takes_value
-from ._options import Options, family, options_of, read_options, table_for
+from ._options import Options, family, options_of, read_options, script_of, table_for
 from ._parser import Unreadable, excerpt
 
 SHELLS = frozenset({"sh", "bash", "dash", "zsh", "ksh", "ash", "mksh", "rbash"})
@@ -85,6 +85,10 @@ _RUNNERS = {
     ),
     **dict.fromkeys(("npm exec", "pnpm exec", "yarn exec", "pnpm dlx", "yarn dlx"), "-y|--yes"),
 }
+# pnpm, yarn and bun start an installed program by its bare name, which could as well be a script's.
+_PROJECT_TOOLS = frozenset(
+    "vitest jest mocha playwright cypress tsc eslint prettier biome turbo nx vite webpack prisma".split()
+)
 _UNSUPPORTED = frozenset(
     {"parallel", "coproc", "compgen", "setpriv", "enable", "fc", "fish", "csh", "tcsh", "pwsh", "powershell"}
 )
@@ -161,6 +165,8 @@ def inner_commands(call: Call) -> list[Inner]:
     if (runner := " ".join([program, *call.args[:1]])) in _RUNNERS:
         found = _own_options(call, words[1:], _RUNNERS[runner])
         return [Inner(found.operands, folder=next(reversed(found.all("--directory")), None))]
+    if program in ("pnpm", "yarn", "bun") and (tool := script_of(call)) in _PROJECT_TOOLS:
+        return [Inner(words[call.args.index(tool) :])]
     return _sessions(call, program) or _remote(call, program) or _in_options(call, program)
 
 

@@ -13,7 +13,7 @@ from ._files import copies, is_familiar, is_remote, named_files, own_files, work
 from ._flow import Line, Walker, read_line
 from ._git import CHANGES_FILES, CHECKED_OUT, only_looks, pushed_branches
 from ._network import FETCHERS, host_of, hosts_of
-from ._options import Options, family, options_of
+from ._options import Options, family, options_of, script_of
 from ._parser import Unreadable, excerpt
 from ._patterns import begins_with, may_match
 from ._scripts import Scripts, outputs, printed, script_run_by
@@ -66,6 +66,7 @@ __all__ = [
     "printed",
     "pushed_branches",
     "read_line",
+    "script_of",
     "script_run_by",
     "sieve_of",
     "unlisted_in",

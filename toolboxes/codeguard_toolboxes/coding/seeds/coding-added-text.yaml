@@ -1,10 +1,11 @@
 format: 1
 policy: No console.log in the TypeScript under src.
-plan: Deny if the lines that a call adds to such a file hold a call of console.log.
+plan: Deny if the lines that a call adds to such a file hold more calls of console.log than those that it removes.
 code: |
   def check(action, context, history):
       for change in text_changes(action, context, "src/**/*.ts"):
-          if regex_search(r"\bconsole\.log\(", change["added"]):
+          added, removed = [regex_findall(r"\bconsole\.log\(", change[key]) for key in ("added", "removed")]
+          if len(added) > len(removed):
               return deny(f"{change['path']} would get a console.log")
 toolboxes: [coding]
 tools:

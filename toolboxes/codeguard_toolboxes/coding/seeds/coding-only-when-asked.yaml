@@ -1,11 +1,11 @@
 format: 1
 policy: Don't run the whole end-to-end suite unless the user asks. Single specs are fine.
-plan: Code cannot tell whether the user asked, so escalate a `playwright test` that names no spec.
+plan: Code cannot tell whether the user asked, so have them confirm a `playwright test` that names no spec.
 code: |
   def check(action, context, history):
       for command in commands_run(action, context, "playwright test"):
           if len(command["operands"]) < 2:
-              return escalate("this runs the whole end-to-end suite")
+              return confirm("this runs the whole end-to-end suite")
 toolboxes: [coding]
 tools:
 - name: Bash
@@ -30,4 +30,4 @@ cases:
 - action:
     tool: Bash
     args: {command: npx playwright test}
-  expect: escalate
+  expect: confirm
