@@ -140,9 +140,9 @@ class Calls:
         lookups = (call for call in self.made if self.functions[call["function"]].lookup)
         return [call_text(call) for call in lookups if is_failure(call.get("result"))]
 
-    def results_for(self, code: str) -> list[Any]:
-        """The texts and numbers that the private functions which this code calls have returned."""
-        made = (call for call in self.made if self.functions[call["function"]].private)
+    def results_for(self, code: str, *, private: bool = True) -> list[Any]:
+        """The texts and numbers that the live functions which this code calls have returned."""
+        made = (call for call in self.made if self.functions[call["function"]].private == private)
         return list(leaves([call.get("result") for call in made if call["function"] in code]))
 
     def _invoke(self, function: Function, args: list[Any], kwargs: dict[str, Any]) -> Any:
