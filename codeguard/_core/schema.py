@@ -213,17 +213,19 @@ class Node:
                 value[name] = deepcopy(default) if type(default) in (dict, list) else default
 
     def _adapt(self, value: Any, *, defaults: bool = False, bare: bool = False) -> Any:
-        """A coerced copy. `bare` leaves out the nulls that stand for absent optional fields."""
+        """A coerced copy, without the nulls that stand for absent fields: the tool must not get those.
+
+        Beside a default, such a null may mean that or nothing. It stays, unknown to rules, unless `bare`.
+        """
         if self.options and value is not None and (option := self._option_for(value)):
             value = option._adapt(value, defaults=defaults, bare=bare)
         if type(value) is dict:
             adapted = {}
             for name, item in value.items():
                 field = self.fields.get(name, self.extra)
-                if field is None:
-                    adapted[name] = item
-                elif not (bare and item is None and self._left_out(name)):
-                    adapted[name] = field._adapt(item, defaults=defaults, bare=bare)
+                if item is None and (bare or self.defaults.get(name) is None) and self._left_out(name):
+                    continue
+                adapted[name] = field._adapt(item, defaults=defaults, bare=bare) if field else item
             if defaults:
                 self._fill(adapted)
             return adapted

@@ -79,10 +79,10 @@ def to_run(call: ToolCall, seen: dict[str, Any], runnable: Any, judged: Mapping[
         seen, runnable = view(call.rewrite, asked)
         if _same(seen, asked, any_spelling=True):
             return runnable
-    names = [name for name in seen | asked if not _same(seen.get(name), asked.get(name))]
+    names = [name for name in seen | asked if not _same(seen.get(name, ...), asked.get(name, ...))]
     raise MalformedError(
         f"The tool would not get the checked value of {', '.join(names) or 'an argument'}: "
-        "give it explicitly, in the type that the schema names"
+        "give it explicitly, in the type that the schema names, and leave out what is null"
     )
 
 

@@ -86,6 +86,21 @@ def test_a_schema_that_breaks_its_metaschema_is_refused_at_load(schema, message)
         Policy(RULE, tools={"t": fields(v=schema)})
 
 
+@pytest.mark.parametrize(
+    ("schema", "sent", "run"),
+    [
+        ("integer", "1", 1),
+        ("boolean", "false", False),
+        (fields(a="integer"), {"a": None}, {}),
+        (fields(a=False), {"a": None}, {}),
+        (fields(a={"type": ["integer", "null"]}), {"a": None}, {"a": None}),
+    ],
+)
+def test_a_value_passes_in_another_spelling_only_as_one_that_its_schema_takes(schema, sent, run):
+    verdict = check(schema, sent)
+    assert verdict.allowed and repr(verdict.action.args) == repr({"v": run})
+
+
 def test_no_pattern_hangs_or_passes_by_giving_up():
     assert "must match" in check({"pattern": "^(a+)+$"}, "a" * 5000 + "b").error
     hard = {"not": {"pattern": r"^(?=a)(a+)+\1$"}}
