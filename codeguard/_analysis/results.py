@@ -1,8 +1,10 @@
 """The shape of a tool's results, learnt from its fixtures."""
 
+import json
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 from codeguard._core.rules import Schema
@@ -15,9 +17,15 @@ _MOST_CATEGORIES = 8
 _WORDS = re.compile(r"[^\W\d][^\d@]{0,30}")
 
 
-def result_schemas(fixtures: Sequence[Mapping[str, Any]]) -> dict[str, Schema]:
+def result_schemas(fixtures: Sequence[Mapping[str, Any]]) -> Mapping[str, Schema]:
+    """By function. A compile asks hundreds of times, so the answer is shared, and must not be changed."""
+    return _schemas(json.dumps(fixtures))
+
+
+@lru_cache(maxsize=8)
+def _schemas(fixtures: str) -> Mapping[str, Schema]:
     results: dict[str, list[Any]] = {}
-    for fixture in fixtures:
+    for fixture in json.loads(fixtures):
         results.setdefault(fixture["function"], []).append(fixture["result"])
     return {name: shape_of(values) for name, values in results.items()}
 

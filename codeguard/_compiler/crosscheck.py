@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any
 
+from codeguard._analysis.code import parsed
 from codeguard._analysis.mentions import with_number_from_text
 from codeguard._analysis.probes import Probe, as_json, inputs, tool_of
 from codeguard._analysis.proofs import Comparison, Difference, compare
@@ -106,7 +107,8 @@ def _stored(writer: Writer) -> Opinion:
 
 def _judge(build: Compilation, version: Version, reading: Reading, others: Sequence[Rule]) -> Opinion:
     first, second = version.rule, reading.rule
-    dead = never_fires(side(build, [first]), first)
+    seen_to_fire = any(probe.decision in ("deny", "escalate", "confirm") for probe in version.probes)
+    dead = not seen_to_fire and never_fires(side(build, [first]), first)
     trusting = _trusting(build, first, reading.mention_enough)
     if second is None:
         return Opinion(reading, dead=dead, trusting=trusting)
@@ -163,12 +165,16 @@ def _in_the_whole(
     confirmed = (alone(replace(difference.case, confirmed=True)) for difference in found)
     if passing := next((d for d in chain(found, confirmed) if d.way == way and not refusing(d.case)), None):
         return passing
+    fields = parsed(first.code).strings | parsed(second.code).strings
     for difference in found:
-        # Asking about every rule at once is slow, so one joins only when it has refused a case.
+        # Asking about every rule is slow, so one joins only when it has refused a case. The one that reads
+        # most of the same fields goes first and alone: it is the likeliest to refuse all such cases.
         case, joined = difference.case, list[Rule]()
         only = (tool,) if (tool := tool_of(case)) else None
         while more := [rule for rule in refusing(case) if rule not in joined]:
-            joined.append(min(more, key=lambda rule: len(rule.code)))
+            joined += (
+                more if joined else [max(more, key=lambda rule: len(parsed(rule.code).strings & fields))]
+            )
             sides = (side(build, _for_tools([rule, *joined], only)) for rule in (first, second))
             seconds = solver_seconds(build, first, second) * 3 / 4
             whole = compare(next(sides), next(sides), [way], usual=True, seconds=seconds, search=False)

@@ -56,6 +56,9 @@ def differences(
             result.differences += [difference] if difference.way in ways else []
     result.differences.sort(key=lambda difference: EVERY_WAY.index(difference.way))
     result.gaps += _spellings(sides[0], sides[1], {*ways} - {each.way for each in result.differences})
+    before, after = ([f for f in s.policy.fixtures if f not in s.shape.fixtures] for s in (old, new))
+    if before != after:
+        result.gaps.append(Gap("the fixtures for missing records have changed, and so what may be read"))
     unseen = [
         not subject.policy.tools and any(rule.model != "pinned" for rule in subject.compiled.rules)
         for subject in (old, new)

@@ -54,6 +54,10 @@ class Side:
     def functions(self) -> Mapping[str, Function]:
         return {name: function for box in self.toolboxes for name, function in box.functions.items()}
 
+    @cached_property
+    def _results(self) -> Mapping[str, Schema]:
+        return {f"{name}()": shape for name, shape in results_of(self.shape.fixtures).items()}
+
     def schema(self, tool: Target) -> Schema | None:
         return next((t.parameters for t in self.shape.tools if t.name == (tool or ANY_TOOL)), None)
 
@@ -85,7 +89,7 @@ class Side:
         hints = {
             "args": next((t.parameters for t in usual.tools if t.name == (tool or ANY_TOOL)), schema),
             "context": usual.context,
-            **{f"{name}()": shape for name, shape in results_of(self.shape.fixtures).items()},
+            **self._results,
         }
         versions = {name: self.versions.get(box.name, "") for box in self.toolboxes for name in box.functions}
         optional = frozenset(() if schema is None or self.shape.inferred else named - args.fields.keys())
@@ -301,6 +305,8 @@ class _Pair:
         narrows = (way == "looser" and _narrows(old, new)) or (way == "stricter" and _narrows(new, old))
         if old != new and not (narrows and _filled(Node(schemas[0])) == _filled(Node(schemas[1]))):
             found.append(Gap(f"the schema of {tool if isinstance(tool, str) else 'an action'} has changed"))
+        if not self.usual and tool in self.second.shape.lookups and tool in parsed(text).names:
+            found.append(Gap(f"a rule for {tool} has changed, which ends early if the record is missing"))
         if not self._same_context(text):
             found.append(Gap("the context's schema has changed"))
         if not self._same_history(text):

@@ -3,14 +3,14 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from codeguard._analysis.results import shape_of
+from codeguard._analysis.results import result_schemas
 from codeguard._core.rules import Schema
 
 
 def results_of(fixtures: Sequence[Mapping[str, Any]]) -> dict[str, Schema]:
     found: dict[str, Schema] = {}
-    for name in dict.fromkeys(fixture["function"] for fixture in fixtures if "result" in fixture):
-        own = [fixture for fixture in fixtures if fixture["function"] == name and "result" in fixture]
+    for name, shape in result_schemas(fixtures).items():
+        own = [fixture for fixture in fixtures if fixture["function"] == name]
         given = [_arguments(fixture) for fixture in own]
         # An order that is asked for by its id has that id.
         echoes = [
@@ -22,7 +22,7 @@ def results_of(fixtures: Sequence[Mapping[str, Any]]) -> dict[str, Schema]:
             )
         ]
         results = [fixture["result"] for fixture in own]
-        shape = _with_habits(shape_of(results), results)
+        shape = _with_habits(shape, results)
         found[name] = {**shape, "x-sample": own[0]["result"], "x-arguments": given[0], "x-echoes": echoes}
     return found
 
