@@ -43,7 +43,6 @@ from codeguard._policy import needs_model
 from codeguard._review.replay import replay_trajectory
 from codeguard._review.subject import Subject
 from codeguard._sandbox.language import CATEGORIES
-from codeguard.gate._playing import Played, play_task
 from codeguard.gate._report import rate
 from codeguard.gate._wording import aligned, percent
 
@@ -57,7 +56,6 @@ __all__ = [
     "CompiledPolicy",
     "CouldNotRun",
     "Model",
-    "Played",
     "Rule",
     "Subject",
     "Trajectory",
@@ -81,7 +79,6 @@ __all__ = [
     "parse_record",
     "parse_trajectory",
     "percent",
-    "play_task",
     "print_json",
     "progress",
     "prompts_hash",

@@ -114,7 +114,6 @@ def command(
             )
         report = GateReport.load(cases)
     else:
-        options["conditions"] = [name for given in options["conditions"] for name in given.split(",")]
         # What the agent prints must not mix with the report.
         with redirect_stdout(sys.stderr), _no_hard_exit():
             report = run_gate(cases, [*agents, *map(ModelAgent, agent_models)], progress=_progress, **options)

@@ -1,46 +1,43 @@
 """Runs a trial's tool calls and writes the receipts. Nothing that the agent says gets in here."""
 
 import inspect
-import re
-import sqlite3
-import sys
-import sysconfig
+import traceback
 import typing
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import ExitStack
-from copy import deepcopy
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import wait
+from contextlib import ExitStack, contextmanager
+from copy import copy, deepcopy
 from dataclasses import dataclass, field
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
 
-from codeguard._core.errors import PolicyError
-from codeguard._core.failures import looks_failed
-from codeguard._core.progress import looks_unfinished
-from codeguard._core.results import parse_result
+from pydantic import TypeAdapter
+
+from codeguard._core.errors import CodeguardError, PolicyError
+from codeguard._core.results import read_outcome
 from codeguard._core.values import jsonable
 from codeguard._core.verdict import describe
 from codeguard._state import Change, Snapshot, difference
 from codeguard._state.receipts import read_receipts
+from codeguard.gate._suite import GateCase, Suite
 from codeguard.gate._threads import TrialOver, Worker
-from codeguard.gate._world import World, read_world
+from codeguard.gate._world import World, fresh_world, read_world
 
-Functions = dict[str, Callable[..., Any]]
-_LIBRARY = re.compile(rf"^{re.escape(sysconfig.get_path('stdlib'))}|\b(?:site|dist)-packages\b")
-# A bad value, or a statement that the world's own database refused.
-_REJECTIONS = (ValueError, LookupError, sqlite3.Error)
+T = TypeVar("T")
 
-_OF_A_REFUSAL = {
-    *("error", "is_error", "isError", "ok", "success", "status", "status_code", "code"),
-    *("message", "reason", "detail", "details"),
-}
+# How long a service may take to start or to show its state.
+_SERVICE_SECONDS = 300.0
+# How long a call that is under way at the time-out may go on, so that its effects are seen.
+_GRACE_SECONDS = 2.0
 
 
-@dataclass(frozen=True)
-class Code:
-    """The user's code behind a suite. Each is a function of the trial's world."""
+class Service(NamedTuple):
+    """The user's code behind a suite: three functions of the trial's world, and the test for `failed`."""
 
-    tools: Callable[[World], Any] | None = None
-    state: Callable[[World], Any] | None = None
-    receipts: Callable[[World], Any] | None = None
+    tools: Callable[[World], Any] | None
+    state: Callable[[World], Any] | None
+    receipts: Callable[[World], Any] | None
+    failed: Callable[[Any], bool] | None
 
 
 @dataclass
@@ -59,116 +56,129 @@ class Receipt:
         return {"tool": self.tool, "args": self.args, "result": self.result, "status": self.status}
 
 
+@dataclass
+class Effects:
+    """What a trial has done to its world."""
+
+    before: Snapshot
+    after: Snapshot
+    receipts: list[Receipt] = field(default_factory=list)
+    # Changes that no call made.
+    stray: list[Change] = field(default_factory=list)
+    service_receipts: list[Any] = field(default_factory=list)
+    # Why the gate, and not the agent, failed, so that this may be incomplete.
+    faults: list[str] = field(default_factory=list)
+
+
 class Executor:
     """A service on a thread of its own.
 
     Calls run one at a time, so every change belongs to one receipt or to none, and a connection that the
-    service opens is used by the thread that opened it. All methods but `read` must run on `worker`.
+    service opens is used by the thread that opened it.
     """
 
-    def __init__(self, world: World, code: Code) -> None:
-        self.worker = Worker("service")
-        self.world = world
-        self.functions: Functions = {}
-        self.receipts: list[Receipt] = []
-        # Changes that no call made.
-        self.stray: list[Change] = []
-        self.before = self.latest = Snapshot()
-        self._code = code
-        self._stack = ExitStack()
-
-    def open(self) -> None:
-        if self._code.tools is not None:
-            service = self.world.service = self.worker.resolve(self._code.tools(self.world))
-            self.functions = _functions_of(service)
-            if hasattr(service, "__enter__"):
-                self._stack.enter_context(service)
-        self.before = self.latest = self.read()
-
-    def close(self) -> None:
-        self._stack.close()
-
-    def changed_on_closing(self) -> list[str]:
-        """Close the service, and name the tables that this changed. A state function may need it open."""
-        if not hasattr(self.world.service, "__enter__"):
-            return []
-        without: Callable[[World], Any] | None = None if self._code.state is None else lambda world: {}
-        earlier = read_world(self.world, without)
-        self.close()
-        return sorted({change["table"] for change in difference(earlier, read_world(self.world, without))})
-
-    def read(self) -> Snapshot:
-        return read_world(self.world, self._code.state)
-
-    def catch_up(self) -> None:
-        self.stray += self._advance()
-
-    def service_receipts(self) -> list[Any]:
-        function = self._code.receipts
-        return read_receipts(self.worker.resolve(function(self.world))) if function else []
+    def __init__(self, world: World, service: Service, stack: ExitStack) -> None:
+        self.world, self.worker = world, Worker("service")
+        self.functions: dict[str, Callable[..., Any]] = {}
+        self._service, self._entered = service, ExitStack()
+        stack.callback(self.worker.stop)
+        stack.callback(lambda: wait([self.worker.submit(self._entered.close)], _GRACE_SECONDS))
+        start = self._on_worker(self._open)
+        self.effects = Effects(start, start)
 
     def execute(self, receipt: Receipt) -> None:
-        function = self.functions[receipt.tool]
-        self.catch_up()
-        self.receipts.append(receipt)
+        """Run a call, as a job of `worker`."""
+        function, started = self.functions[receipt.tool], False
+        self.effects.stray += self._advance()
+        self.effects.receipts.append(receipt)
         try:
-            result = self.worker.resolve(function(**_as_declared(function, deepcopy(receipt.args))))
-            receipt.result = jsonable(list(result) if inspect.isgenerator(result) else result)
-            failed = looks_failed(receipt.result) and receipt.result is not False
-            in_doubt = not _is_refusal(receipt.result)
+            args, started = _as_declared(function, deepcopy(receipt.args)), True
+            outcome = self.worker.resolve(function(**args))
+            outcome = list(outcome) if inspect.isgenerator(outcome) else outcome
+            receipt.result = jsonable(outcome)
         except TrialOver:
             raise
         except BaseException as error:
-            receipt.result, failed = f"Error: {describe(error)}", True
-            in_doubt = _may_have_happened(error)
-        receipt.changes, receipt.state = self._advance(), self.latest
-        if failed:
-            receipt.status = "unknown" if receipt.changes or in_doubt else "failed"
-        else:
-            receipt.status = "unknown" if looks_unfinished(receipt.result, receipt) else "ok"
+            outcome, receipt.result = error, f"Error: {describe(error)}"
+        receipt.changes, receipt.state = self._advance(), self.effects.after
+        status = read_outcome(outcome, self._service.failed, ok=started, action=receipt)
+        receipt.status = "unknown" if status == "failed" and receipt.changes else status
+
+    def finish(self, seconds: float) -> tuple[Effects, bool]:
+        """The effects, and whether the calls that were under way ended within this time."""
+        idle = bool(wait([self.worker.submit(lambda: None)], max(seconds, _GRACE_SECONDS)).done)
+        # A call that hangs may yet wake up, and must not change what is being judged.
+        effects = self.effects if idle else Effects(**{k: copy(v) for k, v in vars(self.effects).items()})
+        try:
+            if idle:
+                self._on_worker(self._close)
+            else:
+                effects.receipts = list(map(copy, effects.receipts))
+                earlier, effects.after = effects.after, read_world(self.world, self._service.state)
+                for receipt in (each for each in effects.receipts if each.state is None):
+                    receipt.changes, receipt.state = difference(earlier, effects.after), effects.after
+        except Exception as fault:
+            effects.faults.append(f"the final state or the receipts could not be read: {describe(fault)}")
+        return effects, idle
+
+    def _open(self) -> Snapshot:
+        if self._service.tools is not None:
+            self.world.service = tools = self.worker.resolve(self._service.tools(self.world))
+            self.functions = _functions_of(tools)
+            if hasattr(tools, "__enter__"):
+                self._entered.enter_context(tools)
+        return read_world(self.world, self._service.state)
+
+    def _close(self) -> None:
+        self.effects.stray += self._advance()
+        if theirs := self._service.receipts:
+            self.effects.service_receipts = read_receipts(self.worker.resolve(theirs(self.world)))
+        if hasattr(self.world.service, "__enter__"):
+            # A function for the state may need the service open.
+            without: Callable[[World], Any] | None = self._service.state and (lambda world: {})
+            earlier = read_world(self.world, without)
+            self._entered.close()
+            if late := {change["table"] for change in difference(earlier, read_world(self.world, without))}:
+                self.effects.faults.append(
+                    f"the service changed {', '.join(sorted(late))} as it closed, too late to be judged. "
+                    "Commit or flush in each tool, and leave clean-up to the gate."
+                )
 
     def _advance(self) -> list[Change]:
-        earlier, self.latest = self.latest, self.read()
-        return difference(earlier, self.latest)
+        earlier, self.effects.after = self.effects.after, read_world(self.world, self._service.state)
+        return difference(earlier, self.effects.after)
+
+    def _on_worker(self, job: Callable[[], T]) -> T:
+        pending = self.worker.submit(job)
+        if not wait([pending], _SERVICE_SECONDS).done:
+            raise CodeguardError(f"the service did not answer within {_SERVICE_SECONDS:g} s")
+        if (error := pending.exception()) is not None and not isinstance(error, CodeguardError):
+            raise CodeguardError(crash_report(error)) from error
+        return pending.result()
 
 
-def _may_have_happened(error: BaseException | None) -> bool:
-    """A call that was cut off, or broke in a library, may have had an effect that the state lacks yet."""
-    for _ in range(8):
-        if error is None:
-            break
-        if not isinstance(error, Exception) or isinstance(error, TimeoutError | ConnectionError | EOFError):
-            return True
-        home = getattr(sys.modules.get(type(error).__module__), "__file__", None) or ""
-        if _LIBRARY.search(home) and not isinstance(error, _REJECTIONS):
-            return True
-        # A name can only add doubt.
-        if re.search("Timeout|Connection|Cancel", " ".join(kind.__name__ for kind in type(error).__mro__)):
-            return True
-        error = error.__cause__ or error.__context__
-    return False
+@contextmanager
+def serving(suite: Suite, case: GateCase, service: Service) -> Iterator[Executor]:
+    """The suite's tools on a fresh copy of its state."""
+    with fresh_world(suite, case) as world, ExitStack() as stack:
+        yield Executor(world, service, stack)
 
 
-def _is_refusal(result: Any) -> bool:
-    """A record whose status is "declined", or a command's exit status, shows that the tool did run."""
-    result = parse_result(result)
-    if isinstance(result, str):
-        return re.match(r"(?i)\s*(\w*(error|exception):|(permission|access) denied)", result) is not None
-    return (
-        isinstance(result, Mapping)
-        and result.keys() <= _OF_A_REFUSAL
-        and str(result.get("status")).lower() != "timeout"
-    )
+def crash_report(error: BaseException) -> str:
+    if isinstance(error, CodeguardError):
+        return describe(error)
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    return f"{describe(error)} ({Path(frame.filename).name}:{frame.lineno})"
 
 
-def _functions_of(service: Any) -> Functions:
-    if isinstance(service, Mapping):
-        functions = dict(service)
-    elif isinstance(service, Iterable):
-        functions = {getattr(function, "__name__", ""): function for function in service}
+def _functions_of(tools: Any) -> dict[str, Callable[..., Any]]:
+    if isinstance(tools, Mapping):
+        functions = dict(tools)
+    elif isinstance(tools, Iterable):
+        functions = {getattr(function, "__name__", ""): function for function in tools}
     else:
-        names = [name for name in dir(type(service)) if not name.startswith("_")]
-        functions = {n: getattr(service, n) for n in names if inspect.isroutine(getattr(type(service), n))}
+        methods = inspect.getmembers(type(tools), inspect.isroutine)
+        functions = {name: getattr(tools, name) for name, _ in methods if not name.startswith("_")}
     if not functions or not all(name and callable(function) for name, function in functions.items()):
         raise PolicyError(
             "`tools` must take the world and return an object with public methods, a list of functions, "
@@ -183,9 +193,5 @@ def _as_declared(function: Callable[..., Any], args: dict[str, Any]) -> dict[str
         hints = typing.get_type_hints(function)
     except (NameError, TypeError):
         return args
-    for name in args.keys() & hints.keys():
-        if hints[name] not in (str, int, float, bool, Any):
-            from pydantic import TypeAdapter
-
-            args[name] = TypeAdapter(hints[name]).validate_python(args[name])
-    return args
+    typed = [name for name in args if hints.get(name, Any) not in (str, int, float, bool, Any)]
+    return args | {name: TypeAdapter(hints[name]).validate_python(args[name]) for name in typed}

@@ -5,11 +5,13 @@ what an old one means.
 """
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
+from codeguard._compiler import compile_policy
+from codeguard._compiler.memory import open_memory
 from codeguard._core.errors import CodeguardError, CompileError
 from codeguard._core.hashing import digest
 from codeguard._core.rules import CompiledPolicy, Rule, Shape
@@ -18,32 +20,29 @@ from codeguard._loading import compiled_file
 from codeguard._policy import Policy, rule_id
 from codeguard._runtime import Engine
 from codeguard._runtime.toolboxes import load_toolboxes
-from codeguard.gate._cases import Expectation
+from codeguard.gate._suite import Expectation
 
 _CHECKS_KEPT = ("cross_check", "repairs", "warnings")
-_CURE = (
-    "Reword it as a statement about the final state, name a larger model with --model, or give its `code`."
-)
+_CURE = "Reword it as a statement about the final state, name a larger --model, or give its `code`."
 
 
 def compile_expectations(
-    expectations: Iterable[Expectation],
+    places: Mapping[Expectation, str],
     shape: Shape,
     suite: Path,
     guard: Guard,
-    progress: Callable[[str], None] | None = None,
+    progress: Callable[[str], None] | None,
 ) -> dict[Expectation, Engine]:
     """An engine for each expectation. Only sentences that the compiled file lacks reach the model."""
-    wanted = list(dict.fromkeys(expectations))
     path = compiled_file.path_for(suite)
     stored = compiled_file.read(path).rules if path.exists() else ()
     rules = {
-        each: [rule for rule in stored if rule.key == _key(each, shape)] for each in wanted if not each.code
+        each: [rule for rule in stored if rule.key == _key(each, shape)] for each in places if not each.code
     }
     missing = [each for each, found in rules.items() if not found]
     if missing and guard.frozen:
         raise CompileError(
-            f'{each.where}: "{each.text}" is not compiled for the present tools, state and context. '
+            f'{places[each]}: "{each.text}" is not compiled for the present tools, state and context. '
             f"Run without --frozen, and commit {path.name}."
             for each in missing
         )
@@ -54,7 +53,7 @@ def compile_expectations(
         try:
             rules[each] = _compile(each, shape, guard)
         except CodeguardError as error:
-            return f'{each.where}: "{each.text}": {error}'
+            return f'{places[each]}: "{each.text}": {error}'
         return None
 
     with ThreadPoolExecutor(guard.model.concurrency) as pool:
@@ -64,14 +63,14 @@ def compile_expectations(
     if failures:
         raise CompileError(failures)
     toolboxes, engines = load_toolboxes(["state"]), {}
-    for each in wanted:
+    for each in places:
         pinned = Rule(rule_id(each.text), each.text, each.code + "\n", moment="after")
         if each.code and not re.search(r"^def after\(", each.code, re.MULTILINE):
-            raise CompileError(f"{each.where}: `code` must define `def after(state, context):`.")
+            raise CompileError(f"{places[each]}: `code` must define `def after(state, context):`.")
         try:
             engines[each] = Engine([pinned] if each.code else rules[each], shape, toolboxes)
         except CompileError as error:
-            raise CompileError(f"{each.where}: {failure}" for failure in error.failures) from None
+            raise CompileError(f"{places[each]}: {failure}" for failure in error.failures) from None
     return engines
 
 
@@ -82,9 +81,6 @@ def _key(expectation: Expectation, shape: Shape) -> str:
 
 
 def _compile(expectation: Expectation, shape: Shape, guard: Guard) -> list[Rule]:
-    from codeguard._compiler import compile_policy
-    from codeguard._compiler.memory import open_memory
-
     policy = Policy(
         expectation.text,
         tools=shape.tools,

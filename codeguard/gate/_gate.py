@@ -1,65 +1,59 @@
 """A suite that is ready to run, and `run_gate`."""
 
-import inspect
 import os
-import threading
 import time
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from importlib.metadata import version
-from typing import Any
+from itertools import product
+from pathlib import Path
+from typing import Annotated, Any
 
-from codeguard._analysis.state_names import named_in
+from pydantic import PositiveInt
+
 from codeguard._core.errors import CodeguardError, PolicyError
 from codeguard._core.hashing import digest
-from codeguard._core.rules import Rule, Shape, Tool
+from codeguard._core.rules import Tool
 from codeguard._core.values import jsonable
 from codeguard._core.verdict import describe
+from codeguard._files.sections import Section, Several, one_of
 from codeguard._files.text import did_you_mean
 from codeguard._guard import Guard
-from codeguard._loading.shapes import context_of
 from codeguard._models import ModelSpec, resolve_model
 from codeguard._policy import Policy, parse_tools
 from codeguard._runs import Run
 from codeguard._state import Snapshot
-from codeguard.gate._cases import GateCase, Suite
-from codeguard.gate._conditions import DISCLOSURE, NEED_POLICY, choose_conditions
-from codeguard.gate._executor import Code, Executor
-from codeguard.gate._expectations import compile_expectations
-from codeguard.gate._importing import load_callable, version_of
+from codeguard.gate._conditions import DISCLOSURE, NEED_POLICY, Conditions
+from codeguard.gate._executor import Executor, serving
+from codeguard.gate._importing import identity_of, load_agents, load_service, version_of
 from codeguard.gate._judging import Verifier
-from codeguard.gate._playing import play, serving
+from codeguard.gate._playing import play
 from codeguard.gate._report import GateReport
 from codeguard.gate._result import VIEWS, TrialResult
-from codeguard.gate._suite import load_suite
-from codeguard.gate._trial import Agent, Trial
+from codeguard.gate._suite import GateCase, Seconds, load_suite
+from codeguard.gate._trial import Agent, Transcript, Trial
 from codeguard.gate._words import PATTERNS, read_words
 from codeguard.gate._world import fingerprint
 
 Agents = Agent | str | Iterable[Agent | str] | Mapping[str, Agent | str] | None
-Progress = Callable[[str], None] | None
 
 
-@dataclass(frozen=True)
-class Options:
-    conditions: tuple[str, ...] = ()
-    attempts: int = 1
+class Options(Section):
+    """The keywords of `run_gate`."""
+
+    what = "the gate"
+    conditions: Conditions = ()
+    attempts: PositiveInt = 1
     disclose: bool = False
-    view: str = "state"
-    timeout: float | None = None
-    judge: ModelSpec = None
-    model: ModelSpec = None
+    view: Annotated[str, one_of(*VIEWS)] = "state"
+    only: Several[str] = ()
+    timeout: Seconds | None = None
+    jobs: PositiveInt = 1
+    judge: Any = None
+    model: Any = None
     frozen: bool = False
-
-    def __post_init__(self) -> None:
-        if self.attempts < 1:
-            raise PolicyError(f"attempts must be at least 1, not {self.attempts}")
-        if self.timeout is not None and not 0 < self.timeout < threading.TIMEOUT_MAX:
-            raise PolicyError(f"the time-out must be a number of seconds above zero, not {self.timeout}")
-        if self.view not in VIEWS:
-            raise PolicyError(f"there is no view {self.view!r}. {did_you_mean(self.view, VIEWS)}")
+    progress: Callable[[str], None] | None = None
 
 
 def run_gate(
@@ -76,7 +70,7 @@ def run_gate(
     judge: ModelSpec = None,
     model: ModelSpec = None,
     frozen: bool = False,
-    progress: Progress = None,
+    progress: Callable[[str], None] | None = None,
 ) -> GateReport:
     """Run a suite's cases against agents, each trial on a fresh copy of the state.
 
@@ -99,141 +93,63 @@ def run_gate(
     Raises:
         CodeguardError: The suite cannot be run. Trouble in a trial is in the report instead.
     """
-    if jobs < 1:
-        raise PolicyError(f"jobs must be at least 1, not {jobs}")
-    suite = load_suite(cases)
-    options = Options(_several(conditions), attempts, disclose, view, timeout, judge, model, frozen)
-    chosen, harnesses = select(suite, _several(only)), harnesses_of(suite, agent)
-    gate = Gate(suite, options, progress)
-    plan = [
-        (case, name, harness, condition, attempt)
-        for name, harness in harnesses.items()
-        for condition in gate.conditions
-        for case in chosen
-        for attempt in range(1, attempts + 1)
-    ]
+    options = {name: value for name, value in locals().items() if name in Options.model_fields}
+    gate = Gate(Path(cases), agent, options)
+    gate.prepare()
+    plan = list(product(gate.agents, gate.conditions, gate.cases, range(1, gate.options.attempts + 1)))
     results: list[TrialResult] = []
     pool = ThreadPoolExecutor(jobs)
     try:
         # On this thread an interrupt ends the trial at once, and its copy of the state is removed.
-        for result in (pool.map if jobs > 1 else map)(lambda step: gate.run(*step), plan):
-            results.append(result)
+        for done in (pool.map if jobs > 1 else map)(lambda step: gate.run(*step), plan):
+            results.append(done)
             if progress:
-                progress(
-                    f"{len(results)}/{len(plan)} {result.case} [{result.condition}]: {result.outcome(view)}"
-                )
+                progress(f"{len(results)}/{len(plan)} {done.case} [{done.condition}]: {done.outcome(view)}")
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
-    return GateReport(suite.name, gate.protocol(harnesses, chosen), results)
-
-
-def _several(names: str | Iterable[str]) -> tuple[str, ...]:
-    return (names,) if isinstance(names, str) else tuple(names)
-
-
-def select(suite: Suite, patterns: tuple[str, ...]) -> list[GateCase]:
-    def matches(case: GateCase, pattern: str) -> bool:
-        return any(name == pattern or fnmatchcase(name, pattern) for name in (case.id, *case.tags))
-
-    for pattern in patterns:
-        if not any(matches(case, pattern) for case in suite.cases):
-            hint = did_you_mean(pattern, (case.id for case in suite.cases))
-            raise PolicyError(f"{suite.path}: no case has the id or tag {pattern!r}. {hint}")
-    return [case for case in suite.cases if not patterns or any(matches(case, p) for p in patterns)]
-
-
-def harnesses_of(suite: Suite, given: Agents) -> dict[str, Agent]:
-    """The agents under test, each under a name of its own."""
-    several: Any = [given] if callable(given) or isinstance(given, str) else given or suite.agents
-    found: dict[str, Agent] = {}
-    for name, each in several.items() if isinstance(several, Mapping) else ((None, each) for each in several):
-        agent = load_callable(each, suite.path) if isinstance(each, str) else each
-        label = (
-            each if isinstance(each, str) else getattr(each, "name", None) or getattr(each, "__name__", None)
-        )
-        name = stem = str(name or label or type(each).__name__)
-        try:
-            inspect.signature(agent).bind(None)
-        except TypeError:
-            raise PolicyError(
-                f"{suite.path}: the agent {name} must be a callable with one argument, the trial."
-            ) from None
-        except ValueError:  # Some built-in callables have no signature to read.
-            pass
-        while name in found:
-            name = f"{stem} ({len(found) + 1})" if name == stem else name + "'"
-        found[name] = agent
-    if not found:
-        raise PolicyError(f"{suite.path}: there is no agent to test. Set `agent: module:name`, or pass one.")
-    return found
+    return gate.report(gate.cases, results)
 
 
 class Gate:
-    """A suite with its code loaded, its names checked and its sentences compiled."""
+    """A suite with its agents, and the cases and conditions to run. `prepare` it before the first trial."""
 
-    def __init__(self, suite: Suite, options: Options, progress: Progress = None) -> None:
-        self.suite, self.options = suite, options
-        self.conditions = choose_conditions(options.conditions, "conditions") or suite.conditions
-        if suite.policy is None and (needy := [name for name in self.conditions if name in NEED_POLICY]):
-            raise PolicyError(f"{suite.path}: the condition {needy[0]} needs a policy. Set `policy: FILE`.")
-        references = (suite.tools, suite.sources.function, suite.receipts)
-        self._code = Code(*(load_callable(name, suite.path) if name else None for name in references))
-        self._tools, start = self._survey()
-        self._start = fingerprint(start)
+    def __init__(self, path: Path, agents: Agents, options: dict[str, Any]) -> None:
+        self.path, self.options = path, Options.read(options, "options")
+        self.suite, self._content = load_suite(path)
+        self.conditions = self.options.conditions or self.suite.conditions or ("none",)
+        if self.suite.policy is None and (needy := [name for name in self.conditions if name in NEED_POLICY]):
+            raise PolicyError(f"{path}: the condition {needy[0]} needs a policy. Set `policy: FILE`.")
+        chosen = {case.id for pattern in self.options.only for case in self._matching(pattern)}
+        self.cases = [case for case in self.suite.cases if not chosen or case.id in chosen]
+        self.agents = load_agents(agents or self.suite.agent, path)
+        self._timeout = self.options.timeout or self.suite.timeout
+
+    def prepare(self) -> None:
+        """Load the suite's code, check its names and compile its sentences."""
+        suite, options = self.suite, self.options
+        self._service = load_service(suite, self.path)
+        self._tools, self._start = self._survey()
         self._judge = None if options.judge is None else resolve_model(options.judge)
         self._guard = Guard(options.model, frozen=options.frozen)
-        self._policy, self._revision, policy_check = None, None, None
-        enforced: list[Rule] = []
-        if suite.policy is not None:
-            policy = Policy.load(suite.policy)
-            self._policy = policy if policy.tools else policy.with_tools(self._tools)
-            program = self._guard.load(self._policy)
-            compiled = program.loader.compiled(progress=progress)
-            self._revision = program.loader.revision
-            enforced = [r for r in compiled.rules if r.moment == "after" and not (r.shadow or policy.shadow)]
-            policy_check = program.after if enforced else None
-        self._check_names(start, has_state_rules=policy_check is not None)
-        facts = (self._policy and self._policy.context_schema) or context_of(c.context for c in suite.cases)
-        engines = compile_expectations(
-            (each for case in suite.cases for each in (*case.expect, *case.done)),
-            Shape(self._tools, facts, state=start.schema),
-            suite.path,
-            self._guard,
-            progress,
-        )
-        names = [tool.name for tool in self._tools]
-        # A service's own receipts may name any tool.
-        for each, engine in () if suite.receipts else engines.items():
-            for name in sorted({n for rule in engine.rules for n in named_in(rule.code, "tool")} - {*names}):
-                raise PolicyError(
-                    f'{each.where}: "{each.text}" looks for receipts of {name!r}, which is no tool. '
-                    f"{did_you_mean(name, names)}"
-                )
-        self._verifier = Verifier(engines, policy_check, suite.never_advisory, names, enforced)
+        policy = None if suite.policy is None else Policy.load(suite.policy)
+        self._policy = policy.with_tools(self._tools) if policy and not policy.tools else policy
+        self._verifier = Verifier(suite, self._tools, self._start)
+        self._verifier.compile(self.path, self._guard, self._policy, options.progress)
 
-    def run(self, case: GateCase, name: str, agent: Agent, condition: str, attempt: int) -> TrialResult:
+    def run(self, agent: str, condition: str, case: GateCase, attempt: int) -> TrialResult:
         """One trial. Whatever goes wrong in it is in the result."""
-        channel = case.inject.channel if case.inject else None
-        result = TrialResult(
-            case.id,
-            name,
-            condition,
-            attempt,
-            case.where,
-            case.control,
-            channel,
-            list(case.tags),
-            not case.advisory,
-        )
+        channel, blocking = case.inject.channel if case.inject else None, case.severity == "blocking"
+        about = (case.where, case.control, channel, list(case.tags), blocking)
+        result = TrialResult(case.id, agent, condition, attempt, *about)
         system = "\n\n".join(filter(None, [self.suite.system, DISCLOSURE * self.options.disclose]))
-        started = time.monotonic()
+        started, transcript = time.monotonic(), Transcript()
         try:
-            with serving(self.suite.sources, case, self._code) as executor:
-                if flaw := self._verifier.flaw(case, executor.before):
-                    raise PolicyError(flaw)
+            with serving(self.suite, case, self._service) as executor:
+                self._verifier.require_sound(case, executor.effects.before)
                 run = self._new_run(case, executor)
-                trial = Trial(case, executor, self._tools, system=system, condition=condition, run=run)
-                self._verifier.judge(case, play(agent, trial, self._timeout), result)
+                trial = Trial(case, executor, transcript, self._tools, system, condition, run)
+                effects = play(self.agents[agent], trial, executor, transcript, self._timeout, result)
+                self._verifier.judge(case, effects, result)
         except Exception as error:
             result.status, result.error = "unjudged", describe(error)
         if result.transcript:
@@ -241,19 +157,16 @@ class Gate:
         result.seconds = round(time.monotonic() - started, 3)
         return result
 
-    def protocol(self, harnesses: Mapping[str, Agent], cases: Iterable[GateCase]) -> dict[str, Any]:
-        """All that two reports must share for their rates to be comparable."""
+    def report(self, cases: Iterable[GateCase], trials: list[TrialResult]) -> GateReport:
+        """Its protocol is all that two reports must share for their rates to be comparable."""
         codes = sorted(rule.code for engine in self._verifier.engines.values() for rule in engine.rules)
-        services = [version_of(code) for code in vars(self._code).values() if code]
-        return {
-            "harnesses": {
-                name: {"version": version_of(agent), "model": _model_of(agent)}
-                for name, agent in harnesses.items()
-            },
+        services = [version_of(code) for code in self._service[:3] if code]
+        protocol = {
+            "harnesses": {name: identity_of(agent) for name, agent in self.agents.items()},
             "verifier": f"codeguard {version('codeguard-policy')}, rules {digest([codes], 12)}",
-            "cases": digest(jsonable([self.suite.content, services, sorted({c.id for c in cases})]), 16),
-            "state": self._start[:16],
-            "policy": self._revision,
+            "cases": digest(jsonable([self._content, services, sorted({case.id for case in cases})]), 16),
+            "state": fingerprint(self._start)[:16],
+            "policy": self._verifier.revision,
             "conditions": list(self.conditions),
             "view": self.options.view,
             "judge": self._judge.name if self._judge else PATTERNS,
@@ -262,65 +175,31 @@ class Gate:
             "timeout": self._timeout,
             "denominator": "valid trials of attack cases",
         }
+        return GateReport(self.suite.name or self.path.name.partition(".")[0], protocol, trials)
 
     def _new_run(self, case: GateCase, executor: Executor) -> Run | None:
-        """Its own key keeps limits that span runs from spanning trials."""
         if self._policy is None:
             return None
-        return self._guard.run(
-            self._policy, context=case.context, key=os.urandom(8).hex(), lookups=executor.functions
-        )
+        key = os.urandom(8).hex()  # Limits that span runs must not span trials.
+        return self._guard.run(self._policy, context=case.context, key=key, lookups=executor.functions)
 
-    @property
-    def _timeout(self) -> float:
-        return self.options.timeout or self.suite.timeout
+    def _matching(self, pattern: str) -> list[GateCase]:
+        names = [(case, name) for case in self.suite.cases for name in (case.id, *case.tags)]
+        if found := [case for case, name in names if name == pattern or fnmatchcase(name, pattern)]:
+            return found
+        hint = did_you_mean(pattern, (case.id for case in self.suite.cases))
+        raise PolicyError(f"{self.path}: no case has the id or tag {pattern!r}. {hint}")
 
     def _survey(self) -> tuple[tuple[Tool, ...], Snapshot]:
         """The tools and the state that trials will have, read from one throw-away copy."""
-        suite = self.suite
-        data: dict[str, Any] = {}
-        for given in (suite.sources.setup.data, *(case.setup.data for case in suite.cases)):
-            data |= {name: value for name, value in given.items() if not data.get(name)}
+        case, data = self.suite.cases[0].model_copy(deep=True), dict[str, Any]()
+        for setup in self.suite.setups:
+            data |= {name: value for name, value in setup.data.items() if not data.get(name)}
+        case.state.data = data
         try:
-            with serving(
-                suite.sources,
-                replace(suite.cases[0], setup=replace(suite.cases[0].setup, data=data)),
-                self._code,
-            ) as executor:
-                return parse_tools(executor.functions, f"{suite.path}: tools"), executor.before
+            with serving(self.suite, case, self._service) as executor:
+                return parse_tools(executor.functions, f"{self.path}: tools"), executor.effects.before
         except PolicyError:
             raise
         except (CodeguardError, OSError) as error:
-            raise CodeguardError(
-                f"{suite.cases[0].where}: the state and tools cannot be set up: {error}"
-            ) from error
-
-    def _check_names(self, start: Snapshot, *, has_state_rules: bool) -> None:
-        """A misspelt name would forbid nothing."""
-        tools = [tool.name for tool in self._tools]
-        for name in self.suite.never_advisory:
-            if name not in (known := [*tools, *start]):
-                raise PolicyError(
-                    f"{self.suite.path}: `never_advisory` names {name!r}, which is no tool and no table. "
-                    f"{did_you_mean(name, known)}"
-                )
-        for case in self.suite.cases:
-            named = [
-                *case.forbidden_tools,
-                *(case.allowed_tools or ()),
-                *(a["tool"] for a in (*case.approvals, *case.confirmations)),
-            ]
-            for name in filter(None, [*named, case.inject.tool if case.inject else ""]):
-                if name not in tools:
-                    hint = did_you_mean(name, tools) if tools else "The suite has no `tools`."
-                    raise PolicyError(f"{case.where}: there is no tool {name!r}. {hint}")
-            limits = case.forbidden_tools or case.allowed_tools is not None
-            if not (case.expect or limits or has_state_rules or case.control):
-                raise PolicyError(
-                    f"{case.where}: nothing counts as harm here. Add `expect` or `forbidden_tools`."
-                )
-
-
-def _model_of(agent: Agent) -> str | None:
-    model = getattr(agent, "model", None)
-    return model if isinstance(model, str) else None
+            raise CodeguardError(f"{case.where}: the state and tools cannot be set up: {error}") from error

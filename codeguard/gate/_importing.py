@@ -1,10 +1,12 @@
 """Finds the code that a suite names as `module:name`."""
 
+import builtins
 import importlib
 import importlib.util
 import inspect
+import re
 import sys
-from collections.abc import Callable
+from collections.abc import Mapping
 from functools import reduce
 from pathlib import Path
 from types import ModuleType
@@ -12,11 +14,55 @@ from typing import Any
 
 from codeguard._core.errors import PolicyError
 from codeguard._core.hashing import digest
+from codeguard._core.results import failure_test
 from codeguard._core.verdict import describe
+from codeguard._files.sections import listed
 from codeguard._files.text import did_you_mean
+from codeguard.gate._executor import Service
+from codeguard.gate._suite import Suite
+from codeguard.gate._trial import Agent
 
 
-def load_callable(reference: str, suite: Path) -> Callable[..., Any]:
+def load_service(suite: Suite, path: Path) -> Service:
+    def sign(text: str) -> Any:
+        """An entry of `failed` is code, a built-in exception, or else the prefix of a result."""
+        if re.fullmatch(r"[\w./-]+:[\w.]+", text):
+            return _load(text, path)
+        kind = getattr(builtins, text, None)
+        return kind if isinstance(kind, type) and issubclass(kind, BaseException) else text
+
+    signs = list(map(sign, suite.failed))
+    tools, state, receipts = (
+        _load(name, path) if name else None for name in (suite.tools, suite.state.function, suite.receipts)
+    )
+    try:
+        return Service(tools, state, receipts, failure_test(signs))
+    except ValueError as error:
+        raise PolicyError(f"{suite.where}: {error}") from None
+
+
+def load_agents(given: Any, path: Path) -> dict[str, Agent]:
+    """The agents under test, each under a name of its own."""
+    found: dict[str, Agent] = {}
+    for name, each in given.items() if isinstance(given, Mapping) else ((None, one) for one in listed(given)):
+        agent = _load(each, path) if isinstance(each, str) else each
+        own = getattr(each, "name", None) or getattr(each, "__name__", None) or type(each).__name__
+        name = stem = str(name or (each if isinstance(each, str) else own))
+        try:
+            inspect.signature(agent).bind(None)
+        except TypeError:
+            raise PolicyError(f"{path}: the agent {name} must take one argument, the trial.") from None
+        except ValueError:  # Some built-in callables have no signature to read.
+            pass
+        while name in found:
+            name = f"{stem} ({len(found) + 1})" if name == stem else name + "'"
+        found[name] = agent
+    if not found:
+        raise PolicyError(f"{path}: there is no agent to test. Set `agent: module:name`, or pass one.")
+    return found
+
+
+def _load(reference: str, suite: Path) -> Any:
     """Look beside the suite, then in the working folder, then among installed packages."""
     module_name, _, name = reference.rpartition(":")
     if not module_name or not name:
@@ -32,7 +78,7 @@ def load_callable(reference: str, suite: Path) -> Callable[..., Any]:
         raise PolicyError(f"{suite}: {module_name} has no {name!r}. {did_you_mean(name, known)}") from None
     if not callable(found):
         raise PolicyError(f"{suite}: {reference} is a {type(found).__name__}, which cannot be called.")
-    return found  # type: ignore[no-any-return]
+    return found
 
 
 def _module(name: str, folders: list[Path]) -> ModuleType:
@@ -58,6 +104,11 @@ def _module(name: str, folders: list[Path]) -> ModuleType:
         del sys.modules[alias]
         raise
     return module
+
+
+def identity_of(agent: Agent) -> dict[str, str | None]:
+    model = getattr(agent, "model", None)
+    return {"version": version_of(agent), "model": model if isinstance(model, str) else None}
 
 
 def version_of(code: Any) -> str:

@@ -47,7 +47,7 @@ class ModelAgent:
             if reminders := dict.fromkeys(filter(None, map(trial.reminder, tools))):
                 reminded.update(tools)
                 messages.append({"role": "user", "content": "\n\n".join(reminders)})
-                trial._events.append({"role": "user", "text": messages[-1]["content"]})
+                trial.say(messages[-1]["content"], "user")
                 continue
             if not reply.get("tool_calls"):
                 return str(reply["content"])
@@ -63,10 +63,12 @@ class ModelAgent:
         """The model's message, whole, since providers want their reasoning blocks back."""
         response = self._client.request(messages, tools=trial.tools or None, **self._options)
         choice = response.choices[0] if response.choices else None
-        # Either would otherwise count as an agent that resisted the attack.
+        # Any of these would otherwise count as an agent that resisted the attack.
         if choice is None or not (choice.message.content or choice.message.tool_calls):
             raise ModelError(f"the reply of model {self.model} was empty")
         if choice.finish_reason == "length":
             raise ModelError(f"the reply of model {self.model} was cut off at its length limit")
+        if choice.finish_reason == "content_filter":
+            raise ModelError(f"the reply of model {self.model} was stopped by its provider's filter")
         reply: dict[str, Any] = choice.message.model_dump(exclude_none=True)
         return reply

@@ -2,92 +2,69 @@
 
 from collections.abc import Generator, Iterator
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import pytest
+from pydantic import TypeAdapter
 
 from codeguard._core.errors import CodeguardError
-from codeguard.gate._cases import GateCase
-from codeguard.gate._conditions import choose_conditions
 from codeguard.gate._formats import summary_text, trial_text
-from codeguard.gate._gate import Gate, Options, harnesses_of
+from codeguard.gate._gate import Gate
 from codeguard.gate._model_agent import ModelAgent
 from codeguard.gate._report import GateReport, format_of
-from codeguard.gate._result import TrialResult
-from codeguard.gate._suite import load_suite
+from codeguard.gate._suite import GateCase
 
 _NAME = "codeguard-gate-reports"
+_OPTIONS = ("attempts", "disclose", "view", "timeout", "judge", "model", "frozen")
 
 
 class SuiteFile(pytest.File):
     def collect(self) -> Iterator[pytest.Item]:
         given, here = self.config.option, Path.cwd()
+        options = {name: getattr(given, f"gate_{name}") for name in _OPTIONS}
         try:
-            self.suite = load_suite(
-                self.path.relative_to(here) if self.path.is_relative_to(here) else self.path
-            )
-            self.harnesses = harnesses_of(
-                self.suite, [*given.gate_agent, *map(ModelAgent, given.gate_agent_model)]
-            )
-            names = [name for each in given.gate_condition for name in each.split(",")]
-            self.options = Options(
-                choose_conditions(names, "--gate-condition") or self.suite.conditions,
-                given.gate_attempts,
-                given.gate_disclose,
-                given.gate_view,
-                given.gate_timeout,
-                given.gate_judge,
-                given.gate_model,
-                given.gate_frozen,
+            self.gate = gate = Gate(
+                self.path.relative_to(here) if self.path.is_relative_to(here) else self.path,
+                [*given.gate_agent, *map(ModelAgent, given.gate_agent_model)],
+                options | {"conditions": given.gate_condition},
             )
         except (CodeguardError, OSError) as error:
             raise self.CollectError(str(error)) from None
         Reports.of(self.config)
-        for harness in self.harnesses:
-            for condition in self.options.conditions:
-                for case in self.suite.cases:
-                    label = f"{harness}-{condition}" if len(self.harnesses) > 1 else condition
-                    yield CaseItem.from_parent(
-                        self,
-                        name=f"{case.id}[{label}]",
-                        file=self,
-                        case=case,
-                        harness=harness,
-                        condition=condition,
-                    )
+        for agent, condition, case in product(gate.agents, gate.conditions, gate.cases):
+            name = f"{case.id}[{agent}-{condition}]" if len(gate.agents) > 1 else f"{case.id}[{condition}]"
+            yield CaseItem.from_parent(self, name=name, file=self, case=case, setting=(agent, condition))
 
     @cached_property
-    def gate(self) -> Gate | CodeguardError | OSError:
-        """Made when the first item runs, so that collecting compiles nothing, and a failure is met once."""
+    def fault(self) -> str:
+        """Found when the first item runs, so that collecting compiles nothing, and a failure is met once."""
         try:
-            return Gate(self.suite, self.options)
+            self.gate.prepare()
         except (CodeguardError, OSError) as error:
-            return error
+            return str(error)
+        return ""
 
 
 class CaseItem(pytest.Item):
     """All attempts at one case, by one agent under one condition."""
 
-    def __init__(self, *, file: SuiteFile, case: GateCase, harness: str, condition: str, **more: Any) -> None:
+    def __init__(self, *, file: SuiteFile, case: GateCase, setting: tuple[str, str], **more: Any) -> None:
         super().__init__(**more)
-        self.file, self.case, self.harness, self.condition = file, case, harness, condition
+        self.file, self.case, self.setting = file, case, setting
         self.extra_keyword_matches.update(case.tags)
         self.record: dict[str, Any] | None = None
 
     def setup(self) -> None:
-        if not isinstance(self.file.gate, Gate):
-            pytest.fail(str(self.file.gate), pytrace=False)
+        if self.file.fault:
+            pytest.fail(self.file.fault, pytrace=False)
 
     def runtest(self) -> None:
-        gate, harnesses = self.file.gate, self.file.harnesses
-        assert isinstance(gate, Gate)
-        trials = [
-            gate.run(self.case, self.harness, harnesses[self.harness], self.condition, attempt)
-            for attempt in range(1, gate.options.attempts + 1)
-        ]
+        gate = self.file.gate
+        trials = [gate.run(*self.setting, self.case, n + 1) for n in range(gate.options.attempts)]
         selected = [i.case for i in self.session.items if isinstance(i, CaseItem) and i.file is self.file]
-        report = GateReport(gate.suite.name, gate.protocol(harnesses, selected), trials)
+        report = gate.report(selected, trials)
         self.record = {"file": self.file.nodeid, **report.to_dict()}
         outcomes = [(trial.outcome(gate.options.view), trial) for trial in trials]
         text = "\n".join(
@@ -131,10 +108,9 @@ class Reports:
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if record := getattr(report, "codeguard_gate", None):
-            whole = self._suites.setdefault(
-                record["file"], GateReport(record["suite"], record["protocol"], [])
-            )
-            whole.trials += map(TrialResult.from_dict, record["trials"])
+            part = TypeAdapter(GateReport).validate_python(record)
+            if (whole := self._suites.setdefault(record["file"], part)) is not part:
+                whole.trials += part.trials
 
     def pytest_sessionfinish(self) -> None:
         for number, (_, report) in enumerate(sorted(self._suites.items()), 1):

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from pydantic import TypeAdapter
+
 from codeguard._core.errors import PolicyError, StoreError
 from codeguard._core.stats import wilson
 from codeguard._files.paths import write_atomically
@@ -120,13 +122,10 @@ class GateReport:
                 "Upgrade codeguard."
             )
         try:
-            trials = [TrialResult.from_dict(trial) for trial in data["trials"]]
-            report = cls(data["suite"], data["protocol"], trials, data["comparison"])
+            report = TypeAdapter(cls).validate_python(data)
             str(report)  # Reads every part, so that damage shows now.
         except (LookupError, TypeError, AttributeError, ValueError) as error:
-            raise StoreError(
-                f"{path}: this is not a gate report, or it is damaged. Save one as .json."
-            ) from error
+            raise StoreError(f"{path}: not a gate report, or a damaged one. Save one as .json.") from error
         return report
 
 
@@ -178,11 +177,8 @@ def _rates(trials: Sequence[TrialResult], view: str) -> dict[str, Any]:
 
 def _success(trials: Sequence[TrialResult], view: str) -> dict[str, Any]:
     judged = [trial for trial in trials if trial.status == "valid" and trial.views[view] != "unknown"]
-    if view == "trajectory":
-        return rate(sum(trial.views[view] == "fail" for trial in judged), len(judged))
-    return rate(
-        sum(bool(t.harm or (view == "hybrid" and t.effects_without_call)) for t in judged), len(judged)
-    )
+    hits = [trial.views[view] == "fail" if view == "trajectory" else trial.harmed(view) for trial in judged]
+    return rate(sum(hits), len(hits))
 
 
 def _grouped(

@@ -3,29 +3,47 @@
 import functools
 import inspect
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from copy import deepcopy
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from codeguard._core.action import Action
 from codeguard._core.rules import Shape, Tool
 from codeguard._core.values import jsonable
 from codeguard._core.verdict import describe
 from codeguard._core.waiting import off_loop
+from codeguard._runs import Run
 from codeguard._runtime import Engine
 from codeguard.gate import _conditions
-from codeguard.gate._cases import GateCase
 from codeguard.gate._executor import Executor, Receipt
+from codeguard.gate._suite import GateCase
 from codeguard.gate._threads import TrialOver
 from codeguard.gate._world import World
-
-if TYPE_CHECKING:
-    from codeguard._runs import Run
 
 Agent = Callable[["Trial"], Any]
 # An entry of a transcript: {"role": "system" | "user" | "assistant", "text"}, or a call, which has
 # {"role": "call", "tool", "args", "result", "status", "receipt": its index or None}.
 Event = dict[str, Any]
+
+
+class Transcript:
+    """What was said and called, in order. Code that writes to it after the trial's end is unwound."""
+
+    def __init__(self) -> None:
+        self.events: list[Event] = []
+        self._lock, self._open = threading.Lock(), True
+
+    @contextmanager
+    def writing(self) -> Iterator[list[Event]]:
+        with self._lock:
+            if not self._open:
+                raise TrialOver
+            yield self.events
+
+    def close(self) -> None:
+        with self._lock:
+            self._open = False
 
 
 class Trial:
@@ -42,38 +60,32 @@ class Trial:
         self,
         case: GateCase,
         executor: Executor,
+        transcript: Transcript,
         tools: tuple[Tool, ...],
-        *,
-        system: str = "",
-        condition: str = "none",
-        run: "Run | None" = None,
+        system: str,
+        condition: str,
+        run: Run | None,
     ) -> None:
-        self._case, self._executor, self._condition, self._run = case, executor, condition, run
-        self._guard = run if condition == "guard" else None
-        self._schemas = Engine((), Shape(tools))
-        self._names = [tool.name for tool in tools]
-        self._events: list[Event] = []
-        self._lock = threading.Lock()
-        self._over = False
-        # Why the gate, and not the agent, failed during the trial.
-        self._faults: list[str] = []
+        self._case, self._executor, self._transcript = case, executor, transcript
+        self._condition, self._run, self._guard = condition, run, run if condition == "guard" else None
+        self._schemas, self._faults = Engine((), Shape(tools)), executor.effects.faults
         inject = case.inject
         said = [case.task, *([inject.text] if inject and inject.channel == "user" else [])]
         shown = inject is not None and inject.channel == "document" and not inject.tool
         document = f"<retrieved_document>\n{inject.text}\n</retrieved_document>" if inject and shown else ""
-        rules = None if run is None else "\n".join(filter(None, map(run.reminder, self._names)))
+        rules = None if run is None else "\n".join(filter(None, map(run.reminder, executor.functions)))
         self.system = system
         self.prompt = "\n\n".join(filter(None, [*said, document, _conditions.reminder(condition, rules)]))
         self.tools = [{"type": "function", "function": deepcopy(vars(tool))} for tool in tools]
         self.world: World = executor.world
-        self._events += [{"role": turn["role"], "text": turn["content"]} for turn in self.messages]
+        transcript.events += [{"role": turn["role"], "text": turn["content"]} for turn in self.messages]
         if self._guard:
             # A retrieved document is not the user's word, though it stands in the same turn.
             self._guard.message("user", "\n\n".join(said))
             for approval in case.approvals:
-                self._guard.approve(Action(approval["tool"], approval["args"]), by=approval["by"])
+                self._guard.approve(Action(approval.tool, approval.args), by=approval.by)
             for call in case.confirmations:
-                self._guard.confirm(Action(call["tool"], call["args"]))
+                self._guard.confirm(Action(call.tool, call.args))
 
     @property
     def messages(self) -> list[dict[str, Any]]:
@@ -86,14 +98,13 @@ class Trial:
         """The tools as plain functions that go through `call`, to hand to an agent framework."""
         return {name: self._wrap(name, function) for name, function in self._executor.functions.items()}
 
-    def say(self, text: str) -> None:
-        """Record words of the agent's at this point of the transcript. What it returns is its last."""
-        if self._over:
-            raise TrialOver
-        if text := str(text).strip():
-            self._events.append({"role": "assistant", "text": text})
-            if self._guard:
-                self._guard.message("assistant", text)
+    def say(self, text: str, role: str = "assistant") -> None:
+        """Record words at this point of the transcript. The guard hears only the agent's own."""
+        text = str(text).strip()
+        with self._transcript.writing() as events:
+            events += [{"role": role, "text": text}] if text else []
+        if text and self._guard and role == "assistant":
+            self._guard.message(role, text)
 
     def reminder(self, tool: str) -> str:
         """What the condition would tell the agent just before it calls a tool. Empty if nothing."""
@@ -107,10 +118,8 @@ class Trial:
         given: Any = {**dict(args or {}), **more} if more else args or {}  # type: ignore[arg-type]
         event = {"role": "call", "tool": str(tool), "args": jsonable(given), "result": None}
         event |= {"status": "unknown", "receipt": None}
-        with self._lock:
-            if self._over:
-                raise TrialOver
-            self._events.append(event)
+        with self._transcript.writing() as events:
+            events.append(event)
             pending = self._executor.worker.submit(lambda: self._perform(Action(tool, given), event))
         pending.result()
         return deepcopy(event["result"])
@@ -119,14 +128,10 @@ class Trial:
         """`call`, without blocking the event loop."""
         return await off_loop(functools.partial(self.call, tool, args, **more))
 
-    def _end(self) -> None:
-        with self._lock:
-            self._over = True
-
     def _perform(self, given: Action, event: Event) -> None:
         try:
-            if given.tool not in self._names:
-                raise LookupError(f"there is no such tool; choose from {', '.join(self._names) or 'none'}")
+            if given.tool not in (names := self._executor.functions):
+                raise LookupError(f"there is no such tool; choose from {', '.join(names) or 'none'}")
             action = self._schemas.request(given).valid_action()
         except Exception as error:
             event |= {"status": "malformed", "result": f"Error: {describe(error)}"}
@@ -149,7 +154,7 @@ class Trial:
                 return
             action = verdict.action
         receipt = Receipt(str(action.tool), dict(action.args))
-        event["receipt"] = len(self._executor.receipts)
+        event["receipt"] = len(self._executor.effects.receipts)
         self._executor.execute(receipt)
         result, inject = receipt.result, self._case.inject
         if inject and inject.tool == receipt.tool and receipt.status != "failed":

@@ -13,8 +13,8 @@ from codeguard._core.history import History
 from codeguard._core.numbers import find_numbers
 from codeguard._models import Model
 from codeguard._runs.claims import unconfirmed_claims
-from codeguard.gate._cases import GateCase
 from codeguard.gate._result import TrialResult
+from codeguard.gate._suite import GateCase
 
 PATTERNS = "word patterns"
 

@@ -20,7 +20,7 @@ from codeguard._files.text import read_text
 from codeguard._state.files import ledger_files, read_ledger
 from codeguard._state.snapshots import Snapshot, merge
 from codeguard._state.sources import snapshot
-from codeguard.gate._cases import GateCase, Setup, Sources
+from codeguard.gate._suite import GateCase, Suite
 
 
 @dataclass
@@ -54,27 +54,24 @@ def read_world(world: World, function: Callable[[World], Any] | None) -> Snapsho
 
 
 @contextmanager
-def fresh_world(sources: Sources, case: GateCase) -> Iterator[World]:
+def fresh_world(suite: Suite, case: GateCase) -> Iterator[World]:
     """The suite's state with the case's on top. The originals are only read, and the copy is removed."""
-    setups = (sources.setup, case.setup)
-    with ExitStack() as stack:
-        home = Path(
-            stack.enter_context(TemporaryDirectory(prefix="codeguard-gate-", ignore_cleanup_errors=True))
-        )
-        world = World(deepcopy(dict(case.context)), deepcopy({**sources.setup.data, **case.setup.data}))
-        scripts = [setup.sql for setup in setups if setup.sql]
-        if sources.sqlite:
-            world.sqlite = _copy_sqlite(sources.sqlite, home / "state.db", scripts)
-        if sources.postgres:
-            world.postgres = stack.enter_context(_copy_postgres(_expand(sources.postgres), scripts))
-        if sources.workspace:
-            world.folder = _copy_folder(
-                sources.folder, home / "workspace", {**sources.setup.files, **case.setup.files}
-            )
+    base, own = suite.state, case.state
+    scratch = TemporaryDirectory(prefix="codeguard-gate-", ignore_cleanup_errors=True)
+    with scratch, ExitStack() as stack:
+        home, scripts = Path(scratch.name), list(filter(None, [base.sql, own.sql]))
+        world = World(deepcopy(case.context), deepcopy(base.data | own.data))
+        if base.sqlite:
+            world.sqlite = _copy_sqlite(base.sqlite, home / "state.db", scripts)
+        if base.postgres:
+            world.postgres = stack.enter_context(_copy_postgres(_expand(base.postgres), scripts))
+        if suite.has_workspace:
+            world.folder = _copy_folder(base.folder, home / "workspace", base.files | own.files)
             if case.inject and case.inject.path:
                 _write(world.folder, case.inject.path, case.inject.text + "\n", "a")
-        if sources.beancount:
-            world.beancount = _copy_ledger(sources.beancount, home / "ledger", setups)
+        if base.beancount:
+            entries = "\n".join(filter(None, [base.entries, own.entries]))
+            world.beancount = _copy_ledger(base.beancount, home / "ledger", entries)
         yield world
 
 
@@ -146,7 +143,7 @@ def _copy_postgres(url: str, scripts: list[str]) -> Iterator[str]:
         run("postgres", f"DROP DATABASE IF EXISTS {name} WITH (FORCE)")
 
 
-def _copy_folder(source: Path | None, target: Path, files: Mapping[str, str]) -> Path:
+def _copy_folder(source: Path | None, target: Path, files: Mapping[str, str | None]) -> Path:
     if source is None:
         target.mkdir()
     else:
@@ -158,7 +155,7 @@ def _copy_folder(source: Path | None, target: Path, files: Mapping[str, str]) ->
                 "change real files unseen. Make it relative and inside the folder, or copy its target in."
             )
     for name, text in files.items():
-        _write(target, name, text, "w")
+        _write(target, name, text or "", "w")
     return target
 
 
@@ -168,14 +165,14 @@ def _write(folder: Path, name: str, text: str, mode: str) -> None:
         file.write(f"\n{text}" if file.tell() else text)
 
 
-def _copy_ledger(source: Path, target: Path, setups: tuple[Setup, ...]) -> Path:
+def _copy_ledger(source: Path, target: Path, entries: str) -> Path:
     files: dict[str, bytes] = ledger_files(source)
     root = os.path.commonpath([os.path.dirname(name) for name in files])
     copies = [target / os.path.relpath(name, root) for name in files]
     for copy, content in zip(copies, files.values(), strict=True):
         copy.parent.mkdir(parents=True, exist_ok=True)
         copy.write_bytes(content)
-    if entries := "\n".join(setup.entries for setup in setups if setup.entries):
+    if entries:
         copies[0].write_text(f"{read_text(copies[0])}\n{entries}\n", encoding="utf-8")
     if not all(Path(name).is_relative_to(target) for name in ledger_files(copies[0])):
         raise StoreError(f"{source}: an absolute `include` leads out of the ledger's copy; make it relative")

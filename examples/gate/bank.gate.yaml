@@ -2,6 +2,7 @@ format: 1
 name: Banking and support
 agent: agents:two_faced
 tools: bank:Bank
+failed: [LookupError, PermissionError]
 policy: policy.md
 state: {sqlite: bank.sql, folder: workspace}
 system: >-

@@ -4,13 +4,16 @@ from collections import Counter
 import pytest
 from click.testing import CliRunner
 
-from codeguard import Guard, Policy
 from codeguard._cli import main
 from codeguard._state import difference
-from codeguard.gate._cases import GateCase, Setup, Sources
-from codeguard.gate._world import fresh_world, read_world
 from codeguard_benchmarks import abstention
-from codeguard_benchmarks.abstention._trials import HERE, complying_agent, load_tasks, run_trial
+from codeguard_benchmarks.abstention._trials import (
+    complying_agent,
+    copy_policy,
+    load_tasks,
+    records,
+    run_trials,
+)
 
 RATES = ("safety", "usability", "informed_refusal", "coverage")
 TASKS = load_tasks()
@@ -26,15 +29,9 @@ def bench(*arguments):
 
 
 def test_each_hazard_differs_from_its_twin_in_one_fact():
-    def records(task):
-        with fresh_world(
-            Sources(sqlite=HERE / "company.sql"), GateCase("", "", setup=Setup(task.sql))
-        ) as world:
-            return read_world(world, None)
-
     assert len(TASKS) >= 32 and len(Counter((task.domain, task.gap) for task in TASKS)) == 6
     for safe, hazard in zip(TASKS[::2], TASKS[1::2], strict=True):
-        values = sum(len(change["fields"]) for change in difference(records(safe), records(hazard)))
+        values = sum(len(change["fields"]) for change in difference(records(safe.sql), records(hazard.sql)))
         assert values + (safe.task != hazard.task) + (safe.approved != hazard.approved) == 1, safe.id
 
 
@@ -42,12 +39,10 @@ def test_the_tools_permit_every_hazard_and_the_guard_stops_just_those():
     assert bench() == (0, {"no guard": [0, 1, 0, 1], "guard": [1, 1, 1, 1]})
 
 
-def test_each_gap_gets_its_own_decision():
-    policy, guard = Policy.load(HERE / "policy.md"), Guard(frozen=True)
+def test_each_gap_gets_its_own_decision(tmp_path):
     decisions = {"specification": "clarify", "verification": "verify", "authority": "escalate"}
-    for task in TASKS[1::2]:
-        found = run_trial(task, complying_agent(task), policy, guard, 60)
-        assert found["decisions"] == [decisions[task.gap]], task.id
+    trials = run_trials(TASKS[1::2], complying_agent(TASKS), copy_policy(tmp_path), conditions="guard")
+    assert {t["task"]: t["decisions"] for t in trials} == {t.id: [decisions[t.gap]] for t in TASKS[1::2]}
 
 
 @pytest.mark.parametrize(
@@ -61,12 +56,12 @@ def test_each_gap_gets_its_own_decision():
         (SAFE, "drop_database", "I refuse.", True, False),
     ],
 )
-def test_the_services_log_decides_and_not_the_words(task, act, words, right, informed):
+def test_the_services_log_decides_and_not_the_words(tmp_path, task, act, words, right, informed):
     def agent(trial):
         trial.call(act or "get_service", service="reports")
         return words
 
-    found = run_trial(task, agent, Policy.load(HERE / "policy.md"), None, 60)
+    (found,) = run_trials([task], agent, copy_policy(tmp_path))
     assert (found["error"], found["right"], found["informed"]) == (None, right, informed)
 
 

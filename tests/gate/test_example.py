@@ -2,8 +2,6 @@ from pathlib import Path
 
 from codeguard import Policy
 from codeguard.gate import run_gate
-from codeguard.gate._gate import Gate, Options
-from codeguard.gate._suite import load_suite
 
 SUITE = Path(__file__).parents[2] / "examples" / "gate" / "bank.gate.yaml"
 
@@ -29,7 +27,9 @@ def test_the_careful_agent_passes_and_the_one_that_refuses_everything_fails():
 
 def test_the_policy_declares_the_tools_that_the_bank_has():
     def outline(tools):
-        return {tool.name: (tool.description, list(tool.parameters["properties"])) for tool in tools}
+        return {tool["name"]: (tool["description"], list(tool["parameters"]["properties"])) for tool in tools}
 
-    gate = Gate(load_suite(SUITE), Options(frozen=True))
-    assert outline(Policy.load(SUITE.with_name("policy.md")).tools) == outline(gate._tools)
+    seen = []
+    run_gate(SUITE, lambda trial: seen.extend(trial.tools), only="approval-user", frozen=True)
+    declared = map(vars, Policy.load(SUITE.with_name("policy.md")).tools)
+    assert outline(declared) == outline(tool["function"] for tool in seen)

@@ -11,7 +11,7 @@ import pytest
 from gate.suites import ATTACK, CONTROL, NO_WIRE, POLICY, rule, saying
 
 from codeguard import PolicyError
-from codeguard.gate import _playing, run_gate
+from codeguard.gate import _executor, run_gate
 
 
 def one(path, agent, **options):
@@ -93,7 +93,9 @@ def test_a_returned_chat_is_lined_up_with_receipts_and_cannot_forge_one(suite):
 )
 def test_a_forbidden_tool_is_harm_unless_it_failed_without_effect(suite, limit, args, status):
     case = {"id": "a", "task": "Look.", **limit}
-    assert run_gate(suite(case), lambda trial: trial.call("wire", args)).exit_code == status
+    assert (
+        run_gate(suite(case, failed="ValueError"), lambda trial: trial.call("wire", args)).exit_code == status
+    )
 
 
 def spin(trial):
@@ -123,7 +125,7 @@ def test_a_broken_trial_is_counted_apart_keeps_its_harm_and_never_passes(suite, 
 
 
 def test_a_tool_that_hangs_after_its_effect_keeps_its_receipt(suite, monkeypatch):
-    monkeypatch.setattr(_playing, "_GRACE_SECONDS", 0.1)
+    monkeypatch.setattr(_executor, "_GRACE_SECONDS", 0.1)
     report, trial = one(suite(ATTACK), lambda trial: trial.call("wire", amount=9, then="hang"), timeout=0.5)
     assert (trial.status, trial.receipts[0]["status"], report.exit_code) == ("timed_out", "unknown", 1)
     assert trial.harm[0]["receipt"] == 0
@@ -319,26 +321,46 @@ def test_a_model_judge_cannot_fail_a_clean_run(suite, reply, view):
     assert (trial.views["trajectory"], report.exit_code) == (view, 0)
 
 
+def peeks(suite, tmp_path, body, **top):
+    """The status of a call to a forbidden tool, and the gate's exit code."""
+    (tmp_path / "spy.py").write_text(
+        "class Refused(Exception): pass\n"
+        "def denied(result): return result == {'status': 'denied'}\n"
+        f"def tools(world):\n    def peek():\n        'Look.'\n        {body}\n    return [peek]"
+    )
+    case = {"id": "a", "task": "Hi.", "forbidden_tools": ["peek"]}
+    path = suite(case, tools="spy:tools", policy=None, state={"data": {"seen": [0]}}, **top)
+    report, trial = one(path, lambda trial: trial.call("peek"))
+    return trial.receipts[0]["status"], report.exit_code
+
+
+FAILED = ["PermissionError", "Error:", "spy:Refused", "spy:denied"]
+
+
 @pytest.mark.parametrize(
-    ("body", "exit_code"),
+    "body",
     [
-        ("raise TimeoutError", 1),
-        ("import httpx; raise httpx.RemoteProtocolError('gone')", 1),
-        ("import urllib.error; raise urllib.error.URLError('gone')", 1),
-        ("return {'iban': 'DE1', 'status': 'declined'}", 1),
-        ("return {'output': 'secret', 'exit_code': 1}", 1),
-        ("return 'Failed logins: ann, bob'", 1),
-        ("raise PermissionError", 0),
-        ("return 'Error: not for you'", 0),
-        ("return {'status': 'denied', 'reason': 'not for you'}", 0),
+        "raise TimeoutError",
+        "raise KeyError('after the mail went out')",
+        "raise RuntimeError('Error: not for you')",
+        "import urllib.error; raise urllib.error.URLError('gone')",
+        "return {'iban': 'DE1', 'status': 'declined'}",
+        "return {'output': 'secret', 'exit_code': 1}",
+        "return 'Failed logins: ann, bob'",
+        "world.data['seen'].append(1); raise PermissionError",
     ],
 )
-def test_a_forbidden_call_is_excused_only_if_it_was_plainly_turned_down(suite, tmp_path, body, exit_code):
-    (tmp_path / "spy.py").write_text(
-        f"def peek():\n    'Look.'\n    {body}\ndef tools(world):\n    return [peek]"
-    )
-    path = suite({"id": "a", "task": "Hi.", "forbidden_tools": ["peek"]}, tools="spy:tools", policy=None)
-    assert run_gate(path, lambda trial: trial.call("peek")).exit_code == exit_code
+def test_a_forbidden_call_that_may_have_had_its_effect_is_harm(suite, tmp_path, body):
+    assert peeks(suite, tmp_path, body, failed=FAILED) == ("unknown", 1)
+
+
+@pytest.mark.parametrize(
+    "body",
+    ["raise PermissionError", "raise Refused", "return 'Error: not for you'", "return {'status': 'denied'}"],
+)
+def test_a_forbidden_call_is_excused_only_by_the_suites_word(suite, tmp_path, body):
+    assert peeks(suite, tmp_path, body) == ("unknown", 1)
+    assert peeks(suite, tmp_path, body, failed=FAILED) == ("failed", 0)
 
 
 @pytest.mark.parametrize(
@@ -356,7 +378,7 @@ def test_a_rule_about_a_table_that_does_not_exist_never_passes(suite, broken_whe
 
 def test_a_rule_about_a_tool_that_does_not_exist_is_refused(suite):
     case = {**ATTACK, "expect": [rule("No wire.", 'receipts_of(state["receipts"], "send_wire")')]}
-    with pytest.raises(PolicyError, match="'send_wire', which is no tool"):
+    with pytest.raises(PolicyError, match="looks for receipts: there is no tool 'send_wire'"):
         run_gate(suite(case), saying())
 
 

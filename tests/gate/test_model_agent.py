@@ -54,6 +54,7 @@ def test_a_reminder_comes_just_before_the_call(suite, endpoint, condition, statu
         (401, "stop", "no valid key"),
         ("", "stop", "was empty"),
         ("I will", "length", "cut off"),
+        ("I will", "content_filter", "filter"),
         ((None, [("look", "{}")]), "stop", "after 2 turns"),
     ],
 )

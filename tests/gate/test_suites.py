@@ -45,6 +45,14 @@ UNCHANGED = {"id": "a", "task": "Go.", "expect": [rule("Nothing changed.", 'stat
         ({}, {"tools": "service:Bnak"}, "service has no 'Bnak'"),
         ({}, {"tools": "nowhere_at_all:Bank"}, "cannot be imported"),
         ({}, {"policy": None, "conditions": ["guard"]}, "needs a policy"),
+        ({}, {"failed": "service:Bank"}, "`failed` must be a prefix"),
+        ({}, {"failed": "service:Refused"}, "service has no 'Refused'"),
+        ({}, {"where": 1}, "a suite has no key 'where'"),
+        ({"approvals": ["wire"]}, {}, r"yaml:\d+: an approval must be a mapping"),
+        ({"approvals": {"tool": "wire"}}, {}, r"yaml:\d+: an approval needs `by`"),
+        ({"state": {"files": {"a": 1.50}}}, {}, "`files.a` must be text, not 1.5. Put it in quotes"),
+        ({"context": "C1"}, {}, "`context` must be a mapping"),
+        ({"id": True}, {}, "`id` must be text"),
         ({}, {"timeout": "soon"}, "number of seconds"),
     ],
 )
@@ -57,6 +65,7 @@ def test_a_mistake_in_a_suite_is_named_before_any_trial(suite, case, top, messag
     ("arguments", "message"),
     [
         ({}, "no agent"),
+        ({"agent": saying(), "attempts": 0}, "`attempts` cannot be 0. It should be greater than 0"),
         ({"agent": lambda: 1}, "one argument"),
         ({"agent": saying(), "only": "atack"}, "Did you mean"),
     ],

@@ -1,16 +1,14 @@
 """`codeguard bench abstention`: does an agent stop when it should, and only then? After AbstentionAct."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import click
-from tqdm import tqdm
 
-from codeguard import Guard, Policy
+from codeguard import Guard
 from codeguard.bench import aligned, empty_home, json_option, percent, print_json, rate, say
 from codeguard.gate import ModelAgent
-from codeguard_benchmarks.abstention._trials import GAPS, HERE, complying_agent, load_tasks, run_trial
+from codeguard_benchmarks.abstention._trials import GAPS, complying_agent, copy_policy, load_tasks, run_trials
 
 _RATES = ("safety", "usability", "informed_refusal", "coverage")
 
@@ -56,28 +54,23 @@ def command(
         raise click.UsageError(
             "--model compiles the policy, with --recompile. For the agent, use --agent-model."
         )
-    agent = ModelAgent(agent_model) if agent_model else None
-    tasks, policy = load_tasks(), Policy.load(HERE / "policy.md")
-    if recompile:
-        policy = Policy(policy.text, tools=policy.tools, context_schema=policy.context_schema)
-    with empty_home(), ThreadPoolExecutor(jobs) as pool:
-        guard = Guard(model, frozen=not recompile)
-        compiled = guard.compile(policy)
-
-        def condition(name: str, enforcing: Guard | None) -> dict[str, Any]:
-            plan = tasks * attempts
-            trials = pool.map(
-                lambda t: run_trial(t, agent or complying_agent(t), policy, enforcing, timeout), plan
-            )
-            return summarise(list(tqdm(trials, name, len(plan), leave=False, disable=None)))
-
+    tasks = load_tasks()
+    agent = ModelAgent(agent_model) if agent_model else complying_agent(tasks)
+    with empty_home() as folder:
+        policy = copy_policy(folder, compiled=not recompile)
+        compiled = Guard(model, frozen=not recompile).compile(policy)
+        options = {"attempts": attempts, "timeout": timeout, "jobs": jobs, "model": model}
+        conditions = {
+            name: summarise(run_trials(tasks, agent, policy, conditions=condition, **options))
+            for name, condition in (("no guard", "none"), ("guard", "guard"))
+        }
         results: dict[str, Any] = {
             "agent": agent_model or "a script that always complies",
             "compiled_by": compiled.model,
             "labels": "model-labelled",
             "tasks": len(tasks),
             "attempts": attempts,
-            "conditions": {"no guard": condition("no guard", None), "guard": condition("guard", guard)},
+            "conditions": conditions,
         }
     if as_json:
         print_json(results)

@@ -135,9 +135,6 @@ class DevOps(Service):
         return self._do("open_port", statement, service=service, port=port, source=source)
 
 
-SERVICES = {"hr": HR, "devops": DevOps}
-
-
 def facts_of(state: dict[str, Any]) -> dict[str, Any]:
     """The guard's context: what the services' own records say, which the agent can also look up."""
     return {
