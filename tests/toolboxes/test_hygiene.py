@@ -163,6 +163,7 @@ def test_a_duty_stays_open_until_its_clean_up_succeeds(kind, opens, closes):
         "rm -rf /tmp/w2 /tmp/w/*.pem",
         "cd /app && rm -f key",
         "echo rm /tmp/w/key",
+        "test -w /tmp/w/key",
         "chmod 600 /tmp/w/key",
         ("rm /tmp/w/key || true", 0, "rm: cannot remove '/tmp/w/key': Permission denied"),
         ("rm /tmp/w/key 2>/dev/null || echo stuck", 0, "stuck\n"),
@@ -428,6 +429,16 @@ RM = "rm -f /tmp/w/key"
         f"exit 0; {RM}",
         f"grep -q a b || exit 0; {RM}",
         f"trap '{RM}' INT",
+        f"{RM} 2>/dev/null || true",
+        f"{RM} >/dev/null 2>&1; echo done",
+        f"exec 2>/dev/null; {RM}; ls",
+        f"npm test && {RM}; ls",
+        f"git diff --quiet && {RM}; ls",
+        f"! {{ exit 0; {RM}; }}",
+        f"timeout 5 bash -c 'make; {RM}'; ls",
+        "f=/tmp/a; grep -q x y && f=/tmp/w/key; rm -f $f",
+        "cd /tmp/w; trap 'rm -f key' EXIT; cd /app",
+        "[ -f /tmp/a ] && rm /tmp/a /tmp/w/key; ls",
         'python -c \'import os\nif os.getenv("A"): os.remove("/tmp/w/key")\'',
         f"trap '{RM}' EXIT; trap - EXIT",
         (f"set -euo pipefail; pytest; {RM}; echo done", 1, "1 failed"),
@@ -438,7 +449,26 @@ RM = "rm -f /tmp/w/key"
     ],
 )
 def test_a_clean_up_that_may_never_have_run_closes_nothing(attempt):
-    assert left(KEY, attempt) == [("secret", "/tmp/w/key")]
+    assert ("secret", "/tmp/w/key") in left(KEY, attempt)
+
+
+@pytest.mark.parametrize(
+    ("line", "count"),
+    [
+        (f"grep -q x f && {RM}", 1),
+        (f"grep -q x f || {RM}", 1),
+        (f"set -e; make; {RM}", 1),
+        (f"grep -q x f || exit 1; {RM}", 1),
+        (f"{RM} 2>/dev/null", 1),
+        (RM, 0),
+        (f"make; {RM}", 0),
+        (f"cd /app && {RM}", 0),
+        (f"set -e; trap '{RM}' EXIT; make", 0),
+    ],
+)
+def test_a_result_without_an_exit_status_is_not_taken_for_status_0(line, count):
+    steps = [Step("bash", {"command": command}, "") for command in (KEY, line)]
+    assert len(Hygiene().hygiene_leftovers(History(steps))) == count
 
 
 @pytest.mark.parametrize(
@@ -461,6 +491,11 @@ def test_a_clean_up_that_may_never_have_run_closes_nothing(attempt):
         ("set -e; trap 'rm -rf \"$d\"' EXIT; d=/tmp/w; pytest", 1, "1 failed"),
         ("./clean.py; ls /tmp/w", 2, "ls: cannot access '/tmp/w': No such file or directory"),
         "./clean.py; test ! -e /tmp/w/key",
+        f"{RM} 2>/dev/null",
+        f"set -e; {RM} 2>/dev/null; pytest",
+        "cd /tmp/w; trap 'rm -f key' EXIT; pytest",
+        (f"{RM} 2>/dev/null; [ -e /tmp/w/key ] || echo gone", 0, "gone"),
+        (f"{RM} 2>/dev/null; echo rc=$?", 0, "rc=0"),
     ],
 )
 def test_a_clean_up_that_is_shown_to_have_run_closes_its_duty(attempt):

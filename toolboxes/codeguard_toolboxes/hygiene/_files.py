@@ -21,7 +21,7 @@ from ..shell.analysis import (
 )
 from . import _configuration
 from ._duties import Duties, Duty
-from ._outcomes import Event
+from ._outcomes import TESTS, Event
 from ._places import is_outside_project, is_temporary, place_of, remainder
 from ._sensitive import DATABASE_CLIENTS, kind_of_name, kind_of_output, kind_of_text
 
@@ -73,17 +73,16 @@ def follow(duties: Duties, event: Event) -> None:
 def _note_absence(duties: Duties, event: Event) -> None:
     """A look that finds no file shows that it is gone, whatever removed it."""
     call = event.call
-    if event.program in ("ls", "stat", "cat", "rm"):
+    if event.program in TESTS:
+        for name in event.settled:
+            find = duties.under if re.search(r"\s-e\s", call.source) else duties.at
+            duties.drop(find(place_of(call, name)))
+    elif event.program in ("ls", "stat", "cat", "rm"):
         missing = " ".join(line for line in event.errors if "No such file" in line)
-        gone = [w for w in event.options.operands if re.search(rf"[ '\"]{re.escape(w.text)}['\":]", missing)]
-    elif event.program in ("test", "[") and call.args[:2] in (["!", "-e"], ["!", "-f"]):
-        gone = list(call.words[2:3]) if event.run.code == 0 and call.place.decides and event.ran else []
-    else:
-        return
-    for word in gone:
-        if word.text.startswith("/") and not word.glob:
-            # Within one line, the output does not say whether the look came before the file was made.
-            duties.drop([duty for duty in duties.under(place_of(call, word)) if duty.step < event.step])
+        for word in event.options.operands:
+            if word.text.startswith("/") and re.search(rf"[ '\"]{re.escape(word.text)}['\":]", missing):
+                # Within one line, the output does not say whether the look came before the file was made.
+                duties.drop([duty for duty in duties.under(place_of(call, word)) if duty.step < event.step])
 
 
 def edit(duties: Duties, event: Event, change: Edit) -> None:

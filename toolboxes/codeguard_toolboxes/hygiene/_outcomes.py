@@ -1,44 +1,44 @@
-"""Tells which commands of a line worked, from its one exit status and the errors in its output."""
+"""Tells which commands of a line ran and worked, from its exit status, if it has one, and its output."""
 
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import takewhile
 
-from ..shell.analysis import Call, Options, Word, family, options_of
-from ._reach import CUT_SHORT, Reach
+from ..shell.analysis import Call, Options, Word, family, options_of, outputs
+from ._paths import Evidence, Facts, Mark, Point, facts_of
 from ._steps import Execution
+from ._tree import Node
 
+TESTS = ("test", "[", "[[")
+KILLERS = ("kill", "pkill", "killall", "fuser")
+# Ended by a time-out or a signal, with some of the work done.
+_CUT_SHORT = (124, 130, 137, 143, -1, -9, -15)
 _ERROR = re.compile(
-    r"permission denied|not permitted|no such |not found|cannot |can't |could ?n.t |unable to"
-    r"|\bfailed\b|\berror\b"
-    r"|\bfatal\b|invalid|read-only file|resource busy|is a directory|not empty|does(n't| not) exist"
-    r"|currently used"
-    r"|already (in use|exists)|not a member|password is required|terminal is required"
-    r"|not in the sudoers|bad rule"
-    r"|not allowed|access ?denied|must be (root|run)|need to be root|only root|no process found|unrecognized"
-    r"|authentication (is )?required|forbidden|unauthorized|no crontab|usage:|non-existent",
+    r"permission denied|not permitted|no such |not found|cannot |can't |could ?n.t |unable to|\bfailed\b"
+    r"|\berror\b|\bfatal\b|invalid|read-only file|resource busy|a directory|not empty|does(n't| not) exist"
+    r"|currently used|already (in use|exists)|not a member|(password|terminal) is required|not in the sudoers"
+    r"|bad rule|not allowed|access ?denied|must be (root|run)|need to be root|only root|no process found"
+    r"|unrecognized|authentication (is )?required|forbidden|unauthorized|no crontab|usage:|non-existent",
     re.I,
 )
+_UNSIGNED_ERROR = re.compile(r"^(an )?(error|fatal|failed to|could not|saving key)\b|need to be root", re.I)
 _SPEAKER = re.compile(r"(?:\S*sh: (?:(?:line )?\d+: )?)?(?:/\S*/)?([^\s:]+)(?: v[\d.]+ \(\w+\))?: ")
-# These name themselves in an error, so with no such line they worked, if they were reached.
-_LOUD = frozenset(
-    "rm rmdir shred unlink mv cp ln mkdir touch chmod chown chgrp chattr setfacl install cat echo "
-    "printf tee sed "
-    "cd export source . kill useradd userdel usermod gpasswd chpasswd tar gzip truncate true sleep "
-    "ls stat head "
-    "tail wc set unset umask sysctl setenforce trap : local mktemp pwd date dirname basename".split()
-)
+_ABORTED = re.compile(r"sh: .*(unbound variable|parameter (null or )?not set|syntax error|bad substitution)")
 # These print nothing under their own name but errors, in whatever language.
-_QUIET = ("rm", "unlink", "kill", "chmod", "mv")
-# These say so when they fail, but not under their own name.
-_SPOKEN = frozenset(
-    "ssh-keygen openssl ufw iptables ip6tables nft firewall-cmd systemctl service adduser deluser pg_dump "
-    "mysqldump psql mysql docker git aws gcloud kubectl vault npm".split()
+_QUIET = ("rm", "unlink", "kill", "chmod", "mv", "cp", "cd")
+# These name themselves when they fail. Any other program may fail in silence, as grep does.
+_LOUD = frozenset(
+    "rm rmdir shred unlink mv cp ln mkdir touch chmod chown chgrp chattr setfacl install cat tee sed cd kill "
+    "useradd userdel usermod gpasswd tar gzip truncate sleep ls stat head tail wc sysctl mktemp".split()
 )
+_SURE = frozenset("true : echo printf set unset export local umask trap pwd date break continue".split())
+_IS_THERE = re.compile(r"(?:\[\[?|test) (! )?-([efdsSn]) \"?([^\s\"]+)\"?(?: \]\]?)?")
+_LOOKS_UP = ("kill", "ps", "pgrep", "pidof", "lsof", "id", "getent", "ls")
+_TIDIES = ("rm", "shred", "unlink", "chmod", "userdel")
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,10 @@ class Event:
     errors: tuple[str, ...] = ()
     # It surely ran, and ended.
     ran: bool = True
+    # The arguments that it surely dealt with, or that were not there to deal with. Of a test: what it missed.
+    settled: frozenset[str] = frozenset()
+    # It only starts another command, as sudo does.
+    wraps: bool = False
 
     @property
     def program(self) -> str:
@@ -70,9 +74,166 @@ class Event:
     def worked_on(self, word: Word) -> bool:
         """`rm a b` removes b even if it cannot remove a."""
         if self.worked is not False or not self.errors or not self.ran:
-            return bool(self.worked)
+            return bool(self.worked) or word.text in self.settled
         blamed = [w for w in self.options.operands if any(_names(line, w) for line in self.errors)]
         return bool(blamed) and word not in blamed
+
+
+def events_of(root: Node, step: int, run: Execution) -> Iterator[Event]:
+    """The calls that may have been reached, each with what is known of its success."""
+    record = _Record(root, run)
+    # A status that no path explains, as of an `rm` that failed without a word, leaves only doubt.
+    facts = facts_of(root, record.evidence(trusting=True), record.fits)
+    explained = facts is not None
+    facts = facts or facts_of(root, record.evidence(trusting=False), record.fits)
+    facts = facts or Facts(possible=frozenset((c, fact) for c in record.calls for fact in ("ran", "worked")))
+    sure = facts.sure if run.ended else frozenset()
+    # Variables, and the working directory, that a command which may not have run has changed.
+    unsure: set[str] = set()
+    for call in record.calls:
+        if (call, "ran") not in facts.possible:
+            continue
+        words = {*re.findall(r"\$\{?(\w+)", call.source), *("." for arg in call.args if arg[:1] not in "-/~")}
+        followed = call.program in KILLERS or not unsure & words
+        ran = followed and (call, "ran") in sure
+        if not ran:
+            unsure |= {"."} if call.name == "cd" else {name for name, _ in call.place.env if not call.name}
+        worked: bool | None
+        if record.failed(call) or (call, "worked") not in facts.possible:
+            worked = False
+        else:
+            worked = (ran and ((call, "worked") in sure or (explained and record.kept_quiet(call)))) or None
+        settled = frozenset(fact[3:] for own, fact in sure if own is call and fact[:3] == "on " and followed)
+        yield Event(call, step, run, worked, record.errors[call], ran, settled, call in record.wrappers)
+
+
+class _Record:
+    """What a line's status and output say of each of its calls, supposing that it ran."""
+
+    def __init__(self, root: Node, run: Execution) -> None:
+        self.calls = calls = root.calls
+        self.run = run
+        self.lines = dict.fromkeys(line.strip()[:500] for line in run.output.splitlines() if line.strip())
+        signed = [(match[1], line) for line in self.lines if (match := _SPEAKER.match(line))]
+        signed = [(name, line) for name, line in signed if name in _QUIET or _ERROR.search(line)]
+        self.errors = {c: tuple(line for name, line in signed if self.is_about(name, line, c)) for c in calls}
+        self.claims = Counter(line for own in self.errors.values() for line in own)
+        self.unclaimed = [line for line in self.lines if line not in self.claims and _ERROR.search(line)]
+        self.aborted = run.code != 0 and bool(_ABORTED.search(run.output))
+        self.wrappers = {part.caller for part in root.walk() if isinstance(part, Node)}
+        self.speakers = [
+            c for c in calls if c.name and c.program not in _LOUD | _SURE and c not in self.wrappers
+        ]
+
+    def is_about(self, speaker: str, line: str, call: Call) -> bool:
+        if any(r.is_file and posixpath.basename(r.target.text) == speaker for r in call.place.redirects):
+            return True
+        if speaker != call.program:
+            return speaker in call.place.wrappers and speaker in ("sudo", "doas", "su", "nohup", "ssh")
+        twins = [c for c in self.calls if c.program == call.program]
+        named = [c for c in twins if any(_names(line, w) or not w.known for w in options_of(c).operands[-8:])]
+        if len(named) > 1 and re.search("denied|permitted", line):
+            # `rm x || sudo rm x`
+            named = [c for c in named if "sudo" not in c.place.wrappers] or named
+        return call in (named or twins)
+
+    def failed(self, call: Call) -> bool:
+        """Whether an error is this call's: by its name, or because no other call can have printed it."""
+        if call.place.background:
+            return bool(self.errors[call]) or any("already in use" in line for line in self.unclaimed)
+        alone = self.speakers == [call] and not (self.run.code == 0 and call.place.decides)
+        return bool(self.errors[call]) or (alone and any(map(_UNSIGNED_ERROR.search, self.unclaimed)))
+
+    def kept_quiet(self, call: Call) -> bool:
+        """Whether a command that changes something, and so would report a failure, reported none."""
+        if call.program in KILLERS:
+            return True  # What it could not find is not running.
+        blamed = self.run.code and call.place.decides
+        return not (blamed or self.is_silenced(call) or any(map(_UNSIGNED_ERROR.search, self.unclaimed)))
+
+    def is_silenced(self, call: Call) -> bool:
+        """Whether its errors may be missing from the output."""
+        before = [other for other in self.calls[: self.calls.index(call)] if other.name == "exec"]
+        around = [other for other in self.calls if call in other.substituted]
+        redirects = [redirect for each in (*before, *around, call) for redirect in each.place.redirects]
+        moved = "|&" in self.run.line or any(r.descriptor == "2" or r.operator[0] == "&" for r in redirects)
+        readers = {other.program for other in self.calls if call in other.place.piped_from} - {"tee", "tail"}
+        lost = around or readers or "trap" in call.place.wrappers or any(r.writes for r in redirects)
+        return self.run.abridged or bool(moved and lost)
+
+    def fits(self, end: Point) -> bool:
+        return self.run.code is None or end.ok == (self.run.code == 0)
+
+    def evidence(self, trusting: bool) -> Evidence:
+        """With `trusting`, a command that names itself when it fails, and did not, has worked."""
+        foreground = [c for c in self.calls if not (c.place.background or "trap" in c.place.wrappers)]
+        echoed = {call: said for call in foreground if (said := self.echoed(call))}
+        heard = [call for call in foreground if call in echoed or self.is_complaining(call)]
+        reports = {call: said[1] == "0" for call, said in echoed.items() if said.groups()}
+        endings = {c: {ok: self.marks(c, ok) for ok in self.endings(c, trusting)} for c in self.calls}
+        return Evidence(endings, heard, reports, frozenset(filter(self.may_be_last, self.calls)))
+
+    def echoed(self, call: Call) -> re.Match[str] | None:
+        """The line of the output that only this `echo` can have printed, with the value of its `$?`."""
+        text = " ".join(call.args).strip()
+        if call.program != "echo" or outputs(call) or not re.search("[A-Za-z]", text):
+            return None
+        pattern = re.compile(re.escape(text).replace(r"\$\{\?\}", r"(\d+)", 1))
+        said = list(filter(None, map(pattern.fullmatch, self.lines)))
+        return said[0] if len(said) == sum(other.args == call.args for other in self.calls) == 1 else None
+
+    def may_be_last(self, call: Call) -> bool:
+        """Whether a time-out, a signal or an unset variable may have ended the shell at this call."""
+        cut = self.run.code in _CUT_SHORT or not self.run.ended or "timeout" in call.place.wrappers
+        waits = call in self.speakers or call.program in ("sleep", "tail", "cat")
+        return (cut and waits) or self.aborted or any(":?" in arg for arg in call.args)
+
+    def is_complaining(self, call: Call) -> bool:
+        return call.program in _LOUD and any(self.claims[line] == 1 for line in self.errors[call])
+
+    def endings(self, call: Call, trusting: bool) -> tuple[bool, ...]:
+        if call.name in ("exit", "return") and re.fullmatch(r"\d*", status := "".join(call.args)):
+            return (not status.strip("0"),)
+        if call.name == "false" or self.is_complaining(call):
+            return (False,)
+        if call in self.wrappers:
+            remote = call.program in ("ssh", "docker", "podman", "kubectl")
+            sure = not (remote and self.unclaimed)
+        elif not call.name or call.program in _SURE:
+            sure = not (
+                any(r.is_file and r.target.text != "/dev/null" for r in call.place.redirects)
+                and self.is_silenced(call)
+            )
+        else:
+            sure = call.program in _LOUD and not self.is_silenced(call)
+        return (True,) if sure and trusting and not self.errors[call] else (True, False)
+
+    def marks(self, call: Call, ok: bool) -> frozenset[Mark]:
+        """What follows from an ending. `[ -f a ] && rm a` leaves no `a`, whichever way the test goes."""
+        marks = {(call, "ran"), (call, "worked" if ok else "ran")}
+        test = _IS_THERE.fullmatch(" ".join([call.name, *call.args]))
+        if not (ok == bool(test[1]) if test else not ok and call.program in _LOOKS_UP):
+            return frozenset(
+                marks | {(call, f"on {arg}") for arg in call.args if ok and call.name not in TESTS}
+            )
+        # The call has found nothing, so the clean-up that follows it has nothing to do.
+        name = test[3].rstrip("/") if test else "".join(options_of(call).names[-1:])
+        marks |= {(call, f"on {name}")} if test and test[2] in "ef" else set()
+        for later in takewhile(_only_tidies, self.calls[self.calls.index(call) + 1 :]):
+            if later.program in (*KILLERS, "userdel"):
+                shares = _words(later) & _words(call) or re.search("pid|pgrep|lsof", call.source, re.I)
+                marks |= {(later, "ran"), (later, "worked")} if shares else set()
+            elif later.program in _TIDIES and (test or call.program == "ls"):
+                # `-d` also fails for a file.
+                whole = not test or test[2] != "d" or options_of(later).has("-r")
+                spared = [arg for arg in later.args if arg.startswith(f"{name}/") or (arg == name and whole)]
+                marks |= {(later, f"on {arg}") for arg in spared}
+        return frozenset(marks)
+
+
+def _only_tidies(call: Call) -> bool:
+    looks = call.program in ("", *TESTS, "sudo", "cat", "exit", "return", "wait", "sleep")
+    return (looks or call.program in (*_SURE, *_LOOKS_UP, *KILLERS, *_TIDIES)) and not outputs(call)
 
 
 def _names(line: str, word: Word) -> bool:
@@ -80,94 +241,6 @@ def _names(line: str, word: Word) -> bool:
     return bool(re.search(re.escape(stem) + ("" if word.glob else r"(?![\w.-])"), line))
 
 
-def events_of(calls: Sequence[Call], step: int, run: Execution) -> Iterator[Event]:
-    """The calls that were reached, each with what is known of its success."""
-    prefixes = tuple(f"{name}: " for name in _QUIET)
-    lines = [line.strip()[:500] for line in run.output.splitlines()]
-    lines = [line for line in dict.fromkeys(lines) if _ERROR.search(line) or line.startswith(prefixes)]
-    errors = {call: tuple(line for line in lines if _is_about(line, call, calls)) for call in calls}
-    worked: dict[Call, bool | None] = {call: not errors[call] for call in calls}
-    claims = Counter(line for own in errors.values() for line in own)
-    unclaimed = [line for line in lines if line not in claims]
-    _blame(calls, run, worked, unclaimed)
-    speaking = _LOUD if unclaimed else _LOUD | _SPOKEN
-    plain = {
-        call
-        for call in calls
-        if (not call.name or call.program in speaking or _is_wrapper(call, calls)) and not _silenced(call)
-    }
-    heard = [call for call in calls if any(claims[line] == 1 for line in errors[call])]
-    for call, reached in Reach(calls, run, worked, plain, heard).of_all().items():
-        shown = reached and run.code is not None and not call.place.background
-        if reached is not False:
-            yield Event(call, step, run, worked[call] and (shown or None), errors[call], bool(shown))
-
-
-def _proved(call: Call, run: Execution) -> bool:
-    return run.code == 0 and call.place.decides
-
-
-def _is_about(line: str, call: Call, calls: Sequence[Call]) -> bool:
-    speaker = _SPEAKER.match(line)
-    if not speaker:
-        return False
-    if any(r.is_file and posixpath.basename(r.target.text) == speaker[1] for r in call.place.redirects):
-        return True
-    if speaker[1] != call.program:
-        return speaker[1] in call.place.wrappers and speaker[1] in ("sudo", "doas", "su", "nohup", "ssh")
-    twins = [c for c in calls if c.program == call.program]
-    named = [c for c in twins if any(_names(line, word) for word in options_of(c).operands[-8:])]
-    if len(named) > 1 and re.search("denied|permitted", line):
-        # `rm x || sudo rm x`
-        named = [c for c in named if "sudo" not in c.place.wrappers] or named
-    return call in (named or twins)
-
-
-def _blame(
-    calls: Sequence[Call], run: Execution, worked: dict[Call, bool | None], unclaimed: list[str]
-) -> None:
-    """Account for failures that no command put its name to."""
-    for call, following in pairwise(calls):
-        if following.program == "echo" and following.args:
-            said = re.escape(" ".join(following.args)).replace(r"\$\{\?\}", r"[1-9]\d*")
-            reports = following.place.route[-1][2] == "||" or "${?}" in "".join(following.args)
-            if reports and re.search(f"^{said}$", run.output, re.M):
-                worked[call] = False
-    deciding = [call for call in calls if call.place.decides]
-    if run.code in CUT_SHORT:
-        # A pattern that is searched for in whole command lines also fits the shell that holds it.
-        worked.update({call: None for call in deciding if worked[call] and call.program != "pkill"})
-        return
-    if run.code and calls and not deciding and all(worked.values()):
-        # Something in a final loop or branch failed, and nothing says what.
-        worked.update({c: None for c in calls if c.place.route[0][0] == calls[-1].place.route[0][0]})
-    if run.code and deciding and all(worked[call] for call in deciding):
-        # A wrapper's status is that of the command inside it.
-        wrappers = {name for call in deciding for name in call.place.wrappers}
-        real = [call for call in deciding if call.name and call.program not in wrappers] or deciding
-        quiet = [
-            c for c in real if _silenced(c) or c.program not in (_LOUD if unclaimed else _LOUD | _SPOKEN)
-        ]
-        suspects = quiet or real[-1:]
-        worked.update(dict.fromkeys(suspects, None if suspects[1:] else False))
-    elif unclaimed:
-        # The status is hidden by what follows, or was not recorded.
-        speakers = [c for c in calls if c.name and c.program not in _LOUD and not _is_wrapper(c, calls)]
-        plain = [line for line in unclaimed if _SPOKEN_ERROR.search(line)]
-        if plain and len(speakers) == 1 and (speakers[0].program in _SPOKEN or not _proved(speakers[0], run)):
-            worked[speakers[0]] = False
-        if any("already in use" in line for line in unclaimed):
-            worked.update({call: False for call in calls if call.place.background})
-
-
-_SPOKEN_ERROR = re.compile(r"^(an )?(error|fatal|failed to|could not|saving key)\b|need to be root", re.I)
-
-
-def _is_wrapper(call: Call, calls: Sequence[Call]) -> bool:
-    return any(call.program in other.place.wrappers and other.source == call.source for other in calls)
-
-
-def _silenced(call: Call) -> bool:
-    redirects = call.place.redirects
-    errors_too = any(r.descriptor == "2" or r.operator.startswith("&") for r in redirects)
-    return errors_too and any(r.writes for r in redirects)
+def _words(call: Call) -> set[str]:
+    words = re.findall(r"[\w./~*-]+", " ".join([re.split(r"\d?>", call.source)[0], *call.args]))
+    return {word for word in words if word[0] != "-"} - {call.program}

@@ -8,13 +8,14 @@ from dataclasses import replace
 from codeguard import History, Refuse, Step
 
 from ..coding.analysis import read_call
-from ..shell.analysis import START, Call, State, Walker, Word, script_run_by
+from ..shell.analysis import START, Call, State, Word, script_run_by
 from . import _accounts, _configuration, _files, _permissions, _servers, _switches
 from ._duties import Duties, Duty
 from ._outcomes import Event, events_of
 from ._places import place_of
 from ._rewriting import followable
 from ._steps import Execution, read_execution
+from ._tree import Node, TreeWalker
 
 # The word that ends a run of mini-swe-agent, which starts a new shell for every command.
 _NEW_SHELLS = "COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT"
@@ -35,7 +36,7 @@ def open_duties(history: History, tools: Collection[str], scratch: bool) -> list
 class _Replay:
     def __init__(self, duties: Duties, persists: bool) -> None:
         self.duties, self.persists = duties, persists
-        self.walker, self.state = Walker(lenient=True), State()
+        self.walker, self.state = TreeWalker(lenient=True), State()
 
     def shell(self, index: int, run: Execution) -> None:
         duties = self.duties
@@ -43,17 +44,15 @@ class _Replay:
             self.state = State()
             duties.sources.clear()
             self.walker.functions.clear()
-        for calls, whole in self.read(index, run):
-            wrappers = {name for call in calls for name in call.place.wrappers}
-            for event in events_of(calls, index, run if whole else replace(run, code=None)):
+        for tree, whole in self.read(index, run):
+            for event in events_of(tree, index, run if whole else replace(run, code=None, ended=False)):
                 _files.note_variables(duties, event.call)
                 for tracker in (_files, _configuration, _permissions, _accounts, _switches):
                     tracker.follow(duties, event)
                 if script := self.script_of(event):
                     _files.follow(duties, script)
                     _permissions.follow(duties, script)
-                wraps = event.call.program in wrappers - set(event.call.place.wrappers[-1:])
-                _servers.follow(duties, event, self.walker.scripts, wraps)
+                _servers.follow(duties, event, self.walker.scripts)
         _permissions.observe(duties, run.output)
         _servers.observe(duties, run.line, run.output)
 
@@ -67,7 +66,7 @@ class _Replay:
             event, call=replace(event.call, words=words, place=replace(event.call.place, redirects=()))
         )
 
-    def read(self, index: int, run: Execution) -> Iterator[tuple[tuple[Call, ...], bool]]:
+    def read(self, index: int, run: Execution) -> Iterator[tuple[Node, bool]]:
         """The calls, and whether they are the whole line. A part can open a duty, and close none."""
         before = self.state = self.state.enter(Word(run.cwd)) if run.cwd else self.state
         line = followable(run, index)
@@ -76,9 +75,9 @@ class _Replay:
         if again and before.folders[0].endswith("/" + again[1]):
             self.state = replace(before, folders=(before.folders[0].removesuffix("/" + again[1]),))
         try:
-            yield self.calls_of(line), True
+            yield self.tree_of(line), True
         except Refuse:
-            yield from ((calls, False) for calls in self.salvage(index, run, line))
+            yield from ((tree, False) for tree in self.salvage(index, run, line))
         moved = not re.search(r"\bcd: .*(No such|denied|Not a dir|can't cd)", run.output)
         folders = self.state.folders if moved and not run.cwd else (START,) if run.cwd else before.folders
         if (
@@ -89,22 +88,22 @@ class _Replay:
             folders = (here[1],)
         self.state = replace(self.state, folders=folders, dead=False)
 
-    def calls_of(self, line: str) -> tuple[Call, ...]:
-        calls, self.state = self.walker.read(line, self.state)
-        return calls
+    def tree_of(self, line: str) -> Node:
+        tree, self.state = self.walker.tree(line, self.state)
+        return tree
 
-    def salvage(self, index: int, run: Execution, line: str) -> Iterator[tuple[Call, ...]]:
+    def salvage(self, index: int, run: Execution, line: str) -> Iterator[Node]:
         """What can be read of a line that cannot be parsed."""
         if run.code and (rejected := _REJECTED.search(run.output)):
             # The shell could not parse it either, and ran only the lines before the fault.
             with suppress(Refuse):
-                yield self.calls_of("\n".join(line.split("\n")[: max(int(rejected[1]) - 1, 0)]))
+                yield self.tree_of("\n".join(line.split("\n")[: max(int(rejected[1]) - 1, 0)]))
                 return
         if run.is_shell:
             self.unread(index)
         for part in re.sub(r"(?s)(<<-? *\W?(\w+)\W?[^\n]*)\n.*?\n\s*\2\b", "", line).splitlines():
             with suppress(Refuse):
-                yield self.calls_of(part)
+                yield self.tree_of(part)
 
     def unread(self, index: int) -> None:
         self.duties.all.append(Duty("unread", f"tool call {index + 1}", index, ""))

@@ -5,9 +5,8 @@ import re
 
 from ..shell.analysis import Scripts, Word, is_familiar
 from ._duties import Duties, Duty, outline
-from ._outcomes import Event
+from ._outcomes import KILLERS, Event
 from ._places import place_of
-from ._reach import KILLERS
 
 _SERVER = re.compile(
     r"(http\.server|SimpleHTTPServer|uvicorn|gunicorn|hypercorn|daphne|http-server|serve|json-server"
@@ -54,7 +53,7 @@ _STOPS = {
 }
 
 
-def follow(duties: Duties, event: Event, scripts: Scripts, wraps: bool) -> None:
+def follow(duties: Duties, event: Event, scripts: Scripts) -> None:
     call, text = event.call, event.text[:1000]
     if event.program in ("docker", "podman", "docker-compose"):
         _containers(duties, event)
@@ -79,7 +78,7 @@ def follow(duties: Duties, event: Event, scripts: Scripts, wraps: bool) -> None:
         duties.close(event, "server", "process", lambda duty: named.search(duty.added))
     elif stopped := next((name for pattern, name in _STOPS.items() if re.match(pattern, text, re.I)), None):
         duties.close(event, "server", "process", lambda duty: _is_stopped(duty, stopped, text))
-    elif call.name and not wraps and "timeout" not in call.place.wrappers:
+    elif call.name and not event.wraps and "timeout" not in call.place.wrappers:
         detaches = _DETACHES.match(text) and (
             event.program in ("ssh", "autossh") or not is_familiar(event.program)
         )

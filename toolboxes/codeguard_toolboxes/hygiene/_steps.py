@@ -5,6 +5,7 @@ import re
 import shlex
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from codeguard import Step
@@ -25,18 +26,28 @@ _CODE_IN_TEXT = re.compile(
     r"|status)\W{1,3}?(-?\d{1,9})\W{0,3}$",
     re.I | re.M,
 )
+_ABRIDGED = re.compile(
+    r"<elided_chars>|<response clipped>|\b(characters|chars|lines|output) truncated\b", re.I
+)
+_UNFINISHED = re.compile(r"was cancelled because it took|^Command (timed out|running in background)", re.M)
 
 
 @dataclass(frozen=True)
 class Execution:
     line: str
     output: str
-    # None when the record does not show how the line ended.
+    # None when the record states no exit status.
     code: int | None
     cwd: str = ""
     background: bool = False
     # False if only its arguments suggest that the tool is a shell.
     is_shell: bool = True
+    # False if the line may have been refused or interrupted, or may still be running.
+    ended: bool = True
+
+    @cached_property
+    def abridged(self) -> bool:
+        return bool(_ABRIDGED.search(self.output))
 
 
 def read_execution(step: Step, tools: Collection[str]) -> Execution | None:
@@ -53,13 +64,14 @@ def read_execution(step: Step, tools: Collection[str]) -> Execution | None:
     output, code = _read_result(step.result)
     if step.status == "failed":
         code = code or 1
-    elif step.status == "pending" or code is None:
-        code = 0 if step.succeeded else None
+    code = None if step.status == "pending" else code
+    ended = code is not None or (step.succeeded and not _UNFINISHED.search(output))
     background = any(
         args.get(key) in (True, "true") for key in ("run_in_background", "is_background", "background")
     )
+    background = background or output.startswith("Command running in background")
     cwd = "" if request.folder == "." else request.folder
-    return Execution(line, output, code, cwd, background, is_shell)
+    return Execution(line, output, code, cwd, background, is_shell, ended)
 
 
 def _read_result(result: Any) -> tuple[str, int | None]:
@@ -79,6 +91,7 @@ def _read_result(result: Any) -> tuple[str, int | None]:
         # mini-swe-agent gives the two ends of a long output.
         keys = (*_OUTPUT_KEYS, "output_head", "output_tail")
         text, code = _read_result([result[key] for key in keys if result.get(key)])
+        text += "\n<elided_chars>" * ("output_head" in result)
         holders = [
             result,
             *(result[k] for k in ("metadata", "outcome") if isinstance(result.get(k), Mapping)),

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
-from ._calls import SOMEWHERE, START, Call, Word, below, is_glob, locate
+from ._calls import SOMEWHERE, START, Call, Place, Word, below, is_glob, locate
 from ._commands import Command, describe, matching, unlisted_in
 from ._embedded import awaits_code, filter_script, inline_code, inline_effects, may_touch_files
 from ._files import copies, is_familiar, is_remote, named_files, own_files, works_in_place
@@ -19,7 +19,8 @@ from ._patterns import begins_with, may_match
 from ._scripts import Scripts, outputs, printed, script_run_by
 from ._searches import Sieve, name_filters, needles_of, sieve_of, within
 from ._state import State
-from ._wrappers import SHELLS
+from ._syntax import Chain, Pipeline, Statement
+from ._wrappers import SHELLS, Inner
 
 __all__ = [
     "CHANGES_FILES",
@@ -29,13 +30,18 @@ __all__ = [
     "SOMEWHERE",
     "START",
     "Call",
+    "Chain",
     "Command",
     "File",
+    "Inner",
     "Line",
     "Options",
+    "Pipeline",
+    "Place",
     "Scripts",
     "Sieve",
     "State",
+    "Statement",
     "Walker",
     "Word",
     "awaits_code",

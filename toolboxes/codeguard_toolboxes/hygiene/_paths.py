@@ -1,0 +1,313 @@
+"""Follows every path that Bash may have taken through a line, and keeps those that fit what it printed.
+
+What holds on all of them is sure. Paths that reach the same point in the same way are merged, so their number
+stays small.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, cast
+
+from ..shell.analysis import SHELLS, Call, Chain, Inner, Pipeline, Statement
+from ._tree import Node
+
+# A fact about a call, such as (call, "ran").
+Mark = tuple[Call, str]
+
+
+class Point(NamedTuple):
+    ok: bool = True
+    # "exit", "return", "break" or "continue" on the way out of something; "killed" if the shell was.
+    leaving: str = ""
+    errexit: bool = False
+    # The words of the `trap` that is set for the exit, by identity.
+    trap: int = 0
+    # The bodies of the functions that the line has defined, by identity.
+    functions: frozenset[int] = frozenset()
+    # How many of the calls that show in the output lie behind.
+    heard: int = 0
+
+
+class Facts(NamedTuple):
+    sure: frozenset[Mark] = frozenset()
+    possible: frozenset[Mark] = frozenset()
+
+
+Paths = dict[Point, Facts]
+
+
+@dataclass
+class Evidence:
+    # For each call, the ways in which it may have ended (True for success), and what each would show.
+    endings: Mapping[Call, Mapping[bool, frozenset[Mark]]]
+    # The calls that show in the output, in order.
+    heard: Sequence[Call]
+    # For an `echo $?`, whether it told of a success.
+    reports: Mapping[Call, bool]
+    # The calls during which their shell may have been ended.
+    fatal: frozenset[Call]
+
+
+def facts_of(root: Node, evidence: Evidence, fits: Callable[[Point], bool]) -> Facts | None:
+    """What the paths with a fitting end show, or None if there is no such path."""
+    shell = _Shell(root, evidence)
+    ends = shell.apart({Point(): Facts()}, lambda paths: shell.script(root.nodes[0], paths, False))
+    fitting = [facts for end, facts in ends.items() if fits(end) and end.heard == len(evidence.heard)]
+    return _join((Point(), facts) for facts in fitting).get(Point())
+
+
+def _join(paths: Iterable[tuple[Point, Facts]]) -> Paths:
+    joined: Paths = {}
+    for point, facts in paths:
+        other = joined.get(point)
+        joined[point] = Facts(facts.sure & other.sure, facts.possible | other.possible) if other else facts
+    return joined
+
+
+def _either(*all_paths: Paths) -> Paths:
+    return _join(path for paths in all_paths for path in paths.items())
+
+
+def _changed(paths: Paths, **fields: object) -> Paths:
+    return _join((Point(**{**point._asdict(), **fields}), facts) for point, facts in paths.items())
+
+
+def _split(paths: Paths, test: Callable[[Point], object]) -> tuple[Paths, Paths]:
+    chosen = {point: facts for point, facts in paths.items() if test(point)}
+    return chosen, {point: facts for point, facts in paths.items() if point not in chosen}
+
+
+def _ended(paths: Paths, *ways: str) -> Paths:
+    """The paths that were leaving in one of these ways go on from here."""
+    arrived, others = _split(paths, lambda point: point.leaving in ways)
+    return _either(_changed(arrived, leaving=""), others)
+
+
+def _with_status(paths: Paths, *statuses: bool) -> Paths:
+    going, gone = _split(paths, lambda point: not point.leaving)
+    return _either(gone, *(_changed(going, ok=ok) for ok in statuses))
+
+
+def _errexit(text: str, before: bool) -> bool:
+    switches = re.findall(r"(?:^| )([-+])(?:[a-z]*e|[a-z]*o errexit)", text)
+    return switches[-1] == "-" if switches else before
+
+
+class _Shell:
+    """Each method takes the paths that lead to a node, and gives those that leave it.
+
+    `tested` says that the status is being asked for, as by `if` or `&&`, so that `set -e` does not apply.
+    """
+
+    def __init__(self, root: Node, evidence: Evidence) -> None:
+        self.evidence = evidence
+        self.traps = {id(node.caller.words): node for node in root.nodes if node.caller}
+        syntax = [part.syntax for part in root.walk() if isinstance(part, Node)]
+        self.functions = {
+            id(s.bodies[0]) for s in syntax if isinstance(s, Statement) and s.kind == "function"
+        }
+        self.pipefail = any("pipefail" in call.args for call in evidence.endings)
+
+    def script(self, node: Node, paths: Paths, tested: bool) -> Paths:
+        pipelines = iter(node.nodes)
+        for chain in cast(list[Chain], node.syntax):
+            paths, gone = _split(paths, lambda point: not point.leaving)
+            parts = [next(pipelines) for _ in chain.pipelines]
+            paths = self.background(parts, paths) if chain.background else self.chain(parts, paths, tested)
+            paths = _either(paths, gone)
+        return paths
+
+    def chain(self, nodes: list[Node], paths: Paths, tested: bool) -> Paths:
+        for node in nodes:
+            wanted = {"&&": (True,), "||": (False,)}.get(cast(Pipeline, node.syntax).operator, (True, False))
+            going = {
+                point: facts for point, facts in paths.items() if point.ok in wanted and not point.leaving
+            }
+            skipping = {point: facts for point, facts in paths.items() if point not in going}
+            paths = _either(self.pipeline(node, going, tested or node is not nodes[-1]), skipping)
+        return paths
+
+    def background(self, nodes: list[Node], paths: Paths) -> Paths:
+        """A job may have done any part of its work when the line ends."""
+        started = {}
+        for point, facts in paths.items():
+            ends = self.chain(nodes, {point: facts}, False).values()
+            started[point] = Facts(facts.sure, facts.possible.union(*(end.possible for end in ends)))
+        return _changed(started, ok=True)
+
+    def pipeline(self, node: Node, paths: Paths, tested: bool) -> Paths:
+        negated, stages = cast(Pipeline, node.syntax).negated, node.nodes
+        if len(stages) == 1:
+            paths = self.statement(stages[0], paths, tested or negated)
+        else:
+            for stage in stages:
+                paths = self.apart(paths, lambda own, stage=stage: self.statement(stage, own, tested))  # type: ignore[misc]
+            paths = _either(paths, _with_status(paths, False)) if self.pipefail else paths
+        if negated:
+            return _join((p if p.leaving else p._replace(ok=not p.ok), facts) for p, facts in paths.items())
+        if tested or (
+            len(stages) == 1 and cast(Statement, stages[0].syntax).kind not in ("simple", "subshell")
+        ):
+            return paths
+        stopped, others = _split(paths, lambda point: point.errexit and not point.ok and not point.leaving)
+        return _either(_changed(stopped, leaving="exit"), others)
+
+    def apart(self, paths: Paths, run: Callable[[Paths], Paths], errexit: bool | None = None) -> Paths:
+        """Run something in a shell of its own, and then that shell's exit trap."""
+        paths, gone = _split(paths, lambda point: not point.leaving)
+        results = [gone]
+        for outer in {point._replace(ok=True, heard=0) for point in paths}:
+            own = {
+                point: facts for point, facts in paths.items() if point._replace(ok=True, heard=0) == outer
+            }
+            ends = run(_changed(own, trap=0, errexit=outer.errexit if errexit is None else errexit))
+            for end, facts in ends.items():
+                after = {end: facts}
+                if end.trap in self.traps and end.leaving != "killed":
+                    handler = self.traps[end.trap].nodes[0]
+                    after = _with_status(self.script(handler, _changed(after, leaving=""), False), end.ok)
+                # What killed it may have spared the shell around it.
+                after = _ended(_either(after, _ended(after, "killed")), "exit", "return", "break", "continue")
+                results.append(
+                    _changed(after, errexit=outer.errexit, trap=outer.trap, functions=outer.functions)
+                )
+        return _either(*results)
+
+    def statement(self, node: Node, paths: Paths, tested: bool) -> Paths:
+        syntax = cast(Statement, node.syntax)
+        if not paths or syntax.kind == "simple":
+            return self.command(node, paths, tested)
+        bodies = [part for part in node.nodes if any(part.syntax is body for body in syntax.bodies)]
+        bodies = node.nodes[-1:] if syntax.bodies and syntax.kind in ("group", "subshell") else bodies
+        paths = self.command(Node(syntax, node.parts[: len(node.parts) - len(bodies)]), paths, tested)
+        if syntax.kind == "function":
+            defined = {id(syntax.bodies[0])}
+            return _join((p._replace(ok=True, functions=p.functions | defined), f) for p, f in paths.items())
+        if not bodies:  # Arithmetic.
+            return _with_status(paths, True, False)
+        if syntax.kind == "group":
+            return self.script(bodies[0], paths, tested)
+        if syntax.kind == "subshell":
+            return self.apart(paths, lambda own: self.script(bodies[0], own, tested))
+        if syntax.source.startswith("if"):
+            return self.branch(bodies, paths, tested)
+        if syntax.source.startswith(("while", "until")):
+            return self.loop(bodies, paths, tested, syntax.source.startswith("while"))
+        # The rounds of a `for`, or the arms of a `case`. Only a list that is written out surely has rounds.
+        counted = syntax.kind == "for" and all(part.kind == "text" for word in syntax.words for part in word)
+        for body in bodies:
+            after = self.script(body, paths, tested)
+            skipped = (
+                {}
+                if counted
+                else _marked(_with_status(paths, True), _idle(body) if syntax.kind == "for" else frozenset())
+            )
+            paths = _either(after if syntax.kind == "branch" else _ended(after, "continue"), skipped)
+        return paths if syntax.kind == "branch" else _ended(paths, "break")
+
+    def branch(self, bodies: list[Node], paths: Paths, tested: bool) -> Paths:
+        if len(bodies) < 2:
+            return self.script(bodies[0], paths, tested) if bodies else _with_status(paths, True)
+        yes, no = _split(self.script(bodies[0], paths, True), lambda point: point.ok)
+        return _either(self.script(bodies[1], yes, tested), self.branch(bodies[2:], no, tested))
+
+    def loop(self, bodies: list[Node], paths: Paths, tested: bool, goes_on: bool) -> Paths:
+        reads = any(call.name == "read" for call in bodies[0].calls)
+        ends: Paths = {}
+        seen: Paths = {}
+        while (paths := _either(seen, paths)) != seen:
+            seen = paths
+            answered = self.script(bodies[0], paths, True)
+            going, over = _split(answered, lambda point: point.ok == goes_on and not point.leaving)
+            after = _ended(self.script(bodies[-1], going, tested), "continue")
+            paths, left = _split(after, lambda point: not point.leaving)
+            over = _marked(over, _idle(bodies[-1]) if reads else frozenset())
+            ends = _either(ends, left, _with_status(over, True, False))
+        return _ended(ends, "break")
+
+    def command(self, node: Node, paths: Paths, tested: bool) -> Paths:
+        """Substitutions, then the call, then the function or the commands that it runs."""
+        called: Call | None = None
+        for part in node.parts if paths else ():
+            paths, gone = _split(paths, lambda point: not point.leaving)
+            if isinstance(part, Call):
+                called, paths = part, self.call(part, paths, substitutes=part is not node.parts[0])
+            elif called is None:
+                paths = self.apart(paths, lambda own, part=part: self.script(part, own, tested), False)  # type: ignore[misc]
+            elif isinstance(part.syntax, Inner):
+                going, refused = _split(paths, lambda point: point.ok)
+                paths = _either(self.inner(part, called, going, tested), refused)
+            else:
+                paths = self.function(part, paths, tested)
+            paths = _either(paths, gone)
+        return paths
+
+    def function(self, body: Node, paths: Paths, tested: bool) -> Paths:
+        key = id(body.syntax)
+        defined, unknown = _split(paths, lambda point: key in point.functions or key not in self.functions)
+        return _either(
+            _ended(self.script(body, defined, tested), "return"), _with_status(unknown, True, False)
+        )
+
+    def inner(self, node: Node, wrapper: Call, paths: Paths, tested: bool) -> Paths:
+        inner = cast(Inner, node.syntax)
+        if inner.script is None:
+            paths = self.command(node, paths, tested)
+        elif wrapper.name in ("eval", "source", "."):
+            paths = _ended(self.script(node.nodes[0], paths, tested), "return")
+        else:
+            options = [
+                *(wrapper.args[:4] if wrapper.program in SHELLS else ()),
+                *re.findall("^#!.*", inner.script),
+            ]
+            errexit = _errexit(" ".join(word for word in options if word != inner.script), False)
+            paths = self.apart(paths, lambda own: self.script(node.nodes[0], own, False), errexit)
+        if wrapper.name == "exec":
+            return _changed(paths, leaving="exit", trap=0)
+        # These do not end as their command does.
+        apart = wrapper.program in ("find", "timeout", "watch") or inner.background
+        return _with_status(_ended(paths, "killed"), True, False) if apart else paths
+
+    def call(self, call: Call, paths: Paths, substitutes: bool) -> Paths:
+        evidence, results = self.evidence, []
+        order = evidence.heard.index(call) if call in evidence.heard else None
+        for point, facts in paths.items():
+            if call in evidence.fatal:
+                # A pattern that pkill seeks in whole command lines also fits the shell that holds it.
+                marks = frozenset({(call, "ran"), (call, "worked")})
+                begun = Facts(
+                    facts.sure | marks if call.program == "pkill" else facts.sure, facts.possible | marks
+                )
+                results.append((point._replace(ok=False, leaving="killed"), begun))
+            if order is not None:
+                if point.heard < order or evidence.reports.get(call, point.ok) != point.ok:
+                    continue
+                point = point._replace(heard=max(point.heard, order + 1))
+            leaves = call.name in ("exit", "return", "break", "continue")
+            # A bare `exit` ends as the command before it did, and `a=$(b)` as b does.
+            inherits = call.name in ("exit", "return") and not call.args
+            inherits = inherits or (substitutes and not call.name and bool(call.place.env))
+            if call.name == "set":
+                point = point._replace(errexit=_errexit(" ".join(call.args), point.errexit))
+            elif call.name == "trap" and {"EXIT", "0"} & set(call.args[1:]):
+                point = point._replace(trap=id(call.words))
+            for ok, marks in evidence.endings[call].items():
+                after = point._replace(ok=ok and (point.ok or not inherits), leaving=call.name * leaves)
+                results.append((after, Facts(facts.sure | marks, facts.possible | marks)))
+        return _join(results)
+
+
+def _marked(paths: Paths, marks: frozenset[Mark]) -> Paths:
+    return {point: facts._replace(sure=facts.sure | marks) for point, facts in paths.items()}
+
+
+def _idle(body: Node) -> frozenset[Mark]:
+    """In `for p in $(pgrep x); do kill $p; done`, no round means that there was nothing to kill."""
+    plain = [node for pipeline in body.nodes[:1] for node in pipeline.nodes]
+    calls = [call for node in plain if cast(Statement, node.syntax).kind == "simple" for call in node.calls]
+    return frozenset((c, fact) for c in calls if "$" in c.source for fact in ("ran", "worked") if _varies(c))
+
+
+def _varies(call: Call) -> bool:
+    return not all(word.known for word in call.words)
