@@ -21,6 +21,7 @@ _READS = re.compile(r"(?:get|find|list|search|read|fetch|look_?up|show|view|desc
 _NO_RECORD = re.compile(r"not[ _]?found|no such|does(?: not|n't) exist|no \w+ (?:found|with)|\b404\b", re.I)
 _CONVERSATIONS = 6
 _CATEGORIES = 8
+_SHORT_RESULT = 300
 
 
 def tools_in(histories: Sequence[History]) -> list[Tool]:
@@ -39,12 +40,16 @@ def likely_lookups(tools: Sequence[Tool]) -> list[str]:
 def fixtures_in(histories: Sequence[History], tools: Sequence[Tool], names: Collection[str]) -> list[Fixture]:
     """The results in a few conversations that show the most fields and kinds of value between them.
 
-    Conversations are taken whole, so that a record comes with those that it refers to. A tool's first
-    failure that seems to say "no such record" comes last.
+    Conversations are taken whole, so that a record comes with those that it refers to. Then comes each
+    tool's first failure that seems to say "no such record". Of tools that are not among `names`, one short
+    result of each type is kept: a sign-in's tells a rule who the user is.
     """
-    calls = [[step for step in history if step.tool in names] for history in histories]
-    groups = [list(_results((step for step in steps if step.succeeded), tools)) for steps in calls]
-    absent = (s for steps in calls for s in steps if not s.succeeded and _NO_RECORD.search(str(s.result)))
+    steps = [step for history in histories for step in history]
+    groups = [
+        list(_results((s for s in each if s.succeeded and s.tool in names), tools)) for each in histories
+    ]
+    absent = (s for s in steps if s.tool in names and not s.succeeded and _NO_RECORD.search(str(s.result)))
+    short = (s for s in steps if s.tool not in names and s.succeeded and len(str(s.result)) <= _SHORT_RESULT)
     shown = [{pair for f in group for pair in _features(f["result"], f["function"])} for group in groups]
     values: dict[str, set[str]] = {}
     for path, value in set().union(*shown):
@@ -60,6 +65,8 @@ def fixtures_in(histories: Sequence[History], tools: Sequence[Tool], names: Coll
         shown = [pairs - new for pairs in shown]
     for fixture in _results(absent, tools):
         chosen.setdefault(fixture["function"], fixture)
+    for fixture in _results(short, tools):
+        chosen.setdefault(f"{fixture['function']} {type(fixture['result'])}", fixture)
     fixtures, redaction = list(chosen.values()), Redaction(())
     redaction.learn(redaction.find(fixtures))
     return list(redaction.apply(fixtures))
@@ -82,4 +89,4 @@ def _features(value: Any, path: str) -> Iterator[tuple[str, str]]:
         for item in value:
             yield from _features(item, path)
     else:
-        yield path, value if isinstance(value, str) and not re.search(r"\d", value) else ""
+        yield path, str(value) if isinstance(value, str | bool) and not re.search(r"\d", str(value)) else ""

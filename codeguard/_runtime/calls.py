@@ -16,7 +16,14 @@ from codeguard._core.toolbox import Function, type_name
 from codeguard._core.values import brief, jsonable
 from codeguard._core.verdict import describe
 from codeguard._core.waiting import DeadlineError, wait, within
-from codeguard._runtime.lookups import NOTHING_TO_READ, as_given, is_absent, is_failure, leaves, read_result
+from codeguard._runtime.lookups import (
+    NOTHING_TO_READ,
+    as_given,
+    holds_no_record,
+    is_absent,
+    leaves,
+    read_result,
+)
 from codeguard._sandbox.frame import Fault
 
 
@@ -85,7 +92,7 @@ class Calls:
             self.made.append(record)
         if "error" in record:
             raise Fault(f"{call_text(record)} failed: {record['error']}")
-        if is_failure(record["result"]):
+        if holds_no_record(function.call, record["result"]):
             itself = request.action and (request.action.tool, request.action.args) == (function.name, kwargs)
             if itself and is_absent(function.call, kwargs, record["result"]):
                 raise Refuse(NOTHING_TO_READ, "verify")
@@ -137,8 +144,10 @@ class Calls:
 
     def failures(self) -> list[str]:
         """The lookups that gave no record."""
-        lookups = (call for call in self.made if self.functions[call["function"]].lookup)
-        return [call_text(call) for call in lookups if is_failure(call.get("result"))]
+        made = ((self.functions[call["function"]], call) for call in self.made)
+        return [
+            call_text(call) for f, call in made if f.lookup and holds_no_record(f.call, call.get("result"))
+        ]
 
     def results_for(self, code: str, *, private: bool = True) -> list[Any]:
         """The texts and numbers that the live functions which this code calls have returned."""

@@ -152,7 +152,7 @@ def _records(result: Any, path: str = "") -> Any:
 def with_records(policy: Policy) -> tuple[Mapping[str, Any], ...]:
     """The fixtures that show a shape, and not how a lookup says that it has no record."""
     return tuple(
-        f for f in policy.fixtures if f["function"] not in policy.lookups or not is_failure(f["result"])
+        f for f in policy.fixtures if f["function"] not in policy.lookups or not _is_failure(f["result"])
     )
 
 
@@ -169,10 +169,22 @@ def is_absent(lookup: Callable[..., Any], arguments: Mapping[str, Any], result: 
     return result is None or any(result == f["result"] or repr(result) == reworded(f) for f in samples)
 
 
-def is_failure(result: Any) -> bool:
-    """Whether a result holds no record. That of a failed payment is a record like any other."""
+def holds_no_record(lookup: Callable[..., Any], result: Any) -> bool:
+    """Whether a result is a failure, or so unlike the fixtures that a rule would find nothing amiss in it."""
+    samples = [f["result"] for f in vars(lookup)["fixtures"] if not _is_failure(f["result"])]
+    if _is_failure(result) or not samples or not all(isinstance(each, dict | list) for each in samples):
+        return _is_failure(result)
+    if isinstance(result, dict) and all(isinstance(each, dict) for each in samples):
+        # A table's keys are data, and one sample cannot tell it from a record.
+        fields = set(samples[0]).intersection(*samples) if len(samples) > 1 or not result else set()
+        return any(key.replace("_", "").isalpha() for key in fields) and fields.isdisjoint(result)
+    return not isinstance(result, dict | list)
+
+
+def _is_failure(result: Any) -> bool:
+    """Whether a result reports a failure. That of a failed payment is a record like any other."""
     if isinstance(result, list):
-        return bool(result) and all(map(is_failure, result))
+        return bool(result) and all(map(_is_failure, result))
     if isinstance(result, dict) and result.keys() - _ABOUT_THE_CALL:
         own = [key for key in ("status", "state") if isinstance(result.get(key), str)]
         result = {k: v for k, v in result.items() if k not in own or v.lower() in ("error", "not_found")}

@@ -42,6 +42,7 @@ def test_a_draft_has_tools_and_varied_fixtures_and_grants_no_lookup(cli):
         "lost",
         "open",
     ]
+    assert [f["result"] for f in policy.fixtures if f["function"] == "close_loan"] == [{"done": True}]
     assert KEY not in Path("new.fixtures.jsonl").read_text()
     Path("new.md").write_text(Path("new.md").read_text().replace("# - get_loan", "- get_loan"))
     assert Policy.load("new.md").lookups == ("get_loan",)

@@ -267,3 +267,20 @@ def test_a_record_that_is_known_not_to_exist_may_be_read_but_not_changed(result,
     guard = guard_of(lambda order_id: result, isolation=isolation)
     assert guard.check(policy, cancel("B") | {"tool": "get_order"}).decision == decision
     assert not guard.check(policy, cancel("B"))
+
+
+@pytest.mark.parametrize(
+    ("result", "decision"),
+    [
+        ("Unknown order", "verify"),
+        ("", "verify"),
+        ({}, "verify"),
+        ({"found": 0}, "verify"),
+        ({"id": 1}, "allow"),
+    ],
+)
+def test_a_result_that_is_unlike_every_fixture_is_no_record(result, decision):
+    fixtures = [FIXTURE | {"result": {"id": 1}}, FIXTURE | {"result": {"id": 2, "held": True}}]
+    text = rule("Not if held.", 'if "held" in get_order(order_id="B"):\n    return deny("held")')
+    policy = Policy(text, tools=TOOLS, lookups=["get_order"], fixtures=fixtures)
+    assert guard_of(lambda order_id: result).check(policy, cancel("B")).decision == decision
