@@ -13,7 +13,8 @@ from codeguard._cli._common import say_line
 from codeguard._core.errors import MalformedError
 from codeguard._core.history import History
 from codeguard._core.verdict import Report
-from codeguard._files.records import parse_record, read_records
+from codeguard._files.records import parse_record
+from codeguard._files.trajectories import read_runs
 from codeguard._guard import Guard
 from codeguard._models import resolve_model
 from codeguard._obligations.finder import Audit, as_run, find_obligations, with_task
@@ -48,8 +49,9 @@ def command(
 ) -> None:
     """List what a recorded run left undone.
 
-    TRAJECTORY is a JSON or JSON Lines file of one or more runs, as OpenAI or Anthropic messages. The
-    bundled pack for shell agents decides by code. If a model is named, its findings are listed apart.
+    TRAJECTORY is a JSON or JSON Lines file of one or more runs, as OpenAI or Anthropic messages, or as
+    Claude Code, Codex or SWE-agent save them. The bundled pack for shell agents decides by code.
+    If a model is named, its findings are listed apart.
     Exit status 1 means that something is open.
     """
     if no_model and model:
@@ -93,7 +95,7 @@ def command(
 
 def _runs(path: Path, task: str | None) -> Iterator[tuple[str, str, History]]:
     """Each run's place, task and history."""
-    for line, text in read_records(path):
+    for line, text in read_runs(path):
         try:
             record = parse_record(text)
             history = as_run(record)

@@ -12,7 +12,7 @@ from tqdm import tqdm
 from codeguard._cli import CouldNotRun, _common
 from codeguard._cli._common import say
 from codeguard._core.escaping import one_line
-from codeguard._files.records import read_records
+from codeguard._files.trajectories import read_runs
 from codeguard._policy import needs_model
 from codeguard._review.replay import Difference, Replayer, Totals
 
@@ -75,7 +75,7 @@ def command(
         file = None if out is None else stack.enter_context(out.open("w", encoding="utf-8"))
         pause = 0.2 if sys.stderr.isatty() else 10
         bar = stack.enter_context(tqdm(unit=" records", delay=pause, mininterval=pause, leave=False))
-        for done in replayer.replay(read_records(traffic), jobs):
+        for done in replayer.replay(read_runs(traffic), jobs):
             totals.add(done.totals)
             shown += done.differences[: show - len(shown)]
             for line, cause in done.broken:

@@ -1,8 +1,11 @@
-"""Read recorded conversations (OpenAI, Anthropic, AgentDojo) as a History."""
+"""Read recorded conversations (OpenAI, Anthropic, AgentDojo, coding agents) as a History."""
 
+import json
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +14,11 @@ from codeguard._core.errors import MalformedError
 from codeguard._core.history import History, Message, Step, read_role
 from codeguard._core.results import Failure, failure_test, read_outcome, text_of
 from codeguard._core.values import parse_json
+from codeguard._files.agent_logs import as_messages, is_entry, steps_as_messages, written_call
 from codeguard._files.records import parse_record, read_records
 
-_MESSAGE_LISTS = ("messages", "traj", "trajectory")
-_BASH_BLOCK = re.compile(r"```bash[ \t]*\r?\n(.*?)\r?\n```", re.DOTALL)
+_MESSAGE_LISTS = ("messages", "traj", "history", "trajectory")
+_BASH_BLOCK = re.compile(r"```(?:bash|mswea_bash_command)[ \t]*\r?\n(.*?)\r?\n```", re.DOTALL)
 _RETURN_CODE = re.compile(r"\s*<returncode>(-?\d{1,9})</returncode>")
 
 
@@ -42,18 +46,37 @@ def load_trajectory(source: Any, *, failed: Failure = None) -> History:
 
 def read_trajectories(path: Path, *, failed: Failure = None) -> Iterator[History]:
     """Each trajectory of a JSON or JSON Lines file, read one at a time."""
-    for line, text in read_records(path):
+    for line, text in read_runs(path):
         try:
             yield load_trajectory(parse_record(text), failed=failed)
         except MalformedError as error:
             raise MalformedError(f"{path}:{line}: {error}") from None
 
 
+def read_runs(path: Path) -> Iterator[tuple[int, str]]:
+    """As `read_records`, but a file with a message on each line, as Claude Code saves it, is one record."""
+    records = read_records(path)
+    head = list(islice(records, 1))
+    first = None
+    with suppress(MalformedError):
+        first = parse_record(head[0][1]) if head else None
+    if not is_entry(first):
+        yield from chain(head, records)
+        return
+    entries = []
+    for line, text in chain(head, records):
+        try:
+            entries.append(parse_record(text))
+        except MalformedError as error:
+            raise MalformedError(f"{path}:{line}: {error}") from None
+    yield head[0][0], json.dumps(entries)
+
+
 def parse_trajectory(source: Any, *, failed: Failure = None) -> Trajectory:
     """As `load_trajectory`, and keep each step's place among the messages."""
     if isinstance(source, History):
         return Trajectory(source, list(range(len(source))))
-    messages = [_mapping(message) for message in messages_of(source)]
+    messages = as_messages([_mapping(message) for message in messages_of(source)])
     # Some agents call no tools: they write a bash block, and its output comes back as a user message.
     blocks = any(
         isinstance(m, Mapping) and m.get("role") == "user" and _RETURN_CODE.match(text_of(m.get("content")))
@@ -71,11 +94,16 @@ def parse_trajectory(source: Any, *, failed: Failure = None) -> Trajectory:
 def messages_of(source: Any) -> Sequence[Any]:
     """The list of messages in a record, or the list itself."""
     if isinstance(source, Mapping):
-        source = next((source[key] for key in _MESSAGE_LISTS if key in source), None)
+        lists = (source[key] for key in _MESSAGE_LISTS if key in source and source[key] != [])
+        source = next(lists, [] if source.keys() & _MESSAGE_LISTS else None)
     if not isinstance(source, list | tuple):
         raise MalformedError(
             'a trajectory is a list of messages, or has one under "messages", "traj" or "trajectory"'
         )
+    if source and all(
+        isinstance(step, Mapping) and {"action", "observation"} <= step.keys() for step in source
+    ):
+        return list(steps_as_messages(source))
     return source
 
 
@@ -88,17 +116,22 @@ class _Reader:
         self.waiting: dict[str | None, list[int]] = {}
         self.turn: list[int] = []
         self.previous_kind: object = None
+        # The last call was written as text, so the next user message is its output.
+        self.awaits_output = False
 
     def read(self, index: int, message: Any) -> None:
         if not isinstance(message, Mapping):
             raise MalformedError(f"a message must be a mapping, not {type(message).__name__}")
         role, kind, content = message.get("role"), message.get("type"), message.get("content")
         previous, self.previous_kind = self.previous_kind, kind
-        if kind == "function_call":
+        if kind in ("function_call", "custom_tool_call"):
             # The Responses API lists parallel calls as neighbouring items.
             at = self.trajectory.called_at[-1] if previous == kind else index
-            self.call(at, message.get("name"), message.get("arguments"), message.get("call_id"))
-        elif kind == "function_call_output":
+            arguments = (
+                message.get("arguments") if kind == "function_call" else {"input": message.get("input")}
+            )
+            self.call(at, message.get("name"), arguments, message.get("call_id"))
+        elif kind in ("function_call_output", "custom_tool_call_output"):
             self.answer(index, message.get("call_id"), None, message.get("output"), False)
         elif role in ("tool", "function"):
             error = message.get("error") or message.get("is_error") or message.get("status") == "error"
@@ -120,7 +153,10 @@ class _Reader:
                     index, part.get("tool_use_id"), None, part.get("content"), bool(part.get("is_error"))
                 )
         text = text_of(content)
-        if self.blocks and role == "user" and (self.waiting.get(None) or _RETURN_CODE.match(text)):
+        awaited, self.awaits_output = self.awaits_output, False
+        if role == "user" and (
+            awaited or (self.blocks and (self.waiting.get(None) or _RETURN_CODE.match(text)))
+        ):
             self.answer(index, None, None, text, False)
         elif text:
             self.history.messages.append(Message(role, text, None, len(self.history)))
@@ -139,7 +175,10 @@ class _Reader:
             self.call(
                 index, body.get("name", function), body.get("arguments", body.get("args")), call.get("id")
             )
-        if self.blocks and not calls and len(commands := _BASH_BLOCK.findall(text)) == 1:
+        if not calls and (written := written_call(message)):
+            self.call(index, *written, None)
+            self.awaits_output = True
+        elif self.blocks and not calls and len(commands := _BASH_BLOCK.findall(text)) == 1:
             self.call(index, "bash", {"command": commands[0]}, None)
 
     def call(self, index: int, tool: Any, arguments: Any, call_id: Any) -> None:
