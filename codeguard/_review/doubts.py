@@ -36,7 +36,7 @@ def doubts(subject: Subject) -> list[Doubt]:
 def _disputed(subject: Subject, rule: Rule, probe: Probe) -> str:
     verdict = subject.engine([replace(rule, shadow=False)]).run_case(probe.case)
     why = "".join(f" ({reason.message})" for reason in verdict.reasons[:1])
-    case = in_words(probe.case, verdict.calls, [rule.code, *rule.other_readings])
+    case = in_words(probe.case, verdict.calls, [rule.code, rule.checks.get("second", {}).get("code", "")])
     first, second = DECISIONS[probe.decision], DECISIONS[str(probe.label)]
     return f"{case} Its code says: {first}{why}. A second reading says: {second}."
 

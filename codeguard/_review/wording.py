@@ -75,14 +75,15 @@ def describe_case(case: Case) -> str:
 
 
 def in_words(case: Case, calls: Sequence[Mapping[str, Any]], codes: Sequence[str]) -> str:
-    """A case as sentences. Of each record, only the fields that the programs name are told."""
+    """A case as sentences. What none of the programs reads is left out: it is there for other rules."""
+    used = {name for code in codes for name in parsed(code).names}
     named = {text for code in codes for text in parsed(code).strings}
     parts = [f"The agent calls {_call(case.action)}"] if case.moment == "check" else []
     if case.moment != "check":
         parts.append("The run ends" + (f" with the state {as_json(case.state)}" if case.state else ""))
     if case.context:
         parts.append(f"The context is {as_json(case.context)}")
-    for step in case.history:
+    for step in case.history if "history" in used else ():
         if "role" in step:
             parts.append(f"Earlier the {step['role']} said {as_json(step.get('text'))}")
             continue
@@ -90,7 +91,7 @@ def in_words(case: Case, calls: Sequence[Mapping[str, Any]], codes: Sequence[str
         status = f" ({step['status']})" if step.get("status", "ok") != "ok" else ""
         call = _call({key: step[key] for key in ("tool", "args") if key in step})
         parts.append(f"Earlier it called {call}{result}{status}")
-    parts += records_in_words([*calls, *case.calls], codes)
+    parts += records_in_words([call for call in (*calls, *case.calls) if call["function"] in used], codes)
     parts += [f"It is approved by {', '.join(case.approved_by)}"] * bool(case.approved_by)
     parts += ["The user has confirmed it"] * case.confirmed
     return ". ".join(dict.fromkeys(parts)) + "."

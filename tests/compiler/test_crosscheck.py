@@ -223,6 +223,19 @@ def test_other_ways_of_reading_the_history_differ_only_if_a_real_history_shows_i
     assert bool(compiled(model, "At most 3 refunds in a run.").rules[0].flags) == flagged
 
 
+@pytest.mark.parametrize(
+    ("other", "flagged"), [("not isinstance(s.result, str)", False), ("s.result is not None", True)]
+)
+def test_no_flag_rests_on_an_earlier_result_that_the_fixtures_rule_out(other, flagged):
+    signed_in = "not any(s.status == 'ok' and s.result and {} for s in history if s.tool == 'sign_in')".format
+    model = Roles(
+        plan=PLAN, code=code(signed_in("isinstance(s.result, dict)")), second=reader(code(signed_in(other)))
+    )
+    fixtures = [{"function": "sign_in", "result": result} for result in ({"id": "C-1"}, "No match.")]
+    (rule,) = compiled(model, "Sign in first.", tools=[REFUND, tool("sign_in")], fixtures=fixtures).rules
+    assert bool(rule.flags) == flagged
+
+
 @pytest.mark.parametrize(("floor", "flagged"), [(10, False), (5, True)])
 def test_no_flag_is_raised_on_calls_that_another_rule_refuses_anyway(floor, flagged):
     text = f"Never refund more than $500.\n\nNo crumbs.\n```python check refund\n{over(floor, '<')}```"

@@ -10,7 +10,7 @@ from typing import Any, Literal
 from codeguard._analysis.boundaries import derive
 from codeguard._analysis.code import parsed
 from codeguard._analysis.probes import inputs, tool_of
-from codeguard._analysis.proofs.fixtures import results_of, stand_by
+from codeguard._analysis.proofs.fixtures import fitted, results_of, stand_by
 from codeguard._analysis.proofs.places import World
 from codeguard._analysis.proofs.question import Answer, Gap, Question
 from codeguard._analysis.proofs.terms import Term, both, choice, either
@@ -328,11 +328,11 @@ class _Pair:
         def confirm(case: Case) -> Case | None:
             if sent and isinstance(case.action, dict):
                 case = replace(case, action=SentAction(**case.action))
-            difference = self.run(case)
-            if difference.way != way or not self.counts(difference, meant=True):
-                return None
-            self.result.differences.append(difference)
-            return case
+            for each in fitted(case, self.second.shape.fixtures) if self.usual else [case]:
+                if (difference := self.run(each)).way == way and self.counts(difference, meant=True):
+                    self.result.differences.append(difference)
+                    return each
+            return None
 
         # What both sides share is first taken for unknown, which is quick, and holds outside the subset too.
         for whole in (False, True):

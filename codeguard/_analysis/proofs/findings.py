@@ -6,7 +6,7 @@ from math import inf
 from time import thread_time
 
 from codeguard._analysis.proofs.comparison import Side, Target, strictest
-from codeguard._analysis.proofs.fixtures import stand_by
+from codeguard._analysis.proofs.fixtures import fitted, stand_by
 from codeguard._analysis.proofs.paths import CRASH
 from codeguard._analysis.proofs.places import World
 from codeguard._analysis.proofs.question import Gap, Question
@@ -140,10 +140,12 @@ def _crashes(asked: _Asked, rule: Rule, formula: Formula, alone: Side) -> list[F
     verdicts: list[Verdict] = []
 
     def confirm(case: Case) -> Case | None:
-        verdict = alone.run(replace(case, calls=(*case.calls, *stand_by(alone.shape.fixtures))))
-        verdicts.append(verdict)
-        own = verdict.error and not verdict.agents_fault and ") failed: " not in verdict.error
-        return replace(case, calls=verdict.calls) if own else None
+        for each in fitted(case, alone.shape.fixtures):
+            verdict = alone.run(replace(each, calls=(*each.calls, *stand_by(alone.shape.fixtures))))
+            verdicts.append(verdict)
+            if verdict.error and not verdict.agents_fault and ") failed: " not in verdict.error:
+                return replace(each, calls=verdict.calls)
+        return None
 
     answer = asked.question.ask(f"(= {formula.ending} {CRASH})", confirm, usual=True, about=[formula])
     if answer.case is None:

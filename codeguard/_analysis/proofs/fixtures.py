@@ -1,10 +1,12 @@
 """What sample results say of a lookup: the shape of its results, and the values that occur in them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import islice, product
 from typing import Any
 
 from codeguard._analysis.results import result_schemas
-from codeguard._core.rules import Schema
+from codeguard._core.rules import Case, Schema
 
 
 def results_of(fixtures: Sequence[Mapping[str, Any]]) -> dict[str, Schema]:
@@ -31,6 +33,22 @@ def stand_by(fixtures: Sequence[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
     """The fixtures, and after them an answer for each function whatever its arguments."""
     first = {fixture["function"]: fixture["result"] for fixture in reversed(fixtures) if "result" in fixture}
     return [*fixtures, *({"function": name, "result": result} for name, result in first.items())]
+
+
+def fitted(case: Case, fixtures: Sequence[Mapping[str, Any]]) -> Iterator[Case]:
+    """The case, with each earlier result in a form that its tool's fixtures show. There may be several."""
+
+    def forms(step: Mapping[str, Any]) -> list[Mapping[str, Any]]:
+        given = step.get("result")
+        samples = [f["result"] for f in fixtures if f["function"] == step.get("tool")]
+        if given is None or not samples or step.get("status", "ok") != "ok":
+            return [step]
+        if alike := [sample for sample in samples if type(sample) is type(given)]:
+            return [{**step, "result": alike[0] | given}] if type(given) is dict else [step]
+        numbers = type(given) in (int, float) and any(type(sample) in (int, float) for sample in samples)
+        return [step] if numbers else [{**step, "result": s} for s in {type(s): s for s in samples}.values()]
+
+    return (replace(case, history=steps) for steps in islice(product(*map(forms, case.history)), 8))
 
 
 def _arguments(fixture: Mapping[str, Any]) -> Mapping[str, Any]:
