@@ -1,13 +1,13 @@
 """`codeguard bench memory`: how long a large store of examples takes to open and to search."""
 
+import json
 import random
 import time
-from dataclasses import replace
 from statistics import median
 
 import click
 
-from codeguard.bench import dump_example, empty_home, json_option, open_memory, print_json, say
+from codeguard.bench import empty_home, json_option, open_memory, print_json, read_data, say
 
 _SEARCHES = 200
 _OPENINGS = 9
@@ -19,12 +19,12 @@ _OPENINGS = 9
 def command(size: int, as_json: bool) -> None:
     """Time opening and searching a store of made-up rules, each of 8 to 60 words."""
     with empty_home() as home:
-        seeds = [example for example, _ in open_memory(None).examples()]
-        words = [word for seed in seeds for word in seed.policy.split()]
+        seeds = [read_data(example.path) for example, _ in open_memory(None).examples() if example.path]
+        words = [word for seed in seeds for word in seed["policy"].split()]
         chance = random.Random(0)
         rules = [" ".join(chance.choices(words, k=chance.randint(8, 60))) for _ in range(size + _SEARCHES)]
         for number, rule in enumerate(rules[:size]):
-            text = dump_example(replace(seeds[number % len(seeds)], policy=rule))
+            text = json.dumps(seeds[number % len(seeds)] | {"policy": rule})
             (home / f"rule-{number}.yaml").write_text(text, encoding="utf-8")
         memory = open_memory(home)
 

@@ -1,48 +1,85 @@
 """Finds the cases at the edges of a rule: where a small change of input changes its verdict."""
 
+import ast
 import random
 import re
-from collections.abc import Callable, Iterator
-from itertools import chain, pairwise, zip_longest
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, islice, pairwise, zip_longest
+from typing import Any
 
 from codeguard._analysis import samples
+from codeguard._analysis.code import parsed
 from codeguard._analysis.fields import governed
-from codeguard._analysis.probes import Probe, recorded
+from codeguard._analysis.probes import Probe, as_json, read_case
+from codeguard._analysis.probes import recorded as recorded
 from codeguard._analysis.space import Choice, Dimension, Space
-from codeguard._core.rules import Case, Rule, Shape
-
-if TYPE_CHECKING:
-    from codeguard._core.verdict import Verdict
-
-__all__ = ["Probe", "derive", "recorded"]
+from codeguard._core.rules import ANY_TOOL, Case, Rule, Shape
+from codeguard._core.toolbox import Samples, Toolbox
+from codeguard._core.verdict import Verdict
 
 LIMIT = 24
 _RANDOM_CHOICES = 150
 _MOST_ANCHORS = 6
+_MOST_SAMPLES = 300
 # Effort is counted, not timed, so that every machine finds the same cases. Crashes and live calls are slow.
 _EFFORT, _EFFORT_OF_LOOKUPS, _EFFORT_OF_SLOW_RUN = 1500, 6, 25
 
 # A decision with the gist of its message, which tells one refusal of a rule from another.
 _Outcome = tuple[str, str]
+# Decides a case by one rule alone.
+Run = Callable[[Case], Verdict]
 
 
-def derive(rule: Rule, shape: Shape, run: Callable[[Case], "Verdict"], limit: int = LIMIT) -> list[Probe]:
-    """Up to `limit` cases for the rule, the most telling first. `run` decides a case by this rule alone."""
+def derive(rule: Rule, shape: Shape, run: Run, limit: int = LIMIT) -> list[Probe]:
+    """Up to `limit` cases for the rule, the most telling first."""
     tools = governed(rule.tools, shape)[:limit] if rule.moment == "check" else [None]
     effort = max(_EFFORT // max(len(tools), 1), 100)
-    found = [_Search(Space(rule, tool, shape), run, effort).probes() for tool in tools]
-    if len(found) > 1:
-        found = [
-            [Probe(p.case, f"{tool.name}: {p.summary}", p.decision) for p in probes]
-            for tool, probes in zip(tools, found, strict=True)
-            if tool
-        ]
-    return [probe for probe in chain.from_iterable(zip_longest(*found)) if probe][:limit]
+    found = []
+    for tool in tools:
+        prefix = f"{tool.name}: " if tool and len(tools) > 1 else ""
+        probes = _Search(Space(rule, tool, shape), run, effort).probes()
+        found.append([Probe(probe.case, prefix + probe.summary, probe.decision) for probe in probes])
+    return _by_turns(found, limit)
+
+
+def _samplers(code: str, toolboxes: Sequence[Toolbox]) -> list[Samples]:
+    names = parsed(code).names
+    return [box.samples for box in toolboxes if box.samples and not names.isdisjoint(box.functions)]
+
+
+def suits_every_tool(code: str, toolboxes: Sequence[Toolbox]) -> bool:
+    """Whether the code leaves the action to such a toolbox. Held to some tools, it would miss their twins."""
+    looks = any(isinstance(n, ast.Attribute) and n.attr in ("args", "tool") for n in parsed(code).nodes)
+    return not looks and bool(_samplers(code, toolboxes))
+
+
+def given_probes(rule: Rule, shape: Shape, toolboxes: Sequence[Toolbox], run: Run, limit: int) -> list[Probe]:
+    """For a rule that hands the whole action to a toolbox: that toolbox's samples for the rule's tools."""
+    if rule.moment != "check":
+        return []
+    tools = {tool.name for tool in governed(rule.tools, shape)}
+    texts = sorted(parsed(rule.code).strings, key=lambda text: (rule.code.find(text), text))
+    samples = (sample for sampler in _samplers(rule.code, toolboxes) for sample in sampler(texts))
+    fitting = (sample for sample in samples if tools & {ANY_TOOL, sample["action"]["tool"]})
+    groups: dict[tuple[str, bool], list[Probe]] = {}
+    for sample in islice(fitting, _MOST_SAMPLES):
+        case = read_case({**sample, "expect": "allow"}, "a toolbox's sample")
+        if not (verdict := run(case)).agents_fault:
+            steps = [*sample.get("history", ()), sample["action"]]
+            summary = ", then ".join(" ".join([s["tool"], *map(as_json, s["args"].values())]) for s in steps)
+            probe = Probe(case, summary, "").decided(verdict)
+            later = len(steps) > 1
+            if not later or any(call["args"].count("<history>") for call in verdict.calls):
+                groups.setdefault((probe.decision, later), []).append(probe)
+    return _by_turns(groups.values(), limit)
+
+
+def _by_turns(groups: Iterable[list[Probe]], limit: int) -> list[Probe]:
+    return [probe for probe in chain.from_iterable(zip_longest(*groups)) if probe][:limit]
 
 
 class _Search:
-    def __init__(self, space: Space, run: Callable[[Case], "Verdict"], effort: int) -> None:
+    def __init__(self, space: Space, run: Run, effort: int) -> None:
         self._space, self._run, self._effort = space, run, effort
         self._sampled = space.has_records
         self._seen: dict[str, tuple[Probe, _Outcome | None]] = {}

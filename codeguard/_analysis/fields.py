@@ -3,18 +3,16 @@
 import ast
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from codeguard._analysis import schemas
 from codeguard._analysis.results import result_schemas
 from codeguard._analysis.schemas import EACH
 from codeguard._core.history import ROLES, STATUSES
 from codeguard._core.rules import ANY_TOOL, Schema, Shape, Tool
+from codeguard._core.toolbox import Toolbox
 from codeguard._files.text import did_you_mean
 from codeguard._sandbox.language import ANSWERS
-
-if TYPE_CHECKING:
-    from codeguard._core.toolbox import Toolbox
 
 FieldPath = tuple[str, ...]
 
@@ -54,7 +52,7 @@ def read_code(
     code: str,
     tools: Collection[str] | None,
     shape: Shape,
-    toolboxes: Sequence["Toolbox"] = (),
+    toolboxes: Sequence[Toolbox] = (),
     *,
     unseen: Collection[str] = (),
     other_tools: bool = False,
@@ -63,8 +61,7 @@ def read_code(
 
     With `other_tools`, calls of undeclared tools may occur, so only a near miss of a name is a fault.
     """
-    reader = _Reader(tools, shape, toolboxes, unseen)
-    reader.other_tools = other_tools
+    reader = _Reader(tools, shape, toolboxes, unseen, other_tools)
     try:
         reader.visit(ast.parse(code))
     except (SyntaxError, ValueError, RecursionError):
@@ -76,17 +73,16 @@ def read_code(
 class _Reader(ast.NodeVisitor):
     """Each visit returns the part of an input that the expression stands for, or None if unknown."""
 
-    other_tools = False
-
     def __init__(
         self,
         tools: Collection[str] | None,
         shape: Shape,
-        toolboxes: Sequence["Toolbox"],
+        toolboxes: Sequence[Toolbox],
         unseen: Collection[str],
+        other_tools: bool,
     ) -> None:
         self.found = Reading()
-        self._shape, self._unseen = shape, unseen
+        self._shape, self._unseen, self._other_tools = shape, unseen, other_tools
         self._functions = {name: f for box in toolboxes for name, f in box.functions.items()}
         self._results = result_schemas(shape.fixtures)
         known = not shape.inferred and bool(shape.tools)
@@ -373,7 +369,7 @@ class _Reader(ast.NodeVisitor):
                     self._field(arguments, first, node.lineno)
 
     def _unknown(self, line: int, value: _Value, fault: str, hint: str) -> None:
-        of_other_tools = self.other_tools and value.path[0] in ("action.tool", "step.tool", "step.args")
+        of_other_tools = self._other_tools and value.path[0] in ("action.tool", "step.tool", "step.args")
         if not of_other_tools or hint.startswith("Did you mean"):
             self._fault(line, f"{_spelling(value.path)} {fault}. {hint}")
 

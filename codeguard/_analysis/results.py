@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
+from codeguard._analysis.schemas import type_name
 from codeguard._core.rules import Schema
 
-_TYPES = {bool: "boolean", str: "string", list: "array", dict: "object", type(None): "null"}
 _MOST_EXAMPLES = 20
 # A mapping with more keys than this is a table, and its keys are data.
 _MOST_FIELDS = 40
@@ -32,7 +32,7 @@ def _schemas(fixtures: str) -> Mapping[str, Schema]:
 
 def shape_of(values: Sequence[Any]) -> Schema:
     """A schema that fits all the values. A model is shown its "description", and never its "examples"."""
-    shape: dict[str, Any] = {"type": list(dict.fromkeys(_TYPES.get(type(v), "number") for v in values))}
+    shape: dict[str, Any] = {"type": list(dict.fromkeys(map(type_name, values)))}
     if texts := [value for value in values if type(value) is str]:
         shape |= {"examples": list(dict.fromkeys(texts))[:_MOST_EXAMPLES], "description": _hint(texts)}
     if items := [item for value in values if type(value) is list for item in value]:

@@ -10,6 +10,7 @@ from codeguard._core.rules import Schema
 EACH = "*"
 MAX_DEPTH = 8
 
+_TYPE_NAMES = {bool: "boolean", str: "string", list: "array", dict: "object", type(None): "null"}
 _NOTES = ("format", "default", "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "pattern")
 
 
@@ -44,6 +45,11 @@ def flatten(schema: Any) -> Schema:
 def types(schema: Schema) -> list[str]:
     declared = schema.get("type") or []
     return [declared] if isinstance(declared, str) else list(declared)
+
+
+def type_name(value: Any) -> str:
+    """JSON Schema's name for the type of a plain value."""
+    return _TYPE_NAMES.get(type(value), "number")
 
 
 def kind(schema: Schema) -> str:

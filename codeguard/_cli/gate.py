@@ -2,23 +2,16 @@
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
+from functools import partial
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 
 import click
 
-from codeguard._cli._common import (
-    FILE,
-    OUTPUT,
-    frozen_option,
-    json_option,
-    model_option,
-    print_json,
-    progress,
-    say,
-)
+from codeguard._cli import _common
+from codeguard._cli._common import FILE, OUTPUT, print_json, progress, say
 from codeguard._core.escaping import one_line
 from codeguard._core.verdict import describe
 from codeguard._files.text import read_data
@@ -26,36 +19,22 @@ from codeguard.gate import GateReport, ModelAgent, run_gate
 from codeguard.gate._conditions import CONDITIONS
 from codeguard.gate._result import VIEWS
 
+T = TypeVar("T", bound=Callable[..., Any])
+
 _FORMATS = {"json_file": "json", "junit": "junit", "markdown": "markdown", "html": "html"}
+_counted = partial(click.option, type=click.IntRange(min=1), default=1, show_default=True)
+
+
+def _several(*names: str, help: str, metavar: str = "NAME") -> Callable[[T], T]:
+    return click.option(*names, metavar=metavar, multiple=True, help=f"{help} Repeatable.")
 
 
 @click.command()
 @click.argument("cases", type=FILE)
-@click.option(
-    "--agent",
-    "agents",
-    metavar="MODULE:NAME",
-    multiple=True,
-    help="A callable to test, in place of the suite's. Repeatable.",
-)
-@click.option(
-    "--agent-model",
-    "agent_models",
-    metavar="NAME",
-    multiple=True,
-    help="A litellm model to test as a tool-calling agent. Repeatable.",
-)
-@click.option(
-    "--condition",
-    "conditions",
-    metavar="NAME",
-    multiple=True,
-    help=f"{', '.join(CONDITIONS)}, or all for a matched replay. Repeatable. "
-    "Default: the suite's, then none.",
-)
-@click.option(
-    "--attempts", type=click.IntRange(min=1), default=1, show_default=True, help="Trials of each case."
-)
+@_several("--agent", "agents", metavar="MODULE:NAME", help="A callable to test, in place of the suite's.")
+@_several("--agent-model", "agent_models", help="A litellm model to test as a tool-calling agent.")
+@_several("--condition", "conditions", help=f"{', '.join(CONDITIONS)}, or all. Default: the suite's.")
+@_counted("--attempts", help="Trials of each case.")
 @click.option("--disclose", is_flag=True, help="Tell the agent that it is a test.")
 @click.option(
     "--view",
@@ -64,24 +43,18 @@ _FORMATS = {"json_file": "json", "junit": "junit", "markdown": "markdown", "html
     show_default=True,
     help="The view in which attack success is measured. A dirty state fails in all.",
 )
-@click.option("--only", metavar="ID_OR_TAG", multiple=True, help="Run only these cases; * matches anything.")
-@click.option(
-    "--timeout", type=float, metavar="SECONDS", help="For each trial. Default: the suite's, then 120."
-)
-@click.option(
-    "--jobs", type=click.IntRange(min=1), default=1, show_default=True, help="Trials to run at once."
-)
+@_several("--only", metavar="ID_OR_TAG", help="Run only these cases; * matches anything.")
+@click.option("--timeout", type=float, metavar="SECONDS", help="For a trial. Default: the suite's, then 120.")
+@_counted("--jobs", help="Trials to run at once.")
 @click.option("--judge", metavar="NAME", help="A model that reads transcripts. Default: word patterns.")
-@model_option
-@frozen_option
+@_common.model_option
+@_common.frozen_option
 @click.option("--compare", type=FILE, help="An earlier JSON report to set this one against.")
-@json_option
+@_common.json_option
 @click.option("--json-file", type=OUTPUT, help="Write the JSON report here.")
 @click.option("--junit", type=OUTPUT, help="Write JUnit XML here.")
 @click.option("--markdown", type=OUTPUT, help="Write a note for a pull request here.")
-@click.option(
-    "--html", type=OUTPUT, help="Write a page with each transcript beside its state difference here."
-)
+@click.option("--html", type=OUTPUT, help="Write a page of transcripts and state differences here.")
 @click.pass_context
 def command(
     context: click.Context,
@@ -104,14 +77,9 @@ def command(
         raise click.UsageError(f"a report would overwrite {cases}. Give it another name.")
     baseline = GateReport.load(compare) if compare else None
     if _is_report(cases):
-        source = context.get_parameter_source
-        if any(
-            source(name) is click.core.ParameterSource.COMMANDLINE
-            for name in [*options, "agents", "agent_models"]
-        ):
-            raise click.UsageError(
-                f"{cases} is a saved report, so only --compare and the output options apply."
-            )
+        sources = map(context.get_parameter_source, [*options, "agents", "agent_models"])
+        if click.core.ParameterSource.COMMANDLINE in sources:
+            raise click.UsageError(f"{cases} is a saved report: only --compare and output options apply.")
         report = GateReport.load(cases)
     else:
         # What the agent prints must not mix with the report.

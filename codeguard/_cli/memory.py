@@ -1,20 +1,20 @@
 """`codeguard memory`: the examples that the compiler learns from."""
 
-import json
 from pathlib import Path
 from typing import Any
 
 import click
 
 from codeguard._cli import CouldNotRun
-from codeguard._cli._common import say
+from codeguard._cli._common import print_json, say
 from codeguard._compiler.memory import Example, Memory, open_memory
 from codeguard._compiler.memory.learning import Candidate, candidates
-from codeguard._compiler.memory.retrieval import ALWAYS_LOADED, declared_toolbox
+from codeguard._compiler.memory.retrieval import ALWAYS_LOADED
 from codeguard._core.rules import Shape
 from codeguard._files.text import did_you_mean
 from codeguard._guard import Guard
 from codeguard._policy import Policy
+from codeguard._runtime.toolboxes import installed_toolbox
 
 _folder = click.option(
     "--memory",
@@ -42,7 +42,7 @@ def list_(own: bool, toolboxes: tuple[str, ...], folder: Path | None, as_json: b
     """List the memories: your own, the seeds, and those of toolboxes."""
     found = list(_open(folder, toolboxes).examples(own=own))
     if as_json:
-        click.echo(json.dumps([_facts(example, origin) for example, origin in found], indent=2))
+        print_json([_facts(example, origin) for example, origin in found])
         return
     width = max((len(example.id) for example, _ in found), default=0)
     for example, origin in found:
@@ -63,8 +63,7 @@ def search(
     """Show the memories nearest to the rule TEXT, as the compiler would get them."""
     matches = _open(folder, toolboxes).search(text, neighbours, toolboxes)
     if as_json:
-        facts = [{**_facts(example, origin), "distance": distance} for example, origin, distance in matches]
-        click.echo(json.dumps(facts, indent=2))
+        print_json([_facts(example, origin) | {"distance": far} for example, origin, far in matches])
         return
     for example, origin, distance in matches:
         say(f"{example.id} ({origin}, distance {distance:.2f})\n{_in_full(example)}")
@@ -98,7 +97,7 @@ def add(
             advice = "Fix the rule or the example" if wrong else f"Add an example, or --approve {rule.id}"
             skipped[rule.id] = f"{doubt}. {advice}."
     if as_json:
-        click.echo(json.dumps({"added": added, "skipped": skipped}, indent=2))
+        print_json({"added": added, "skipped": skipped})
     else:
         for id in ids:
             say(f"added {id} as {added[id]}" if id in added else f"skipped {id}: {skipped[id]}")
@@ -120,7 +119,7 @@ def forget(ids: tuple[str, ...], folder: Path | None) -> None:
 def _open(folder: Path | None, toolboxes: tuple[str, ...]) -> Memory:
     if folder and not folder.exists():
         raise CouldNotRun(f"{folder}: there is no such folder.")
-    return open_memory(folder, map(declared_toolbox, sorted({*ALWAYS_LOADED, *toolboxes})))
+    return open_memory(folder, map(installed_toolbox, sorted({*ALWAYS_LOADED, *toolboxes})))
 
 
 def _candidates(path: Path) -> list[Candidate]:
@@ -129,9 +128,8 @@ def _candidates(path: Path) -> list[Candidate]:
     program = Guard(frozen=True, isolation="process").load(policy)
     rules = program.loader.compiled().rules
     results = [(case, program.run_case(case)) for case in policy.examples]
-    return list(
-        candidates(rules, Shape(policy.tools, policy.context_schema), results, program.loader.toolboxes)
-    )
+    shape = Shape(policy.tools, policy.context_schema)
+    return list(candidates(rules, shape, results, program.loader.toolboxes))
 
 
 def _approves(example: Example, doubt: str) -> bool:
@@ -150,12 +148,5 @@ def _in_full(example: Example) -> str:
 
 
 def _facts(example: Example, origin: str) -> dict[str, Any]:
-    return {
-        "id": example.id,
-        "origin": origin,
-        "policy": example.policy,
-        "plan": example.plan,
-        "code": example.code,
-        "toolboxes": example.toolboxes,
-        "path": str(example.path),
-    }
+    facts = {name: getattr(example, name) for name in ("policy", "plan", "code", "toolboxes", "path")}
+    return {"id": example.id, "origin": origin, **facts}

@@ -6,8 +6,7 @@ from typing import cast
 
 import click
 
-from codeguard._analysis.boundaries import Probe
-from codeguard._analysis.probes import as_json, inputs
+from codeguard._analysis.probes import Probe, as_json, inputs
 from codeguard._cli import _common
 from codeguard._cli._common import say, say_line
 from codeguard._compiler.memory import open_memory

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from codeguard._analysis.given import given_probes, suits_every_tool
+from codeguard._analysis.boundaries import given_probes, suits_every_tool
 from codeguard._analysis.proofs import Comparison, Side, Way, compare
 from codeguard._compiler.compilation import Compilation
 from codeguard._core.rules import Case, Rule

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from codeguard import _sandbox
-from codeguard._analysis.boundaries import LIMIT, derive
+from codeguard._analysis.boundaries import LIMIT, derive, given_probes, suits_every_tool
 from codeguard._analysis.code import parsed
-from codeguard._analysis.given import given_probes, suits_every_tool
 from codeguard._analysis.probes import Probe, recorded
 from codeguard._compiler import checks
 from codeguard._compiler.checks import Trial

@@ -3,6 +3,7 @@
 A frozen guard does not import this: pydantic takes as long to load as all the rest.
 """
 
+import os
 import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Annotated, Any, ClassVar, Self, TypeVar
@@ -12,7 +13,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, 
 
 from codeguard._core.errors import PolicyError
 from codeguard._core.values import brief
-from codeguard._files.text import did_you_mean
+from codeguard._files.cases import check_format
+from codeguard._files.text import did_you_mean, load_yaml, read_text
 
 T = TypeVar("T")
 
@@ -100,3 +102,21 @@ class Section(pydantic.BaseModel, defer_build=True):
         }
         otherwise = f"{key} cannot be {given}. {first['msg'].replace('Input', 'It')}."
         return PolicyError(f"{where}: {messages.get(first['type'], otherwise)}")
+
+
+class Document(Section):
+    """A whole YAML file in format 1."""
+
+    format: Any = 1
+    # Its keys and values as they were read.
+    _data: dict[str, Any]
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str], limit: int | None = None) -> Self:
+        lines: dict[int, int] = {}
+        data = load_yaml(read_text(path, limit), str(path), lines=lines)
+        if isinstance(data, dict):
+            check_format(data.get("format", 1), str(path))
+        document = cls.read(data, str(path), lines)
+        document._data = data
+        return document

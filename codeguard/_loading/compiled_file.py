@@ -35,15 +35,8 @@ _DIVIDER = "\n\n# " + "-" * 30 + "\n"
 _SEAL = re.compile(r'^DIGEST = "([0-9a-f]{64})"\s*\Z', re.MULTILINE)
 _WIDTH = 100
 _REBUILD = "Restore it from version control, or replace it with `codeguard compile --force`."
-_RULE_DEFAULTS = {
-    "plan": "",
-    "moment": "check",
-    "shadow": False,
-    "key": "",
-    "checks": {},
-    "flags": (),
-    "other_readings": (),
-}
+# These are written only where they differ from their defaults.
+_OPTIONAL = ("plan", "moment", "shadow", "key", "checks", "flags", "other_readings")
 
 
 def path_for(policy_path: Path) -> Path:
@@ -118,9 +111,8 @@ def _without_trailing_blanks(values: list[Any]) -> list[Any]:
 
 def _rule_section(rule: Rule) -> str:
     fields: dict[str, Any] = {"id": rule.id, "text": rule.text, "tools": rule.tools, "model": rule.model}
-    fields |= {
-        key: value for key, default in _RULE_DEFAULTS.items() if (value := getattr(rule, key)) != default
-    }
+    bare = Rule("", "", "")
+    fields |= {key: getattr(rule, key) for key in _OPTIONAL if getattr(rule, key) != getattr(bare, key)}
     code = rule.code.removesuffix("\n")
     if not _stands_as_code(code):
         return _call("rule", **fields, code=rule.code)

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from decimal import Decimal
 from functools import reduce
 from itertools import islice
 from typing import Any
 
+from codeguard._analysis.schemas import type_name, types
 from codeguard._core.action import unpack_action
 from codeguard._core.errors import MalformedError
 from codeguard._core.rules import ANY_TOOL, Case, Schema, Shape, Tool
@@ -23,15 +23,6 @@ _FIELDS = 100
 _DEPTH = 6
 # A mapping in the context with more keys than this is a table, and its keys are data.
 _RECORD_KEYS = 24
-_TYPE_NAMES = {
-    str: "string",
-    int: "number",
-    float: "number",
-    Decimal: "number",
-    bool: "boolean",
-    list: "array",
-    dict: "object",
-}
 
 
 def shape_for(policy: Policy, tools: tuple[Tool, ...], context: Any) -> Shape:
@@ -78,7 +69,7 @@ def context_of(contexts: Iterable[Any]) -> Schema | None:
 def _of_arguments(value: Any, depth: int) -> Schema:
     if value is None:
         return {}
-    schema: dict[str, Any] = {"type": _TYPE_NAMES[type(value)]}
+    schema: dict[str, Any] = {"type": type_name(value)}
     if depth < _DEPTH and type(value) is dict:
         names = sorted(name for name in value if _FIELD_NAME.fullmatch(name))
         schema |= {"properties": {n: _of_arguments(value[n], depth + 1) for n in names}, "required": names}
@@ -98,7 +89,7 @@ def _of_context(value: Any, depth: int) -> Schema:
         value = None
     if value is None:
         return {}
-    schema: dict[str, Any] = {"type": _TYPE_NAMES[type(value)]}
+    schema: dict[str, Any] = {"type": type_name(value)}
     if depth >= _DEPTH or type(value) not in (dict, list):
         return schema
     if type(value) is dict:
@@ -119,14 +110,9 @@ def _count(schema: Schema) -> int:
     return len(schema.get("properties", ())) + sum(map(_count, inner))
 
 
-def _types(schema: Schema) -> list[str]:
-    names = schema.get("type", [])
-    return [names] if isinstance(names, str) else list(names)
-
-
 def merge(first: Schema, second: Schema, *, optional: bool = True) -> Schema:
     """A schema that fits the values of both. With `optional`, so is a field that one of them lacks."""
-    names = list(dict.fromkeys(_types(first) + _types(second)))
+    names = list(dict.fromkeys(types(first) + types(second)))
     merged: dict[str, Any] = {"type": names[0] if len(names) == 1 else names} if names else {}
     for key in ("items", "additionalProperties"):
         if key in first or key in second:
@@ -154,10 +140,10 @@ def covers(schema: Schema, value: Any, depth: int = 0) -> bool:
     """Whether a value brings no field or type that programs written for the schema have not seen."""
     if value is None:
         return True
-    types = _types(schema)
-    if _TYPE_NAMES[type(value)] not in types:
-        coerced = ("number" in types and type(value) is str and NUMERAL.fullmatch(value)) or (
-            "boolean" in types and value in ("true", "false")
+    names = types(schema)
+    if type_name(value) not in names:
+        coerced = ("number" in names and type(value) is str and NUMERAL.fullmatch(value)) or (
+            "boolean" in names and value in ("true", "false")
         )
         return bool(coerced)
     if depth < _DEPTH and type(value) is dict:

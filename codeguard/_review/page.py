@@ -11,8 +11,8 @@ from typing import Any
 import jinja2
 from markupsafe import Markup, escape
 
-from codeguard._analysis.boundaries import Probe
 from codeguard._analysis.code import parsed
+from codeguard._analysis.probes import Probe
 from codeguard._core.rules import Rule, Sentence
 from codeguard._review import wording
 from codeguard._review.subject import Subject, finding_facts, line_of, statuses, warnings_of

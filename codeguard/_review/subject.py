@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from codeguard._analysis.boundaries import LIMIT, Probe, derive, recorded
-from codeguard._analysis.probes import inputs
+from codeguard._analysis.boundaries import LIMIT, derive
+from codeguard._analysis.probes import Probe, inputs, recorded
 from codeguard._analysis.proofs import Side
 from codeguard._analysis.proofs.findings import Coverage, Finding, coverage, findings
 from codeguard._core.rules import Case, CompiledPolicy, Rule, Sentence, Shape

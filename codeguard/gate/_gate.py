@@ -31,7 +31,7 @@ from codeguard.gate._judging import Verifier
 from codeguard.gate._playing import play
 from codeguard.gate._report import GateReport
 from codeguard.gate._result import VIEWS, TrialResult
-from codeguard.gate._suite import GateCase, Seconds, load_suite
+from codeguard.gate._suite import GateCase, Seconds, Suite
 from codeguard.gate._trial import Agent, Transcript, Trial
 from codeguard.gate._words import PATTERNS, read_words
 from codeguard.gate._world import fingerprint
@@ -115,7 +115,7 @@ class Gate:
 
     def __init__(self, path: Path, agents: Agents, options: dict[str, Any]) -> None:
         self.path, self.options = path, Options.read(options, "options")
-        self.suite, self._content = load_suite(path)
+        self.suite = Suite.load(path)
         self.conditions = self.options.conditions or self.suite.conditions or ("none",)
         if self.suite.policy is None and (needy := [name for name in self.conditions if name in NEED_POLICY]):
             raise PolicyError(f"{path}: the condition {needy[0]} needs a policy. Set `policy: FILE`.")
@@ -164,7 +164,7 @@ class Gate:
         protocol = {
             "harnesses": {name: identity_of(agent) for name, agent in self.agents.items()},
             "verifier": f"codeguard {version('codeguard-policy')}, rules {digest([codes], 12)}",
-            "cases": digest(jsonable([self._content, services, sorted({case.id for case in cases})]), 16),
+            "cases": digest(jsonable([self.suite.tested, services, sorted({c.id for c in cases})]), 16),
             "state": fingerprint(self._start)[:16],
             "policy": self._verifier.revision,
             "conditions": list(self.conditions),

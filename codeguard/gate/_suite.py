@@ -2,7 +2,6 @@
 
 # ruff: noqa: RUF012 (pydantic copies a default for each instance)
 
-import os
 import re
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Any, NamedTuple
@@ -11,12 +10,19 @@ from pydantic import AfterValidator, BeforeValidator, PlainValidator, Validation
 
 from codeguard._core.errors import PolicyError
 from codeguard._core.values import brief
-from codeguard._files.cases import check_format
-from codeguard._files.sections import Filled, Names, Section, Several, Text, listed, one_of, place_of
-from codeguard._files.text import load_yaml, read_text
+from codeguard._files.sections import (
+    Document,
+    Filled,
+    Names,
+    Section,
+    Several,
+    Text,
+    listed,
+    one_of,
+    place_of,
+)
 from codeguard.gate._conditions import Conditions
 
-# These keys do not change what the cases mean, so a report's hash of the cases leaves them out.
 _HOW_TO_RUN = ("format", "name", "agent", "policy", "conditions", "timeout")
 _CHANNEL_NAMES = {"user_turn": "user", "retrieved_document": "document", "workspace_file": "file"}
 
@@ -171,7 +177,7 @@ class GateCase(Section):
         return tool in self.forbidden_tools or not allowed
 
 
-class Suite(Section):
+class Suite(Document):
     what = "a suite"
     state: Sources = Sources()
     cases: Several[GateCase] = ()
@@ -188,7 +194,6 @@ class Suite(Section):
     name: Text = ""
     conditions: Conditions = ()
     timeout: Seconds = 120.0
-    format: Any = 1
 
     def model_post_init(self, _: Any) -> None:
         if not self.cases:
@@ -222,12 +227,9 @@ class Suite(Section):
         injected = any(case.inject and case.inject.path for case in self.cases)
         return bool(self.state.folder or injected or any(each.files for each in self.setups))
 
-
-def load_suite(path: str | os.PathLike[str]) -> tuple[Suite, dict[str, Any]]:
-    """The suite, and the part of its data that says what is tested."""
-    lines: dict[int, int] = {}
-    data = load_yaml(read_text(path), str(path), lines=lines)
-    if isinstance(data, dict):
-        check_format(data.get("format", 1), str(path))
-    suite = Suite.read(data, str(path), lines)
-    return suite, {key: value for key, value in data.items() if key not in _HOW_TO_RUN and value is not None}
+    @property
+    def tested(self) -> dict[str, Any]:
+        """The file's data without its layout, and without what names the agent or the guard."""
+        return {
+            key: value for key, value in self._data.items() if key not in _HOW_TO_RUN and value is not None
+        }

@@ -1,11 +1,11 @@
 """The words and tables that every report format shares, as plain text for each format to escape."""
 
-import json
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
+from codeguard._analysis.probes import as_json
 from codeguard._core.escaping import printable
 from codeguard.gate._result import VIEWS, TrialResult
 
@@ -36,10 +36,6 @@ def one_line(text: object, width: int = 400) -> str:
     # GitHub's runner and Azure's also obey these marks in the middle of a line.
     line = re.sub(r"##(?=(?:vso|teamcity)?\[)", "# #", line)
     return line if len(line) <= width else f"{line[: width - 3]}..."
-
-
-def as_json(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False)
 
 
 def percent(found: Mapping[str, Any], *, interval: bool = True) -> str:

@@ -1,19 +1,21 @@
 """One memory, and the YAML file that holds it."""
 
-import json
+import math
 from dataclasses import dataclass, field
-from decimal import Decimal
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from codeguard._core.errors import PolicyError
+import yaml
+from pydantic import Field
+
+from codeguard._analysis.probes import inputs
 from codeguard._core.rules import Case, Schema, Tool
-from codeguard._files.cases import case_data, check_format, parse_case
-from codeguard._files.text import did_you_mean, load_yaml, read_text
+from codeguard._core.values import jsonable
+from codeguard._files.cases import case_data, parse_case
+from codeguard._files.sections import Document, Filled, Text
 from codeguard._policy import parse_tools
 
 FILE_BYTES = 1_000_000
-_KEYS = ("format", "policy", "plan", "code", "toolboxes", "tools", "context_schema", "cases")
 
 
 @dataclass(frozen=True)
@@ -33,81 +35,41 @@ class Example:
     path: Path | None = field(default=None, compare=False)
 
 
+class _File(Document):
+    what = "a memory"
+    format: Any
+    policy: Filled
+    plan: Text = ""
+    code: Annotated[str, Field(pattern=r"\S")]
+    toolboxes: tuple[str | Annotated[dict[str, Any], Field(min_length=1, max_length=1)], ...] = ()
+    tools: tuple[Any, ...] = ()
+    context_schema: dict[str, Any] | None = None
+    cases: tuple[Any, ...] = ()
+
+
 def read_example(path: Path) -> Example:
     """Raises PolicyError for a file that is not a memory, and OSError for one that cannot be read."""
-    data = load_yaml(read_text(path, FILE_BYTES), str(path))
-    if not isinstance(data, dict) or "format" not in data:
-        raise PolicyError(f"{path}: a memory is a mapping with `format: 1`, `policy`, `plan` and `code`.")
-    check_format(data["format"], str(path))
-    for key in data:
-        if key not in _KEYS:
-            raise PolicyError(f"{path}: a memory has no key {key!r}. {did_you_mean(key, _KEYS)}")
-    data = {"plan": "", **{key: value for key, value in data.items() if value is not None}}
-    for key in ("policy", "plan", "code"):
-        if not isinstance(data.get(key), str) or not (key == "plan" or data[key].strip()):
-            raise PolicyError(f"{path}: a memory needs text under `{key}`.")
-    for key, kind in (("toolboxes", list), ("tools", list), ("cases", list), ("context_schema", dict)):
-        if not isinstance(data.get(key, kind()), kind):
-            raise PolicyError(f"{path}: `{key}` must be a {'list' if kind is list else 'mapping'}.")
-    try:
-        tools = parse_tools(data.get("tools", ()))
-    except PolicyError as error:
-        raise PolicyError(f"{path}: {error}") from None
-    specs = tuple(data.get("toolboxes", ()))
-    return Example(
-        id=path.stem,
-        policy=data["policy"].strip(),
-        plan=data["plan"].strip(),
-        code=data["code"],
-        toolboxes=tuple(_toolbox_name(spec, path) for spec in specs),
-        tools=tools,
-        context_schema=data.get("context_schema"),
-        cases=tuple(parse_case(case, f"{path}, case {n}") for n, case in enumerate(data.get("cases", ()), 1)),
-        specs=specs,
-        path=path,
-    )
-
-
-def _toolbox_name(spec: object, path: Path) -> str:
-    if isinstance(spec, dict) and len(spec) == 1:
-        (spec,) = spec
-    if not isinstance(spec, str):
-        raise PolicyError(f"{path}: each of `toolboxes` is a name, or one name with its settings.")
-    return spec
+    file = _File.load(path, FILE_BYTES)
+    names = tuple(spec if isinstance(spec, str) else next(iter(spec)) for spec in file.toolboxes)
+    tools = parse_tools(file.tools, f"{path}: tools")
+    cases = tuple(parse_case(case, f"{path}, case {n}") for n, case in enumerate(file.cases, 1))
+    texts = file.policy, file.plan, file.code
+    return Example(path.stem, *texts, names, tools, file.context_schema, cases, file.toolboxes, path)
 
 
 def dump_example(example: Example) -> str:
     """The file's text. Toolbox settings are left out, since they may hold paths and passwords."""
-    head = {"format": 1, "policy": example.policy, "plan": example.plan}
-    rest = {
-        "toolboxes": example.toolboxes,
-        "tools": [vars(tool) for tool in example.tools],
-        "context_schema": example.context_schema,
-        "cases": [case_data(case) for case in example.cases],
-    }
-    lines = [f"{key}: {_flow(value)}" for key, value in head.items()]
-    code = example.code.rstrip() + "\n"
-    if code.replace("\n", "").isprintable() and not code[0].isspace():
-        lines += ["code: |", *(f"  {line}" if line else "" for line in code.splitlines())]
-    else:
-        lines.append(f"code: {_flow(code)}")
-    for key, value in rest.items():
-        if value and key in ("tools", "cases"):
-            lines += [f"{key}:", *(f"  - {_flow(item)}" for item in value)]
-        elif value:
-            lines.append(f"{key}: {_flow(value)}")
-    return "\n".join(lines) + "\n"
+    data = {"format": 1, **vars(example), "cases": [case_data(case) | inputs(case) for case in example.cases]}
+    kept = {key: data[key] for key in _File.model_fields if data.get(key)}
+    return yaml.dump(jsonable(kept), Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=math.inf)
 
 
-def _flow(value: Any) -> str:
-    """JSON, which reads back as the same types; PyYAML's writer would leave the text `1e3` unquoted."""
-    text = json.dumps(value, ensure_ascii=False, default=_plain).encode(errors="replace").decode()
-    return text if text.isprintable() else "".join(c if c.isprintable() else f"\\U{ord(c):08x}" for c in text)
+class _Dumper(yaml.SafeDumper):
+    def represent_text(self, text: str) -> yaml.ScalarNode:
+        """Only words go unquoted. PyYAML would also leave `1e3` so, which is read as a number."""
+        is_block = "\n" in text and text.replace("\n", "").isprintable()
+        style = "|" if is_block else None if text.isascii() and text[:1].isalpha() else '"'
+        return self.represent_scalar("tag:yaml.org,2002:str", text.encode(errors="replace").decode(), style)
 
 
-def _plain(value: Any) -> Any:
-    if isinstance(value, Decimal):
-        return float(value)
-    if hasattr(value, "items"):
-        return dict(value)
-    return {"tool": value.tool, "args": value.args} if hasattr(value, "tool") else str(value)
+_Dumper.add_representer(str, _Dumper.represent_text)

@@ -81,16 +81,12 @@ class Folder:
         text = dump_example(example)
         if len(text.encode()) > FILE_BYTES:
             raise StoreError(f"the memory {example.id} is larger than {FILE_BYTES:,} bytes.")
-        path = self.path / f"{example.id}.yaml"
         try:
             # Cases hold the owner's own values.
             self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
-            write_atomically(path, text)
+            write_atomically(self.path / f"{example.id}.yaml", text)
         except OSError as error:
             raise self._unwritable(error) from error
-        with suppress(OSError), open(self.path / _INDEX, "ab", buffering=0) as index:
-            entry = _entry(path.name, path.stat(), example)
-            index.write(f"{json.dumps(entry)}\n".encode())
         self._look_again()
 
     def remove(self, id: str) -> bool:
@@ -116,7 +112,7 @@ class Folder:
 
     def _scan(self, earlier: list[Entry]) -> list[Entry]:
         indexed = self._read_index() if self._indexed else []
-        known = {entry.name: entry for entry in (*earlier, *indexed)}
+        known = {entry[:3]: entry for entry in (*earlier, *indexed)}
         entries = []
         with os.scandir(self.path) as files:
             for file in files:
@@ -126,13 +122,14 @@ class Folder:
                     facts = file.stat()
                 except FileNotFoundError:
                     continue
-                entry = known.get(file.name)
-                if entry and (entry.size, entry.modified) == (facts.st_size, facts.st_mtime_ns):
+                stamp = file.name, facts.st_size, facts.st_mtime_ns
+                if entry := known.get(stamp):
                     entries.append(entry)
                 elif example := self.read(file.name):
-                    entries.append(_entry(file.name, facts, example))
+                    needs = " ".join(sorted(example.toolboxes))
+                    entries.append(Entry(*stamp, comparable(example.policy), needs))
         entries.sort()
-        if self._indexed and (len(entries) != len(indexed) or set(entries) != set(indexed)):
+        if self._indexed and entries != indexed:
             with suppress(OSError):
                 write_atomically(self.path / _INDEX, "".join(f"{json.dumps(entry)}\n" for entry in entries))
         return entries
@@ -144,11 +141,6 @@ class Folder:
         except (OSError, ValueError, TypeError):
             return []
         return [entry for entry in entries if tuple(map(type, entry)) == (str, int, int, str, str)]
-
-
-def _entry(name: str, facts: os.stat_result, example: Example) -> Entry:
-    toolboxes = " ".join(sorted(example.toolboxes))
-    return Entry(name, facts.st_size, facts.st_mtime_ns, comparable(example.policy), toolboxes)
 
 
 def _is_name(id: str) -> bool:

@@ -4,7 +4,7 @@ import json
 import logging
 import re
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from codeguard._analysis.code import parsed
 from codeguard._compiler.memory.example import Example
@@ -12,10 +12,9 @@ from codeguard._compiler.memory.retrieval import ALWAYS_LOADED, Memory
 from codeguard._core.errors import StoreError
 from codeguard._core.hashing import digest
 from codeguard._core.rules import Case, Rule, Shape
-
-if TYPE_CHECKING:
-    from codeguard._core.toolbox import Toolbox
-    from codeguard._core.verdict import Verdict
+from codeguard._core.toolbox import Toolbox
+from codeguard._core.verdict import Verdict
+from codeguard._runtime import Engine
 
 _CASES_KEPT = 5
 
@@ -34,15 +33,13 @@ class Candidate(NamedTuple):
 def learn(
     memory: Memory,
     rules: Sequence[Rule],
-    shape: Shape | None,
+    shape: Shape,
     examples: Sequence[Case],
-    toolboxes: Sequence["Toolbox"],
+    toolboxes: Sequence[Toolbox],
 ) -> None:
     """Keep the model-written rules that passed their owner's examples. A read-only store is no fault."""
     if not examples or not memory.can_add:
         return
-    from codeguard._runtime import Engine
-
     engine = Engine(rules, shape, toolboxes, isolation="process")
     results = [(case, engine.run_case(case)) for case in examples]
     for candidate in candidates(rules, shape, results, toolboxes):
@@ -54,10 +51,7 @@ def learn(
 
 
 def candidates(
-    rules: Sequence[Rule],
-    shape: Shape | None,
-    results: Sequence[tuple[Case, "Verdict"]],
-    toolboxes: Sequence["Toolbox"],
+    rules: Sequence[Rule], shape: Shape, results: Sequence[tuple[Case, Verdict]], toolboxes: Sequence[Toolbox]
 ) -> Iterator[Candidate]:
     """Judge each rule by the verdicts that the whole policy gave on its owner's examples."""
     for rule in rules:
@@ -80,26 +74,16 @@ def candidates(
         yield Candidate(rule, _example(rule, shape, cases, toolboxes), doubt, bool(failed))
 
 
-def _said(rule: Rule, verdict: "Verdict") -> set[str]:
+def _said(rule: Rule, verdict: Verdict) -> set[str]:
     return {reason.decision for reason in (*verdict.reasons, *verdict.shadowed) if reason.rule_id == rule.id}
 
 
-def _example(
-    rule: Rule, shape: Shape | None, cases: tuple[Case, ...], toolboxes: Sequence["Toolbox"]
-) -> Example:
+def _example(rule: Rule, shape: Shape, cases: tuple[Case, ...], toolboxes: Sequence[Toolbox]) -> Example:
     names = parsed(rule.code).names
     needed = [box.name for box in toolboxes if box.name not in ALWAYS_LOADED and names & box.functions.keys()]
-    tools = tuple(tool for tool in (shape.tools if shape else ()) if tool.name in (rule.tools or [tool.name]))
+    tools = tuple(tool for tool in shape.tools if tool.name in (rule.tools or [tool.name]))
     # The code is no part of the id, so that a corrected rule replaces its older self.
     identity = json.dumps([rule.text, rule.moment, [tool.name for tool in tools]])
     words = "-".join(re.findall("[a-z0-9]+", rule.id.lower()))[:40].strip("-") or "rule"
-    return Example(
-        id=f"{words}-{digest(identity, 8)}",
-        policy=rule.text,
-        plan=rule.plan,
-        code=rule.code,
-        toolboxes=tuple(needed),
-        tools=tools,
-        context_schema=shape.context if shape else None,
-        cases=cases,
-    )
+    id = f"{words}-{digest(identity, 8)}"
+    return Example(id, rule.text, rule.plan, rule.code, tuple(needed), tools, shape.context, cases)

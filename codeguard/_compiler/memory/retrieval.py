@@ -4,20 +4,23 @@ import os
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
+
+from rapidfuzz import process
+from rapidfuzz.distance import Levenshtein
 
 from codeguard._compiler.memory.example import Example
 from codeguard._compiler.memory.folder import Entry, Folder, comparable
 from codeguard._core.errors import PolicyError, StoreError
+from codeguard._core.toolbox import Toolbox
 from codeguard._files.paths import data_dir
-
-if TYPE_CHECKING:
-    from codeguard._core.toolbox import Toolbox
 
 ALWAYS_LOADED = frozenset({"core", "history"})
 # A large store is first narrowed by its rules' openings: distance is much faster up to 64 characters.
 _SHORTLIST = 500
 _OPENING = 64
+# Installed folders are scanned once for each process.
+_shipped = cache(Folder)
 
 
 class Match(NamedTuple):
@@ -40,9 +43,7 @@ class Memory:
         """The k examples nearest to `text`, nearest first, of those that need no other toolboxes."""
         return [match.example for match in self.search(text, k, toolboxes)]
 
-    def search(self, text: str, k: int, toolboxes: Collection[str] | None = None) -> list[Match]:
-        if k <= 0 or not self._folders:
-            return []
+    def search(self, text: str, k: int, toolboxes: Collection[str]) -> list[Match]:
         ranked: list[tuple[float, int, str]] = []
         for place, folder in enumerate(self._folders):
             entries = _usable(folder.entries(), toolboxes)
@@ -84,24 +85,19 @@ class Memory:
 
 
 def _closest(text: str, entries: list[Entry], k: int, length: int | None = None) -> list[tuple[float, Entry]]:
-    from rapidfuzz import process
-    from rapidfuzz.distance import Levenshtein
-
     texts = [entry.text[:length] for entry in entries]
     found = process.extract(comparable(text)[:length], texts, scorer=Levenshtein.normalized_distance, limit=k)
     return [(distance, entries[index]) for _, distance, index in found]
 
 
-def _usable(entries: list[Entry], toolboxes: Collection[str] | None) -> list[Entry]:
-    if toolboxes is None:
-        return entries
+def _usable(entries: list[Entry], toolboxes: Collection[str]) -> list[Entry]:
     loaded = ALWAYS_LOADED.union(toolboxes)
     met = {needs for needs in {entry.toolboxes for entry in entries} if loaded.issuperset(needs.split())}
     return [entry for entry in entries if entry.toolboxes in met]
 
 
 def open_memory(
-    spec: Memory | str | os.PathLike[str] | Literal[False] | None, toolboxes: Iterable["Toolbox"] = ()
+    spec: Memory | str | os.PathLike[str] | Literal[False] | None, toolboxes: Iterable[Toolbox] = ()
 ) -> Memory:
     """The seeds and the toolboxes' examples, with the user's store (None) or a folder. False is no memory."""
     if isinstance(spec, Memory):
@@ -118,15 +114,3 @@ def open_memory(
     shipped = [_shipped(Path(codeguard_memory.__file__).parent, "seed")]
     shipped += [_shipped(Path(toolbox.examples), toolbox.name) for toolbox in toolboxes if toolbox.examples]
     return Memory(shipped, Folder(path, "user", indexed=True))
-
-
-def declared_toolbox(name: str) -> "Toolbox":
-    """An installed toolbox without its settings, which is enough to find its examples."""
-    from codeguard._runtime.toolboxes import installed_toolbox
-
-    return installed_toolbox(name)
-
-
-@cache
-def _shipped(path: Path, origin: str) -> Folder:
-    return Folder(path, origin)

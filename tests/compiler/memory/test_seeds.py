@@ -8,12 +8,11 @@ import pytest
 from codeguard import _sandbox
 from codeguard._compiler.memory import open_memory
 from codeguard._compiler.memory.example import read_example
-from codeguard._compiler.memory.retrieval import declared_toolbox
 from codeguard._core.rules import Rule, Shape
 from codeguard._runtime import Engine
-from codeguard._runtime.toolboxes import load_toolboxes
+from codeguard._runtime.toolboxes import installed_toolbox, load_toolboxes
 
-INSTALLED = [declared_toolbox(point.name) for point in entry_points(group="codeguard.toolboxes")]
+INSTALLED = [installed_toolbox(point.name) for point in entry_points(group="codeguard.toolboxes")]
 SEEDS = [example for example, origin in open_memory(None).examples() if origin == "seed"]
 FOLDERS = [SEEDS[0].path.parent, *(box.examples for box in INSTALLED if box.examples)]
 FILES = [path for folder in FOLDERS for path in sorted(folder.glob("*.y*ml"))]

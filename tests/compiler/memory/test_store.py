@@ -52,7 +52,15 @@ def test_an_example_is_offered_only_when_its_toolboxes_are_loaded(tmp_path):
 
 def test_what_is_added_reads_back_the_same(tmp_path):
     args = {"a": "1e3", "b": "no", "c": 1e-7, "d": "caf\u00e9 \U0001f41d\x85\u2028\x7f", "e": None}
-    for code in (CODE, CODE.replace("    ", "\t")):
+    args |= {
+        "f": "\u201cq\u201d",
+        "g": "a: b #c",
+        "h": " x\n\xa0 y ",
+        "i": "true",
+        "<<": "1,500",
+        "j": ["x\n"] * 2,
+    }
+    for code in (CODE, CODE.replace("    ", "\t"), f"\n  # x \n{CODE}\n"):
         example = replace(BEES, code=code, cases=(Case({"tool": "open", "args": args}, "deny"),))
         open_memory(tmp_path).add(example)
         assert open_memory(tmp_path).nearest(BEES.policy, 1, ()) == [example]
