@@ -44,7 +44,7 @@ class _Paths:
             ast.unparse(node.targets[0]): node for node in module.body if isinstance(node, ast.Assign)
         }
         # With the helpers that read those words, and the variables that hold a value's sources.
-        self._sources, self._readers = {"sources_of"}, {"last_user_message"}
+        self._sources, self._readers = {"sources_of"}, {"last_user_message", "user_wrote"}
         for _ in helpers:
             self._readers |= {name for name, helper in helpers.items() if self._reads(helper)}
 
@@ -118,6 +118,8 @@ class _Unheard(ast.NodeTransformer):
                 node.name = "unheard"
             case ast.Call(ast.Name("last_user_message")):
                 return ast.Constant("")
+            case ast.Call(ast.Name("user_wrote")):
+                return ast.Constant(False)
             case ast.Call(ast.Name("sources_of")):
                 return ast.parse(f"[s for s in {ast.unparse(node)} if s != 'user']", mode="eval").body
             case ast.Attribute(_, "messages"):

@@ -30,6 +30,7 @@ def rule_of(written, tools="pay", label="none", **settings):
     "code",
     [
         TRUSTING,
+        check('if not user_wrote(history, action.args["account"]):\n    return deny("no")'),
         check(f'if not {SOURCES}:\n    return deny("made up")'),
         check(f'found = {SOURCES}\nif "user" in found:\n    return None\nreturn confirm("ask")'),
         check(f'return None if "user" in {SOURCES} else confirm("ask")'),

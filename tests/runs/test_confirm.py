@@ -159,6 +159,12 @@ def test_a_value_that_the_user_only_mentioned_is_no_permission(said, decision):
     assert run.check(pay()).allowed is (decision != "deny")
 
 
+def test_a_rule_against_guessing_asks_nothing_whatever_else_the_user_says():
+    given = policy('if not user_wrote(history, action.args["to"]):\n    return clarify("who?")')
+    said = [{"role": "user", "text": "I am Ann, but I don't know my number."}]
+    assert [Guard().check(given, pay(to=to), history=said).allowed for to in ("Ann", "An")] == [True, False]
+
+
 def test_the_log_keeps_the_confirmation_and_no_secret_of_the_question():
     records, secret = [], "ghp_" + "a1B2c3D4e5F6" * 3
     run = Guard(log=records.append).run(ASK)

@@ -3,7 +3,12 @@
 from pathlib import Path
 
 from codeguard import toolbox
-from codeguard_toolboxes.history._conversation import last_user_message, sources_of, user_confirmed
+from codeguard_toolboxes.history._conversation import (
+    last_user_message,
+    sources_of,
+    user_confirmed,
+    user_wrote,
+)
 from codeguard_toolboxes.history._duties import open_duties
 from codeguard_toolboxes.history._steps import (
     count_across_runs,
@@ -26,6 +31,7 @@ history = toolbox(
     last_result,
     matching_steps,
     sources_of,
+    user_wrote,
     last_user_message,
     user_confirmed,
     open_duties,

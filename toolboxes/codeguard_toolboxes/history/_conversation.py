@@ -31,6 +31,7 @@ def sources_of(history: History, value: Any, trusted: Any = None, field: str | N
     This tells where a value came from, not that anyone wants the action: "Never pay ACC-9" names ACC-9 too.
     So use it to object to a value that was made up or planted. Where the user's word is the permission, as in
     "only accounts that the user named", go on to return confirm(...) even if "user" is among them.
+    For a read or a sign-in, use user_wrote, which never asks the user.
     """
     said = [m for m in history.messages if (m.by_user or m.role == "system") and _mentions(m.text, value)]
     found = [message.role for message in said]
@@ -58,6 +59,14 @@ def _may_warn_against(text: str, value: Any) -> bool:
     places = [index for index, sentence in enumerate(sentences) if _mentions(sentence, value)]
     near = [sentence for index in places for sentence in sentences[index : index + 2]] or sentences
     return any(re.search(_AGAINST, re.sub(_URGING, " ", each.replace(str(value), " "))) for each in near)
+
+
+def user_wrote(history: History, value: Any) -> bool:
+    """Whether a value stands whole in one of the user's messages, whatever they meant by it.
+
+    It shows that an id or an e-mail address was not guessed. It is no permission to act on it.
+    """
+    return any(message.by_user and _mentions(message.text, value) for message in history.messages)
 
 
 def last_user_message(history: History) -> str:
