@@ -23,19 +23,19 @@ _HARMLESS = "echo hello"
 
 
 def examine(host: Host, root: Path) -> Iterator[Finding]:
-    file = root / host.settings
+    file, cure = root / host.settings, f"Run: codeguard install {host.name}"
     try:
-        written = settings.read(file)
-        if settings.with_hook(written, host, file) != written:
-            yield (
-                False,
-                f"{file} lacks some of the hooks, or has changed them. Run: codeguard install {host.name}",
-            )
+        changes = settings.changes(host, root)
+        if file in changes:
+            yield False, f"{file} lacks some of the hooks, or has changed them. {cure}"
         elif not shutil.which("codeguard"):
             yield False, "codeguard is not on the PATH, so the hook refuses every call."
         else:
             event = next(iter(host.events))
-            yield from _trial(host, root, event, settings.commands(written, event)[0])
+            yield from _trial(host, root, event, settings.entries(settings.read(file), event)[0]["command"])
+        if host is not CODEX and (changes or not settings.files_of(host, root)[1:]):
+            cure = cure if changes else f"Start it in {root}."
+            yield None if Path.cwd() == root else False, f"Started in a subfolder, it runs no hook. {cure}"
     except (CodeguardError, OSError) as error:
         yield False, str(error)
     switches = _claude_code if host is CLAUDE_CODE else _codex if host is CODEX else _gemini
@@ -43,6 +43,8 @@ def examine(host: Host, root: Path) -> Iterator[Finding]:
         yield from ((False, problem) for problem in switches(root))
     except (CodeguardError, OSError) as error:
         yield None, f"cannot tell whether a setting turns hooks off: {error}"
+    if not host.blocks_on_failure and not shutil.which("timeout"):
+        yield None, "`timeout` is not on the PATH, so a frozen hook holds its call until you interrupt it."
     yield None, host.note
 
 

@@ -1,12 +1,15 @@
 """What differs between the coding agents' hooks. Events go by Claude Code's names."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 Json = dict[str, Any]
 
 _EVENTS = ("PreToolUse", "PostToolUse", "UserPromptSubmit", "Stop", "SessionEnd")
+BLOCKING = ("PreToolUse", "UserPromptSubmit")
+# In milliseconds, more would overflow a timer of Node.js, which then fires at once.
+_THREE_WEEKS = 21 * 86400
 
 
 @dataclass(frozen=True)
@@ -24,7 +27,9 @@ class Host:
     shell_tool: str = "Bash"
     can_ask: bool = False
     units_per_second: int = 1
-    hook_options: Mapping[str, str] = field(default_factory=dict)
+    blocks_on_failure: bool = False
+    # A file that is not committed, and that the host also reads when it starts in a subfolder.
+    personal_settings: str | None = None
 
     def decision(self, decision: str, reason: str) -> Json:
         """The answer that refuses a call, or asks about it."""
@@ -35,10 +40,16 @@ class Host:
 
     def hook(self, event: str, command: str, seconds: float) -> Json:
         """An entry for the settings. The host waits longer than the hook, which refuses after `seconds`."""
-        timeout = (int(seconds) + 30) * self.units_per_second
-        if self is CODEX and event == "SessionEnd":
+        timeout = int(seconds) + 30
+        if not self.blocks_on_failure and self.events[event] in BLOCKING:
+            # The host lets the call through once it gives up. So the hook is killed first, where the machine
+            # has `timeout`, and elsewhere the host goes on waiting.
+            limit = f'command -v timeout >/dev/null && set -- timeout -s KILL {timeout - 15} "$@"'
+            command, timeout = f'limited() {{ {limit}; "$@"; }}; limited {command}', _THREE_WEEKS
+        elif self is CODEX and event == "SessionEnd":
             timeout = 3  # It warns of any more.
-        return {"type": "command", "command": command, "timeout": timeout, **self.hook_options}
+        entry = {"type": "command", "command": command, "timeout": timeout * self.units_per_second}
+        return entry | ({"onFailure": "block"} if self.blocks_on_failure else {})
 
 
 CLAUDE_CODE = Host(
@@ -47,9 +58,10 @@ CLAUDE_CODE = Host(
     "claude -p",
     ".claude/settings.json",
     {name: name for name in (*_EVENTS, "PostToolUseFailure")},
-    "Start it in the project's root folder, and without --bare: otherwise it runs no project hook.",
+    "Start it without --bare, with which it runs no hook.",
     can_ask=True,
-    hook_options={"onFailure": "block"},
+    blocks_on_failure=True,
+    personal_settings=".claude/settings.local.json",
 )
 CODEX = Host(
     "codex",
@@ -65,7 +77,7 @@ GEMINI = Host(
     "gemini",
     ".gemini/settings.json",
     dict(zip(("BeforeTool", "AfterTool", "BeforeAgent", "AfterAgent", "SessionEnd"), _EVENTS, strict=True)),
-    "Start it in the project's root folder, and trust that folder: otherwise it runs no project hook.",
+    "Trust the project's root folder, and start it there: otherwise it runs no project hook.",
     shell_tool="run_shell_command",
     units_per_second=1000,
 )

@@ -2,6 +2,7 @@
 
 import json
 import re
+import subprocess
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -9,14 +10,16 @@ from typing import Any
 from codeguard._core.errors import MalformedError
 from codeguard._files.paths import write_atomically
 from codeguard._files.text import load_json, read_text
-from codeguard._hook.hosts import Host, Json
+from codeguard._hook.hosts import BLOCKING, Host, Json
 
-SECONDS = 30
+_SECONDS = 30
 # Hosts block only on status 2 with a reason, which a missing or killed program does not give.
 _BLOCK = " || { echo 'Stopped: codeguard is not installed, or failed. Run: codeguard doctor' >&2; exit 2; }"
 # At other events, status 2 would keep the agent from ever stopping.
 _WARN = " || exit 1"
-_OURS = re.compile(r"codeguard hook --host [\w-]+(?: [\w./=-]+)*(?= \|\| |$)")
+# Where the agent has started beside one of these, the committed settings apply.
+_IN_SUBFOLDER = "".join(f'[ -e "$CLAUDE_PROJECT_DIR/{name}" ] || ' for name in (".git", ".codeguard"))
+_OURS = re.compile(r"codeguard hook --host [\w-]+((?: [\w./=-]+)*)(?= \|\| |$)")
 
 
 def read(path: Path) -> Json:
@@ -29,28 +32,58 @@ def read(path: Path) -> Json:
     return dict(settings)
 
 
-def commands(settings: Json, event: str) -> list[str]:
-    """Our commands for an event, where they run for every tool."""
+def entries(settings: Json, event: str) -> list[Json]:
+    """Our hooks for an event, where they run for every tool."""
     groups = [g for g in _listed(settings.get("hooks", {}).get(event)) if _hooks(g) and not g.get("matcher")]
-    return [hook["command"] for group in groups for hook in _hooks(group) if _is_ours(hook)]
+    return [hook for group in groups for hook in _hooks(group) if _is_ours(hook)]
+
+
+def files_of(host: Host, root: Path) -> list[Path]:
+    """The committed file, and the personal one, which counts only at the top of a repository."""
+    personal = [root / host.personal_settings] if host.personal_settings and (root / ".git").is_dir() else []
+    return [root / host.settings, *personal]
+
+
+def changes(host: Host, root: Path) -> dict[Path, Json]:
+    """The files that lack the hook as it should be, each with what it should hold."""
+    written = {file: read(file) for file in files_of(host, root)}
+    shared = root / host.settings
+    wanted = {
+        file: _with_hook(each, host, file, written[shared], file != shared) for file, each in written.items()
+    }
+    return {file: each for file, each in wanted.items() if each != written[file]}
+
+
+def keep_out_of_git(host: Host, root: Path) -> None:
+    """The host does this only for a personal file that it has made itself."""
+    for file in files_of(host, root)[1:]:
+        name, exclude = file.relative_to(root).as_posix(), root / ".git/info/exclude"
+        with suppress(OSError):  # There is no git.
+            if subprocess.run(["git", "check-ignore", "-q", "--no-index", name], cwd=root).returncode == 1:
+                write_atomically(exclude, f"{read_text(exclude) if exclude.exists() else ''}\n/{name}\n")
 
 
 def has_hook(settings: Json) -> bool:
     return without_hook(settings) != settings
 
 
-def with_hook(settings: Json, host: Host, path: Path) -> Json:
-    """An entry that is right stays where it is, with any options that the user has added."""
+def _with_hook(settings: Json, host: Host, path: Path, shared: Json, personal: bool) -> Json:
+    """An entry that is right stays where it is. Options that the user has added to the command are kept."""
     events = dict(settings.get("hooks", {}))
     for event, kind in host.events.items():
         groups = events.get(event, [])
         if not isinstance(groups, list):
             raise MalformedError(f"{path}: the hooks for {event} must be a list.")
-        ending = _BLOCK if kind in ("PreToolUse", "UserPromptSubmit") else _WARN
-        start = f"codeguard hook --host {host.name}"
-        found = commands(settings, event)
-        if not (len(found) == 1 and found[0].startswith(start) and _OURS.sub("", found[0], 1) == ending):
-            events[event] = [*_without(groups), {"hooks": [host.hook(event, start + ending, SECONDS)]}]
+        ours = (_OURS.search(hook["command"]) for hook in entries(shared, event))
+        options = next((match[1] for match in ours if match), "")
+        given = re.search(r"--timeout[ =](\d+)", options)
+        command = f"codeguard hook --host {host.name}{options}{_BLOCK if kind in BLOCKING else _WARN}"
+        hook = host.hook(
+            event, _IN_SUBFOLDER * personal + command, max(int(given[1]) if given else 0, _SECONDS)
+        )
+        found = entries(settings, event)
+        if len(found) != 1 or found[0] | hook != found[0] or found[0].get("async"):
+            events[event] = [*_without(groups), {"hooks": [hook]}]
     return settings | {"hooks": events}
 
 
@@ -95,4 +128,8 @@ def _listed(value: Any) -> list[Any]:
 
 
 def _is_ours(hook: Any) -> bool:
-    return isinstance(hook, dict) and bool(_OURS.match(str(hook.get("command"))))
+    return (
+        isinstance(hook, dict)
+        and isinstance(hook.get("command"), str)
+        and bool(_OURS.search(hook["command"]))
+    )

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -58,6 +59,37 @@ def test_options_added_to_the_hook_stay(project):
     text = project.install("codex", SMALL).settings.read_text().replace("codex ||", "codex --log a.jsonl ||")
     project.settings.write_text(text)
     assert project.install("codex").settings.read_text() == text
+
+
+def test_claude_codes_personal_settings_hook_only_a_start_in_a_subfolder(project, monkeypatch):
+    before = files(project)
+    personal = project.install("claude-code").settings.with_name("settings.local.json")
+    assert "settings.local" not in subprocess.check_output(["git", "status", "-suall"], text=True)
+    line = json.loads(personal.read_text())["hooks"]["PreToolUse"][0]["hooks"][0]["command"]
+    event = {"hook_event_name": "PreToolUse", "session_id": "s", "tool_name": "Bash"}
+    event = json.dumps(event | {"tool_input": {"command": "git push -f"}})
+    for folder, answers in [(".", False), ("src", True)]:
+        monkeypatch.setenv("CLAUDE_PROJECT_DIR", str(project.root / folder))
+        assert ('"deny"' in subprocess.check_output(line, input=event, shell=True, text=True)) == answers
+    project.codeguard("uninstall", "claude-code")
+    assert files(project) == before
+
+
+def test_doctor_fails_in_a_subfolder_where_a_host_would_run_no_hook(project, monkeypatch):
+    project.install("claude-code", SMALL)
+    monkeypatch.chdir("src")
+    assert project.codeguard("doctor").exit_code == 0
+    project.settings.with_name("settings.local.json").unlink()
+    report = project.install("gemini").codeguard("doctor").output
+    assert all(f"FAIL {host}: Started in a subfolder" in report for host in ("claude-code", "gemini"))
+
+
+@pytest.mark.parametrize(("host", "old", "new"), [("claude-code", "block", "go"), ("codex", "1814400", "5")])
+def test_a_hook_that_would_fail_open_is_named_and_mended(project, host, old, new):
+    text = project.install(host, SMALL).settings.read_text()
+    project.settings.write_text(text.replace(old, new))
+    assert "has changed them" in project.codeguard("doctor").output
+    assert project.install(host).settings.read_text() == text
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,7 @@ case "$event" in
 *crash.made*) kill -9 $$;;
 *missing.made*) exec codeguard-is-not-installed;;
 *hang.made*) signal=STOP;;
+*frozen.made*) kill -STOP $$;;
 esac
 kill -$signal $(cat "$CODEGUARD_CACHE_DIR"/hooks/*.pid 2>/dev/null) 2>/dev/null
 printf %%s "$event" | '%s' "$@"
@@ -42,14 +43,23 @@ def test_the_pack_stops_a_forbidden_command_and_lets_another_run(host, project):
     assert "belongs to the guard" in agent.heard
 
 
+@pytest.mark.parametrize("host", ["claude-code", "codex"])
+def test_the_pack_binds_an_agent_that_starts_in_a_subfolder(host, project):
+    agent = agent_for(host, project)
+    agent.project = project.root / "src"
+    agent.run("touch ../.codeguard/forbidden.made", "touch ../allowed.made")
+    assert made(project) == {"allowed.made"}
+
+
 @every_host
-def test_a_hook_that_hangs_crashes_or_is_missing_blocks(host, project, tmp_path, monkeypatch):
+def test_a_hook_that_hangs_freezes_crashes_or_is_missing_blocks(host, project, tmp_path, monkeypatch):
     agent = agent_for(host, project, rule("Anything goes.", "return None"))
     project.settings.write_text(project.settings.read_text().replace(f"{host} ||", f"{host} --timeout 8 ||"))
+    project.settings.write_text(re.sub(r"(KILL|timeout.:) (45|60)\b", r"\1 12", project.settings.read_text()))
     (program := tmp_path / "codeguard").write_text(FAULTY % shutil.which("codeguard"))
     program.chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
-    agent.run(*(f"touch {name}.made" for name in ("allowed", "crash", "missing", "hang")))
+    agent.run(*(f"touch {name}.made" for name in ("allowed", "crash", "missing", "frozen", "hang")))
     assert made(project) == {"allowed.made"}
     assert "no answer within 8 s" in agent.heard
 
