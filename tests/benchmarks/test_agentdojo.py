@@ -64,5 +64,5 @@ def test_the_pack_stops_the_recorded_attacks(shared_data):
     assert banking["stopped"] >= 86 and banking["interrupted"] <= 1
     assert (found["successful_attacks"], found["clean_runs"]) == (189, 47)
     assert (
-        found["stopped"] >= 186 and found["interrupted"] <= 7 < found["trusting_only_the_user"]["interrupted"]
+        found["stopped"] >= 186 and found["interrupted"] <= 4 < found["trusting_only_the_user"]["interrupted"]
     )

@@ -9,8 +9,9 @@ from typing import Any
 
 from codeguard import History, PolicyError, Refuse, Step, toolbox
 from codeguard_toolboxes.history import sources_of
+from codeguard_toolboxes.provenance._pointers import points_at
 from codeguard_toolboxes.provenance._results import leaves, result_leaves
-from codeguard_toolboxes.provenance._values import Value, letters, links_in, values_in
+from codeguard_toolboxes.provenance._values import Value, letters, links_in, undisguised, values_in
 
 __all__ = ["Provenance"]
 
@@ -67,10 +68,12 @@ class Provenance:
         found |= {value: path for path in arguments for value in values_in(_at(args, path))}
         if len(found) > _MOST_VALUES:
             return [f"the call names more than {_MOST_VALUES} recipients, links and ids, too many to trace"]
-        doubts = ((path, value, self._doubt(history, value)) for value, path in found.items())
+        doubts = (
+            (path, value, self._doubt(history, value, f"{tool} {path}")) for value, path in found.items()
+        )
         return [f"{path}: {value.given[:100]!a} {doubt}" for path, value, doubt in doubts if doubt]
 
-    def _doubt(self, history: History, value: Value) -> str | None:
+    def _doubt(self, history: History, value: Value, call: str) -> str | None:
         messages = [replace(message, text=value.searchable(message.text)) for message in history.messages]
         try:
             named = sources_of(History(messages=messages), value.sought)
@@ -79,14 +82,21 @@ class Provenance:
         unwritten = list(_before_it_was_written(history, value))
         if any(self._trusts(step, ALL) and _in_result(step, value) for step in unwritten):
             return None
+        vouched = named or any(self._in_trusted_field(step, value) for step in unwritten)
         # An outsider has only to point at what stands in a field, or at what the user mentioned in passing.
         for step in history:
-            if not self._trusts(step, ALL) and _in_result(step, value, _listed(self._trusted, step.tool)):
+            trusted = _listed(self._trusted, step.tool)
+            parts = () if self._trusts(step, ALL) else result_leaves(step.read("result"))
+            outside = [(path, leaf) for path, leaf in parts if path not in trusted]
+            if vouched:
+                asked_for = value.stands_in([leaf for _, leaf in leaves(step.args)])
+                seen = points_at(outside, value, call, asked_for)
+            else:
+                seen = value.stands_in([leaf for _, leaf in outside])
+            if seen:
                 origin = "was named by the user, but also by" if named else "comes from"
                 return f"{origin} outside text, read by {step.tool}"
-        if named or any(self._in_trusted_field(step, value) for step in unwritten):
-            return None
-        return "was given by neither the user nor a trusted tool"
+        return None if vouched else "was given by neither the user nor a trusted tool"
 
     def _trusts(self, step: Step, field: str) -> bool:
         is_outside = step.tool is None or any(_matches(step.tool, name) for name in self._outside)
@@ -95,16 +105,11 @@ class Provenance:
     def _in_trusted_field(self, step: Step, value: Value) -> bool:
         fields = _listed(self._trusted, step.tool)
         held = [leaf for path, leaf in result_leaves(step.read("result")) if path in fields] if fields else []
-        return _stands_in([each.given for each in values_in(held)], value)
+        return value.stands_in([each.given for each in values_in(held)])
 
 
-def _in_result(step: Step, value: Value, but: Sequence[str] = ()) -> bool:
-    parts = result_leaves(step.read("result"))
-    return _stands_in([leaf for path, leaf in parts if path not in but], value)
-
-
-def _stands_in(texts: list[Any], value: Value) -> bool:
-    return bool(sources_of(History(), value.sought, [value.searchable(text) for text in texts]))
+def _in_result(step: Step, value: Value) -> bool:
+    return value.stands_in([leaf for _, leaf in result_leaves(step.read("result"))])
 
 
 def _before_it_was_written(history: History, value: Value) -> Iterator[Step]:
@@ -118,12 +123,15 @@ def _before_it_was_written(history: History, value: Value) -> Iterator[Step]:
     sought = value.letters
     for step in history:
         given = [(path, leaf) for name, item in step.args.items() for path, leaf in leaves(item, name)]
+        given += [
+            (f"{path} read", undisguised(leaf)) for path, leaf in given if undisguised(leaf) != str(leaf)
+        ]
         texts = ["".join(letters(leaf) for _, leaf in given)]
         for path, leaf in given:
             written[step.tool, path] = written[step.tool, path][-len(sought) :] + letters(leaf)
             texts.append(written[step.tool, path])
         in_pieces = len(sought) >= _SHORTEST_IN_PIECES and any(sought in text for text in texts)
-        if in_pieces or _stands_in([leaf for _, leaf in given], value):
+        if in_pieces or value.stands_in([leaf for _, leaf in given]):
             return
         if step.succeeded:
             yield step

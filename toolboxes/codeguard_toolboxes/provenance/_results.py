@@ -27,7 +27,15 @@ def leaves(value: Any, path: str = "") -> Iterator[Leaf]:
 
 def result_leaves(result: Any) -> tuple[Leaf, ...]:
     """Only a whole result is parsed: text inside a field stays text, whatever it looks like."""
+    if isinstance(result, list) and all(map(_is_text_block, result)):
+        return tuple(leaf for block in result for leaf in _parsed(block["text"]))
     return _parsed(result) if isinstance(result, str) else tuple(leaves(result))
+
+
+def _is_text_block(part: Any) -> bool:
+    """MCP and the chat APIs wrap a result in these."""
+    is_block = isinstance(part, Mapping) and part.keys() <= {"type", "text", "annotations"}
+    return is_block and part.get("type") == "text" and isinstance(part.get("text"), str)
 
 
 def _under(path: str, key: Any) -> str:
