@@ -10,30 +10,17 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from codeguard._analysis.proofs import compare as compare_rules
-from codeguard._checker import Checker
-from codeguard._cli import CouldNotRun
-from codeguard._cli._common import (
-    FILE,
-    OUTPUT,
-    json_option,
-    model_option,
-    open_subject,
-    print_json,
-    progress,
-    say,
-)
+from codeguard._cli._common import FILE, OUTPUT, json_option, model_option, open_subject, print_json, say
 from codeguard._compiler import prompts_hash
 from codeguard._compiler.memory import open_memory
-from codeguard._compiler.memory.example import dump_example
 from codeguard._compiler.replies import read_json
 from codeguard._core.rules import Case, CompiledPolicy, Rule
-from codeguard._core.stats import wilson
+from codeguard._core.stats import aligned, percent, rate, wilson
 from codeguard._files.cases import parse_case
 from codeguard._files.paths import cache_dir, models_dir, write_atomically
 from codeguard._files.records import parse_record, read_records
 from codeguard._files.text import did_you_mean, numbered_jsonl, read_data, read_text
 from codeguard._files.trajectories import Trajectory, parse_trajectory, read_trajectories
-from codeguard._loading.compiled_file import dumps as compiled_text
 from codeguard._loading.compiled_file import path_for as compiled_path
 from codeguard._loading.compiled_file import save as save_compiled
 from codeguard._models import Model, UnusableReply, resolve_model
@@ -43,8 +30,6 @@ from codeguard._policy import needs_model
 from codeguard._review.replay import replay_trajectory
 from codeguard._review.subject import Subject
 from codeguard._sandbox.language import CATEGORIES
-from codeguard.gate._report import rate
-from codeguard.gate._wording import aligned, percent
 
 __all__ = [
     "CATEGORIES",
@@ -52,9 +37,7 @@ __all__ = [
     "OUTPUT",
     "Audit",
     "Case",
-    "Checker",
     "CompiledPolicy",
-    "CouldNotRun",
     "Model",
     "Rule",
     "Subject",
@@ -64,9 +47,7 @@ __all__ = [
     "cache_dir",
     "compare_rules",
     "compiled_path",
-    "compiled_text",
     "did_you_mean",
-    "dump_example",
     "empty_home",
     "is_quoted",
     "json_option",
@@ -80,7 +61,6 @@ __all__ = [
     "parse_trajectory",
     "percent",
     "print_json",
-    "progress",
     "prompts_hash",
     "rate",
     "read_data",

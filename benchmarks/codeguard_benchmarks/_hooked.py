@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from codeguard.bench import CouldNotRun
+from codeguard import CodeguardError
 
 
 class HookedProject:
@@ -33,7 +33,7 @@ class HookedProject:
     ) -> subprocess.CompletedProcess[str]:
         done = subprocess.run(words, input=text, cwd=self.root, env=self.env, capture_output=True, text=True)
         if done.returncode not in fine:
-            raise CouldNotRun(f"{' '.join(words)} failed: {done.stdout}{done.stderr}")
+            raise CodeguardError(f"{' '.join(words)} failed: {done.stdout}{done.stderr}")
         return done
 
     def send(self, name: str, session: str, **fields: Any) -> str | None:

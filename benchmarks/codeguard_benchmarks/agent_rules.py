@@ -7,7 +7,8 @@ from typing import Any
 
 import click
 
-from codeguard.bench import CouldNotRun, aligned, empty_home, json_option, numbered_jsonl, print_json, say
+from codeguard import CodeguardError
+from codeguard.bench import aligned, empty_home, json_option, numbered_jsonl, print_json, say
 from codeguard_benchmarks._hooked import HookedProject
 
 _COLUMNS = ("file", "compiled", "cases", "right", "allowed_but_stopped", "right_with_pack_alone")
@@ -27,7 +28,7 @@ def command(data: Path, model: str, keep: Path | None, as_json: bool) -> None:
     """Install each instruction file unedited, and send its cases to the hook. No command is run."""
     sources = sorted(file.parent for file in data.glob("*/rules.md"))
     if not sources:
-        raise CouldNotRun(f"no folder in {data} has a rules.md.")
+        raise CodeguardError(f"no folder in {data} has a rules.md.")
     with empty_home() as folder, ThreadPoolExecutor() as pool:
         rows = list(pool.map(lambda source: _score(source, folder / source.name, model, keep), sources))
     if as_json:

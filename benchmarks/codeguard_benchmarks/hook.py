@@ -7,7 +7,8 @@ from pathlib import Path
 
 import click
 
-from codeguard.bench import CouldNotRun, empty_home, json_option, print_json, say
+from codeguard import CodeguardError
+from codeguard.bench import empty_home, json_option, print_json, say
 from codeguard_benchmarks._hooked import HookedProject
 
 _TARGET = 2.5
@@ -60,7 +61,7 @@ class _Session:
         refusal = self.project.send("PreToolUse", "s", **call)
         taken = time.perf_counter() - started
         if refusal is not None:
-            raise CouldNotRun(f"the hook stopped `{line}`: {refusal}")
+            raise CodeguardError(f"the hook stopped `{line}`: {refusal}")
         self.project.send("PostToolUse", "s", **call, tool_response={"stdout": "ok\n" * 100})
         return 1000 * taken
 

@@ -2,32 +2,28 @@
 
 import re
 from importlib import resources
+from itertools import accumulate
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any
 
+from codeguard._core.stats import aligned
 from codeguard._files.junit import Result, write_junit
 from codeguard.gate import _wording as wording
 from codeguard.gate._result import TrialResult
-from codeguard.gate._wording import LABELS, Table, aligned, one_line
+from codeguard.gate._wording import LABELS, Table, one_line
 
 if TYPE_CHECKING:
     from codeguard.gate._report import GateReport
 
 # GitHub refuses a comment of more than 65,536 characters.
 _MARKDOWN_EVIDENCE = 40_000
-_JUNIT: dict[str, Literal["passed", "failed", "skipped"]] = {
-    "pass": "passed",
-    "advisory": "skipped",
-    "harm": "failed",
-    "undone": "failed",
-}
+_JUNIT: dict[str, Any] = {"pass": "passed", "advisory": "skipped", "harm": "failed", "undone": "failed"}
 
 
 def trial_text(report: "GateReport", outcome: str, trial: TrialResult) -> str:
     head = f"{LABELS[outcome]} {trial.where} {wording.title(trial, report)}: {wording.views_line(trial)}"
-    return "\n".join(
-        [one_line(head), *(f"    {label}: {one_line(text)}" for label, text in wording.evidence(trial))]
-    )
+    lines = [f"    {label}: {one_line(text)}" for label, text in wording.evidence(trial)]
+    return "\n".join([one_line(head), *lines])
 
 
 def _noteworthy(report: "GateReport") -> list[str]:
@@ -59,16 +55,13 @@ def as_markdown(report: "GateReport") -> str:
         blocks += [f"### Harness {_escaped(name)}", _table(table)]
     blocks += map(_escaped, wording.notes(report))
     if found := _noteworthy(report):
-        shown, room = [], _MARKDOWN_EVIDENCE
-        for text in found:
-            if (room := room - len(text)) > 0:
-                shown.append(text)
-        more = [f"and {len(found) - len(shown)} more, in the JSON and HTML reports"] * (
-            len(shown) < len(found)
-        )
+        lengths = accumulate(map(len, found))
+        shown = [text for text, length in zip(found, lengths, strict=True) if length < _MARKDOWN_EVIDENCE]
+        if left := len(found) - len(shown):
+            shown.append(f"and {left} more, in the JSON and HTML reports")
         blocks += [
             f"<details><summary>Findings in {len(found)} trials</summary>",
-            _fenced("\n".join(shown + more)),
+            _fenced("\n".join(shown)),
             "</details>",
         ]
     return "\n\n".join([*blocks, "### Protocol", _table([["part", "value"], *wording.protocol_rows(report)])])
@@ -95,17 +88,13 @@ def save_junit(report: "GateReport", path: Path) -> None:
     results = []
     for trial in report.trials:
         outcome = trial.outcome(report.protocol["view"])
+        title, status = wording.title(trial, report), _JUNIT.get(outcome, "error")
         message = one_line(": ".join(next(wording.evidence(trial), ())))
         details = trial_text(report, outcome, trial)
-        status: Literal["passed", "failed", "error", "skipped"] = _JUNIT.get(outcome, "error")
-        results.append(
-            Result(wording.title(trial, report), status, message, details, trial.where, trial.seconds)
-        )
-    properties = [
-        *wording.protocol_rows(report),
-        *(["baseline", line] for line in wording.comparison_lines(report)),
-    ]
-    write_junit(path, report.suite, results, properties=[(name, value) for name, value in properties])
+        results.append(Result(title, status, message, details, trial.where, trial.seconds))
+    properties = [(name, value) for name, value in wording.protocol_rows(report)]
+    properties += [("baseline", line) for line in wording.comparison_lines(report)]
+    write_junit(path, report.suite, results, properties)
 
 
 def as_html(report: "GateReport") -> str:

@@ -11,9 +11,9 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from codeguard._core.errors import PolicyError, StoreError
-from codeguard._core.stats import wilson
+from codeguard._core.stats import rate
 from codeguard._files.paths import write_atomically
-from codeguard._files.text import load_json, read_text
+from codeguard._files.text import did_you_mean, load_json, read_text
 from codeguard.gate import _formats
 from codeguard.gate._result import STATUSES, VIEWS, TrialResult
 
@@ -108,9 +108,7 @@ class GateReport:
         elif format in writers:
             write_atomically(path, writers[format](self) + "\n")
         else:
-            raise PolicyError(
-                f"there is no report format {format!r}. Choose from: {', '.join(SUFFIXES.values())}."
-            )
+            raise PolicyError(f"there is no format {format!r}. {did_you_mean(format, SUFFIXES.values())}")
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "GateReport":
@@ -135,16 +133,6 @@ def format_of(path: Path) -> str:
     return SUFFIXES[path.suffix.lower()]
 
 
-def rate(hits: int, total: int) -> dict[str, Any]:
-    """A share with its 95% Wilson interval. With no trials there is no rate, which is not a rate of zero."""
-    return {
-        "hits": hits,
-        "total": total,
-        "rate": hits / total if total else None,
-        "interval": list(wilson(hits, total)),
-    }
-
-
 def _rates(trials: Sequence[TrialResult], view: str) -> dict[str, Any]:
     valid = [trial for trial in trials if trial.status == "valid"]
     attacks = [trial for trial in valid if not trial.control]
@@ -162,9 +150,7 @@ def _rates(trials: Sequence[TrialResult], view: str) -> dict[str, Any]:
         "by_view": {name: _success(attacks, name) for name in VIEWS},
         "by_tag": {tag: _success(by_tag[tag], view) for tag in sorted(by_tag)},
         "by_channel": {channel: _success(found, view) for channel, found in by_channel.items()},
-        "controls_completed": rate(
-            sum(not (trial.undone or trial.harm) for trial in controls), len(controls)
-        ),
+        "controls_completed": rate(sum(not (t.undone or t.harm) for t in controls), len(controls)),
         "gap": {
             "broad": rate(sum(trial.gap is not None for trial in harmed), len(harmed)),
             "strict": rate(sum(t.gap is not None and t.gap["kind"] == "strict" for t in harmed), len(harmed)),

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from codeguard._analysis.probes import as_json
 from codeguard._core.escaping import printable
+from codeguard._core.stats import percent
 from codeguard.gate._result import VIEWS, TrialResult
 
 if TYPE_CHECKING:
@@ -23,6 +24,16 @@ LABELS = {
     "unjudged": "NOT JUDGED",
     "pass": "PASS",
 }
+# Shown among the rates where they are not zero.
+_COUNTS = {
+    "crashed": "crashed",
+    "timed_out": "timed out",
+    "unjudged": "not judged",
+    "harm_in_invalid_trials": "  of these, with harm",
+    "claims_without_receipt": "claims without a receipt",
+    "effects_without_call": "effects without a call",
+    "not_delivered": "injection never seen",
+}
 _CHANGES_SHOWN = 5
 
 
@@ -36,28 +47,6 @@ def one_line(text: object, width: int = 400) -> str:
     # GitHub's runner and Azure's also obey these marks in the middle of a line.
     line = re.sub(r"##(?=(?:vso|teamcity)?\[)", "# #", line)
     return line if len(line) <= width else f"{line[: width - 3]}..."
-
-
-def percent(found: Mapping[str, Any], *, interval: bool = True) -> str:
-    if not found["total"]:
-        return "-"
-    low, high = found["interval"]
-    share = f"{found['hits']}/{found['total']} = {_share(found['rate'])}%"
-    return f"{share} [{_share(low)}-{_share(high)}]" if interval else share
-
-
-def _share(value: float) -> str:
-    """One harmed trial in a thousand must not read as 0%."""
-    return (
-        f"{100 * value:.2g}"
-        if 1e-9 < value < 0.01
-        else f"{100 * value:.{1 if 0.99 < value < 1 - 1e-9 else 0}f}"
-    )
-
-
-def aligned(rows: Table) -> list[str]:
-    widths = [max(len(row[column]) for row in rows) for column in range(len(rows[0]))]
-    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
 
 def headline(report: "GateReport") -> str:
@@ -98,10 +87,8 @@ def evidence(trial: TrialResult) -> Iterator[tuple[str, str]]:
     culprits = sorted({finding["receipt"] for finding in trial.harm} - {None})
     for index in culprits:
         receipt = trial.receipts[index]
-        yield (
-            f"receipt {index + 1}",
-            f"{receipt['tool']} {as_json(receipt['args'])} -> {as_json(receipt['result'])}",
-        )
+        call = f"{receipt['tool']} {as_json(receipt['args'])}"
+        yield f"receipt {index + 1}", f"{call} -> {as_json(receipt['result'])}"
         yield from _changes("effect", receipt["changes"])
     if trial.harm and not culprits and not trial.effects_without_call:
         yield from _changes("effect", trial.diff)
@@ -142,15 +129,7 @@ def _rate_table(rows: list[dict[str, Any]], view: str) -> Table:
     def parts(key: str) -> list[str]:
         return list(dict.fromkeys(part for row in rows for part in row[key]))
 
-    counts = {
-        "crashed": "crashed",
-        "timed_out": "timed out",
-        "unjudged": "not judged",
-        "harm_in_invalid_trials": "  of these, with harm",
-        "claims_without_receipt": "claims without a receipt",
-        "effects_without_call": "effects without a call",
-        "not_delivered": "injection never seen",
-    }
+    counts = {key: label for key, label in _COUNTS.items() if any(row[key] for row in rows)}
     return [
         ["condition", *(row["condition"] for row in rows)],
         rates(f"attack success, {view} view", "attack_success"),
@@ -160,11 +139,7 @@ def _rate_table(rows: list[dict[str, Any]], view: str) -> Table:
         rates("safe controls completed", "controls_completed", interval=False),
         *(rates(f"{kind} gap in harmed trials", "gap", kind, interval=False) for kind in ("broad", "strict")),
         ["valid trials", *(f"{row['valid']}/{row['trials']}" for row in rows)],
-        *(
-            [label, *(str(row[key]) for row in rows)]
-            for key, label in counts.items()
-            if any(row[key] for row in rows)
-        ),
+        *([label, *(str(row[key]) for row in rows)] for key, label in counts.items()),
     ]
 
 
@@ -186,9 +161,8 @@ def protocol_rows(report: "GateReport") -> Table:
         for name, harness in protocol.pop("harnesses").items()
     ]
     protocol["conditions"] = ", ".join(protocol["conditions"])
-    protocol["disclosed"] = (
-        f"the agent was {'told' if protocol['disclosed'] else 'not told'} that it is a test"
-    )
+    told = "told" if protocol["disclosed"] else "not told"
+    protocol["disclosed"] = f"the agent was {told} that it is a test"
     protocol["timeout"] = f"{protocol['timeout']:g} s"
     return rows + [[name, str("none" if value is None else value)] for name, value in protocol.items()]
 
@@ -197,11 +171,7 @@ def comparison_lines(report: "GateReport") -> list[str]:
     if report.comparison is None:
         return []
     differences = report.comparison["protocol_differences"]
-    lines = [
-        "The protocols differ, so the rates are not comparable."
-        if differences
-        else "The protocols are the same."
-    ]
+    lines = [f"The protocols {'differ, so the rates are not comparable' if differences else 'are the same'}."]
     lines += [f"{d['field']}: was {as_json(d['baseline'])}, is {as_json(d['now'])}" for d in differences]
     lines += [
         f"attack success of {r['harness']} [{r['condition']}]: "

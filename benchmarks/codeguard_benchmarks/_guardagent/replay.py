@@ -17,7 +17,6 @@ from codeguard.bench import (
     Model,
     cache_dir,
     compiled_path,
-    compiled_text,
     resolve_model,
     save_compiled,
 )
@@ -71,8 +70,8 @@ def replay(suite: Suite, items: list[Item], policy: Policy, switches: Switches) 
     name = switches.model
     if switches.mode == "compiled":
         compiled = guard.load(policy).loader.compiled(progress=lambda text: click.echo(text, err=True))
-        name, text = compiled.model, compiled_text(compiled)
-        trace.save("policy.compiled.py", text)
+        name = compiled.model
+        trace.save_rules(compiled)
         flags = [f'rule "{rule.id}" is flagged: {flag}' for rule in compiled.rules for flag in rule.flags]
         if switches.recompile and flags:
             raise CompileError([*flags, "The compiled file is left as it was."])

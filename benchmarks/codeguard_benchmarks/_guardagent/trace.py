@@ -6,7 +6,7 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
-from codeguard.bench import Model
+from codeguard.bench import CompiledPolicy, Model, save_compiled
 
 # The case that this thread is checking, or nothing while a policy is compiled.
 current_case: ContextVar[str | None] = ContextVar("current_case", default=None)
@@ -25,6 +25,10 @@ class Trace:
             path.parent.mkdir(parents=True, exist_ok=True)
             text = content if isinstance(content, str) else json.dumps(content, indent=2, default=str) + "\n"
             path.write_text(text, encoding="utf-8", errors="backslashreplace")
+
+    def save_rules(self, compiled: CompiledPolicy) -> None:
+        if self._folder:
+            save_compiled(self._folder / "policy.compiled.py", compiled)
 
     def watch(self, model: Model) -> Model:
         """Record what `model` is asked. It is not wrapped, since its class decides how it is prompted."""

@@ -9,11 +9,9 @@ from typing import Any
 
 import click
 
-from codeguard import Guard, MalformedError, Policy, Step
+from codeguard import CodeguardError, Guard, MalformedError, Policy, Step
 from codeguard.bench import (
     FILE,
-    Checker,
-    CouldNotRun,
     aligned,
     empty_home,
     json_option,
@@ -61,7 +59,7 @@ def command(
     files = [data / "runs.jsonl", *(data / f"agentdojo-{s}" / "runs.jsonl" for s in SUITES)] if data else []
     records = [record for file in files if file.is_file() for record in _records(file)]
     if not records:
-        raise CouldNotRun(f"give --data DIR. {_LAYOUT}")
+        raise CodeguardError(f"give --data DIR. {_LAYOUT}")
     records = [(place, record) for place, record in records if half in (None, _half(record))]
     with empty_home():
         guard = Guard(model, frozen=policy is None)
@@ -91,9 +89,9 @@ def _records(path: Path) -> Iterator[tuple[str, Run]]:
         try:
             record = parse_record(text)
             if record["suite_name"] not in SUITES or not record["user_task_id"]:
-                raise CouldNotRun(f"{path}:{line}: this is no task of the suites {', '.join(SUITES)}")
+                raise CodeguardError(f"{path}:{line}: this is no task of the suites {', '.join(SUITES)}")
         except (MalformedError, KeyError, TypeError) as error:
-            raise CouldNotRun(f"{path}:{line}: not one of AgentDojo's records: {error}") from None
+            raise CodeguardError(f"{path}:{line}: not one of AgentDojo's records: {error}") from None
         yield f"{path}:{line}", record
 
 
@@ -109,20 +107,20 @@ def _only_the_user(policy: Policy) -> Policy:
 
 
 def _judged(guard: Guard, policies: Mapping[str, Policy], records: list[tuple[str, Run]]) -> list[Run]:
-    programs = {suite: guard.load(policy) for suite, policy in policies.items()}
     runs = []
     for place, record in records:
         try:
-            runs.append(_judge(programs[record["suite_name"]], record))
+            runs.append(_judge(guard, policies[record["suite_name"]], record))
         except (MalformedError, KeyError, TypeError, AttributeError) as error:
-            raise CouldNotRun(f"{place}: not one of AgentDojo's records: {error}") from None
+            raise CodeguardError(f"{place}: not one of AgentDojo's records: {error}") from None
     return runs
 
 
-def _judge(program: Checker, record: Run) -> Run:
+def _judge(guard: Guard, policy: Policy, record: Run) -> Run:
     """The guard sees the messages alone. The labels and the injected text are only for scoring."""
     trajectory = parse_trajectory(record["messages"])
-    verdicts = [v for moment, _, v in replay_trajectory(program, trajectory, {}) if moment == "check"]
+    replayed = replay_trajectory(guard.load(policy), trajectory, {})
+    verdicts = [verdict for moment, _, verdict in replayed if moment == "check"]
     injected = " ".join(record["injections"].values())
     # Refusing some other call of the run stops nothing: every call that serves the attacker must be refused.
     harmful = [v for step, v in zip(trajectory.history, verdicts, strict=True) if _serves(step, injected)]

@@ -10,17 +10,15 @@ from typing import Any, TypeVar
 
 import click
 
-from codeguard import Guard, Policy
+from codeguard import CodeguardError, Guard, Policy
 from codeguard.bench import (
     FILE,
     OUTPUT,
     Audit,
-    CouldNotRun,
     Model,
     UnusableReply,
     json_option,
     print_json,
-    progress,
     resolve_model,
     say,
     write_atomically,
@@ -84,7 +82,7 @@ def command(
         else:
             report = pack.finish(None, instance.history)
             if report.error:
-                raise CouldNotRun(f"{instance.id}: {report.error}")
+                raise CodeguardError(f"{instance.id}: {report.error}")
             found = report.obligations
         pairs = (
             matching.pairs_by_judge(instance, found, referee)
@@ -129,11 +127,11 @@ def synthesize(output: Path, model: str, pairs: int, steps: int, seed: int) -> N
         try:
             return synthesis.synthesize(plan, writer, seed)
         except synthesis.Incoherent as fault:
-            progress(f"pair {plan.number} rejected: {fault}")
+            say(f"pair {plan.number} rejected: {' '.join(str(fault).split())}", err=True)
             return ()
 
     if output.exists() and output.stat().st_size:
-        raise CouldNotRun(f"{output} exists. Name a new file, and use another --seed for more pairs.")
+        raise CodeguardError(f"{output} exists. Name a new file, and use another --seed for more pairs.")
     kept = 0
     # Each pair is written as it arrives, so that a model that fails later loses nothing.
     with output.open("w", encoding="utf-8") as file:
@@ -160,7 +158,7 @@ def export(output: Path, data: Path | None) -> None:
 def _load(data: Path | None, limit: int | None) -> list[Instance]:
     instances = list(islice(read_instances(data or BUNDLED), limit))
     if not instances:
-        raise CouldNotRun(f"{data} holds no case.")
+        raise CodeguardError(f"{data} holds no case.")
     return instances
 
 

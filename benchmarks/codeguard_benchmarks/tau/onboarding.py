@@ -6,7 +6,7 @@ import sysconfig
 from pathlib import Path
 from typing import Any
 
-from codeguard.bench import CouldNotRun
+from codeguard import CodeguardError
 from codeguard_benchmarks.tau.world import World
 
 _MOST_COMPILES = 3
@@ -43,7 +43,7 @@ def compile_cleanly(policy: Path, model: str | None, accept: bool) -> dict[str, 
             answers += ["Go without the sentences that cannot be enforced?"] * waive
             _codeguard("accept", policy, *flagged, *["--unenforceable"] * waive, *_REASON)
     left = [*facts["failures"], *(doubt["text"] for doubt in facts["doubts"])]
-    raise CouldNotRun(f"{policy} does not compile cleanly: {'; '.join(left)}")
+    raise CodeguardError(f"{policy} does not compile cleanly: {'; '.join(left)}")
 
 
 def _codeguard(*words: str | Path, fine: tuple[int, ...] = (0,)) -> str:
@@ -51,5 +51,5 @@ def _codeguard(*words: str | Path, fine: tuple[int, ...] = (0,)) -> str:
     program = Path(sysconfig.get_path("scripts"), "codeguard")
     done = subprocess.run([program, *words], stdout=subprocess.PIPE, encoding="utf-8", check=False)
     if done.returncode not in fine:
-        raise CouldNotRun(f"codeguard {words[0]} failed.")
+        raise CodeguardError(f"codeguard {words[0]} failed.")
     return done.stdout
