@@ -8,6 +8,7 @@ _HOMES = {
     "CodeguardError": "_core.errors",
     "CompileError": "_core.errors",
     "DecisionLog": "_runtime.log",
+    "Diagnostic": "_core.errors",
     "Guard": "_guard",
     "History": "_core.history",
     "MalformedError": "_core.errors",
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
     from codeguard._core.action import Action as Action
     from codeguard._core.errors import CodeguardError as CodeguardError
     from codeguard._core.errors import CompileError as CompileError
+    from codeguard._core.errors import Diagnostic as Diagnostic
     from codeguard._core.errors import MalformedError as MalformedError
     from codeguard._core.errors import ModelError as ModelError
     from codeguard._core.errors import PolicyError as PolicyError

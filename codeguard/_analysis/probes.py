@@ -11,7 +11,8 @@ from codeguard._core.errors import MalformedError
 from codeguard._core.rules import Case, Rule
 from codeguard._core.values import jsonable
 from codeguard._core.verdict import Verdict
-from codeguard._files.cases import case_data, copy_data, parse_case
+from codeguard._files.cases import case_data, parse_case
+from codeguard._files.fields import copy_data
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from codeguard._analysis.schemas import EACH
 from codeguard._core.action import Action
 from codeguard._core.results import parse_result
 from codeguard._core.rules import ANY_TOOL, Case, Rule, Schema, Shape, Tool
-from codeguard._files.cases import copy_data
+from codeguard._files.fields import copy_data
 
 # As the last part of a path: the length of the list there, or whether the field there is given.
 LENGTH, PRESENCE = "#", "?"

@@ -7,8 +7,6 @@ from typing import Any
 from codeguard._core.errors import MalformedError
 from codeguard._core.values import brief, parse_json
 
-__all__ = ["Action", "SentAction", "parse_action", "parse_json", "unpack_action"]
-
 _ARGUMENT_KEYS = ("args", "arguments", "input")
 # What the supported forms carry beside a name and arguments. Anything else may be a misplaced argument.
 _ENVELOPE = frozenset(

@@ -1,7 +1,22 @@
 """The exceptions that codeguard raises, and the one that toolboxes raise."""
 
-from collections.abc import Iterable
-from typing import Any, Literal
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, Literal, Self
+
+
+class Diagnostic(str):
+    """One problem in a policy, a rule's code or a compile: its message, which has three parts."""
+
+    # Such as `refunds.md:7`. It is empty where none is known, as is `cure`.
+    place: str
+    cause: str
+    cure: str
+
+    def __new__(cls, cause: str, cure: str = "", place: object = "") -> Self:
+        self = super().__new__(cls, " ".join(filter(None, (f"{place}:" if place else "", cause, cure))))
+        self.place, self.cause, self.cure = str(place), cause, cure
+        return self
 
 
 class CodeguardError(Exception):
@@ -9,14 +24,31 @@ class CodeguardError(Exception):
 
 
 class PolicyError(CodeguardError, ValueError):
-    """A policy, case file, schema or toolbox is not usable as written."""
+    """A policy, case file, schema or toolbox is not usable as written. `diagnostic` has the message."""
+
+    def __init__(self, cause: str, cure: str = "", place: object = "") -> None:
+        self.diagnostic = Diagnostic(cause, cure, place)
+        super().__init__(self.diagnostic)
+
+
+@contextmanager
+def located(place: object) -> Iterator[None]:
+    """Gives this place to a PolicyError that has none, so that only the reader of a file need know places."""
+    try:
+        yield
+    except PolicyError as error:
+        if not (found := error.diagnostic).place:
+            error.diagnostic = Diagnostic(found.cause, found.cure, place)
+            error.args = (error.diagnostic,)
+        raise
 
 
 class CompileError(CodeguardError):
-    """A policy has no trustworthy program. `failures` holds one message for each cause."""
+    """A policy has no trustworthy program. `failures` holds one `Diagnostic` for each cause."""
 
     def __init__(self, failures: str | Iterable[str]) -> None:
-        self.failures = (failures,) if isinstance(failures, str) else tuple(failures)
+        given = (failures,) if isinstance(failures, str) else failures
+        self.failures = tuple(each if isinstance(each, Diagnostic) else Diagnostic(each) for each in given)
         super().__init__("\n".join(self.failures))
 
 

@@ -4,11 +4,12 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from decimal import Decimal
+from math import inf
 from typing import Any, overload
 
 from codeguard._core import limits
 from codeguard._core.errors import MalformedError
-from codeguard._core.history_index import Indexes, instant, read_step
+from codeguard._core.history_index import EXACT, Indexes, instant, read_step
 from codeguard._core.results import read_outcome
 
 STATUSES = ("pending", "ok", "failed", "unknown")
@@ -147,7 +148,12 @@ class History(Sequence[Step]):
         last: bool = False,
     ) -> list[int]:
         """The indexes of the matching steps, in order; with `last`, only the final one."""
-        return self._indexed().select(tools, where or {}, statuses, last)
+        with (indexes := self._indexed()).lock:
+            groups = indexes.groups(tools, where or {}, statuses)
+            found = sorted(
+                index for group in groups for _, index in (group.keys[-1:] if last else group.keys)
+            )
+        return found[-1:] if last else found
 
     def tally(
         self,
@@ -169,7 +175,11 @@ class History(Sequence[Step]):
         source = self._shared() if across_runs and self._shared is not None else self
         if source.truncated if since is None else source.kept_since and since < source.kept_since:
             raise ValueError("the limit looks further back than steps are kept; raise the run's `retention`")
-        return source._indexed().tally(tools, where or {}, unless or {}, statuses, field, since)
+        total, start = Decimal(0), -inf if since is None else since.timestamp()
+        with (indexes := source._indexed()).lock:
+            for group in indexes.groups(tools, where or {}, statuses, unless, field, since is not None, True):
+                total = EXACT.add(total, group.total(start, field))
+        return total
 
     def _indexed(self) -> Indexes:
         if self._indexes is None:
@@ -224,14 +234,16 @@ def as_history(entries: History | Iterable[Any]) -> History:
 
 def as_entries(history: History) -> list[dict[str, Any]]:
     """The list that `as_history` reads back, with messages in their places among the steps."""
-    placed: list[tuple[int, int, dict[str, Any]]] = [
-        (m.position, 0, {"role": m.role, "text": m.text, "time": m.time}) for m in history.messages
-    ]
-    placed += [
-        (i, 1, {name: getattr(step, name) for name in step.__slots__}) for i, step in enumerate(history)
-    ]
-    placed.sort(key=lambda item: item[:2])
-    return [{k: v for k, v in entry.items() if v is not None or k == "tool"} for *_, entry in placed]
+    steps = [{name: getattr(step, name) for name in step.__slots__} for step in history]
+    entries = interleave(steps, [{name: getattr(m, name) for name in m.__slots__} for m in history.messages])
+    return [{k: v for k, v in entry.items() if v is not None or k == "tool"} for entry in entries]
+
+
+def interleave(steps: list[dict[str, Any]], messages: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """One history. Each message gives up its "position", which is the number of steps before it."""
+    placed = [(message.pop("position"), 0, message) for message in messages]
+    placed += [(index, 1, step) for index, step in enumerate(steps)]
+    return [entry for *_, entry in sorted(placed, key=lambda item: item[:2])]
 
 
 def _read_step(entry: Mapping[str, Any]) -> Step:

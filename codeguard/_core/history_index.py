@@ -11,15 +11,14 @@ from itertools import product
 from math import inf
 from typing import TYPE_CHECKING, Any
 
-from codeguard._core.errors import MalformedError
 from codeguard._core.results import parse_result
-from codeguard._core.values import normal, simplify
+from codeguard._core.values import normal, simplified
 
 if TYPE_CHECKING:
     from codeguard._core.history import Step
 
 # Wide enough that amounts within _LARGEST_EXPONENT add without rounding.
-_EXACT = Context(prec=1000)
+EXACT = Context(prec=1000)
 _LARGEST_EXPONENT = 400
 _MOST_INDEXES = 256
 _ZERO, _ONE = Decimal(0), Decimal(1)
@@ -40,22 +39,14 @@ def read_path(value: Any, path: str) -> Any:
 
 def _follow(value: Any, path: str) -> Any:
     for part in path.split("."):
-        value = value if isinstance(value, Mapping) else _plain(value)
+        value = value if isinstance(value, Mapping) else simplified(value)
         if isinstance(value, Mapping):
             value = value.get(part)
         elif isinstance(value, list | tuple) and part.isdecimal() and int(part) < len(value):
             value = value[int(part)]
         else:
             return None
-    return _plain(value)
-
-
-def _plain(value: Any) -> Any:
-    """A history that the application keeps may hold its own enums, dates and models."""
-    try:
-        return simplify(value)
-    except MalformedError:
-        return value
+    return simplified(value)
 
 
 def read_step(step: Step, path: str) -> Any:
@@ -70,12 +61,12 @@ def read_step(step: Step, path: str) -> Any:
 
 def comparable(value: Any) -> Hashable:
     """A key under which 42, 42.0 and "42" are one value, and True is not 1."""
-    value = _plain(value)
+    value = simplified(value)
     if isinstance(value, bool):
         return ("bool", value)
     if isinstance(value, int | float | Decimal):
         number = _number(value)
-        return str(value) if number is None else format(number.normalize(_EXACT), "f")
+        return str(value) if number is None else format(number.normalize(EXACT), "f")
     if isinstance(value, Mapping):
         return frozenset((key, comparable(item)) for key, item in value.items())
     if isinstance(value, list | tuple):
@@ -121,23 +112,17 @@ class _Group:
         sums = self.sums
         for amount in self.amounts[len(sums) - 1 :]:
             total, unreadable = sums[-1]
-            sums.append(
-                (total, unreadable + 1) if amount is None else (_EXACT.add(total, amount), unreadable)
-            )
+            sums.append((total, unreadable + 1) if amount is None else (EXACT.add(total, amount), unreadable))
         start = bisect_left(self.keys, (since, -1))
         if sums[-1][1] > sums[start][1]:
             index = self.keys[self.amounts.index(None, start)][1]
             raise ValueError(f'"{field}" of step {index} is not a number, so the total is unknown')
-        return _EXACT.subtract(sums[-1][0], sums[start][0])
+        return EXACT.subtract(sums[-1][0], sums[start][0])
 
 
 class _Index:
     def __init__(
-        self,
-        paths: tuple[str, ...],
-        excluded: frozenset[tuple[str, Hashable]],
-        field: str | None,
-        timed: bool,
+        self, paths: tuple[str, ...], excluded: frozenset[Any], field: str | None, timed: bool
     ) -> None:
         self.paths, self.excluded, self.field, self.timed = paths, excluded, field, timed
         # How many steps it holds. The rest are added at the next question, when most have their outcome.
@@ -175,7 +160,7 @@ class Indexes:
     def __init__(self, steps: Sequence[Step]) -> None:
         self._steps = steps
         # Questions build indexes and extend sums, and threads may ask them of one history.
-        self._lock = threading.Lock()
+        self.lock = threading.Lock()
         self._indexes: dict[Hashable, _Index] = {}
 
     def replace(self, number: int, step: Step) -> None:
@@ -184,43 +169,17 @@ class Indexes:
                 index.remove(number, self._steps[number])
                 index.add(number, step)
 
-    def select(
-        self, tools: Collection[str] | None, where: Mapping[str, Any], statuses: Collection[str], last: bool
-    ) -> list[int]:
-        groups = self._groups(tools, where, {}, statuses, None, False, unknown_matches=False)
-        with self._lock:
-            found = sorted(
-                index for group in groups for _, index in (group.keys[-1:] if last else group.keys)
-            )
-        return found[-1:] if last else found
-
-    def tally(
+    def groups(
         self,
         tools: Collection[str] | None,
         where: Mapping[str, Any],
-        unless: Mapping[str, Any],
         statuses: Collection[str],
-        field: str | None,
-        since: datetime | None,
-    ) -> Decimal:
-        total, start = _ZERO, -inf if since is None else since.timestamp()
-        with self._lock:
-            for group in self._groups(
-                tools, where, unless, statuses, field, since is not None, unknown_matches=True
-            ):
-                total = _EXACT.add(total, group.total(start, field))
-        return total
-
-    def _groups(
-        self,
-        tools: Collection[str] | None,
-        where: Mapping[str, Any],
-        unless: Mapping[str, Any],
-        statuses: Collection[str],
-        field: str | None,
-        timed: bool,
-        unknown_matches: bool,
+        unless: Mapping[str, Any] | None = None,
+        field: str | None = None,
+        timed: bool = False,
+        unknown_matches: bool = False,
     ) -> Iterator[_Group]:
+        """The groups of the matching steps. Hold `lock` while using them."""
         paths = tuple(sorted(where))
         excluded = frozenset([(path, comparable(value)) for path, value in unless.items()] if unless else ())
         index = self._indexes.get((paths, excluded, field, timed))

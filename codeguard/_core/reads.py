@@ -2,12 +2,10 @@
 
 import re
 from collections.abc import Collection, Iterable
-from contextlib import suppress
 from itertools import islice
 from typing import Any
 
-from codeguard._core.errors import MalformedError
-from codeguard._core.values import normal, simplify
+from codeguard._core.values import normal, simplified, simplify
 
 # The keys that lead to a value. A last key of None stands for all that a mapping holds.
 Read = tuple[str | None, ...]
@@ -42,7 +40,7 @@ def _size(value: Any, most: int) -> int:
     """How many values this holds, counted no further than `most`."""
     size, queue = 1, [value]
     for item in queue:
-        item = _plain(item)
+        item = simplified(item)
         if type(item) is str:
             size += len(item) // _CHARACTERS_PER_VALUE
         elif type(item) is dict or type(item) is list:
@@ -53,15 +51,8 @@ def _size(value: Any, most: int) -> int:
     return size
 
 
-def _plain(value: Any) -> Any:
-    if type(value) not in (dict, str):
-        with suppress(MalformedError):
-            return simplify(value)
-    return value
-
-
 def _take(value: Any, wanted: dict[Any, Any], path: list[str], gaps: Gaps) -> Any:
-    value = _plain(value)
+    value = simplified(value)
     if type(value) is not dict or None in wanted or not value:
         return value
     if type(next(iter(value))) not in (str, int):

@@ -153,13 +153,14 @@ def validator(text: str, formats: bool = True) -> Any:
     first = errors[0]
     if first.kind.name == "$ref":
         raise PolicyError(
-            f"a reference points to nothing, or points outside the schema, and nothing is fetched: "
-            f"{first.message}. Copy its target into `$defs`."
+            "a reference points to nothing, or points outside the schema, and nothing is "
+            f"fetched: {first.message}.",
+            "Copy its target into `$defs`.",
         )
     if 'is not a "regex"' in first.message:
         raise PolicyError(
-            f"{first.message.partition(' is not a ')[0]} is not a pattern that can be run. Use JavaScript's "
-            "syntax, and in `patternProperties` no look-around or back-reference."
+            f"{first.message.partition(' is not a ')[0]} is not a pattern that can be run.",
+            "Use JavaScript's syntax, and in `patternProperties` no look-around or back-reference.",
         )
     raise PolicyError(f"`{'.'.join(map(str, first.instance_path))}` is not valid: {first.message}.")
 

@@ -73,6 +73,14 @@ def simplify(value: Any) -> Any:
     raise MalformedError(f"a {kind.__name__} is not plain data")
 
 
+def simplified(value: Any) -> Any:
+    """As `simplify`, but what is not plain data stays as it is."""
+    try:
+        return simplify(value)
+    except MalformedError:
+        return value
+
+
 def _aliases(kind: type) -> dict[str, str]:
     """What a pydantic model's JSON Schema calls those fields that have another name in Python."""
     found = {}

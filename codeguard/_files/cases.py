@@ -1,99 +1,52 @@
 """Cases: inputs with the decision that their owner expects."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
 
-from codeguard._core.errors import PolicyError
+from codeguard._core.errors import PolicyError, located
 from codeguard._core.rules import Case, Decision, Moment, Schema, Tool
-from codeguard._files.text import did_you_mean, load_json, load_yaml, numbered_jsonl, read_text
+from codeguard._files.fields import YES_NO, copy_data, read_fields
+from codeguard._files.text import load_json, load_yaml, numbered_jsonl, read_text
 
-_KEYS = (
-    "action",
-    "expect",
-    "context",
-    "history",
-    "approved_by",
-    "confirmed",
-    "calls",
-    "moment",
-    "state",
-    "why",
-    "name",
-)
+_FIELDS = {
+    **dict.fromkeys(("action", "name", "why"), object),
+    "expect": get_args(Decision),
+    "moment": get_args(Moment),
+    "context": dict,
+    "state": dict,
+    "history": list[dict],
+    "calls": list[dict],
+    "approved_by": list[str],
+    "confirmed": bool,
+}
 _FORM = "A case looks like {action: {tool: refund, args: {amount: 900}}, expect: deny}."
-YES_NO = {"yes": True, "no": False, "on": True, "off": False}
 
 
 def parse_case(mapping: Any, where: str) -> Case:
     """Check one case. `where` is its place, such as `refunds.cases.yaml:18`."""
     if isinstance(mapping, Case):
         return mapping
-    if not isinstance(mapping, Mapping):
-        raise PolicyError(f"{where}: a case must be a mapping. {_FORM}")
-    for key in mapping:
-        if key not in _KEYS:
-            hint = _FORM if key in ("tool", "args") else did_you_mean(key, _KEYS)
-            raise PolicyError(f"{where}: a case has no key {key!r}. {hint}")
-    given = {key: copy_data(value) for key, value in mapping.items() if value is not None}
-    if "expect" not in given:
-        raise PolicyError(f"{where}: the case lacks `expect`. {_FORM}")
-    expect = _choice(given["expect"], "expect", get_args(Decision), where)
-    moment = _choice(given.get("moment", "check"), "moment", get_args(Moment), where)
-    if moment == "check" and "action" not in given:
-        raise PolicyError(
-            f"{where}: the case lacks `action`, or `moment: finish` or `moment: after`. {_FORM}"
-        )
-    if moment != "check" and "action" in given:
-        raise PolicyError(f"{where}: a case with `moment: {moment}` has no action. Move it to `history`.")
-    if moment != "check" and expect not in ("allow", "deny"):
-        raise PolicyError(f"{where}: a case with `moment: {moment}` expects allow or deny, not {expect}.")
-    if (moment == "after") != ("state" in given):
-        raise PolicyError(f"{where}: `state` and `moment: after` go together. Give both or neither.")
-    for key in ("context", "state"):
-        if not isinstance(given.get(key, {}), dict):
-            raise PolicyError(f"{where}: `{key}` must be a mapping of names to values.")
-    if isinstance(given.get("approved_by"), str):
-        given["approved_by"] = [given["approved_by"]]
-    for key, kind in (("history", dict), ("calls", dict), ("approved_by", str)):
-        items = given.setdefault(key, [])
-        if not isinstance(items, list) or not all(isinstance(item, kind) for item in items):
-            raise PolicyError(f"{where}: `{key}` must be a list of {'names' if kind is str else 'mappings'}.")
-    if not all("function" in call for call in given["calls"]):
-        raise PolicyError(f"{where}: each of `calls` needs `function`, with its `args` and `result`.")
-    confirmed = YES_NO.get(str(given.get("confirmed")).lower(), given.get("confirmed", False))
-    if not isinstance(confirmed, bool):
-        raise PolicyError(f"{where}: `confirmed` is true or false, not {confirmed!r}.")
-    return Case(
-        action=given.get("action"),
-        expect=expect,
-        context=given.get("context", {}),
-        history=tuple(given["history"]),
-        approved_by=tuple(given["approved_by"]),
-        calls=tuple(given["calls"]),
-        moment=moment,
-        state=given.get("state"),
-        why=": ".join(str(given[key]) for key in ("name", "why") if key in given),
-        where=where,
-        confirmed=confirmed,
-    )
-
-
-def _choice(value: Any, key: str, choices: Sequence[str], where: str) -> Any:
-    if (word := str(value).strip().lower()) not in choices:
-        raise PolicyError(f"{where}: `{key}` cannot be {value!r}. {did_you_mean(value, choices)}")
-    return word
-
-
-def copy_data(value: Any) -> Any:
-    """A copy of nested mappings and lists, which later changes to the original do not reach."""
-    if isinstance(value, Mapping):
-        return {key: copy_data(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [copy_data(item) for item in value]
-    return value
+    with located(where):
+        given = read_fields(copy_data(mapping), "a case", _FIELDS, _FORM)
+        moment, expect = given.get("moment", "check"), given.get("expect")
+        if expect is None:
+            raise PolicyError("the case lacks `expect`.", _FORM)
+        if moment == "check" and "action" not in given:
+            raise PolicyError("the case lacks `action`, or `moment: finish` or `moment: after`.", _FORM)
+        if moment != "check" and "action" in given:
+            raise PolicyError(f"a case with `moment: {moment}` has no action.", "Move it to `history`.")
+        if moment != "check" and expect not in ("allow", "deny"):
+            raise PolicyError(f"a case with `moment: {moment}` expects allow or deny, not {expect}.")
+        if (moment == "after") != ("state" in given):
+            raise PolicyError("`state` and `moment: after` go together.", "Give both or neither.")
+        if not all("function" in call for call in given.get("calls", ())):
+            raise PolicyError("each of `calls` needs `function`, with its `args` and `result`.")
+    why = ": ".join(str(given.pop(key)) for key in ("name", "why") if key in given)
+    lists = {key: tuple(given.pop(key, ())) for key in ("history", "calls", "approved_by")}
+    return Case(given.pop("action", None), **given | lists, why=why, where=where)
 
 
 def case_data(case: Case) -> dict[str, Any]:
@@ -127,7 +80,7 @@ def load_cases(path: str | os.PathLike[str]) -> tuple[Case, ...]:
             for number, item in enumerate(_listed(data, str(path)), 1)
         ]
     if not cases:
-        raise PolicyError(f"{path}: there is no case in this file. {_FORM}")
+        raise PolicyError("there is no case in this file.", _FORM, path)
     return tuple(cases)
 
 
@@ -135,7 +88,9 @@ def _listed(data: Any, name: str) -> list[Any]:
     if isinstance(data, dict) and not data.keys() & {"action", "expect"}:
         check_format(data.get("format", 1), name)
         if unknown := sorted(data.keys() - {"format", "cases"}):
-            raise PolicyError(f"{name}: a case file has no key {unknown[0]!r}. List the cases under `cases`.")
+            raise PolicyError(
+                f"a case file has no key {unknown[0]!r}.", "List the cases under `cases`.", name
+            )
         data = data.get("cases")
     return data if isinstance(data, list) else [] if data is None else [data]
 
@@ -144,7 +99,7 @@ def check_format(version: Any, where: str) -> None:
     """Policies and case files may state their format, which is 1 if they do not."""
     if str(version) != "1":
         raise PolicyError(
-            f"{where}: format {version!r} is unknown; this codeguard reads 1. Upgrade codeguard."
+            f"format {version!r} is unknown; this codeguard reads 1.", "Upgrade codeguard.", where
         )
 
 

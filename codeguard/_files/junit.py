@@ -31,7 +31,7 @@ def write_junit(
 ) -> None:
     statuses = [result.status for result in results]
     totals = {
-        "name": _clean(suite),
+        "name": suite,
         "tests": str(len(results)),
         "failures": str(statuses.count("failed")),
         "errors": str(statuses.count("error")),
@@ -42,26 +42,17 @@ def write_junit(
     if properties:
         listed = ElementTree.SubElement(parent, "properties")
         for name, value in properties:
-            ElementTree.SubElement(listed, "property", name=_clean(name), value=_clean(value))
+            ElementTree.SubElement(listed, "property", name=name, value=value)
     for result in results:
         case = ElementTree.SubElement(
-            parent,
-            "testcase",
-            classname=_clean(suite),
-            name=_clean(result.name),
-            time=f"{result.seconds:.3f}",
+            parent, "testcase", classname=suite, name=result.name, time=f"{result.seconds:.3f}"
         )
         if place := re.fullmatch(r"(.+):(\d+)", result.where):
-            case.attrib |= {"file": _clean(place[1]), "line": place[2]}
+            case.attrib |= {"file": place[1], "line": place[2]}
         if result.status != "passed":
-            element = ElementTree.SubElement(case, _ELEMENTS[result.status], message=_clean(result.message))
-            element.text = _clean(result.details)
+            element = ElementTree.SubElement(case, _ELEMENTS[result.status], message=result.message)
+            element.text = result.details
     ElementTree.indent(root)
-    write_atomically(
-        path, f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, "unicode")}\n'
-    )
-
-
-def _clean(text: str) -> str:
-    """XML cannot hold control characters, even escaped, so spell them out."""
-    return _NOT_XML.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+    # XML cannot hold control characters, even escaped, so spell them out.
+    text = _NOT_XML.sub(lambda match: f"\\u{ord(match[0]):04x}", ElementTree.tostring(root, "unicode"))
+    write_atomically(path, f'<?xml version="1.0" encoding="utf-8"?>\n{text}\n')

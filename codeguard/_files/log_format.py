@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from codeguard._core.errors import MalformedError
+from codeguard._core.history import interleave
 from codeguard._files.records import parse_record, read_records
 
 FORMAT = 2
@@ -82,10 +83,3 @@ def _whole(record: dict[str, Any], db: Any) -> dict[str, Any]:
     for field, parts in shared.items():
         record[field] |= {key: chain(digest)[0] for key, digest in parts.items()}
     return record
-
-
-def interleave(steps: list[dict[str, Any]], messages: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """One history. Each message gives up its "position", which is the number of steps before it."""
-    placed = [(message.pop("position"), 0, message) for message in messages]
-    placed += [(index, 1, step) for index, step in enumerate(steps)]
-    return [entry for *_, entry in sorted(placed, key=lambda item: item[:2])]

@@ -23,18 +23,18 @@ def read_text(path: str | os.PathLike[str], limit: int | None = None) -> str:
     with open(path, "rb") as file:
         data = file.read(-1 if limit is None else limit + 1)
     if limit is not None and len(data) > limit:
-        raise PolicyError(f"{path}: larger than the limit of {limit:,} bytes. Split it into smaller files.")
+        raise PolicyError(f"larger than the limit of {limit:,} bytes.", "Split it into smaller files.", path)
     return decode(data, str(path))
 
 
-def decode(data: bytes, name: str, first_line: int = 1) -> str:
+def decode(data: bytes, name: str) -> str:
     """Text with `\\n` line ends, from UTF-8. UTF-16 can pass for that, but for its zero bytes."""
     try:
         return unix_lines(data.replace(b"\0", b"\xff").decode())
     except UnicodeDecodeError as error:
-        line = first_line + data.count(b"\n", 0, error.start)
+        line = 1 + data.count(b"\n", 0, error.start)
         raise PolicyError(
-            f"{name}:{line}: this is not UTF-8 text. Open the file and save it as UTF-8."
+            "this is not UTF-8 text.", "Open the file and save it as UTF-8.", f"{name}:{line}"
         ) from None
 
 
@@ -63,11 +63,11 @@ def load_json(text: str, name: str, *, first_line: int = 1) -> Any:
         if before.endswith(",") and rest.startswith(("]", "}")):
             hint = " Remove the comma after the last item."
         place = f"{name}:{first_line + error.lineno - 1}"
-        raise PolicyError(f"{place}: not valid JSON: {error.msg} (column {error.colno}).{hint}") from None
+        raise PolicyError(f"not valid JSON: {error.msg} (column {error.colno}).{hint}", place=place) from None
     except (ValueError, RecursionError) as error:
         place = name if "\n" in text.strip() else f"{name}:{first_line}"
         cause = "it is nested too deeply" if isinstance(error, RecursionError) else error
-        raise PolicyError(f"{place}: not valid JSON: {cause}.") from None
+        raise PolicyError(f"not valid JSON: {cause}.", place=place) from None
 
 
 def read_data(path: str | os.PathLike[str], limit: int | None = None) -> Any:
@@ -77,11 +77,10 @@ def read_data(path: str | os.PathLike[str], limit: int | None = None) -> Any:
 
 
 def numbered_jsonl(path: str | os.PathLike[str]) -> Iterator[tuple[int, Any]]:
-    """(line number, value) for each line of a JSON Lines file, read as they are asked for."""
-    with open(path, "rb") as file:
-        for number, line in enumerate((line for raw in file for line in raw.splitlines()), 1):
-            if (text := decode(line, str(path), number)).strip():
-                yield number, load_json(text, str(path), first_line=number)
+    """(line number, value) for each line of a JSON Lines file."""
+    for number, line in enumerate(read_text(path).split("\n"), 1):
+        if (text := unix_lines(line)).strip():
+            yield number, load_json(text, str(path), first_line=number)
 
 
 def did_you_mean(word: object, known: Iterable[str]) -> str:

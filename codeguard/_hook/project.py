@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from codeguard._core.errors import PolicyError
+from codeguard._files.fields import several
 from codeguard._files.paths import write_atomically
 from codeguard._files.text import load_yaml, read_text
 from codeguard._guard import Guard
@@ -73,14 +74,14 @@ def policy_for(host: Host) -> Path:
 
 def rule_files(path: Path) -> list[Path]:
     """The instruction files that a policy includes."""
-    includes = front_matter.several(_settings(read_text(path), path).get("include"))
+    includes = several(_settings(read_text(path), path).get("include"))
     return [path.parent / str(entry.get("path")) for entry in includes if _is_rule_file(entry)]
 
 
 def without_rule_files(path: Path) -> Policy:
     text = read_text(path)
     settings = _settings(text, path)
-    settings["include"] = [e for e in front_matter.several(settings.get("include")) if not _is_rule_file(e)]
+    settings["include"] = [e for e in several(settings.get("include")) if not _is_rule_file(e)]
     return Policy.load(path, text=f"---\n{json.dumps(settings)}\n---\n{front_matter.split(text, '').body}")
 
 

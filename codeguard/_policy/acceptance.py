@@ -35,8 +35,9 @@ def read_accepted(given: Iterable[tuple[Any, str]]) -> Accepted:
             for text in [*texts, entry["reason"], entry.get("code", "-")]
         ):
             raise PolicyError(
-                f"{where}: each of `accepted` is {{rule, code, reason}} or {{sentences, reason}}, all text. "
-                "Remove it, and let `codeguard accept` write it."
+                "each of `accepted` is {rule, code, reason} or {sentences, reason}, all text.",
+                "Remove it, and let `codeguard accept` write it.",
+                where,
             )
         if "code" in entry:
             rules[entry["code"]] = entry["reason"]

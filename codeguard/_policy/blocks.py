@@ -66,7 +66,9 @@ def read_blocks(text: str, name: str, first_line: int, *, plain: bool = False) -
             block = Block("code", number, depth=indent, label=(fence[2] or fence[4] or "").strip())
             index = _read_code(block, rows, index, fence[1] or fence[3], bool(quote))
             if index > len(rows) and not plain:
-                raise PolicyError(f"{name}:{number}: this code block never ends. Close it with {body[:3]}.")
+                raise PolicyError(
+                    "this code block never ends.", f"Close it with {body[:3]}.", f"{name}:{number}"
+                )
         elif heading := _HEADING.fullmatch(body):
             title = heading[2].rstrip("#")
             block = Block(

@@ -22,16 +22,17 @@ def read_lookups(given: Iterable[tuple[Any, str]], tools: Sequence[Tool]) -> tup
     for name, where in given:
         if not isinstance(name, str):
             raise PolicyError(
-                f"{where}: `lookups` lists the names of tools, not {name!r:.60}. "
-                "The functions go to Guard(lookups=[...])."
+                f"`lookups` lists the names of tools, not {name!r:.60}.",
+                "The functions go to Guard(lookups=[...]).",
+                where,
             )
         if known and name not in known:
             raise PolicyError(
-                f"{where}: the lookup {name!r} is not among the tools. {did_you_mean(name, known)}"
+                f"the lookup {name!r} is not among the tools.", did_you_mean(name, known), where
             )
         if not name.isidentifier() or keyword.iskeyword(name) or name.startswith("_"):
             raise PolicyError(
-                f"{where}: rules cannot call {name!r}, which is no Python name. Rename the tool."
+                f"rules cannot call {name!r}, which is no Python name.", "Rename the tool.", where
             )
         names[name] = None
     return tuple(names)
@@ -45,17 +46,18 @@ def read_fixtures(
     fixtures = []
     for call, where in given:
         if not isinstance(call, Mapping) or not {"function", "result"} <= call.keys() <= set(_KEYS):
-            raise PolicyError(f"{where}: {call!r:.60} is not a fixture. {_FORM}")
+            raise PolicyError(f"{call!r:.60} is not a fixture.", _FORM, where)
         if (name := str(call["function"])) not in known:
             raise PolicyError(
-                f"{where}: the fixture is for {name!r}, which is not among the tools. "
-                f"{did_you_mean(name, known)}"
+                f"the fixture is for {name!r}, which is not among the tools.",
+                did_you_mean(name, known),
+                where,
             )
         try:
             args = _arguments(call, known[name])
         except MalformedError as error:
             cause = error.at("args") if isinstance(error, Mismatch) else error
-            raise PolicyError(f"{where}: the fixture does not fit {name}: {cause}") from None
+            raise PolicyError(f"the fixture does not fit {name}: {cause}", place=where) from None
         fixtures.append({"function": name, "args": args, "result": jsonable(parse_result(call["result"]))})
     return tuple(fixtures)
 

@@ -6,10 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from codeguard._core.errors import PolicyError
+from codeguard._core.errors import PolicyError, located
 from codeguard._core.limits import POLICY_BYTES
 from codeguard._core.rules import Sentence
-from codeguard._files.cases import YES_NO
+from codeguard._files.fields import read_fields, several
 from codeguard._files.installed import declared, targets_of
 from codeguard._files.text import did_you_mean, read_text
 from codeguard._policy import front_matter
@@ -17,7 +17,7 @@ from codeguard._policy.sentences import read_advice, read_sentences
 from codeguard._policy.tools import parse_tools
 
 _PACKS = "codeguard.packs"
-_KEYS = {"path": str, "pack": str, "advice": bool, "settings": dict, "waive": dict, "replace": list}
+_FIELDS = {"path": str, "pack": str, "advice": bool, "settings": dict, "waive": dict, "replace": list[str]}
 _FORM = "An entry is a file, `pack:NAME`, or like {pack: NAME, waive: {rule-id: reason}, replace: [rule-id]}."
 
 # A policy's front matter by key, with its `sentences`, its `text` and the `files` that were read.
@@ -35,69 +35,62 @@ def read_document(
     """A policy with all that it includes, its own sentences first. `seen` gains each included file."""
     parts = front_matter.split(text, name)
     files = [path] if path else []
-    document = front_matter.read_settings(parts, name, files)
-    if twice := document.keys() & given.keys():
-        raise PolicyError(f"{name}: `{min(twice)}` is given both in front matter and as a keyword. Keep one.")
+    document = front_matter.read_settings(parts, name, given, files)
     sentences = read_sentences(parts.body, name, "".join(parts[:3]).count("\n") + 1)
-    document |= {**given, "text": parts.body, "files": list(files), "sentences": sentences}
-    document["toolboxes"] = front_matter.several(document.get("toolboxes"))
+    document |= {"text": parts.body, "files": list(files), "sentences": sentences}
+    document["toolboxes"] = several(document.get("toolboxes"))
     above = (*above, os.path.realpath(path) if path else "")
     for source, where in document.pop("include", ()):
-        entry = _entry(source, where)
-        pack = entry.pop("pack", None)
-        file = _pack(pack, where) if pack else front_matter.named_file(entry.pop("path"), where, files)
-        if (real := os.path.realpath(file)) in above:
-            cycle = " -> ".join(os.path.basename(each) for each in (*above[above.index(real) :], real))
-            raise PolicyError(f"{where}: these files include each other: {cycle}. Remove one `include`.")
-        if real in seen:
-            # What one file lifts, another that includes the same rules must not lose unawares.
-            if seen[real] != entry or seen.get(f"lifted {real}"):
-                raise PolicyError(f"{where}: {file} is already included, with other options. Keep one.")
-            continue
-        seen[real], before = entry, set(seen)
-        other = _included(entry, file, f"pack:{pack}" if pack else str(file), seen, above)
-        if entry or other.get("shadow"):
-            seen |= {f"lifted {each}": True for each in seen.keys() - before - {real}}
-        if not pack and not file.parent.samefile(files[0].parent):
-            _refuse_paths(other, entry.get("settings", {}), f"{where}: {file}")
-        other["toolboxes"] = _with_settings(other["toolboxes"], entry.get("settings", {}), where)
-        other["sentences"] = _overruled(other["sentences"], entry, sentences, where)
-        other["toolboxes"] = [_anchored(spec, file.parent) for spec in other["toolboxes"]]
-        _join(document, other, f"{where}: {f'pack:{pack}' if pack else file}")
+        with located(where):
+            entry = _entry(source)
+            pack = entry.pop("pack", None)
+            file = _pack(pack) if pack else front_matter.named_file(entry.pop("path"), files)
+            if (real := os.path.realpath(file)) in above:
+                cycle = " -> ".join(os.path.basename(each) for each in (*above[above.index(real) :], real))
+                raise PolicyError(f"these files include each other: {cycle}.", "Remove one `include`.")
+            if real in seen:
+                # What one file lifts, another that includes the same rules must not lose unawares.
+                if seen[real] != entry or seen.get(f"lifted {real}"):
+                    raise PolicyError(f"{file} is already included, with other options.", "Keep one.")
+                continue
+            seen[real], before, label = entry, set(seen), f"pack:{pack}" if pack else str(file)
+            other = _included(entry, file, label, seen, above)
+            if entry or other.get("shadow"):
+                seen |= {f"lifted {each}": True for each in seen.keys() - before - {real}}
+            if not pack and not file.parent.samefile(files[0].parent):
+                _refuse_paths(other, entry.get("settings", {}), file)
+            toolboxes = _with_settings(other["toolboxes"], entry.get("settings", {}))
+            other["toolboxes"] = [_anchored(spec, file.parent) for spec in toolboxes]
+            other["sentences"] = _overruled(other["sentences"], entry, sentences)
+        with located(f"{where}: {label}"):
+            _join(document, other)
     return document
 
 
-def _entry(source: Any, where: str) -> dict[str, Any]:
+def _entry(source: Any) -> dict[str, Any]:
     given = {"path": os.fspath(source)} if isinstance(source, str | os.PathLike) else source
-    entry = {k: v for k, v in given.items() if v is not None} if isinstance(given, Mapping) else {}
-    if str(entry.get("path")).startswith("pack:") and "pack" not in entry:
+    entry = read_fields(given, "an include", _FIELDS, _FORM)
+    if entry.get("path", "").startswith("pack:") and "pack" not in entry:
         entry["pack"] = entry.pop("path").removeprefix("pack:").strip()
-    for key, value in entry.items():
-        if key not in _KEYS:
-            raise PolicyError(f"{where}: an include has no key {key!r}. {did_you_mean(key, _KEYS)}")
-        if isinstance(value, str) and key in ("advice", "replace"):
-            value = entry[key] = [value] if key == "replace" else YES_NO.get(value.lower(), value)
-        if not isinstance(value, _KEYS[key]):
-            raise PolicyError(f"{where}: `{key}` cannot be {value!r:.60}. {_FORM}")
     if bool(entry.get("path")) == bool(entry.get("pack")) or (entry.get("pack") and entry.get("advice")):
-        raise PolicyError(f"{where}: {source!r:.60} cannot be included. {_FORM}")
+        raise PolicyError(f"{source!r:.60} cannot be included.", _FORM)
     return entry
 
 
-def _pack(name: str, where: str) -> Path:
+def _pack(name: str) -> Path:
     """A pack is a package that holds `policy.md`."""
     from importlib.util import find_spec
 
     packages = [target.rstrip(":") for target in targets_of(name, _PACKS)]
     if not packages:
-        raise PolicyError(f"{where}: there is no pack {name!r}. {did_you_mean(name, dict(declared(_PACKS)))}")
+        raise PolicyError(f"there is no pack {name!r}.", did_you_mean(name, dict(declared(_PACKS))))
     if packages[1:]:
-        raise PolicyError(f"{where}: {' and '.join(packages)} are both the pack {name!r}. Uninstall one.")
+        raise PolicyError(f"{' and '.join(packages)} are both the pack {name!r}.", "Uninstall one.")
     try:
         folders = getattr(find_spec(packages[0]), "submodule_search_locations", None) or ()
         return next(file for folder in folders if (file := Path(folder, "policy.md")).is_file())
     except (ImportError, StopIteration):
-        raise PolicyError(f"{where}: {packages[0]} has no policy.md. Install the pack again.") from None
+        raise PolicyError(f"{packages[0]} has no policy.md.", "Install the pack again.") from None
 
 
 def _included(
@@ -126,14 +119,14 @@ def _settings(specs: list[Any]) -> dict[tuple[str, str], Any]:
     }
 
 
-def _refuse_paths(other: Document, given: Mapping[str, Any], where: str) -> None:
+def _refuse_paths(other: Document, given: Mapping[str, Any], file: Path) -> None:
     """Toolboxes read paths from the outermost policy's folder, so one written elsewhere would miss."""
     for (box, key), value in _settings(other["toolboxes"]).items():
-        texts = [item for item in front_matter.several(value) if isinstance(item, str)]
+        texts = [item for item in several(value) if isinstance(item, str)]
         if key not in (given.get(box) or ()) and not all(text.startswith(("/", "~")) for text in texts):
             raise PolicyError(
-                f"{where} is in another folder, so its setting `{key}` of `{box}` may mean another path. "
-                "Give it under this entry's `settings`."
+                f"{file} is in another folder, so its setting `{key}` of `{box}` may mean another path.",
+                "Give it under this entry's `settings`.",
             )
 
 
@@ -144,32 +137,32 @@ def _anchored(spec: Any, folder: Path) -> Any:
     return str(folder.absolute() / spec) if isinstance(spec, str) and ".py:" in spec else spec
 
 
-def _with_settings(specs: list[Any], given: Mapping[str, Any], where: str) -> list[Any]:
+def _with_settings(specs: list[Any], given: Mapping[str, Any]) -> list[Any]:
     names = [name for spec in specs for name in (spec if isinstance(spec, Mapping) else [str(spec)])]
     for box, settings in given.items():
         if box not in names or not isinstance(settings, Mapping):
             raise PolicyError(
-                f"{where}: `settings` is like {{TOOLBOX: {{setting: value}}}}, for a toolbox of the included "
-                f"policy. {did_you_mean(box, names)}"
+                "`settings` is like {TOOLBOX: {setting: value}}, for a toolbox of the included policy.",
+                did_you_mean(box, names),
             )
     return [*specs, dict(given)] if given else specs
 
 
 def _overruled(
-    sentences: list[Sentence], entry: Mapping[str, Any], own: tuple[Sentence, ...], where: str
+    sentences: list[Sentence], entry: Mapping[str, Any], own: tuple[Sentence, ...]
 ) -> list[Sentence]:
     reasons = dict(entry.get("waive", {}))
-    replaced = [str(name) for name in entry.get("replace", ())]
+    replaced = entry.get("replace", ())
     for name in replaced:
         if name not in [s.id for s in own if not s.waiver]:
-            raise PolicyError(f"{where}: nothing replaces {name!r}. End a rule here with {{#{name}}}.")
+            raise PolicyError(f"nothing replaces {name!r}.", f"End a rule here with {{#{name}}}.")
         reasons[name] = "replaced by the including policy's own rule"
     ids = dict.fromkeys(s.id for s in sentences if s.id)
     for name, reason in reasons.items():
         if name not in ids:
-            raise PolicyError(f"{where}: the included policy has no rule {name!r}. {did_you_mean(name, ids)}")
+            raise PolicyError(f"the included policy has no rule {name!r}.", did_you_mean(name, ids))
         if not isinstance(reason, str) or not reason.strip():
-            raise PolicyError(f"{where}: a waiver needs its reason, as in {{{name}: checked by the bank}}.")
+            raise PolicyError(f"a waiver needs its reason, as in {{{name}: checked by the bank}}.")
     result = []
     for s in sentences:
         if covering := [reasons[sentences[i].id] for i in (*s.under, s.index) if sentences[i].id in reasons]:
@@ -178,14 +171,14 @@ def _overruled(
     return result
 
 
-def _join(document: Document, other: Document, where: str) -> None:
+def _join(document: Document, other: Document) -> None:
     """Add an included policy. Where the two disagree, neither wins in silence."""
     own = document["sentences"]
     taken = {s.id for s in own if s.id}
     if twin := next((s for s in other["sentences"] if s.id in taken), None):
         raise PolicyError(
-            f"{where}: the id {twin.id!r} on its line {twin.line} is taken. "
-            "Rename yours, or list it under `replace`."
+            f"the id {twin.id!r} on its line {twin.line} is taken.",
+            "Rename yours, or list it under `replace`.",
         )
     first, block = len(own), max((s.block for s in own), default=0) + 1
     document["sentences"] = own + tuple(
@@ -195,17 +188,17 @@ def _join(document: Document, other: Document, where: str) -> None:
     ours = _settings(document["toolboxes"])
     for (box, key), value in _settings(other["toolboxes"]).items():
         if ours.get((box, key), value) != value:
-            raise PolicyError(f"{where} also sets `{key}` of `{box}`. Give it once, under `settings` here.")
+            raise PolicyError(f"it also sets `{key}` of `{box}`.", "Give it once, under `settings` here.")
     if other.get("tools"):
         # A policy that lists no tools leaves it to those that do whether others are allowed.
         if not document.get("tools") and "other_tools" not in document:
             document["other_tools"], document["inherits"] = "allow", True
         if document.get("inherits") and other.get("other_tools") != "allow":
             document["other_tools"] = "deny"
-        document["tools"] = parse_tools([*document.get("tools", ()), *other["tools"]], where)
+        document["tools"] = parse_tools([*document.get("tools", ()), *other["tools"]], "")
     for key in ("context_schema", "state_schema"):
         if other.get(key):
-            document[key] = _both(document.get(key) or other[key], other[key], f"{where}: its `{key}`")
+            document[key] = _both(document.get(key) or other[key], other[key], key)
     document["toolboxes"] = other["toolboxes"] + document["toolboxes"]
     document["examples"] = [*document.get("examples", ()), *other["examples"]]
     for key in ("lookups", "fixtures", "accepted"):
@@ -213,9 +206,9 @@ def _join(document: Document, other: Document, where: str) -> None:
     document["files"] += other["files"]
 
 
-def _both(own: Mapping[str, Any], other: Mapping[str, Any], where: str) -> dict[str, Any]:
+def _both(own: Mapping[str, Any], other: Mapping[str, Any], key: str) -> dict[str, Any]:
     for name, field in other["properties"].items():
         if own["properties"].get(name, field) != field:
-            raise PolicyError(f"{where} declares {name!r} differently. Make them agree, or keep one.")
+            raise PolicyError(f"its `{key}` declares {name!r} differently.", "Make them agree, or keep one.")
     required = list(dict.fromkeys([*own.get("required", ()), *other.get("required", ())]))
     return {**other, **own, "properties": own["properties"] | other["properties"], "required": required}

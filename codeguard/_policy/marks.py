@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from codeguard._core.errors import PolicyError
+from codeguard._core.errors import PolicyError, located
 
 _FORMS = "The marks are {#its-id}, {waive: reason}, {shadow} and {title}. Put other braces in `backticks`."
 _CLOSERS = "\"'\u201d\u2019\xbb)*_\u300d"
@@ -75,24 +75,24 @@ def read_pieces(text: str, name: str, line: int, *, whole: bool = False, plain: 
         stop = _TRAILING_STOP.match(text, token.end())
         assert stop
         cut(token.start(), stop.end())
-        where = f"{name}:{line}"
-        if token["open"]:
-            raise PolicyError(
-                f"{where}: the mark that starts {token[0]!r} needs a closing brace, and none inside."
-            )
-        if not pieces:
-            raise PolicyError(f"{where}: {token[0]} follows no sentence. Put it at the end of its rule.")
-        if not stop[0] and _next_character(text, stop.end()).islower() and not _after_stop(text, token):
-            raise PolicyError(f"{where}: {token[0]} stands inside a sentence. Put it at the end.")
-        pieces[-1].text += stop[0]
-        _apply(token[0], pieces[-1], where)
-        if not whole and (pieces[-1].waiver or pieces[-1].shadow):
-            refuse_two_sentences(pieces[-1].text, where)
+        with located(f"{name}:{line}"):
+            if token["open"]:
+                raise PolicyError(
+                    f"the mark that starts {token[0]!r} needs a closing brace, and none inside."
+                )
+            if not pieces:
+                raise PolicyError(f"{token[0]} follows no sentence.", "Put it at the end of its rule.")
+            if not stop[0] and _next_character(text, stop.end()).islower() and not _after_stop(text, token):
+                raise PolicyError(f"{token[0]} stands inside a sentence.", "Put it at the end.")
+            pieces[-1].text += stop[0]
+            _apply(token[0], pieces[-1])
+            if not whole and (pieces[-1].waiver or pieces[-1].shadow):
+                refuse_two_sentences(pieces[-1].text)
     cut(len(text), len(text))
     return pieces
 
 
-def refuse_two_sentences(text: str, where: str) -> None:
+def refuse_two_sentences(text: str) -> None:
     """A mark that lifts a rule may not rest on a guess at where its sentence starts."""
     text = re.sub(r"``.*?``|`[^`]*`", "code", text, flags=re.DOTALL)
     for found in _MAYBE_END.finditer(text):
@@ -108,8 +108,8 @@ def refuse_two_sentences(text: str, where: str) -> None:
             )
         if not harmless:
             raise PolicyError(
-                f"{where}: a new sentence may start at {word!r}, and this mark would cover both. If it does, "
-                "put a blank line before it. If not, take out the stop or line break before it."
+                f"a new sentence may start at {word!r}, and this mark would cover both.",
+                "If it does, put a blank line before it. If not, take out the stop or line break before it.",
             )
 
 
@@ -156,19 +156,19 @@ def _is_mark(text: str, token: re.Match[str]) -> bool:
     return spaced and bool(difflib.get_close_matches(word[0].lower(), ("waive", "shadow"), 1, 0.75))
 
 
-def _apply(mark: str, piece: Piece, where: str) -> None:
+def _apply(mark: str, piece: Piece) -> None:
     inside = " ".join(mark[1:-1].split())
     if found := re.fullmatch(r"#(\w[\w.-]{0,99})", inside):
         if piece.id:
-            raise PolicyError(f"{where}: this rule has two ids. Keep one.")
+            raise PolicyError("this rule has two ids.", "Keep one.")
         piece.id = found[1]
     elif found := re.fullmatch(r"waive ?(?:: ?(.*))?", inside):
         if not found[1]:
-            raise PolicyError(f"{where}: a waiver needs its reason, as in {{waive: checked by the bank}}.")
+            raise PolicyError("a waiver needs its reason, as in {waive: checked by the bank}.")
         piece.waiver = found[1]
     elif inside == "shadow":
         piece.shadow = True
     elif inside == "title":
         piece.title = True
     else:
-        raise PolicyError(f"{where}: {mark} is not a mark. {_FORMS}")
+        raise PolicyError(f"{mark} is not a mark.", _FORMS)

@@ -9,23 +9,7 @@ from codeguard._core.rules import Moment, Rule
 from codeguard._policy.policy import Policy
 from codeguard._policy.sentences import DEFINITION
 
-_FILLER = {
-    "a",
-    "an",
-    "the",
-    "is",
-    "are",
-    "be",
-    "of",
-    "to",
-    "in",
-    "and",
-    "that",
-    "you",
-    "must",
-    "may",
-    "shall",
-}
+_FILLER = frozenset("a an the is are be of to in and that you must may shall".split())
 
 
 def pinned_rules(policy: Policy) -> tuple[Rule, ...]:

@@ -12,9 +12,9 @@ from codeguard._core.hashing import digest
 from codeguard._core.limits import POLICY_BYTES
 from codeguard._core.rules import Case, Rule, Schema, Sentence, Tool
 from codeguard._core.validation import AS_WRITTEN
-from codeguard._files.cases import case_data, copy_data, parse_case, with_booleans
+from codeguard._files.cases import case_data, with_booleans
+from codeguard._files.fields import copy_data
 from codeguard._files.text import did_you_mean, read_text, unix_lines
-from codeguard._policy import front_matter
 from codeguard._policy.acceptance import Accepted, read_accepted
 from codeguard._policy.fixtures import read_fixtures, read_lookups
 from codeguard._policy.includes import read_document
@@ -86,32 +86,24 @@ class Policy:
     ) -> None:
         if not isinstance(text, str):
             raise PolicyError(
-                f"a policy's text is a str, not {type(text).__name__}. For a file, use Policy.load."
+                f"a policy's text is a str, not {type(text).__name__}.", "For a file, use Policy.load."
             )
         if len(text) > POLICY_BYTES or len(text.encode(errors="replace")) > POLICY_BYTES:
-            raise PolicyError(f"policy: larger than the limit of {POLICY_BYTES:,} bytes. Split it.")
+            raise PolicyError(f"policy: larger than the limit of {POLICY_BYTES:,} bytes.", "Split it.")
         _refuse_file_name(text.strip())
-        front_matter.check_option("other_tools", other_tools, "policy")
-        front_matter.check_option("shadow", shadow, "policy")
-        given = {
-            "tools": parse_tools(tools),
-            "context_schema": None
-            if context_schema is None
-            else object_schema(context_schema, "context_schema"),
-            "examples": [
-                parse_case(case, f"example {n}") for n, case in enumerate(front_matter.several(examples), 1)
-            ],
-            "state_schema": None if state_schema is None else object_schema(state_schema, "state_schema"),
+        keywords = {
+            "tools": tools,
+            "context_schema": context_schema,
+            "state_schema": state_schema,
+            "examples": examples,
             "toolboxes": toolboxes,
-            "other_tools": other_tools if other_tools != "deny" else None,
+            "other_tools": None if other_tools == "deny" else other_tools,
             "shadow": shadow,
-            "include": [(entry, "policy") for entry in front_matter.several(include)],
-            "lookups": [(name, "policy") for name in front_matter.several(lookups)],
-            "fixtures": [
-                (copy_data(call), f"fixture {n}") for n, call in enumerate(front_matter.several(fixtures), 1)
-            ],
+            "include": include,
+            "lookups": lookups,
+            "fixtures": fixtures,
         }
-        self._read(unix_lines(text), "policy", None, {key: value for key, value in given.items() if value})
+        self._read(unix_lines(text), "policy", None, keywords)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], *, text: str | None = None) -> "Policy":
@@ -120,7 +112,7 @@ class Policy:
         With `text`, read that as if the file held it.
         """
         if str(path).endswith(".compiled.py"):
-            raise PolicyError(f"{path}: this is a compiled file. Name the policy that stands beside it.")
+            raise PolicyError("this is a compiled file.", "Name the policy that stands beside it.", path)
         policy = cls.__new__(cls)
         policy._read(read_text(path, POLICY_BYTES) if text is None else text, str(path), Path(path), {})
         return policy
@@ -149,7 +141,7 @@ class Policy:
         if not any(
             s.pin or (s.kind != "heading" and re.search(r"[^\W\d_]", s.text)) for s in settings["sentences"]
         ):
-            raise PolicyError(f'{name}: there is no rule in this policy. Write one: "Never pay cash."')
+            raise PolicyError("there is no rule in this policy.", 'Write one: "Never pay cash."', name)
         vars(self).update(
             text=settings["text"],
             path=path.absolute() if path else None,
@@ -158,9 +150,7 @@ class Policy:
             context_schema=settings.get("context_schema"),
             state_schema=settings.get("state_schema"),
             examples=settings.get("examples", ()),
-            toolboxes=tuple(
-                copy_data(spec) if isinstance(spec, dict) else spec for spec in settings["toolboxes"]
-            ),
+            toolboxes=tuple(copy_data(settings["toolboxes"])),
             other_tools=settings.get("other_tools", "deny"),
             shadow=settings.get("shadow", False),
             accepted=read_accepted(settings.get("accepted", ())),
@@ -176,8 +166,9 @@ class Policy:
                 # A pack is written for any agent, and so for tools that this one lacks.
                 if name not in known and not sentence.source.startswith("pack:"):
                     raise PolicyError(
-                        f"{self.place(sentence)}: this rule's code is for {name!r}, which is not among "
-                        f"the tools. {did_you_mean(name, known)}"
+                        f"this rule's code is for {name!r}, which is not among the tools.",
+                        did_you_mean(name, known),
+                        self.place(sentence),
                     )
         examples = with_booleans(self.examples, tools, self.context_schema)
         schemas = {tool.name: [tool.description, _inlined(tool.parameters)] for tool in tools}
@@ -199,11 +190,10 @@ class Policy:
             hashes["accepted"] = digest(vars(self.accepted))
         vars(self).update(tools=tools, examples=examples, hashes=hashes, lookups=lookups, fixtures=fixtures)
 
-    def __setattr__(self, name: str, value: object) -> None:
+    def __setattr__(self, name: str, value: object = None) -> None:
         raise AttributeError("a Policy cannot be changed; make a new one")
 
-    def __delattr__(self, name: str) -> None:
-        raise AttributeError("a Policy cannot be changed; make a new one")
+    __delattr__ = __setattr__
 
     def __repr__(self) -> str:
         return f"Policy.load({self.name!r})" if self.path else f"Policy({self.text[:60]!r})"
@@ -219,8 +209,8 @@ def as_policy(policy: str | os.PathLike[str] | Policy) -> Policy:
 def _refuse_file_name(text: str) -> None:
     if len(text) < 1000 and "\n" not in text and (_FILE_NAME.fullmatch(text) or os.path.exists(text)):
         raise PolicyError(
-            f"{text!r} looks like a file name, but a str is always the policy's text. "
-            f"Pass Path({text!r}) or Policy.load({text!r})."
+            f"{text!r} looks like a file name, but a str is always the policy's text.",
+            f"Pass Path({text!r}) or Policy.load({text!r}).",
         )
 
 

@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
-from codeguard._core.errors import PolicyError
+from codeguard._core.errors import Diagnostic, PolicyError, located
 from codeguard._core.limits import NESTING
 from codeguard._core.schema import TYPES, Node
 from codeguard._core.validation import AS_WRITTEN, NAMED, NESTED, NOTES, map_parts
-from codeguard._files.cases import YES_NO, copy_data
+from codeguard._files.fields import YES_NO, copy_data
 from codeguard._files.text import did_you_mean
 
 # The keywords whose loss to a misspelling would change a verdict or a prompt.
@@ -24,78 +24,78 @@ _SCOPES = ("$id", "$anchor", "$dynamicAnchor", "$dynamicRef", "$recursiveAnchor"
 _FORM = "Write it as {type: object, properties: {amount: {type: number}}, required: [amount]}."
 # References can double a schema at every level.
 _MAX_PARTS = 50_000
-_TOO_LARGE = f"the schema has over {NESTING} levels or {_MAX_PARTS:,} parts. Simplify it."
+_TOO_LARGE = f"the schema has over {NESTING} levels or {_MAX_PARTS:,} parts.", "Simplify it."
 
 
-def object_schema(source: Any, where: str) -> dict[str, Any]:
+def object_schema(source: Any, what: str) -> dict[str, Any]:
     """The schema of an object, from a JSON Schema, a pydantic model, a typed class or a typed function."""
-    if not isinstance(source, Mapping):
-        if not callable(source):
-            raise PolicyError(
-                f"{where}: expected a JSON Schema or a pydantic model, not {source!r:.60}. {_FORM}"
-            )
-        from codeguard._policy.typed import schema_of
-
-        source = schema_of(source, where)
     try:
+        if callable(source) and not isinstance(source, Mapping):
+            from codeguard._policy.typed import schema_of
+
+            source = schema_of(source)
+        if not isinstance(source, Mapping):
+            raise PolicyError(f"expected a JSON Schema or a pydantic model, not {source!r:.60}.", _FORM)
         written = _tidy(copy_data(source.get(AS_WRITTEN, source)), "", 0)
         inliner = _Inliner()
         schema = inliner.inline(written, written, (id(written),), 0)
         if schema.get("type", "object") not in ("object", ["object"], ["object", "null"]):
-            raise PolicyError(f"the schema must describe an object, not {schema['type']!r}. {_FORM}")
+            raise PolicyError(f"the schema must describe an object, not {schema['type']!r}.", _FORM)
         shaped = schema.keys() & {"type", "properties", "anyOf", "oneOf", "allOf"}
         if not shaped and (unknown := {key for key in schema.keys() - _KEYWORDS if key[:1] != "$"}):
-            raise PolicyError(f"{min(unknown)!r} is not a JSON Schema keyword. {_FORM}")
-        schema = {
-            "type": "object",
-            "properties": {},
-            **schema,
-            **({} if inliner.exact else {AS_WRITTEN: written}),
-        }
+            raise PolicyError(f"{min(unknown)!r} is not a JSON Schema keyword.", _FORM)
+        schema = (
+            {"type": "object", "properties": {}} | schema | ({} if inliner.exact else {AS_WRITTEN: written})
+        )
         Node(schema).check_schema()
     except (PolicyError, RecursionError) as error:
-        cause = _TOO_LARGE if isinstance(error, RecursionError) else str(error)
-        raise PolicyError(f"{where}{', ' if cause.startswith('at ') else ': '}{cause}") from None
+        found = error.diagnostic if isinstance(error, PolicyError) else Diagnostic(*_TOO_LARGE)
+        subject = f"{what}, at {found.place}" if found.place else what
+        raise PolicyError(f"{subject}: {found.cause}", found.cure) from error.__cause__
     return schema
 
 
 def _tidy(schema: Any, path: str, depth: int) -> Any:
     """Mend what YAML and older drafts spell otherwise, and refuse what looks like a slip of the pen."""
-    at = f"at {path}: " if path else ""
     if isinstance(schema, str) and schema.lower() in YES_NO:
         return YES_NO[schema.lower()]
     if isinstance(schema, bool):
         return schema
     if not isinstance(schema, dict):
-        raise PolicyError(f"{at}{schema!r:.60} is not a schema. Write it like {{type: number}}.")
+        raise PolicyError(f"{schema!r:.60} is not a schema.", "Write it like {type: number}.")
     if depth > NESTING:
-        raise PolicyError(_TOO_LARGE)
+        raise PolicyError(*_TOO_LARGE)
     schema = {str(key): {} if key in NAMED and value is None else value for key, value in schema.items()}
     if isinstance(schema.get("required"), bool | None):
         schema.pop("required", None)
     required, fields = schema.get("required", []), schema.get("properties", {})
     if not isinstance(required, list) or not all(isinstance(name, str) for name in required):
-        raise PolicyError(f"{at}`required` must be a list of names, beside `properties`.")
+        raise PolicyError("`required` must be a list of names, beside `properties`.")
     if not isinstance(fields, dict):
-        raise PolicyError(f"{at}`properties` must map names to schemas. {_FORM}")
+        raise PolicyError("`properties` must map names to schemas.", _FORM)
     # Older schemas say `required: true` on the property itself.
     if marked := [name for name, f in fields.items() if isinstance(f, dict) and f.get("required") is True]:
         schema["required"] = list(dict.fromkeys([*required, *marked]))
     for name in required:
         if name not in fields and (meant := _slip(name, set(map(str, fields)) - set(required))):
-            raise PolicyError(f"{at}`required` names {name!r}, which is no property. Did you mean {meant!r}?")
+            raise PolicyError(f"`required` names {name!r}, which is no property.", f"Did you mean {meant!r}?")
     for key in schema.keys() - _KEYWORDS:
         if meant := {"min": "minimum", "max": "maximum"}.get(key) or _slip(key, _BINDING):
-            raise PolicyError(f"{at}{key!r} is not a JSON Schema keyword. Did you mean {meant!r}?")
+            raise PolicyError(f"{key!r} is not a JSON Schema keyword.", f"Did you mean {meant!r}?")
     if "type" in schema:
         several = isinstance(schema["type"], list)
         kinds = [kind or "null" for kind in (schema["type"] if several else [schema["type"]])]
         if odd := [kind for kind in kinds if str(kind) not in TYPES]:
-            raise PolicyError(f"{at}{odd[0]!r} is not a JSON Schema type. {did_you_mean(odd[0], TYPES)}")
+            raise PolicyError(f"{odd[0]!r} is not a JSON Schema type.", did_you_mean(odd[0], TYPES))
         schema["type"] = kinds if several else kinds[0]
     if schema.get("type") == "boolean" and isinstance(schema.get("default"), str):
         schema["default"] = YES_NO.get(schema["default"].lower(), schema["default"])
-    return map_parts(schema, lambda part, name: _tidy(part, f"{path}.{name}".strip("."), depth + 1))
+
+    def tidy_part(part: Any, name: str) -> Any:
+        with located(inner := f"{path}.{name}".strip(".")):
+            return _tidy(part, inner, depth + 1)
+
+    return map_parts(schema, tidy_part)
 
 
 def _slip(word: str, known: set[str]) -> str | None:
@@ -117,7 +117,7 @@ class _Inliner:
             return schema
         self.parts += 1
         if depth > NESTING or self.parts > _MAX_PARTS:
-            raise PolicyError(_TOO_LARGE)
+            raise PolicyError(*_TOO_LARGE)
         if (
             schema.keys() & _SCOPES
             or (depth and "$schema" in schema)

@@ -3,10 +3,10 @@
 import re
 import textwrap
 from dataclasses import replace
-from typing import Literal
+from typing import Literal, cast
 
-from codeguard._core.errors import PolicyError
-from codeguard._core.rules import PARAMETERS, Pin, Sentence
+from codeguard._core.errors import PolicyError, located
+from codeguard._core.rules import PARAMETERS, Moment, Pin, Sentence
 from codeguard._policy.blocks import Block, read_blocks
 from codeguard._policy.inert import cannot_object
 from codeguard._policy.marks import Piece, read_pieces, refuse_two_sentences
@@ -31,9 +31,11 @@ def read_sentences(text: str, name: str, first_line: int = 1, *, plain: bool = F
     outline = _Outline()
     above = 0
     for number, block in enumerate(blocks):
-        if not plain and (pin := _pin(block, name)):
-            sentences[above:] = _pinned(sentences[above:], pin, f"{name}:{block.line}")
-            continue
+        if block.kind == "code" and not plain:
+            with located(f"{name}:{block.line}"):
+                if pin := _pin(block):
+                    sentences[above:] = _pinned(sentences[above:], pin)
+                    continue
         pieces = _pieces(block, name, sentences[above:], plain)
         if pieces is None:
             sentences[-1] = _marked(sentences[-1], block, name)
@@ -44,25 +46,14 @@ def read_sentences(text: str, name: str, first_line: int = 1, *, plain: bool = F
         under = outline.enter(block)
         parent = sentences[under[-1]] if under else None
         kind = _kind(block, pieces[0].text)
+        label = block.label if block.kind == "item" and _style(block) != "-" else ""
         for piece in pieces:
+            if parent:
+                piece.waiver, piece.shadow = piece.waiver or parent.waiver, piece.shadow or parent.shadow
             sentences.append(
-                Sentence(
-                    index=len(sentences),
-                    text=piece.text,
-                    line=piece.line,
-                    end_line=piece.end_line,
-                    kind=kind,
-                    block=number,
-                    under=under,
-                    id=piece.id,
-                    label=block.label
-                    if piece is pieces[0] and block.kind == "item" and _style(block) != "-"
-                    else "",
-                    waiver=piece.waiver or (parent.waiver if parent else None),
-                    shadow=piece.shadow or bool(parent and parent.shadow),
-                    title=piece.title,
-                )
+                Sentence(len(sentences), kind=kind, block=number, under=under, label=label, **vars(piece))
             )
+            label = ""
         outline.leave(block, sentences[-1])
     _check_ids(sentences, name)
     # A heading with code, or with nothing under it, is no mere title.
@@ -129,7 +120,7 @@ def _pieces(block: Block, name: str, above: list[Sentence], plain: bool) -> list
         code = textwrap.dedent(text).strip("\n")
         return [Piece(code, block.line, block.line + len(block.lines) + 1)] if code else []
     if not plain and DEFINITION.search(text):
-        raise PolicyError(f"{name}:{block.line}: a rule's code must stand in a fenced block. {_FENCE}")
+        raise PolicyError("a rule's code must stand in a fenced block.", _FENCE, f"{name}:{block.line}")
     if not plain and above and re.fullmatch(r"(?:\{ *(?:#|waive|shadow)[^{}]*\}\s*)+", text):
         return None
     if block.kind in ("table", "heading"):
@@ -137,20 +128,17 @@ def _pieces(block: Block, name: str, above: list[Sentence], plain: bool) -> list
         if len(pieces) > 1:
             fix = "on a line of its own under the table" if block.kind == "table" else "at its end"
             raise PolicyError(
-                f"{name}:{pieces[0].end_line}: a mark covers the whole {block.kind}. Put it {fix}."
+                f"a mark covers the whole {block.kind}.", f"Put it {fix}.", f"{name}:{pieces[0].end_line}"
             )
         return pieces
     if (
-        len(block.lines) > 1
+        block.lines[1:]
         and all(line[:1].isupper() for line in block.lines)
         and not re.search(r"\.(\s|$)", text)
     ):
         # One rule to a line, with no full stops.
-        return [
-            p
-            for n, line in enumerate(block.lines)
-            for p in read_pieces(line, name, block.line + n, plain=plain)
-        ]
+        numbered = enumerate(block.lines, block.line)
+        return [piece for n, line in numbered for piece in read_pieces(line, name, n, plain=plain)]
     pieces = read_pieces(text, name, block.line, plain=plain)
     for piece in pieces:
         piece.text = " ".join(piece.text.split("\n"))
@@ -160,9 +148,12 @@ def _pieces(block: Block, name: str, above: list[Sentence], plain: bool) -> list
 def _marked(sentence: Sentence, block: Block, name: str) -> Sentence:
     (marks,) = read_pieces(f"Rule. {block.text}", name, block.line)
     if sentence.pin:
-        raise PolicyError(f"{name}:{block.line}: put this mark at the end of its rule, above the code.")
+        raise PolicyError(
+            "put this mark at the end of its rule, above the code.", place=f"{name}:{block.line}"
+        )
     if sentence.kind == "text" and (marks.waiver or marks.shadow):
-        refuse_two_sentences(sentence.text, f"{name}:{block.line}")
+        with located(f"{name}:{block.line}"):
+            refuse_two_sentences(sentence.text)
     return replace(
         sentence,
         id=marks.id or sentence.id,
@@ -171,59 +162,51 @@ def _marked(sentence: Sentence, block: Block, name: str) -> Sentence:
     )
 
 
-def _pin(block: Block, name: str) -> Pin | None:
-    if block.kind != "code":
-        return None
-    where = f"{name}:{block.line}"
+def _pin(block: Block) -> Pin | None:
     words = block.label.replace(",", " ").split()
     code = textwrap.dedent(block.text).strip("\n")
     defined = DEFINITION.findall(code)
     if len(words) < 2 or words[0].lower() != "python" or words[1] not in PARAMETERS:
         python = bool(words) and words[0].lower().startswith("py") and len(words) > 1 and "=" not in words[1]
         if defined or python or re.search(r"\b(check|finish|after)\b", block.label):
-            raise PolicyError(f"{where}: ```{block.label} does not pin a rule's code. {_FENCE}")
+            raise PolicyError(f"```{block.label} does not pin a rule's code.", _FENCE)
         return None
     if not defined or (words[1] != "check" and words[1] not in defined):
-        moment = next(moment for moment in PARAMETERS if moment == words[1])
-        raise PolicyError(
-            f"{where}: this block must define `def {moment}({', '.join(PARAMETERS[moment])}):`."
-        )
+        moment = cast(Moment, words[1])
+        raise PolicyError(f"this block must define `def {moment}({', '.join(PARAMETERS[moment])}):`.")
     if words[2:] and "check" not in defined:
-        raise PolicyError(f"{where}: `{defined[0]}` runs once for a whole run. Remove the tool names.")
+        raise PolicyError(f"`{defined[0]}` runs once for a whole run.", "Remove the tool names.")
     if odd := [word for word in words[2:] if not re.fullmatch(r"\w(?:[\w.:/-]*\w)?", word)]:
-        raise PolicyError(f"{where}: {odd[0]!r} is not a tool name. {_FENCE}")
+        raise PolicyError(f"{odd[0]!r} is not a tool name.", _FENCE)
     return Pin(code + "\n", tuple(dict.fromkeys(words[2:])) or None)
 
 
-def _pinned(block: list[Sentence], pin: Pin, where: str) -> list[Sentence]:
+def _pinned(block: list[Sentence], pin: Pin) -> list[Sentence]:
     """A paragraph as one pinned rule. A sentence of it that is waived stays waived."""
     if not block:
-        raise PolicyError(f"{where}: this code has no rule above it. Say in a sentence what it enforces.")
+        raise PolicyError("this code has no rule above it.", "Say in a sentence what it enforces.")
     if any(sentence.pin for sentence in block):
-        raise PolicyError(
-            f"{where}: the rule above already has its code. Give this block a sentence of its own."
-        )
+        raise PolicyError("the rule above already has its code.", "Give this block a sentence of its own.")
     covered = [sentence for sentence in block if not sentence.waiver]
     if not covered:
-        raise PolicyError(
-            f"{where}: the rule above is waived, so this code would never run. Remove one of them."
-        )
+        raise PolicyError("the rule above is waived, so this code would never run.", "Remove one of them.")
     ids = [sentence.id for sentence in covered if sentence.id]
     if len(ids) > 1:
         raise PolicyError(
-            f"{where}: the code covers the whole paragraph above, which has the ids {' and '.join(ids)}. "
-            "Put a blank line between its rules."
+            f"the code covers the whole paragraph above, which has the ids {' and '.join(ids)}.",
+            "Put a blank line between its rules.",
         )
     if len({sentence.shadow for sentence in covered}) > 1:
         raise PolicyError(
-            f"{where}: the code covers the whole paragraph above, but {{shadow}} covers only part of it. "
-            "Mark each of its sentences, or give the marked one a paragraph and code of its own."
+            "the code covers the whole paragraph above, but {shadow} covers only part of it.",
+            "Mark each of its sentences, or give the marked one a paragraph and code of its own.",
         )
     permits = all(_PERMITS_ALL.fullmatch(sentence.text) for sentence in covered)
     if not permits and cannot_object(pin.code, DEFINITION.findall(pin.code)[0]):
         raise PolicyError(
-            f"{where}: this code can never object, so its rule is not enforced. Make it `return deny(...)` "
-            "where the rule is broken, or remove it and end the rule with {waive: reason}."
+            "this code can never object, so its rule is not enforced.",
+            "Make it `return deny(...)` where the rule is broken, or remove it and end the "
+            "rule with {waive: reason}.",
         )
     return [s if s.waiver else replace(s, pin=pin, id=ids[0] if ids else None) for s in block]
 
@@ -234,5 +217,7 @@ def _check_ids(sentences: list[Sentence], name: str) -> None:
         first = seen.setdefault(sentence.id, sentence) if sentence.id else sentence
         if first is not sentence and not (sentence.pin and first.block == sentence.block):
             raise PolicyError(
-                f"{name}:{sentence.line}: the id {sentence.id!r} is taken, on line {first.line}. Rename one."
+                f"the id {sentence.id!r} is taken, on line {first.line}.",
+                "Rename one.",
+                f"{name}:{sentence.line}",
             )

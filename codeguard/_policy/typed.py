@@ -21,15 +21,13 @@ class _WithFactories(GenerateJsonSchema):
         return {**made, COMPUTED: True} if factory else made
 
 
-def schema_of(source: Any, where: str) -> dict[str, Any]:
+def schema_of(source: Any) -> dict[str, Any]:
     try:
         kind = source if isinstance(source, type) else arguments_model(source)
         return pydantic.TypeAdapter(kind).json_schema(schema_generator=_WithFactories)
     except (pydantic.PydanticUserError, NameError, TypeError, ValueError) as error:
         cause = str(error).partition("\n")[0]
-        raise PolicyError(
-            f"{where}: its types have no JSON Schema: {cause} Pass a schema instead."
-        ) from error
+        raise PolicyError(f"its types have no JSON Schema: {cause}", "Pass a schema instead.") from error
 
 
 def arguments_model(function: Any) -> Any:

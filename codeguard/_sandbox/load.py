@@ -50,13 +50,11 @@ def rewritten(code: str, functions: Collection[str], rewriter: type[Rewriter] = 
                 node.value = normal(node.value)
         result = compile_restricted_exec(tree, FILENAME, policy=rewriter)
     except SyntaxError as error:
-        raise CompileError([f"line {error.lineno or 1}: {error.msg}"]) from None
+        raise CompileError(syntax.fault(error.lineno or 1, error.msg)) from None
     except RecursionError:
-        raise CompileError(
-            ["line 1: the code is nested too deeply. Split it into several statements"]
-        ) from None
+        raise CompileError(syntax.fault(1, syntax.TOO_DEEP)) from None
     if result.code is None:
-        raise CompileError([error[0].lower() + error[1:] for error in result.errors])
+        raise CompileError(syntax.fault(*text.removeprefix("Line ").split(": ", 1)) for text in result.errors)
     module: CodeType = result.code
     return module
 

@@ -3,8 +3,10 @@
 import ast
 import warnings
 from collections.abc import Collection, Iterator
+from types import EllipsisType
 
 from codeguard._core import limits
+from codeguard._core.errors import Diagnostic
 from codeguard._core.rules import PARAMETERS, Moment
 from codeguard._sandbox.language import ANSWERS, ATTRIBUTES, BUILTINS, METHODS
 
@@ -29,6 +31,13 @@ _REFUSALS = {
     "Global": "global is unavailable: a rule keeps nothing between calls",
 }
 _DEPTH = 100
+TOO_DEEP = "the code is nested too deeply. Split it into several statements"
+
+
+def fault(line: int | str, text: str) -> Diagnostic:
+    """Each refusal of the sandbox is one sentence for its cause, and may have another for its cure."""
+    cause, stop, cure = text.partition(". ")
+    return Diagnostic(cause + stop.strip(), cure, f"line {line}")
 
 
 def parse(code: str) -> ast.Module:
@@ -46,21 +55,16 @@ def parse(code: str) -> ast.Module:
         raise SyntaxError(f"the code cannot be parsed: {error}") from None
 
 
-def entry_points(tree: ast.Module) -> list[ast.FunctionDef]:
-    """The top-level functions that are named for a moment."""
-    return [node for node in tree.body if isinstance(node, ast.FunctionDef) and node.name in PARAMETERS]
-
-
 def moment_of(code: str) -> Moment:
     """When the code runs, by the name of its function. Code that names no moment counts as "check"."""
     try:
-        names = [function.name for function in entry_points(parse(code))]
+        names = [node.name for node in parse(code).body if isinstance(node, ast.FunctionDef)]
     except SyntaxError:
         names = []
     return next((moment for moment in PARAMETERS if moment in names), "check")
 
 
-def faults(tree: ast.Module, functions: Collection[str]) -> list[str]:
+def faults(tree: ast.Module, functions: Collection[str]) -> list[Diagnostic]:
     """Every fault of a parsed program, each with its line and a way forward."""
     nodes: list[tuple[ast.AST, ast.AST, int]] = []
     pending: list[tuple[ast.AST, ast.AST, int, int]] = [(tree, tree, 1, 0)]
@@ -68,7 +72,7 @@ def faults(tree: ast.Module, functions: Collection[str]) -> list[str]:
         node, parent, line, depth = pending.pop()
         line = getattr(node, "lineno", line)
         if depth > _DEPTH:
-            return [f"line {line}: the code is nested too deeply. Split it into several statements"]
+            return [fault(line, TOO_DEEP)]
         nodes.append((node, parent, line))
         if type(node).__name__ in _ALLOWED:
             pending += [(child, node, line, depth + 1) for child in ast.iter_child_nodes(node)]
@@ -76,11 +80,11 @@ def faults(tree: ast.Module, functions: Collection[str]) -> list[str]:
     known = given | {name for node, _, _ in nodes if (name := _bound_name(node))}
     found = {(line, text) for node, parent, line in nodes for text in _node_faults(node, parent, known)}
     found.update(_entry_faults(tree))
-    return [f"line {line}: {text}" for line, text in sorted(found)]
+    return [fault(line, text) for line, text in sorted(found)]
 
 
 def _entry_faults(tree: ast.Module) -> Iterator[tuple[int, str]]:
-    entries = entry_points(tree)
+    entries = [node for node in tree.body if isinstance(node, ast.FunctionDef) and node.name in PARAMETERS]
     if len(entries) != 1:
         forms = " or ".join(f"{name}({', '.join(names)})" for name, names in PARAMETERS.items())
         yield 1, f"the code must define exactly one of {forms}"
@@ -108,37 +112,31 @@ def _node_faults(node: ast.AST, parent: ast.AST, known: Collection[str]) -> Iter
         return
     if (name := _bound_name(node)) in ANSWERS:
         yield f"{name} cannot be redefined. Choose another name"
-    if isinstance(node, ast.Name):
-        if node.id not in known:
-            yield f"there is no {node.id}.{_suggestion(node.id, known)}"
-    elif isinstance(node, ast.Attribute):
-        yield from _attribute_faults(node, called=isinstance(parent, ast.Call) and parent.func is node)
-    elif isinstance(node, ast.Constant):
-        if not isinstance(node.value, str | int | float | None) and node.value is not ...:
-            yield f"{type(node.value).__name__} literals are unavailable. Use text and real numbers"
-        elif node.value is ... and not isinstance(parent, ast.Tuple):
+    match node:
+        case ast.Name(id=name) if name not in known:
+            yield f"there is no {name}.{_suggestion(name, known)}"
+        case ast.Attribute():
+            yield from _attribute_faults(node, called=isinstance(parent, ast.Call) and parent.func is node)
+        case ast.Constant(value=value) if not isinstance(value, str | int | float | EllipsisType | None):
+            yield f"{type(value).__name__} literals are unavailable. Use text and real numbers"
+        case ast.Constant(value=EllipsisType()) if not isinstance(parent, ast.Tuple):
             yield "`...` is not a program. Write the rule out"
-        elif isinstance(node.value, int | float) and abs(node.value) >= 1 << limits.INTEGER_BITS:
+        case ast.Constant(value=int() | float() as number) if abs(number) >= 1 << limits.INTEGER_BITS:
             yield "this number is too large"
-    elif isinstance(node, ast.Compare):
-        yield from _comparison_faults(node)
-    elif isinstance(node, ast.arguments):
-        if node.posonlyargs or node.kwonlyargs or node.vararg or node.kwarg:
+        case ast.Compare():
+            yield from _comparison_faults(node)
+        case ast.arguments() if node.posonlyargs or node.kwonlyargs or node.vararg or node.kwarg:
             yield "functions take plain parameters only, without / or *"
-    elif isinstance(node, ast.FunctionDef):
-        if node.decorator_list:
+        case ast.FunctionDef() if node.decorator_list:
             yield "decorators are unavailable"
-    elif isinstance(node, ast.Expr):
-        if isinstance(node.value, ast.Call) and getattr(node.value.func, "id", None) in ANSWERS:
+        case ast.Expr(value=ast.Call(func=ast.Name(id=name))) if name in ANSWERS:
             yield "this answer is thrown away. Put return in front of it"
-    elif isinstance(node, ast.Subscript):
-        if isinstance(node.ctx, ast.Store) and isinstance(node.slice, ast.Slice):
+        case ast.Subscript(ctx=ast.Store(), slice=ast.Slice()):
             yield "assigning to a slice is unavailable. Build a new list"
-    elif isinstance(node, ast.Starred):
-        if isinstance(parent, ast.Subscript):
+        case ast.Starred() if isinstance(parent, ast.Subscript):
             yield "* is unavailable in a subscript"
-    elif isinstance(node, ast.comprehension) and node.is_async:
-        yield "async is unavailable. Toolbox functions are called as ordinary ones"
+        case ast.comprehension() if node.is_async:
+            yield "async is unavailable. Toolbox functions are called as ordinary ones"
 
 
 def _attribute_faults(node: ast.Attribute, *, called: bool) -> Iterator[str]:

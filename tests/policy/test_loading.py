@@ -7,12 +7,13 @@ from typing import Literal
 
 import pydantic
 import pytest
+from rules import pinned
 
-from codeguard._core.errors import PolicyError
+from codeguard import CompileError, Guard, Policy, PolicyError
 from codeguard._core.limits import POLICY_BYTES
 from codeguard._files.cases import case_data, load_cases, parse_case
 from codeguard._files.text import load_yaml, numbered_jsonl, read_text
-from codeguard._policy import Policy, as_policy, parse_tools
+from codeguard._policy import as_policy, parse_tools
 
 FORMATS = Path(__file__).parents[1] / "formats"
 SCHEMA = {"type": "object", "properties": {"amount": {"type": "number"}}, "required": ["amount"]}
@@ -114,7 +115,7 @@ def test_a_policy_may_reach_the_size_limit_but_not_pass_it(tmp_path):
     [
         ("examples:", "exampels:", ":9: front matter has no key 'exampels'. Did you mean 'examples'?"),
         ("expect:", "expected:", ":10: a case has no key 'expected'. Did you mean 'expect'?"),
-        ('"deny"', "denied", ":10: `expect` cannot be 'denied'"),
+        ('"deny"', "denied", ":10: `expect` is allow, confirm, clarify, verify, escalate or deny, not 'denied'"),
         ("parameters:", "paramaters:", ":3: a tool has no key 'paramaters'. Did you mean 'parameters'?"),
         ("properties:", "propertes:", "Did you mean 'properties'?"),
         ("enum:", "enums:", "at country: 'enums' is not a JSON Schema keyword"),
@@ -135,6 +136,22 @@ def test_a_policy_may_reach_the_size_limit_but_not_pass_it(tmp_path):
 def test_a_slip_in_front_matter_is_named_with_its_place(tmp_path, old, new, message):
     with pytest.raises(PolicyError, match=re.escape(message)):
         load(tmp_path, FILE.replace(old, new))
+
+
+def test_problems_of_a_policy_its_code_and_its_compile_have_the_same_three_parts(tmp_path):
+    with pytest.raises(PolicyError) as slip:
+        load(tmp_path, FILE.replace("enum:", "enums:"))
+    found = slip.value.diagnostic
+    assert (found.place, found.cure) == (f"{tmp_path / 'policy.md'}:3", "Did you mean 'enum'?")
+    assert found == str(slip.value) == f"{found.place}: {found.cause} {found.cure}"
+    for text, cure in [
+        ("# Encrypt backups\n\n" + pinned("No cash.", "return deny('no')"), "Make the heading"),
+        (pinned("No cash.", "raise deny('no')"), "Return deny(...) instead"),
+    ]:
+        with pytest.raises(CompileError) as refused:
+            Guard().compile(Policy(text, tools=[{"name": "pay"}]))
+        (failure,) = refused.value.failures
+        assert failure.place == "policy:1" and failure.cure.startswith(cure) and cure not in failure.cause
 
 
 def test_front_matter_may_name_files_beside_the_policy(tmp_path):

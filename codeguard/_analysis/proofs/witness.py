@@ -35,7 +35,7 @@ from codeguard._core.errors import Refuse
 from codeguard._core.rules import Case, Tool
 from codeguard._core.values import jsonable, normal
 from codeguard._core.verdict import SEVERITY
-from codeguard._files.cases import copy_data
+from codeguard._files.fields import copy_data
 from codeguard._sandbox.views import ARGS, CONTEXT
 
 _MOST_ITEMS = 2000
