@@ -13,7 +13,7 @@ from codeguard._compiler.outline import UNCONFIRMED, Outline, introduces, make_o
 from codeguard._compiler.reuse import carried_over, rule_key, sentence_keys
 from codeguard._compiler.settling import UNENFORCEABLE, settle, unfit_as_advice
 from codeguard._compiler.writing import REPAIRS, Writer
-from codeguard._core.errors import ModelError
+from codeguard._core.errors import Diagnostic, ModelError, in_rule
 from codeguard._core.rules import CompiledPolicy, Moment, Outcome, Rule, Shape, Usage
 from codeguard._core.toolbox import Toolbox
 from codeguard._models import Model
@@ -89,10 +89,11 @@ def compile_policy(
 
 def check_pinned(build: Compilation) -> tuple[list[Rule], list[str]]:
     """The pinned rules that are sound, and a message for each fault in the others."""
-    sound, failures = [], []
+    sound = []
+    failures: list[str] = []
     for rule in pinned_rules(build.policy):
         if faults := checks.static_faults(build, rule):
-            failures += [f"{build.place(rule, rule.id)}, {fault}" for fault in faults]
+            failures += [in_rule(fault, rule.id, build.policy.place(rule)) for fault in faults]
             continue
         passed = sum(not trial.overshot for trial in checks.try_examples(build, rule))
         sound.append(replace(rule, checks={"examples": passed} if passed else {}))
@@ -226,9 +227,8 @@ def _sentence_failures(build: Compilation, outline: Outline, writers: Sequence[W
             cause, cure = f"did not compile: {outline.failed[index].rstrip('.')}", _PIN
             cure = _RETRY if outline.failed[index] == UNCONFIRMED else cure
         cure = _RETITLE if sentence.kind == "heading" else cure
-        failures[
-            f"{build.place(writer.job.sentences[0] if writer else sentence, name)}{span} {cause}. {cure}"
-        ] = None
+        place = build.policy.place(writer.job.sentences[0] if writer else sentence)
+        failures[Diagnostic(f'rule "{name}"{span} {cause}.', cure, place)] = None
     return list(failures)
 
 
@@ -237,7 +237,9 @@ def _example_failures(build: Compilation, rules: Sequence[Rule]) -> Iterator[str
         ran = [reason.rule_id for reason in trial.verdict.reasons] or trial.verdict.checked
         blame = f"Rules concerned: {', '.join(ran)}." if ran else "No rule ran."
         where = trial.case.where or "an example"
-        yield f"{where}: the example expects {trial.case.expect}, but gets {trial.result}. {blame}"
+        yield Diagnostic(
+            f"the example expects {trial.case.expect}, but gets {trial.result}. {blame}", "", where
+        )
 
 
 def _outcomes(build: Compilation, outline: Outline, rules: Sequence[Rule]) -> Iterator[Outcome]:

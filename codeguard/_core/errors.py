@@ -19,6 +19,12 @@ class Diagnostic(str):
         return self
 
 
+def in_rule(fault: str, rule_id: str, place: str = "") -> Diagnostic:
+    """A fault in a rule's code, as one of the policy. Its line in the code becomes part of the cause."""
+    found = fault if isinstance(fault, Diagnostic) else Diagnostic(fault)
+    return Diagnostic(f'rule "{rule_id}", {Diagnostic(found.cause, "", found.place)}', found.cure, place)
+
+
 class CodeguardError(Exception):
     """The base of every error that codeguard raises on purpose."""
 

@@ -17,8 +17,8 @@ _FIELDS = {
     "moment": get_args(Moment),
     "context": dict,
     "state": dict,
-    "history": list[dict],
-    "calls": list[dict],
+    "history": list[dict[str, Any]],
+    "calls": list[dict[str, Any]],
     "approved_by": list[str],
     "confirmed": bool,
 }
@@ -45,8 +45,8 @@ def parse_case(mapping: Any, where: str) -> Case:
         if not all("function" in call for call in given.get("calls", ())):
             raise PolicyError("each of `calls` needs `function`, with its `args` and `result`.")
     why = ": ".join(str(given.pop(key)) for key in ("name", "why") if key in given)
-    lists = {key: tuple(given.pop(key, ())) for key in ("history", "calls", "approved_by")}
-    return Case(given.pop("action", None), **given | lists, why=why, where=where)
+    given |= {key: tuple(given.pop(key, ())) for key in ("history", "calls", "approved_by")}
+    return Case(given.pop("action", None), **given, why=why, where=where)
 
 
 def case_data(case: Case) -> dict[str, Any]:

@@ -4,7 +4,7 @@ Every policy's load comes here, and importing pydantic would add half again to t
 """
 
 from collections.abc import Iterable, Mapping
-from typing import Any, get_args
+from typing import Any, get_args, get_origin
 
 from codeguard._core.errors import PolicyError
 from codeguard._files.text import did_you_mean
@@ -33,7 +33,7 @@ def _field(key: str, value: Any, kind: Any) -> Any:
         read, wanted = YES_NO.get(str(value).lower(), value), "is true or false"
         fits = isinstance(read, bool)
     elif get_args(kind):
-        (item,) = get_args(kind)
+        item = get_origin(get_args(kind)[0]) or get_args(kind)[0]
         read, wanted = several(value), f"must be a list of {_NAMES[item]}s"
         fits = all(isinstance(each, item) for each in read)
     else:

@@ -56,9 +56,9 @@ def split(text: str, name: str) -> Parts:
         elif not fenced:
             line = ("".join(parts[:3]) + parts.body[: stray.start()]).count("\n") + 1
             raise PolicyError(
-                f"`{stray[0].partition(':')[0]}:` belongs in the front matter, which stands between two lines of --- at the "
-                "very top of the file, above any title.",
-                place=f"{name}:{line}",
+                f"`{stray[0].partition(':')[0]}:` belongs in the front matter.",
+                "Put it between two lines of --- at the very top of the file, above any title.",
+                f"{name}:{line}",
             )
     return parts
 

@@ -38,7 +38,7 @@ def object_schema(source: Any, what: str) -> dict[str, Any]:
             raise PolicyError(f"expected a JSON Schema or a pydantic model, not {source!r:.60}.", _FORM)
         written = _tidy(copy_data(source.get(AS_WRITTEN, source)), "", 0)
         inliner = _Inliner()
-        schema = inliner.inline(written, written, (id(written),), 0)
+        schema: dict[str, Any] = inliner.inline(written, written, (id(written),), 0)
         if schema.get("type", "object") not in ("object", ["object"], ["object", "null"]):
             raise PolicyError(f"the schema must describe an object, not {schema['type']!r}.", _FORM)
         shaped = schema.keys() & {"type", "properties", "anyOf", "oneOf", "allOf"}

@@ -8,10 +8,9 @@ from typing import Any, NamedTuple
 
 from codeguard._core.errors import MalformedError
 from codeguard._core.hashing import digest
-from codeguard._core.history import History, Message, as_entries, as_history
+from codeguard._core.history import History, Message, as_entries, as_history, interleave
 from codeguard._core.secrets import Secret
 from codeguard._core.values import jsonable
-from codeguard._files.log_format import interleave
 from codeguard._runtime.redaction import Redaction
 
 # The fields in which a secret may stand. Of the others, a replay needs the exact text.
