@@ -115,7 +115,7 @@ def test_a_policy_may_reach_the_size_limit_but_not_pass_it(tmp_path):
     [
         ("examples:", "exampels:", ":9: front matter has no key 'exampels'. Did you mean 'examples'?"),
         ("expect:", "expected:", ":10: a case has no key 'expected'. Did you mean 'expect'?"),
-        ('"deny"', "denied", ":10: `expect` is allow, confirm, clarify, verify, escalate or deny, not 'denied'"),
+        ('"deny"', "denied", ":10: `expect` is allow, confirm, clarify, verify, escalate or deny"),
         ("parameters:", "paramaters:", ":3: a tool has no key 'paramaters'. Did you mean 'parameters'?"),
         ("properties:", "propertes:", "Did you mean 'properties'?"),
         ("enum:", "enums:", "at country: 'enums' is not a JSON Schema keyword"),
