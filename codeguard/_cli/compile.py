@@ -23,7 +23,7 @@ from codeguard._loading.cache import advice
 from codeguard._loading.compiled_file import loads, path_for
 from codeguard._review.doubts import doubts
 from codeguard._review.subject import Subject, account, finding_facts, rule_facts
-from codeguard._review.wording import count
+from codeguard._review.wording import count, finding_line
 
 
 @click.command("compile")
@@ -81,8 +81,6 @@ def _compile(policy: Path, check: bool, force: bool, model: str | None) -> tuple
             compiled = replace(loader.attempted or CompiledPolicy(()), failures=error.failures)
     ok = not compiled.failures and not any(rule.flags for rule in compiled.rules)
     subject = Subject(loaded, compiled, loader.toolboxes)
-    # The owner cannot edit a pack's code, and the solver would spend minutes on it.
-    own = replace(compiled, rules=tuple(r for r in compiled.rules if not loaded.place(r).startswith("pack:")))
     return subject, {
         "ok": ok,
         "file": str(target),
@@ -93,7 +91,7 @@ def _compile(policy: Path, check: bool, force: bool, model: str | None) -> tuple
             {"rules": [f"{loaded.place(rule)} {rule.id}" for rule in doubt.rules], "text": doubt.text}
             for doubt in doubts(subject)
         ],
-        "findings": [] if compiled.failures else finding_facts(Subject(loaded, own, loader.toolboxes)),
+        "findings": [] if compiled.failures else finding_facts(subject),
         "sentences": account(loaded, compiled) if compiled.outcomes or not compiled.failures else [],
         "usage": asdict(guard.usage),
     }
@@ -150,7 +148,7 @@ def _show(facts: dict[str, Any], policy: Path, check: bool) -> None:
     for doubt in facts["doubts"]:
         say_line(f"FLAGGED {', '.join(doubt['rules'])}: {doubt['text']}")
     for finding in facts["findings"]:
-        say_line(f"finding {' '.join(filter(None, [finding['where'], finding['rule']]))}: {finding['text']}")
+        say_line(finding_line(finding))
     for failure in facts["failures"]:
         say_line(f"FAIL {failure}")
     if facts["ok"]:

@@ -18,7 +18,7 @@ from codeguard._review.examples import add_examples
 from codeguard._review.page import render
 from codeguard._review.subject import Subject, finding_facts
 from codeguard._review.testing import as_enforced
-from codeguard._review.wording import DECISIONS, count, describe_case, outcome
+from codeguard._review.wording import DECISIONS, count, describe_case, finding_line, outcome
 
 _ANSWERS: tuple[Decision, ...] = ("allow", "deny", "escalate", "verify", "clarify", "confirm")
 _HELP = f"Answer y if the verdict is right, or give the right one: {', '.join(_ANSWERS)}.\n"
@@ -52,10 +52,7 @@ def command(
     write_atomically(output, render(subject).encode(errors="replace"))
     say_line(str(output))
     for finding in finding_facts(subject):
-        say_line(
-            f"finding {' '.join(filter(None, [finding['where'], finding['rule']]))}: {finding['text']}",
-            err=True,
-        )
+        say_line(finding_line(finding), err=True)
     for failure in subject.compiled.failures:
         say_line(f"FAIL {failure}", err=True)
     if confirm:

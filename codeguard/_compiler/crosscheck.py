@@ -1,7 +1,9 @@
 """Compares each rule's code with a second program for it, and says what is left in doubt."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -54,12 +56,12 @@ def cross_check(build: Compilation, writers: Sequence[Writer], pinned: Sequence[
         if stored[number].status == "agreed":
             return stored[number]
         build.say(f"{writers[number].rule_id}: comparing the two readings")
-        others = [*pinned, *(_version(w).rule for w in writers if w is not writers[number])]
-        return _judge(build, _version(writers[number]), readings[number], [r for r in others if not r.shadow])
+        others = [*pinned, *(w.written.rule for w in writers if w is not writers[number])]
+        return _judge(build, writers[number].written, readings[number], [r for r in others if not r.shadow])
 
     opinions = [judged(number) for number in range(len(writers))]
     # What has been put to both once is the owner's to settle.
-    fresh = [n for n, writer in enumerate(writers) if n in wanted or not _version(writer).reused]
+    fresh = [n for n, writer in enumerate(writers) if n in wanted or not writer.written.reused]
     doubted = [n for n in fresh if opinions[n].disputes or opinions[n].dead or opinions[n].trusting]
     changed = build.each(lambda number: _put_to_writer(writers[number], opinions[number]), doubted)
     for number in (n for n, revised in zip(doubted, changed, strict=True) if revised):
@@ -74,14 +76,9 @@ def cross_check(build: Compilation, writers: Sequence[Writer], pinned: Sequence[
     return opinions
 
 
-def _version(writer: Writer) -> Version:
-    assert writer.version
-    return writer.version
-
-
 def _stored(writer: Writer) -> Opinion:
     """What an earlier compile of the same words found. Its second program serves again."""
-    build, version, earlier = writer.build, _version(writer), writer.job.earlier
+    build, version, earlier = writer.build, writer.written, writer.job.earlier
     if earlier is None or earlier.key != rule_key(build, writer.job, earlier):
         return Opinion()
     kept, second = earlier.checks, earlier.checks.get("second")
@@ -96,11 +93,8 @@ def _stored(writer: Writer) -> Opinion:
         cases = tuple(filter(None, (own_case(build, rule, case) for case in second.get("cases", ()))))
         if not checks.static_faults(build, rule, version.rule.checks.get("missing", "").split(", ")):
             reading = Reading(rule, cases, excused, mention_enough=enough)
-    if (
-        version.reused
-        and not earlier.flags
-        and kept.get("cross_check") in ("agreed", *([] if second else ["settled"]))
-    ):
+    agreed = kept.get("cross_check") in ("agreed", *([] if second else ["settled"]))
+    if version.reused and agreed and not earlier.flags:
         return Opinion(reading, status="agreed", proof=kept.get("proof", ""))
     return Opinion(reading)
 
@@ -113,10 +107,12 @@ def _judge(build: Compilation, version: Version, reading: Reading, others: Seque
     if second is None:
         return Opinion(reading, dead=dead, trusting=trusting)
     comparison = compare_readings(build, first, second, reading.cases)
+    examples = [_decided(build, first, second, case) for case in build.examples if comparison.differences]
     disputes, status = [], "agreed"
     for way in dict.fromkeys(difference.way for difference in comparison.differences):
         found = [difference for difference in comparison.differences if difference.way == way]
-        if _settled(build, first, second, way):
+        # The owner has decided, as the code does, a case on which the two differ in this way.
+        if any(each.way == way and (each.case.expect == "allow") == each.first.allowed for each in examples):
             status = "settled"
         elif dispute := _in_the_whole(build, first, second, others, found):
             disputes.append(dispute)
@@ -136,25 +132,15 @@ def _proof(comparison: Comparison) -> str:
     return "sampled" if comparison.gaps else "bounded" if comparison.limits else "proved"
 
 
-def _settled(build: Compilation, first: Rule, second: Rule, way: Any) -> bool:
-    """Whether the owner has decided, as the code does, a case on which the two differ in this way."""
-    engines = build.engine([first]), build.engine([second])
-    differences = (
-        Difference(case, *(engine.run_case(case) for engine in engines)) for case in build.examples
-    )
-    return any(
-        each.way == way and (each.case.expect == "allow") == each.first.allowed for each in differences
-    )
+def _decided(build: Compilation, first: Rule, second: Rule, case: Case) -> Difference:
+    return Difference(case, build.engine([first]).run_case(case), build.engine([second]).run_case(case))
 
 
 def _in_the_whole(
     build: Compilation, first: Rule, second: Rule, others: Sequence[Rule], found: list[Difference]
 ) -> Difference | None:
     """A case that the other rules let through, so that it turns on this one. None if they refuse all such."""
-    engines = build.engine([first]), build.engine([second])
-
-    def alone(case: Case) -> Difference:
-        return Difference(case, *(engine.run_case(case) for engine in engines))
+    alone = partial(_decided, build, first, second)
 
     def refusing(case: Case) -> list[Rule]:
         governing = (rule for rule in others if rule.governs(first.moment, tool_of(case)))
@@ -195,11 +181,9 @@ def _for_tools(rules: Sequence[Rule], tools: tuple[str, ...] | None) -> list[Rul
 
 
 def _points(opinion: Opinion, *, second: bool = False) -> list[str]:
-    words = (
-        "you give {1} where the other gives {0}"
-        if second
-        else "the code gives {0} where a second reading gives {1}"
-    )
+    words = "the code gives {0} where a second reading gives {1}"
+    if second:
+        words = "you give {1} where the other gives {0}"
     points = [
         f"{words.format(each.first.decision, each.second.decision)}: {checks.shown(each.case)}"
         for each in opinion.disputes
@@ -213,11 +197,9 @@ def _points(opinion: Opinion, *, second: bool = False) -> list[str]:
 
 
 def _put_to_writer(writer: Writer, opinion: Opinion) -> bool:
-    owed = [trial.case for trial in _version(writer).trials if trial.passed and trial.case.expect != "allow"]
-    try:
-        return writer.revise("doubts", _points(opinion), owed)
-    except ModelError:
-        return False
+    with suppress(ModelError):
+        return writer.revise("doubts", _points(opinion))
+    return False
 
 
 def disputed_cases(opinion: Opinion) -> list[Probe]:
@@ -259,7 +241,7 @@ def conclude(
     tools = (tool_of(dispute.case) for dispute in opinion.disputes)
     left_out = [tool for tool in tools if tool and rule.tools is not None and tool not in rule.tools]
     # Until the owner decides, only what both programs allow is allowed.
-    readings = (rule.code, second.code) if second and flags else (rule.code,)
+    readings: tuple[str, ...] = (rule.code, second.code) if second and flags else (rule.code,)
     in_doubt, warnings = bool(left_out), []
     if opinion.dead and not flags and all(probe.decision != "error" for probe in version.probes):
         flags.append(f"{NEVER_FIRES}; add an example that it refuses")
@@ -275,11 +257,9 @@ def conclude(
 
     # A crash refuses the call by itself, so it leaves the code's own reading standing.
     crashes = (
-        []
-        if checks.uses_live_data(build, rule)
-        else [p for p in version.probes if p.decision == "error" and not p.label]
+        [] if checks.uses_live_data(build, rule) else [p for p in version.probes if p.decision == "error"]
     )
-    gaps = [f"it crashes on {checks.shown(probe.case)}" for probe in crashes[:1]]
+    gaps = [f"it crashes on {checks.shown(probe.case)}" for probe in crashes if not probe.label][:1]
     unavailable = opinion.status == "unavailable"
     if unavailable:
         gaps.insert(0, f"it was not cross-checked ({'; '.join(opinion.reading.faults)})")
@@ -319,9 +299,5 @@ def conclude(
 
 
 def _as_stored(second: Rule, opinion: Opinion) -> dict[str, Any]:
-    cases = [inputs(case) for case in opinion.reading.cases]
-    return {
-        "code": second.code,
-        "tools": second.tools and list(second.tools),
-        **({"cases": cases} if cases else {}),
-    }
+    stored = {"code": second.code, "tools": second.tools and list(second.tools)}
+    return stored | ({"cases": list(map(inputs, opinion.reading.cases))} if opinion.reading.cases else {})

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from codeguard._compiler.compilation import Compilation, Job
@@ -54,11 +55,11 @@ def make_outline(build: Compilation, kept: list[Job], background: dict[int, str]
     audit, batches = _Audit(), _batches(focus)
     steps: list[Callable[[], Outline | None]] = []
     if focus and (len(build.open_sentences) > 1 or not _plan_alone(build, focus[0], outline)):
-        steps += [_bound(_split, build, batch, kept) for batch in batches]
+        steps += [partial(_split, build, batch, kept) for batch in batches]
         # The audit is blind, so it need not wait. One question at a time, it is asked only if needed.
         if build.model.concurrency > 1:
-            steps += [_bound(_audit, build, batch, audit) for batch in batches]
-    steps += [_bound(_judge_headings, build, batch) for batch in _batches(headings)]
+            steps += [partial(_audit, build, batch, audit) for batch in batches]
+    steps += [partial(_judge_headings, build, batch) for batch in _batches(headings)]
     for part in build.each(lambda step: step(), steps):
         _merge(outline, part or Outline())
     for batch in batches:
@@ -90,10 +91,6 @@ def _judge_headings(build: Compilation, headings: Sequence[Sentence]) -> Outline
         else:
             outline.elsewhere.add(heading.index)
     return outline
-
-
-def _bound(step: Callable[..., Outline | None], *arguments: Any) -> Callable[[], Outline | None]:
-    return lambda: step(*arguments)
 
 
 def _leftover(outline: Outline, sentences: Sequence[Sentence]) -> set[int]:

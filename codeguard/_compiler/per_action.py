@@ -69,7 +69,6 @@ def _write(writer: Writer, action: Action, context: Any, history: Any) -> tuple[
         "per_action",
         job=build.view(writer.job),
         shape=build.shape,
-        language=_sandbox.LANGUAGE,
         toolboxes=build.toolboxes,
         examples=build.precedents(rule.text, build.toolboxes),
         action=_shown({"tool": action.tool, "args": action.args}),

@@ -117,11 +117,10 @@ def writers_for(build: Compilation, outline: Outline, pinned: Sequence[Rule]) ->
 
 def _with_large_model(build: Compilation, writers: list[Writer], pinned: Sequence[Rule]) -> list[Rule]:
     def finish(writer: Writer, opinion: Opinion) -> Rule:
-        assert writer.version
-        flags, readings, entries = conclude(build, writer.version, opinion)
+        flags, readings, entries = conclude(build, writer.written, opinion)
         build.say(f"{writer.rule_id}: {'flagged' if flags else 'checked'}")
         entries |= {"repairs": writer.repairs, "toolboxes": [box.name for box in build.offered(writer.job)]}
-        probes = [*disputed_cases(opinion), *(p for p in writer.version.probes if not p.disputed)]
+        probes = [*disputed_cases(opinion), *(p for p in writer.written.probes if not p.disputed)]
         rule = _recorded(writer, probes, flags, entries)
         if readings or not flags:
             return replace(rule, other_readings=readings)
@@ -162,10 +161,8 @@ def _meet_examples(build: Compilation, writers: list[Writer], pinned: Sequence[R
 
 
 def _revised(writer: Writer, points: list[str]) -> bool:
-    assert writer.version
-    owed = [trial.case for trial in writer.version.trials if trial.passed and trial.case.expect != "allow"]
     try:
-        return writer.revise("examples", points, owed)
+        return writer.revise("examples", points)
     except ModelError as error:
         raise ModelError(f'{error}, while repairing rule "{writer.rule_id}": {points[0]}') from error
 
@@ -173,12 +170,11 @@ def _revised(writer: Writer, points: list[str]) -> bool:
 def _recorded(
     writer: Writer, probes: Sequence[Probe], flags: tuple[str, ...], entries: dict[str, Any]
 ) -> Rule:
-    assert writer.version
-    rule = writer.version.rule
+    rule = writer.written.rule
     entries = {
         **rule.checks,
         **entries,
-        "examples": sum(not trial.overshot for trial in writer.version.trials),
+        "examples": sum(not trial.overshot for trial in writer.written.trials),
         "needs": writer.job.needs and list(writer.job.needs),
         "uses": [sentence.index for sentence in writer.job.uses],
         **record(probes),
@@ -218,7 +214,8 @@ def _sentence_failures(build: Compilation, outline: Outline, writers: Sequence[W
         if sentence.advice or (index not in outline.failed and build.policy.accepted.reason(sentence)):
             continue
         name = writer.rule_id if writer else sentence.id or rule_id(sentence.text)
-        lines = list(dict.fromkeys(s.line for s in (writer.job.sentences if writer else [sentence])))
+        own = writer.job.sentences if writer else [sentence]
+        lines = list(dict.fromkeys(s.line for s in own))
         span = f" (lines {', '.join(map(str, lines))})" if len(lines) > 1 else ""
         if index not in outline.failed:
             reason = outline.unenforceable[index].rstrip(".") or "no reason was given"
@@ -227,8 +224,7 @@ def _sentence_failures(build: Compilation, outline: Outline, writers: Sequence[W
             cause, cure = f"did not compile: {outline.failed[index].rstrip('.')}", _PIN
             cure = _RETRY if outline.failed[index] == UNCONFIRMED else cure
         cure = _RETITLE if sentence.kind == "heading" else cure
-        place = build.policy.place(writer.job.sentences[0] if writer else sentence)
-        failures[Diagnostic(f'rule "{name}"{span} {cause}.', cure, place)] = None
+        failures[Diagnostic(f'rule "{name}"{span} {cause}.', cure, build.policy.place(own[0]))] = None
     return list(failures)
 
 

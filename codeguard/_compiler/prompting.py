@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from codeguard._analysis import schemas
 from codeguard._analysis.results import result_schemas
 from codeguard._core.hashing import digest
+from codeguard._sandbox import LANGUAGE
 
 if TYPE_CHECKING:
     import jinja2
@@ -19,8 +20,6 @@ _USER_TURN = "<<< user >>>\n"
 @cache
 def prompts_hash() -> str:
     """Changes whenever a prompt does."""
-    from codeguard._sandbox import LANGUAGE
-
     paths = sorted(_FOLDER.glob("prompts/*.*"))
     return digest([LANGUAGE, *(path.read_text(encoding="utf-8") for path in paths)])
 
@@ -33,11 +32,14 @@ def render(name: str, /, **values: Any) -> list[dict[str, str]]:
 def _turns(name: str) -> list[tuple[str, "jinja2.Template"]]:
     import jinja2
 
+    from codeguard._state import STATE_GUIDE
+
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_FOLDER / "prompts"),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
     )
+    environment.globals |= {"LANGUAGE": LANGUAGE, "STATE_GUIDE": STATE_GUIDE}
     environment.filters |= {
         "fields": schemas.describe,
         "results": result_schemas,

@@ -72,18 +72,15 @@ def _ask_all(build: Compilation, requests: Sequence[Request]) -> list[Reading]:
 
 
 def _ask(build: Compilation, requests: Sequence[Request]) -> list[Reading]:
-    from codeguard._state import STATE_GUIDE
-
-    rules = [_first(request.writer) for request in requests]
+    rules = [request.writer.written.rule for request in requests]
     toolboxes, tools = build.shown([request.writer.job for request in requests])
     messages = render(
         "second",
         rules=[_entry(build, request) for request in requests],
         shape=build.shape,
         tools=tools,
-        language=_sandbox.LANGUAGE,
         toolboxes=toolboxes,
-        state_guide=STATE_GUIDE if any(rule.moment == "after" for rule in rules) else "",
+        on_state=any(rule.moment == "after" for rule in rules),
         most=_OWN_CASES,
     )
     try:
@@ -95,20 +92,11 @@ def _ask(build: Compilation, requests: Sequence[Request]) -> list[Reading]:
     return [_reading(build, rule, sections.get(number, "")) for number, rule in enumerate(rules, 1)]
 
 
-def _first(writer: Writer) -> Rule:
-    assert writer.version
-    return writer.version.rule
-
-
 def _entry(build: Compilation, request: Request) -> dict[str, Any]:
-    version, earlier = request.writer.version, request.earlier
-    assert version
+    version, earlier = request.writer.written, request.earlier
     # A state has no schema to speak for it, unless the policy declares one.
-    trials = (
-        version.trials[:_SHOWN_EXAMPLES]
-        if version.rule.moment == "after" or version.rule.checks.get("missing")
-        else ()
-    )
+    unspoken = version.rule.moment == "after" or version.rule.checks.get("missing")
+    trials = version.trials[:_SHOWN_EXAMPLES] if unspoken else ()
     return {
         "job": build.view(request.writer.job),
         "moment": version.rule.moment,
@@ -126,13 +114,8 @@ def _reading(build: Compilation, first: Rule, reply: str) -> Reading:
     answer = read_answer(reply)
     if not answer.code:
         reason = answer.said("not enforceable")
-        return Reading(
-            faults=(
-                f"the second reader finds it unenforceable: {reason}"
-                if reason
-                else "the second reader gave no code",
-            )
-        )
+        said = f"finds it unenforceable: {reason}" if reason else "gave no code"
+        return Reading(faults=(f"the second reader {said}",))
     tools, faults = read_tools(answer.names("tools"), build.shape)
     if not answer.said("tools") or first.moment != "check" or (build.shape.inferred and tools is None):
         tools = first.tools

@@ -53,6 +53,11 @@ class Writer:
     # Code whose only fault is to crash on made-up values. Failing a better one, it is kept and flagged.
     _shaky: Version | None = None
 
+    @property
+    def written(self) -> Version:
+        assert self.version
+        return self.version
+
     def write(self) -> None:
         earlier = self.job.earlier
         if earlier and earlier.key == rule_key(self.build, self.job, earlier):
@@ -69,37 +74,27 @@ class Writer:
             self.job, self.unenforceable, self._messages = whole, "", []
             self._converse(())
 
-    def revise(self, kind: str, points: Sequence[str], owed: Sequence[Case] = ()) -> bool:
+    def revise(self, kind: str, points: Sequence[str]) -> bool:
         """Put doubts to the model, and tell whether the rule changed. If no usable code comes, the old stays.
 
-        The new code must decide the `owed` examples as their owner does.
+        The new code must still refuse the examples that the old one rightly refused.
         """
-        before = self.version
-        assert before
+        before = self.written
         self.build.say(f"{self.rule_id}: repairing")
         self._follow_up(kind, points)
         try:
-            self._converse(owed)
+            self._converse([t.case for t in before.trials if t.passed and t.case.expect != "allow"])
         finally:
             self.unenforceable = self.failure = ""
-        assert self.version
-        if (self.version.rule.code, self.version.rule.tools) == (before.rule.code, before.rule.tools):
+        if (self.written.rule.code, self.written.rule.tools) == (before.rule.code, before.rule.tools):
             self.version = before
         return self.version is not before
 
     def blank(self) -> Rule:
         """The rule without its code."""
-        first = self.job.sentences[0]
-        text = self.build.text(self.job)
-        return Rule(
-            self.rule_id,
-            text,
-            "",
-            sentences=self.job.indexes,
-            line=first.line,
-            shadow=first.shadow,
-            model=self.build.model.name,
-        )
+        first, text = self.job.sentences[0], self.build.text(self.job)
+        rule = Rule(self.rule_id, text, "", sentences=self.job.indexes, line=first.line, shadow=first.shadow)
+        return replace(rule, model=self.build.model.name)
 
     def take_over(self, earlier: Rule) -> list[str]:
         kept = ("code", "plan", "tools", "moment", "model", "key", "checks", "flags")
@@ -116,8 +111,6 @@ class Writer:
         return []
 
     def _opening(self) -> list[dict[str, str]]:
-        from codeguard._state import STATE_GUIDE
-
         build, job = self.build, self.job
         toolboxes, tools = build.shown([job])
         probe = replace(self.blank(), tools=job.tools)
@@ -129,10 +122,7 @@ class Writer:
             "code",
             job=build.view(job),
             shape=build.shape,
-            language=_sandbox.LANGUAGE,
-            state_guide=STATE_GUIDE
-            if job.moment == "after" or (not job.moment and build.shape.state)
-            else "",
+            on_state=job.moment == "after" or (not job.moment and build.shape.state),
             toolboxes=toolboxes,
             tools=tools,
             examples=build.precedents(probe.text, build.offered(job)),

@@ -1,11 +1,12 @@
 """Answers a replay's lookups from the calls that stand earlier in the conversation."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from codeguard._core.errors import CodeguardError
-from codeguard._core.history import History, Step
+from codeguard._core.history import Step
 from codeguard._core.verdict import Verdict
 from codeguard._policy import Policy
 from codeguard._runtime.calls import call_text
@@ -15,7 +16,7 @@ _ABSENT = "the recording does not hold its result"
 _STALE = "its recorded result is stale: "
 
 
-def recorded_lookups(policy: Policy, history: History) -> Lookups:
+def recorded_lookups(policy: Policy, history: Sequence[Step]) -> Lookups:
     return {name: partial(_answer, policy, history, name) for name in policy.lookups}
 
 
@@ -27,7 +28,17 @@ def missing_lookup(verdict: Verdict) -> str | None:
     return next((f"the policy needs {call_text(call)}, and {call['error']}" for call in lacking), None)
 
 
-def _answer(policy: Policy, history: History, name: str, /, **asked: Any) -> Any:
+def without_missing(verdict: Verdict) -> Verdict:
+    """A denial without the complaints of other rules that the recording left short of a record."""
+    kept = [r for r in verdict.reasons if not (r.crashed and (_ABSENT in r.message or _STALE in r.message))]
+    if len(kept) == len(verdict.reasons):
+        return verdict
+    return replace(
+        verdict, reasons=tuple(kept), error=verdict.error if any(r.crashed for r in kept) else None
+    )
+
+
+def _answer(policy: Policy, history: Sequence[Step], name: str, /, **asked: Any) -> Any:
     schema = next((tool.parameters for tool in policy.tools if tool.name == name), {})
     fields = schema.get("properties", {}).items()
     defaults = {key: f["default"] for key, f in fields if isinstance(f, Mapping) and "default" in f}

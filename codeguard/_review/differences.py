@@ -5,12 +5,11 @@ import sys
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from codeguard._analysis.probes import as_json, inputs
 from codeguard._analysis.proofs import EVERY_WAY, Comparison, Difference, Gap, Side, Way, compare
 from codeguard._core.hashing import digest
-from codeguard._core.rules import Case, Rule
+from codeguard._core.rules import Case
 from codeguard._core.toolbox import Toolbox
 from codeguard._review.subject import Subject
 from codeguard._runtime import engine_of
@@ -31,12 +30,9 @@ def changed_rules(old: Subject, new: Subject) -> dict[str, list[str]]:
 def _by_id(subject: Subject) -> dict[str, set[object]]:
     found: dict[str, set[object]] = {}
     for rule in subject.compiled.rules:
-        found.setdefault(rule.id, set()).add(_behaviour(rule))
+        behaviour = rule.code.strip(), rule.tools, rule.shadow, bool(rule.flags), rule.other_readings
+        found.setdefault(rule.id, set()).add(behaviour)
     return found
-
-
-def _behaviour(rule: Rule) -> object:
-    return rule.code.strip(), rule.tools, rule.shadow, bool(rule.flags), rule.other_readings
 
 
 def differences(
@@ -47,8 +43,10 @@ def differences(
     trial = old.policy.shadow and new.policy.shadow
     sides = [_side(subject, subject.policy.shadow and not trial) for subject in (old, new)]
     result = compare(sides[0], sides[1], ways)
+    dropped = sorted(_named(sides[0]) - _named(sides[1]))
+    misspelt = [Case({"tool": f"{name}_", "args": {}}, "allow") for name in dropped]
     seen = {as_json(inputs(difference.case)) for difference in result.differences}
-    for case in (*old.policy.examples, *new.policy.examples, *cases, *_misspelt(old, new)):
+    for case in (*old.policy.examples, *new.policy.examples, *cases, *misspelt):
         if (key := as_json(inputs(case))) not in seen:
             seen.add(key)
             result.tried += 1
@@ -85,7 +83,9 @@ def _version(subject: Subject, box: Toolbox) -> str:
     placed = "policy_folder" in takes or ("Path" in takes and any(settings))
     folder = subject.policy.path.resolve().parent if subject.policy.path else None
     # One file can hold several toolboxes with the same functions.
-    names = [name for spec in subject.policy.toolboxes if type(spec) in (str, dict) for name in _names(spec)]
+    names = [spec for spec in subject.policy.toolboxes if type(spec) is str] + [
+        n for spec in specs for n in spec
+    ]
     files = {path.name for path in box.files}
     picked = [own for file, _, own in (n.rpartition(":") for n in names) if Path(file).name in files]
     return digest(
@@ -95,10 +95,6 @@ def _version(subject: Subject, box: Toolbox) -> str:
             repr([path.read_bytes() for path in _sources(box, owner) if path.is_file()]),
         ]
     )
-
-
-def _names(spec: Any) -> list[str]:
-    return [spec] if type(spec) is str else list(spec)
 
 
 def _sources(box: Toolbox, owner: object) -> list[Path]:
@@ -113,25 +109,15 @@ def _sources(box: Toolbox, owner: object) -> list[Path]:
     return found + [path for path in beside if ".compiled" not in path.suffixes]
 
 
-def _misspelt(old: Subject, new: Subject) -> list[Case]:
-    """Where undeclared tools may run, a near miss of a name that the policy gives is refused."""
-    names = [
-        {tool.name for tool in subject.policy.tools}
-        | {name for rule in subject.compiled.rules if not rule.shadow for name in rule.tools or ()}
-        for subject in (old, new)
-    ]
-    if _by_id(old) == _by_id(new) and names[0] == names[1]:
-        return []
-    return [Case({"tool": f"{name}_", "args": {}}, "allow") for name in sorted(names[0] - names[1])]
+def _named(side: Side) -> set[str]:
+    """Where undeclared tools may run, a near miss of one of these names is refused."""
+    ruled = {name for rule in side.rules if not rule.shadow for name in rule.tools or ()}
+    return ruled | {tool.name for tool in side.shape.tools}
 
 
 def _spellings(old: Side, new: Side, ways: Collection[Way | None]) -> list[Gap]:
     """No formula holds those near misses, so a name that only one side gives leaves a way open."""
-    before, after = (
-        {tool.name for tool in side.shape.tools}
-        | {name for rule in side.rules if not rule.shadow for name in rule.tools or ()}
-        for side in (old, new)
-    )
+    before, after = _named(old), _named(new)
     return [
         Gap(f"only one of the policies refuses other spellings of {name}")
         for way, side, names in (("looser", new, before - after), ("stricter", old, after - before))

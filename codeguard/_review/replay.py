@@ -11,20 +11,26 @@ from typing import Any, get_args
 from codeguard._checker import Checker
 from codeguard._core.action import Action, SentAction
 from codeguard._core.errors import CodeguardError, MalformedError
-from codeguard._core.history import History, as_history
+from codeguard._core.history import History, Step, as_history
 from codeguard._core.reads import Read, first_gap
 from codeguard._core.request import Request
 from codeguard._core.results import parse_result
 from codeguard._core.rules import Case, Decision
+from codeguard._core.toolbox import Function
 from codeguard._core.verdict import IN_FLIGHT, Verdict
 from codeguard._files.log_format import MARK, require_whole, whole_records
 from codeguard._files.records import parse_record
 from codeguard._files.trajectories import Trajectory, parse_trajectory
 from codeguard._guard import Guard
-from codeguard._review.as_of import missing_lookup, recorded_lookups
+from codeguard._review.as_of import missing_lookup, recorded_lookups, without_missing
 from codeguard._runtime.engine import judge_case
 
 Batch = list[tuple[int, str]]
+_MOMENTS = ("check", "finish", "after", "message")
+_NOT_LOGGED = (
+    "the log does not hold {}, or not all of it. "
+    "DecisionLog(whole_context=True) keeps what the policy does not read"
+)
 _BATCH_RECORDS = 500
 _BATCH_CHARACTERS = 1_000_000
 
@@ -151,16 +157,14 @@ class Replayer:
             was, verdicts = "allow", replay_trajectory(self.program, trajectory, context)
         for moment, step, verdict in verdicts:
             lacking = (
-                gap
-                or missing_lookup(verdict)
-                or self._of_today(verdict, fields.get("calls") or () if MARK in fields else ())
+                gap or missing_lookup(verdict) or self._of_today(verdict, fields if MARK in fields else {})
             )
             now = "unknown" if lacking else verdict.decision
             if lacking:
                 totals.unknown += 1
                 verdict = replace(verdict, reasons=(), error=lacking)
             else:
-                totals.count(verdict)
+                totals.count(verdict := without_missing(verdict))
                 totals.redacted += redacted
             if now != was:
                 totals.different += 1
@@ -170,18 +174,21 @@ class Replayer:
                     Difference(line, str(was), now, *place, reasons, verdict.error, redacted)
                 )
 
-    def _of_today(self, verdict: Verdict, logged: Iterable[Mapping[str, Any]]) -> str | None:
-        """An application's own toolbox reads its systems as they are now."""
-        own = {
-            name
-            for box in (self.program.loader.toolboxes if verdict.calls else ())
-            for name, function in box.functions.items()
-            if not (function.lookup or function.judgement)
-            and not str(function.call.__module__).startswith("codeguard_toolboxes.")
-        }
-        held = [_asked(call) for call in logged] if own else []
-        new = (c["function"] for c in verdict.calls if c["function"] in own and _asked(c) not in held)
-        return next((f"it rests on what {name}() says today, not on what it said then" for name in new), None)
+    def _of_today(self, verdict: Verdict, record: Mapping[str, Any]) -> str | None:
+        """A live function reads things as they are now. For a bundled one, only a logged allow counts."""
+        for call in verdict.calls:
+            function = self._functions[name := call["function"]]
+            if function.lookup or _asked(call) in map(_asked, record.get("calls") or ()):
+                continue
+            if record and verdict.allowed:
+                return f"it passes on what {name}() says today, and the log lacks what it said then"
+            if not (function.judgement or str(function.call.__module__).startswith("codeguard_toolboxes.")):
+                return f"it rests on what {name}() says today, not on what it said then"
+        return None
+
+    @cached_property
+    def _functions(self) -> dict[str, Function]:
+        return {name: f for box in self.program.loader.toolboxes for name, f in box.functions.items()}
 
     def _logged(self, record: dict[str, Any], context: dict[str, Any]) -> tuple[Verdict | None, str | None]:
         """The verdict now, unless the record is skipped; and what the log lacks for it, if anything."""
@@ -217,35 +224,16 @@ class Replayer:
                 return (self.program.judge_state if moment == "after" else self.program.judge)(request)
 
             verdict = judge_case(case, self.program.request, judge)
-            return verdict, _lacking(
-                verdict, first_gap(context, gaps, reads), calls, self.program.policy.lookups
-            )
+            gap = first_gap(context, gaps, reads)
+            return verdict, None if gap is None else _NOT_LOGGED.format(".".join(map(str, ["context", *gap])))
         except (TypeError, ValueError, LookupError, AttributeError) as error:
             cause = error if isinstance(error, MalformedError) else "a field is not as the log writes it"
             raise MalformedError(str(cause)) from None
 
 
-def _lacking(
-    verdict: Verdict, gap: Read | None, logged: Iterable[Mapping[str, Any]], lookups: Iterable[str]
-) -> str | None:
-    if gap is not None:
-        return (
-            f"the log does not hold {'.'.join(map(str, ['context', *gap]))}, or not all of it. "
-            "DecisionLog(whole_context=True) keeps what the policy does not read"
-        )
-    held = list(map(_asked, logged))
-    for call in verdict.calls if verdict.allowed else ():
-        if call["function"] not in lookups and _asked(call) not in held:
-            return f"it passes on what {call['function']}() says today, and the log lacks what it said then"
-    return None
-
-
 def _asked(call: Mapping[str, Any]) -> list[str]:
     values = call["function"], *call["args"], *call["kwargs"].values()
     return sorted(json.dumps(value, sort_keys=True) for value in values)
-
-
-_MOMENTS = ("check", "finish", "after", "message")
 
 
 def replay_trajectory(
@@ -261,8 +249,10 @@ def replay_trajectory(
     answers = deque(sorted((at, step) for step, at in trajectory.answered_at.items()))
     turn: list[int] = []
 
-    def judge(request: Request) -> Verdict:
-        request.lookups = recorded_lookups(program.policy, known)
+    def judge(request: Request, *own: Step) -> Verdict:
+        # A read's own result is the record as it was at that very moment.
+        reads = [step for step in own if step.tool in program.policy.lookups]
+        request.lookups = recorded_lookups(program.policy, [*known, *reads] if reads else known)
         return program.judge(request)
 
     def advance(index: int, at: float) -> None:
@@ -279,7 +269,7 @@ def replay_trajectory(
     for index, step in enumerate(recorded):
         advance(index, trajectory.called_at[index])
         args = trajectory.malformed.get(index, step.args)
-        verdict = judge(program.request(Action(step.tool, args, step.id), context, known))
+        verdict = judge(program.request(Action(step.tool, args, step.id), context, known), step)
         yield "check", index, replace(verdict, action=verdict.action or Action(step.tool))
         known.append(replace(step, args=(verdict.action or step).args, result=None, status="pending"))
         turn.append(index)

@@ -9,7 +9,7 @@ from typing import Any
 from codeguard._analysis.boundaries import LIMIT, derive
 from codeguard._analysis.probes import Probe, inputs, recorded
 from codeguard._analysis.proofs import Side
-from codeguard._analysis.proofs.findings import Coverage, Finding, coverage, findings
+from codeguard._analysis.proofs.findings import Coverage, coverage, findings
 from codeguard._core.rules import Case, CompiledPolicy, Rule, Sentence, Shape
 from codeguard._core.toolbox import Toolbox
 from codeguard._core.verdict import Verdict
@@ -52,25 +52,11 @@ class Subject:
         """Some rules as the solver takes them. `engine` runs its cases."""
         policy = self.policy
         declared = replace(self.shape, tools=policy.tools, context=policy.context_schema)
-        return Side(
-            rules,
-            declared,
-            self.toolboxes,
-            engine.run_case,
-            policy.other_tools == "allow",
-            {},
-            self.shape,
-        )
+        others = policy.other_tools == "allow"
+        return Side(rules, declared, self.toolboxes, engine.run_case, others, usual=self.shape)
 
     def as_written(self, rules: Sequence[Rule]) -> Side:
         return self.side(rules, self.engine(rules))
-
-    @cached_property
-    def findings(self) -> list[Finding]:
-        """What the solver finds amiss in the rules' code."""
-        # The owner cannot edit a pack.
-        own = [rule for rule in self.compiled.rules if not self.policy.place(rule).startswith("pack:")]
-        return findings(own, self.as_written)
 
     def coverage(self, rule: Rule) -> Coverage:
         return coverage(self.as_written([rule]), rule)
@@ -151,6 +137,8 @@ def account(policy: Policy, compiled: CompiledPolicy) -> list[dict[str, Any]]:
 
 def finding_facts(subject: Subject) -> list[dict[str, Any]]:
     """The findings as JSON values. One that a flag already states is left out."""
+    # The owner cannot edit a pack.
+    own = [rule for rule in subject.compiled.rules if not subject.policy.place(rule).startswith("pack:")]
     return [
         {
             "where": subject.policy.place(each.rule) if each.rule else subject.policy.name,
@@ -158,7 +146,7 @@ def finding_facts(subject: Subject) -> list[dict[str, Any]]:
             "text": each.text + (f", as on {describe_case(each.case)}" if each.case else ""),
             "case": each.case and inputs(each.case),
         }
-        for each in subject.findings
+        for each in findings(own, subject.as_written)
         if not (each.rule and any(flag.startswith(each.text) for flag in each.rule.flags))
     ]
 

@@ -28,6 +28,8 @@ _CROSS_CHECKS = {
     "covered": "a second reading differed only on calls that other rules refuse",
     "unavailable": "no second reading",
 }
+_FOLLOWED = "the solver followed this code."
+_ABOUT_CODE = "A proof is about the code, not the sentence."
 _AGREEMENTS = {
     "proved": "a second program, written blind, is proved to allow the same well-formed calls",
     "bounded": "within bounds, a second program, written blind, allows the same well-formed calls",
@@ -60,12 +62,8 @@ def describe_case(case: Case) -> str:
         states = [f" [{step['status']}]" if step.get("status", "ok") != "ok" else "" for step in case.history]
         parts.append("after " + ", ".join(map(str.__add__, steps, states)))
     for call in case.calls:
-        given = call.get("kwargs") or call.get("args") or {}
-        asked = (
-            _call({"tool": call["function"], "args": given})
-            if isinstance(given, dict)
-            else f"{call['function']}()"
-        )
+        given = call.get("kwargs") or call.get("args")
+        asked = _call({"tool": call["function"], "args": given if isinstance(given, dict) else {}})
         parts.append(f"{asked} gives {as_json(call.get('result'))}")
     if case.approved_by:
         parts.append(f"approved by {', '.join(case.approved_by)}")
@@ -122,6 +120,10 @@ def _call(action: Any) -> str:
     return f"{call.tool or 'action'}({', '.join(f'{k}={as_json(v)}' for k, v in call.args.items())})"
 
 
+def finding_line(finding: Mapping[str, Any]) -> str:
+    return f"finding {' '.join(filter(None, [finding['where'], finding['rule']]))}: {finding['text']}"
+
+
 def scope(rule: Rule) -> str:
     if rule.moment != "check":
         return "at the finish of a run" if rule.moment == "finish" else "on the state after a run"
@@ -136,12 +138,9 @@ def proof(rule: Rule, coverage: Coverage) -> str:
     reach = (
         f"for {' and '.join(coverage.limits)}, and sampled beyond" if coverage.limits else "for every action"
     )
-    only = (
-        " The second reading was compared on samples only." if rule.checks.get("proof") == "sampled" else ""
-    )
-    return (
-        f"Proved {reach}: the solver followed this code.{only} A proof is about the code, not the sentence."
-    )
+    if rule.checks.get("proof") == "sampled":
+        return f"Proved {reach}: {_FOLLOWED} The second reading was compared on samples only. {_ABOUT_CODE}"
+    return f"Proved {reach}: {_FOLLOWED} {_ABOUT_CODE}"
 
 
 def provenance(rule: Rule) -> list[str]:

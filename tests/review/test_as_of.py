@@ -85,3 +85,14 @@ def test_a_trajectory_that_rests_on_a_toolbox_of_today_is_unknown(tmp_path):
     (tmp_path / "policy.md").write_text(f"---\ntoolboxes: [./shop.py:is_open]\n---\n{text}")
     ((now, why),) = differences(tmp_path / "policy.md", conversation(("cancel", "A", "ok")))
     assert (now, "is_open() says today" in why) == ("unknown", True)
+
+
+def test_a_read_is_judged_on_its_own_result(policy):
+    policy.write_text(FRONT + rule("Show only pending orders.", CODE, "get_order"))
+    reads = conversation(("get_order", "A", PENDING), ("get_order", "B", {"id": "B", "status": "sent"}))
+    assert differences(policy, reads) == [("deny", None)]
+
+
+def test_a_denial_is_no_error_for_want_of_another_rules_record(policy):
+    policy.write_text(policy.read_text() + "\n" + rule("Never cancel.", 'return deny("no")', "cancel"))
+    assert differences(policy, conversation(("cancel", "A", "ok"))) == [("deny", None)]
