@@ -40,7 +40,8 @@ the user's message that agreed, or null if the user has not agreed or you are un
 
 If calls marked "needed_agreement" come after message N, it must cover them too. Then add "quotes": \
 {"call": "...", "7": "..."}: for this call, and for each of those by its "n", the few words that propose \
-that action and no other, copied exactly from what the agent said last before message N."""
+that action and no other, copied exactly from what the agent said last before message N. For one that \
+only read or calculated, give "read"."""
 
 
 def wants_confirmation(findings: list[Finding], calls: Calls) -> bool:
@@ -113,7 +114,8 @@ def judged_at(
     if proposal.rstrip().endswith(CLOSING) and not _names(proposal, own):
         return None  # That yes belongs to the guard's question about another call.
     for number, step in entries.items():
-        if number > yes and step.get("tool") in asking:
+        only_read = quotes.get(str(number)) == "read" and step.get("tool") != action.tool
+        if number > yes and step.get("tool") in asking and not only_read:
             other = _values(step.get("args"))
             by_value = own - other and other - own and _names(proposal, own ^ other)
             if not (by_value or _quoted_apart(proposal, quotes.get("call"), quotes.get(str(number)))):

@@ -217,6 +217,7 @@ def test_a_rule_that_picks_its_approvers_changes_no_other_rule(isolation):
         ("Shall I pay the rent?", {"call": "the gardener", "3": "pay the rent"}, False),
         ("Shall I pay the rent?", {"call": "the rent", "3": "pay the rent"}, False),
         ("Shall I pay the rent, and the gardener?", {"call": "the gardener"}, False),
+        ("Shall I pay the rent?", {"3": "read"}, False),
     ],
 )
 def test_a_judge_may_spend_one_yes_twice_only_if_its_proposal_named_both_calls(proposal, quotes, allowed):
@@ -231,3 +232,10 @@ def test_a_judge_cannot_give_away_the_yes_to_the_guards_own_question():
     guard = Guard(judge=lambda messages: '{"agreed_in": 2}')
     history = chat(question(pay()), "Sure, thanks")
     assert [guard.check(ASK, pay(n), history=history).allowed for n in (5, 6)] == [True, False]
+
+
+@pytest.mark.parametrize(("quotes", "allowed"), [({"3": "read"}, True), (None, False)])
+def test_a_read_spends_no_yes_even_under_a_rule_for_every_tool(quotes, allowed):
+    guard = Guard(judge=lambda messages: json.dumps({"agreed_in": 2, "quotes": quotes}))
+    history = [*chat("Shall I pay Ann 5?", "Do."), {"tool": "balance", "args": {}}]
+    assert guard.check(ASK, pay(), history=history).allowed is allowed
