@@ -52,7 +52,7 @@ def command(ctx: click.Context, name: str, rules: tuple[Path, ...], model: str |
     if not needs_model(loaded := Policy.load(policy)):
         with compile.without_advice_to_compile():
             Guard().load(loaded).loader.compiled(save=True)
-    project.include_rules(policy, rules)
+    project.include_rules(policy, project.with_imports(rules, root))
     for path, changed in changes.items():
         settings.write(path, changed)
     settings.keep_out_of_git(host, root)
@@ -62,6 +62,9 @@ def command(ctx: click.Context, name: str, rules: tuple[Path, ...], model: str |
         say_line("codeguard is not on your PATH. Until it is, the hook refuses every call.")
     say_line("To see a forbidden call being stopped, run: codeguard doctor")
     if needs_model(Policy.load(policy)):
+        with compile.without_advice_to_compile():
+            for conflict in project.overruled(policy):
+                say_line(f"CONFLICT {conflict}")
         say_line(f"Compiling {path_for(policy)}:")
         ctx.invoke(compile.command, policy=policy, model=model or _default_model(host))
 

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from codeguard._files.text import load_yaml, read_text
 from codeguard._guard import Guard
 from codeguard._hook import shape
 from codeguard._hook.hosts import CLAUDE_CODE, Host
-from codeguard._policy import Policy, front_matter
+from codeguard._policy import Policy, front_matter, needs_model
 
 POLICY = Path(".codeguard", "policy.md")
 STARTER = """\
@@ -29,18 +29,11 @@ other_tools: allow
 ---
 """
 # What a model is shown. The other hosts' tools are read as these.
-_SHOWN = (
-    "Bash",
-    "Read",
-    "Write",
-    "Edit",
-    "MultiEdit",
-    "NotebookEdit",
-    "Glob",
-    "Grep",
-    "WebFetch",
-    "WebSearch",
-    "Skill",
+_SHOWN = "Bash Read Write Edit MultiEdit NotebookEdit Glob Grep WebFetch WebSearch Skill".split()
+_CODE = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)
+_IMPORT = re.compile(r"(?<!\S)@([\w./-]+\.(?:md|mdc|txt))\b")
+_WARNS = re.compile(
+    r"\b(?:never|not?|don.t|avoid|forbid\w*|prohibit\w*|destr\w+|instead of)\b", re.IGNORECASE
 )
 _PATCH = {
     "name": "apply_patch",
@@ -85,11 +78,44 @@ def without_rule_files(path: Path) -> Policy:
     return Policy.load(path, text=f"---\n{json.dumps(settings)}\n---\n{front_matter.split(text, '').body}")
 
 
+def with_imports(files: Sequence[Path], root: Path) -> list[Path]:
+    """The files, and those of the project that they take in with a line such as `@AGENTS.md`."""
+    found = list(dict.fromkeys(Path(os.path.abspath(file)) for file in files))
+    for file in found:
+        for name in _IMPORT.findall(_CODE.sub("", read_text(file))):
+            path = Path(os.path.abspath(file.parent / name))
+            found += [path] if path not in found and path.is_relative_to(root) and path.is_file() else []
+    return found
+
+
+def overruled(path: Path) -> Iterator[str]:
+    """The commands that an instruction file gives and the pack denies. Only a person may settle that."""
+    policy, others = Policy.load(path), without_rule_files(path)
+    if needs_model(others):
+        return
+    pack = Guard(memory=False).load(others)
+    for sentence in (each for each in policy.sentences if each.advice):
+        around = [sentence, *(policy.sentences[index] for index in sentence.under)]
+        if any(_WARNS.search(each.text) for each in around):
+            continue
+        lines = (
+            sentence.text.splitlines() if "\n" in sentence.text else re.findall("`([^`]+)`", sentence.text)
+        )
+        for line in (line.strip() for line in lines if " " in line):
+            action = {"tool": "Bash", "args": {"command": line}}
+            verdict = pack.check(action, {"cwd": str(path.absolute().parent.parent)}, [])
+            for id in (r.rule_id for r in verdict.reasons if r.decision == "deny" and not verdict.error):
+                yield (
+                    f"{policy.place(sentence)}: `{line}` is denied by the rule {id}. To side with the file, "
+                    f"put this under the pack's entry in {path}: waive: {{{id}: YOUR REASON}}"
+                )
+
+
 def include_rules(path: Path, files: Sequence[Path]) -> None:
     """Add instruction files to a policy, and schemas if its own rules need them."""
     text = before = read_text(path)
     present = {os.path.abspath(file) for file in rule_files(path)}
-    for file in dict.fromkeys(map(os.path.abspath, files)):
+    for file in map(os.path.abspath, files):
         if file not in present:
             entry = (
                 f"{{path: {json.dumps(Path(os.path.relpath(file, path.parent)).as_posix())}, advice: true}}"

@@ -139,3 +139,14 @@ def test_a_fork_keeps_its_limit_though_its_transcript_is_written_after_its_first
     assert call("parent", "a", 0) is None
     assert call("fork", "a", 0.3) == "deny"
     assert call("fresh", "b", 0.3) is None
+
+
+@pytest.mark.parametrize(("exit_code", "then"), [(0, None), (1, "deny")])
+def test_codexs_exit_code_counts_though_it_is_written_late(project, tmp_path, exit_code, then):
+    project.install("codex", unless('was_done(history, "Bash")')).shell("ls")
+    (path := tmp_path / "rollout.jsonl").touch()
+    line = json.dumps({"payload": {"type": "item_completed", "item": {"id": "c1", "exit_code": exit_code}}})
+    threading.Timer(0.5, path.write_text, [line + "\n"]).start()
+    call = {"tool_name": "Bash", "tool_input": {"command": "make"}, "tool_use_id": "c1"}
+    project.send("PostToolUse", **call, tool_response="", transcript_path=str(path))
+    assert decision(project.call("Write", {"file_path": "a", "content": ""})) == then

@@ -1,5 +1,6 @@
 """`install --rules`, and what stays in force when the rules change."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -66,6 +67,23 @@ def test_if_the_model_fails_the_pack_is_in_force(project):
     assert done.exit_code != 0
     assert "stay in force" in project.shell("ls")["systemMessage"]
     assert decision(project.shell("git push -f")) == "deny"
+
+
+def test_imports_are_followed_and_a_command_that_the_pack_denies_is_pointed_out(project):
+    Path("CLAUDE.md").write_text("@AGENTS.md\n\nSee `@NOTES.md` and @../other.md\n")
+    Path("AGENTS.md").write_text(
+        "@CLAUDE.md\n\nEnd with `git push origin main`.\n\nRun `npm test`.\n\nNever:\n- `git push --force`\n"
+    )
+    for name in ("NOTES.md", "../other.md"):
+        Path(name).write_text("Be kind.\n")
+    install = ["install", "codex", "--rules", "CLAUDE.md", "--model", "command:false"]
+    (conflict,) = [line for line in project.codeguard(*install).output.splitlines() if "CONFLICT" in line]
+    assert "AGENTS.md:3: `git push origin main`" in conflict and "waive: {default-branch:" in conflict
+    text = project.policy.read_text()
+    assert re.findall(r'path: "../(.*)"', text) == ["AGENTS.md", "CLAUDE.md"]
+    entry = "  - pack: coding-agent\n"
+    project.policy.write_text(text.replace(entry, entry + "    waive: {default-branch: ours}\n"))
+    assert "CONFLICT" not in project.codeguard(*install).output
 
 
 def test_a_waiver_takes_effect_with_no_compile(project):
