@@ -123,8 +123,9 @@ def as_data(result: Any) -> Any:
 
 
 def _failed(result: Any, depth: int) -> bool:
-    result = as_data(result) if depth <= 8 else None
-    kind = type(result)
+    if depth > 8:
+        return False
+    kind = type(result := result if type(result) is dict else as_data(result))
     if kind is str:
         return (_short_text_failed if len(result) < 100 else _text_failed)(result)
     if kind is dict:

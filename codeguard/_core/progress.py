@@ -1,13 +1,16 @@
 """Whether a result leaves it open that the call's work is done. Like a failure, that earns no credit."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache, lru_cache
 from types import SimpleNamespace
 from typing import Any
 
 from codeguard._core.action import unpack_action
 from codeguard._core.failures import DONE, as_data, role_of
+
+# A state that is not a finished one, with what may be a record that merely has that state.
+_State = tuple[str, Mapping[Any, Any] | None]
 
 _OPEN = (
     r"pending|(?:en)?queued|(?:re)?scheduled|submitted|requested|initiated|started|triggered|deferred|delayed"
@@ -32,6 +35,7 @@ def _patterns() -> SimpleNamespace:
         "done": rf"(?:\w+ )?(?:{DONE}|succeeded|completed?|done|finished|pass(?:ed)?|paid|confirmed|delivered"
         r"|active|inactive|valid|healthy|ready|applied|merged|committed|deployed|published|granted|executed"
         r"|processed|settled|captured|stopped|terminated|authenticated|authori[sz]ed|no content|true|0"
+        r"|transferred|registered|reserved|charged|modified|inserted|installed|assigned|matched|open|available"
         r"|20[0134](?: [\w ]+)?)(?: successfully)?\W*",
         "partly": r"(?:not|partially|partly|being|pending|awaiting|almost|never) ",
         "sentence": _SENTENCE,
@@ -49,52 +53,68 @@ def looks_unfinished(result: Any, action: Any = None) -> bool:
         tool, args = (
             (action.tool, action.args) if hasattr(action, "tool") else unpack_action(action or "")[:2]
         )
-        tool = _words(tool or "")
-        # "Scheduled" is all that `schedule_payment` was to do.
-        if state.endswith("ed") and any(word.startswith(state[:-3]) for word in tool.split()[:-1] or [tool]):
+        if _is_its_job(tool or "", state):
             continue
-        if record is None or not (_patterns().reads.search(tool) or _was_named(record, args)):
+        if record is None or not (_reads(tool or "") or _was_named(record, args)):
             return True
     return False
 
 
-def _open_states(result: Any, depth: int) -> Iterator[tuple[str, Mapping[Any, Any] | None]]:
-    """Each state that is not a finished one, with what may be a record that merely has that state."""
-    result = as_data(result) if depth < 6 else None
-    if type(result) is int and result == 202 and not depth:
-        yield "202", {}
-    elif type(result) is str:
-        yield from _in_text(result[:300].strip())
-    elif type(result) is list:
-        if len(result) == 2 and [item for item in result if type(item) is int] == [202]:
-            yield "202", {}
-        for item in result:  # A listing may well hold a pending thing, but content blocks speak of the call.
-            if type(item) is dict and (len(result) == 1 or item.get("type") in ("text", "tool_result")):
-                yield from _open_states(item, depth + 1)
-    elif type(result) is dict:
-        yield from _in_record(result, depth)
+def _open_states(result: Any, depth: int) -> Sequence[_State]:
+    result = result if type(result) is dict else as_data(result)
+    if depth > 5:
+        return ()
+    if type(result) is dict:
+        return _in_record(result, depth)
+    if type(result) is str:
+        return _in_text(result[:300])
+    if type(result) is not list:
+        return [("202", {})] if result == 202 and not depth else ()
+    if len(result) == 2 and [item for item in result if type(item) is int] == [202]:
+        return [("202", {})]
+    # A listing may well hold a pending thing, but content blocks speak of the call.
+    parts = [
+        p for p in result if type(p) is dict and (not result[1:2] or p.get("type") in ("text", "tool_result"))
+    ]
+    return [state for part in parts for state in _in_record(part, depth + 1)]
 
 
-def _in_record(record: dict[Any, Any], depth: int) -> Iterator[tuple[str, Mapping[Any, Any] | None]]:
-    roles = list(map(role_of, record))
-    own = roles.count(None)
-    inner = ("content", "status", None) if own == 1 else ("content", "status")
-    for role, (key, value) in zip(roles, record.items(), strict=True):
+def _in_record(record: dict[Any, Any], depth: int) -> list[_State]:
+    own, telling = _layout(tuple(record))
+    states: list[_State] = []
+    for key, role in telling:
+        value = record[key]
         if role == "status" and type(value) in (str, int):
-            state = _words(str(value)[:60])
-            # The status of a call must be a known success. That of a thing may be anything but open.
-            if _patterns().open.fullmatch(state) if own > 1 else not _is_done(state):
-                yield state, record if own else None
-        elif role == "progress" and value not in (None, False, "", 0):
-            yield str(key), record if own else None
+            if state := _open_status(str(value)[:60], own > 1):
+                states.append((state, record if own else None))
+        elif role == "progress" and value and type(value) in (bool, str):
+            states.append((str(key), record if own else None))
         elif role == "code" and value == 202 and own < 2:
-            yield "202", None
-        elif (role in ("content", "status") and own < 2) or (type(value) is dict and role in inner):
-            yield from _open_states(value, depth + 1)
+            states.append(("202", None))
+        elif type(value) is dict or (role in ("content", "status") and own < 2):
+            states += _open_states(value, depth + 1)
+    return states
+
+
+@lru_cache(maxsize=256)
+def _layout(keys: tuple[Any, ...]) -> tuple[int, list[tuple[Any, str | None]]]:
+    """How many keys are a record's own, and those that may tell of progress. A lone one may be a wrapper."""
+    roles = list(map(role_of, keys))
+    telling = ("status", "progress", "code", "content", *([None] if roles.count(None) == 1 else []))
+    return roles.count(None), [(key, role) for key, role in zip(keys, roles, strict=True) if role in telling]
 
 
 @lru_cache(maxsize=1024)
-def _in_text(text: str) -> tuple[tuple[str, Mapping[Any, Any] | None], ...]:
+def _open_status(status: str, of_a_thing: bool) -> str:
+    """The status of a call must be a known success. That of a thing may be anything but an open one."""
+    state, patterns = _words(status), _patterns()
+    if of_a_thing:
+        return state if patterns.open.fullmatch(state) else ""
+    return "" if patterns.done.fullmatch(state) and not patterns.partly.match(state) else state
+
+
+@lru_cache(maxsize=1024)
+def _in_text(text: str) -> Sequence[_State]:
     """A short message is read whole, and a program's output only for a word that it was left running."""
     patterns = _patterns()
     if patterns.background.search(text):
@@ -106,11 +126,17 @@ def _in_text(text: str) -> tuple[tuple[str, Mapping[Any, Any] | None], ...]:
 
 
 @lru_cache(maxsize=1024)
-def _is_done(state: str) -> bool:
-    return bool(_patterns().done.fullmatch(state)) and not _patterns().partly.match(state)
+def _is_its_job(tool: str, state: str) -> bool:
+    """All that `schedule_payment` owes is "scheduled", and all that `start_server` owes is "running"."""
+    words, state = _words(tool).split(), "started" if state == "running" else state
+    return any(re.fullmatch(rf"{re.escape(verb.rstrip('e'))}.?ed", state) for verb in words[:-1] or words)
 
 
 @lru_cache(maxsize=1024)
+def _reads(tool: str) -> bool:
+    return bool(_patterns().reads.search(_words(tool)))
+
+
 def _words(text: str) -> str:
     return str(_patterns().words.sub(" ", text)).lower().strip()
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 from codeguard._core.failures import as_data, looks_failed
@@ -30,11 +31,19 @@ def read_outcome(
         return "unknown" if ok is None else "failed"
     if failed is not None and failed(result):
         return "failed"
+    if type(result) is str and len(result) < 100 and not error and _is_plain_success(result):
+        return "ok"
     try:
-        result = as_data(result)
+        result = result if type(result) is dict else as_data(result)
         return "unknown" if error or looks_failed(result) or looks_unfinished(result, action) else "ok"
     except Exception:  # The call has run, whatever its result does when it is read.
         return "unknown"
+
+
+@lru_cache(maxsize=1024)
+def _is_plain_success(text: str) -> bool:
+    """Most results are the same few short texts, which are a success whatever the call was."""
+    return not (looks_failed(text) or looks_unfinished(text))
 
 
 def failure_test(failed: Failure) -> Callable[[Any], bool] | None:
