@@ -1,4 +1,4 @@
-"""The checks that need no model: static ones, the owner's examples, and what boundary cases show."""
+"""The checks that need no model: static ones, and the owner's examples."""
 
 import ast
 import re
@@ -9,13 +9,11 @@ from codeguard import _sandbox
 from codeguard._analysis.code import parsed
 from codeguard._analysis.fields import read_code
 from codeguard._analysis.mentions import ignored
-from codeguard._analysis.probes import Probe, as_json, inputs, tool_of
+from codeguard._analysis.probes import as_json, inputs, tool_of
 from codeguard._compiler.compilation import Compilation
 from codeguard._core.rules import Case, Rule, Shape
 from codeguard._core.verdict import SEVERITY, Verdict
 
-NEVER_FIRES = "it never objected to any case that was tried"
-ALWAYS_FIRES = "it objected to every case that was tried"
 _LONGEST_CASE = 3000
 _AGREEMENT = re.compile(
     r"(?<![a-z])b?(?:yes|yeah|okay|go ahead|proceed|confirm(?:ed)?|agreed?)(?![a-z])", re.I
@@ -124,14 +122,6 @@ def uses_live_data(build: Compilation, rule: Rule) -> bool:
     """If so, made-up cases say little: the system that it asks knows nothing of made-up ids."""
     names = parsed(rule.code).names
     return any(f.live and name in names for box in build.toolboxes for name, f in box.functions.items())
-
-
-def firing(probes: Sequence[Probe], trials: Sequence[Trial]) -> str | None:
-    """NEVER_FIRES or ALWAYS_FIRES, if the rule treats every case alike."""
-    decisions = {p.decision for p in probes} | {t.verdict.decision for t in trials if not t.verdict.error}
-    if decisions <= {"error"}:
-        return None
-    return NEVER_FIRES if decisions == {"allow"} else ALWAYS_FIRES if "allow" not in decisions else None
 
 
 def ignored_mentions(build: Compilation, rule: Rule) -> list[str]:
