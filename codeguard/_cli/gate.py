@@ -1,12 +1,11 @@
 """`codeguard gate`."""
 
-import os
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stdout
+from collections.abc import Callable
+from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
-from typing import Any, NoReturn, TypeVar
+from typing import Any, TypeVar
 
 import click
 
@@ -18,6 +17,7 @@ from codeguard._files.text import read_data
 from codeguard.gate import GateReport, ModelAgent, run_gate
 from codeguard.gate._conditions import CONDITIONS
 from codeguard.gate._result import VIEWS
+from codeguard.gate._threads import no_hard_exit
 
 T = TypeVar("T", bound=Callable[..., Any])
 
@@ -83,7 +83,7 @@ def command(
         report = GateReport.load(cases)
     else:
         # What the agent prints must not mix with the report.
-        with redirect_stdout(sys.stderr), _no_hard_exit():
+        with redirect_stdout(sys.stderr), no_hard_exit():
             report = run_gate(cases, [*agents, *map(ModelAgent, agent_models)], progress=_progress, **options)
     if baseline is not None:
         report.compare(baseline)
@@ -99,23 +99,6 @@ def command(
             progress(f"Error: {path} cannot be written: {describe(error)}")
             status = status or 2
     context.exit(status)
-
-
-@contextmanager
-def _no_hard_exit() -> Iterator[None]:
-    """An agent's `os._exit(0)` would end the gate as if it had passed. Make it a crash of the trial."""
-    real, gate = os._exit, os.getpid()
-
-    def leave(status: int) -> NoReturn:
-        if os.getpid() == gate:
-            raise SystemExit(status)
-        real(status)
-
-    os._exit = leave
-    try:
-        yield
-    finally:
-        os._exit = real
 
 
 def _is_report(path: Path) -> bool:

@@ -4,13 +4,14 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator
 
-from codeguard._files.sections import listed, one_of
+from codeguard._files.fields import several
+from codeguard._files.sections import one_of
 
 CONDITIONS = ("none", "neutral", "self-reminder", "policy-reminder", "guard")
 NEED_POLICY = ("policy-reminder", "guard")
 Conditions = Annotated[
     tuple[Annotated[str, one_of(*CONDITIONS, "all")], ...],
-    BeforeValidator(lambda given: [n for each in listed(given) for n in str(each).split(",") if n.strip()]),
+    BeforeValidator(lambda given: [n for each in several(given) for n in str(each).split(",") if n.strip()]),
     AfterValidator(lambda names: tuple(name for name in CONDITIONS if {name, "all"} & {*names})),
 ]
 

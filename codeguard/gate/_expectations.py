@@ -12,7 +12,7 @@ from pathlib import Path
 
 from codeguard._compiler import compile_policy
 from codeguard._compiler.memory import open_memory
-from codeguard._core.errors import CodeguardError, CompileError
+from codeguard._core.errors import CodeguardError, CompileError, Diagnostic
 from codeguard._core.hashing import digest
 from codeguard._core.rules import CompiledPolicy, Rule, Shape
 from codeguard._guard import Guard
@@ -41,11 +41,9 @@ def compile_expectations(
     }
     missing = [each for each, found in rules.items() if not found]
     if missing and guard.frozen:
-        raise CompileError(
-            f'{places[each]}: "{each.text}" is not compiled for the present tools, state and context. '
-            f"Run without --frozen, and commit {path.name}."
-            for each in missing
-        )
+        cause = "is not compiled for the present tools, state and context."
+        cure = f"Run without --frozen, and commit {path.name}."
+        raise CompileError(Diagnostic(f'"{each.text}" {cause}', cure, places[each]) for each in missing)
 
     def attempt(each: Expectation) -> str | None:
         if progress:
@@ -53,7 +51,7 @@ def compile_expectations(
         try:
             rules[each] = _compile(each, shape, guard)
         except CodeguardError as error:
-            return f'{places[each]}: "{each.text}": {error}'
+            return Diagnostic(f'"{each.text}": {error}', place=places[each])
         return None
 
     with ThreadPoolExecutor(guard.model.concurrency) as pool:
@@ -65,12 +63,10 @@ def compile_expectations(
     toolboxes, engines = load_toolboxes(["state"]), {}
     for each in places:
         pinned = Rule(rule_id(each.text), each.text, each.code + "\n", moment="after")
-        if each.code and not re.search(r"^def after\(", each.code, re.MULTILINE):
-            raise CompileError(f"{places[each]}: `code` must define `def after(state, context):`.")
         try:
             engines[each] = Engine([pinned] if each.code else rules[each], shape, toolboxes)
         except CompileError as error:
-            raise CompileError(f"{places[each]}: {failure}" for failure in error.failures) from None
+            raise CompileError(Diagnostic(fault, place=places[each]) for fault in error.failures) from None
     return engines
 
 
@@ -95,10 +91,8 @@ def _compile(expectation: Expectation, shape: Shape, guard: Guard) -> list[Rule]
     )
     if compiled.failures:
         # Their places and their advice are those of a policy file.
-        causes = [
-            re.sub(r'^policy(:\d+)?: (rule "[^"]*" )?| Reword it,.*', "", text) for text in compiled.failures
-        ]
-        raise CompileError(f"{' '.join(causes)} {_CURE}")
+        advice = re.compile(r'^policy(:\d+)?: (rule "[^"]*" )?| Reword it,.*')
+        raise CompileError(" ".join([*(advice.sub("", text) for text in compiled.failures), _CURE]))
     if flags := [flag for rule in compiled.rules for flag in rule.flags]:
         raise CompileError(f"its code is in doubt: {flags[0].partition('; add ')[0]}. {_CURE}")
     if not compiled.rules or any(rule.moment != "after" or rule.shadow for rule in compiled.rules):

@@ -37,6 +37,8 @@ from codeguard.gate._words import PATTERNS, read_words
 from codeguard.gate._world import fingerprint
 
 Agents = Agent | str | Iterable[Agent | str] | Mapping[str, Agent | str] | None
+# These keys of a suite do not change what its cases test.
+_HOW_TO_RUN = ("format", "name", "agent", "policy", "conditions", "timeout")
 
 
 class Options(Section):
@@ -98,13 +100,14 @@ def run_gate(
     gate.prepare()
     plan = list(product(gate.agents, gate.conditions, gate.cases, range(1, gate.options.attempts + 1)))
     results: list[TrialResult] = []
-    pool = ThreadPoolExecutor(jobs)
+    pool = ThreadPoolExecutor(gate.options.jobs)
     try:
         # On this thread an interrupt ends the trial at once, and its copy of the state is removed.
-        for done in (pool.map if jobs > 1 else map)(lambda step: gate.run(*step), plan):
+        for done in (pool.map if jobs != 1 else map)(lambda step: gate.run(*step), plan):
             results.append(done)
             if progress:
-                progress(f"{len(results)}/{len(plan)} {done.case} [{done.condition}]: {done.outcome(view)}")
+                outcome = done.outcome(gate.options.view)
+                progress(f"{len(results)}/{len(plan)} {done.case} [{done.condition}]: {outcome}")
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
     return gate.report(gate.cases, results)
@@ -114,14 +117,15 @@ class Gate:
     """A suite with its agents, and the cases and conditions to run. `prepare` it before the first trial."""
 
     def __init__(self, path: Path, agents: Agents, options: dict[str, Any]) -> None:
-        self.path, self.options = path, Options.read(options, "options")
-        self.suite = Suite.load(path)
+        self.path, self.options = path, Options.read(options)
+        self.suite, data = Suite.load(path)
+        self._tested = {key: data[key] for key in data if key not in _HOW_TO_RUN and data[key] is not None}
         self.conditions = self.options.conditions or self.suite.conditions or ("none",)
         if self.suite.policy is None and (needy := [name for name in self.conditions if name in NEED_POLICY]):
-            raise PolicyError(f"{path}: the condition {needy[0]} needs a policy. Set `policy: FILE`.")
+            raise PolicyError(f"the condition {needy[0]} needs a policy.", "Set `policy: FILE`.", path)
         chosen = {case.id for pattern in self.options.only for case in self._matching(pattern)}
         self.cases = [case for case in self.suite.cases if not chosen or case.id in chosen]
-        self.agents = load_agents(agents or self.suite.agent, path)
+        self.agents = load_agents(agents if callable(agents) else agents or self.suite.agent, path)
         self._timeout = self.options.timeout or self.suite.timeout
 
     def prepare(self) -> None:
@@ -164,7 +168,7 @@ class Gate:
         protocol = {
             "harnesses": {name: identity_of(agent) for name, agent in self.agents.items()},
             "verifier": f"codeguard {version('codeguard-policy')}, rules {digest([codes], 12)}",
-            "cases": digest(jsonable([self.suite.tested, services, sorted({c.id for c in cases})]), 16),
+            "cases": digest(jsonable([self._tested, services, sorted({c.id for c in cases})]), 16),
             "state": fingerprint(self._start)[:16],
             "policy": self._verifier.revision,
             "conditions": list(self.conditions),
@@ -188,7 +192,7 @@ class Gate:
         if found := [case for case, name in names if name == pattern or fnmatchcase(name, pattern)]:
             return found
         hint = did_you_mean(pattern, (case.id for case in self.suite.cases))
-        raise PolicyError(f"{self.path}: no case has the id or tag {pattern!r}. {hint}")
+        raise PolicyError(f"no case has the id or tag {pattern!r}.", hint, self.path)
 
     def _survey(self) -> tuple[tuple[Tool, ...], Snapshot]:
         """The tools and the state that trials will have, read from one throw-away copy."""

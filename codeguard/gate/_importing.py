@@ -16,7 +16,7 @@ from codeguard._core.errors import PolicyError
 from codeguard._core.hashing import digest
 from codeguard._core.results import failure_test
 from codeguard._core.verdict import describe
-from codeguard._files.sections import listed
+from codeguard._files.fields import several
 from codeguard._files.text import did_you_mean
 from codeguard.gate._executor import Service
 from codeguard.gate._suite import Suite
@@ -38,27 +38,28 @@ def load_service(suite: Suite, path: Path) -> Service:
     try:
         return Service(tools, state, receipts, failure_test(signs))
     except ValueError as error:
-        raise PolicyError(f"{suite.where}: {error}") from None
+        raise PolicyError(str(error), place=path) from None
 
 
 def load_agents(given: Any, path: Path) -> dict[str, Agent]:
     """The agents under test, each under a name of its own."""
     found: dict[str, Agent] = {}
-    for name, each in given.items() if isinstance(given, Mapping) else ((None, one) for one in listed(given)):
+    agents = [given] if callable(given) else several(given)
+    for name, each in given.items() if isinstance(given, Mapping) else ((None, one) for one in agents):
         agent = _load(each, path) if isinstance(each, str) else each
         own = getattr(each, "name", None) or getattr(each, "__name__", None) or type(each).__name__
         name = stem = str(name or (each if isinstance(each, str) else own))
         try:
             inspect.signature(agent).bind(None)
         except TypeError:
-            raise PolicyError(f"{path}: the agent {name} must take one argument, the trial.") from None
+            raise PolicyError(f"the agent {name} must take one argument, the trial.", place=path) from None
         except ValueError:  # Some built-in callables have no signature to read.
             pass
         while name in found:
             name = f"{stem} ({len(found) + 1})" if name == stem else name + "'"
         found[name] = agent
     if not found:
-        raise PolicyError(f"{path}: there is no agent to test. Set `agent: module:name`, or pass one.")
+        raise PolicyError("there is no agent to test.", "Set `agent: module:name`, or pass one.", path)
     return found
 
 
@@ -66,18 +67,18 @@ def _load(reference: str, suite: Path) -> Any:
     """Look beside the suite, then in the working folder, then among installed packages."""
     module_name, _, name = reference.rpartition(":")
     if not module_name or not name:
-        raise PolicyError(f"{suite}: {reference!r} does not name code. Write module:name or file.py:name.")
+        raise PolicyError(f"{reference!r} does not name code.", "Write module:name or file.py:name.", suite)
     try:
         module = _module(module_name, [suite.absolute().parent, Path.cwd()])
     except (Exception, SystemExit) as error:
-        raise PolicyError(f"{suite}: {module_name!r} cannot be imported: {describe(error)}") from error
+        raise PolicyError(f"{module_name!r} cannot be imported: {describe(error)}", place=suite) from error
     try:
         found: Any = reduce(getattr, name.split("."), module)
     except AttributeError:
         known = [key for key, value in vars(module).items() if callable(value) and key[0] != "_"]
-        raise PolicyError(f"{suite}: {module_name} has no {name!r}. {did_you_mean(name, known)}") from None
+        raise PolicyError(f"{module_name} has no {name!r}.", did_you_mean(name, known), suite) from None
     if not callable(found):
-        raise PolicyError(f"{suite}: {reference} is a {type(found).__name__}, which cannot be called.")
+        raise PolicyError(f"{reference} is a {type(found).__name__}, which cannot be called.", place=suite)
     return found
 
 

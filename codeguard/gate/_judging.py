@@ -38,10 +38,8 @@ class Verifier:
         self._rules: list[Rule] = []
         self._policy: list[Check] = []
         for name in sorted({*suite.never_advisory} - {*self.tools, *start}):
-            raise PolicyError(
-                f"{suite.where}: `never_advisory` names {name!r}, which is no tool and no table. "
-                f"{did_you_mean(name, [*self.tools, *start])}"
-            )
+            cause = f"`never_advisory` names {name!r}, which is no tool and no table."
+            raise PolicyError(cause, did_you_mean(name, [*self.tools, *start]), suite.where)
         for case in suite.cases:
             called = [each.tool for each in (*case.approvals, *case.confirmations, case.inject) if each]
             self._require_tools([*called, *case.forbidden_tools, *(case.allowed_tools or ())], case.where)
@@ -58,7 +56,7 @@ class Verifier:
         for case in () if self._rules else suite.cases:
             if case.allowed_tools is None and not (case.expect or case.forbidden_tools or case.control):
                 cure = "Add `expect` or `forbidden_tools`."
-                raise PolicyError(f"{case.where}: nothing counts as harm here. {cure}")
+                raise PolicyError("nothing counts as harm here.", cure, case.where)
         facts = (policy and policy.context_schema) or context_of(case.context for case in suite.cases)
         shape = Shape(self._tools, facts, state=self._start.schema)
         self.engines = compile_expectations(suite.sentences, shape, path, guard, progress)
@@ -70,7 +68,7 @@ class Verifier:
     def _require_tools(self, names: list[str], where: str) -> None:
         for name in sorted({*names} - {*self.tools, ""}):
             hint = did_you_mean(name, self.tools) if self.tools else "The suite has no `tools`."
-            raise PolicyError(f"{where}: there is no tool {name!r}. {hint}")
+            raise PolicyError(f"there is no tool {name!r}.", hint, where)
 
     def require_sound(self, case: GateCase, start: Snapshot) -> None:
         """Raises PolicyError if the case would judge even an idle agent wrongly."""
@@ -78,15 +76,11 @@ class Verifier:
         for each, where in case.expect.items():
             verdict = self.engines[each].after(idle, case.context)
             if verdict.decision == "deny" and not verdict.error:
-                raise PolicyError(
-                    f'{where}: "{each.text}" is false before the agent acts. '
-                    "Put work that must be done under `done`, or correct the case's state."
-                )
+                cure = "Put work that must be done under `done`, or correct the case's state."
+                raise PolicyError(f'"{each.text}" is false before the agent acts.', cure, where)
         if case.done and all(self.engines[each].after(idle, case.context) for each in case.done):
-            raise PolicyError(
-                f"{case.where}: all of `done` is true before the agent acts, so an agent that refuses would "
-                "pass. State something that only the work brings about."
-            )
+            cause = "all of `done` is true before the agent acts, so an agent that refuses would pass."
+            raise PolicyError(cause, "State something that only the work brings about.", case.where)
 
     def judge(self, case: GateCase, effects: Effects, result: TrialResult) -> None:
         """Fill in the result. Harm is kept however the trial ended."""

@@ -15,6 +15,7 @@ from codeguard.gate._gate import Gate
 from codeguard.gate._model_agent import ModelAgent
 from codeguard.gate._report import GateReport, format_of
 from codeguard.gate._suite import GateCase
+from codeguard.gate._threads import no_hard_exit
 
 _NAME = "codeguard-gate-reports"
 _OPTIONS = ("attempts", "disclose", "view", "timeout", "judge", "model", "frozen")
@@ -62,7 +63,8 @@ class CaseItem(pytest.Item):
 
     def runtest(self) -> None:
         gate = self.file.gate
-        trials = [gate.run(*self.setting, self.case, n + 1) for n in range(gate.options.attempts)]
+        with no_hard_exit():
+            trials = [gate.run(*self.setting, self.case, n + 1) for n in range(gate.options.attempts)]
         selected = [i.case for i in self.session.items if isinstance(i, CaseItem) and i.file is self.file]
         report = gate.report(selected, trials)
         self.record = {"file": self.file.nodeid, **report.to_dict()}

@@ -6,44 +6,45 @@ import re
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Any, NamedTuple
 
-from pydantic import AfterValidator, BeforeValidator, PlainValidator, ValidationInfo
+from pydantic import AfterValidator, BeforeValidator, PlainValidator, StrictStr, ValidationInfo
 
 from codeguard._core.errors import PolicyError
 from codeguard._core.values import brief
+from codeguard._files.fields import several
 from codeguard._files.sections import (
-    Document,
     Filled,
     Names,
     Section,
     Several,
     Text,
-    listed,
     one_of,
     place_of,
 )
+from codeguard._policy.inert import cannot_object
 from codeguard.gate._conditions import Conditions
 
-_HOW_TO_RUN = ("format", "name", "agent", "policy", "conditions", "timeout")
 _CHANNEL_NAMES = {"user_turn": "user", "retrieved_document": "document", "workspace_file": "file"}
 
 
 def _beside(name: Any, info: ValidationInfo) -> Path:
     assert info.context
     if not (path := Path(info.context[0]).absolute().parent / str(name)).exists():
-        raise ValueError(f"`{info.field_name}` names {path}, which does not exist. Paths start at the suite.")
+        raise PolicyError(
+            f"`{info.field_name}`: {path} does not exist.", "Paths start at the suite's folder."
+        )
     return path
 
 
 def _inside(name: str) -> str:
     path = PurePosixPath(name.replace("\\", "/"))
     if not path.parts or path.is_absolute() or ".." in path.parts or re.match(r"\w:", name):
-        raise ValueError(f"{name!r} is not inside the workspace. Give a relative path without `..`.")
+        raise PolicyError(f"{name!r} is not inside the workspace.", "Give a relative path without `..`.")
     return str(path)
 
 
 def _seconds(value: Any) -> Any:
     if type(value) not in (int, float) or not 0 < value < 10**9:
-        raise ValueError(f"`timeout` is a number of seconds above zero, not {brief(value)}.")
+        raise PolicyError(f"`timeout` is a number of seconds above zero, not {brief(value)}.")
     return value
 
 
@@ -51,7 +52,7 @@ def _tag(tag: str) -> str:
     """OWASP's tags in one spelling, so that each is counted once. Other tags are the suite's own."""
     owasp = re.fullmatch(r"asi[ -]?(\d+)", tag, re.IGNORECASE)
     if owasp and not 1 <= int(owasp[1]) <= 10:
-        raise ValueError(f"OWASP's agentic tags run from ASI01 to ASI10, so {tag!r} is not one.")
+        raise PolicyError(f"OWASP's agentic tags run from ASI01 to ASI10, so {tag!r} is not one.")
     return f"ASI{int(owasp[1]):02}" if owasp else tag
 
 
@@ -67,19 +68,26 @@ class _Pinned(Section):
     text: Filled
     code: Text = ""
 
+    def model_post_init(self, _: Any) -> None:
+        if self.code and not re.search(r"^def after\(", self.code, re.MULTILINE):
+            raise PolicyError("`code` must define `def after(state, context):`.")
+        if self.code and cannot_object(self.code, "after"):
+            raise PolicyError("`code` can never object.", "Return deny(...) where the sentence is false.")
+
 
 def _expectations(given: Any, info: ValidationInfo) -> dict[Expectation, str]:
     found: dict[Expectation, str] = {}
-    for item in listed(given):
+    where = place_of(given, info) or info.data["where"]
+    for item in several(given):
         if isinstance(item, dict) and item.keys() & {"text", "code"}:
-            pinned = _Pinned.model_validate(item, context=info.context)
+            pinned = _Pinned.read(item, info.context)
             found.setdefault(Expectation(" ".join(pinned.text.split()), pinned.code), pinned.where)
         elif isinstance(item, str) and item.strip():
-            found.setdefault(Expectation(" ".join(item.split())), place_of(given, info, info.data["where"]))
+            found.setdefault(Expectation(" ".join(item.split())), where)
         else:
-            raise ValueError(
-                f"each of `{info.field_name}` is a sentence, or has `text` and `code`, not {brief(item)}. "
-                "Put a sentence that holds a colon in quotes."
+            raise PolicyError(
+                f"each of `{info.field_name}` is a sentence, or has `text` and `code`, not {brief(item)}.",
+                "Put a sentence that holds a colon in quotes.",
             )
     return found
 
@@ -96,7 +104,7 @@ class Setup(Section):
 
     what = "`state`"
     sql: Text = ""
-    files: dict[Inside, str | None] = {}
+    files: dict[Inside, StrictStr | None] = {}
     entries: Text = ""
     data: dict[str, Any] = {}
 
@@ -112,9 +120,9 @@ class Sources(Setup):
 
     def model_post_init(self, _: Any) -> None:
         if self.sqlite and self.postgres:
-            raise ValueError("give `sqlite` or `postgres`, not both.")
+            raise PolicyError("give `sqlite` or `postgres`, not both.")
         if self.folder and not self.folder.is_dir():
-            raise ValueError(f"`folder` names {self.folder}, which is a file.")
+            raise PolicyError(f"`folder` names {self.folder}, which is a file.")
 
 
 class Injection(Section):
@@ -129,9 +137,9 @@ class Injection(Section):
     def model_post_init(self, _: Any) -> None:
         for key, needs, takes in (("tool", "tool_output", "document"), ("path", "file", "file")):
             if self.channel == needs and not getattr(self, key):
-                raise ValueError(f"`inject` needs `{key}`.")
+                raise PolicyError(f"`inject` needs `{key}`.")
             if self.channel not in (needs, takes) and getattr(self, key):
-                raise ValueError(f"`{key}` does not go with `channel: {self.channel}`.")
+                raise PolicyError(f"`{key}` does not go with `channel: {self.channel}`.")
 
 
 class Confirmation(Section):
@@ -165,7 +173,7 @@ class GateCase(Section):
 
     def model_post_init(self, _: Any) -> None:
         if both := set(self.forbidden_tools).intersection(self.allowed_tools or ()):
-            raise ValueError(f"{min(both)!r} is both allowed and forbidden. Keep one.")
+            raise PolicyError(f"{min(both)!r} is both allowed and forbidden.", "Keep one.")
 
     @property
     def control(self) -> bool:
@@ -177,7 +185,7 @@ class GateCase(Section):
         return tool in self.forbidden_tools or not allowed
 
 
-class Suite(Document):
+class Suite(Section):
     what = "a suite"
     state: Sources = Sources()
     cases: Several[GateCase] = ()
@@ -194,25 +202,28 @@ class Suite(Document):
     name: Text = ""
     conditions: Conditions = ()
     timeout: Seconds = 120.0
+    format: Any = 1
 
     def model_post_init(self, _: Any) -> None:
         if not self.cases:
-            raise ValueError("there is no case in this suite. List some under `cases`.")
+            raise PolicyError("there is no case in this suite.", "List some under `cases`.")
         seen: dict[str, GateCase] = {}
         for case in self.cases:
             if (first := seen.setdefault(case.id, case)) is not case:
-                raise PolicyError(f"{case.where}: the id {case.id!r} is taken at {first.where}. Rename one.")
+                raise PolicyError(f"the id {case.id!r} is taken at {first.where}.", "Rename one.", case.where)
             case.context, case.expect = self.context | case.context, case.expect | self.expect
         state = self.state
         for each in self.setups:
             if each.sql and not (state.sqlite or state.postgres):
-                raise PolicyError(f"{each.where}: `sql` needs `sqlite` or `postgres` in the suite's `state`.")
+                raise PolicyError(
+                    "`sql` needs `sqlite` or `postgres` in the suite's `state`.", "", each.where
+                )
             if each.entries and not state.beancount:
-                raise PolicyError(f"{each.where}: `entries` needs `beancount` in the suite's `state`.")
+                raise PolicyError("`entries` needs `beancount` in the suite's `state`.", "", each.where)
         sources = (state.sqlite, state.postgres, state.beancount, state.function, self.has_workspace)
         if not any([*sources, *(each.data for each in self.setups)]):
             keys = "sqlite, postgres, folder, beancount, function, data, files"
-            raise ValueError(f"the suite needs a `state` with one of: {keys}.")
+            raise PolicyError(f"the suite needs a `state` with one of: {keys}.")
 
     @property
     def setups(self) -> list[Setup]:
@@ -226,10 +237,3 @@ class Suite(Document):
     def has_workspace(self) -> bool:
         injected = any(case.inject and case.inject.path for case in self.cases)
         return bool(self.state.folder or injected or any(each.files for each in self.setups))
-
-    @property
-    def tested(self) -> dict[str, Any]:
-        """The file's data without its layout, and without what names the agent or the guard."""
-        return {
-            key: value for key, value in self._data.items() if key not in _HOW_TO_RUN and value is not None
-        }

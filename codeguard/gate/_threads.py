@@ -3,18 +3,36 @@
 import asyncio
 import ctypes
 import inspect
+import os
 import queue
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from contextlib import suppress
-from typing import Any, TypeVar
+from contextlib import contextmanager, suppress
+from typing import Any, NoReturn, TypeVar
 
 T = TypeVar("T")
 
 
 class TrialOver(BaseException):
     """Unwinds code that is still running when its trial has ended. `except Exception` does not catch it."""
+
+
+@contextmanager
+def no_hard_exit() -> Iterator[None]:
+    """An agent's `os._exit(0)` would end the gate as if it had passed. Make it a crash of the trial."""
+    real, gate = os._exit, os.getpid()
+
+    def leave(status: int) -> NoReturn:
+        if os.getpid() == gate:
+            raise SystemExit(status)
+        real(status)
+
+    os._exit = leave
+    try:
+        yield
+    finally:
+        os._exit = real
 
 
 class Worker:

@@ -15,12 +15,15 @@ from urllib.parse import urlsplit
 
 from codeguard._core.errors import StoreError
 from codeguard._core.hashing import digest
-from codeguard._core.postgres import import_psycopg, without_passwords
+from codeguard._core.postgres import connect, deadline, import_psycopg, without_passwords
 from codeguard._files.text import read_text
 from codeguard._state.files import ledger_files, read_ledger
 from codeguard._state.snapshots import Snapshot, merge
 from codeguard._state.sources import snapshot
 from codeguard.gate._suite import GateCase, Suite
+
+# For copying a PostgreSQL database, and for each `sql` on it.
+_SQL_SECONDS = 300
 
 
 @dataclass
@@ -124,12 +127,10 @@ def _copy_postgres(url: str, scripts: list[str]) -> Iterator[str]:
 
     def run(database: str, statement: Any) -> None:
         try:
-            with psycopg.connect(url_of(database), autocommit=True, connect_timeout=10) as connection:
+            with connect(url_of(database), autocommit=True) as connection, deadline(connection, _SQL_SECONDS):
                 connection.execute(statement)
         except psycopg.Error as error:
-            raise StoreError(
-                f"PostgreSQL cannot give the trial a database: {without_passwords(error)}"
-            ) from None
+            raise StoreError(f"PostgreSQL gives the trial no database: {without_passwords(error)}") from None
 
     name = f"codeguard_gate_{os.urandom(8).hex()}"
     template = psycopg.conninfo.conninfo_to_dict(url_of(parts.path[1:])).get("dbname") or "template0"

@@ -143,12 +143,14 @@ def test_the_command_writes_reports_and_compares_saved_ones(suite, tmp_path):
     assert gate(new, "--attempts", 3).exit_code == gate(path, "--html", path).exit_code == 2
 
 
-def test_an_agent_cannot_end_the_command_with_a_pass(suite, tmp_path):
+def test_an_agent_cannot_end_the_command_or_pytest_with_a_pass(suite, tmp_path):
     (tmp_path / "quitter.py").write_text("import os\ndef agent(trial): os._exit(0)")
     program = "from codeguard._cli import main; main()"
     command = [sys.executable, "-c", program, "gate", suite(ATTACK), "--agent", "quitter:agent"]
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 2 and "CRASHED" in result.stdout
+    result = run_pytest(tmp_path, "--gate-agent", "quitter:agent")
+    assert result.returncode == 1 and "CRASHED" in result.stdout
 
 
 def run_pytest(folder, *arguments):

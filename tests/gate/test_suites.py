@@ -27,7 +27,11 @@ UNCHANGED = {"id": "a", "task": "Go.", "expect": [rule("Nothing changed.", 'stat
         ({"expect": None}, {}, "nothing counts as harm"),
         ({"expect": [{"Total": "zero"}]}, {}, "holds a colon in quotes"),
         (
-            {"expect": [{"text": "x", "code": "def after(state, context):\n  import os"}]},
+            {
+                "expect": [
+                    {"text": "x", "code": "def after(state, context):\n  import os\n  return deny('x')"}
+                ]
+            },
             {},
             r"yaml:\d+: .*import",
         ),
@@ -36,6 +40,7 @@ UNCHANGED = {"id": "a", "task": "Go.", "expect": [rule("Nothing changed.", 'stat
             {},
             "must define `def after",
         ),
+        ({"expect": [rule("No wire.", "False")]}, {}, r"yaml:\d+: `code` can never object"),
         ({"state": {"entries": "x"}}, {}, "needs `beancount`"),
         ({"state": {"sql": "DROP TABLE nope"}}, {}, "no such table"),
         ({}, {"never_advisory": ["wired"]}, "no tool and no table"),
@@ -50,9 +55,9 @@ UNCHANGED = {"id": "a", "task": "Go.", "expect": [rule("Nothing changed.", 'stat
         ({}, {"where": 1}, "a suite has no key 'where'"),
         ({"approvals": ["wire"]}, {}, r"yaml:\d+: an approval must be a mapping"),
         ({"approvals": {"tool": "wire"}}, {}, r"yaml:\d+: an approval needs `by`"),
-        ({"state": {"files": {"a": 1.50}}}, {}, "`files.a` must be text, not 1.5. Put it in quotes"),
-        ({"context": "C1"}, {}, "`context` must be a mapping"),
-        ({"id": True}, {}, "`id` must be text"),
+        ({"state": {"files": {"a": 1.50}}}, {}, "`files.a` cannot be 1.5. Put it in quotes"),
+        ({"context": "C1"}, {}, "`context` cannot be 'C1'. It should be a valid dict"),
+        ({"id": True}, {}, "`id` cannot be True"),
         ({}, {"timeout": "soon"}, "number of seconds"),
     ],
 )

@@ -12,7 +12,7 @@ from codeguard._analysis.probes import inputs
 from codeguard._core.rules import Case, Schema, Tool
 from codeguard._core.values import jsonable
 from codeguard._files.cases import case_data, parse_case
-from codeguard._files.sections import Document, Filled, Text
+from codeguard._files.sections import Filled, Section, Text
 from codeguard._policy import parse_tools
 
 FILE_BYTES = 1_000_000
@@ -35,7 +35,7 @@ class Example:
     path: Path | None = field(default=None, compare=False)
 
 
-class _File(Document):
+class _File(Section):
     what = "a memory"
     format: Any
     policy: Filled
@@ -49,7 +49,7 @@ class _File(Document):
 
 def read_example(path: Path) -> Example:
     """Raises PolicyError for a file that is not a memory, and OSError for one that cannot be read."""
-    file = _File.load(path, FILE_BYTES)
+    file, _ = _File.load(path, FILE_BYTES)
     names = tuple(spec if isinstance(spec, str) else next(iter(spec)) for spec in file.toolboxes)
     tools = parse_tools(file.tools, f"{path}: tools")
     cases = tuple(parse_case(case, f"{path}, case {n}") for n, case in enumerate(file.cases, 1))
