@@ -9,12 +9,13 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar, overload
+from typing import Any, TypedDict, TypeVar, Unpack, overload
 
 from codeguard._core import limits
 from codeguard._core.errors import PolicyError
 
-T = TypeVar("T", bound=Callable[..., Any])
+Member = Callable[..., Any]
+T = TypeVar("T", bound=Member)
 Samples = Callable[[list[str]], Iterable[Mapping[str, Any]]]
 
 LOOKUPS = "lookups"
@@ -26,7 +27,7 @@ class Function:
     """One function of a loaded toolbox."""
 
     name: str
-    call: Callable[..., Any]
+    call: Member
     live: bool
     judgement: bool
     # None runs it on the thread of the check, with no deadline.
@@ -69,7 +70,7 @@ class Toolbox:
 
     name: str
     description: str
-    members: tuple[Callable[..., Any], ...]
+    members: tuple[Member, ...]
     examples: Path | None = None
     timeout: float | None = None
     live: bool | frozenset[str] = True
@@ -85,20 +86,14 @@ class Toolbox:
     def functions(self) -> Mapping[str, Function]:
         return {member.__name__: self._function(member) for member in self.members}
 
-    def _function(self, member: Callable[..., Any]) -> Function:
+    def _function(self, member: Member) -> Function:
         live = self.live if isinstance(self.live, bool) else member.__name__ in self.live
         # A bundled function that only calculates bounds its own work, and a thread would cost more than it.
         bounded = not live and str(member.__module__).startswith("codeguard_toolboxes.")
         timeout = self.timeout or (math.inf if bounded else limits.TOOLBOX_SECONDS)
-        return Function(
-            member.__name__,
-            member,
-            live,
-            self.judgement,
-            None if timeout == math.inf else timeout,
-            self.lookups,
-            self.private is None or member.__name__ in self.private,
-        )
+        deadline = None if timeout == math.inf else timeout
+        private = self.private is None or member.__name__ in self.private
+        return Function(member.__name__, member, live, self.judgement, deadline, self.lookups, private)
 
     def describe(self) -> str:
         """The functions as a model is shown them, with the fields of the records that they return."""
@@ -111,36 +106,24 @@ class Toolbox:
         return "\n\n".join([*records.values(), *parts])
 
 
+class _Options(TypedDict, total=False):
+    description: str | None
+    examples: str | os.PathLike[str] | None
+    timeout: float | None
+    live: bool | Collection[str]
+    judgement: bool
+    samples: Samples | None
+    private: Collection[str] | None
+
+
 @overload
 def toolbox(member: T, /) -> T: ...
 @overload
-def toolbox(
-    *,
-    name: str | None = ...,
-    description: str | None = ...,
-    examples: str | os.PathLike[str] | None = ...,
-    timeout: float | None = ...,
-    live: bool | Collection[str] = ...,
-    judgement: bool = ...,
-    samples: Samples | None = ...,
-    private: Collection[str] | None = ...,
-) -> Callable[[T], T]: ...
+def toolbox(*, name: str | None = ..., **options: Unpack[_Options]) -> Callable[[T], T]: ...
 @overload
+def toolbox(member: Member, /, *members: Member, name: str, **options: Unpack[_Options]) -> Toolbox: ...
 def toolbox(
-    member: Callable[..., Any],
-    /,
-    *members: Callable[..., Any],
-    name: str,
-    description: str | None = ...,
-    examples: str | os.PathLike[str] | None = ...,
-    timeout: float | None = ...,
-    live: bool | Collection[str] = ...,
-    judgement: bool = ...,
-    samples: Samples | None = ...,
-    private: Collection[str] | None = ...,
-) -> Toolbox: ...
-def toolbox(
-    *members: Callable[..., Any],
+    *members: Member,
     name: str | None = None,
     description: str | None = None,
     examples: str | os.PathLike[str] | None = None,
@@ -163,7 +146,7 @@ def toolbox(
     rule's code, it returns cases without their `expect`, from which the rule's boundary cases are picked.
     """
 
-    def build(subject: Any, functions: Iterable[Callable[..., Any]]) -> Toolbox:
+    def build(subject: Any, functions: Iterable[Member]) -> Toolbox:
         made = Toolbox(
             name or subject.__name__.lower(),
             description or (inspect.getdoc(subject) or "").split("\n\n")[0],
@@ -207,7 +190,7 @@ def type_name(annotation: Any) -> str:
     return re.sub(r"""('[^']*'|"[^"]*")|(?:[\w<>]+\.)+(?=[A-Za-z_])""", lambda m: m[1] or "", text)
 
 
-def _methods(subject: Any) -> list[Callable[..., Any]]:
+def _methods(subject: Any) -> list[Member]:
     kind = subject if inspect.isclass(subject) else type(subject)
     names = dict.fromkeys(name for base in reversed(kind.__mro__) for name in vars(base))
     return [getattr(subject, n) for n in names if n[0] != "_" and inspect.isroutine(getattr(kind, n))]
