@@ -222,9 +222,13 @@ def test_an_entry_may_be_recategorised_around_its_reconciled_posting(books):
     split = marked(amount=40).replace(f"  {BANK}", f"  {RENT} 2 USD\n  {BANK}")
     for allowed in (marked(to=RENT), marked(to=CASH), split):
         assert ledger.settled_problems(allowed, "7", cleared=False) == []
+        assert ledger.settled_problems(allowed, "7") == []
     for refused in (marked(amount=41), marked(day=10), marked(mark=""), marked(to=BANK), marked() * 2, None):
         assert ledger.settled_problems(refused, "7", cleared=False)
-    assert "change its postings" in ledger.settled_problems(marked(to=RENT), "7")[0]
+        assert ledger.settled_problems(refused, "7")
+    assert "change its flag" in ledger.settled_problems(marked(to=RENT).replace("*", "!"), "7")[0]
+    unmarked = books(marked(mark=""))
+    assert "change its postings" in unmarked.settled_problems(marked(to=RENT, mark=""), "7")[0]
     assert books(marked().replace("*", "!")).settled_problems(marked(to=RENT), "7") == []
     whole = line(9, id="7").replace('""', '"" #reconciled')
     assert books(whole).settled_problems(whole.replace(FOOD, RENT), "7", cleared=False)

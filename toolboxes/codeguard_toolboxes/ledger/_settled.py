@@ -34,7 +34,9 @@ def is_asserted(books: Books, past: Recorded) -> bool:
 
 def differences(old: Entry, new: Entry, cleared: bool) -> list[str]:
     """The settled parts that differ. Neither the order of postings nor an elided amount is a change."""
-    if not ("reconciled" in old.tags or _marked(old.meta) or (cleared and old.flag == "*")):
+    # Nearly every transaction has a "*", so a mark on a posting says more exactly what is settled.
+    all_cleared = cleared and old.flag == "*" and not any(_marked(p.meta) for p in old.postings)
+    if not ("reconciled" in old.tags or _marked(old.meta) or all_cleared):
         # Only some postings are settled, so the others may be filed anew, and the entry then cleared.
         held = {p.account for p in old.postings if _marked(p.meta) or (cleared and p.flag == "*")}
         old, new = (
