@@ -69,6 +69,10 @@ def parse(sql: str, found: Findings) -> list[Any]:
     trees = [tree for tree in parsed if tree and not isinstance(tree, exp.Semicolon)]
     if not trees:
         raise cannot_analyse("the SQL holds no statement", "Send one")
+    for hint in [hint for tree in trees for hint in tree.find_all(exp.Hint)]:
+        # An optimiser's hint looks like a call, and only chooses a plan.
+        if "set_var" not in hint.sql(found.dialect).lower():
+            hint.pop()
     if found.dialect in ("tsql", "fabric"):
         _screen_tsql(sql, trees, tokens)
     screen_functions(trees, tokens, found)
