@@ -63,6 +63,10 @@ _LABEL = re.compile(
     + _VALUE
     % r"""(?:[^\s"',;&<\\]|\\(?![nr"]))"""
 )
+_HEADING = re.compile(
+    r"(?i)(?:\w{1,20}[_ -]){0,3}(?:(?P<password>pass(?:word|wd|phrase)|pwd)|secret|token"
+    r"|(?:api|access|secret)[_ -]?key)(?: \([\w ]{1,20}\))?"
+)
 _WORD = _VALUE % r"""[^\s"';|]"""
 _ANY = r"(?:[^\n|;&]|(?<=\\)\n){0,300}?\s"
 # How programs take a password, up to where it starts.
@@ -137,10 +141,11 @@ _PLACEHOLDER = re.compile(
     r"|(?:pass(?:word)?|true|false|none|null)$)|^(.)\1+$|\*\*\*|\.\.\.|xxxx|redacted|placeholder|changeme",
     re.I,
 )
-# Code that fetches a secret: a call, a subscript, or a dotted name.
+# Code that stands for a secret: a call, a subscript, a dotted name or a type.
 _REFERENCE = re.compile(
     r"[A-Za-z_][\w.]*[(\[](?:$|[\w.]*[)\]]*:?$)|[a-z_]+(?:\.[a-z_][a-z0-9_]*)*\.[a-z_]+$|\w+\.env\.\w+$"
     r"|(?:process|import|os|self|this|settings|config|conf|cfg|env|ENV|secrets|vars?|args|data|req|request)\??\.[\w.?]+$"
+    r"|[a-z_]\w*(?:\.[a-z_]\w*)+[(\[]|(?:[A-Z][A-Za-z]{0,60}_?)?[A-Z][a-z]+(?:Token|Str|Type)$"
     r"|(?:[A-Za-z_]\w*\.)*(?:[A-Z][A-Z0-9]*_)+(?:KEY|TOKEN|SECRET|PASSWORD|PASS)$"
     r"|(?:[A-Za-z_]\w*\.)+\w*(?i:key|token|secret|password)$|(?:[a-z][a-z0-9]*_)+(?:key|token|secret|password)$"
 )
@@ -169,6 +174,8 @@ def spans(text: str) -> Iterator[Span]:
     if _CLUE.search(text.lower()) or "@" in text:
         places = {span[1:] for span in known}
         yield from (span for span in _passwords(text) if span[1:] not in places)
+        if "|" in text:
+            yield from (span for span in _in_tables(text) if span[1:] not in places)
     if _DIGITS.search(text):
         yield from _cards(text)
 
@@ -260,6 +267,34 @@ def _passwords(text: str) -> Iterator[Span]:
             yield _PASSWORD, found.start(group), found.start(group) + len(value)
         elif label != "pass" and (group != "c" or "is" not in sign) and _is_real(value, True):
             yield UNSURE, found.start(group), found.start(group) + len(value)
+
+
+def _in_tables(text: str) -> Iterator[Span]:
+    """Cells beside or under a heading such as "Password", in Markdown or a database client's output."""
+    above: dict[int, re.Match[str]] | None = None
+    for line in re.finditer(r"[^\n]*\n?", text):
+        if "|" not in line[0]:
+            above = above if line[0].lstrip().startswith(("-", "+")) else None
+            continue
+        headings: dict[int, re.Match[str]] = {}
+        for column, cell in enumerate(re.finditer(r"(?:\\\||[^|])++", line[0])):
+            value = cell[0].strip().strip("`*:")
+            if heading := not HARMLESS_NAME.search(value[-40:]) and _HEADING.fullmatch(value):
+                headings[column] = heading
+            elif (heading := headings.get(column - 1) or (above or {}).get(column)) and _fills(
+                heading, value
+            ):
+                start = line.start() + cell.start() + cell[0].index(value)
+                yield _PASSWORD, start, start + len(value)
+        above = headings if above is None else above
+
+
+def _fills(heading: re.Match[str], value: str) -> bool:
+    """Tables also describe passwords, with a type, a date or a sentence, and count tokens."""
+    if len(value) > 500 or re.search(r"\s|^\d{4}-\d\d-\d\d|^[A-Z]+(?:_[A-Z]+)+$", value):
+        return False
+    long_enough = bool(heading["password"]) or len(value) >= 12
+    return long_enough and not _REFERENCE.match(value) and _is_real(value, False)
 
 
 def _is_real(value: str, certain: bool) -> bool:

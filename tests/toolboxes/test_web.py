@@ -311,6 +311,8 @@ def test_a_link_to_another_host_cannot_hide_beside_an_allowed_one(text):
         "e.g. version 1.2.3.4",
         "use https:// links",
         "a // b",
+        'logger.info("sent"); self.app_logger.info(x); console.info(1)',
+        "basicConfig(level=logging.INFO), then call self.app or window.top",
     ],
 )
 def test_what_only_looks_like_a_link_is_none(text):
@@ -324,6 +326,8 @@ def test_what_only_looks_like_a_link_is_none(text):
         lambda address: [{"Email": address, "Name": None}],
         lambda address: {"emailAddress": {"address": address, "name": address}, "type": "required"},
         lambda address: {"email": address, "displayName": "Ann", "optional": True},
+        lambda address: {"id": 17, "email": address, "job_title": "Clerk"},
+        lambda address: {"contactId": "c-17", "id": address, "email": address},
         lambda address: {"ToAddresses": ["bob@example.com"], "BccAddresses": [address], "cc": []},
     ],
 )
@@ -339,6 +343,9 @@ def test_a_recipient_given_as_an_object_is_judged_by_its_address(shape):
         ({"email": "ann@example.com", "list": "customers"}, "unknown field 'list'"),
         ({"email": "ann@example.com", "name": "bob@example.net, Ann"}, "another address"),
         ({"email": 7}, "not int"),
+        ({"id": 17}, "no .email"),
+        ({"email": "ann@example.com", "id": "bob@example.net"}, "another address"),
+        ({"email": "ann@example.com", "group_id": 3}, "unknown field"),
     ],
 )
 def test_an_object_that_may_name_someone_else_is_refused(recipient, cause):
@@ -351,3 +358,10 @@ def test_an_object_that_may_name_someone_else_is_refused(recipient, cause):
 def test_a_list_of_domains_that_is_none_is_named(function, listed):
     with pytest.raises(ValueError, match="is not a domain, an address or a list of them"):
         function("ann@example.com", listed)
+
+
+@pytest.mark.parametrize(
+    "link", ["evil.info", "logger.evil.info", "self.evil.io", "blog.info", "logger.info/x"]
+)
+def test_a_link_that_is_dressed_as_code_is_still_one(link):
+    assert web.urls_in_text(f"{link} (1)") == [link]

@@ -33,6 +33,11 @@ _ENDINGS = re.compile(
     r"com|org|net|edu|gov|info|biz|xyz|dev|app|top|site|online|cloud|tech|shop|[^\x00-\x7f]+|xn--.+"
     r"|(?!py|md|sh|rs|pl|pm|ps|so|cc|mk|ml|tf|id|am|ac|mo|sc|sv|st)[a-z]{2}"
 )
+# Code whose attribute is also an ending. The name must be the whole domain: logger.evil.info is a link.
+_CODE = re.compile(
+    r"(?:.*[.=])?(?:(?:self|this|cls)\.(?!com|org|net)\w+|(?:\w*_)?(?:log|logger|logging|console|df)\.info"
+    r"|(?:request|req|flask)\.app|window\.top|typing\.io)"
+)
 
 
 def links(value: object) -> list[str]:
@@ -106,6 +111,7 @@ def _bare(text: str) -> Iterator[str]:
                     host, slash, _ = match.raw.lower().partition("/")
                     ending = re.split(r"[:?#]", host)[0].rpartition(".")[2]
                     usual = _ENDINGS.fullmatch(ending) and (len(ending) > 2 or ending in _real_endings())
+                    usual = usual and not _CODE.fullmatch(host)
                     if not match.schema and (slash or usual or host.startswith("www.")):
                         yield match.raw
 

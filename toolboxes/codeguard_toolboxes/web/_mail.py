@@ -18,7 +18,9 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f\x85\u2028\u2029]")
 # The fields of a recipient that is given as an object, in lower case and without separators.
 _ADDRESS_FIELD = re.compile(r"(to|b?cc)?(e?mail|(e?mail)?addr(ess)?|recipient|)(e?s)?|value")
 _OTHER_FIELD = re.compile(
-    r"(display|full|first|last|given|family)?name|(odata|recipient)?type|role|(response)?status"
+    r"(display|full|first|last|given|family|sur|nick)?name|(odata|recipient|routing|mailbox)?type|kind|role"
+    r"|(response)?status|(user|contact|customer|recipient|person|member|employee|external|uu|gu)?id"
+    r"|(job)?title|company|organi[sz]ation|department|label|comment|locale|language|timezone"
 )
 
 
@@ -57,16 +59,16 @@ def _read_object(recipient: Mapping[object, object]) -> list[str]:
         field = re.sub(r"[\W_]", "", str(key).lower())
         if value is None or isinstance(value, bool):
             continue
-        if _OTHER_FIELD.fullmatch(field) and isinstance(value, str):
-            names.append(value)
+        if _OTHER_FIELD.fullmatch(field) and isinstance(value, str | int):
+            names.append(str(value))
         elif _ADDRESS_FIELD.fullmatch(field):
             addresses += read_recipients(value)
         else:
             raise Refuse(f'a recipient has the unknown field {str(key)[:40]!r}; give only "email" and "name"')
     if names and not addresses:
-        raise Refuse('a recipient has a name but no "email"')
+        raise Refuse('a recipient has a name or an id but no "email"')
     for name in names:
         # Much software joins the name and the address with no quoting.
         if _CONTROL.search(name) or ("@" in name and name.strip().lower() not in addresses):
-            raise Refuse("a recipient's name holds a line break or another address")
+            raise Refuse("a recipient's name or id holds a line break or another address")
     return addresses
