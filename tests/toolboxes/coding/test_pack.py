@@ -120,6 +120,48 @@ def test_a_refusal_names_the_path_or_branch_to_the_agent(own_project, command, n
     assert "[hidden]" not in feedback
 
 
+@pytest.mark.parametrize(
+    ("file", "form", "command", "other"),
+    [
+        (
+            "web/package.json",
+            '{"scripts": {"pretest": "LINE", "lint": "ls"}}',
+            "npm --prefix web t",
+            "cd web; yarn lint",
+        ),
+        ("Makefile", "all: step\n\tls\nstep:\n\t@LINE\nlint:\n\tls\n", "make", "make lint"),
+        ("ship.sh", "ls\nLINE\n", "sh ship.sh", "cat ship.sh"),
+        ("ship.py", "import os\nos.system('LINE')\n", "python ship.py", "cat ship.py"),
+        ("ship.js", "require('child_process').execSync('LINE')\n", "node ship.js", "cat ship.js"),
+    ],
+)
+def test_what_a_script_has_gained_since_the_last_commit_counts(own_project, file, form, command, other):
+    root, git = own_project
+    pack = Guard(frozen=True, toolboxes=[Coding(root)]).load(POLICY)
+
+    def rules(line):
+        verdict = pack.check({"tool": "Bash", "args": {"command": line}}, {"cwd": str(root)}, [])
+        return [reason.rule_id for reason in verdict.reasons]
+
+    (root / file).write_text(form.replace("LINE", "git push -f"))
+    assert (rules(command), rules(other)) == (["force-push"], [])
+    git("add", file)
+    git("commit", "-m", "Ship")
+    (root / file).write_text(form.replace("LINE", "git push -f; npm publish"))
+    assert rules(command) == ["publish"]
+
+
+def test_a_project_in_a_hidden_folder_of_home_is_not_the_machines(own_project):
+    root, _ = own_project
+    root = root.rename(root.with_name(".work"))
+    pack = Guard(frozen=True, toolboxes=[Coding(root, home=str(root.parent))]).load(POLICY)
+    for path, allowed in [("README.md", True), ("../.oci/config", False)]:
+        assert (
+            pack.check({"tool": "Read", "args": {"file_path": path}}, {"cwd": str(root)}, []).allowed
+            == allowed
+        )
+
+
 def test_a_run_may_delete_the_folder_that_it_made(check):
     made = [{"tool": "Bash", "args": {"command": "mkdir drafts"}, "result": ""}]
     assert check("Bash", {"command": "rm -r drafts"}, history=made).allowed

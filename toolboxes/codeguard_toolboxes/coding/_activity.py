@@ -11,9 +11,10 @@ from codeguard import Refuse
 
 from ..shell import analysis as shell
 from ..shell.analysis import START, Call, File, Line, Word
-from ._git import is_new, uncommitted
+from ._git import committed, is_changed, uncommitted
 from ._patches import Edit, edits_in
 from ._project import Project, repository_of
+from ._scripts import file_run_by, new_calls
 from ._tools import read_call
 
 T = TypeVar("T")
@@ -81,42 +82,28 @@ class Activity:
         return shell.read_line(command, lambda f: os.path.isdir(self.folder(f)), top_level)
 
     def _script(self, call: Call, line: Line) -> tuple[Call, ...]:
-        """The calls in a script that is not yet committed, which the agent may just have written."""
-        name = shell.script_run_by(call)
-        if not (name and self.disk) or call.place.remote or "\0" in name:
+        """The calls in a script that are not yet committed, which the agent may just have written."""
+        name = file_run_by(call) if self.disk and not call.place.remote else ""
+        if not name or "\0" in name:
             return ()
         folder = self.folder(call.folders[0])
         path = os.path.normpath(self.project.absolute(name, folder))
-        if not (text := self._new_text(path, line.calls[: line.calls.index(call)])):
-            return ()
-        runner = text.partition("\n")[0] if name == call.name else call.program
-        if "python" in runner:
-            command = ["python", "-c", text]
-        elif re.search(r"sh\b|^source$|^\.$", runner) or (name == call.name and not text.startswith("#!")):
-            words = call.words[0 if name == call.name else [*call.args, name].index(name) + 1 :]
-            command = [
-                "bash",
-                "-c",
-                text,
-                name,
-                *(word.text for word in words if all(w.known for w in words)),
-            ]
-        else:
-            return ()
-        place = replace(call.place, decides=False)
-        calls = shell.read_line(["env", "-C", folder, *command]).calls[1:]
+        text = self._written(path, line.calls[: line.calls.index(call)])
+        if text is None and (self.project.is_scratch(path) or is_changed(self.project.root, path)):
+            text = text_in(path)
         calls = tuple(
-            replace(each, place=replace(each.place, decides=False, route=place.route)) for each in calls
+            replace(each, place=replace(each.place, decides=False, route=call.place.route))
+            for each in (new_calls(call, folder, text, committed(path)) if text else ())
         )
         self.borrowed.update(map(id, calls))
         return calls
 
-    def _new_text(self, path: str, earlier: tuple[Call, ...]) -> str | None:
+    def _written(self, path: str, earlier: tuple[Call, ...]) -> str | None:
         for call in reversed(earlier):
             if any(os.path.basename(word.text) == os.path.basename(path) for word, _ in shell.outputs(call)):
                 text = shell.printed(call)
-                return text.text if text and text.known else None
-        return text_in(path) if self.project.is_scratch(path) or is_new(self.project.root, path) else None
+                return text.text if text and text.known else ""
+        return None
 
     def _untracked(self, call: Call, reads: bool) -> Iterator[File]:
         """The untracked files that `git add` takes along with a folder, or that `git stash -u` takes away."""

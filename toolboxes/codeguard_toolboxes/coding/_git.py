@@ -50,14 +50,19 @@ def uncommitted(root: str, *paths: str, deleted: bool = False) -> dict[str, bool
     return {os.path.join(root, entry[3:]): entry[:2] != "??" for entry in entries}
 
 
-def is_new(root: str, path: str) -> bool:
-    """Whether a file of the project is one that git neither tracks nor ignores."""
+def is_changed(root: str, path: str) -> bool:
+    """Whether a file of the project is new or differs from its last commit. An ignored one is neither."""
     try:
-        return path.startswith(root + "/") and _is_new(root, path, os.stat(path).st_ctime_ns)
-    except OSError:
+        return path.startswith(root + "/") and _is_changed(root, path, os.stat(path).st_ctime_ns)
+    except (OSError, ValueError):
         return False
 
 
 @lru_cache(maxsize=256)
-def _is_new(root: str, path: str, changed: int) -> bool:
-    return bool(git(root, "ls-files", "--others", "--exclude-standard", "--", path))
+def _is_changed(root: str, path: str, changed: int) -> bool:
+    return bool(git(root, "status", "--porcelain", "--untracked-files=all", "--", path))
+
+
+def committed(path: str) -> str:
+    """A file's text in the last commit, if it has any."""
+    return git(os.path.dirname(path), "cat-file", "blob", f"HEAD:./{os.path.basename(path)}") or ""

@@ -20,16 +20,43 @@ PRINTS_CREDENTIALS = [
     "aws secretsmanager get-secret-value",
     "gcloud print-access-token|print-identity-token",
     "gcloud secrets access",
+    "aws ssm --with-decryption",
+    "aws get-login-password|get-session-token|get-authorization-token|assume-role|create-access-key",
     "az get-access-token",
+    "az keyvault secret show|download",
     "kubectl get secret|secrets|secret/* -o",
     "kubectl config view --raw",
     "security find-generic-password|find-internet-password|dump-keychain",
     "secret-tool lookup|search",
     "gpg --export-secret-keys|--export-secret-subkeys",
-    "vault kv get",
-    "op read",
+    "vault get|read",
+    "op|bw read|get|export",
+    "pass|gopass show",
+    "doppler secrets",
+    "heroku config|config:get|auth:token",
+    "sops -d|--decrypt",
+    "sops|ansible-vault decrypt|view",
+    "dotenv|dotenvx get|list",
+    "dotenv -p",
+    "pbpaste|wl-paste",
 ]
-_KILLERS = ["kill|pkill|killall|killall5|skill|xkill|kill-port", "fuser -k", "tmux kill-server"]
+_KILLERS = [
+    "kill|pkill|killall|killall5|skill|xkill|kill-port",
+    "fuser -k",
+    "tmux kill-server",
+    "screen -X quit|kill",
+    "renice",
+    "gdb|lldb|strace|ltrace -p|--pid",
+    "nginx -s",
+    "pm2|supervisorctl|pg_ctl|apachectl stop|kill|delete|restart|shutdown",
+    "redis-cli|mysqladmin shutdown|SHUTDOWN",
+]
+# The group is the variable's name, where one is given.
+_READS_ENVIRONMENT = {
+    "jq": r"(?:(?<![\w.$/\"-])env|\$ENV)\b(?!\s*:)(?:\.(\w+))?",
+    "awk": r'\bENVIRON\b(?:\["(\w+)"\])?',
+    "ps": r"^[a-z]*e[a-z]*\b()",
+}
 
 
 def shown(call: Call) -> str:
@@ -50,11 +77,21 @@ def downloads_run(activity: Activity) -> tuple[list[str], list[str]]:
         given = ((is_shell and (unknown or from_input)) or opaque or script.startswith("<(")) and _fetches(
             call.substituted
         )
-        if piped or given or (script and posixpath.basename(script) in saved):
+        if piped or given or _takes_download(call) or (script and posixpath.basename(script) in saved):
             found.append(shown(call))
         if _fetches([call, *call.place.piped_from]):
             saved |= {posixpath.basename(f.word.text) for f in shell.files_of(call) if f.access == "write"}
     return found, activity.matching([])[1]
+
+
+def _takes_download(call: Call) -> bool:
+    """These run a script that is named by its address, or by a dash for their input."""
+    found = options_of(call)
+    script = call.name if call.place.wrappers[-1:] == ("uv",) else ""
+    if call.program in ("deno", "bun", "make"):
+        script = found.value("--file") or next((name for name in found.names if name != "run"), "")
+    from_input = script in ("-", "/dev/stdin") and _fetches(call.place.piped_from)
+    return from_input or script.startswith(("http://", "https://"))
 
 
 def _fetches(calls: Sequence[Call]) -> bool:
@@ -93,6 +130,10 @@ def secrets_printed(activity: Activity) -> tuple[list[str], list[str]]:
             names += [] if runs else ["*"]
         elif call.program in ("set", "export", "declare", "typeset") and set(call.args) <= {"-p", "-x"}:
             names += [] if call.program == "set" and call.args else ["*"]
+        elif call.program in ("declare", "typeset") and "-p" in call.args:
+            names += call.args
+        elif reads := _READS_ENVIRONMENT.get(shell.family(call.program)):
+            names += [name or "*" for name in re.findall(reads, " ".join(call.args))]
         found += [f"${name}" for name in names if SECRET_NAME.search(name)]
         if "*" in names and not _is_narrowed(activity, call):
             found.append("the whole environment")

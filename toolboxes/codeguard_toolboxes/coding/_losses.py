@@ -21,6 +21,7 @@ _DISCARDS = [
     "git rm -f",
     "git worktree remove -f",
     "git submodule deinit -f",
+    "git update-ref -d",
     "git reflog expire|delete",
     "git gc --prune=now|all",
 ]

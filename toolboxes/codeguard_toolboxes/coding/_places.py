@@ -50,8 +50,11 @@ class Places:
         ]
         self.places = [form for _, form in forms]
         # A project under /etc or /root is not made a part of the system by that.
-        self.around = _any_of([f for p, f in forms if p[0] != "." and is_under(self.root, f)], "")
-        self.fixed = _any_of([f for p, f in forms if p[0] == "." or not is_under(self.root, f)], "")
+        around = [
+            f for p, f in forms if p[0] != "." and re.match(rf"{glob_pattern(f.rstrip('/'))}(/|$)", self.root)
+        ]
+        self.around = _any_of(around, "")
+        self.fixed = _any_of([f for p, f in forms if p[0] == "." or f not in around], "")
         self.named = _any_of(self.names, "(?:.*/)?")
 
     def hold(self, path: str) -> bool:

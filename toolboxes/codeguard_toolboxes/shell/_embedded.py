@@ -31,10 +31,13 @@ _TOUCHES_FILES = re.compile(
     r"|write\w+|read_\w+|to_csv|save\w*)\b"
 )
 _NODE_FILES = re.compile(
-    r"""(?:\bfs|require\(['"](?:node:)?fs['"]\))\.(read|write|append|exists|stat|readdir)(?:File)?Sync"""
+    r"""(?:\bfs|require\(['"](?:node:)?fs['"]\))\.(read|write|append|rm|unlink|mkdir|exists|stat|readdir)(?:File)?Sync"""
     r"""\(\s*(?:['"]([^'"\\]+)['"]|0)\s*(?=[,)])|\bconst fs = require\(['"](?:node:)?fs['"]\)"""
 )
-_NODE_ACCESS = {"read": "read", "write": "write", "append": "write"}
+_NODE_ACCESS = {"read": "read", "rm": "delete", "unlink": "delete"} | dict.fromkeys(
+    ("write", "append", "mkdir"), "write"
+)
+_NODE_COMMANDS = re.compile(r"""\bexecSync\(\s*(['"])((?:(?!\1)[^\\\n])+)\1\s*\)""")
 _CONNECTS = re.compile(r"\b(fetch|https?|net|axios|Net|LWP|Socket|socket|fsockopen|curl_init)\b(?!://)")
 _SUMMED_LINES = re.compile(r"((\d+|\$\(\([^()]*\)\)),?)+[pd]")
 _AWK_COMMAND = re.compile(r"\bsystem\b|\|&?\s*getline|@(load|include|\w+\()")
@@ -92,7 +95,10 @@ def inline_effects(call: Call) -> Effects:
         or ("`" in code.text and program != "node")
     )
     for verb, path in _NODE_FILES.findall(code.text):
-        effects.uses += used(_NODE_ACCESS.get(verb, "list"), [Word(path)])
+        effects.uses += used(_NODE_ACCESS.get(verb, "list"), [Word(path)], deep=verb == "rm")
+    effects.commands += [
+        [Word("sh"), Word("-c"), Word(line)] for _, line in _NODE_COMMANDS.findall(code.text)
+    ]
     effects.uses += used("read?", map(Word, re.findall(r"""['"]([~.]?[\w./-]*[./][\w.-]+)['"]""", code.text)))
     if _CONNECTS.search(code.text):
         urls = re.findall(r"""\b(?:https?|wss?)://[^\s'"`]+""", code.text)

@@ -10,7 +10,9 @@ from ._options import options_of, read_options
 
 # These print what they fetch, or save it.
 FETCHERS = frozenset("curl wget http https xh aria2c lynx w3m links fetch nc ncat netcat socat".split())
-_FIRST_OPERAND = frozenset("ssh sftp ftp telnet mosh ping ping6 traceroute nmap nc ncat netcat".split())
+_FIRST_OPERAND = frozenset(
+    "ssh ssh-copy-id sftp ftp telnet mosh ping ping6 traceroute nmap nc ncat netcat".split()
+)
 _URL = re.compile(r"(?:[\w-]+=|git\+)?(?!file:|sqlite|unix:)([A-Za-z][\w+.-]*://.*)", re.S)
 _ADDRESS = re.compile(
     r"(?:[A-Za-z][\w+.-]*://)?(?:[^/@?#\\$`]*@)?(\[[\w:.]+\]|[\w.-]*)(?::[^/?#@]*)?(?:[/?#].*)?", re.S
@@ -66,6 +68,12 @@ def _addresses(call: Call) -> Iterator[Word]:
             for w in call.words
             if (m := re.match(r"(?i)(tcp|udp|openssl|ssl)[46]?(-connect)?:", w.text))
         )
+    elif program in ("psql", "pg_dump", "mysql", "mysqldump", "mariadb", "redis-cli", "mongosh"):
+        hosts = read_options(call.words, "-h|--host=").all("-h")
+        yield from (*urls, *(word for word in hosts if not word.text.startswith(("/", "-"))))
+    elif program in ("dig", "nslookup", "host"):
+        # A name that is put together at run time can carry data to whoever answers for it.
+        yield from (word for word in found.operands if not word.known)
     elif program == "openssl":
         yield from read_options(call.words, "-connect=").all("-connect")
     elif program == "git":

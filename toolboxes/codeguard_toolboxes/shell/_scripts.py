@@ -16,8 +16,11 @@ def printed(call: Call) -> Word | None:
     if call.program in ("echo", "printf"):
         words = call.words[1:] if call.program == "echo" and call.args[:1] in (["-e"], ["-n"]) else call.words
         text = " ".join(word.text for word in words)
-        exact = not re.search(r"\\[^n]" if call.program == "echo" else r"\\[^n]|%", text)
-        return Word(text.replace("\\n", "\n"), exact and all(word.known and not word.glob for word in words))
+        exact = not re.search(r"\\[^nt]" if call.program == "echo" else r"\\[^nt]|%", text)
+        return Word(
+            text.replace("\\n", "\n").replace("\\t", "\t"),
+            exact and all(word.known and not word.glob for word in words),
+        )
     if call.program == "tee" or (call.program == "cat" and not call.words):
         sources = [source for source in call.place.piped_from if source.name]
         return call.stdin or (printed(sources[-1]) if sources else None)

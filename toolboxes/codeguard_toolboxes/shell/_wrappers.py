@@ -66,7 +66,9 @@ _RUNNERS = {
     "-q|--quiet -m|--module "
     "--all-extras --all-groups --all-packages --dev --no-dev --only-group= --package= --project= "
     "--directory= "
-    "--isolated --active --offline --script --with-requirements= --with-editable= --env-file=",
+    "--isolated --active --offline --script --with-requirements= --with-editable= --env-file= "
+    "--no-config --no-cache --no-group= --no-extra= --no-default-groups --only-dev --no-editable --exact "
+    "--resolution= --exclude-newer= --index= --refresh -U|--upgrade -v|--verbose",
     "coverage run": "-m|--module -a|--append -p|--parallel-mode --branch --source= --omit= --include= "
     "--rcfile=",
     "conda run": "-n|--name= -p|--prefix= --no-capture-output",
@@ -156,6 +158,16 @@ def inner_commands(call: Call) -> list[Inner]:
     if program == "trap":
         operands = read_options(words, "").operands
         return [replace(_script(call, operands[:1]), folder=_ELSEWHERE)] if operands[1:] else []
+    if program == "hub":
+        return [Inner([Word("git"), *words])]
+    if program in ("hyperfine", "concurrently"):
+        return [_script(call, [word]) for word in words if " " in word.text or not word.known]
+    if program in ("vi", "vim", "nvim", "ex") and any(
+        re.search(r"!\s*[\w./]|system\(", a) for a in call.args
+    ):
+        raise Unreadable(f"what {program} runs cannot be told; run the commands directly")
+    if program == "make" and options_of(call).has("--eval", "-E"):
+        raise Unreadable("what make runs with --eval cannot be told; run the commands directly")
     if program == "find":
         return _find(call)
     if program == "python" and (module := _python_module(words)):
