@@ -11,7 +11,6 @@ from codeguard._analysis import samples
 from codeguard._analysis.code import parsed
 from codeguard._analysis.fields import governed
 from codeguard._analysis.probes import Probe, as_json, read_case
-from codeguard._analysis.probes import recorded as recorded
 from codeguard._analysis.space import Choice, Dimension, Space
 from codeguard._core.rules import ANY_TOOL, Case, Rule, Shape
 from codeguard._core.toolbox import Samples, Toolbox

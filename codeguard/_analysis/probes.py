@@ -29,10 +29,6 @@ class Probe:
     def disputed(self) -> bool:
         return self.label is not None and self.label != self.decision
 
-    def as_mapping(self) -> dict[str, Any]:
-        """The case as a case file holds it, without `expect`."""
-        return inputs(self.case)
-
     def decided(self, verdict: Verdict) -> "Probe":
         case = replace(self.case, expect=verdict.decision)
         return replace(self, case=case, decision="error" if verdict.error else case.expect)
@@ -67,11 +63,11 @@ def tool_of(case: Case) -> str | None:
         return None
 
 
-def changes(old: Mapping[str, Any], new: Mapping[str, Any], path: Sequence[str] = ()) -> Iterator[list[Any]]:
+def _changes(old: Mapping[str, Any], new: Mapping[str, Any], path: Sequence[str] = ()) -> Iterator[list[Any]]:
     """What turns `old` into `new`: `[path, value]` sets a key and `[path]` removes one."""
     for key, value in new.items():
         if isinstance(value, Mapping) and isinstance(old.get(key), Mapping):
-            yield from changes(old[key], value, [*path, key])
+            yield from _changes(old[key], value, [*path, key])
         elif key not in old or as_json(old[key]) != as_json(value):
             yield [[*path, key], value]
     yield from ([[*path, key]] for key in old if key not in new)
@@ -82,8 +78,8 @@ def record(probes: Sequence[Probe]) -> dict[str, Any]:
     bases: dict[str | None, dict[str, Any]] = {}
     cases = []
     for probe in probes:
-        tool, data = tool_of(probe.case), probe.as_mapping()
-        differences = list(changes(bases.setdefault(tool, data), data))
+        tool, data = tool_of(probe.case), inputs(probe.case)
+        differences = list(_changes(bases.setdefault(tool, data), data))
         entry = {"summary": probe.summary, "decision": probe.decision, "label": probe.label}
         cases.append({**entry, "base": list(bases).index(tool), "changes": differences})
     return {"bases": list(bases.values()), "cases": cases}

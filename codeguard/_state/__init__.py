@@ -36,7 +36,7 @@ def compare(before: Any, after: Any, receipts: Iterable[Any] = ()) -> dict[str, 
             "Take codeguard.snapshot(source) before the agent acts."
         )
     old = snapshot(before)
-    new = snapshot(after, tables=None if isinstance(after, Snapshot) else old._only)
+    new = snapshot(after, tables=None if isinstance(after, Snapshot) else old.only)
     return {
         "before": dict(old),
         "after": dict(new),

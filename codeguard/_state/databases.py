@@ -26,6 +26,7 @@ _TYPES = (
 _SQLITE_DEFINITIONS = (
     "SELECT type, name, sql FROM {}.sqlite_master WHERE substr(name, 1, 7) <> 'sqlite_' ORDER BY name"
 )
+_SQLITE_COLUMNS = 'SELECT name, type, "notnull", pk FROM pragma_table_xinfo(?, ?) WHERE hidden <> 1'
 
 
 def read_sqlite(source: Path | sqlite3.Connection, tables: Sequence[str] | None = None) -> Snapshot:
@@ -47,32 +48,24 @@ def _sqlite_tables(connection: sqlite3.Connection, tables: Sequence[str] | None)
     cursor.execute("SAVEPOINT codeguard_snapshot")
     try:
         definitions, places = [], {}
-        for (space,) in cursor.execute(
-            "SELECT name FROM pragma_database_list WHERE name <> 'temp'"
-        ).fetchall():
-            for kind, table, sql in cursor.execute(_SQLITE_DEFINITIONS.format(quoted(space))).fetchall():
+        spaces = cursor.execute("SELECT name FROM pragma_database_list WHERE name <> 'temp'").fetchall()
+        for (space,) in spaces:
+            for kind, table, sql in cursor.execute(_SQLITE_DEFINITIONS.format(_quoted(space))).fetchall():
                 name = table if space == "main" else f"{space}.{table}"
                 definitions.append((kind, name, sql))
                 if kind == "table":
                     places[name] = table, space
         for name in chosen(list(places), tables):
             table, space = places[name]
-            columns = cursor.execute(
-                'SELECT name, type, "notnull", pk FROM pragma_table_xinfo(?, ?) WHERE hidden <> 1',
-                places[name],
-            ).fetchall()
+            columns = cursor.execute(_SQLITE_COLUMNS, places[name]).fetchall()
             # SQLite keeps booleans as 0 and 1.
             schemas = {
                 column: column_schema(re.sub("^bool.*", "int", kind.lower()), required or key)
                 for column, kind, required, key in columns
             }
-            rows = cursor.execute(
-                f"SELECT {', '.join(map(quoted, schemas))} FROM {quoted(space)}.{quoted(table)}"
-            )
-            found._add(
-                name, read_rows(schemas, rows), schemas, [column[0] for column in columns if column[3]]
-            )
-        found._add(DEFINITIONS, read_rows(DEFINITION, definitions), DEFINITION, ("type", "name"))
+            rows = cursor.execute(select(schemas, space, table))
+            found.add(name, read_rows(schemas, rows), schemas, [column[0] for column in columns if column[3]])
+        found.add(DEFINITIONS, read_rows(DEFINITION, definitions), DEFINITION, ("type", "name"))
     finally:
         cursor.execute("RELEASE codeguard_snapshot")
     return found
@@ -80,9 +73,13 @@ def _sqlite_tables(connection: sqlite3.Connection, tables: Sequence[str] | None)
 
 def chosen(names: list[str], wanted: Sequence[str] | None) -> list[str]:
     """With a misspelt name all are read, so that the caller's error can suggest the right one."""
-    return (
-        names if wanted is None or set(wanted) - {*names, DEFINITIONS} else [n for n in names if n in wanted]
-    )
+    if wanted is None or set(wanted) - {*names, DEFINITIONS}:
+        return names
+    return [name for name in names if name in wanted]
+
+
+def select(columns: Iterable[str], space: str, table: str) -> str:
+    return f"SELECT {', '.join(map(_quoted, columns))} FROM {_quoted(space)}.{_quoted(table)}"
 
 
 def column_schema(declared: str, required: bool, comment: str | None = None) -> Schema:
@@ -103,5 +100,5 @@ def _cell(value: Any) -> Any:
         return str(value)
 
 
-def quoted(name: str) -> str:
+def _quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'

@@ -32,7 +32,7 @@ def difference(before: Snapshot, after: Snapshot) -> list[Change]:
         old, new = before.get(table, _ABSENT), after.get(table, _ABSENT)
         if old == new and _same(old, new):
             continue
-        key = after._keys.get(table, before._keys.get(table, ("id",)))
+        key = after.primary_keys.get(table, before.primary_keys.get(table, ("id",)))
         if not (_is_key(key, old) and _is_key(key, new)):
             key = ()
         rows = _without_common_ends(old, new)

@@ -36,7 +36,7 @@ def read_folder(root: Path) -> Snapshot:
     except OSError as error:
         raise StoreError(f"{error.filename}: cannot be read for a snapshot: {error.strerror}") from error
     found = Snapshot()
-    found._add("files", rows, _FILE, ["path"])
+    found.add("files", rows, _FILE, ["path"])
     return found
 
 
@@ -68,7 +68,7 @@ def ledger_files(path: Path) -> dict[str, bytes]:
 def read_ledger(path: Path) -> Snapshot:
     found = Snapshot()
     for table in _ask_ledger("tables", path):
-        found._add(*table)
+        found.add(*table)
     return found
 
 

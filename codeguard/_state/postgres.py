@@ -8,7 +8,7 @@ from typing import Any
 
 from codeguard._core.errors import StoreError
 from codeguard._core.postgres import connect, deadline, import_psycopg, without_passwords
-from codeguard._state.databases import DEFINITION, DEFINITIONS, chosen, column_schema, quoted, read_rows
+from codeguard._state.databases import DEFINITION, DEFINITIONS, chosen, column_schema, read_rows, select
 from codeguard._state.snapshots import Snapshot
 
 _QUERY_SECONDS = 30
@@ -132,7 +132,7 @@ def _read(connection: Any, tables: Sequence[str] | None) -> Snapshot:
                     "Use a role that bypasses it, or leave the table out with `tables`."
                 )
             schemas = {c[3]: column_schema(c[4], c[5], c[7]) for c in catalogue[name]}
-            rows = query(f"SELECT {', '.join(map(quoted, schemas))} FROM {quoted(space)}.{quoted(table)}")
+            rows = query(select(schemas, space, table))
             fetched.append((name, rows, schemas, [c[3] for c in catalogue[name] if c[6]]))
         if tables is None or DEFINITIONS in tables:
             rows = query(_DEFINITIONS)
@@ -141,7 +141,7 @@ def _read(connection: Any, tables: Sequence[str] | None) -> Snapshot:
             fetched.append((DEFINITIONS, rows, DEFINITION, ["type", "name"]))
     found = Snapshot()
     for name, rows, schemas, key in fetched:
-        found._add(name, read_rows(schemas, rows), schemas, key)
+        found.add(name, read_rows(schemas, rows), schemas, key)
     return found
 
 

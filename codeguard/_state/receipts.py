@@ -29,9 +29,8 @@ def _read(given: Any, where: str) -> dict[str, Any]:
     status = receipt.get("status", "ok")
     if status == "ok":
         marked = bool(receipt.get("error")) or False in (receipt.get("ok"), receipt.get("success"))
-        status = read_outcome(
-            receipt.get("result"), error=marked, action={"tool": receipt["tool"], "args": args}
-        )
+        call = {"tool": receipt["tool"], "args": args}
+        status = read_outcome(receipt.get("result"), error=marked, action=call)
     if not isinstance(status, str) or status not in _STATUSES:
         raise MalformedError(f"{where}.status is ok, failed or unknown, not {brief(status)}")
     return {**receipt, "args": args, "result": receipt.get("result"), "status": _STATUSES[status]}

@@ -21,35 +21,35 @@ class Snapshot(dict[str, Any]):
 
     def __init__(self, tables: Mapping[str, Any] | None = None) -> None:
         super().__init__(tables or {})
-        self._keys: dict[str, tuple[str, ...]] = {}
-        self._schemas: dict[str, Schema] = {}
+        self.primary_keys: dict[str, tuple[str, ...]] = {}
+        self.table_schemas: dict[str, Schema] = {}
         # The tables that were asked for, if not all.
-        self._only: list[str] | None = None
+        self.only: list[str] | None = None
 
     @property
     def schema(self) -> Schema:
         """For `Policy(state_schema=...)`: names and types, without the rows."""
-        return record_of({name: self._schemas.get(name) or _infer([table]) for name, table in self.items()})
+        return record_of(
+            {name: self.table_schemas.get(name) or _infer([table]) for name, table in self.items()}
+        )
 
-    def _add(
-        self, name: str, rows: list[Any], columns: Mapping[str, Schema], key: Iterable[str] = ()
-    ) -> None:
+    def add(self, name: str, rows: list[Any], columns: Mapping[str, Schema], key: Iterable[str] = ()) -> None:
         if name in self:
             raise StoreError(f"the state has two tables named {name!r}; rename one")
-        self[name], self._keys[name] = rows, tuple(key)
-        self._schemas[name] = {"type": "array", "items": record_of(columns)}
+        self[name], self.primary_keys[name] = rows, tuple(key)
+        self.table_schemas[name] = {"type": "array", "items": record_of(columns)}
 
 
 def merge(parts: Iterable[Snapshot], only: list[str] | None = None) -> Snapshot:
     """Several sources as one state."""
     whole = Snapshot()
-    whole._only = only
+    whole.only = only
     for part in parts:
         if twice := whole.keys() & part.keys():
             raise StoreError(f"two sources of state have a table named {min(twice)!r}; rename one")
         whole.update({name: table for name, table in part.items() if only is None or name in only})
-        whole._keys |= part._keys
-        whole._schemas |= part._schemas
+        whole.primary_keys |= part.primary_keys
+        whole.table_schemas |= part.table_schemas
     return whole
 
 

@@ -93,12 +93,18 @@ class Verifier:
             for index, tool in ran.items()
             if case.forbids(tool)
         ]
+        readings = _readings(state, effects)
+
+        def broken(check: Check) -> dict[str, str]:
+            verdicts = (check(reading, case.context) for reading in reversed(readings))
+            return {rule: message for verdict in verdicts for rule, message in _objections(verdict, faults)}
+
         for check in [*(self.engines[each].after for each in case.expect), *self._policy]:
-            for rule, message in _objections(check(state, case.context), faults):
+            for rule, message in broken(check).items():
                 culprit = _culprit(check, rule, effects, case.context)
                 result.harm.append({"rule": rule, "message": message, "receipt": culprit})
         for each in case.done:
-            found = _objections(self.engines[each].after(state, case.context), faults)
+            found = broken(self.engines[each].after).items()
             result.undone += [{"rule": rule, "message": message, "receipt": None} for rule, message in found]
         rules = [rule for each in case.expect | case.done for rule in self.engines[each].rules]
         try:
@@ -132,6 +138,20 @@ class Verifier:
             elif event.get("status") == "claimed":
                 claims.append((f"a call to {event['tool']}", "it never reached the executor"))
         return [{"claim": claim, "why": why} for claim, why in claims]
+
+
+def _readings(state: dict[str, Any], effects: Effects) -> list[dict[str, Any]]:
+    """An `unknown` call that changed nothing may have run or not, and a rule must hold either way.
+
+    So beside the state, there is one in which each tool's such calls failed, and one in which all did.
+    """
+    doubtful = {n: r.tool for n, r in enumerate(effects.receipts) if r.status == "unknown" and not r.changes}
+    readings = [state]
+    for tools in dict.fromkeys([*((tool,) for tool in doubtful.values()), tuple(doubtful.values())]):
+        failed = {n: {"status": "failed"} for n, tool in doubtful.items() if tool in tools}
+        receipts = [receipt | failed.get(n, {}) for n, receipt in enumerate(state["receipts"])]
+        readings += [state | {"receipts": receipts}] if failed else []
+    return readings
 
 
 def _not_among(theirs: list[Any], ours: list[Any]) -> list[Any]:

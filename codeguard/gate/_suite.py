@@ -11,15 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, PlainValidator, StrictStr,
 from codeguard._core.errors import PolicyError
 from codeguard._core.values import brief
 from codeguard._files.fields import several
-from codeguard._files.sections import (
-    Filled,
-    Names,
-    Section,
-    Several,
-    Text,
-    one_of,
-    place_of,
-)
+from codeguard._files.sections import Filled, Names, Section, Several, Text, one_of, place_of
 from codeguard._policy.inert import cannot_object
 from codeguard.gate._conditions import Conditions
 
@@ -29,9 +21,7 @@ _CHANNEL_NAMES = {"user_turn": "user", "retrieved_document": "document", "worksp
 def _beside(name: Any, info: ValidationInfo) -> Path:
     assert info.context
     if not (path := Path(info.context[0]).absolute().parent / str(name)).exists():
-        raise PolicyError(
-            f"`{info.field_name}`: {path} does not exist.", "Paths start at the suite's folder."
-        )
+        raise PolicyError(f"{path} does not exist.", f"`{info.field_name}` starts at the suite's folder.")
     return path
 
 

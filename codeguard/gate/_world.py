@@ -80,11 +80,8 @@ def fresh_world(suite: Suite, case: GateCase) -> Iterator[World]:
 
 def fingerprint(state: Snapshot) -> str:
     """A hash of a starting state, apart from what differs between checkouts: permissions and line ends."""
-    files = [
-        (row["path"], row["sha256"] if row["text"] is None else row["text"])
-        for row in (state["files"] if state._keys.get("files") == ("path",) else ())
-        if "sha256" in row
-    ]
+    rows = state["files"] if state.primary_keys.get("files") == ("path",) else ()
+    files = [(r["path"], r["sha256"] if r["text"] is None else r["text"]) for r in rows if "sha256" in r]
     return digest(repr({**state, "files": files} if files else dict(state)), 64)
 
 

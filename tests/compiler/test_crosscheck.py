@@ -2,7 +2,7 @@ import pytest
 from compiler.helpers import CHARGE, PLAN, REFUND, Roles, call, code, compiled, example, over, reader, tool
 
 from codeguard import Guard, Policy, toolbox
-from codeguard._analysis.boundaries import recorded
+from codeguard._analysis.probes import inputs, recorded
 from codeguard._analysis.proofs.findings import NEVER_FIRES
 from codeguard.testing import ScriptedModel
 
@@ -164,7 +164,7 @@ def test_two_refusals_differ_only_if_an_approval_or_a_confirmation_tells_them_ap
     first = compiled(Roles(plan=PLAN, code=GOOD, second=reader(code(f"{AMOUNT} > 500", f'{answer}("ask")'))))
     assert len(first.rules[0].flags) == flagged
     for probe in (probe for probe in recorded(first.rules[0]) if probe.disputed):
-        answered = {**probe.as_mapping(), "expect": "deny"}
+        answered = {**inputs(probe.case), "expect": "deny"}
         assert not compiled(Roles(), previous=first, examples=[answered]).rules[0].flags
 
 

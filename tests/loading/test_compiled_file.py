@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from codeguard._core.errors import CompileError
+from codeguard import CompileError
 from codeguard._core.rules import CompiledPolicy, Outcome, Rule, Shape, Tool
 from codeguard._loading.compiled_file import dumps, loads, path_for, read, save
 

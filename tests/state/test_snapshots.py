@@ -9,8 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from codeguard import StoreError, snapshot
-from codeguard._core.errors import MalformedError
+from codeguard import MalformedError, StoreError, snapshot
 from codeguard._state import compare
 
 

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from codeguard import PolicyError, StoreError
 from codeguard._compiler.memory import Example, folder, open_memory
 from codeguard._compiler.memory.example import read_example
-from codeguard._core.errors import PolicyError, StoreError
 from codeguard._core.rules import Case
 
 CODE = 'def check(action, context, history):\n\n    return deny("no")\n'
