@@ -11,7 +11,7 @@ from codeguard._analysis import samples
 from codeguard._analysis.code import parsed
 from codeguard._analysis.fields import governed
 from codeguard._analysis.probes import Probe, as_json, read_case
-from codeguard._analysis.space import Choice, Dimension, Space
+from codeguard._analysis.space import Choice, Dimension, InputSpace
 from codeguard._core.rules import ANY_TOOL, Case, Rule, Shape
 from codeguard._core.toolbox import Samples, Toolbox
 from codeguard._core.verdict import Verdict
@@ -36,7 +36,7 @@ def derive(rule: Rule, shape: Shape, run: Run, limit: int = LIMIT) -> list[Probe
     found = []
     for tool in tools:
         prefix = f"{tool.name}: " if tool and len(tools) > 1 else ""
-        probes = _Search(Space(rule, tool, shape), run, effort).probes()
+        probes = _Search(InputSpace(rule, tool, shape), run, effort).probes()
         found.append([Probe(probe.case, prefix + probe.summary, probe.decision) for probe in probes])
     return _by_turns(found, limit)
 
@@ -78,7 +78,7 @@ def _by_turns(groups: Iterable[list[Probe]], limit: int) -> list[Probe]:
 
 
 class _Search:
-    def __init__(self, space: Space, run: Run, effort: int) -> None:
+    def __init__(self, space: InputSpace, run: Run, effort: int) -> None:
         self._space, self._run, self._effort = space, run, effort
         self._sampled = space.has_records
         self._seen: dict[str, tuple[Probe, _Outcome | None]] = {}

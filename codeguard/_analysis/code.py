@@ -8,7 +8,7 @@ from codeguard._sandbox.language import ANSWERS
 
 
 @dataclass(frozen=True)
-class Code:
+class ParsedCode:
     """Sound code, parsed once. Its nodes are shared, and must not be changed."""
 
     nodes: tuple[ast.AST, ...]
@@ -46,9 +46,9 @@ class Code:
 
 
 @lru_cache(maxsize=256)
-def parsed(code: str) -> Code:
+def parsed(code: str) -> ParsedCode:
     nodes = tuple(ast.walk(ast.parse(code)))
-    return Code(
+    return ParsedCode(
         nodes,
         frozenset(node.id for node in nodes if isinstance(node, ast.Name)),
         frozenset(n.value for n in nodes if isinstance(n, ast.Constant) and isinstance(n.value, str)),

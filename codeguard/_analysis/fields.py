@@ -24,7 +24,7 @@ _ROOTS = {"args": "action.args", "context": "context"}
 
 
 @dataclass
-class Reading:
+class InputsRead:
     """What a program does with its inputs. A path starts with "args" or "context"."""
 
     # Every path that it reads, with the constants that it compares it to.
@@ -56,7 +56,7 @@ def read_code(
     *,
     unseen: Collection[str] = (),
     other_tools: bool = False,
-) -> Reading:
+) -> InputsRead:
     """`unseen` names fields that an inferred shape lacks, but that the code means to ask for.
 
     With `other_tools`, calls of undeclared tools may occur, so only a near miss of a name is a fault.
@@ -65,7 +65,7 @@ def read_code(
     try:
         reader.visit(ast.parse(code))
     except (SyntaxError, ValueError, RecursionError):
-        return Reading()  # The sandbox reports these.
+        return InputsRead()  # The sandbox reports these.
     reader.found.problems = list(dict.fromkeys(reader.found.problems))
     return reader.found
 
@@ -81,7 +81,7 @@ class _Reader(ast.NodeVisitor):
         unseen: Collection[str],
         other_tools: bool,
     ) -> None:
-        self.found = Reading()
+        self.found = InputsRead()
         self._shape, self._unseen, self._other_tools = shape, unseen, other_tools
         self._functions = {name: f for box in toolboxes for name, f in box.functions.items()}
         self._results = result_schemas(shape.fixtures)

@@ -7,7 +7,7 @@ from typing import Any
 
 from codeguard._analysis import samples, schemas
 from codeguard._analysis.code import parsed
-from codeguard._analysis.fields import FieldPath, Reading, read_code
+from codeguard._analysis.fields import FieldPath, InputsRead, read_code
 from codeguard._analysis.mentions import numbers_in, unused_numbers
 from codeguard._analysis.probes import as_json
 from codeguard._analysis.schemas import EACH
@@ -41,7 +41,7 @@ class Dimension:
     schema: Schema | None = None
 
 
-class Space:
+class InputSpace:
     """`tool` is None for a rule that runs at the finish or after it."""
 
     def __init__(self, rule: Rule, tool: Tool | None, shape: Shape) -> None:
@@ -174,7 +174,7 @@ class Space:
 
 
 def _recorded_values(
-    shape: Shape, roots: Mapping[str, Schema | None], reading: Reading
+    shape: Shape, roots: Mapping[str, Schema | None], reading: InputsRead
 ) -> dict[FieldPath, list[Any]]:
     """A lookup knows no made-up id, so a field that names a record takes the fixtures' values."""
     found: dict[FieldPath, list[Any]] = {}
