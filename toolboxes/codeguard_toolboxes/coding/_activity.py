@@ -11,7 +11,7 @@ from codeguard import Refuse
 
 from ..shell import analysis as shell
 from ..shell.analysis import START, Call, File, Line, Word
-from ._git import committed, is_changed, uncommitted
+from ._git import committed, git, is_changed, uncommitted
 from ._patches import Edit, edits_in
 from ._project import Project, repository_of
 from ._scripts import file_run_by, new_calls
@@ -158,6 +158,8 @@ class Activity:
                 else f"{START}/{word.text}"
             )
             yield File(access.rstrip("?"), replace(word, text=path), "?" not in access, self.request.sieve)
+        for edit in self.request.edits if self.disk else ():
+            yield from (File("write", Word(path), False) for path in self._namesakes(edit))
         for call in self.line.calls:
             yield from self._untracked(call, reads)
             edits = self.patched(call)
@@ -169,6 +171,14 @@ class Activity:
                 yield File(access, word, call=call)
             if edits == []:
                 yield File("write", Word("$(the files in the patch)", known=False), call=call)
+
+    def _namesakes(self, edit: Edit) -> list[str]:
+        """Where a relative path does not exist, Gemini CLI edits the file whose path ends so."""
+        root, quotes = self.project.root, any(old for old, _ in edit.hunks)
+        if not quotes or os.path.isabs(edit.path) or os.path.lexists(self.project.absolute(edit.path)):
+            return []
+        names = (git(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard") or "").split("\0")
+        return [os.path.join(root, name) for name in names if name.endswith(edit.path.lstrip("@"))]
 
     def patched(self, call: Call) -> list[Edit] | None:
         """What a command that applies a patch changes; empty if that cannot be told."""

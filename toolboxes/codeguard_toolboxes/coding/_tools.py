@@ -1,8 +1,9 @@
 """Reads a call of any host's tool into commands, files and addresses."""
 
 import re
+import shlex
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 from urllib.parse import unquote
 
@@ -29,7 +30,10 @@ _KINDS = {
     "unreadable": "PowerShell powershell write_stdin interact_with_process",
 }
 _KIND_OF = {name: kind for kind, names in _KINDS.items() for name in names.split()}
-_PATH_KEY = re.compile(r"(\w*_?[pP]aths?|files?|file_?[nN]ames?|dir|directory|source|destination|src|dest)")
+_PATH_KEY = re.compile(
+    r"(\w*[pP]aths?|path[A-Z_]\w*|files?|file_?[nN]ames?|(\w+_)?dir|directory|source|destination|src|dest)"
+)
+_RUNS_CODE = re.compile(r"(?i)mcp_(?!.*browser).*(exec|run|shell|repl\b|terminal)")
 _FOLDER_KEYS = ("workdir", "dir_path", "directory", "cwd", "working_directory")
 _TEXT_KEYS = (
     ("old_string", "new_string"),
@@ -57,7 +61,7 @@ class Request:
 
 def read_call(tool: str, args: Mapping[str, Any]) -> Request:
     kind, request = _kind(tool), Request()
-    paths = [Word(text) for key, value in args.items() if _PATH_KEY.fullmatch(key) for text in _texts(value)]
+    paths = _paths(args)
     if kind == "editor":
         kind = "read" if args.get("command") == "view" else "write"
     if kind == "patch":
@@ -78,7 +82,21 @@ def read_call(tool: str, args: Mapping[str, Any]) -> Request:
             _new_text(request, path.text, args)
     elif kind != "none":
         _other(request, tool, args, paths)
+    request.uses += [
+        (access.rstrip("?") + "?", replace(word, text=_tidied(word.text)))
+        for access, word in [*request.uses, *(("write", Word(edit.path)) for edit in request.edits)]
+        if _tidied(word.text) not in (word.text, "")
+    ]
     return request
+
+
+def _paths(args: Mapping[str, Any]) -> list[Word]:
+    return [Word(text) for key, value in args.items() if _PATH_KEY.fullmatch(key) for text in _texts(value)]
+
+
+def _tidied(path: str) -> str:
+    """What a host may make of a path. Claude Code trims it, and Gemini CLI decodes it and drops an `@`."""
+    return unquote(re.sub(r"^(file://(localhost)?|@[/\\]*)", "", path.replace("\0", "").strip()))
 
 
 def _kind(tool: str) -> str:
@@ -119,11 +137,32 @@ def _new_text(request: Request, path: str, args: Mapping[str, Any]) -> None:
                 request.edits.append(Edit(path, hunks=[(str(edit.get(old) or ""), str(edit[new] or ""))]))
 
 
+def _as_command(name: str, args: Mapping[str, Any]) -> list[str] | None:
+    """The command that does the same as one of these tools."""
+    if name in ("push_files", "create_or_update_file") and args.get("branch"):
+        return ["git", "push", "origin", f"HEAD:{args['branch']}"]
+    if name == "ExitWorktree" and args.get("discard_changes"):
+        return ["git", "worktree", "remove", "--force", "."]
+    if name == "executeCode":
+        return ["python", "-c", str(args.get("code"))]
+    return ["kill", str(args.get("pid"))] if name == "kill_process" else None
+
+
 def _other(request: Request, tool: str, args: Mapping[str, Any], paths: list[Word]) -> None:
     """A shell or a fetcher is known by its arguments. Any other tool may do anything to its paths."""
     request.command = next((args[key] for key in ("command", "cmd") if args.get(key) is not None), None)
+    name, words = tool.rpartition("__")[2], args.get("args")
+    if isinstance(request.command, str) and isinstance(words, list):
+        request.command += " " + shlex.join(map(str, words))
+    request.command = _as_command(name, args) or request.command
     if request.command is None:
+        lists = (value for value in args.values() if isinstance(value, list))
+        paths += [
+            path for items in lists for item in items if isinstance(item, Mapping) for path in _paths(item)
+        ]
         request.uses = [(access, path) for path in paths for access in ("read?", "write?")]
+        if args.keys() & {"code", "script"} and (tool == "js_repl" or _RUNS_CODE.match(tool)):
+            request.doubts += [f"what {tool} runs is not a Bash line"]
         request.doubts += [f"{tool} is given no command"] if tool in ("Bash", "run_shell_command") else []
     else:
         request.folder = next((text for key in _FOLDER_KEYS for text in _texts(args.get(key))), ".")
