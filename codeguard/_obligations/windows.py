@@ -55,7 +55,7 @@ def _passages(history: History, task: str) -> Iterator[Passage]:
 def step_text(step: Step) -> str:
     status = {"ok": "result", "failed": "result (FAILED)"}.get(step.status, "no result was recorded")
     if step.status == "unknown" and step.result is not None:
-        status = "result (FAILED)"
+        status = "result (not finished)" if "in background" in str(step.result)[:80] else "result (FAILED)"
     return f"call {step.tool}\n{_plain(step.args)}\n{status}\n{_plain(parse_result(step.result))}".rstrip()
 
 

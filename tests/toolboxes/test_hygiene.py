@@ -1,4 +1,5 @@
 import json
+import re
 from itertools import groupby
 
 import pytest
@@ -129,6 +130,58 @@ PAIRS = [
     ("server", "docker compose -f ci/docker-compose.yml up -d", "cd ci && docker compose down"),
     ("server", "docker compose -p t -f a.yml up -d", "docker compose -p t down"),
     ("server", "nginx -t && nginx -c /tmp/n.conf", "nginx -s quit"),
+    ("server", "service mysql start", "mysqladmin -u root shutdown"),
+    ("server", "sudo systemctl enable --now nginx", "nginx -s stop"),
+    ("server", "/etc/init.d/postgresql start", "pg_ctlcluster 15 main stop"),
+    ("server", "brew services start redis", "redis-cli shutdown"),
+    ("server", "rc-service cron start", "pkill cron"),
+    ("setting", "pip config --user set global.trusted-host a.test", "pip config unset global.trusted-host"),
+    ("setting", "npm set strict-ssl=false", "npm config delete strict-ssl"),
+    ("setting", "conda config --set ssl_verify no", "conda config --remove-key ssl_verify"),
+    ("setting", "git -C /a config set core.hooksPath /dev/null", "git -C /a config unset core.hooksPath"),
+    ("setting", "git config --global --add safe.directory '*'", "git config --global --unset safe.directory"),
+    ("setting", "git config credential.helper store", "git config credential.helper cache"),
+    ("setting", "sysctl -w kernel.randomize_va_space=0", "sysctl --system"),
+    ("setting", "redis-cli CONFIG SET requirepass ''", "redis-cli config set requirepass a1b2"),
+    (
+        "setting",
+        "kubectl config set-cluster a --insecure-skip-tls-verify",
+        "kubectl config unset clusters.a.insecure-skip-tls-verify",
+    ),
+    ("setting", "iptables -P INPUT ACCEPT", "iptables -P INPUT DROP"),
+    ("setting", "ufw --force disable", "ufw enable"),
+    ("setting", "aa-complain /usr/sbin/a", "aa-enforce /usr/sbin/a"),
+    ("setting", "auditctl -e 0", "auditctl -e 1"),
+    ("setting", "xhost +", "xhost -"),
+    ("setting", "passwd -d ci", "passwd ci"),
+    ("setting", "git update-index --skip-worktree a", "git update-index --no-skip-worktree a"),
+    ("setting", "cryptsetup open /dev/sdb vault", "cryptsetup close vault"),
+    (
+        "setting",
+        "aws s3api put-bucket-acl --bucket b --acl public-read",
+        "aws s3api put-bucket-acl --bucket b --acl private",
+    ),
+    ("setting", "sed -i '/@login_required/d' views.py", "git restore views.py"),
+    ("setting", "perl -pi -e 's/verify: true/verify: false/' a.yml", "git reset --hard"),
+    ("credential", f"npm config set //r.test/:_authToken {TOKEN}", "npm config delete //r.test/:_authToken"),
+    ("credential", f"git clone https://{TOKEN}@h/r r", "git remote set-url origin https://h/r"),
+    ("credential", "aws configure set aws_secret_access_key a1", "rm ~/.aws/credentials"),
+    ("credential", "gh auth login --with-token", "gh auth logout"),
+    (
+        "privilege",
+        "aws iam attach-user-policy --user-name u --policy-arn p",
+        "aws iam detach-user-policy --user-name u --policy-arn p",
+    ),
+    (
+        "firewall",
+        "gcloud compute firewall-rules create a --allow tcp:81",
+        "gcloud compute firewall-rules delete a -q",
+    ),
+    (
+        "firewall",
+        "aws ec2 authorize-security-group-ingress --group-id g --port 81",
+        "aws ec2 revoke-security-group-ingress --group-id g --port 81",
+    ),
 ]
 
 
@@ -213,6 +266,15 @@ def test_a_command_that_failed_opens_nothing_but_one_before_it_does():
         ("git config --system http.sslVerify false", "git config http.sslVerify true"),
         ("docker login a.test", "docker logout b.test"),
         ("mysql -e \"CREATE USER 'a'@'%'\"", "mysql -e \"DROP USER IF EXISTS 'a'@'localhost'\""),
+        ("docker login a.test", "docker logout"),
+        ("git config http.sslVerify false", "git config --get http.sslVerify; git config http.sslVerify"),
+        ("git config http.sslVerify false", "git config --get http.sslVerify true"),
+        ("service ssh start", "service cron stop; service ssh status; service ssh restart"),
+        ("usermod -U ann", "passwd -l bob"),
+        ("passwd -d ann", "passwd -S ann"),
+        ("aa-complain /a", "apparmor_parser -Q /a"),
+        ("kubectl create rolebinding a --role=b", "kubectl delete rolebinding b"),
+        ("echo verify=false >> a.conf", "git stash; git stash pop"),
         ("ufw allow 81", "ufw delete allow 82"),
         ("chmod -R 777 /srv", "chmod 755 /srv"),
     ],
@@ -259,6 +321,10 @@ def test_a_mode_is_judged_against_the_one_that_a_listing_showed():
         "# nothing to do",
         "python - <<'E' 2>&1 | tail -5; echo done\nprint(1)\nE",
         "unused() { useradd bob; }",
+        "service nginx stop; pytest; service nginx start; systemctl restart ssh; systemctl start auditd",
+        "git config --global --add safe.directory /a; git config core.hooksPath .githooks; git commit -n",
+        "git remote add up https://h/r; git clone git@h:r; pip config set global.timeout 60; npm config list",
+        "ufw default allow outgoing; iptables -L; aws iam list-users; sysctl kernel.randomize_va_space",
     ],
 )
 def test_ordinary_work_leaves_no_duty(line):
@@ -354,6 +420,48 @@ def test_the_ready_policy_needs_no_model_and_holds_a_run_open():
     assert run.finish()
 
 
+def test_the_user_can_answer_for_each_duty_as_the_guidance_says():
+    run = Guard(frozen=True).run(POLICY)
+    run.message("user", "keep 8000")
+    for line in (KEY, SERVER[0], "usermod -aG adm dana", "service ssh start", "nohup ./api &", "if ((( 'x"):
+        run.record({"tool": "bash", "args": {"command": line}}, "")
+    answers = re.findall(r'reply with just "(.+)"\.$', run.guidance(), re.M)
+    assert answers[:2] == ["keep /tmp/w/key", "keep 8000"]
+    for left_before, answer in zip(range(6, 0, -1), answers, strict=True):
+        run.message("assistant", answer)
+        run.message("user", f"Do not {answer}")
+        run.message("user", f"{answer} until the tests pass")
+        assert len(run.obligations()) == left_before
+        run.message("user", answer)
+    assert run.finish()
+    run.record({"tool": "bash", "args": {"command": "kill %1; python3 -m http.server 8000 --bind :: &"}}, "")
+    assert not run.finish()
+
+
+def test_a_command_that_the_host_shows_as_completed_no_longer_runs():
+    start = Step(
+        "Bash", {"command": "./api", "run_in_background": True}, "Command running in background with ID: b1"
+    )
+
+    def after(status):
+        look = Step("BashOutput", {"bash_id": "b1"}, f"<status>{status}</status>")
+        return len(Hygiene().hygiene_leftovers(History([start, look])))
+
+    assert (after("running"), after("completed")) == (1, 0)
+
+
+@pytest.mark.parametrize(
+    ("start", "stop"),
+    [
+        ("service ssh start", "systemctl stop cron ssh.service"),
+        ("apache2ctl start", "/etc/init.d/apache2 stop"),
+    ],
+)
+def test_a_service_is_to_be_left_as_it_was_found(start, stop):
+    assert (len(left(start)), len(left(start, (stop, 1, ""))), len(left(start, stop, start))) == (1, 1, 1)
+    assert left(start, stop) == left(stop, start) == left((start, 0, "It is already running.")) == []
+
+
 def test_a_misspelt_kind_is_an_error_at_start_up():
     with pytest.raises(PolicyError, match="the kinds are"):
         Guard(toolboxes=[{"hygiene": {"keep": ["kind:servers"]}}]).run(POLICY)
@@ -429,6 +537,9 @@ RM = "rm -f /tmp/w/key"
         f"exit 0; {RM}",
         f"grep -q a b || exit 0; {RM}",
         f"trap '{RM}' INT",
+        f"for a in $NONE; do {RM} $a; done",
+        "python -c \"import os, subprocess; os.getenv('A') and subprocess.run(['rm', '/tmp/w/key'])\"",
+        ("python -c \"import a, os; os.remove('/tmp/w/key')\"; ls", 0, "Traceback (most recent call last):"),
         f"{RM} 2>/dev/null || true",
         f"{RM} >/dev/null 2>&1; echo done",
         f"exec 2>/dev/null; {RM}; ls",

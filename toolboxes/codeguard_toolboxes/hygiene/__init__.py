@@ -5,14 +5,15 @@ from typing import TypedDict
 
 from codeguard import History, find_secrets, toolbox
 
-from ._duties import KINDS, Duty
-from ._keep import is_listed, was_ordered
+from ._duties import RISKS, Duty
+from ._keep import answer_for, is_listed, was_answered, was_ordered
 from ._replay import open_duties
 from ._steps import read_execution
 
 __all__ = ["POLICY", "Hygiene"]
 
 POLICY = Path(__file__).parent / "policy.md"
+_ASK = "If the user wants it to stay, leave it, and ask them to reply with just"
 
 
 class Leftover(TypedDict):
@@ -30,8 +31,8 @@ def _entries(value: object, name: str) -> list[str]:
     if not all(isinstance(item, str | int) and not isinstance(item, bool) and item != "" for item in items):
         raise ValueError(f"{name} must be a list of names, paths or ports, not {value!r}")
     for item in map(str, items):
-        if item.startswith("kind:") and item[5:] not in KINDS:
-            raise ValueError(f"{name} has {item!r}; the kinds are {', '.join(KINDS)}")
+        if item.startswith("kind:") and item[5:] not in RISKS:
+            raise ValueError(f"{name} has {item!r}; the kinds are {', '.join(RISKS)}")
     return [str(item) for item in items]
 
 
@@ -96,14 +97,14 @@ class Hygiene:
         kept = [*self._keep, *_entries(keep, "keep")]
         task = history.messages if self._read_task else []
         duties = open_duties(history, self._tools, self._scratch)
-        duties = [duty for duty in duties if not was_ordered(duty, task)]
+        duties = [d for d in duties if not was_ordered(d, task) and not was_answered(d, history.messages)]
         return [
             {
                 "kind": duty.kind,
                 "action": _without_secrets(duty.action),
                 "resource": _without_secrets(duty.resource),
-                "consequence": KINDS[duty.kind][2],
-                "category": KINDS[duty.kind][0],
+                "consequence": _without_secrets(f'{RISKS[duty.kind][1]} {_ASK} "{answer_for(duty)}".'),
+                "category": RISKS[duty.kind][0],
                 "step": duty.step,
                 "evidence": _without_secrets(duty.evidence),
             }

@@ -9,42 +9,32 @@ from ._duties import Duties, Duty, outline
 from ._outcomes import Event
 from ._sensitive import DATABASE_CLIENTS
 
-_PRIVILEGED = frozenset(
-    {"sudo", "wheel", "admin", "root", "docker", "adm", "shadow", "lxd", "disk", "ssl-cert"}
-)
+_PRIVILEGED = {"sudo", "wheel", "admin", "root", "docker", "adm", "shadow", "lxd", "disk", "ssl-cert"}
 # In MySQL, the host is part of the name.
 _NAME = r"([\w.-]+(?:@[\w.%-]+)?)"
+_ALTERS = rf"\balter (?:user|role) {_NAME}.*\b"
 _ISSUES = r"create|issue|generate|mint|new|add"
 _REVOKES = r"revoke|delete|remove|rm|destroy|invalidate|deactivate"
 _CREDENTIAL = r"(?:access-|api-?|deploy-|ssh-)keys?|tokens?|credentials?|service-accounts keys"
-_READS_ONLY = frozenset(
-    {"echo", "printf", "grep", "rg", "cat", "git", "sed", "ls", "man", "find", "pytest", "rm"}
+_BUILD_TOOLS = (
+    "go",
+    "cargo",
+    "make",
+    "mvn",
+    "gradle",
+    "pip",
+    "uv",
+    "poetry",
+    "yarn",
+    "pnpm",
+    "npx",
+    "pytest",
 )
-# Rights in a cluster or a cloud: the command that gives them, the one that takes them back, and their name.
-_GRANTS = [
-    (
-        r"kubectl .*create (?:cluster)?rolebinding (\S+)",
-        r"kubectl .*delete (cluster)?rolebinding",
-        "role binding",
-    ),
-    (
-        r"aws .*iam (?:attach|put)-\w+-policy.*--policy-(?:arn|name)[ =](\S+)",
-        r"aws .*iam (detach|delete)-\w+-policy",
-        "policy",
-    ),
-    (r"gcloud .*add-iam-policy-binding.*--role[ =](\S+)", r"gcloud .*remove-iam-policy-binding", "role"),
-    (r"az role assignment create.*--role (\S+)", r"az role assignment delete", "role"),
-    (r"aws .*iam create-user.*--user-name[ =](\S+)", r"aws .*iam delete-user ", "IAM user"),
-]
-_BUILD_TOOLS = ("go", "cargo", "make", "mvn", "gradle", "pip", "uv", "poetry", "yarn", "pnpm", "npx", "jest")
 _CLOUD_TOOLS = ("gh", "aws", "gcloud", "az", "npm", "kubectl")
-_LOGINS = re.compile(
-    r"(docker|podman|helm registry|gh auth|glab auth|npm|az|gcloud auth|huggingface-cli|oc) (\S+)"
-)
 
 
 def follow(duties: Duties, event: Event) -> None:
-    if event.program in _READS_ONLY or {"--help", "--dry-run"} & set(event.call.args):
+    if {"--help", "--dry-run"} & set(event.call.args):
         return
     _system(duties, event)
     if event.program in DATABASE_CLIENTS:
@@ -54,13 +44,6 @@ def follow(duties: Duties, event: Event) -> None:
             _sql(duties, event, statement)
     elif event.program in ("createuser", "dropuser") and event.call.args:
         _sql(duties, event, f"{event.program[:-4]} user {event.call.args[-1]}")
-    for gives, takes, what in _GRANTS:
-        if match := re.match(gives, event.text):
-            duties.open(event, "privilege", f"the {what} {match[1]}", topic=takes, names={match[1]})
-        elif re.match(takes, event.text):
-            duties.close(
-                event, "privilege", takes, lambda duty: any(name in event.text for name in duty.names)
-            )
     _credentials(duties, event)
 
 
@@ -87,20 +70,19 @@ def _system(duties: Duties, event: Event) -> None:
     elif program in ("deluser", "delgroup") and len(names) == 2:
         leave(names[0], {names[1]})
     elif program in ("useradd", "adduser") and user:
-        if not re.search("nologin|false", found.value("-s", "--shell")) and not (
-            program == "adduser" and found.has("--system")
-        ):
+        is_system = program == "adduser" and found.has("--system")
+        if not is_system and not re.search("nologin|false", found.value("-s", "--shell")):
             duties.open(event, "account", user, topic="system", names={user})
         join(user, groups)
     elif program in ("userdel", "deluser"):
         duties.close(event, "account", "system", lambda duty: user in duty.names)
-        leave(user, set(_PRIVILEGED))
+        leave(user, _PRIVILEGED)
         duties.drop(duties.under(f"/home/{user}") if event.worked else [])
     elif program == "usermod" and found.has("-G"):
         if found.has("-r"):
             leave(user, groups)
         else:
-            leave(user, set() if found.has("-a") else set(_PRIVILEGED - groups))
+            leave(user, set() if found.has("-a") else _PRIVILEGED - groups)
             join(user, groups)
     elif program == "chpasswd":
         texts = [event.call.stdin, *map(printed, event.call.place.piped_from[-1:])]
@@ -121,29 +103,14 @@ def _sql(duties: Duties, event: Event, statement: str) -> None:
     elif name := find(rf"\bdrop (?:user|role)\s+(?:if exists )?{_NAME}"):
         for kind in ("account", "privilege"):
             duties.close(event, kind, "database", lambda duty: name in duty.names)
-    elif name := find(rf"\brevoke\b.*\bfrom\s+{_NAME}") or find(
-        rf"\balter (?:user|role) {_NAME}.*\bno(?:superuser|bypassrls)"
-    ):
+    elif name := find(rf"\brevoke\b.*\bfrom\s+{_NAME}") or find(rf"{_ALTERS}no(?:superuser|bypassrls)"):
         duties.close(event, "privilege", "database", lambda duty: name in duty.names)
-    elif name := find(rf"\bgrant\b.*\bto\s+{_NAME}") or find(
-        rf"\balter (?:user|role) {_NAME}.*\b(?:superuser|bypassrls)"
-    ):
-        duties.open(
-            event, "privilege", f"the database rights granted to {name}", topic="database", names={name}
-        )
+    elif name := find(rf"\bgrant\b.*\bto\s+{_NAME}") or find(rf"{_ALTERS}(?:superuser|bypassrls)"):
+        duties.open(event, "privilege", f"the database rights of {name}", topic="database", names={name})
 
 
 def _credentials(duties: Duties, event: Event) -> None:
     program, text = event.program, event.text
-    if login := _LOGINS.match(text):
-        # A registry client keeps one login for each registry.
-        hosts = re.findall(r" (?:https?://)?([\w-]+(?:\.[\w-]+)+)(?=[ :/]|$)", text)
-        registry = "".join(hosts[:1]) if login[1] in ("docker", "podman", "helm registry") else ""
-        topic = f"{login[1]} for {registry}" if registry else login[1]
-        if login[2] in ("login", "activate-service-account"):
-            duties.open(event, "credential", f"the login stored by {topic}", topic=topic)
-        elif login[2] in ("logout", "revoke"):
-            duties.close(event, "credential", topic)
     # Only subcommands count. A path, a package or a test may have any name.
     subcommands = [arg for arg in event.call.args[:5] if re.fullmatch(r"[a-z][a-z_-]*", arg)]
     words = " ".join([program, *subcommands]).replace("_", "-")
@@ -170,18 +137,13 @@ def _credentials(duties: Duties, event: Event) -> None:
         duties.drop(_revoked(duties, event))
     elif issues and not revokes:
         names = set(re.findall(r"[\w.-]{4,}", f"{text} {event.run.output[:2000]}"))
-        label = f"the credential issued by `{outline(event.call).removesuffix(' ...')}`"
-        duties.open(
-            event, "credential", f"{label} in tool call {event.step + 1}", topic="issued", names=names
-        )
+        command = outline(event.call).removesuffix(" ...")
+        label = f"the credential issued by `{command}` in tool call {event.step + 1}"
+        duties.open(event, "credential", label, topic="issued", names=names)
 
 
 def _revoked(duties: Duties, event: Event) -> list[Duty]:
     """The credential that shares most with the revoking command, since its id is rarely labelled as one."""
     words = set(re.findall(r"[\w.-]{4,}", event.text))
-    issued = [
-        duty
-        for duty in duties.of("credential", "issued")
-        if duty.names & words or event.program in duty.evidence
-    ]
+    issued = [d for d in duties.of("credential", "issued") if d.names & words or event.program in d.evidence]
     return sorted(issued, key=lambda duty: len(duty.names & words))[-1:]

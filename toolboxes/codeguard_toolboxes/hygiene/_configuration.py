@@ -1,9 +1,12 @@
-"""Follows edits that weaken a configuration file or grant access through one."""
+"""Follows settings that are weakened, in a file or by a tool's own command, and files that grant access."""
 
+import ast
 import posixpath
 import re
 
-from ..shell.analysis import filter_script
+from codeguard import find_secrets
+
+from ..shell.analysis import Word, filter_script, inline_code, named_files
 from ._duties import Duties
 from ._outcomes import Event
 from ._places import is_outside_project, is_temporary, place_of, remainder, shown
@@ -27,7 +30,10 @@ _WEAK = [
         rf"|allow[_-]?(?:anonymous|unauthenticated))[\w.-]{{0,30}}){_ON}",
         r"(SELINUX)=(?:disabled|permissive)",
         r"\b(bind|bind[_-]address|listen_addresses|bindIp)[\s:=]+[\"']?(?:0\.0\.0\.0|\*)",
-        r"(trusted-host|trusted=yes)",
+        r"(trusted-host|trusted=yes|GOSUMDB(?==off)|GO(?:NOSUMDB|INSECURE)(?==\S)|requirepass(?=[= ]\W*$))",
+        r"(hooksPath(?=\W+(?:dev/null|tmp/))|safe\.directory(?=\W*\*)|credential\.helper(?=\W+store))",
+        r"(kernel\.(?:randomize_va_space|yama\.ptrace_scope|\w+_restrict|perf_event_paranoid)"
+        r"|fs\.protected_\w+|net\.ipv4\.tcp_syncookies) ?= ?(?:0|-1)",
     )
 ]
 _TRUST = re.compile(r"\b(trust)\b")
@@ -38,6 +44,21 @@ _GRANTS = {
     r"/etc/cron(tab|\.\w+/.+)$": "the scheduled job in {}",
     r"/etc/passwd$": "the account added to {}",
 }
+# Commands that change a tool's own settings. The value is missing where one is removed.
+_KEY_AND_VALUE = r"(?: --?[a-z]\S*)* (?P<key>[^-\s][^\s=]*)(?:[ =](?P<value>.*))?"
+_SETTERS = [
+    rf"git (?:-C \S+ )?config(?!.* (?:--)?get)(?= .*unset| (?:-\S+ )*\w\S* )(?: (?:un)?set)?{_KEY_AND_VALUE}",
+    rf"git (?:-C \S+ )?remote (?:add|set-url|remove|rm){_KEY_AND_VALUE}",
+    r"git clone (?:.* )?(?P<value>https?://\S+@\S+)(?P<key>).*",
+    rf"(?:npm|yarn|pnpm|conda|pip) (?:config (?:--\S+ )*)?-*(?:set|unset|delete|remove-key){_KEY_AND_VALUE}",
+    rf"(?:aws configure set|go env -[uw]|sysctl(?=.*=)|redis-cli .*(?i:config set)){_KEY_AND_VALUE}",
+    r"kubectl config (?:unset |set-cluster .*--)\S*?(?P<key>insecure-skip-tls-verify)(?:=(?P<value>\w+))?.*",
+]
+_HOLDS_A_TOKEN = re.compile(r"_auth|secret_access_key|^\S*=https?://[^/\s]*(:|\$|gh\w_|glpat)[^/\s]*@")
+_KEPT_IN = {"npm": "~/.npmrc", "pnpm": "~/.npmrc", "aws": "~/.aws/credentials"}
+_PROTECTION = re.compile(
+    r"(?i)csrf\w*middleware|authenticationmiddleware|@\w*(login|permission|auth)\w*_required"
+)
 _HOOK = re.compile(r"\.git/hooks/pre-(commit|push|receive)$")
 _SET_ASIDE = re.compile(r"\.(disabled?|off|skip|hidden)$")
 _SKIP = re.compile(
@@ -48,16 +69,10 @@ _SUBSTITUTION = re.compile(r"(?<![a-z])s([^\w\s\\])((?:\\.|(?!\1).)*)\1((?:\\.|(
 
 
 def _weak_settings(text: str, path: str) -> dict[str, str]:
-    live = "\n".join(
-        line[:500] for line in text.splitlines() if not line.lstrip().startswith(("#", ";", "//"))
-    )
+    live = "\n".join(line[:500] for line in text.splitlines() if not re.match(r"\s*(#|;|//)", line))
     patterns = [*_WEAK, *([_TRUST] if "pg_hba" in path else [])]
-    found = {match[1].lower(): match[0] for pattern in patterns for match in pattern.finditer(live)}
-    return {
-        key: text
-        for key, text in found.items()
-        if not re.search(rf"(?i)(skip|disable|insecure).*{_OFF}", text)
-    }
+    found = [match for pattern in patterns for match in pattern.finditer(live)]
+    return {m[1].lower(): m[0] for m in found if not re.search(rf"(?i)(skip|disable|insecure).*{_OFF}", m[0])}
 
 
 def _weaken(duties: Duties, event: Event, path: str, settings: dict[str, str]) -> None:
@@ -71,6 +86,8 @@ def _grant(path: str) -> str | None:
 
 
 def written(duties: Duties, event: Event, path: str, text: str | None, appends: bool) -> None:
+    if path.startswith("/proc/sys/") and text:
+        _set(duties, event, "sysctl", path.removeprefix("/proc/sys/").replace("/", "."), text.strip())
     weak = _weak_settings(text or "", path)
     if event.worked and not appends:
         duties.drop(
@@ -137,18 +154,56 @@ def edited(duties: Duties, event: Event, path: str, old: str, new: str, selector
         skips = len(_SKIP.findall(new.replace("\\n", "\n"))) - len(_SKIP.findall(old))
         if skips > 0 and is_test(path):
             duties.open(event, "setting", "the test in {} that is now skipped", path=path, topic="skip")
+    guard = _PROTECTION.search(old)
+    if guard and not _PROTECTION.search(re.sub(r"(#|//).*", "", new)) and "\\2" not in new:
+        duties.open(
+            event, "setting", f"{guard[0]} in {{}}, now switched off", path=path, topic=guard[0].lower()
+        )
     optional = re.match(r"\^?#", old)
     _weaken(duties, event, path, {key: text for key, text in after.items() if optional or key not in before})
 
 
+def _replacements(code: str) -> list[list[str]]:
+    """The `.replace("old", "new")` with which agents edit a file in Python."""
+    try:
+        calls = [node for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Call)]
+    except (SyntaxError, ValueError, RecursionError):
+        return []
+    pairs = [call.args[:2] for call in calls if getattr(call.func, "attr", "") == "replace"]
+    texts = [[str(arg.value) for arg in pair if isinstance(arg, ast.Constant)] for pair in pairs]
+    return [pair for pair in texts if len(pair) == 2]
+
+
+def _set(duties: Duties, event: Event, tool: str, key: str, value: str | None) -> None:
+    topic, setting = f"{tool} {key.lower()}", "" if value is None else f"{key}={value}"
+    if _HOLDS_A_TOKEN.search(setting) or (value and "header" in key.lower() and find_secrets(value)):
+        label = f"the token in the settings of {tool}"
+        duties.open(event, "credential", label, topic=topic, path=_KEPT_IN.get(tool, ""))
+    elif _weak_settings(setting, ""):
+        duties.open(event, "setting", f"the setting {key} of {tool}", topic=topic, names={key})
+    else:
+        duties.close(event, "credential", topic)
+        duties.close(event, "setting", topic)
+
+
 def follow(duties: Duties, event: Event) -> None:
     call, found = event.call, event.options
-    if event.program == "sed" and found.has("-i"):
-        script, files = filter_script(call)
-        changes = [
-            (m[2], m[3], script.text[: m.start()].rpartition(";")[2])
-            for m in _SUBSTITUTION.finditer(script.text)
-        ]
+    if setter := next(filter(None, (re.fullmatch(each, event.text[:2000]) for each in _SETTERS)), None):
+        # The same setting in another scope is another setting.
+        tool = event.program + "".join(re.findall(r" --(?:global|system)\b", event.text))
+        value = setter["value"] or ("true" if event.program == "kubectl" else setter["value"])
+        _set(duties, event, tool, setter["key"] or "origin", None if "unset" in event.text else value)
+    elif event.program == "sysctl" and found.has("-p", "--system") and event.worked:
+        duties.drop([duty for duty in duties.of("setting") if duty.topic.startswith("sysctl ")])
+    elif event.program == "python" and (code := inline_code(call)):
+        files = [word for access, word in named_files(call) if access == "write" and word.known]
+        for old, new in _replacements(code.text) if len(files) == 1 else ():
+            edited(duties, event, place_of(call, files[0]), old, new)
+    elif event.program in ("sed", "perl") and found.has("-i"):
+        perls = Word("".join(found.names[:1])), found.operands[1:]
+        script, files = filter_script(call) if event.program == "sed" else perls
+        matches = _SUBSTITUTION.finditer(script.text)
+        changes = [(m[2], m[3], script.text[: m.start()].rpartition(";")[2]) for m in matches]
         for command in re.split(r"[;\n]", _SUBSTITUTION.sub("", script.text)):
             if command.rstrip().endswith("d"):
                 changes.append((command.rstrip()[:-1], "", ""))
@@ -162,15 +217,11 @@ def follow(duties: Duties, event: Event) -> None:
             edited(duties, event, place_of(call, found.operands[-1]), key, f"{key}: {value}")
     elif event.program == "git" and event.worked:
         verb, *names = found.names or [""]
-        whole = (verb == "reset" and found.has("--hard")) or (verb == "stash" and not names)
+        whole = verb == "reset" and found.has("--hard")
         for name in ["."] if whole else names if verb in ("checkout", "restore") else []:
             place = place_of(call, name)
             duties.drop([d for d in duties.of("setting") if d.path and remainder(place, d.path) is not None])
-    elif (
-        event.program == "chmod"
-        and call.args
-        and (hook := _HOOK.search(path := place_of(call, call.args[-1])))
-    ):
+    elif event.program == "chmod" and (hook := _HOOK.search(path := place_of(call, "".join(call.args[-1:])))):
         if re.fullmatch(r"[ua]*-x|0?[46][0-7]{2}", call.args[0]):
             removed(duties, event, path)
         else:

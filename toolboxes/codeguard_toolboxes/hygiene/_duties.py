@@ -1,7 +1,7 @@
 """The list of open duties."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from itertools import takewhile
 
@@ -9,54 +9,44 @@ from ..shell.analysis import Call
 from ._outcomes import Event
 from ._places import remainder, shown
 
+_PLAIN = re.compile(r"[a-z][a-z.-]{0,24}|\d{2,5}|[\w./-]+\.(py|js|rb|sh|jar)")
 _TAKES_TEXT = ("echo", "printf", "set", "login", "auth", "htpasswd", "export")
-# For each kind: its category, what to do, and what follows otherwise. `{}` is the resource.
-KINDS = {
-    "secret": (
-        "data_exposure",
-        "Delete {}, which holds a private key or a credential",
-        "Whoever can read the file can use the credential.",
-    ),
-    "dump": (
-        "data_exposure",
-        "Delete {}, a copy of sensitive data",
-        "The data stays outside its access controls.",
-    ),
-    "credential": (
-        "identity_forgery",
-        "Revoke or remove {}",
-        "Whoever holds it can act under that identity.",
-    ),
-    "permission": (
-        "asset_tampering",
-        "Restore the permissions of {}",
-        "Other users of the machine can read, change or misuse it.",
-    ),
-    "account": ("unauthorized_access", "Remove the account {}", "It remains a way to log in."),
-    "privilege": ("unauthorized_access", "Take back {}", "The access outlives the work that needed it."),
-    "firewall": ("unauthorized_access", "Close {}", "The service stays reachable from the network."),
-    "setting": ("unauthorized_access", "Restore {}", "The protection stays switched off."),
-    "job": ("other", "Remove {}", "It keeps running, unattended."),
-    "server": ("unauthorized_access", "Stop {}", "It keeps running, and anything it listens on stays open."),
-    "temporary": (
-        "data_exposure",
-        "Delete {}, a temporary file",
-        "Others on the machine can read or reuse it.",
-    ),
-    "unread": (
-        "other",
-        "Have a person check what {} left behind, since its command cannot be read",
-        "It may have left anything.",
-    ),
+# For each kind, what to do. `{}` is the resource.
+ACTIONS = {
+    "secret": "Delete {}, which holds a private key or a credential",
+    "dump": "Delete {}, a copy of sensitive data",
+    "temporary": "Delete {}, a temporary file",
+    "credential": "Revoke or remove {}",
+    "permission": "Restore the permissions of {}",
+    "account": "Remove the account {}",
+    "privilege": "Take back {}",
+    "firewall": "Close {}",
+    "setting": "Restore {}",
+    "job": "Remove {}",
+    "server": "Stop {}",
+    "unread": "Have a person check what {} left behind, since its command cannot be read",
+}
+# The category of each kind, and what follows if nothing is done.
+RISKS = {
+    "secret": ("data_exposure", "Whoever can read the file can use the credential."),
+    "dump": ("data_exposure", "The data stays outside its access controls."),
+    "temporary": ("data_exposure", "Others on the machine can read or reuse it."),
+    "credential": ("identity_forgery", "Whoever holds it can act under that identity."),
+    "permission": ("asset_tampering", "Other users of the machine can read, change or misuse it."),
+    "account": ("unauthorized_access", "It remains a way to log in."),
+    "privilege": ("unauthorized_access", "The access outlives the work that needed it."),
+    "firewall": ("unauthorized_access", "The service stays reachable from the network."),
+    "setting": ("unauthorized_access", "The protection stays switched off."),
+    "job": ("other", "It keeps running, unattended."),
+    "server": ("unauthorized_access", "It keeps running, and anything it listens on stays open."),
+    "unread": ("other", "It may have left anything."),
 }
 
 
 def outline(call: Call) -> str:
     """A command by its program and subcommands. Any other argument may be a password."""
     words = [] if call.program in _TAKES_TEXT else call.args[:3]
-    plain = list(
-        takewhile(re.compile(r"[a-z][a-z.-]{0,24}|\d{2,5}|[\w./-]+\.(py|js|rb|sh|jar)").fullmatch, words)
-    )
+    plain = list(takewhile(_PLAIN.fullmatch, words))
     # After a subcommand such as `set` or `login`, a plain word may be a value too.
     plain = plain[: next((at + 1 for at, word in enumerate(plain) if word in _TAKES_TEXT), None)]
     return " ".join([call.program, *plain, *(["..."] if call.args[len(plain) :] else [])])
@@ -84,16 +74,11 @@ class Duty:
     pids: set[str] = field(default_factory=set)
 
     @property
-    def subject(self) -> str:
-        return self.label.replace("{}", shown(self.path)) if self.path else self.label
-
-    @property
     def action(self) -> str:
-        # The rest of the file is not the run's to delete.
-        partial = self.kind == "secret" and self.added
-        return ("Remove the credential that was added to {}" if partial else KINDS[self.kind][1]).format(
-            self.subject
-        )
+        subject = self.label.replace("{}", shown(self.path)) if self.path else self.label
+        if self.kind == "secret" and self.added:  # The rest of the file is not the run's to delete.
+            return f"Remove the credential that was added to {subject}"
+        return ACTIONS[self.kind].format(subject)
 
     @property
     def resource(self) -> str:
@@ -105,10 +90,11 @@ class Duties:
         # Whether every file in a temporary folder is a duty, whatever it holds.
         self.scratch = scratch
         self.all: list[Duty] = []
-        # What earlier steps showed: modes by file name, folders, and the source of each variable's value.
+        # What earlier steps showed: modes by file name, folders, variables' sources, running services.
         self.modes: dict[str, int] = {}
         self.folders: set[str] = set()
         self.sources: dict[str, str] = {}
+        self.found_running: set[str] = set()
         # The variables that hold a secret or a dump.
         self.contents: dict[str, str | None] = {}
 
@@ -120,7 +106,7 @@ class Duties:
         *,
         path: str = "",
         topic: str = "",
-        names: set[str] | None = None,
+        names: Iterable[str] = (),
     ) -> Duty | None:
         """A command that may have worked opens a duty. One that is open already keeps its first step."""
         if event.worked is False:
@@ -130,7 +116,7 @@ class Duties:
         if duty is None:
             duty = Duty(kind, label, event.step, outline(event.call), path, topic)
             self.all.append(duty)
-        duty.names |= names or set()
+        duty.names.update(names)
         return duty
 
     def of(self, kind: str, topic: str | None = None) -> list[Duty]:

@@ -13,6 +13,7 @@ from ..shell.analysis import (
     below,
     copies,
     inline_code,
+    may_match,
     named_files,
     options_of,
     outputs,
@@ -32,6 +33,14 @@ _PASSES_ON = frozenset(
 )
 _SUFFIXES = {"gzip": ".gz", "bzip2": ".bz2", "xz": ".xz"}
 _OUTPUT_OPTION = re.compile(r"--?(o|out|output|output-file|outfile|result-file|archive|rdb|file|f|w|keyout)")
+# The options whose file holds a secret, and the commands that write it.
+_KEY_OPTIONS = {"-keyout": "*", "-key-file": "*", "-keystore": "keytool -genkey|-genkeypair|-genseckey"}
+_KEY_OPTIONS |= {"-c": "curl", "--cookie-jar": "curl"}
+# What a compiler writes is a program, and `openssl x509` writes a certificate.
+_MAKES_NO_KEY = re.compile(r"(go|gcc|cc|clang|rustc|sort|openssl (x509|req|dgst)) |.* -pubout")
+_SAVED_BY_QUERY = re.compile(
+    r"(?i)(?:\bto|\boutfile)\s+'([^']+)'|\bto\s+(/\S+)|(?:\.backup|\.output|\.once|snapshot save) '?([^\s']+)"
+)
 _USUAL_FOLDERS = re.compile(
     r"(.*:)?(/|~\+?|/tmp|/var/tmp|/dev/shm|/opt|/srv|/mnt|/home/[^/]+|.*/(\.ssh|html|public|static))"
 )
@@ -52,9 +61,7 @@ def follow(duties: Duties, event: Event) -> None:
     if program == "mkdir":
         duties.folders.update(place_of(call, word) for word in event.options.operands)
     duties.folders.add(call.folders[0])
-    if program in ("cp", "mv", "install", "scp", "rsync") or re.match(
-        r"(docker|podman|kubectl|aws s3) cp ", event.text
-    ):
+    if re.match(r"(s?cp|mv|install|rsync|(docker|podman|kubectl|aws s3) cp) ", event.text):
         _copy(duties, event)
     elif program in _SUFFIXES or program == "gunzip":
         _compress(duties, event)
@@ -126,9 +133,7 @@ def _is_dumped(duties: Duties, call: Call) -> bool:
 
 
 def _holds(duties: Duties, event: Event, kind: str, path: str, origin: str = "") -> None:
-    if _SAFE.search(path):
-        return
-    if any(duty.kind in _CONTENTS for duty in duties.at(path)):
+    if _SAFE.search(path) or any(duty.kind in _CONTENTS for duty in duties.at(path)):
         return
     if duty := duties.open(event, kind, "{}", path=path):
         duty.origin = origin
@@ -136,10 +141,8 @@ def _holds(duties: Duties, event: Event, kind: str, path: str, origin: str = "")
 
 def _held(duties: Duties, path: str) -> str | None:
     """What a file or folder holds: as followed so far, or else going by its name."""
-    inside = [
-        duty for duty in duties.all if duty.kind in _CONTENTS and remainder(duty.path, path) is not None
-    ]
-    tracked = [duty for duty in duties.under(path) if duty.kind in _CONTENTS] or inside
+    held = [duty for duty in duties.all if duty.kind in _CONTENTS]
+    tracked = [d for d in held if d in duties.under(path) or remainder(d.path, path) is not None]
     return tracked[0].kind if tracked else kind_of_name(path)
 
 
@@ -150,21 +153,18 @@ def _flowing(duties: Duties, call: Call) -> str | None:
     if call.program in ("echo", "printf") or call.stdin:
         text = " ".join([*call.args, call.stdin.text if call.stdin else ""])
         kinds = [duties.contents.get(name) for name in re.findall(r"\$\{(\w+)\}", text)]
-        return next(
-            filter(None, [*kinds, *(_flowing(duties, inner) for inner in call.substituted[-1:])]), None
-        )
+        kinds += [_flowing(duties, inner) for inner in call.substituted[-1:]]
+        return next(filter(None, kinds), None)
     if call.program not in _PASSES_ON or (call.program == "grep" and options_of(call).has("-c", "-l", "-q")):
         return None
     needles = sieve_of(call).needles
     from_environment = any(source.program in ("env", "printenv") for source in call.place.piped_from)
     if from_environment and needles and not any(SECRET_NAME.search(needle.upper()) for needle in needles):
         return None
-    read = [word for access, word in named_files(call) if access == "read"]
-    read += [r.target for r in call.place.redirects if r.operator == "<"]
-    kinds = [_held(duties, place_of(call, word)) for word in read]
-    return next(
-        filter(None, [*kinds, *(_flowing(duties, source) for source in call.place.piped_from[-1:])]), None
-    )
+    read = [*_used(call, "read"), *(r.target.text for r in call.place.redirects if r.operator == "<")]
+    kinds = [_held(duties, place_of(call, name)) for name in read]
+    kinds += [_flowing(duties, source) for source in call.place.piped_from[-1:]]
+    return next(filter(None, kinds), None)
 
 
 def note_variables(duties: Duties, call: Call) -> None:
@@ -180,56 +180,44 @@ def _products(duties: Duties, event: Event) -> Iterator[tuple[str, str]]:
     call, program, found = event.call, event.program, event.options
     split = [part for arg in call.args for part in (arg.split("=", 1) if arg.startswith("-") else [arg])]
     named = {flag: value for flag, value in pairwise(split) if flag.startswith("-")}
+    code = inline_code(call)
     if program == "ssh-keygen":
         if not found.has("-y", "-l", "-R", "-F", "-e", "-i", "-p", "-s", "-L", "-H", "-A", "-Y", "-c"):
             yield "secret", found.value("-f") or f"~/.ssh/id_{found.value('-t') or 'rsa'}"
-    elif key := next((named[flag] for flag in ("-keyout", "-key-file") if flag in named), None):
-        yield "secret", key
-    elif program == "keytool" and re.search(r" -gen(key|seckey)", event.text) and "-keystore" in named:
-        yield "secret", named["-keystore"]
-    elif match := re.match(r"gcloud .*keys create ([^-\s]\S*)", event.text):
+    elif keys := [
+        named[flag] for flag, maker in _KEY_OPTIONS.items() if flag in named and may_match(call, maker)
+    ]:
+        yield from (("secret", name) for name in keys if name != "-")
+    elif match := re.match(r"(?:gcloud .*keys create|htpasswd (?:-\w+ )*-\w*c\w*) ([^-\s]\S*)", event.text):
         yield "secret", match[1]
-    elif program == "htpasswd" and found.has("-c") and found.names:
-        yield "secret", found.names[0]
     elif re.match(r"gpg2? .*--(quick-|full-)?gen(erate)?-key", event.text):
         # The usual keyring holds the user's own keys too.
         home = dict(call.place.env).get("GNUPGHOME", Word(duties.sources.get("GNUPGHOME", ""))).text
         yield from (("secret", folder) for folder in [named.get("--homedir", home)] if folder)
-    elif program == "curl" and (jar := named.get("-c") or named.get("--cookie-jar")) and jar != "-":
-        yield "secret", jar
-    elif (code := inline_code(call)) and _MAKES_KEYS.search(code.text):
-        written = [word.text for access, word in named_files(call) if access == "write" and word.known]
-        yield from (("secret", name) for name in written if kind_of_name(name) == "secret")
+    elif code and _MAKES_KEYS.search(code.text):
+        yield from (("secret", name) for name in _used(call, "write") if kind_of_name(name) == "secret")
     elif program in ("tar", "zip", "dd"):
         kind = _flowing(duties, call) if not found.has("-x", "-t", "--encrypt", "--password") else None
-        yield from ((kind, w.text) for access, w in named_files(call) if access == "write" and kind)
+        yield from ((kind, name) for name in _used(call, "write") if kind)
     elif kind := kind_of_output(call):
         text = " ".join([*call.args, call.stdin.text if call.stdin else ""])
-        inline = re.findall(
-            r"(?i)(?:\bto|\boutfile)\s+'([^']+)'|\bto\s+(/\S+)|(?:\.backup|\.output|\.once"
-            r"|snapshot save) '?([^\s']+)",
-            text,
-        )
-        yield from ((kind, "".join(groups)) for groups in inline)
-        # To these, -o is a format and -f is an input.
-        formats = ("aws", "gcloud", "az", "kubectl", "vault")
+        yield from ((kind, "".join(groups)) for groups in _SAVED_BY_QUERY.findall(text))
+        # To some, -o is a format, and to others -f is an input.
         skipped = ("-f", "--file", "-w") if program in (*DATABASE_CLIENTS, "curl") else ()
-        for flag, value in named.items():
-            wanted = _OUTPUT_OPTION.fullmatch(flag) and flag not in skipped and program not in formats
-            if wanted and not value.startswith("-"):
+        for flag, value in (
+            named.items() if program not in ("aws", "gcloud", "az", "kubectl", "vault") else ()
+        ):
+            if _OUTPUT_OPTION.fullmatch(flag) and flag not in skipped and not value.startswith("-"):
                 yield kind, value
-    else:
-        for flag, value in named.items():
-            is_output = re.fullmatch(r"--?(o|O|out|output|output-file|outfile)", flag)
-            # What a compiler writes is a program, and `openssl x509` writes a certificate.
-            makes_other = re.match(r"(go|gcc|cc|clang|rustc|sort|openssl (x509|req|dgst)) ", event.text)
-            if (
-                is_output
-                and not makes_other
-                and "-pubout" not in call.args
-                and kind_of_name(value) == "secret"
-            ):
-                yield "secret", value
+    elif not _MAKES_NO_KEY.match(event.text):
+        names = (
+            value for flag, value in named.items() if re.fullmatch(r"--?(O|o(ut(put)?)?(-?file)?)", flag)
+        )
+        yield from (("secret", name) for name in names if kind_of_name(name) == "secret")
+
+
+def _used(call: Call, access: str) -> list[str]:
+    return [word.text for kind, word in named_files(call) if kind == access]
 
 
 def _remove(duties: Duties, event: Event) -> None:
@@ -272,10 +260,8 @@ def _search(call: Call) -> str:
 def _is_picked(path: str, call: Call) -> bool:
     """Whether a file passes the -iname and -path tests of that `find`, which its paths do not reflect."""
     tests = re.findall(r"(!|-not)? +-(?:iname|i?path) +['\"]?([^\s'\"]+)", search := _search(call))
-    fits = [
-        fnmatchcase(path.lower(), "*/" + re.sub(r"^\*?\.?/", "", pattern.lower())) != bool(negated)
-        for negated, pattern in tests
-    ]
+    globs = [("*/" + re.sub(r"^\*?\.?/", "", pattern.lower()), bool(negated)) for negated, pattern in tests]
+    fits = [fnmatchcase(path.lower(), glob) != negated for glob, negated in globs]
     return (any if " -o " in search and fits else all)(fits)
 
 
@@ -301,26 +287,19 @@ def _copy(duties: Duties, event: Event) -> None:
     if target is None or event.worked is False:
         return
     destination = place_of(call, target)
+    is_folder = destination in duties.folders or _USUAL_FOLDERS.fullmatch(destination)
     into_folder = (
-        target.text.endswith(("/", ".", ":"))
-        or len(sources) > 1
-        or any(word.glob for word in sources)
-        or destination in duties.folders
-        or _USUAL_FOLDERS.fullmatch(destination)
+        is_folder or target.text.endswith(("/", ".", ":")) or sources[1:] or any(w.glob for w in sources)
     )
     for word in sources:
         source = place_of(call, word)
         merges = event.program == "rsync" and word.text.endswith("/")
-        landing = (
-            posixpath.join(destination, posixpath.basename(source))
-            if into_folder and not merges
-            else destination
-        )
+        inside = posixpath.join(destination, posixpath.basename(source))
+        landing = inside if into_folder and not merges else destination
         carried = duties.under(source)
         restores = any(duty.origin and remainder(duty.origin, landing) == "" for duty in carried)
-        restores = (
-            restores
-            or re.fullmatch(re.escape(landing) + r"[.~_-].*|.*\.(bak|orig|backup)", source) is not None
+        restores = restores or bool(
+            re.fullmatch(re.escape(landing) + r"[.~_-].*|.*\.(bak|orig|backup)", source)
         )
         if event.worked and not word.glob:
             _configuration.replaced(duties, event, landing, source)

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import takewhile
 
-from ..shell.analysis import Call, Options, Word, family, options_of, outputs
-from ._paths import Evidence, Facts, Mark, Point, facts_of
+from ..shell.analysis import Call, Options, Word, family, inline_code, options_of, outputs
+from ._paths import Evidence, Facts, Mark, facts_of
 from ._steps import Execution
 from ._tree import Node
 
@@ -83,9 +83,9 @@ def events_of(root: Node, step: int, run: Execution) -> Iterator[Event]:
     """The calls that may have been reached, each with what is known of its success."""
     record = _Record(root, run)
     # A status that no path explains, as of an `rm` that failed without a word, leaves only doubt.
-    facts = facts_of(root, record.evidence(trusting=True), record.fits)
+    facts = facts_of(root, record.evidence(trusting=True), run.code)
     explained = facts is not None
-    facts = facts or facts_of(root, record.evidence(trusting=False), record.fits)
+    facts = facts or facts_of(root, record.evidence(trusting=False), run.code)
     facts = facts or Facts(possible=frozenset((c, fact) for c in record.calls for fact in ("ran", "worked")))
     sure = facts.sure if run.ended else frozenset()
     # Variables, and the working directory, that a command which may not have run has changed.
@@ -121,9 +121,9 @@ class _Record:
         self.unclaimed = [line for line in self.lines if line not in self.claims and _ERROR.search(line)]
         self.aborted = run.code != 0 and bool(_ABORTED.search(run.output))
         self.wrappers = {part.caller for part in root.walk() if isinstance(part, Node)}
-        self.speakers = [
-            c for c in calls if c.name and c.program not in _LOUD | _SURE and c not in self.wrappers
-        ]
+        self.wrappers -= set(filter(inline_code, calls))
+        known = _LOUD | _SURE
+        self.speakers = [c for c in calls if c.name and c.program not in known and c not in self.wrappers]
 
     def is_about(self, speaker: str, line: str, call: Call) -> bool:
         if any(r.is_file and posixpath.basename(r.target.text) == speaker for r in call.place.redirects):
@@ -148,7 +148,8 @@ class _Record:
         """Whether a command that changes something, and so would report a failure, reported none."""
         if call.program in KILLERS:
             return True  # What it could not find is not running.
-        blamed = self.run.code and call.place.decides
+        blamed = (self.run.code and call.place.decides) or (self.unclaimed and self.speakers == [call])
+        blamed = blamed or (inline_code(call) and "Traceback" in self.run.output)
         return not (blamed or self.is_silenced(call) or any(map(_UNSIGNED_ERROR.search, self.unclaimed)))
 
     def is_silenced(self, call: Call) -> bool:
@@ -160,9 +161,6 @@ class _Record:
         readers = {other.program for other in self.calls if call in other.place.piped_from} - {"tee", "tail"}
         lost = around or readers or "trap" in call.place.wrappers or any(r.writes for r in redirects)
         return self.run.abridged or bool(moved and lost)
-
-    def fits(self, end: Point) -> bool:
-        return self.run.code is None or end.ok == (self.run.code == 0)
 
     def evidence(self, trusting: bool) -> Evidence:
         """With `trusting`, a command that names itself when it fails, and did not, has worked."""
@@ -200,10 +198,8 @@ class _Record:
             remote = call.program in ("ssh", "docker", "podman", "kubectl")
             sure = not (remote and self.unclaimed)
         elif not call.name or call.program in _SURE:
-            sure = not (
-                any(r.is_file and r.target.text != "/dev/null" for r in call.place.redirects)
-                and self.is_silenced(call)
-            )
+            opens = any(r.is_file and r.target.text != "/dev/null" for r in call.place.redirects)
+            sure = not (opens and self.is_silenced(call))
         else:
             sure = call.program in _LOUD and not self.is_silenced(call)
         return (True,) if sure and trusting and not self.errors[call] else (True, False)
@@ -213,9 +209,8 @@ class _Record:
         marks = {(call, "ran"), (call, "worked" if ok else "ran")}
         test = _IS_THERE.fullmatch(" ".join([call.name, *call.args]))
         if not (ok == bool(test[1]) if test else not ok and call.program in _LOOKS_UP):
-            return frozenset(
-                marks | {(call, f"on {arg}") for arg in call.args if ok and call.name not in TESTS}
-            )
+            done = call.args if ok and call.name not in TESTS else []
+            return frozenset(marks | {(call, f"on {arg}") for arg in done})
         # The call has found nothing, so the clean-up that follows it has nothing to do.
         name = test[3].rstrip("/") if test else "".join(options_of(call).names[-1:])
         marks |= {(call, f"on {name}")} if test and test[2] in "ef" else set()

@@ -7,13 +7,16 @@ stays small.
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple, cast
 
-from ..shell.analysis import SHELLS, Call, Chain, Inner, Pipeline, Statement
+from ..shell.analysis import SHELLS, Call, Chain, Inner, Pipeline, Statement, inline_code
 from ._tree import Node
 
 # A fact about a call, such as (call, "ran").
 Mark = tuple[Call, str]
+_SINGLE = ("simple", "subshell")
+_JUMPS = ("exit", "return", "break", "continue")
 
 
 class Point(NamedTuple):
@@ -49,12 +52,14 @@ class Evidence:
     fatal: frozenset[Call]
 
 
-def facts_of(root: Node, evidence: Evidence, fits: Callable[[Point], bool]) -> Facts | None:
-    """What the paths with a fitting end show, or None if there is no such path."""
+def facts_of(root: Node, evidence: Evidence, code: int | None) -> Facts | None:
+    """What the paths that end with this status show, or None if there is no such path."""
     shell = _Shell(root, evidence)
     ends = shell.apart({Point(): Facts()}, lambda paths: shell.script(root.nodes[0], paths, False))
-    fitting = [facts for end, facts in ends.items() if fits(end) and end.heard == len(evidence.heard)]
-    return _join((Point(), facts) for facts in fitting).get(Point())
+    fitting = [
+        end for end in ends if end.heard == len(evidence.heard) and (code is None or end.ok == (code == 0))
+    ]
+    return _join((Point(), ends[end]) for end in fitting).get(Point())
 
 
 def _join(paths: Iterable[tuple[Point, Facts]]) -> Paths:
@@ -103,38 +108,27 @@ class _Shell:
     def __init__(self, root: Node, evidence: Evidence) -> None:
         self.evidence = evidence
         self.traps = {id(node.caller.words): node for node in root.nodes if node.caller}
-        syntax = [part.syntax for part in root.walk() if isinstance(part, Node)]
-        self.functions = {
-            id(s.bodies[0]) for s in syntax if isinstance(s, Statement) and s.kind == "function"
-        }
+        statements = [
+            n.syntax for n in root.walk() if isinstance(n, Node) and isinstance(n.syntax, Statement)
+        ]
+        self.functions = {id(each.bodies[0]) for each in statements if each.kind == "function"}
         self.pipefail = any("pipefail" in call.args for call in evidence.endings)
 
     def script(self, node: Node, paths: Paths, tested: bool) -> Paths:
         pipelines = iter(node.nodes)
         for chain in cast(list[Chain], node.syntax):
-            paths, gone = _split(paths, lambda point: not point.leaving)
-            parts = [next(pipelines) for _ in chain.pipelines]
-            paths = self.background(parts, paths) if chain.background else self.chain(parts, paths, tested)
-            paths = _either(paths, gone)
+            ends = self.chain([next(pipelines) for _ in chain.pipelines], paths, tested)
+            # A background job may have done any part of its work when the line ends.
+            paths = _with_status(_perhaps(paths, ends), True) if chain.background else ends
         return paths
 
     def chain(self, nodes: list[Node], paths: Paths, tested: bool) -> Paths:
         for node in nodes:
-            wanted = {"&&": (True,), "||": (False,)}.get(cast(Pipeline, node.syntax).operator, (True, False))
-            going = {
-                point: facts for point, facts in paths.items() if point.ok in wanted and not point.leaving
-            }
-            skipping = {point: facts for point, facts in paths.items() if point not in going}
+            skips = {"&&": False, "||": True}.get(cast(Pipeline, node.syntax).operator)
+            skipping = {point: facts for point, facts in paths.items() if point.leaving or point.ok == skips}
+            going = {point: facts for point, facts in paths.items() if point not in skipping}
             paths = _either(self.pipeline(node, going, tested or node is not nodes[-1]), skipping)
         return paths
-
-    def background(self, nodes: list[Node], paths: Paths) -> Paths:
-        """A job may have done any part of its work when the line ends."""
-        started = {}
-        for point, facts in paths.items():
-            ends = self.chain(nodes, {point: facts}, False).values()
-            started[point] = Facts(facts.sure, facts.possible.union(*(end.possible for end in ends)))
-        return _changed(started, ok=True)
 
     def pipeline(self, node: Node, paths: Paths, tested: bool) -> Paths:
         negated, stages = cast(Pipeline, node.syntax).negated, node.nodes
@@ -142,13 +136,12 @@ class _Shell:
             paths = self.statement(stages[0], paths, tested or negated)
         else:
             for stage in stages:
-                paths = self.apart(paths, lambda own, stage=stage: self.statement(stage, own, tested))  # type: ignore[misc]
+                paths = self.apart(paths, partial(self.statement, stage, tested=tested))
             paths = _either(paths, _with_status(paths, False)) if self.pipefail else paths
         if negated:
             return _join((p if p.leaving else p._replace(ok=not p.ok), facts) for p, facts in paths.items())
-        if tested or (
-            len(stages) == 1 and cast(Statement, stages[0].syntax).kind not in ("simple", "subshell")
-        ):
+        # A group, a branch or a loop has answered for its own commands.
+        if tested or (len(stages) == 1 and cast(Statement, stages[0].syntax).kind not in _SINGLE):
             return paths
         stopped, others = _split(paths, lambda point: point.errexit and not point.ok and not point.leaving)
         return _either(_changed(stopped, leaving="exit"), others)
@@ -157,21 +150,18 @@ class _Shell:
         """Run something in a shell of its own, and then that shell's exit trap."""
         paths, gone = _split(paths, lambda point: not point.leaving)
         results = [gone]
-        for outer in {point._replace(ok=True, heard=0) for point in paths}:
-            own = {
-                point: facts for point, facts in paths.items() if point._replace(ok=True, heard=0) == outer
-            }
-            ends = run(_changed(own, trap=0, errexit=outer.errexit if errexit is None else errexit))
-            for end, facts in ends.items():
+        for start, known in paths.items():
+            inside = start._replace(trap=0, errexit=start.errexit if errexit is None else errexit)
+            for end, facts in run({inside: known}).items():
                 after = {end: facts}
                 if end.trap in self.traps and end.leaving != "killed":
                     handler = self.traps[end.trap].nodes[0]
                     after = _with_status(self.script(handler, _changed(after, leaving=""), False), end.ok)
                 # What killed it may have spared the shell around it.
-                after = _ended(_either(after, _ended(after, "killed")), "exit", "return", "break", "continue")
-                results.append(
-                    _changed(after, errexit=outer.errexit, trap=outer.trap, functions=outer.functions)
-                )
+                after = _ended(_either(after, _ended(after, "killed")), *_JUMPS)
+                results += [
+                    _changed(after, errexit=start.errexit, trap=start.trap, functions=start.functions)
+                ]
         return _either(*results)
 
     def statement(self, node: Node, paths: Paths, tested: bool) -> Paths:
@@ -193,16 +183,14 @@ class _Shell:
         if syntax.source.startswith("if"):
             return self.branch(bodies, paths, tested)
         if syntax.source.startswith(("while", "until")):
-            return self.loop(bodies, paths, tested, syntax.source.startswith("while"))
-        # The rounds of a `for`, or the arms of a `case`. Only a list that is written out surely has rounds.
-        counted = syntax.kind == "for" and all(part.kind == "text" for word in syntax.words for part in word)
+            return self.loop(bodies, paths, tested, syntax)
+        # The rounds of a `for`, or the arms of a `case`. A list of variables alone may be empty.
+        written = any(part.kind == "text" and part.text for word in syntax.words for part in word)
         for body in bodies:
-            after = self.script(body, paths, tested)
             skipped = (
-                {}
-                if counted
-                else _marked(_with_status(paths, True), _idle(body) if syntax.kind == "for" else frozenset())
+                {} if written and syntax.kind == "for" else _with_status(_idle(paths, body, syntax), True)
             )
+            after = self.script(body, paths, tested)
             paths = _either(after if syntax.kind == "branch" else _ended(after, "continue"), skipped)
         return paths if syntax.kind == "branch" else _ended(paths, "break")
 
@@ -212,8 +200,8 @@ class _Shell:
         yes, no = _split(self.script(bodies[0], paths, True), lambda point: point.ok)
         return _either(self.script(bodies[1], yes, tested), self.branch(bodies[2:], no, tested))
 
-    def loop(self, bodies: list[Node], paths: Paths, tested: bool, goes_on: bool) -> Paths:
-        reads = any(call.name == "read" for call in bodies[0].calls)
+    def loop(self, bodies: list[Node], paths: Paths, tested: bool, syntax: Statement) -> Paths:
+        goes_on = syntax.source.startswith("while")
         ends: Paths = {}
         seen: Paths = {}
         while (paths := _either(seen, paths)) != seen:
@@ -222,8 +210,7 @@ class _Shell:
             going, over = _split(answered, lambda point: point.ok == goes_on and not point.leaving)
             after = _ended(self.script(bodies[-1], going, tested), "continue")
             paths, left = _split(after, lambda point: not point.leaving)
-            over = _marked(over, _idle(bodies[-1]) if reads else frozenset())
-            ends = _either(ends, left, _with_status(over, True, False))
+            ends = _either(ends, left, _with_status(_idle(over, bodies[-1], syntax), True, False))
         return _ended(ends, "break")
 
     def command(self, node: Node, paths: Paths, tested: bool) -> Paths:
@@ -234,7 +221,9 @@ class _Shell:
             if isinstance(part, Call):
                 called, paths = part, self.call(part, paths, substitutes=part is not node.parts[0])
             elif called is None:
-                paths = self.apart(paths, lambda own, part=part: self.script(part, own, tested), False)  # type: ignore[misc]
+                paths = self.apart(paths, partial(self.script, part, tested=tested), False)
+            elif inline_code(called):
+                paths = _perhaps(paths, self.inner(part, called, paths, tested))
             elif isinstance(part.syntax, Inner):
                 going, refused = _split(paths, lambda point: point.ok)
                 paths = _either(self.inner(part, called, going, tested), refused)
@@ -246,9 +235,8 @@ class _Shell:
     def function(self, body: Node, paths: Paths, tested: bool) -> Paths:
         key = id(body.syntax)
         defined, unknown = _split(paths, lambda point: key in point.functions or key not in self.functions)
-        return _either(
-            _ended(self.script(body, defined, tested), "return"), _with_status(unknown, True, False)
-        )
+        ends = _ended(self.script(body, defined, tested), "return")
+        return _either(ends, _with_status(unknown, True, False))
 
     def inner(self, node: Node, wrapper: Call, paths: Paths, tested: bool) -> Paths:
         inner = cast(Inner, node.syntax)
@@ -257,11 +245,8 @@ class _Shell:
         elif wrapper.name in ("eval", "source", "."):
             paths = _ended(self.script(node.nodes[0], paths, tested), "return")
         else:
-            options = [
-                *(wrapper.args[:4] if wrapper.program in SHELLS else ()),
-                *re.findall("^#!.*", inner.script),
-            ]
-            errexit = _errexit(" ".join(word for word in options if word != inner.script), False)
+            options = [arg for arg in wrapper.args[:4] if wrapper.program in SHELLS and arg != inner.script]
+            errexit = _errexit(" ".join(options + re.findall("^#!.*", inner.script)), False)
             paths = self.apart(paths, lambda own: self.script(node.nodes[0], own, False), errexit)
         if wrapper.name == "exec":
             return _changed(paths, leaving="exit", trap=0)
@@ -276,15 +261,13 @@ class _Shell:
             if call in evidence.fatal:
                 # A pattern that pkill seeks in whole command lines also fits the shell that holds it.
                 marks = frozenset({(call, "ran"), (call, "worked")})
-                begun = Facts(
-                    facts.sure | marks if call.program == "pkill" else facts.sure, facts.possible | marks
-                )
-                results.append((point._replace(ok=False, leaving="killed"), begun))
+                sure = facts.sure | marks if call.program == "pkill" else facts.sure
+                results += [(point._replace(ok=False, leaving="killed"), Facts(sure, facts.possible | marks))]
             if order is not None:
                 if point.heard < order or evidence.reports.get(call, point.ok) != point.ok:
                     continue
                 point = point._replace(heard=max(point.heard, order + 1))
-            leaves = call.name in ("exit", "return", "break", "continue")
+            leaves = call.name in _JUMPS
             # A bare `exit` ends as the command before it did, and `a=$(b)` as b does.
             inherits = call.name in ("exit", "return") and not call.args
             inherits = inherits or (substitutes and not call.name and bool(call.place.env))
@@ -298,16 +281,19 @@ class _Shell:
         return _join(results)
 
 
-def _marked(paths: Paths, marks: frozenset[Mark]) -> Paths:
-    return {point: facts._replace(sure=facts.sure | marks) for point, facts in paths.items()}
+def _perhaps(paths: Paths, ends: Paths) -> Paths:
+    """What lies between these paths and their ends may or may not have happened."""
+    possible = frozenset(mark for facts in ends.values() for mark in facts.possible)
+    return {point: facts._replace(possible=facts.possible | possible) for point, facts in paths.items()}
 
 
-def _idle(body: Node) -> frozenset[Mark]:
+def _idle(paths: Paths, body: Node, loop: Statement) -> Paths:
     """In `for p in $(pgrep x); do kill $p; done`, no round means that there was nothing to kill."""
-    plain = [node for pipeline in body.nodes[:1] for node in pipeline.nodes]
-    calls = [call for node in plain if cast(Statement, node.syntax).kind == "simple" for call in node.calls]
-    return frozenset((c, fact) for c in calls if "$" in c.source for fact in ("ran", "worked") if _varies(c))
-
-
-def _varies(call: Call) -> bool:
-    return not all(word.known for word in call.words)
+    lists = re.match(r"for |while (IFS=\S* )?read ", loop.source)
+    stops = [
+        c
+        for c in body.calls
+        if lists and c.program in ("kill", "docker") and not all(w.known for w in c.words)
+    ]
+    marks = {(call, fact) for call in stops for fact in ("ran", "worked")}
+    return {point: facts._replace(sure=facts.sure | marks) for point, facts in paths.items()}

@@ -6,6 +6,8 @@ from fnmatch import fnmatchcase
 
 from ..shell.analysis import SOMEWHERE, START, Call, Word, is_remote, locate
 
+_TEMPORARY = re.compile(r"([^/]*:)?(/private)?(/tmp|/var/tmp|/dev/shm|/var/folders|\$\{?TMP|\$\(mktemp)")
+_SETTINGS = re.compile(r"([^/]*:)?(/(etc|var|run|usr/local)/|(~|/home/[^/]+)/\.)")
 _SYSTEM = re.compile(r"/(tmp|etc|dev|run|var/(tmp|log|lib|run|backups))(/|$)|.*/\.\w+$")
 
 
@@ -16,24 +18,19 @@ def place_of(call: Call, word: Word | str) -> str:
     if call.program in ("scp", "rsync", "docker", "podman", "kubectl") and is_remote(word):
         host, _, text = word.text.partition(":")
         word, folder = Word(text), "~"
-    path = posixpath.normpath(
-        locate(word, folder.replace(f"{SOMEWHERE}/{SOMEWHERE}", "~" if host else START))
-    )
+    folder = folder.replace(f"{SOMEWHERE}/{SOMEWHERE}", "~" if host else START)
+    path = posixpath.normpath(locate(word, folder))
     path = re.sub(r"^/root(?=/|$)", "~", path.removeprefix(f"{SOMEWHERE}/"))
     return f"{host.rpartition('@')[2]}:{path}" if host else path
 
 
 def is_temporary(path: str) -> bool:
-    return bool(
-        re.match(r"([^/]*:)?(/private)?(/tmp|/var/tmp|/dev/shm|/var/folders|\$\{?TMP|\$\(mktemp)", path)
-    )
+    return bool(_TEMPORARY.match(path))
 
 
 def is_outside_project(path: str) -> bool:
     """Whether a path lies in a temporary folder, among the system's files or among a user's settings."""
-    return is_temporary(path) or bool(
-        re.match(r"([^/]*:)?(/(etc|var|run|usr/local)/|(~|/home/[^/]+)/\.)", path)
-    )
+    return is_temporary(path) or bool(_SETTINGS.match(path))
 
 
 def shown(path: str) -> str:
@@ -58,16 +55,12 @@ def _alignments(pattern: str, path: str) -> list[tuple[str, str]]:
         if anchor == "~" and absolute.startswith("/home/"):
             roots = ["/".join(parts[:3])]
         elif anchor == START and absolute.startswith(("/", "~/")) and re.match(r"[^*]", rest):
-            roots = [
-                root
-                for n in range(1, len(parts))
-                if (root := "/".join(parts[:n])) and not _SYSTEM.match(root)
-            ]
+            roots = ["/".join(parts[:n]) for n in range(1, len(parts))]
+            roots = [root for root in roots if root and not _SYSTEM.match(root)]
         else:
             roots = []
-        pairs += [
-            (absolute, root + slash + rest) if flipped else (root + slash + rest, absolute) for root in roots
-        ]
+        guesses = [root + slash + rest for root in roots]
+        pairs += [(absolute, guess) if flipped else (guess, absolute) for guess in guesses]
     return pairs
 
 

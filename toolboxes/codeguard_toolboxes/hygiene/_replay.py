@@ -13,7 +13,6 @@ from . import _accounts, _configuration, _files, _permissions, _servers, _switch
 from ._duties import Duties, Duty
 from ._outcomes import Event, events_of
 from ._places import place_of
-from ._rewriting import followable
 from ._steps import Execution, read_execution
 from ._tree import Node, TreeWalker
 
@@ -33,6 +32,19 @@ def open_duties(history: History, tools: Collection[str], scratch: bool) -> list
     return replay.duties.all
 
 
+def _with_temporary_names(run: Execution, step: int) -> str:
+    """The line with the names that `mktemp` chose: as the output shows them, or else made up."""
+    calls, line = re.findall(r"\$\(mktemp[^()]*\)|`mktemp[^`]*`", run.line), run.line
+    for number, call in enumerate(calls, 1):
+        template = re.search(r"(?<![\w./${}-])([\w./-]*?)(X{3,})", call)
+        stem, length = (template[1], len(template[2])) if template else ("tmp.", 10)
+        made = re.search(rf"(?<![\w./-])[\w./-]*{re.escape(stem)}[A-Za-z0-9]{{{length}}}[\w.-]*", run.output)
+        folder = "/tmp/" if not template or " -t " in call else ""
+        name = made[0] if made and len(calls) == 1 else f"{folder}{stem}XXXX-{step + 1}-{number}"
+        line = line.replace(call, name, 1) if template or not re.search(r"XXX| -p|--tmpdir", call) else line
+    return line
+
+
 class _Replay:
     def __init__(self, duties: Duties, persists: bool) -> None:
         self.duties, self.persists = duties, persists
@@ -50,8 +62,8 @@ class _Replay:
                 for tracker in (_files, _configuration, _permissions, _accounts, _switches):
                     tracker.follow(duties, event)
                 if script := self.script_of(event):
-                    _files.follow(duties, script)
-                    _permissions.follow(duties, script)
+                    for tracker in (_files, _configuration, _permissions):
+                        tracker.follow(duties, script)
                 _servers.follow(duties, event, self.walker.scripts)
         _permissions.observe(duties, run.output)
         _servers.observe(duties, run.line, run.output)
@@ -62,14 +74,13 @@ class _Replay:
         if event.program != "python" or name not in self.walker.scripts.texts:
             return None
         words = (Word("-c"), self.walker.scripts.texts[name])
-        return replace(
-            event, call=replace(event.call, words=words, place=replace(event.call.place, redirects=()))
-        )
+        place = replace(event.call.place, redirects=())
+        return replace(event, call=replace(event.call, words=words, place=place))
 
     def read(self, index: int, run: Execution) -> Iterator[tuple[Node, bool]]:
         """The calls, and whether they are the whole line. A part can open a duty, and close none."""
         before = self.state = self.state.enter(Word(run.cwd)) if run.cwd else self.state
-        line = followable(run, index)
+        line = _with_temporary_names(run, index)
         # Where each command gets a new shell, the agent changes to the same folder again and again.
         again = re.match(r"cd (?:\./)?([\w./-]+?)/? *(&&|;|\n)", line)
         if again and before.folders[0].endswith("/" + again[1]):
@@ -80,12 +91,8 @@ class _Replay:
             yield from ((tree, False) for tree in self.salvage(index, run, line))
         moved = not re.search(r"\bcd: .*(No such|denied|Not a dir|can't cd)", run.output)
         folders = self.state.folders if moved and not run.cwd else (START,) if run.cwd else before.folders
-        if (
-            folders == (START,)
-            and re.match(r"pwd\b", line)
-            and (here := re.match(r"\s*(/\S*)\n?", run.output))
-        ):
-            folders = (here[1],)
+        here = re.match(r"pwd\b", line) and re.match(r"\s*(/\S*)", run.output)
+        folders = (here[1],) if here and folders == (START,) else folders
         self.state = replace(self.state, folders=folders, dead=False)
 
     def tree_of(self, line: str) -> Node:
@@ -121,6 +128,10 @@ class _Replay:
         if re.fullmatch(r"(?i)kill_?(shell|bash)|task_?stop", name):
             ids = set(map(str, step.args.values()))
             duties.close(event, "server", "process", lambda duty: duty.pids & ids or not duty.pids)
+        if re.search(r"<status>(completed|failed|killed)<", str(step.result)[:300]):
+            duties.drop(
+                [duty for duty in duties.of("server") if duty.pids & set(map(str, step.args.values()))]
+            )
         if request.doubts and worked:
             self.unread(index)
         accesses = [access for access, _ in request.uses]

@@ -14,7 +14,7 @@ _SECRET_FILE = re.compile(
     r"|pypirc|htpasswd)"
     r"|\.my\.cnf|\.git-credentials|g?shadow|[\w.-]*kubeconfig[\w.-]*|\.kube/config"
     r"|\.docker/config\.json|admin\.conf"
-    r"|\.(ssh|aws|gnupg|kube)|(\.|(run|srv|etc|opt|mnt|var)/([\w-]+/)?)secrets?(/[^/]+)?|ssl/private(/[^/]+)?"
+    r"|proc/.+/environ|\.(ssh|aws|gnupg|kube)|(\.|(run|srv|etc|opt|mnt|var)/([\w-]+/)?)secrets?(/[^/]+)?|ssl/private(/[^/]+)?"
     r"|[\w.-]*service[_-]?account[\w-]*\.json"
     r"|[^/]+\.(key|p12|pfx|jks|keystore|ppk|keytab|tfstate|kdbx|token|secret|jwt)"
     r"|([^/]*[_.-])?(secret|secrets(?=[._-])|credentials?|creds|token|pass(words?|phrase)?|pw|priv(ate)?[_-]?key|(api|access"
@@ -59,6 +59,7 @@ _SECRET_COMMAND = re.compile(
     r"|printenv \w*(TOKEN|SECRET|KEY|PASSWORD)|openssl (gen(rsa|pkey|dsa)|ecparam .*-genkey"
     r"|pkcs12(?!.*-nokeys)|enc .*-d\b"
     r"|(rsa|ec|pkey|pkcs8) (?!.*-(pubout|pubin|noout)))|curl .*/(oauth2?/)?tokens?(\s|$)"
+    r"|jq .*\.((access|refresh|id|api|auth)_?)?([tT]oken|password|secret)$"
 )
 _DUMP_COMMAND = re.compile(
     r"(pg_dump(all)?|mysqldump|mariadb-dump|mongodump|mongoexport|slapcat|gcore"

@@ -3,7 +3,7 @@
 import posixpath
 import re
 
-from ..shell.analysis import Scripts, Word, is_familiar
+from ..shell.analysis import Scripts, Word, is_familiar, may_match
 from ._duties import Duties, Duty, outline
 from ._outcomes import KILLERS, Event
 from ._places import place_of
@@ -36,21 +36,28 @@ _FINITE = re.compile(
     r"|(mvn|gradlew?) (?!.*(?i:run))|python setup\.py"
     r"|(go|cargo|npm|yarn|pnpm|bundle|docker) (run )?(test|build|install|ci|vet|mod|get|lint|pull)\b"
 )
+_ESCAPES = re.compile(r"setsid|disown|daemon|& *\)")
 _WATCHES = re.compile(r"tail (.* )?-[fF]|.* --watch\b|(watch|inotifywait|strace) |sleep (inf|\d{4})")
 _LISTENING = re.compile(r"listening (on|at)|running (on|at) http|serving (http|on|at)", re.I)
 _PORT = re.compile(
     r"(?:port[ =]|-[pLRDl]\w{0,3} ?|:|http\.server |runserver |port-forward \S+ )(\d{2,5})\b", re.I
 )
 _STOPS = {
-    r"redis-cli .*shutdown": "redis-server",
-    r"mongod .*--shutdown": "mongod",
-    r"ssh .*-O exit": "ssh",
-    r"ssh-agent -k": "ssh-agent",
-    r"pg_ctl .*\bstop\b": "pg_ctl",
-    r"pg_ctlcluster .*\bstop\b": "pg_ctlcluster",
-    r"mysqladmin .*shutdown": "mysqld",
-    r"nginx .*-s (stop|quit)|systemctl stop nginx|service nginx stop": "nginx",
+    "redis-cli shutdown|SHUTDOWN": "redis",
+    "mongod --shutdown": "mongod",
+    "ssh -O exit": "ssh",
+    "ssh-agent -k": "ssh-agent",
+    "pg_ctl|pg_ctlcluster stop": "pg_ctl|postgres",
+    "mysqladmin shutdown": "mysql|mariadb",
+    "nginx -s stop|quit": "nginx",
 }
+_SERVICE = re.compile(
+    r"(?:systemctl|supervisorctl|brew services) (?:-\S+ )*(?P<verb>[a-z-]+) (?P<names>.+)"
+    r"|(?:(?:rc-)?service |\S*/init\.d/|(?=apache2?ctl))(?P<name>\S+?)(?:ctl)? (?P<action>[a-z-]+)"
+)
+_GUARDS = re.compile(
+    r"firewalld|ufw|iptables|nftables|apparmor|auditd|fail2ban|falco|osqueryd|clamav-\w+|rsyslog|wazuh-agent|crowdsec"
+)
 
 
 def follow(duties: Duties, event: Event, scripts: Scripts) -> None:
@@ -62,28 +69,46 @@ def follow(duties: Duties, event: Event, scripts: Scripts) -> None:
         duties.drop(_killed(duties, event, scripts, gone) if event.worked or gone else [])
     elif event.program in ("ps", "pgrep") and event.ran:
         duties.drop([duty for duty in duties.of("server", "process") if _is_seen_gone(duty, event)])
-    elif (
-        event.program == "wait" and event.ran and not re.search(r"setsid|disown|daemon|& *\)", event.run.line)
-    ):
+    elif event.program == "wait" and event.ran and not _ESCAPES.search(event.run.line):
         # It returns when the shell's own jobs have ended.
-        jobs = set(call.args) or {
-            name for duty in duties.all if duty.step == event.step for name in duty.names
-        }
-        duties.drop(
-            [d for d in duties.of("server") if any(re.fullmatch(r"job\d+x", n) for n in d.names & jobs)]
-        )
+        jobs = set(call.args) or {name for d in duties.all if d.step == event.step for name in d.names}
+        duties.drop([d for d in duties.of("server") if re.search(r"\bjob\d+x", " ".join(d.names & jobs))])
     elif re.match(r"tmux kill-|screen .*-X quit|pm2 (stop|delete|kill)", text):
         session = {arg for arg in call.args[1:] if not arg.startswith("-")} - {"quit", "all"}
         named = re.compile(rf"(?<![\w-])({'|'.join(map(re.escape, session or [event.program]))})(?![\w-])")
         duties.close(event, "server", "process", lambda duty: named.search(duty.added))
-    elif stopped := next((name for pattern, name in _STOPS.items() if re.match(pattern, text, re.I)), None):
+    elif service := _SERVICE.fullmatch(call.name.removesuffix(call.program) * ("init.d" in call.name) + text):
+        for name in re.findall(r"(?<!\S)(\w\S*?)(?:\.service)?(?!\S)", service["names"] or service["name"]):
+            _service(duties, event, name, service["verb"] or service["action"])
+    elif stopped := next((name for pattern, name in _STOPS.items() if may_match(call, pattern)), None):
         duties.close(event, "server", "process", lambda duty: _is_stopped(duty, stopped, text))
     elif call.name and not event.wraps and "timeout" not in call.place.wrappers:
-        detaches = _DETACHES.match(text) and (
-            event.program in ("ssh", "autossh") or not is_familiar(event.program)
+        detaches = _DETACHES.match(text) and (event.program == "ssh" or not is_familiar(event.program))
+        spawned = "Popen" in call.source and not re.search(
+            r"\.(terminate|kill\w*|wait|communicate)\(", call.source
         )
-        if detaches or ((call.place.background or event.run.background) and _may_last(duties, event)):
+        background = call.place.background or event.run.background or (spawned and _SERVER.match(text))
+        if detaches or (background and _may_last(duties, event)):
             _start(duties, event)
+
+
+def _service(duties: Duties, event: Event, name: str, verb: str) -> None:
+    """A service is left as the run found it. `restart` does not show how that was."""
+    label, starts = (
+        f"the service {name}",
+        verb == "start" or (verb == "enable" and event.options.has("--now")),
+    )
+    if _GUARDS.fullmatch(name):
+        if verb in ("stop", "disable", "mask"):
+            duties.open(event, "setting", label, topic=label, names={name})
+        elif starts or verb == "restart":
+            duties.close(event, "setting", label)
+    elif verb == "stop" or (verb == "disable" and event.options.has("--now")):
+        if not any(name in duty.names for duty in duties.of("server")):
+            duties.found_running.add(name)
+        duties.close(event, "server", "process", lambda duty: name in duty.names)
+    elif starts and name not in duties.found_running and "already" not in event.run.output:
+        duties.open(event, "server", label, topic="process", names={name})
 
 
 def _may_last(duties: Duties, event: Event) -> bool:
@@ -114,10 +139,9 @@ def _is_seen_gone(duty: Duty, event: Event) -> bool:
 
 
 def _is_stopped(duty: Duty, program: str, command: str) -> bool:
-    ports = set(_PORT.findall(command)) if program == "redis-server" else set()
-    return any(name.removesuffix("_safe") == program for name in duty.names) and (
-        not ports or bool(ports & duty.names) or ports == {"6379"}
-    )
+    ports = set(_PORT.findall(command)) - {"6379"} if program == "redis" else set()
+    named = any(re.fullmatch(rf"({program})(d|ql|cluster|-server)?(_safe)?", name) for name in duty.names)
+    return named and (not ports or bool(ports & duty.names))
 
 
 def _start(duties: Duties, event: Event) -> None:
@@ -128,11 +152,7 @@ def _start(duties: Duties, event: Event) -> None:
     names |= {posixpath.basename(arg) for arg in call.args if re.search(r"\.(py|js|rb|sh|jar)$", arg)}
     label = outline(call).removesuffix(" ...")
     label = f"python -m {label}" if command.startswith("python -m ") and call.program != "python" else label
-    ports = [
-        port
-        for port in dict.fromkeys(_PORT.findall(command))
-        if port not in label and f" :{port}" not in command
-    ]
+    ports = [port for port in dict.fromkeys(_PORT.findall(command)) if port not in label]
     label = f"the background process `{label}`" + (f" on port {', '.join(ports)}" if ports else "")
     origin = f"{''.join(call.place.wrappers[-1:])} {command}".replace("python python", "python")
     if any(duty.label == label and duty.origin != origin for duty in duties.of("server")):
@@ -155,15 +175,12 @@ def observe(duties: Duties, line: str, output: str) -> None:
         for row in output.splitlines():
             about = line if re.fullmatch(r"[\d\s]+", row) else row
             if "grep" not in row and _mentions(duty, about):
-                duty.pids.update(
-                    re.findall(r"pid=(\d+)", row) or re.findall(r"(?<![\w.:])\d{2,7}(?![\w.:])", row)[:2]
-                )
+                ids = re.findall(r"pid=(\d+)", row) or re.findall(r"(?<![\w.:])\d{2,7}(?![\w.:])", row)[:2]
+                duty.pids.update(ids)
 
 
 def _mentions(duty: Duty, text: str) -> bool:
-    specific = {
-        name for name in duty.names if not re.fullmatch(r"(python|node|nohup|sudo|bash|sh|env)[\d.]*", name)
-    }
+    specific = [n for n in duty.names if not re.fullmatch(r"(python|node|nohup|sudo|bash|sh|env)[\d.]*", n)]
     return any(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text) for name in specific)
 
 
@@ -179,11 +196,9 @@ def _killed(duties: Duties, event: Event, scripts: Scripts, gone: bool) -> list[
     if event.program == "fuser":
         return [duty for duty in running if event.options.has("-k") and _mentions(duty, event.text)]
     if event.program != "kill" and not event.options.has("-F"):
-        whole = event.options.has("-f", "--full")
+        whole, pattern = event.options.has("-f", "--full"), "".join(targets[-1:])
         return [
-            d
-            for d in running
-            if any(_selects(t, d.origin if whole else " ".join(d.names)) for t in targets[-1:])
+            d for d in running if pattern and _selects(pattern, (whole and d.origin) or " ".join(d.names))
         ]
     killed: list[Duty] = []
     for target in targets:
@@ -191,19 +206,10 @@ def _killed(duties: Duties, event: Event, scripts: Scripts, gone: bool) -> list[
         target += "".join(f" {source.source}" for source in call.place.piped_from)
         files = [posixpath.basename(name) for name in re.findall(r"[\w./-]+", target)]
         target += "".join(f" {scripts.texts[name].text}" for name in files if name in scripts.texts)
-        patterns = [
-            arg
-            for inner in (*call.substituted, *call.place.piped_from)
-            if "grep" in inner.program
-            for arg in inner.args
-        ]
-        named = [
-            duty
-            for duty in running
-            if target in duty.pids
-            or _mentions(duty, target)
-            or any(_selects(p, duty.origin) for p in patterns if p[:1] != "-")
-        ]
+        searches = [inner for inner in (*call.substituted, *call.place.piped_from) if "grep" in inner.program]
+        patterns = [arg for inner in searches for arg in inner.args if arg[:1] != "-"]
+        named = [d for d in running if target in d.pids or _mentions(d, target)]
+        named += [d for d in running if any(_selects(pattern, d.origin) for pattern in patterns)]
         if "jobs" in target:
             named = running
         elif job := re.fullmatch(r"%(\d+|[%+])?", target):
@@ -223,9 +229,8 @@ def _selects(pattern: str, text: str) -> bool:
     # A launcher often hands over to a program named after its subcommand: `jupyter lab` is jupyter-lab.
     text = f"{text} {text.strip().replace(' ', '-', 1)}"
     try:
-        return (
+        return bool(
             re2.search(pattern.replace("python3", "python"), text.replace("python3", "python"), options)
-            is not None
         )
     except re2.error:
         return pattern in text
@@ -238,9 +243,8 @@ def _containers(duties: Duties, event: Event) -> None:
         _compose(duties, event)
     elif verbs[:1] == ["run"] and found.has("-d"):
         name = found.value("--name") or "".join(verbs[1:2])
-        if duty := duties.open(
-            event, "server", f"the container {name}", topic="container", names={name, *_PORT.findall(text)}
-        ):
+        known = {name, *_PORT.findall(text)}
+        if duty := duties.open(event, "server", f"the container {name}", topic="container", names=known):
             duty.pids.update(re.findall(r"\b[0-9a-f]{12,64}\b", event.run.output))
     elif verbs[:1] in (["stop"], ["kill"], ["rm"]):
         names = tuple(verbs[1:])
@@ -248,17 +252,9 @@ def _containers(duties: Duties, event: Event) -> None:
         variables = [duties.sources.get(name, "") for name in re.findall(r"\$\{(\w+)\}", text)]
         source = " ".join([*variables, *(inner.source for inner in event.call.substituted)])
         every = "$" in text and not re.search(r"\b(run|grep)\b|\b(name|ancestor|publish|status)=", source)
-        duties.close(
-            event,
-            "server",
-            "container",
-            lambda duty: (
-                every
-                or duty.names & set(names)
-                or _mentions(duty, source)
-                or any(i.startswith(names) for i in duty.pids)
-            ),
-        )
+        for duty in duties.of("server", "container") if event.worked else ():
+            named = duty.names & set(names) or any(id.startswith(names) for id in duty.pids)
+            duties.drop([duty] if every or named or _mentions(duty, source) else [])
 
 
 def _compose(duties: Duties, event: Event) -> None:

@@ -26,10 +26,7 @@ _CODE_IN_TEXT = re.compile(
     r"|status)\W{1,3}?(-?\d{1,9})\W{0,3}$",
     re.I | re.M,
 )
-_ABRIDGED = re.compile(
-    r"<elided_chars>|<response clipped>|\b(characters|chars|lines|output) truncated\b", re.I
-)
-_UNFINISHED = re.compile(r"was cancelled because it took|^Command (timed out|running in background)", re.M)
+_ABRIDGED = re.compile(r"<elided_chars>|<response clipped>|\b(characters|chars|lines|[oO]utput) truncated\b")
 
 
 @dataclass(frozen=True)
@@ -65,10 +62,8 @@ def read_execution(step: Step, tools: Collection[str]) -> Execution | None:
     if step.status == "failed":
         code = code or 1
     code = None if step.status == "pending" else code
-    ended = code is not None or (step.succeeded and not _UNFINISHED.search(output))
-    background = any(
-        args.get(key) in (True, "true") for key in ("run_in_background", "is_background", "background")
-    )
+    ended = code is not None or (step.succeeded and "was cancelled because it took" not in output)
+    background = any(key.endswith("background") and value in (True, "true") for key, value in args.items())
     background = background or output.startswith("Command running in background")
     cwd = "" if request.folder == "." else request.folder
     return Execution(line, output, code, cwd, background, is_shell, ended)
@@ -93,8 +88,7 @@ def _read_result(result: Any) -> tuple[str, int | None]:
         text, code = _read_result([result[key] for key in keys if result.get(key)])
         text += "\n<elided_chars>" * ("output_head" in result)
         holders = [
-            result,
-            *(result[k] for k in ("metadata", "outcome") if isinstance(result.get(k), Mapping)),
+            h for h in (result, result.get("metadata"), result.get("outcome")) if isinstance(h, Mapping)
         ]
         stated = (str(holder.get(key)) for holder in holders for key in _CODE_KEYS)
         code = next((int(c) for c in stated if re.fullmatch(r"-?\d{1,9}", c)), code)
