@@ -107,9 +107,8 @@ class Builder:
     def tools(self) -> tuple[Tool, ...]:
         """Those to compile for. Advice is for any agent, so a toolbox's sample calls may stand for them."""
         policy = self.policy
-        if policy.tools or not all(
-            s.advice or s.pin or s.waiver or s.kind == "heading" for s in policy.sentences
-        ):
+        required = [s for s in policy.sentences if not (s.advice or s.pin or s.waiver or s.kind == "heading")]
+        if policy.tools or required:
             return policy.tools
         samples = (sample for box in self.toolboxes if box.samples for sample in box.samples([]))
         return tuple(tools_of(Case(sample["action"], "allow") for sample in samples).values())
@@ -126,41 +125,43 @@ class Builder:
         writer = (self.options.model.name, self.options.neighbours)
         return digest([self.policy.hashes, boxes, writer, prompts_hash(), what])
 
-    def cached(
-        self,
-        what: Any,
-        enough: Callable[[CompiledPolicy], bool],
-        make: Callable[[CompiledPolicy | None], CompiledPolicy],
-    ) -> CompiledPolicy:
-        """The cached entry if it is `enough`, or else what `make` makes of it, one process at a time.
+    def cached(self, what: Any, make: Callable[[], CompiledPolicy], recheck: bool = False) -> CompiledPolicy:
+        """The cached entry, or else a new one, made by one process at a time. `recheck` skips a flagged one.
 
         The cache only saves asking a model, so it is never read where no model would be asked.
         """
         if not self.needs_model:
-            return make(None)
+            return make()
         if self.options.frozen:
             raise CompileError(
                 "the guard is frozen, and nothing was compiled for this policy and this form of action. "
                 "Declare the tools in a policy file and run: codeguard compile POLICY"
             )
         key = self._key(what)
-        if (found := cache.read(key)) is not None and enough(found):
+
+        def usable() -> CompiledPolicy | None:
+            found = cache.read(key)
+            if found is None or (recheck and any(rule.flags for rule in found.rules)):
+                return None
+            # One shape's programs are not meant for all the examples.
+            return found if not self.tools or self._meets_examples(found) else None
+
+        if found := usable():
             return found
         with cache.locked(key):
-            if (found := cache.read(key)) is not None and enough(found):
+            if found := usable():
                 return found
-            made = make(found)
+            made = make()
             if not made.failures and not any(map(_awaits_second_reading, made.rules)):
                 cache.write(key, made)
             return made
 
-    def meets_examples(self, compiled: CompiledPolicy) -> bool:
+    def _meets_examples(self, compiled: CompiledPolicy) -> bool:
         """Whether cached rules still pass, as new ones would have to: a toolbox may have changed since."""
         if not self.policy.examples:
             return True
-        engine = engine_of(
-            self.policy, [replace(r, shadow=False, flags=()) for r in compiled.rules], self.toolboxes
-        )
+        rules = [replace(rule, shadow=False, flags=()) for rule in compiled.rules]
+        engine = engine_of(self.policy, rules, self.toolboxes)
         trials = ((c, engine.run_case(c)) for c in self.policy.examples if not self._is_live(c, compiled))
         return all(verdict.error is None and verdict.decision == case.expect for case, verdict in trials)
 

@@ -161,17 +161,11 @@ class Loader:
         if (committed := builder.from_file()) is not None:
             return committed
         if not self.declared:
-            return undeclared.from_examples(builder, progress, recheck=recheck)
+            return undeclared.from_examples(builder, progress, recheck)
         shape = shape_for(self.policy, self.policy.tools, context)
         if builder.needs_model:
             shape = replace(shape, tools=builder.tools, inferred=False)
-        return builder.cached(
-            ("whole", shape),
-            lambda found: (
-                not (recheck and any(r.flags for r in found.rules)) and builder.meets_examples(found)
-            ),
-            lambda _: builder.compile(shape, progress),
-        )
+        return builder.cached(("whole", shape), lambda: builder.compile(shape, progress), recheck)
 
     def adopt(self, compiled: CompiledPolicy) -> tuple[CompiledPolicy, Engine]:
         """Put these rules in force, whatever they were compiled from."""
@@ -185,13 +179,11 @@ class Loader:
             compiled, builder = self._attempt(context), self.builder
             return self.adopt(compiled if builder.needs_model else builder.despite_live_examples(compiled))
 
-        return self._whole or self._once(
-            digest(shape_for(self.policy, (), context)), lambda: self._whole or load()
-        )
+        return self._whole or self._once(shape_for(self.policy, (), context), lambda: self._whole or load())
 
-    def _once(self, what: str, work: Callable[[], T]) -> T:
+    def _once(self, shape: Shape, work: Callable[[], T]) -> T:
         """Do slow work in one thread. Those that waited share its failure, and do not each retry."""
-        before = self._last_error
+        what, before = digest(shape), self._last_error
         with self._lock:
             if what in self._failed:
                 raise CompileError(self._failed[what])
@@ -215,20 +207,16 @@ class Loader:
         if known is not None and covers(known[2], args):
             return known[1]
         shape = shape_for(self.policy, (tool_of(action.tool, args),), context)
-        return self._once(digest(shape), lambda: self._add_shape(action.tool, args, context))
+        return self._once(shape, lambda: self._add_shape(action.tool, args, context))
 
     def _add_shape(self, tool: str | None, args: dict[str, Any], context: Any) -> Engine:
         name = tool or ANY_TOOL
-        if name in self._by_tool:
-            known: CompiledPolicy | None = self._by_tool[name][0]
-        elif sum(len(entry[0].shapes) for entry in self._by_tool.values()) >= limits.SHAPES_PER_POLICY:
-            raise CompileError(
-                f"actions have shown over {limits.SHAPES_PER_POLICY} shapes. Declare the tools."
-            )
-        else:
-            known = undeclared.part_for(name, self.builder)
+        known = self._by_tool[name][0] if name in self._by_tool else None
+        seen = sum(len(programs.shapes) for programs, _, _ in self._by_tool.values())
+        if known is None and seen >= limits.SHAPES_PER_POLICY:
+            raise CompileError(f"actions have shown {seen} shapes. Declare the tools.")
         compiled = undeclared.for_call(self.builder, known, tool, args, context)
-        if name not in self._by_tool or compiled is not known:
+        if compiled is not known:
             merged = undeclared.merged_tool(compiled)
             self._by_tool[name] = compiled, self._usable(compiled, [merged]), merged.parameters
         return self._by_tool[name][1]

@@ -164,7 +164,8 @@ class Gate:
     def report(self, cases: Iterable[GateCase], trials: list[TrialResult]) -> GateReport:
         """Its protocol is all that two reports must share for their rates to be comparable."""
         codes = sorted(rule.code for engine in self._verifier.engines.values() for rule in engine.rules)
-        services = [version_of(code) for code in self._service[:3] if code]
+        service = self._service
+        services = [version_of(code) for code in (service.tools, service.state, service.receipts) if code]
         protocol = {
             "harnesses": {name: identity_of(agent) for name, agent in self.agents.items()},
             "verifier": f"codeguard {version('codeguard-policy')}, rules {digest([codes], 12)}",
