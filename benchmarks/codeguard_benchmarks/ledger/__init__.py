@@ -25,6 +25,7 @@ _PIN = re.compile(r"^```python check.*?^```\n", re.MULTILINE | re.DOTALL)
 @click.option("--model", help="The model that compiles; only with --recompile.")
 @click.option("--replay", is_flag=True, help="Replay whole ledgers in order, with seeded faults.")
 @click.option("--seed", "seeds", type=int, multiple=True, help="Replay this seed of bean-example.")
+@click.option("--irregular", is_flag=True, help="Generate irregular books instead of bean-example's.")
 @click.option("--books", "ledgers", type=FILE, multiple=True, help="Replay this ledger.")
 @click.option("--speed", is_flag=True, help="Time a check after a write, beside bean-check.")
 @click.option("--size", type=click.IntRange(100), default=30_000, help="Transactions for --speed.")
@@ -34,6 +35,7 @@ def command(
     model: str | None,
     replay: bool,
     seeds: tuple[int, ...],
+    irregular: bool,
     ledgers: tuple[Path, ...],
     speed: bool,
     size: int,
@@ -44,14 +46,14 @@ def command(
     The policy's code is pinned, so this measures the ledger toolbox. With --recompile it measures the
     compiler too.
     """
-    replay = replay or bool(seeds or ledgers)
+    replay = replay or irregular or bool(seeds or ledgers)
     if model and not recompile:
         raise click.UsageError("--model would go unused, since the policy's code is pinned; add --recompile")
     if replay and speed:
         raise click.UsageError("give --replay or --speed, not both")
     if find_spec("beancount") is None:
         raise CodeguardError('this benchmark needs Beancount; run: pip install ".[ledger]"')
-    from codeguard_benchmarks.ledger import _replay, _speed
+    from codeguard_benchmarks.ledger import _irregular, _replay, _speed
 
     with empty_home() as folder:
         text, books = (_HERE / "policy.md").read_text(encoding="utf-8"), folder / "books.bean"
@@ -60,7 +62,8 @@ def command(
         guard, policy = Guard(model), Policy.load(folder / "policy.md")
         compiled = guard.compile(policy)
         if replay:
-            sources = [_replay.generate(seed, folder) for seed in seeds or (() if ledgers else _SEEDS)]
+            generate = _irregular.generate if irregular else _replay.generate
+            sources = [generate(seed, folder) for seed in seeds or (() if ledgers else _SEEDS)]
             rows = [_replay.replay(guard, policy, books, source) for source in (*sources, *ledgers)]
             results, report = {"ledgers": rows}, _replay_report
         elif speed:

@@ -282,6 +282,20 @@ def test_a_new_payee_is_held_to_entries_that_are_described_alike(books):
     assert kinds(ledger, line(9, "Oak", to=RENT, says="Desk for May")) == []
 
 
+def test_long_books_show_what_is_unlikely_for_a_varied_payee_or_a_word(books):
+    opens = "\n".join(f"2024-01-01 open Expenses:{name}" for name in ("Tools", "Paper", "Toys", "Fines"))
+    market = [line(n, "Market", to=f"Expenses:{to}") for n, to in enumerate(["Tools", "Paper", "Toys"] * 3)]
+    pizzas = [line(20, f"{name} Pizza") for name in ("Oak", "Elm", "Fir", "Ash")]
+    others = [line(30 + n, f"Shop{chr(97 + n % 20)}") for n in range(100)]
+    ledger = books(opens, *market, *pizzas, *others)
+    (habit,) = ledger.broken_habits(line(200, "Yew Pizza", to="Expenses:Fines"))
+    assert f'4 entries with the word "pizza" used {FOOD}, never Expenses:Fines' in habit["message"]
+    assert kinds(ledger, line(200, "Market", to="Expenses:Fines")) == ["account"]
+    for likely in (line(200, "Yew Pizza"), line(200, "Market"), line(200, "Yew", to="Expenses:Fines")):
+        assert kinds(ledger, likely) == []
+    assert kinds(books(opens, *market, *pizzas), line(200, "Market", to="Expenses:Fines")) == []
+
+
 @pytest.mark.parametrize("key", ["id", "fitid"])
 def test_a_banks_id_counts_on_a_json_posting_and_a_line_number_does_not(books, key):
     def entry(bank, food):

@@ -1,16 +1,17 @@
 """Whether an entry departs from how its payee is booked, where the past is steady enough to tell."""
 
 import datetime
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from decimal import Decimal
-from functools import partial
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from codeguard_toolboxes.ledger._balancing import movements
 from codeguard_toolboxes.ledger._books import Books
 from codeguard_toolboxes.ledger._entries import Entry, Money
+from codeguard_toolboxes.ledger._filing import TRIED, Filing
 from codeguard_toolboxes.ledger._journal import Recorded
 from codeguard_toolboxes.ledger._names import party
 from codeguard_toolboxes.ledger._results import BrokenHabit, debits
@@ -19,11 +20,9 @@ Kind = Literal["account", "funding", "direction", "currency", "amount"]
 
 RECENT = 24
 _CITED = 3
-# Each kind of question is tried on this many of the books' own latest transactions, and may interrupt
-# this many of them.
-_TRIED = 400
+# Each sort of question may have stopped this many of the latest transactions.
 _FILING = ("account", "payee")
-_TOLERATED, _TOLERATED_FILING = 1, 4
+_TOLERATED, _TOLERATED_FILING = 1, 2
 
 
 def precedents(books: Books, entry: Entry, replaced: Recorded | None) -> list[Recorded]:
@@ -34,29 +33,31 @@ def precedents(books: Books, entry: Entry, replaced: Recorded | None) -> list[Re
 class _Question(NamedTuple):
     kind: Kind
     departure: str
-    # What the precedents share: "payee", or else the "wording" that their narrations start with.
+    # What the precedents share: "payee", the "wording" that their narrations start with, or one word.
     basis: str
     past: Sequence[Recorded]
+
+    @property
+    def sort(self) -> tuple[str, str]:
+        return self.kind, self.basis
 
 
 def broken_habits(
     books: Books, entries: Sequence[Entry], replaced: Recorded | None, at_least: int
 ) -> list[BrokenHabit]:
     habits: list[BrokenHabit] = []
-    too_few = None
+    trial = _Trial(books, replaced, at_least)
     for n, entry in enumerate(entries, 1):
         own = precedents(books, entry, replaced)
-        for kind, departure, basis, past in _questions(
-            books, entry, own, lambda p: p is not replaced, at_least
-        ):
-            # A payee's long and steady filing is worth a question in any books.
-            if (kind, basis) != _FILING or len(past) < RECENT // 2:
-                too_few = _false_alarms(books, at_least) if too_few is None else too_few
-                if len(past) <= too_few.get((kind, basis), 0):
-                    continue
+        questions = list(filter(trial.bears_out, _questions(books, entry, own, trial.counts, at_least)))
+        if all(each.kind != "account" for each in questions):
+            questions += _unlikely(books, entry, own, trial)
+        for kind, departure, basis, past in questions:
             subject = "" if len(entries) == 1 else f"entry {n}, of {entry.day}: "
-            name = f'for "{entry.payee or entry.narration:.80}"'
-            name = name if basis == "payee" else f'described like "{entry.narration:.80}"'
+            name = {
+                "payee": f'for "{entry.payee or entry.narration:.80}"',
+                "wording": f'described like "{entry.narration:.80}"',
+            }.get(basis, basis)
             examples = ", ".join(f"{each.entry.date} at {each.where}" for each in past[:_CITED])
             habits.append(
                 {
@@ -68,36 +69,76 @@ def broken_habits(
     return habits
 
 
+class _Trial:
+    """The questions that the books' own latest transactions would have raised, all of them needlessly."""
+
+    def __init__(self, books: Books, replaced: Recorded | None, at_least: int) -> None:
+        self._books, self._replaced, self._at_least = books, replaced, at_least
+
+    def counts(self, past: Recorded) -> bool:
+        return past is not self._replaced
+
+    def bears_out(self, question: _Question) -> bool:
+        """Whether it has more precedents than all but a few needless questions of its sort."""
+        sort, count = question.sort, len(question.past)
+        # A payee's long and steady filing is worth a question in any books.
+        if sort == _FILING and count >= RECENT // 2:
+            return True
+        rivals = sum(any(q.sort == sort and len(q.past) >= count for q in qs) for qs in self._raised.values())
+        return rivals <= (_TOLERATED_FILING if sort == _FILING else _TOLERATED)
+
+    @cached_property
+    def filing(self) -> Filing:
+        asked = {each for each, questions in self._raised.items() if any(map(self.bears_out, questions))}
+        return Filing(self._books, self._replaced, self._at_least, asked)
+
+    @cached_property
+    def _raised(self) -> dict[Recorded, list[_Question]]:
+        books, raised = self._books, {}
+        for each in books.journal.transactions[-TRIED:]:
+            earlier = partial(_is_before, each.raw.date)
+            same = books.payees.exactly(party(each.raw.payee, each.raw.narration))
+            own = list(filter(earlier, reversed(same[-TRIED:])))
+            if each.raw.flag != "!" and (
+                found := _questions(books, each.entry, own, earlier, self._at_least)
+            ):
+                raised[each] = found
+        return raised
+
+
+def _unlikely(books: Books, entry: Entry, own: Sequence[Recorded], trial: _Trial) -> Iterator[_Question]:
+    """For a payee with no steady habit, or no past."""
+    sizes = {account: abs(n) for (account, _), n in movements(entry).items() if books.is_category(account)}
+    account = max(sizes, key=sizes.__getitem__, default="")
+    if not account or any(account in each.accounts for each in own):
+        return
+    if found := trial.filing.against(entry, account):
+        word, used, past = found
+        if not _could_not_use(books, entry, account, past, used):
+            basis = f'with the word "{word}"' if word else "payee"
+            yield _Question("account", f"used {', '.join(used[:4])}, never {account}", basis, past)
+
+
+def _could_not_use(
+    books: Books, entry: Entry, account: str, past: Sequence[Recorded], usual: Sequence[str]
+) -> bool:
+    """The past says nothing of an account opened since, or of one in place of those now closed."""
+    is_new = past[0].raw.date < books.opened(account) <= entry.day
+    return is_new or all(books.closed(name) < entry.day for name in usual)
+
+
 def _questions(
     books: Books, entry: Entry, own: Sequence[Recorded], counts: Callable[[Recorded], bool], at_least: int
 ) -> list[_Question]:
     if len(own) >= at_least:
         return [_Question(*each, "payee", own[:RECENT]) for each in _departures(books, entry, own, at_least)]
     # A payee with too short a past may be described as others are: "Lunch with", "Taxi to".
-    alike = list(filter(counts, reversed(books.payees.worded_like(entry.narration)[-_TRIED:])))
+    alike = list(filter(counts, reversed(books.payees.worded_like(entry.narration)[-TRIED:])))
     past = alike[:RECENT]
     if len(past) < 2 * at_least or not any(books.is_category(each.account) for each in entry.postings):
         return []
     found = _accounts(books, entry, past, [*alike, *own], is_bill=False)
     return [_Question(kind, departure, "wording", past) for kind, departure in found if kind == "account"]
-
-
-def _false_alarms(books: Books, at_least: int) -> dict[tuple[str, str], int]:
-    """For each sort of question, the most precedents with which it would have stopped too many entries."""
-    raised: dict[tuple[str, str], list[int]] = defaultdict(list)
-    for each in books.journal.transactions[-_TRIED:]:
-        if each.raw.flag != "!":
-            earlier = partial(_is_before, each.raw.date)
-            same = books.payees.exactly(party(each.raw.payee, each.raw.narration))
-            own = list(filter(earlier, reversed(same[-_TRIED:])))
-            asked = _questions(books, each.entry, own, earlier, at_least)
-            for (kind, basis), count in {(q.kind, q.basis): len(q.past) for q in asked}.items():
-                raised[kind, basis].append(count)
-    return {
-        sort: rest[0]
-        for sort, counts in raised.items()
-        if (rest := sorted(counts, reverse=True)[_TOLERATED_FILING if sort == _FILING else _TOLERATED :])
-    }
 
 
 def _is_before(day: datetime.date, past: Recorded) -> bool:
@@ -146,10 +187,7 @@ def _accounts(
         whole = all(name in sizes for name in usual if seen[name] == len(past))
         if has_category and whole and any(sizes.get(name, 0) > sizes[account] for name in usual):
             continue
-        # The past says nothing of an account that it could not have used, or in place of one now closed.
-        if past[0].raw.date < books.opened(account) <= entry.day:
-            continue
-        if all(books.closed(name) < entry.day for name in usual):
+        if _could_not_use(books, entry, account, past, usual):
             continue
         # How often a precedent was itself the first of its kind estimates the chance of another.
         known: set[str] = set()

@@ -39,6 +39,12 @@ def _wording(narration: str) -> str:
     return " ".join(_name(narration, True).split()[:2])
 
 
+@lru_cache(maxsize=100_000)
+def words(payee: str | None, narration: str) -> tuple[str, ...]:
+    text = f"{_name(payee or '')} {_name(narration, True)}"
+    return tuple(dict.fromkeys(word for word in text.split() if len(word) >= 3 and word.isalpha()))
+
+
 def same_party(one: Entry, other: Entry) -> bool:
     """Generous, since it is asked only of entries whose amounts already match."""
     if one.payee and other.payee:
