@@ -146,6 +146,7 @@ _REFERENCE = re.compile(
     r"[A-Za-z_][\w.]*[(\[](?:$|[\w.]*[)\]]*:?$)|[a-z_]+(?:\.[a-z_][a-z0-9_]*)*\.[a-z_]+$|\w+\.env\.\w+$"
     r"|(?:process|import|os|self|this|settings|config|conf|cfg|env|ENV|secrets|vars?|args|data|req|request)\??\.[\w.?]+$"
     r"|[a-z_]\w*(?:\.[a-z_]\w*)+[(\[]|(?:[A-Z][A-Za-z]{0,60}_?)?[A-Z][a-z]+(?:Token|Str|Type)$"
+    r"|[A-Za-z_]+(?:\([a-z_]+=|\[-?\d*:|\[[A-Za-z]+\[)|\$\d+::|\{[a-z_]+[.\[(]"
     r"|(?:[A-Za-z_]\w*\.)*(?:[A-Z][A-Z0-9]*_)+(?:KEY|TOKEN|SECRET|PASSWORD|PASS)$"
     r"|(?:[A-Za-z_]\w*\.)+\w*(?i:key|token|secret|password)$|(?:[a-z][a-z0-9]*_)+(?:key|token|secret|password)$"
 )

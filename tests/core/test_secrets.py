@@ -141,6 +141,8 @@ def test_a_plain_word_after_a_label_refuses_no_call_and_is_not_logged():
     [
         "PWD=/srv/app2",
         "OLDPWD=/tmp",
+        "token = token[:-1]; secret: str = Field(min_length=1)",
+        "WHERE token = $1::text",
         "| Field | Type |\n|---|---|\n| password | varchar(255) |\n| sha256sum | text |",
         "| `password` | The user's password, 8 or more letters |",
         "| User | Password |\n|---|---|\n| ann | ******** |\n| bob | Required |\n\n| a | build2024 |",

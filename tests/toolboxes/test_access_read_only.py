@@ -237,8 +237,9 @@ def test_whoever_may_change_a_column_may_lock_the_row():
 
 
 def test_an_unknown_function_hides_nothing_else_from_the_approver():
-    with pytest.raises(Refuse, match=r"mine\(\) may use any.*also lets it read customers.card"):
+    with pytest.raises(Refuse, match=r"mine\(\) may use any.*also lets it read customers.card") as asked:
         Access(TABLES).sql_access("select mine(card) from customers")
+    assert "card" in asked.value.result["reads"]["customers"]
     roles = {"analyst": {"read": {"orders": "*"}}}
     assert outcome("select mine(card) from customers", roles=roles) == "deny"
     assert outcome("select mine(id) from orders", roles=roles) == "escalate"

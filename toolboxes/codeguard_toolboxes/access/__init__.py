@@ -128,7 +128,7 @@ class Access:
         return found.result()
 
     def _question(self, found: Findings) -> Refuse:
-        """An approval lifts the whole rule, so the approver is told everything else that would be used."""
+        """The approver is told what else would be used, and the rule then carries on with that."""
         used = {"read": found.reads, "write": found.writes}
         unknown = ", ".join(sorted(found.unknown))
         rest = ", ".join(f"{verb} {name}" for verb in used for name in _outside(used[verb], {}))
@@ -139,6 +139,7 @@ class Access:
             + (f"An approval also lets it {rest}. " if rest else "")
             + "The policy's owner can list a harmless function under trusted_functions.",
             "escalate",
+            found.result(),
         )
 
     def _columns(self, value: Any, what: str) -> Columns:
