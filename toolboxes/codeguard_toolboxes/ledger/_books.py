@@ -16,7 +16,7 @@ from codeguard_toolboxes.ledger import _loading
 from codeguard_toolboxes.ledger._balancing import total
 from codeguard_toolboxes.ledger._checking import Checked, check
 from codeguard_toolboxes.ledger._entries import Directive, Entry, Money, id_of, within
-from codeguard_toolboxes.ledger._journal import Journal, Recorded, where
+from codeguard_toolboxes.ledger._journal import BookedEntries, Recorded, where
 from codeguard_toolboxes.ledger._names import Payees
 from codeguard_toolboxes.ledger._text import to_directive
 
@@ -24,7 +24,9 @@ from codeguard_toolboxes.ledger._text import to_directive
 _INCIDENTAL = ("include", "dcontext")
 
 
-def load(path: Path, old: "tuple[_loading.Source, Books] | None") -> "tuple[_loading.Source, Books]":
+def load(
+    path: Path, old: "tuple[_loading.Source, CheckedLedger] | None"
+) -> "tuple[_loading.Source, CheckedLedger]":
     """Read the ledger, redoing only what has changed since `old`, which must not be used again."""
     source = _loading.read(path, old[0] if old else None)
     same = old and all(old[0].options.get(k) == v for k, v in source.options.items() if k not in _INCIDENTAL)
@@ -32,14 +34,18 @@ def load(path: Path, old: "tuple[_loading.Source, Books] | None") -> "tuple[_loa
     with _loading.reading(path):
         if before and any(each.moved for each in source.parsed.values()):
             before.journal.renumber()
-        journal = Journal(source.entries, source.options, path.parent, before.journal if before else None)
-        books = Books(journal, before)
+        journal = BookedEntries(
+            source.entries, source.options, path.parent, before.journal if before else None
+        )
+        books = CheckedLedger(journal, before)
         _loading.require_plugins(books.checked.errors)
     return source, books
 
 
-class Books:
-    def __init__(self, journal: Journal, before: "Books | None") -> None:
+class CheckedLedger:
+    """The booked entries, with what Beancount's plugins and validation make of them."""
+
+    def __init__(self, journal: BookedEntries, before: "CheckedLedger | None") -> None:
         self.journal = journal
         self.options = journal.options
         self._before = before.checked if before else None
@@ -58,9 +64,9 @@ class Books:
         self._before = None
         return checked
 
-    def changed(self, added: Sequence[Any], replaced: Recorded | None) -> "Books":
+    def changed(self, added: Sequence[Any], replaced: Recorded | None) -> "CheckedLedger":
         try:
-            return Books(self.journal.changed(added, replaced), self)
+            return CheckedLedger(self.journal.changed(added, replaced), self)
         except _loading.Unbookable as error:
             raise _unbookable(error) from error
 

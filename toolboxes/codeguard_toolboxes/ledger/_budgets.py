@@ -11,7 +11,7 @@ from beancount.core.amount import Amount
 
 from codeguard import PolicyError, Refuse
 from codeguard_toolboxes.ledger._balancing import weight
-from codeguard_toolboxes.ledger._books import Books
+from codeguard_toolboxes.ledger._books import CheckedLedger
 from codeguard_toolboxes.ledger._entries import Entry, Money, Posting, within
 from codeguard_toolboxes.ledger._journal import Recorded
 from codeguard_toolboxes.ledger._results import BudgetUse
@@ -29,7 +29,7 @@ class _Budget(NamedTuple):
 
 
 def usage(
-    books: Books,
+    books: CheckedLedger,
     accounts: Collection[str],
     day: datetime.date,
     added: Collection[Entry] = (),
@@ -68,7 +68,7 @@ def usage(
     return uses
 
 
-def _in_force(books: Books, day: datetime.date) -> list[_Budget]:
+def _in_force(books: CheckedLedger, day: datetime.date) -> list[_Budget]:
     latest = {}
     for custom in books.of_type(data.Custom):
         if custom.type != "budget":
@@ -101,7 +101,9 @@ def _span(period: str, day: datetime.date) -> tuple[datetime.date, datetime.date
     )
 
 
-def _spending(books: Books, budget: _Budget, apart: Collection[str], entries: Iterable[Entry]) -> Decimal:
+def _spending(
+    books: CheckedLedger, budget: _Budget, apart: Collection[str], entries: Iterable[Entry]
+) -> Decimal:
     """`apart` holds the currencies in which the account has a budget of their own."""
     values = (
         _value(books, posting, posting.units, budget.currency, entry.day)
@@ -112,7 +114,9 @@ def _spending(books: Books, budget: _Budget, apart: Collection[str], entries: It
     return sum(values, Decimal(0))
 
 
-def _value(books: Books, posting: Posting, units: Money, currency: str, day: datetime.date) -> Decimal:
+def _value(
+    books: CheckedLedger, posting: Posting, units: Money, currency: str, day: datetime.date
+) -> Decimal:
     amounts = [units, weight(posting) or units]
     for money in amounts:
         if money.currency == currency:

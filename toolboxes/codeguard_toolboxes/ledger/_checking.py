@@ -19,7 +19,7 @@ from beancount.core import data
 from beancount.core.amount import Amount
 from beancount.ops import validation
 
-from codeguard_toolboxes.ledger._journal import Journal, Recorded, place_of
+from codeguard_toolboxes.ledger._journal import BookedEntries, Recorded, place_of
 from codeguard_toolboxes.ledger._loading import fresh, transform
 
 _OPENING = {"beancount.plugins.auto_accounts", "beancount.plugins.auto"}
@@ -36,7 +36,7 @@ class Checked:
     padding: list[Any]
     accounts: Collection[str]
 
-    def __init__(self, journal: Journal) -> None:
+    def __init__(self, journal: BookedEntries) -> None:
         self._entries, errors = transform(list(map(fresh, _booked(journal))), journal.options)
         errors += validation.validate(self._entries, journal.options)
         self.errors = _booking_errors(journal) + errors
@@ -65,7 +65,7 @@ class _Group(NamedTuple):
 
 
 class _InParts(Checked):
-    def __init__(self, journal: Journal, old: "_InParts | None") -> None:
+    def __init__(self, journal: BookedEntries, old: "_InParts | None") -> None:
         self._journal = journal
         directives = _with_automatic_opens(journal)
         lives = [each for each in directives if isinstance(each, data.Open | data.Close)]
@@ -121,18 +121,18 @@ class _InParts(Checked):
         ]
 
 
-def check(journal: Journal, old: Checked | None) -> Checked:
+def check(journal: BookedEntries, old: Checked | None) -> Checked:
     """`old` is of the journal that this one was made from."""
     if journal.options["plugin_processing_mode"] != "default" or _plugins(journal) - _OPENING - _PRICING:
         return Checked(journal)
     return _InParts(journal, old if isinstance(old, _InParts) else None)
 
 
-def _plugins(journal: Journal) -> set[str]:
+def _plugins(journal: BookedEntries) -> set[str]:
     return {name for name, _ in journal.options["plugin"]}
 
 
-def _booked(journal: Journal) -> list[Any]:
+def _booked(journal: BookedEntries) -> list[Any]:
     return [
         journal.recorded(each).booked if isinstance(each, data.Transaction) else each
         for each in journal.entries
@@ -140,7 +140,7 @@ def _booked(journal: Journal) -> list[Any]:
     ]
 
 
-def _booking_errors(journal: Journal) -> list[Any]:
+def _booking_errors(journal: BookedEntries) -> list[Any]:
     return [error for each in journal.faulty for error in each.errors]
 
 
@@ -156,7 +156,7 @@ def _same(one: Sequence[Any], other: Sequence[Any]) -> bool:
     return len(one) == len(other) and all(map(operator.is_, one, other))
 
 
-def _with_automatic_opens(journal: Journal) -> list[Any]:
+def _with_automatic_opens(journal: BookedEntries) -> list[Any]:
     if _OPENING.isdisjoint(_plugins(journal)):
         return journal.directives
     firsts = [
@@ -203,7 +203,7 @@ def _affected(roots: frozenset[str], given: list[Any], touched: dict[str, dateti
     )
 
 
-def _assert(roots: frozenset[str], given: list[Any], lives: list[Any], journal: Journal) -> _Group:
+def _assert(roots: frozenset[str], given: list[Any], lives: list[Any], journal: BookedEntries) -> _Group:
     days = sorted({each.date for each in given if isinstance(each, data.Balance)})
     # Lots matter only to a pad, which refuses to fill them.
     padded = any(isinstance(each, data.Pad) for each in given)

@@ -11,7 +11,7 @@ from itertools import pairwise
 
 from codeguard import Refuse
 from codeguard_toolboxes.ledger._balancing import movements
-from codeguard_toolboxes.ledger._books import Books
+from codeguard_toolboxes.ledger._books import CheckedLedger
 from codeguard_toolboxes.ledger._entries import Entry, id_of
 from codeguard_toolboxes.ledger._journal import Recorded
 from codeguard_toolboxes.ledger._names import same_party
@@ -39,7 +39,7 @@ class _Payment:
 
 
 def duplicates(
-    books: Books,
+    books: CheckedLedger,
     entries: Sequence[Entry],
     pending: Sequence[Entry],
     replaced: Recorded | None,
@@ -88,7 +88,7 @@ def _title(entry: Entry) -> str:
 
 
 class _Search:
-    def __init__(self, books: Books, replaced: Recorded | None, id_key: str) -> None:
+    def __init__(self, books: CheckedLedger, replaced: Recorded | None, id_key: str) -> None:
         self._books, self._replaced, self._key = books, replaced, id_key
         self._payments: dict[Recorded, _Payment] = {}
 

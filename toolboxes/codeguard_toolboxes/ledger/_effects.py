@@ -11,14 +11,14 @@ from typing import Any
 from beancount.core import data
 
 from codeguard_toolboxes.ledger._balancing import movements
-from codeguard_toolboxes.ledger._books import Books
+from codeguard_toolboxes.ledger._books import CheckedLedger
 from codeguard_toolboxes.ledger._entries import Entry, Money
 from codeguard_toolboxes.ledger._journal import Place, Recorded, place_of
 from codeguard_toolboxes.ledger._results import BalanceChange, MovedPad
 from codeguard_toolboxes.ledger._text import PROPOSED
 
 
-def new_errors(books: Books, after: Books) -> list[str]:
+def new_errors(books: CheckedLedger, after: CheckedLedger) -> list[str]:
     """Errors that the books did not have. An assertion that failed before counts only if it gets worse."""
     known = Counter((place_of(error.source), error.message) for error in books.checked.errors)
     gaps_before, gaps_after = _gaps(books), _gaps(after)
@@ -41,7 +41,7 @@ def _order(error: Any) -> tuple[bool, Place, str]:
     return place[0] != PROPOSED, place, error.message
 
 
-def _gaps(books: Books) -> dict[Place, Decimal]:
+def _gaps(books: CheckedLedger) -> dict[Place, Decimal]:
     gaps: dict[Place, Decimal] = defaultdict(Decimal)
     for entry in books.of_type(data.Balance):
         if entry.diff_amount and entry.diff_amount.number:
@@ -49,7 +49,7 @@ def _gaps(books: Books) -> dict[Place, Decimal]:
     return gaps
 
 
-def moved_pads(books: Books, after: Books) -> list[MovedPad]:
+def moved_pads(books: CheckedLedger, after: CheckedLedger) -> list[MovedPad]:
     pads = {place_of(pad.meta): pad for pad in books.of_type(data.Pad)}
     old, new = _padding(books, pads), _padding(after, pads)
     moved: list[MovedPad] = []
@@ -72,7 +72,7 @@ def moved_pads(books: Books, after: Books) -> list[MovedPad]:
     return moved
 
 
-def _padding(books: Books, pads: dict[Place, Any]) -> dict[tuple[Place, str], Decimal]:
+def _padding(books: CheckedLedger, pads: dict[Place, Any]) -> dict[tuple[Place, str], Decimal]:
     sums: dict[tuple[Place, str], Decimal] = defaultdict(Decimal)
     for entry in books.checked.padding:
         place = place_of(entry.meta)
@@ -83,7 +83,7 @@ def _padding(books: Books, pads: dict[Place, Any]) -> dict[tuple[Place, str], De
 
 
 def balance_changes(
-    books: Books, after: Books, added: Sequence[Entry], replaced: Recorded | None
+    books: CheckedLedger, after: CheckedLedger, added: Sequence[Entry], replaced: Recorded | None
 ) -> list[BalanceChange]:
     moves: dict[tuple[str, str], Decimal] = defaultdict(Decimal)
     signed = [(each, 1) for each in added] + ([(replaced.entry, -1)] if replaced else [])

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 
-from codeguard_toolboxes.ledger._books import Books
+from codeguard_toolboxes.ledger._books import CheckedLedger
 from codeguard_toolboxes.ledger._entries import Entry
 from codeguard_toolboxes.ledger._journal import Recorded
 from codeguard_toolboxes.ledger._names import party, words
@@ -26,7 +26,9 @@ def _keys(payee: str | None, narration: str) -> list[_Key]:
 class Filing:
     """The categories that each payee and word has had, and how surprising the books' own entries were."""
 
-    def __init__(self, books: Books, replaced: Recorded | None, at_least: int, asked: set[Recorded]) -> None:
+    def __init__(
+        self, books: CheckedLedger, replaced: Recorded | None, at_least: int, asked: set[Recorded]
+    ) -> None:
         """`asked` holds the transactions that another question would have stopped."""
         self._at_least = at_least
         self._past: dict[_Key, list[Recorded]] = defaultdict(list)

@@ -9,7 +9,7 @@ from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from codeguard_toolboxes.ledger._balancing import movements
-from codeguard_toolboxes.ledger._books import Books
+from codeguard_toolboxes.ledger._books import CheckedLedger
 from codeguard_toolboxes.ledger._entries import Entry, Money
 from codeguard_toolboxes.ledger._filing import TRIED, Filing
 from codeguard_toolboxes.ledger._journal import Recorded
@@ -25,7 +25,7 @@ _FILING = ("account", "payee")
 _TOLERATED, _TOLERATED_FILING = 1, 2
 
 
-def precedents(books: Books, entry: Entry, replaced: Recorded | None) -> list[Recorded]:
+def precedents(books: CheckedLedger, entry: Entry, replaced: Recorded | None) -> list[Recorded]:
     """The confirmed transactions with this payee or, lacking one, this narration; newest first."""
     return [past for past in reversed(books.payees.like(entry)) if past is not replaced]
 
@@ -43,7 +43,7 @@ class _Question(NamedTuple):
 
 
 def broken_habits(
-    books: Books, entries: Sequence[Entry], replaced: Recorded | None, at_least: int
+    books: CheckedLedger, entries: Sequence[Entry], replaced: Recorded | None, at_least: int
 ) -> list[BrokenHabit]:
     habits: list[BrokenHabit] = []
     trial = _Trial(books, replaced, at_least)
@@ -72,7 +72,7 @@ def broken_habits(
 class _Trial:
     """The questions that the books' own latest transactions would have raised, all of them needlessly."""
 
-    def __init__(self, books: Books, replaced: Recorded | None, at_least: int) -> None:
+    def __init__(self, books: CheckedLedger, replaced: Recorded | None, at_least: int) -> None:
         self._books, self._replaced, self._at_least = books, replaced, at_least
 
     def counts(self, past: Recorded) -> bool:
@@ -106,7 +106,9 @@ class _Trial:
         return raised
 
 
-def _unlikely(books: Books, entry: Entry, own: Sequence[Recorded], trial: _Trial) -> Iterator[_Question]:
+def _unlikely(
+    books: CheckedLedger, entry: Entry, own: Sequence[Recorded], trial: _Trial
+) -> Iterator[_Question]:
     """For a payee with no steady habit, or no past."""
     sizes = {account: abs(n) for (account, _), n in movements(entry).items() if books.is_category(account)}
     account = max(sizes, key=sizes.__getitem__, default="")
@@ -120,7 +122,7 @@ def _unlikely(books: Books, entry: Entry, own: Sequence[Recorded], trial: _Trial
 
 
 def _could_not_use(
-    books: Books, entry: Entry, account: str, past: Sequence[Recorded], usual: Sequence[str]
+    books: CheckedLedger, entry: Entry, account: str, past: Sequence[Recorded], usual: Sequence[str]
 ) -> bool:
     """The past says nothing of an account opened since, or of one in place of those now closed."""
     is_new = past[0].raw.date < books.opened(account) <= entry.day
@@ -128,7 +130,11 @@ def _could_not_use(
 
 
 def _questions(
-    books: Books, entry: Entry, own: Sequence[Recorded], counts: Callable[[Recorded], bool], at_least: int
+    books: CheckedLedger,
+    entry: Entry,
+    own: Sequence[Recorded],
+    counts: Callable[[Recorded], bool],
+    at_least: int,
 ) -> list[_Question]:
     if len(own) >= at_least:
         return [_Question(*each, "payee", own[:RECENT]) for each in _departures(books, entry, own, at_least)]
@@ -146,7 +152,7 @@ def _is_before(day: datetime.date, past: Recorded) -> bool:
 
 
 def _departures(
-    books: Books, entry: Entry, every: Sequence[Recorded], at_least: int
+    books: CheckedLedger, entry: Entry, every: Sequence[Recorded], at_least: int
 ) -> Iterator[tuple[Kind, str]]:
     past = every[:RECENT]
     days = sorted(each.raw.date for each in past)
@@ -171,7 +177,7 @@ def _postings(past: Recorded) -> str:
 
 
 def _accounts(
-    books: Books, entry: Entry, past: Sequence[Recorded], every: Sequence[Recorded], is_bill: bool
+    books: CheckedLedger, entry: Entry, past: Sequence[Recorded], every: Sequence[Recorded], is_bill: bool
 ) -> Iterator[tuple[Kind, str]]:
     moves = movements(entry)
     sizes = {account: abs(number) for (account, _), number in moves.items()}

@@ -79,11 +79,11 @@ class Recorded:
         return f'{self.raw.date} "{self.raw.payee or self.raw.narration}" ({self.where})'
 
 
-class Journal:
+class BookedEntries:
     """`entries` are in Beancount's order. Those that are the same objects as in `old` count as unchanged."""
 
     def __init__(
-        self, entries: list[Any], options: dict[str, Any], folder: Path, old: "Journal | None"
+        self, entries: list[Any], options: dict[str, Any], folder: Path, old: "BookedEntries | None"
     ) -> None:
         self.entries, self.options, self.folder = entries, options, folder
         self.directives = [each for each in entries if type(each) not in (data.Transaction, data.Price)]
@@ -120,7 +120,7 @@ class Journal:
         # Those with errors in booking.
         self.faulty: list[Recorded] = kept + [each for each in self.added if each.errors]
 
-    def changed(self, added: Sequence[Any], replaced: Recorded | None) -> "Journal":
+    def changed(self, added: Sequence[Any], replaced: Recorded | None) -> "BookedEntries":
         """With `added`, whose last transaction takes the place of `replaced`."""
         entries = [each for each in self.entries if each is not replaced.raw] if replaced else [*self.entries]
         proposed = list(map(fresh, added))
@@ -131,7 +131,7 @@ class Journal:
             transactions[-1].meta["lineno"] = replaced.raw.meta["lineno"]
         for each in proposed:
             insort(entries, each, key=data.entry_sortkey)
-        journal = Journal(entries, self.options, self.folder, self)
+        journal = BookedEntries(entries, self.options, self.folder, self)
         journal.proposed = proposed
         return journal
 
@@ -163,7 +163,7 @@ class Journal:
                 if each.errors:
                     del self._by_raw[id(each.raw)]
 
-    def _book(self, raws: list[Any], old: "Journal | None") -> list[Recorded]:
+    def _book(self, raws: list[Any], old: "BookedEntries | None") -> list[Recorded]:
         slots: list[Any] = list(map((old._by_raw if old else {}).get, map(id, raws)))
         since, gone = datetime.date.max, []
         if old:

@@ -8,7 +8,7 @@ from typing import Any
 from rapidfuzz import fuzz, process
 
 from codeguard_toolboxes.ledger._entries import Entry
-from codeguard_toolboxes.ledger._journal import Journal, Recorded
+from codeguard_toolboxes.ledger._journal import BookedEntries, Recorded
 
 _COMPANY = re.compile(r"\b(?:the|inc|llc|ltd|limited|co|corp|gmbh|plc|com|www)\b")
 # What banks and card processors put before a name.
@@ -97,7 +97,7 @@ def _wordings(transaction: Any) -> list[str]:
 class Payees:
     """The confirmed transactions of each payee or, lacking one, narration; oldest first."""
 
-    def __init__(self, journal: Journal) -> None:
+    def __init__(self, journal: BookedEntries) -> None:
         self._journal = journal
         self._by_name = journal.index(_parties)
 

@@ -15,7 +15,7 @@ from codeguard_toolboxes.ledger._entries import Directive, Entry, from_json, id_
 from codeguard_toolboxes.ledger._writing import to_text
 
 if TYPE_CHECKING:
-    from codeguard_toolboxes.ledger._books import Books
+    from codeguard_toolboxes.ledger._books import CheckedLedger
     from codeguard_toolboxes.ledger._journal import Recorded
     from codeguard_toolboxes.ledger._loading import Source
 
@@ -33,7 +33,7 @@ class LiveBooks:
 
     def __init__(self, path: Path, id_key: str) -> None:
         self._path, self._id_key = path, id_key
-        self._loaded: tuple[Source, Books] | None = None
+        self._loaded: tuple[Source, CheckedLedger] | None = None
         self._reader = Reader(None, id_key)
         self._lock = threading.Lock()
 
@@ -55,13 +55,13 @@ class LiveBooks:
 class Reader:
     """Reads against one state of the books."""
 
-    live: "Books | None"
+    live: "CheckedLedger | None"
     id_key: str
     # The latest changes tried, so that the rules of one check share the work.
-    _tried: "dict[object, Books]" = field(default_factory=dict)
+    _tried: "dict[object, CheckedLedger]" = field(default_factory=dict)
 
     @property
-    def books(self) -> "Books":
+    def books(self) -> "CheckedLedger":
         if self.live is None:
             raise needs_books("this check")
         return self.live
@@ -145,7 +145,7 @@ class Reader:
 
     def after(
         self, value: Proposal | None, replaced: "Recorded | None", pending: Sequence[Proposal] = ()
-    ) -> "Books":
+    ) -> "CheckedLedger":
         """The books as they would be."""
         books = self.books
         check_change(value, replaced)

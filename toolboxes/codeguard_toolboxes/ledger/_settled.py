@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from beancount.core import data
 
-from codeguard_toolboxes.ledger._books import Books
+from codeguard_toolboxes.ledger._books import CheckedLedger
 from codeguard_toolboxes.ledger._entries import Entry, within
 from codeguard_toolboxes.ledger._journal import Recorded
 
@@ -23,7 +23,7 @@ def _marked(meta: Mapping[str, object]) -> bool:
     return str(meta.get("reconciled", False)).lower() not in ("false", "no")
 
 
-def is_asserted(books: Books, past: Recorded) -> bool:
+def is_asserted(books: CheckedLedger, past: Recorded) -> bool:
     """Whether a later balance assertion counts it."""
     return any(
         check.date > past.entry.day and check.amount.currency == currency and within(account, check.account)
