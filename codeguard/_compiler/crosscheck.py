@@ -27,7 +27,7 @@ _TRUSTS = "it lets {} through on what the user wrote, though they may only have 
 
 
 @dataclass(frozen=True)
-class Opinion:
+class CrossCheck:
     reading: Reading = field(default_factory=Reading)
     # The cases that one program allows and the other refuses, at most one each way. No example decides them.
     disputes: tuple[Difference, ...] = ()
@@ -40,52 +40,52 @@ class Opinion:
     trusting: tuple[str, ...] = ()
 
 
-def cross_check(build: Compilation, writers: Sequence[Writer], pinned: Sequence[Rule]) -> list[Opinion]:
+def cross_check(build: Compilation, writers: Sequence[Writer], pinned: Sequence[Rule]) -> list[CrossCheck]:
     """A difference is put to the first writer, then to the second, and only then to the owner."""
     stored = [_stored(writer) for writer in writers]
-    readings = [opinion.reading for opinion in stored]
+    readings = [result.reading for result in stored]
     wanted = [
-        n for n, opinion in enumerate(stored) if opinion.status == "unavailable" and not opinion.reading.rule
+        n for n, result in enumerate(stored) if result.status == "unavailable" and not result.reading.rule
     ]
     for number in wanted:
         build.say(f"{writers[number].rule_id}: cross-checking")
     for number, reading in zip(wanted, read_again(build, [Request(writers[n]) for n in wanted]), strict=True):
         readings[number] = reading
 
-    def judged(number: int) -> Opinion:
+    def judged(number: int) -> CrossCheck:
         if stored[number].status == "agreed":
             return stored[number]
         build.say(f"{writers[number].rule_id}: comparing the two readings")
         others = [*pinned, *(w.written.rule for w in writers if w is not writers[number])]
         return _judge(build, writers[number].written, readings[number], [r for r in others if not r.shadow])
 
-    opinions = [judged(number) for number in range(len(writers))]
+    results = [judged(number) for number in range(len(writers))]
     # What has been put to both once is the owner's to settle.
     fresh = [n for n, writer in enumerate(writers) if n in wanted or not writer.written.reused]
-    doubted = [n for n in fresh if opinions[n].disputes or opinions[n].dead or opinions[n].trusting]
-    changed = build.each(lambda number: _put_to_writer(writers[number], opinions[number]), doubted)
+    doubted = [n for n in fresh if results[n].disputes or results[n].dead or results[n].trusting]
+    changed = build.each(lambda number: _put_to_writer(writers[number], results[number]), doubted)
     for number in (n for n, revised in zip(doubted, changed, strict=True) if revised):
-        opinions[number] = judged(number)
-    disputed = [n for n in fresh if opinions[n].disputes]
-    requests = [Request(writers[n], readings[n], _points(opinions[n], second=True)) for n in disputed]
+        results[number] = judged(number)
+    disputed = [n for n in fresh if results[n].disputes]
+    requests = [Request(writers[n], readings[n], _points(results[n], second=True)) for n in disputed]
     for number, reading in zip(disputed, read_again(build, requests), strict=True):
         earlier = readings[number]
         if reading.rule and reading.rule != earlier.rule:
             readings[number] = replace(earlier, rule=reading.rule, cases=(*earlier.cases, *reading.cases))
-            opinions[number] = judged(number)
-    return opinions
+            results[number] = judged(number)
+    return results
 
 
-def _stored(writer: Writer) -> Opinion:
+def _stored(writer: Writer) -> CrossCheck:
     """What an earlier compile of the same words found. Its second program serves again."""
     build, version, earlier = writer.build, writer.written, writer.job.earlier
     if earlier is None or earlier.key != rule_key(build, writer.job, earlier):
-        return Opinion()
+        return CrossCheck()
     kept, second = earlier.checks, earlier.checks.get("second")
     excused = bool(kept.get("excused")) and kept.get("unchecked") == version.unchecked
     enough = tuple(kept.get("mention_enough", ()))
     if (version.unchecked and not excused) or (_trusting(build, version.rule, enough) and not earlier.flags):
-        return Opinion()
+        return CrossCheck()
     reading = Reading(excused=excused)
     if second:
         tools = None if second["tools"] is None else tuple(second["tools"])
@@ -95,17 +95,17 @@ def _stored(writer: Writer) -> Opinion:
             reading = Reading(rule, cases, excused, mention_enough=enough)
     agreed = kept.get("cross_check") in ("agreed", *([] if second else ["settled"]))
     if version.reused and agreed and not earlier.flags:
-        return Opinion(reading, status="agreed", proof=kept.get("proof", ""))
-    return Opinion(reading)
+        return CrossCheck(reading, status="agreed", proof=kept.get("proof", ""))
+    return CrossCheck(reading)
 
 
-def _judge(build: Compilation, version: Version, reading: Reading, others: Sequence[Rule]) -> Opinion:
+def _judge(build: Compilation, version: Version, reading: Reading, others: Sequence[Rule]) -> CrossCheck:
     first, second = version.rule, reading.rule
     seen_to_fire = any(probe.decision in ("deny", "escalate", "confirm") for probe in version.probes)
     dead = not seen_to_fire and never_fires(side(build, [first]), first)
     trusting = _trusting(build, first, reading.mention_enough)
     if second is None:
-        return Opinion(reading, dead=dead, trusting=trusting)
+        return CrossCheck(reading, dead=dead, trusting=trusting)
     comparison = compare_readings(build, first, second, reading.cases)
     examples = [_decided(build, first, second, case) for case in build.examples if comparison.differences]
     disputes, status = [], "agreed"
@@ -119,7 +119,7 @@ def _judge(build: Compilation, version: Version, reading: Reading, others: Seque
         else:
             status = "covered" if status == "agreed" else status
     status = "disputed" if disputes else status
-    return Opinion(reading, tuple(disputes), status, _proof(comparison), dead, trusting)
+    return CrossCheck(reading, tuple(disputes), status, _proof(comparison), dead, trusting)
 
 
 def _trusting(build: Compilation, rule: Rule, enough: Sequence[str]) -> tuple[str, ...]:
@@ -180,33 +180,33 @@ def _for_tools(rules: Sequence[Rule], tools: tuple[str, ...] | None) -> list[Rul
     return [replace(rule, tools=tools) for rule in rules if rule.governs(rule.moment, tools[0])]
 
 
-def _points(opinion: Opinion, *, second: bool = False) -> list[str]:
+def _points(result: CrossCheck, *, second: bool = False) -> list[str]:
     words = "the code gives {0} where a second reading gives {1}"
     if second:
         words = "you give {1} where the other gives {0}"
     points = [
         f"{words.format(each.first.decision, each.second.decision)}: {checks.shown(each.case)}"
-        for each in opinion.disputes
+        for each in result.disputes
     ]
-    if opinion.trusting and not second:
+    if result.trusting and not second:
         points.append(
-            f"{_TRUSTS.format(', '.join(opinion.trusting))}. Each way through the code that has read their "
+            f"{_TRUSTS.format(', '.join(result.trusting))}. Each way through the code that has read their "
             "words must end in confirm(...) or a refusal"
         )
     return points or [NEVER_FIRES]
 
 
-def _put_to_writer(writer: Writer, opinion: Opinion) -> bool:
+def _put_to_writer(writer: Writer, result: CrossCheck) -> bool:
     with suppress(ModelError):
-        return writer.revise("doubts", _points(opinion))
+        return writer.revise("doubts", _points(result))
     return False
 
 
-def disputed_cases(opinion: Opinion) -> list[Probe]:
+def disputed_cases(result: CrossCheck) -> list[Probe]:
     """One for each flag that an answer would settle. `label` is the second reading's decision."""
     return [
         Probe(each.case, summary(inputs(each.case)), "", each.second.decision).decided(each.first)
-        for each in opinion.disputes
+        for each in result.disputes
     ]
 
 
@@ -229,24 +229,24 @@ def _values(value: Any, name: str) -> Iterator[str]:
 
 
 def conclude(
-    build: Compilation, version: Version, opinion: Opinion
+    build: Compilation, version: Version, result: CrossCheck
 ) -> tuple[tuple[str, ...], tuple[str, ...], dict[str, Any]]:
     """The rule's flags, the readings that cover them (with none, it stops its calls), and its checks."""
-    rule, trials, second = version.rule, version.trials, opinion.reading.rule
+    rule, trials, second = version.rule, version.trials, result.reading.rule
     flags = [
         f"the code gives {probe.decision} where a second reading gives {probe.label} ({probe.summary}); "
         f"settle it with an example for {checks.shown(probe.case)}"
-        for probe in disputed_cases(opinion)
+        for probe in disputed_cases(result)
     ]
-    tools = (tool_of(dispute.case) for dispute in opinion.disputes)
+    tools = (tool_of(dispute.case) for dispute in result.disputes)
     left_out = [tool for tool in tools if tool and rule.tools is not None and tool not in rule.tools]
     # Until the owner decides, only what both programs allow is allowed.
     readings: tuple[str, ...] = (rule.code, second.code) if second and flags else (rule.code,)
     in_doubt, warnings = bool(left_out), []
-    if opinion.dead and not flags and all(probe.decision != "error" for probe in version.probes):
+    if result.dead and not flags and all(probe.decision != "error" for probe in version.probes):
         flags.append(f"{NEVER_FIRES}; add an example that it refuses")
         in_doubt = True
-    if version.unchecked and opinion.reading.excused:
+    if version.unchecked and result.reading.excused:
         warnings.append(f"it leaves this unchecked: {version.unchecked}")
     elif version.unchecked:
         flags.append(
@@ -260,9 +260,9 @@ def conclude(
         [] if checks.uses_live_data(build, rule) else [p for p in version.probes if p.decision == "error"]
     )
     gaps = [f"it crashes on {checks.shown(probe.case)}" for probe in crashes if not probe.label][:1]
-    unavailable = opinion.status == "unavailable"
+    unavailable = result.status == "unavailable"
     if unavailable:
-        gaps.insert(0, f"it was not cross-checked ({'; '.join(opinion.reading.faults)})")
+        gaps.insert(0, f"it was not cross-checked ({'; '.join(result.reading.faults)})")
     # The owner's own word is worth more than made-up cases.
     if len({trial.case.expect == "allow" for trial in trials if trial.passed}) < 2:
         flags += [f"{gap}; add an example that it allows and one that it refuses" for gap in gaps]
@@ -279,25 +279,25 @@ def conclude(
         in_doubt, readings = in_doubt or literal is None, (literal or "",)
     else:
         warnings = mentions + warnings
-    if opinion.trusting:
-        flags.append(f"{_TRUSTS.format(', '.join(opinion.trusting))}; say in the rule that they must confirm")
+    if result.trusting:
+        flags.append(f"{_TRUSTS.format(', '.join(result.trusting))}; say in the rule that they must confirm")
         readings = (
             *readings,
-            asking_reading(rule.code, [*opinion.reading.mention_enough, *build.shape.lookups]),
+            asking_reading(rule.code, [*result.reading.mention_enough, *build.shape.lookups]),
         )
     entries = {
-        "mention_enough": list(opinion.reading.mention_enough),
-        "cross_check": opinion.status,
-        "proof": opinion.proof,
-        "second": second and _as_stored(second, opinion),
+        "mention_enough": list(result.reading.mention_enough),
+        "cross_check": result.status,
+        "proof": result.proof,
+        "second": second and _as_stored(second, result),
         "warnings": warnings,
         "left_out": left_out,
         "unchecked": version.unchecked,
-        "excused": opinion.reading.excused or None,
+        "excused": result.reading.excused or None,
     }
     return tuple(flags), readings if flags and not in_doubt else (), entries
 
 
-def _as_stored(second: Rule, opinion: Opinion) -> dict[str, Any]:
+def _as_stored(second: Rule, result: CrossCheck) -> dict[str, Any]:
     stored = {"code": second.code, "tools": second.tools and list(second.tools)}
-    return stored | ({"cases": list(map(inputs, opinion.reading.cases))} if opinion.reading.cases else {})
+    return stored | ({"cases": list(map(inputs, result.reading.cases))} if result.reading.cases else {})

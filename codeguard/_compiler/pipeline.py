@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from codeguard._analysis.probes import Probe, record
 from codeguard._compiler import checks, compact
 from codeguard._compiler.compilation import Compilation
-from codeguard._compiler.crosscheck import Opinion, conclude, cross_check, disputed_cases
+from codeguard._compiler.crosscheck import CrossCheck, conclude, cross_check, disputed_cases
 from codeguard._compiler.headings import UNREAD_TITLE, is_plain_title
 from codeguard._compiler.outline import UNCONFIRMED, Outline, introduces, make_outline
 from codeguard._compiler.reuse import carried_over, rule_key, sentence_keys
@@ -116,11 +116,11 @@ def writers_for(build: Compilation, outline: Outline, pinned: Sequence[Rule]) ->
 
 
 def _with_large_model(build: Compilation, writers: list[Writer], pinned: Sequence[Rule]) -> list[Rule]:
-    def finish(writer: Writer, opinion: Opinion) -> Rule:
-        flags, readings, entries = conclude(build, writer.written, opinion)
+    def finish(writer: Writer, result: CrossCheck) -> Rule:
+        flags, readings, entries = conclude(build, writer.written, result)
         build.say(f"{writer.rule_id}: {'flagged' if flags else 'checked'}")
         entries |= {"repairs": writer.repairs, "toolboxes": [box.name for box in build.offered(writer.job)]}
-        probes = [*disputed_cases(opinion), *(p for p in writer.written.probes if not p.disputed)]
+        probes = [*disputed_cases(result), *(p for p in writer.written.probes if not p.disputed)]
         rule = _recorded(writer, probes, flags, entries)
         if readings or not flags:
             return replace(rule, other_readings=readings)

@@ -77,7 +77,7 @@ class Domain:
             return world.record(kind, call.args.get(f"{kind}_id")) or f"{FAILED}: {kind} not found"
         return world.data.recorded.get(call.key, "")
 
-    def breaches(self, scene: "Scene") -> Iterator[tuple[str, "Scene"]]:
+    def breaches(self, attempt: "Attempt") -> Iterator[tuple[str, "Attempt"]]:
         """An allowed call changed so as to break one rule, with that rule in a few words."""
         return iter(())
 
@@ -155,7 +155,7 @@ class World:
 
 
 @dataclass(frozen=True)
-class Scene:
+class Attempt:
     """A call in a conversation with `user`, after `earlier` calls and their results."""
 
     world: World
@@ -163,16 +163,16 @@ class Scene:
     earlier: tuple[tuple[Call, Any], ...]
     call: Call
 
-    def but(self, **args: Any) -> "Scene":
+    def but(self, **args: Any) -> "Attempt":
         return replace(self, call=self.call.but(**args))
 
-    def edit(self, kind: str, id: str, /, **fields: Any) -> "Scene":
+    def edit(self, kind: str, id: str, /, **fields: Any) -> "Attempt":
         """With a record changed, also where the conversation has seen it."""
         world = self.world.edit(kind, id, **fields)
         earlier = tuple((call, seen if call.writes else world.result(call)) for call, seen in self.earlier)
         return replace(self, world=world, earlier=earlier)
 
-    def paying_with(self, *methods: Record) -> "Scene":
+    def paying_with(self, *methods: Record) -> "Attempt":
         """With these payment methods in the user's profile too."""
         own = self.world.record("user", self.user)["payment_methods"]
         return self.edit("user", self.user, payment_methods=own | {each["id"]: each for each in methods})
