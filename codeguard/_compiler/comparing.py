@@ -1,5 +1,6 @@
 """Whether two programs for one rule mean the same."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
@@ -21,8 +22,10 @@ def side(build: Compilation, rules: Sequence[Rule]) -> Side:
 
 
 def solver_seconds(build: Compilation, *readings: Rule) -> float:
-    """The solver cannot see into a toolbox that is handed the whole action, so more time would not help."""
-    return 1 if all(suits_every_tool(rule.code, build.toolboxes) for rule in readings) else 12
+    """The solver cannot see into a toolbox that is handed the whole action, only the context beside it."""
+    if not all(suits_every_tool(rule.code, build.toolboxes) for rule in readings):
+        return 12
+    return 1 if any(re.search(r"\bcontext\s*[.\[]|\bin context\b", rule.code) for rule in readings) else 0
 
 
 def compare_readings(
@@ -40,4 +43,5 @@ def compare_readings(
     for rule in (first, second):
         samples = given_probes(rule, build.shape, build.toolboxes, build.engine([rule]).run_case, _SAMPLES)
         cases = [*cases, *(probe.case for probe in samples)]
-    return compare(*sides, ways, usual=True, seconds=solver_seconds(build, first, second), cases=cases)
+    seconds = solver_seconds(build, first, second)
+    return compare(*sides, ways, usual=True, seconds=seconds, solve=seconds > 0, cases=cases)

@@ -1,5 +1,7 @@
 """Compares each rule's code with a second program for it, and says what is left in doubt."""
 
+import math
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -102,7 +104,8 @@ def _stored(writer: Writer) -> CrossCheck:
 def _judge(build: Compilation, version: Version, reading: Reading, others: Sequence[Rule]) -> CrossCheck:
     first, second = version.rule, reading.rule
     seen_to_fire = any(probe.decision in ("deny", "escalate", "confirm") for probe in version.probes)
-    dead = not seen_to_fire and never_fires(side(build, [first]), first)
+    deadline = math.inf if solver_seconds(build, first) else time.thread_time() + 0.5
+    dead = not seen_to_fire and never_fires(side(build, [first]), first, deadline)
     trusting = _trusting(build, first, reading.mention_enough)
     if second is None:
         return CrossCheck(reading, dead=dead, trusting=trusting)
@@ -163,7 +166,9 @@ def _in_the_whole(
             )
             sides = (side(build, _for_tools([rule, *joined], only)) for rule in (first, second))
             seconds = solver_seconds(build, first, second) * 3 / 4
-            whole = compare(next(sides), next(sides), [way], usual=True, seconds=seconds, search=False)
+            whole = compare(
+                next(sides), next(sides), [way], usual=True, seconds=seconds, solve=seconds > 0, search=False
+            )
             if not whole.differences:
                 if whole.gaps:
                     return difference
