@@ -60,6 +60,17 @@ class Reason:
         return _public_fields(self)
 
 
+def _evidence(reason: Reason) -> Any:
+    if callable(held := _slot.__get__(reason)):
+        reason.evidence = held = held()
+    return held
+
+
+# Most refusals' evidence is never read, so the guard gives a function that makes it on first use.
+_slot = vars(Reason)["evidence"]
+setattr(Reason, "evidence", property(_evidence, _slot.__set__))  # noqa: B010
+
+
 @dataclass(slots=True)
 class Verdict:
     """The decision on one action, or on a state. True only when it is `allow`."""

@@ -90,31 +90,11 @@ class _Group:
         if engine.isolated and self.rules:
             from codeguard._sandbox.pool import evaluate_in_worker
 
-            return evaluate_in_worker(
-                self.setting,
-                self.moment,
-                tool,
-                subject,
-                context,
-                history,
-                approved,
-                calls,
-                request.reads,
-                confirmed,
-            )
+            inputs = tool, subject, context, history, approved
+            return evaluate_in_worker(self.setting, self.moment, *inputs, calls, request.reads, confirmed)
+        node, facts, reads = self.node, engine.context, request.reads
         return evaluate(
-            self.functions,
-            self.moment,
-            tool,
-            subject,
-            self.node,
-            context,
-            engine.context,
-            history,
-            approved,
-            calls,
-            request.reads,
-            confirmed,
+            self.functions, self.moment, tool, subject, node, context, facts, history, approved, calls, reads, confirmed
         )
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from codeguard._core.request import Request
 from codeguard._core.rules import Decision, Rule
-from codeguard._core.verdict import CRASHED, SEVERITY, Obligation, Reason, Report, Verdict
+from codeguard._core.verdict import CRASHED, Obligation, Reason, Report, Verdict, strictest
 from codeguard._runtime.calls import Calls
 from codeguard._runtime.lookups import NOTHING_TO_READ
 from codeguard._runtime.privacy import for_the_agent
@@ -19,49 +19,59 @@ def add_reasons(
     verdict: Verdict, rules: Sequence[Rule], findings: list[Finding], calls: Calls, request: Request
 ) -> None:
     """Give each finding a reason, and the verdict the strictest decision of those that count."""
-    approved, history = request.approved_by, request.history
     for finding in findings:
-        rule, message = rules[finding.position], finding.message
-        if finding.stopped and message == NOTHING_TO_READ:
-            continue
-        if rule.other_readings and rule.checks.get(ONLY_ASKS):
-            own = (rules[each.position] for each in findings)
-            if approved or any(each.id == rule.id and not each.checks.get(ONLY_ASKS) for each in own):
+        rule = rules[finding.position]
+        if finding.stopped or rule.other_readings:
+            if (counted := _as_counted(finding, rules, findings, bool(request.approved_by))) is None:
                 continue
-            message = "this rule can be read in two ways, and one of them refuses this call"
-            finding = Finding(finding.position, "escalate", message, approvable=True)
-        if finding.stopped and finding.decision == "escalate":
-            # A toolbox has asked for a person. A rule that picks its approvers never got to look at them.
-            finding.approvable = "approved_by" not in rule.code
-        public, private = None, finding.private
-        if calls.made and (results := calls.results_for(rule.code)):
-            private = [*(private or ()), *results]
-        # A lookup that failed, which the agent may be able to mend.
-        failed = next((text for text in calls.failures() if text in message), None) if calls.made else None
-        if failed is not None:
-            shown = _masked(failed, private, rule, verdict, history)
-            public = f"{CRASHED}: {shown} failed" if finding.crashed else f"{shown} found no record"
-            public += ". If a value in it is wrong, correct the call"
-        elif finding.crashed:
-            public = CRASHED
-        elif private is not None and message not in rule.code:
-            public = _masked(message, private, rule, verdict, history)
-        evidence = finding.evidence or {}
-        reason = Reason(rule.id, rule.text, finding.decision, message, evidence, finding.approvable, public)
+            finding = counted
+        decision, message = finding.decision, finding.message
+        evidence: Any = finding.evidence
+        public = _for_the_agent(finding, rule, calls, request) if finding.crashed or message not in rule.code else None
+        reason = Reason(rule.id, rule.text, decision, message, evidence, finding.approvable, public)
         if rule.shadow:
             verdict.shadowed += (reason,)
+        elif not verdict.reasons:
+            verdict.decision, verdict.reasons = decision, (reason,)
         elif reason not in verdict.reasons:
-            verdict.reasons += (reason,)
-            if SEVERITY[reason.decision] > SEVERITY[verdict.decision]:
-                verdict.decision = reason.decision
-            if finding.crashed:
-                error = f'rule "{rule.id}", {message}'
-                verdict.error = error if verdict.error is None else f"{verdict.error}; {error}"
+            verdict.decision, verdict.reasons = strictest([verdict.decision, decision]), (*verdict.reasons, reason)
+        if finding.crashed and not rule.shadow and (error := f'rule "{rule.id}", {message}') not in (verdict.error or ""):
+            verdict.error = error if verdict.error is None else f"{verdict.error}; {error}"
 
 
-def _masked(message: str, private: list[Any] | None, rule: Rule, verdict: Verdict, history: Any) -> str:
-    sent = verdict.action and [verdict.action.tool, verdict.action.args]
-    return for_the_agent(message, private or (), [rule.text, rule.code, sent], history)
+def _as_counted(finding: Finding, rules: Sequence[Rule], findings: list[Finding], approved: bool) -> Finding | None:
+    """What is left of a finding that is not the rule's own answer. None if nothing is."""
+    rule = rules[finding.position]
+    if finding.stopped and finding.message == NOTHING_TO_READ:
+        return None
+    if rule.other_readings and rule.checks.get(ONLY_ASKS):
+        own = (rules[each.position] for each in findings)
+        if approved or any(each.id == rule.id and not each.checks.get(ONLY_ASKS) for each in own):
+            return None
+        message = "this rule can be read in two ways, and one of them refuses this call"
+        return Finding(finding.position, "escalate", message, approvable=True)
+    if finding.stopped and finding.decision == "escalate":
+        # A toolbox has asked for a person. A rule that picks its approvers never got to look at them.
+        finding.approvable = "approved_by" not in rule.code
+        if approved and finding.approvable:
+            return None
+    return finding
+
+
+def _for_the_agent(finding: Finding, rule: Rule, calls: Calls, request: Request) -> str | None:
+    """The message without what the agent must not learn. None if the rule has read nothing private."""
+    private = finding.private()
+    if results := calls.results_for(rule.code):
+        private = [*(private or ()), *results]
+    known = [rule.text, rule.code, request.action and [request.action.tool, request.action.args]]
+    # A lookup that failed, which the agent may be able to mend.
+    if failed := next((text for text in calls.failures() if text in finding.message), None):
+        shown = for_the_agent(failed, private or (), known, request.history)
+        told = f"{CRASHED}: {shown} failed" if finding.crashed else f"{shown} found no record"
+        return f"{told}. If a value in it is wrong, correct the call"
+    if finding.crashed:
+        return CRASHED
+    return None if private is None else for_the_agent(finding.message, private, known, request.history)
 
 
 def to_report(rules: Sequence[Rule], findings: list[Finding], doubt: str, calls: Calls) -> Report:

@@ -9,9 +9,10 @@ from codeguard._core.errors import Refuse
 from codeguard._core.limits import STEPS_PER_RULE
 from codeguard._core.rules import Decision, Moment
 from codeguard._core.schema import Node
+from codeguard._core.values import jsonable
 from codeguard._core.verdict import describe
 from codeguard._sandbox.answers import Duty, Objection
-from codeguard._sandbox.evidence import context_paths, what_was_read
+from codeguard._sandbox.evidence import context_paths, context_words, evidence_of
 from codeguard._sandbox.frame import Fault, Frame, Unknown, running
 from codeguard._sandbox.load import FILENAME
 from codeguard._sandbox.views import ARGS, CONTEXT, STATE, ActionView, HistoryView, Items, Record
@@ -27,13 +28,22 @@ class Finding:
     decision: Decision
     message: str
     approvable: bool = False
-    evidence: dict[str, Any] | None = None
-    # The values that the rule read from the context.
-    private: list[Any] | None = None
+    # The evidence that the rule named, and what it read. Neither can change any more.
+    named: dict[str, Any] | None = None
+    trail: Sequence[tuple[Any, Any, Any]] = ()
     crashed: bool = False
     duties: list[dict[str, Any]] | None = None
     # Whether a toolbox or an unknown value answered for the rule.
     stopped: bool = False
+    # In a finding that has come from a worker, with no trail: the result of `private`.
+    words: list[Any] | None = None
+
+    def evidence(self) -> dict[str, Any]:
+        return evidence_of(self.trail, self.named)
+
+    def private(self) -> list[Any] | None:
+        """The values that the rule read from the context. Ask before the context can change."""
+        return context_words(self.trail) if self.trail else self.words
 
 
 def evaluate(
@@ -60,14 +70,7 @@ def evaluate(
         frame.asked = []
     facts = Record(context, context_node, CONTEXT)
     steps = _NO_HISTORY if history is None else HistoryView(history)
-    inputs: tuple[Any, ...]
-    if moment == "check":
-        action = ActionView(tool, Record(subject, subject_node, ARGS), approved_by)
-        inputs = action, facts, steps
-    elif moment == "finish":
-        inputs = facts, steps
-    else:
-        inputs = Record(subject, None, STATE), facts
+    action = ActionView(tool, Record(subject, subject_node, ARGS), approved_by) if moment == "check" else None
     findings = []
     position = -1
     for function in functions:
@@ -75,22 +78,23 @@ def evaluate(
         frame.left = STEPS_PER_RULE
         frame.skipped = False
         try:
-            answer = function(*inputs)
+            if action is not None:
+                answer = function(action, facts, steps)
+            elif moment == "finish":
+                answer = function(facts, steps)
+            else:
+                answer = function(Record(subject, None, STATE), facts)
             if answer is None:
                 pass
             elif type(answer) is Objection and moment != "finish":
-                evidence, private = what_was_read(trail, answer._evidence)
+                named = answer._evidence and jsonable(answer._evidence)
                 findings.append(
-                    Finding(
-                        position, answer._decision, answer._message, answer._approvable, evidence, private
-                    )
+                    Finding(position, answer._decision, answer._message, answer._approvable, named, trail[:])
                 )
             else:
                 findings.append(Finding(position, "deny", "", duties=_duties(answer, moment)))
         except (Unknown, Refuse) as stop:
-            findings.append(
-                Finding(position, stop.decision, str(stop), False, *what_was_read(trail), stopped=True)
-            )
+            findings.append(Finding(position, stop.decision, str(stop), trail=trail[:], stopped=True))
         except Exception as error:
             findings.append(Finding(position, "deny", _crash(error), crashed=True))
         if reads is not None and frame.asked is not None:

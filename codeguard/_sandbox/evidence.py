@@ -1,5 +1,6 @@
 """What a rule read, for the developer to see and for the agent not to."""
 
+from collections.abc import Sequence
 from decimal import Decimal
 from itertools import islice
 from typing import Any
@@ -12,15 +13,11 @@ _ENTRIES = 20
 _TEXT_LENGTH = 200
 
 
-def what_was_read(
-    trail: list[tuple[Any, Any, Any]], given: dict[str, Any] | None = None
-) -> tuple[dict[str, Any], list[Any] | None]:
-    """The evidence (what the rule named, then the last values that it read), and the context's words."""
-    found: dict[str, Any] = jsonable(given) if given else {}
-    private = len(trail) > _ENTRIES
-    for record, key, value in trail[-_ENTRIES:] if private else trail:
+def evidence_of(trail: Sequence[tuple[Any, Any, Any]], named: dict[str, Any] | None) -> dict[str, Any]:
+    """What the rule named, and then the last values that it read."""
+    found = dict(named or ())
+    for record, key, value in trail[-_ENTRIES:]:
         kind = type(value)
-        private = private or (record is not None and record._origin == CONTEXT)
         if kind is int or kind is bool:
             shown = value
         elif kind in _SCALARS or kind is Null:
@@ -31,14 +28,12 @@ def what_was_read(
             continue
         if record is None:
             found[f"{key}()"] = shown
-        elif record._parent is None and type(key) is str and len(key) < 60 and key.isidentifier():
-            found[f"{record._origin}.{key}"] = shown
         else:
             found[path_of(record, key, record._origin)] = shown
-    return found, _context_words(trail) if private else None
+    return found
 
 
-def _context_words(trail: list[tuple[Any, Any, Any]]) -> list[Any] | None:
+def context_words(trail: Sequence[tuple[Any, Any, Any]]) -> list[Any] | None:
     """The texts and numbers that the rule read from the context, or None if it read nothing there."""
     words: list[Any] | None = None
     seen = set()

@@ -4,7 +4,7 @@ import pickle
 import signal
 import sys
 from collections.abc import Iterator
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -33,7 +33,8 @@ def serve() -> None:
         reads: set[Any] | None = set() if logged else None
         inputs = subject, subject_node, context, context_node, history, approved_by
         found = evaluate(functions, moment, tool, *inputs, _call, reads, confirmed)
-        _send(("done", [astuple(finding) for finding in found], reads))
+        plain = (replace(each, named=each.evidence(), words=each.private(), trail=()) for each in found)
+        _send(("done", list(map(astuple, plain)), reads))
 
 
 @lru_cache(maxsize=256)
