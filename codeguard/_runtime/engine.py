@@ -24,13 +24,12 @@ from codeguard._runtime.calls import Calls
 from codeguard._runtime.confirmation import asks, judged_at, unconfirmed, wants_confirmation
 from codeguard._runtime.findings import ONLY_ASKS, add_reasons, to_report, to_verdict
 from codeguard._runtime.flat import flat_fields, is_flat
-from codeguard._runtime.stand_ins import Call, after_approval, is_toolbox_question
-from codeguard._sandbox.evaluate import Finding, evaluate
-from codeguard._sandbox.load import load
+from codeguard._runtime.stand_ins import after_approval, is_toolbox_question
+from codeguard._sandbox.evaluate import Finding, Program, evaluate
+from codeguard._sandbox.load import problems
 
 Isolation = Literal["none", "process"]
 
-_NO_FACTS: Mapping[str, Any] = {}
 _COMPLETE = "A call must give what its tool's schema requires."
 
 
@@ -39,63 +38,38 @@ class _Group:
 
     def __init__(self, engine: "Engine", moment: Moment, rules: Sequence[Rule], node: Node | None) -> None:
         self.engine = engine
-        self.moment = moment
         self.rules = tuple(reading for rule in rules for reading in _readings(rule))
         self.ids = tuple(dict.fromkeys(rule.id for rule in rules))
-        self.functions = [engine.loaded[rule.code] for rule in self.rules]
+        codes = [rule.code for rule in self.rules]
+        self.program = Program(codes, frozenset(engine.functions), moment, node, engine.context)
+        self.evaluate = evaluate
+        if engine.isolated and rules:
+            from codeguard._sandbox.pool import evaluate_in_worker
+
+            self.evaluate = evaluate_in_worker
         self.node = node
         self.flat = None if node is None else flat_fields(node)
         # Why these rules can allow nothing, if one of them is in doubt.
         self.doubt = "; ".join(filter(None, (_doubt(rule, engine.place(rule)) for rule in rules)))
-        words = set(re.findall(r"\w+", "\n".join(rule.code for rule in self.rules)))
+        words = set(re.findall(r"\w+", "\n".join(codes)))
         self.may_confirm = "confirm" in words or bool(words & engine.functions.keys())
         # Most rules call no toolbox, and can all share one empty record of calls.
         self.no_calls = None if words & engine.functions.keys() else Calls({}, Request())
 
-    @cached_property
-    def setting(self) -> bytes:
-        import pickle
-
-        codes = [rule.code for rule in self.rules]
-        return pickle.dumps((codes, frozenset(self.engine.functions), self.node, self.engine.context))
-
-    def run_approved(
-        self, request: Request, action: Action | None, calls: Calls, confirmed: bool = False
-    ) -> list[Finding]:
-        """As `run`. An approval answers a toolbox's escalation, unless the rule says whose counts."""
+    def run(self, request: Request, action: Action | None, calls: Calls, confirmed: bool) -> list[Finding]:
+        """As `evaluate`, but an approval answers a toolbox's escalation, unless the rule picks its own."""
         findings = []
-        for finding in self.run(request, action, calls, confirmed):
+        for finding in self.evaluate(self.program, request, action, calls, confirmed):
             rule = self.rules[finding.position]
-            if is_toolbox_question(finding) and "approved_by" not in rule.code:
-                alone = _Group(self.engine, self.moment, [replace(rule, other_readings=())], self.node)
-                run = partial(alone.run, request, action, confirmed=confirmed)
+            if request.approved_by and is_toolbox_question(finding) and "approved_by" not in rule.code:
+                alone = _Group(
+                    self.engine, self.program.moment, [replace(rule, other_readings=())], self.node
+                )
+                run = partial(self.evaluate, alone.program, request, action, confirmed=confirmed)
                 findings += after_approval(finding, rule.code, run, calls, self.engine.functions)
             else:
                 findings.append(finding)
         return findings
-
-    def run(
-        self, request: Request, action: Action | None, calls: Call, confirmed: bool = False
-    ) -> list[Finding]:
-        tool = None if action is None else action.tool
-        subject = request.state if action is None else action.args
-        context, history, approved = request.context, request.history, request.approved_by
-        if context is None:
-            context = _NO_FACTS
-        elif type(context) is not dict and type(context := simplify(context)) is not dict:
-            raise MalformedError(f"the context must be a mapping, not a {type(context).__name__}")
-        engine = self.engine
-        if history is not None and not isinstance(history, History):
-            history = request.history = engine.read_history(history)
-        if engine.isolated and self.rules:
-            from codeguard._sandbox.pool import evaluate_in_worker
-
-            inputs = tool, subject, context, history, approved
-            return evaluate_in_worker(self.setting, self.moment, *inputs, calls, request.reads, confirmed)
-        node, facts, reads = self.node, engine.context, request.reads
-        return evaluate(
-            self.functions, self.moment, tool, subject, node, context, facts, history, approved, calls, reads, confirmed
-        )
 
 
 class Engine:
@@ -118,7 +92,7 @@ class Engine:
         self.place = place or (lambda rule: f"{name}:{rule.line}")
         self.isolated = isolation == "process"
         self.functions = {name: f for box in toolboxes for name, f in box.functions.items()}
-        self.loaded = _load_all(self.rules, frozenset(self.functions))
+        _require_sound(self.rules, frozenset(self.functions))
         shape = shape or Shape(())
         facts = loosened(shape.context) if made_up else shape.context
         self.context = None if facts is None else root_node(facts)
@@ -186,22 +160,27 @@ class Engine:
             return Request(Action(tool, args, call_id), context, history, cause, None, sent)
         return Request(Action(tool, args, call_id), context, history, None, group, sent, gaps)
 
-    def read_history(self, entries: Any) -> History:
-        """A list of steps, each with the defaults and coercions that it was judged and run with."""
-        history = as_history(entries)
+    def _read_facts(self, request: Request) -> None:
+        """Make the context a dict and the history a History, each step as it was judged and run."""
+        request.context = context = simplify(request.context)
+        if context is not None and type(context) is not dict:
+            raise MalformedError(f"the context must be a mapping, not a {type(context).__name__}")
+        if request.history is None or isinstance(request.history, History):
+            return
+        history = as_history(request.history)
         for index, step in enumerate(history if self._tools else ()):
             node = self._group(step.tool).node if step.tool in self._tools else None
             if node is not None and not node.leaves_alone(step.args):
                 with suppress(MalformedError):
                     history.replace(index, replace(step, args=node.clean(copy_arguments(step.args))))
-        return history
+        request.history = history
 
     def judge(self, request: Request) -> Verdict:
         """The verdict at any moment. Open obligations count as `deny`."""
         action, group, gaps = request.action, request.read_for, request.gaps
-        if request.moment == "finish":
-            return to_verdict(self.report(request), self._finish.rules)
-        if request.moment == "after":
+        if request.moment != "check":
+            if request.moment == "finish":
+                return to_verdict(self.report(request), self._finish.rules)
             group = self._after
         elif group is None or group.engine is not self:
             read = request if action is None else self.request(action)
@@ -209,13 +188,21 @@ class Engine:
             if group is None:
                 error = read.error or "there is no action"
                 return undecided(error, action, agents_fault=isinstance(error, MalformedError))
-        calls = group.no_calls or Calls(self.functions, request)
+        calls, confirmed, history = (
+            group.no_calls or Calls(self.functions, request),
+            request.confirmed,
+            request.history,
+        )
         try:
-            run = group.run_approved if request.approved_by else group.run
-            findings = run(request, action, calls, request.confirmed)
+            if type(request.context) is not dict or not (history is None or type(history) is History):
+                self._read_facts(request)
+            if request.approved_by:
+                findings = group.run(request, action, calls, confirmed)
+            else:
+                findings = group.evaluate(group.program, request, action, calls, confirmed)
             made = tuple(calls.made) if calls.made else ()
             verdict = Verdict("allow", action, (), group.ids, None, (), made, calls.judged, group.rules)
-            if request.confirmed:
+            if confirmed:
                 verdict.confirmed = True
             elif group.may_confirm and action is not None and wants_confirmation(findings, calls):
                 findings, calls = self._with_confirmation(group, request, verdict, findings, calls)
@@ -244,9 +231,7 @@ class Engine:
     ) -> tuple[list[Finding], Calls]:
         """Run the rules as if the user had agreed. That stands if the conversation shows that they have."""
         again = calls.as_if_confirmed()
-        rest = (group.run_approved if request.approved_by else group.run)(
-            request, verdict.action, again, True
-        )
+        rest = group.run(request, verdict.action, again, True)
         again.made[:0] = [call for call in calls.made if call not in again.made]
         verdict.calls, verdict.judged = tuple(again.made), calls.judged or again.judged
         action, history = request.action, request.history
@@ -300,7 +285,8 @@ class Engine:
         """List what a run has left undone."""
         group, calls = self._finish, Calls(self.functions, request)
         try:
-            findings = group.run(request, None, calls)
+            self._read_facts(request)
+            findings = group.evaluate(group.program, request, None, calls, False)
         except Exception as error:
             return Report(error=describe(error))
         return to_report(group.rules, findings, group.doubt, calls)
@@ -383,13 +369,7 @@ def _doubt(rule: Rule, place: str) -> str | None:
     )
 
 
-def _load_all(rules: Sequence[Rule], functions: frozenset[str]) -> dict[str, Callable[..., Any]]:
-    loaded, failures = {}, []
-    for rule in [reading for each in rules for reading in _readings(each)]:
-        try:
-            loaded[rule.code] = load(rule.code, functions)
-        except CompileError as refused:
-            failures += [f'rule "{rule.id}", {fault}' for fault in refused.failures]
-    if failures:
+def _require_sound(rules: Sequence[Rule], functions: frozenset[str]) -> None:
+    readings = [reading for rule in rules for reading in _readings(rule)]
+    if failures := [f'rule "{r.id}", {fault}' for r in readings for fault in problems(r.code, functions)]:
         raise CompileError(failures)
-    return loaded

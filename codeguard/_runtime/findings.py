@@ -5,7 +5,7 @@ from typing import Any
 
 from codeguard._core.request import Request
 from codeguard._core.rules import Decision, Rule
-from codeguard._core.verdict import CRASHED, Obligation, Reason, Report, Verdict, strictest
+from codeguard._core.verdict import CRASHED, SEVERITY, Obligation, Reason, Report, Verdict
 from codeguard._runtime.calls import Calls
 from codeguard._runtime.lookups import NOTHING_TO_READ
 from codeguard._runtime.privacy import for_the_agent
@@ -25,21 +25,25 @@ def add_reasons(
             if (counted := _as_counted(finding, rules, findings, bool(request.approved_by))) is None:
                 continue
             finding = counted
-        decision, message = finding.decision, finding.message
+        message, public = finding.message, None
+        if finding.crashed or message not in rule.code:
+            public = _for_the_agent(finding, rule, calls, request)
         evidence: Any = finding.evidence
-        public = _for_the_agent(finding, rule, calls, request) if finding.crashed or message not in rule.code else None
-        reason = Reason(rule.id, rule.text, decision, message, evidence, finding.approvable, public)
+        reason = Reason(rule.id, rule.text, finding.decision, message, evidence, finding.approvable, public)
         if rule.shadow:
             verdict.shadowed += (reason,)
-        elif not verdict.reasons:
-            verdict.decision, verdict.reasons = decision, (reason,)
         elif reason not in verdict.reasons:
-            verdict.decision, verdict.reasons = strictest([verdict.decision, decision]), (*verdict.reasons, reason)
-        if finding.crashed and not rule.shadow and (error := f'rule "{rule.id}", {message}') not in (verdict.error or ""):
-            verdict.error = error if verdict.error is None else f"{verdict.error}; {error}"
+            verdict.reasons += (reason,)
+            if SEVERITY[reason.decision] > SEVERITY[verdict.decision]:
+                verdict.decision = reason.decision
+            if finding.crashed:
+                error = f'rule "{rule.id}", {message}'
+                verdict.error = error if verdict.error is None else f"{verdict.error}; {error}"
 
 
-def _as_counted(finding: Finding, rules: Sequence[Rule], findings: list[Finding], approved: bool) -> Finding | None:
+def _as_counted(
+    finding: Finding, rules: Sequence[Rule], findings: list[Finding], approved: bool
+) -> Finding | None:
     """What is left of a finding that is not the rule's own answer. None if nothing is."""
     rule = rules[finding.position]
     if finding.stopped and finding.message == NOTHING_TO_READ:
@@ -63,7 +67,8 @@ def _for_the_agent(finding: Finding, rule: Rule, calls: Calls, request: Request)
     private = finding.private()
     if results := calls.results_for(rule.code):
         private = [*(private or ()), *results]
-    known = [rule.text, rule.code, request.action and [request.action.tool, request.action.args]]
+    known: list[Any] = [rule.text, rule.code, request.action and [request.action.tool, request.action.args]]
+    known += calls.results_for(rule.code, private=False)
     # A lookup that failed, which the agent may be able to mend.
     if failed := next((text for text in calls.failures() if text in finding.message), None):
         shown = for_the_agent(failed, private or (), known, request.history)

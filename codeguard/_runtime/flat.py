@@ -11,7 +11,8 @@ from codeguard._core.schema import Node
 FlatFields = dict[str, frozenset[type | str]]
 
 # So far below the limits on an action that they need no counting.
-_FIELDS, _CHARACTERS, _MAGNITUDE = 100, 10_000, 2**53
+_FIELDS, _CHARACTERS, _LEAST, _MOST = 100, 10_000, -(2**53), 2**53
+_NUMBERS = frozenset({int, float, bool})
 
 
 def flat_fields(node: Node) -> FlatFields | None:
@@ -26,15 +27,16 @@ def flat_fields(node: Node) -> FlatFields | None:
 
 
 def is_flat(args: dict[str, Any], fields: FlatFields) -> bool:
-    for name, value in args.items():
-        if type(name) is not str or name not in fields:
-            return False
-        kind, fits = type(value), fields[name]
-        if kind is str:
-            if len(value) > _CHARACTERS or not (str in fits or value in fits):
+    try:
+        for name, value in args.items():
+            if type(name) is not str:
                 return False
-        elif kind not in fits or not (
-            (kind is int or kind is float or kind is bool) and -_MAGNITUDE < value < _MAGNITUDE
-        ):
-            return False
+            kind, fits = type(value), fields[name]
+            if kind is str:
+                if len(value) > _CHARACTERS or not (str in fits or value in fits):
+                    return False
+            elif kind not in fits or kind not in _NUMBERS or not _LEAST < value < _MOST:
+                return False
+    except KeyError:
+        return False
     return True

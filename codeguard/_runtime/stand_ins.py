@@ -14,10 +14,8 @@ from typing import Any, Literal, Union, get_args, get_origin, get_type_hints, is
 from codeguard._core.errors import Refuse
 from codeguard._core.toolbox import Function
 from codeguard._core.verdict import SEVERITY
-from codeguard._sandbox.evaluate import Finding
+from codeguard._sandbox.evaluate import Call, Finding
 from codeguard._sandbox.syntax import parse
-
-Call = Callable[[str, list[Any], dict[str, Any]], Any]
 
 _TRIES = 64
 

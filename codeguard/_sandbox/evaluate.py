@@ -3,10 +3,13 @@
 import decimal
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
+from codeguard._core.action import Action
 from codeguard._core.errors import Refuse
 from codeguard._core.limits import STEPS_PER_RULE
+from codeguard._core.request import Request
 from codeguard._core.rules import Decision, Moment
 from codeguard._core.schema import Node
 from codeguard._core.values import jsonable
@@ -14,8 +17,10 @@ from codeguard._core.verdict import describe
 from codeguard._sandbox.answers import Duty, Objection
 from codeguard._sandbox.evidence import context_paths, context_words, evidence_of
 from codeguard._sandbox.frame import Fault, Frame, Unknown, running
-from codeguard._sandbox.load import FILENAME
+from codeguard._sandbox.load import FILENAME, load
 from codeguard._sandbox.views import ARGS, CONTEXT, STATE, ActionView, HistoryView, Items, Record
+
+Call = Callable[[str, list[Any], dict[str, Any]], Any]
 
 _NO_HISTORY = HistoryView(None)
 
@@ -46,53 +51,64 @@ class Finding:
         return context_words(self.trail) if self.trail else self.words
 
 
-def evaluate(
-    functions: Sequence[Callable[..., Any]],
-    moment: Moment,
-    tool: str | None,
-    subject: Any,
-    subject_node: Node | None,
-    context: Any,
-    context_node: Node | None,
-    history: Any,
-    approved_by: Sequence[str],
-    call: Callable[[str, list[Any], dict[str, Any]], Any],
-    reads: set[Any] | None = None,
-    confirmed: bool = False,
-) -> list[Finding]:
-    """Run every function. `subject` is an action's arguments or a state; `call` runs toolbox functions.
+class Program:
+    """Rules that run together, with the schemas of their action and their context."""
 
-    `reads` gains the paths that were read in the context.
-    """
-    frame = running.frame = Frame(call, bool(approved_by), confirmed)
+    def __init__(
+        self,
+        codes: Sequence[str],
+        names: frozenset[str],
+        moment: Moment,
+        args: Node | None,
+        context: Node | None,
+    ) -> None:
+        self.functions = [load(code, names) for code in codes]
+        self.moment, self.args, self.context = moment, args, context
+        self._parts = codes, names, moment, args, context
+
+    @cached_property
+    def pickled(self) -> bytes:
+        """The arguments from which a worker makes its own."""
+        import pickle
+
+        return pickle.dumps(self._parts)
+
+
+def evaluate(
+    program: Program, request: Request, action: Action | None, call: Call, confirmed: bool
+) -> list[Finding]:
+    """Run every rule on the action, or else on the state or the history. `call` runs toolbox functions."""
+    approved_by, history, reads = request.approved_by, request.history, request.reads
+    frame = running.frame = Frame(call, approved_by, confirmed)
     trail = frame.trail
     if reads is not None:
         frame.asked = []
-    facts = Record(context, context_node, CONTEXT)
+    facts = Record(request.context or {}, program.context, CONTEXT)
     steps = _NO_HISTORY if history is None else HistoryView(history)
-    action = ActionView(tool, Record(subject, subject_node, ARGS), approved_by) if moment == "check" else None
+    if action is not None:
+        seen = ActionView(action.tool, Record(action.args, program.args, ARGS), approved_by)
     findings = []
     position = -1
-    for function in functions:
+    for function in program.functions:
         position += 1
         frame.left = STEPS_PER_RULE
         frame.skipped = False
         try:
             if action is not None:
-                answer = function(action, facts, steps)
-            elif moment == "finish":
+                answer = function(seen, facts, steps)
+            elif program.moment == "finish":
                 answer = function(facts, steps)
             else:
-                answer = function(Record(subject, None, STATE), facts)
+                answer = function(Record(request.state, None, STATE), facts)
             if answer is None:
                 pass
-            elif type(answer) is Objection and moment != "finish":
+            elif type(answer) is Objection and program.moment != "finish":
                 named = answer._evidence and jsonable(answer._evidence)
                 findings.append(
                     Finding(position, answer._decision, answer._message, answer._approvable, named, trail[:])
                 )
             else:
-                findings.append(Finding(position, "deny", "", duties=_duties(answer, moment)))
+                findings.append(Finding(position, "deny", "", duties=_duties(answer, program.moment)))
         except (Unknown, Refuse) as stop:
             findings.append(Finding(position, stop.decision, str(stop), trail=trail[:], stopped=True))
         except Exception as error:

@@ -26,10 +26,14 @@ class Frame:
     __slots__ = ("approved", "asked", "call", "confirmed", "kept", "left", "skipped", "trail")
 
     def __init__(
-        self, call: Callable[[str, list[Any], dict[str, Any]], Any], approved: bool, confirmed: bool = False
+        self,
+        call: Callable[[str, list[Any], dict[str, Any]], Any],
+        approved: object,
+        confirmed: bool = False,
     ) -> None:
         # Runs a toolbox function in the host.
         self.call = call
+        # True if anyone has approved the action.
         self.approved = approved
         self.confirmed = confirmed
         self.left = 0

@@ -7,16 +7,17 @@ import select
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 from codeguard._core import limits
+from codeguard._core.action import Action
 from codeguard._core.errors import MalformedError, Refuse
-from codeguard._core.rules import Moment
+from codeguard._core.request import Request
 from codeguard._core.values import simplify
 from codeguard._core.verdict import describe
 from codeguard._sandbox import wire
-from codeguard._sandbox.evaluate import Finding
+from codeguard._sandbox.evaluate import Call, Finding, Program
 from codeguard._sandbox.frame import Fault
 
 # The step budget ends a rule long before this; the clock is for what the budget might miss.
@@ -109,26 +110,25 @@ def _take() -> _Worker:
 
 
 def evaluate_in_worker(
-    setting: bytes,
-    moment: Moment,
-    tool: str | None,
-    subject: Any,
-    context: Any,
-    history: Any,
-    approved_by: Sequence[str],
-    call: Callable[[str, list[Any], dict[str, Any]], Any],
-    reads: set[Any] | None = None,
-    confirmed: bool = False,
+    program: Program, request: Request, action: Action | None, call: Call, confirmed: bool
 ) -> list[Finding]:
-    """As `evaluate`. `setting` pickles the codes, the toolbox function names and the two schema nodes."""
-    request = setting, moment, tool, _portable(subject), _portable(context), history is not None, approved_by
+    """As `evaluate`."""
+    history, reads = request.history, request.reads
+    sent = Request(
+        action and Action(action.tool, _portable(action.args)),
+        _portable(request.context),
+        history is not None,
+        approved_by=request.approved_by,
+        state=_portable(request.state),
+        reads=None if reads is None else set(),
+    )
     slots = _slots
     if not slots.acquire(timeout=_START_SECONDS):
         raise Fault("every worker process is busy")
     try:
         worker = _take()
         try:
-            worker.send((*request, reads is not None, confirmed))
+            worker.send((program.pickled, sent, confirmed))
             while (message := worker.receive(SECONDS))[0] != "done":
                 worker.send(_serve(message, history, call))
         except BaseException:

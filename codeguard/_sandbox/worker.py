@@ -13,9 +13,8 @@ import jsonschema_rs  # noqa: F401  (likewise)
 from codeguard._core.errors import Refuse
 from codeguard._sandbox import wire
 from codeguard._sandbox.confine import confine
-from codeguard._sandbox.evaluate import evaluate
+from codeguard._sandbox.evaluate import Program, evaluate
 from codeguard._sandbox.frame import Fault
-from codeguard._sandbox.load import load
 
 
 def serve() -> None:
@@ -25,22 +24,18 @@ def serve() -> None:
     _send("ready")
     while True:
         try:
-            setting, moment, tool, subject, context, has_history, approved_by, logged, confirmed = _receive()
+            program, request, confirmed = _receive()
         except EOFError:
             return
-        functions, subject_node, context_node = _prepare(setting)
-        history = _RemoteHistory() if has_history else None
-        reads: set[Any] | None = set() if logged else None
-        inputs = subject, subject_node, context, context_node, history, approved_by
-        found = evaluate(functions, moment, tool, *inputs, _call, reads, confirmed)
+        request.history = _RemoteHistory() if request.history else None
+        found = evaluate(_prepare(program), request, request.action, _call, confirmed)
         plain = (replace(each, named=each.evidence(), words=each.private(), trail=()) for each in found)
-        _send(("done", list(map(astuple, plain)), reads))
+        _send(("done", list(map(astuple, plain)), request.reads))
 
 
 @lru_cache(maxsize=256)
-def _prepare(setting: bytes) -> tuple[Any, Any, Any]:
-    codes, names, subject_node, context_node = pickle.loads(setting)
-    return [load(code, names) for code in codes], subject_node, context_node
+def _prepare(program: bytes) -> Program:
+    return Program(*pickle.loads(program))
 
 
 def _send(message: Any) -> None:
