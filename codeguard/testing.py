@@ -1,7 +1,7 @@
 """Help for testing an application that uses codeguard, with no key and no download."""
 
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from codeguard._core.errors import ModelError
 from codeguard._core.hashing import digest
@@ -32,9 +32,7 @@ class ScriptedModel(Model):
         self.prompts: list[str] = []
         self._turn_lock = threading.Lock()
 
-    def _complete(
-        self, messages: Messages, max_tokens: int | None, stop: Sequence[str], temperature: float
-    ) -> Reply:
+    def _complete(self, messages: Messages, max_tokens: int | None) -> Reply:
         with self._turn_lock:
             turn = len(self.prompts)
             self.prompts.append("\n\n".join(message["content"] for message in messages))

@@ -13,7 +13,17 @@ from codeguard._core.numbers import find_numbers
 from codeguard._core.rules import Rule, Shape
 
 _CURRENCY = "[$\u20ac\xa3\xa5]|USD|EUR|GBP|CHF|dollar|euro"
-_WORDS = ("two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve")
+_UNITS = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen"
+_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
+_WORDS = {word: n for n, word in enumerate(f"{_UNITS} sixteen seventeen eighteen nineteen".split())}
+_WORDS |= {word: 10 * n for n, word in enumerate(_TENS.split(), 2)}
+_SCALES = {"dozen": 12, "hundred": 100, "thousand": 1000, "million": 10**6}
+_SMALL = rf"(?:(?:{_TENS.replace(' ', '|')})[ -])?(?:{'|'.join(_WORDS)})\b"
+_GROUP = (
+    rf"(?:{_SMALL}|(?<!half )a(?= (?:{'|'.join(_SCALES)})))"
+    rf"(?: dozen|[ -]hundred(?:(?: and)? {_SMALL}(?! hundred))?)?"
+)
+_SPELLED = re.compile(rf"\b{_GROUP}(?: (?:thousand|million)(?: and {_GROUP}(?! thousand)| {_GROUP})?)*")
 # Cents and percentages, minutes, hours, days, weeks, months and bytes.
 _FACTORS = (1, 100, 1000, 60, 3600, 24, 1440, 86400, 7, 168, 12, 30, 365, 1024, 1024**2, 1024**3)
 _NAME = re.compile(
@@ -31,8 +41,21 @@ def numbers_in(text: str) -> Iterator[tuple[str, Decimal]]:
         # Part of a name, a date or a time is no quantity.
         if not re.fullmatch(r"[\w.,:-]", text[start - 1 : start]):
             yield from ((spelling, abs(value)) for value in found.readings if abs(value) < 10**18)
-    for word in re.findall(rf"\b(?:{'|'.join(_WORDS)})\b", text.lower()):
-        yield word, Decimal(_WORDS.index(word) + 2)
+    for spelling in _SPELLED.findall(text.lower()):
+        if spelling != "one":  # As in "in one go".
+            yield spelling, Decimal(_spelled_value(spelling))
+
+
+def _spelled_value(spelling: str) -> int:
+    total = group = 0
+    for word in re.findall(r"\w+", spelling):
+        if word not in _SCALES:
+            group += _WORDS.get(word, 0)
+        elif _SCALES[word] < 1000:
+            group = (group or 1) * _SCALES[word]
+        else:
+            total, group = total + (group or 1) * _SCALES[word], 0
+    return total + group
 
 
 def unused_numbers(text: str, constants: Iterable[Any], *, cents: bool = False) -> list[tuple[str, Decimal]]:

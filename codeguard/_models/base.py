@@ -64,18 +64,11 @@ class Model:
         """All that this model has been asked for so far."""
         return self._usage
 
-    def ask(
-        self,
-        messages: Messages,
-        *,
-        max_tokens: int | None = None,
-        stop: Sequence[str] = (),
-        temperature: float = 0.0,
-    ) -> str:
+    def ask(self, messages: Messages, *, max_tokens: int | None = None) -> str:
         """The whole text of the model's reply. One that is empty or unfinished is asked for once more."""
         for _ in range(2):
             started = time.monotonic()
-            reply = self._complete(messages, max_tokens, stop, temperature)
+            reply = self._complete(messages, max_tokens)
             seconds, sent = time.monotonic() - started, sum(len(m["content"]) for m in messages)
             self._spend(Usage(1, reply.input_tokens, reply.output_tokens, reply.cost, seconds, sent))
             text = _without_thoughts(reply.text, messages)
@@ -96,9 +89,7 @@ class Model:
         with self._usage_lock:
             self._usage += usage
 
-    def _complete(
-        self, messages: Messages, max_tokens: int | None, stop: Sequence[str], temperature: float
-    ) -> Reply:
+    def _complete(self, messages: Messages, max_tokens: int | None) -> Reply:
         raise NotImplementedError
 
     def __repr__(self) -> str:
@@ -144,9 +135,7 @@ class CallableModel(Model):
         super().__init__(_name_of(function))
         self._function = function
 
-    def _complete(
-        self, messages: Messages, max_tokens: int | None, stop: Sequence[str], temperature: float
-    ) -> Reply:
+    def _complete(self, messages: Messages, max_tokens: int | None) -> Reply:
         try:
             text = wait(self._function([dict(message) for message in messages]))
         except ModelError:

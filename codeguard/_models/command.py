@@ -6,7 +6,6 @@ import shutil
 import signal
 import subprocess
 import tempfile
-from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -53,9 +52,7 @@ class CommandModel(Model):
         usual = _CONCURRENCY if self._agent in _WITHOUT_TOOLS else 1
         self.concurrency = max(1, int(setting("CODEGUARD_CONCURRENCY", usual)))
 
-    def _complete(
-        self, messages: Messages, max_tokens: int | None, stop: Sequence[str], temperature: float
-    ) -> Reply:
+    def _complete(self, messages: Messages, max_tokens: int | None) -> Reply:
         if os.environ.get(_NESTED):
             raise ModelError(f"model {self.name} is asked from inside a model's own program; compile first")
         if not (program := shutil.which(self._words[0])):

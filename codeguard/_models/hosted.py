@@ -16,7 +16,7 @@ from codeguard._models import retries
 from codeguard._models.base import Messages, Model, Reply, setting, summary, timeout
 
 _CONCURRENCY = 8
-_DISPENSABLE = ("temperature", "max_tokens", "stop")
+_DISPENSABLE = ("temperature", "max_tokens")
 # The providers' reasons for a reply that the model itself ended. Any other reason leaves it in doubt.
 _FINISHED = frozenset({"stop", "end_turn", "stop_sequence", "eos", "eos_token", "complete"})
 _OLLAMA_REPLY_TOKENS = 4096
@@ -42,18 +42,9 @@ class HostedModel(Model):
         self._on_ollama = self._route.startswith("ollama_chat/")
         self._window = 0
 
-    def _complete(
-        self, messages: Messages, max_tokens: int | None, stop: Sequence[str], temperature: float
-    ) -> Reply:
+    def _complete(self, messages: Messages, max_tokens: int | None) -> Reply:
         log: dict[str, Any] = {}
-        response = self.request(
-            messages,
-            temperature=temperature,
-            max_tokens=max_tokens,
-            stop=list(stop) or None,
-            logger_fn=log.update,
-        )
-        reply = _read(response, stop)
+        reply = _read(self.request(messages, temperature=0.0, max_tokens=max_tokens, logger_fn=log.update))
         if self._on_ollama:
             # litellm keeps no trace of Ollama's own word on how a reply ended.
             raw = json.loads(log["original_response"])
@@ -129,11 +120,9 @@ def _rejected_option(error: Exception, options: dict[str, Any]) -> str | None:
     return next(named, None)
 
 
-def _read(response: Any, stop: Sequence[str]) -> Reply:
+def _read(response: Any) -> Reply:
     choice = response.choices[0] if response.choices else None
     text = (choice.message.content if choice else None) or ""
-    for mark in stop:
-        text = text.partition(mark)[0]
     try:
         cost = float(_import_litellm().completion_cost(response))
     except Exception:

@@ -81,7 +81,7 @@ class Roles(Model):
         self.scripts = {kind: list(s) if isinstance(s, list) else [s] for kind, s in scripts.items()}
         self.asked = {kind: [] for kind in KINDS.values()}
 
-    def _complete(self, messages, max_tokens, stop, temperature):
+    def _complete(self, messages, max_tokens):
         kind = next(kind for mark, kind in KINDS.items() if mark in messages[0]["content"])
         prompt = "\n".join(message["content"] for message in messages)
         self.asked[kind].append(prompt)

@@ -24,7 +24,11 @@ class Leaning(LocalModel):
     def line(self, prefix, text, max_tokens):
         self.prompts.append(text)
         rule, written = text.rpartition("Rule: ")[2].partition("\n")[0], text.rpartition("\n")[2]
-        if text.endswith(" ->"):
+        if "\nAction: " in text:
+            written = "Covers " + re.findall(r"\((\w+)\)", text)[-1]
+        elif "in cents" in text:
+            written = f"Unit of {written.partition(':')[0]}:"
+        elif text.endswith(" ->"):
             rule, written = text, "Kind:"
         written = re.sub(r"^(Is \w+) .*\?", r"\1?", written)
         lines = {"Kind: limit": 1e-6}

@@ -244,7 +244,9 @@ def test_short_names_become_code_that_reads_the_call(leaning, text, line, allowe
     texts, items = ({"type": "array", "items": each} for each in (TEXT, record(big=FLAG)))
     fields = {"note": TEXT, "to": texts, "cc": texts, "force": FLAG, "fee_cents": NUMBER, "items": items}
     (rule,), decide = compiled(
-        leaning({"": both(line)}), text, ({"name": "pay", "parameters": record(fields, **fields)},)
+        leaning({"": both(line) | {"Unit of fee_cents: cents": 1}}),
+        text,
+        ({"name": "pay", "parameters": record(fields, **fields)},),
     )
     assert rule.flags == ()
     assert [decide({"tool": "pay", "args": args}) for args in (allowed, refused)] == ["allow", "deny"]
@@ -339,25 +341,62 @@ def test_only_remembered_rules_about_the_same_tool_and_fields_reach_the_prompt(l
 
     model = leaning({CAP: AGREED})
     again(model, CAP, memory=Memory())
-    assert "Rule: Keep under 9.\nKind: limit\nBlock pay if: amount >= 9\n" in model.prompts[-1]
-    assert "Other field" not in model.prompts[-1]
+    asked = next(prompt for prompt in model.prompts if prompt.endswith("Block pay if:"))
+    assert "Rule: Keep under 9.\nKind: limit\nBlock pay if: amount >= 9\n" in asked
+    assert "Other field" not in asked
 
 
+def restated(words):
+    return {f'Limit 500: "$500" means {words}': 1}
+
+
+@pytest.mark.parametrize("line", ["amount > 500", "500 < amount"])
 @pytest.mark.parametrize(
-    ("text", "flagged"), [("No paying $500 or more.", True), ("No paying over $500.", False)]
+    ("words", "flagged"),
+    [("less than 500", True), ("500 or more", True), ("more than 500", False), ("500 or less", False)],
 )
-def test_a_bound_that_the_words_around_its_number_dispute_is_flagged(leaning, text, flagged):
-    (rule,), decide = compiled(leaning({"": AGREED}), text)
-    assert (bool(rule.flags), decide(pay(500)), decide(pay(499))) == (
-        flagged,
-        "deny" if flagged else "allow",
-        "allow",
-    )
+def test_a_bound_that_the_model_restates_differently_is_flagged(leaning, line, words, flagged):
+    (rule,), decide = compiled(leaning({"": both(line) | restated(words)}))
+    assert (bool(rule.flags), decide(pay(499))) == (flagged, "allow")
+    assert decide(pay(500)) == ("deny" if flagged else "allow")
 
 
-def test_dollars_are_not_turned_into_cents_for_a_field_in_dollars(leaning):
-    _, decide = compiled(leaning({CAP: both("amount > 500 * 100")}))
+def test_a_flag_about_a_tool_does_not_hide_a_doubt_about_the_bound(leaning):
+    model = leaning({CAP: AGREED | QUOTED | restricts(0.5) | restated("less than 500")})
+    (rule,), decide = compiled(model, CAP, (PAY, QUOTE), examples=examples([quote(900)]))
+    assert (len(rule.flags), decide(pay(500)), decide(pay(499))) == (1, "deny", "allow")
+
+
+@pytest.mark.parametrize(("words", "flagged"), [("less than 500", False), ("500 or less", True)])
+def test_restating_a_bound_settles_two_readings_only_towards_the_stricter(leaning, words, flagged):
+    lines = both("amount >= 500") | dict.fromkeys(AGREED, 0.9)
+    (rule,), decide = compiled(leaning({CAP: lines | restated(words)}))
+    assert (bool(rule.flags), decide(pay(500)), decide(pay(499))) == (flagged, "deny", "allow")
+
+
+def test_an_example_moves_a_bound_that_no_reading_got_right(leaning):
+    (rule,), decide = compiled(leaning({CAP: AGREED}), examples=examples([pay(1)], [pay(500)]))
+    assert (rule.flags, decide(pay(500)), decide(pay(499.99))) == ((), "deny", "allow")
+
+
+def test_a_refused_example_outweighs_the_view_that_a_sentence_forbids_nothing(leaning):
+    _, decide = compiled(leaning({CAP: AGREED | {"Kind: remark": 1}}), examples=examples([], [pay(900)]))
     assert [decide(pay(amount)) for amount in (500, 501)] == ["allow", "deny"]
+
+
+@pytest.mark.parametrize(("chance", "decision"), [(0.6, "allow"), (0.99, "deny")])
+def test_a_third_opinion_leaves_out_a_tool_of_which_no_other_is_certain(leaning, chance, decision):
+    model = leaning({CAP: AGREED | QUOTED | restricts(chance) | {"Covers quote no": 1}})
+    (rule,), decide = compiled(model, CAP, (PAY, QUOTE))
+    assert (rule.flags, decide(quote(900)), decide(pay(900))) == ((), decision, "deny")
+
+
+@pytest.mark.parametrize("line", ["amount > 500", "amount > 500 * 100"])
+@pytest.mark.parametrize(("unit", "most"), [("whole", 500), ("cents", 50_000)])
+def test_a_sum_of_money_gets_the_unit_of_its_field(leaning, line, unit, most):
+    tool = {"name": "pay", "parameters": record(amount=NUMBER | {"description": f"In {unit}"})}
+    _, decide = compiled(leaning({CAP: both(line) | {f"Unit of amount: {unit}": 1}}), CAP, (tool,))
+    assert [decide({"tool": "pay", "args": {"amount": n}}) for n in (most, most + 1)] == ["allow", "deny"]
 
 
 @pytest.mark.parametrize(

@@ -82,9 +82,7 @@ def test_a_damaged_saved_prefix_is_read_again(tiny_folder):
 
 
 def test_chat_replies_stop_at_their_limit_and_are_counted(tiny_folder):
-    reply = resolve_model(f"local:{tiny_folder}")._complete(
-        [{"role": "user", "content": "hello"}], 3, (), 0.0
-    )
+    reply = resolve_model(f"local:{tiny_folder}")._complete([{"role": "user", "content": "hello"}], 3)
     assert (reply.input_tokens, reply.truncated) == (5, True)
 
 

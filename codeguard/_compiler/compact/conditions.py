@@ -13,6 +13,8 @@ _OPPOSITES: dict[type[ast.cmpop], type[ast.cmpop]] = {
     ast.Is: ast.IsNot,
 }
 _OPPOSITES |= {second: first for first, second in _OPPOSITES.items()}
+OTHER_BOUND: dict[type[ast.cmpop], type[ast.cmpop]] = {ast.Gt: ast.GtE, ast.Lt: ast.LtE}
+OTHER_BOUND |= {second: first for first, second in OTHER_BOUND.items()}
 _WORDS: dict[type[ast.cmpop], str] = {
     ast.Gt: "is more than",
     ast.GtE: "is at least",

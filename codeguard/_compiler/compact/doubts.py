@@ -1,33 +1,14 @@
 """What the sentence has and a condition lacks, and the reverse. A match here only ever raises a doubt."""
 
 import ast
-import copy
 import re
 from collections.abc import Iterator, Sequence
-from decimal import Decimal
 
-from codeguard._analysis.mentions import numbers_in
 from codeguard._compiler.compact.binding import find, without_case
-from codeguard._compiler.compact.conditions import tests
+from codeguard._compiler.compact.conditions import OTHER_BOUND, tests
 from codeguard._compiler.compact.fields import Field
 from codeguard._core.rules import Tool
 
-_CENTS = re.compile(r"(?<![a-z])(?:cents?|pence)(?![a-z])|Cents")
-_SMALL_UNITS = re.compile(r"minor|smallest|sub.?unit|hundredth|cents|penn", re.IGNORECASE)
-_UNITS = (1, 100, 60, 3600, 1000, Decimal("0.01"))
-# Words which put a number itself with the values above it, and with those below it.
-_SIDES = (
-    r"(?:at least|under|below|(?:less|fewer) than) {0}"
-    r"|{0}\S*(?: \w+)? (?:or|and) (?:more|up|over|above|higher|longer|older)",
-    r"(?:at most|up to|over|above|exceeds?|more than) {0}"
-    r"|{0}\S*(?: \w+)? (?:or|and) (?:less|fewer|under|below|younger)",
-)
-_OTHER_BOUND: dict[type[ast.cmpop], type[ast.cmpop]] = {
-    ast.Gt: ast.GtE,
-    ast.GtE: ast.Gt,
-    ast.Lt: ast.LtE,
-    ast.LtE: ast.Lt,
-}
 _DATE = re.compile(r"(\d{4})-(\d\d)-(\d\d)")
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 # A file's ending, a mail domain, or the start or end of a label, as in "INV-".
@@ -36,74 +17,6 @@ _AFFIX = re.compile(r"\.\w+|@[\w.-]+|\w+[-_/]|[-_]\w+")
 _PARSED = re.compile(r"(?<![a-z])(?:ur[li]s?|link|sql|query|command|cmd|script)(?![a-z])", re.IGNORECASE)
 _QUOTE = "[\"'`\u2018\u2019\u201c\u201d]"
 _PIECEWISE = frozenset({"startswith", "endswith", "split", "rsplit", "partition", "find", "count", "replace"})
-
-
-def in_cents(condition: ast.expr, text: str, fields: Sequence[Field]) -> None:
-    """Give a sum of money the unit of its field, where the model's number differs from it only in zeros."""
-    sums = [
-        value for spelling, value in numbers_in(text) if re.search(rf"[$€£] ?{re.escape(spelling)}", text)
-    ]
-    for test in tests(condition):
-        match test:
-            case ast.Compare(left, [_], [right]) if (written := _number(right)) is not None:
-                about = " ".join(str(find(node, fields) or "") for node in ast.walk(left))
-                meant = {value for value in sums if _digits(value) == _digits(written)}
-                if len(meant) == 1 and _CENTS.search(about):
-                    test.comparators = [ast.Constant(int(meant.pop() * 100))]
-                elif written not in sums and written / 100 in sums and not _SMALL_UNITS.search(about):
-                    test.comparators = [ast.parse(f"{(written / 100).normalize():f}", mode="eval").body]
-
-
-def with_this_call(condition: ast.expr, text: str, tool: str) -> None:
-    """Make a limit on the tool's own calls count the one being checked, which the model tends to forget."""
-    stated = {value for _, value in numbers_in(text)}
-    for test in tests(condition):
-        if not isinstance(test, ast.Compare) or not isinstance(test.ops[0], ast.Gt | ast.GtE):
-            continue
-        most, added = _number(test.comparators[0]), ast.unparse(test.left).split(" + ")
-        # "More than 0" and "at least 3" are right as they stand, and so is "more than 2" for three.
-        forgot = isinstance(test.ops[0], ast.Gt) and (most is None or (most and most + 1 not in stated))
-        for node in list(ast.walk(test.left)):
-            match node:
-                case ast.Call(ast.Name("count_calls"), [ast.Constant(name), *_]) if name == tool and forgot:
-                    own: ast.expr = ast.Constant(1)
-                case ast.Call(ast.Name("total_of"), [ast.Constant(name), ast.Constant(str(key))]) if (
-                    name == tool
-                ):
-                    own = ast.Name(key)
-                case _:
-                    continue
-            if ast.unparse(own) not in added:
-                test.left = ast.BinOp(test.left, ast.Add(), own)
-
-
-def other_bounds(condition: ast.expr, text: str) -> ast.expr | None:
-    """The condition with a limit's own value on the other side, if the words around the number suggest it."""
-    other = copy.deepcopy(condition)
-    for test in tests(other):
-        for spelling, value in numbers_in(text):
-            number = rf"\W?(?<![\d.,]){re.escape(spelling)}(?![.,]?\d)"
-            above, below = (bool(re.search(form.format(number), text, re.IGNORECASE)) for form in _SIDES)
-            match test:
-                case ast.Compare(_, [how], [right]) if above != below and type(how) in _OTHER_BOUND:
-                    scaled = _number(right) in [value * unit for unit in _UNITS]
-                    if scaled and isinstance(how, ast.GtE | ast.Lt) != above:
-                        test.ops = [_OTHER_BOUND[type(how)]()]
-    return None if ast.dump(other) == ast.dump(condition) else other
-
-
-def _number(node: ast.expr) -> Decimal | None:
-    match node:
-        case ast.Constant(int(value) | float(value)):
-            return Decimal(repr(value + 0))
-        case ast.BinOp(left, ast.Mult(), right):
-            first, second = _number(left), _number(right)
-            return None if first is None or second is None else first * second
-    return None
-
-
-def _digits(value: Decimal) -> tuple[int, ...]:
-    return value.normalize().as_tuple().digits
 
 
 def pieces_of_text(condition: ast.expr, text: str, fields: Sequence[Field]) -> Iterator[str]:
@@ -130,7 +43,7 @@ def _is_piecewise(test: ast.expr, text: str, fields: Sequence[Field]) -> bool:
                 and not (re.search(r"[/\\]", piece) and "branch" not in about)
                 for piece in pieces
             )
-        case ast.Compare(left, [how], [right]) if type(how) in _OTHER_BOUND:
+        case ast.Compare(left, [how], [right]) if type(how) in OTHER_BOUND:
             bound = getattr(right, "value", None)
             if _is_instant(find(left, fields)) or (isinstance(bound, str) and not _DATE.fullmatch(bound)):
                 return True

@@ -35,6 +35,8 @@ UNWRITABLE = {
 _MAYBE, _LIKELY, _SURELY = 0.45, 0.6, 0.88
 # Shown a single call, the model has no other tool to compare it with.
 _MAYBE_UNDECLARED = 0.1
+# A tool of which neither question is this certain is left out if a third is as certain against it.
+_CERTAIN = 0.95
 # A kind of sentence other than a limit is a doubt from the first probability, and holds from the second.
 _MAYBE_KIND, _SURE_KIND = 0.6, 0.8
 _MOST_WORDS = 35
@@ -66,7 +68,7 @@ class Draft:
         """Give the writer its version or its failure. With neither, the rule governs none of the tools."""
         writer, build = self.writer, self._build
         writer.version, writer.failure = None, ""
-        if (kind := kind_of(self._kinds)) in UNWRITABLE:
+        if (kind := kind_of(self._kinds)) in UNWRITABLE and not self.owed:
             writer.failure = beyond(UNWRITABLE[kind])
             return
         ranked: dict[str, list[Candidate]] = {}
@@ -102,10 +104,18 @@ class Draft:
         """For each tool, how far two blind questions take the rule to restrict it."""
         if not self._doers:
             return {tool.name: 1.0 for tool in self._build.shape.tools}
-        return {
-            name: (chance + self._doers[name]) / 2
-            for name, chance in self._questions.tools(self._kind).items()
-        }
+        chances, listed = {}, self._questions.tools(self._kind)
+        for tool in self._build.shape.tools:
+            opinions = listed[tool.name], self._doers[tool.name]
+            chances[tool.name] = sum(opinions) / 2
+            open_to_doubt = chances[tool.name] >= _MAYBE and max(opinions) < _CERTAIN
+            if (
+                open_to_doubt
+                and not self._build.shape.inferred
+                and self._questions.covers(tool) < 1 - _CERTAIN
+            ):
+                chances[tool.name] = 0.0
+        return chances
 
     def _governed(self) -> list[Tool]:
         tools = sorted(self._build.shape.tools, key=lambda tool: -self._chances[tool.name])
@@ -147,8 +157,10 @@ class Draft:
         trials = checks.try_examples(build, rule)
         allowed = sum(trial.passed and trial.case.expect == "allow" for trial in trials)
         pairs = min(allowed, len(self.owed))
-        # The owner is asked about the cases in the order of the first flags.
-        doubts = [*self._disputes(ranked, decision), *self._gaps(ranked, decision, pairs)]
+        # Gaps are looked for while the model still has the tools in mind, but the owner is asked about the
+        # cases in the order of the first flags.
+        gaps = list(self._gaps(ranked, decision, pairs))
+        doubts = [*self._disputes(ranked, decision), *gaps]
         others = tuple(doubt.reading for doubt in doubts if doubt.reading)
         flags = list(dict.fromkeys(doubt.flag for doubt in doubts))
         if flags:

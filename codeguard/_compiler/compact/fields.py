@@ -4,7 +4,7 @@ import json
 import keyword
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from codeguard._analysis import schemas
 from codeguard._core.rules import Schema, Shape, Tool
@@ -18,7 +18,7 @@ class Field:
     name: str
     # It starts with "args" or "context".
     path: tuple[str, ...]
-    schema: Schema
+    schema: Schema = field(hash=False)
     optional: bool
 
     @property
@@ -52,7 +52,7 @@ def arguments(tool: Tool) -> list[Field]:
 def facts(shape: Shape) -> list[Field]:
     """The context's fields. If one is named like an argument, all start with `context.`."""
     context = schemas.flatten(shape.context)
-    taken = {field.path[1] for tool in shape.tools for field in arguments(tool)}
+    taken = {each.path[1] for tool in shape.tools for each in arguments(tool)}
     stem = "" if taken.isdisjoint(schemas.properties(context)) else "context."
     return list(_leaves(context, ("context",), stem, False))
 

@@ -7,18 +7,20 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from codeguard._compiler.compact.fields import arguments, brief, facts
+from codeguard._compiler.compact.fields import Field, arguments, brief, facts
 from codeguard._core.numbers import find_numbers
 from codeguard._core.rules import ANY_TOOL, Shape, Tool
-from codeguard._models import Model
+from codeguard._models import Model, Token
 
 # In characters. Beyond this, a question shows only the fields of the tool that it is about.
 _WHOLE_LISTING = 2000
-_LONGEST_LINE, _LONGEST_ACT = 100, 16
+_LONGEST_LINE, _LONGEST_ACT, _LONGEST_REASON = 100, 16, 32
 # A line that is less likely than this, beside the likeliest, is never written out.
 _FAINT = 0.003
 # How unlikely a list of tools may be and still be written out, and how many are.
 _LISTED, _MOST_LISTS = 0.1, 4
+# The four forms in which the model restates a limit, by whether the number goes with the values above it.
+_RESTATED = {True: "less than .*|.* or more", False: "more than .*|.* or less"}
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,7 @@ def kinds(model: Model, text: str) -> dict[str, float]:
     tokens = model.line(lessons, f"{_plain(text)} ->", 1)
     likely = tokens[0].chances if tokens else {}
     chances = {kind: likely.get(f" {kind}", 0.0) for kind in re.findall(r"-> (\w+)", lessons)}
+    chances["limit"] += chances.pop("ban")
     return {kind: chance / max(sum(chances.values()), 0.5) for kind, chance in chances.items()}
 
 
@@ -78,10 +81,11 @@ class Questions:
         self, model: Model, shape: Shape, text: str, recalled: Sequence[tuple[str, str, str]] = ()
     ) -> None:
         self._model, self._shape, self._text, self._recalled = model, shape, _plain(text), recalled
+        self._limits: dict[str, bool | None] = {}
 
     def tools(self, kind: str) -> dict[str, float]:
         """For each tool, the probability that the model lists it among those that the rule restricts."""
-        lines = Lines(self._model, f"{self._opening(None)} {kind}\nRestricts:")
+        lines = Lines(self._model, f"{self._opening(kind, None)}\nRestricts:")
         while lines.next_odds >= _LISTED and len(lines.found) < _MOST_LISTS:
             lines.take()
         total = sum(line.odds for line in lines.found)
@@ -94,26 +98,45 @@ class Questions:
     def doers(self) -> dict[str, float]:
         """A second opinion: the model names the restricted act, and says of each tool if it is one."""
         lessons, asked = _lessons("tools"), f"Rule: {self._text}\nAct:"
-        act = "".join(token.text for token in self._model.line(lessons, asked, _LONGEST_ACT)).strip()
+        act = _joined(self._model.line(lessons, asked, _LONGEST_ACT))
         chances = {}
         for tool in self._shape.tools:
-            about = brief(tool.description).partition(". ")[0].rstrip(".") or name_of(tool).replace("_", " ")
-            tokens = self._model.line(lessons, f"{asked} {act}\nIs {name_of(tool)} ({about}) {act}?", 1)
-            yes, no = (tokens[0].chances.get(word, 0.0) if tokens else 0.0 for word in (" yes", " no"))
-            chances[tool.name] = yes / (yes + no) if yes + no else 0.5
+            tokens = self._model.line(
+                lessons, f"{asked} {act}\nIs {name_of(tool)} ({_about(tool)}) {act}?", 1
+            )
+            chances[tool.name] = _chance(tokens, " yes", " no")
         # It is more or less ready to say yes from one rule to the next.
         return {name: chance / max(0.5, *chances.values()) for name, chance in chances.items()}
 
+    def covers(self, tool: Tool) -> float:
+        """A third opinion, for which the model first gives a reason."""
+        asked = f"Rule: {self._text}\nAction: {_about(tool)} ({name_of(tool)})\n"
+        return _chance(self._model.line(_lessons("scope"), asked, _LONGEST_REASON), " yes", " no")
+
+    def goes_up(self, limit: str) -> bool | None:
+        """Whether the limit itself is treated like the values above it. None if the model cannot say."""
+        if limit not in self._limits:
+            asked = f"Rule: {self._text}\nLimit {limit}:"
+            answer = _joined(self._model.line(_lessons("bounds"), asked, _LONGEST_REASON))
+            sides = [up for up, form in _RESTATED.items() if re.fullmatch(f'".*" means (?:{form})', answer)]
+            self._limits[limit] = sides[0] if len(sides) == 1 else None
+        return self._limits[limit]
+
+    def in_cents(self, kind: str, tool: Tool, field: Field) -> float:
+        """Its examples come last, so that the model need not read the tools again for the next question."""
+        asked = f"{self._opening(kind, tool)}\n\n{_lessons('units')}{field} ->"
+        return _chance(self._model.line(_lessons("rules"), asked, 1), " cents", " whole")
+
     def fields(self, kind: str, tool: Tool) -> Lines:
-        return Lines(self._model, f"{self._opening(tool)} {kind}\nReads:")
+        return Lines(self._model, f"{self._opening(kind, tool)}\nReads:")
 
     def block(self, kind: str, tool: Tool) -> Lines:
-        return Lines(self._model, f"{self._opening(tool)} {kind}\nBlock {name_of(tool)} if:")
+        return Lines(self._model, f"{self._opening(kind, tool)}\nBlock {name_of(tool)} if:")
 
     def check(self, kind: str, tool: Tool) -> Lines:
-        return Lines(self._model, f"{self._opening(tool)} {kind}\nCheck {name_of(tool)}:")
+        return Lines(self._model, f"{self._opening(kind, tool)}\nCheck {name_of(tool)}:")
 
-    def _opening(self, about: Tool | None) -> str:
+    def _opening(self, kind: str, about: Tool | None) -> str:
         listing = _listing(self._shape, self._shape.tools)
         if len(listing) > _WHOLE_LISTING:
             listing = _listing(self._shape, [about] if about else [])
@@ -121,11 +144,27 @@ class Questions:
             f"Rule: {_plain(text)}\nKind: limit\nBlock {tool} if: {line}\n\n"
             for text, tool, line in self._recalled
         )
-        return f"{listing}\n{remembered}Rule: {self._text}\nKind:"
+        more = "" if kind == "limit" else _lessons("decisions")
+        return f"{more}{listing}\n{remembered}Rule: {self._text}\nKind: {kind}"
 
 
 def name_of(tool: Tool) -> str:
     return "act" if tool.name == ANY_TOOL else brief(tool.name)
+
+
+def _about(tool: Tool) -> str:
+    return brief(tool.description).partition(". ")[0].rstrip(".") or name_of(tool).replace("_", " ")
+
+
+def _joined(tokens: Sequence[Token]) -> str:
+    return "".join(token.text for token in tokens).strip()
+
+
+def _chance(tokens: Sequence[Token], word: str, other: str) -> float:
+    """The probability of one word against the other, at the last place where the model wrote either."""
+    places = [token for token in tokens if token.text in (word, other) or len(tokens) == 1]
+    own, rest = (places[-1].chances.get(each, 0.0) if places else 0.0 for each in (word, other))
+    return own / (own + rest) if own + rest else 0.5
 
 
 def _listing(shape: Shape, detailed: Sequence[Tool]) -> str:

@@ -4,14 +4,14 @@ import ast
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 from codeguard._analysis.boundaries import derive
 from codeguard._analysis.mentions import ignored
 from codeguard._analysis.probes import Probe
 from codeguard._analysis.proofs import Difference
 from codeguard._compiler import checks
-from codeguard._compiler.compact import doubts
+from codeguard._compiler.compact import doubts, variants
 from codeguard._compiler.compact.binding import HISTORY_FUNCTIONS, UnknownName, bind, find, program
 from codeguard._compiler.compact.conditions import in_words, refusal
 from codeguard._compiler.compact.fields import Field, arguments, facts
@@ -24,7 +24,7 @@ from codeguard._core.rules import Case, Rule, Tool
 _UNWRITTEN = 0.02
 # Lines down to these odds are written out: always, while the readings differ, and to meet an example.
 _CLOSE, _POSSIBLE, _REMOTE = 0.5, 0.05, 0.0
-_MOST_LINES, _MOST_LINES_FOR_EXAMPLES = 7, 14
+_MOST_LINES, _MOST_LINES_FOR_EXAMPLES = 7, 20
 # A rival stays in doubt from this share of the best one's weight. One that refuses more is heard sooner.
 _STRICTER_RIVAL, _LOOSER_RIVAL = 0.1, 0.5
 # What is left of the weight of a condition for each part of the sentence that it lacks.
@@ -55,6 +55,7 @@ class Readings:
         self._questions, self._kind = questions, kind
         self._fields = [*arguments(tool), *facts(build.shape)]
         self._sides = (questions.block(kind, tool), questions.check(kind, tool))
+        self._in_cents = cache(partial(questions.in_cents, kind, tool))
         self._candidates: list[Candidate] = []
         self._by_test: dict[str, Candidate | str] = {}
         self._differences: dict[tuple[str, str], Difference | None] = {}
@@ -66,6 +67,8 @@ class Readings:
         """The candidates that refuse the `owed` examples and no allowed one, the best first."""
         while True:
             fitting = sorted((c for c in self._candidates if self._fits(c, owed)), key=lambda c: -c.weight)
+            if not fitting and all(lines.found for lines in self._sides) and self._mend(owed):
+                continue
             side = self._next_side(fitting)
             if side is None:
                 return fitting
@@ -75,6 +78,19 @@ class Readings:
                 found.odds[side] += line.odds
             else:
                 self.faults.append(found)
+
+    def _mend(self, owed: Sequence[Case]) -> bool:
+        """Whether the best candidate meets the examples once a limit's own value changes sides."""
+        for best in self.first_answers():
+            for condition in variants.other_bounds(best.condition):
+                if found := self._fitting(condition, owed):
+                    found.odds = [max(pair) / 2 for pair in zip(found.odds, best.odds, strict=True)]
+                    return True
+        return False
+
+    def _fitting(self, condition: ast.expr, owed: Sequence[Case]) -> Candidate | None:
+        found = self._bound(condition, 0.0)
+        return found if isinstance(found, Candidate) and self._fits(found, owed) else None
 
     @property
     def both_answered(self) -> bool:
@@ -113,8 +129,8 @@ class Readings:
     def _read(self, line: str, side: int, odds: float) -> Candidate | str:
         if (condition := refusal(line, asserts=side == 1)) is None:
             return "it wrote no condition that can be read"
-        doubts.in_cents(condition, self._blank.text, self._fields)
-        doubts.with_this_call(condition, self._blank.text, self.tool.name)
+        condition = variants.with_this_call(condition, self.tool.name)
+        variants.set_units(condition, self._blank.text, self._fields, self._in_cents)
         return self._bound(condition, odds)
 
     def _bound(self, condition: ast.expr, odds: float) -> Candidate | str:
@@ -184,17 +200,20 @@ class Readings:
         # Where one reading never wrote the best, its own choice stands.
         silent = [side for side in (0, 1) if not best.odds[side]]
         choices = [max(ranked, key=lambda candidate: candidate.odds[side]) for side in silent]
-        if bounded := doubts.other_bounds(best.condition, self._blank.text):
-            found = self._bound(bounded, 0.0)
-            if isinstance(found, Candidate) and found is not best and self._fits(found, owed):
-                choices.append(found)
-                others += [] if found in others else [found]
-        return [
+        live = [
             other
             for other in others
             if other in choices
             or other.weight >= best.weight * (_STRICTER_RIVAL if self.looser(best, other) else _LOOSER_RIVAL)
         ]
+        bounded = self._fitting(self._as_restated(best), owed) or best
+        if bounded is not best:
+            return list(dict.fromkeys([bounded, *live]))
+        # The answer settles a rival that only lets a limit's own value pass. A stricter one is the owner's.
+        return [o for o in live if self.looser(best, o) or self._bound(self._as_restated(o), 0.0) is not best]
+
+    def _as_restated(self, candidate: Candidate) -> ast.expr:
+        return variants.with_bounds(candidate.condition, self._blank.text, self._questions.goes_up)
 
     def gaps(self, best: Candidate) -> list[str]:
         """Signs that the rule needs more than this condition, for which there is no other reading."""

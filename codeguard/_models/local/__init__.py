@@ -4,7 +4,6 @@ import importlib.util
 import logging
 import threading
 import time
-from collections.abc import Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -41,10 +40,8 @@ class LocalModel(Model):
         self._spend(Usage(1, read, len(tokens), 0.0, time.monotonic() - started))
         return tokens
 
-    def _complete(
-        self, messages: Messages, max_tokens: int | None, stop: Sequence[str], temperature: float
-    ) -> Reply:
-        return self._load().chat(messages, max_tokens or _REPLY_TOKENS, stop, temperature)
+    def _complete(self, messages: Messages, max_tokens: int | None) -> Reply:
+        return self._load().chat(messages, max_tokens or _REPLY_TOKENS)
 
     def _load(self) -> "Llama":
         if self._llama is None:

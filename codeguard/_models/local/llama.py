@@ -16,7 +16,6 @@ import socket
 import sys
 import tempfile
 import threading
-from collections.abc import Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
@@ -66,15 +65,14 @@ class Llama:
                 f"llama.cpp could not load {path}: {error}. If the file is damaged, delete it and try again."
             ) from error
 
-    def chat(self, messages: Messages, max_tokens: int, stop: Sequence[str], temperature: float) -> Reply:
+    def chat(self, messages: Messages, max_tokens: int) -> Reply:
         with self._lock:
             self._prefix = None
             answer = self._call(
                 self._server.handle_chat_completions,
                 messages=[dict(message) for message in messages],
                 max_tokens=max_tokens,
-                stop=list(stop),
-                temperature=temperature,
+                temperature=0,
                 chat_template_kwargs={"enable_thinking": False},
             )
         choice, usage = answer["choices"][0], answer["usage"]

@@ -1,6 +1,5 @@
 """Finds a model's GGUF file: on disk, or by downloading it from Hugging Face and converting it."""
 
-import hashlib
 import logging
 import re
 import shutil
@@ -11,8 +10,10 @@ import huggingface_hub as hub
 from filelock import FileLock
 from huggingface_hub.file_download import http_get
 from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
+from huggingface_hub.utils.sha import sha_fileobj
 
 from codeguard._core.errors import ModelError
+from codeguard._core.hashing import digest
 from codeguard._files.paths import models_dir
 from codeguard._models.local.convert import check_supported, convert
 from codeguard._models.local.room import gigabytes, need_disk, need_memory
@@ -59,7 +60,7 @@ def _in_folder(folder: Path) -> Path:
     if not files:
         raise ModelError(f"{folder} holds no .gguf or .safetensors file")
     identity = repr([(file.resolve(), file.stat().st_size, file.stat().st_mtime_ns) for file in files])
-    target = _file_for(f"{folder.resolve().name}-{hashlib.sha256(identity.encode()).hexdigest()[:12]}")
+    target = _file_for(f"{folder.resolve().name}-{digest(identity, 12)}")
     target.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{target}.lock"):
         if not target.exists():
@@ -144,7 +145,7 @@ def _download(repository: str, name: str, folder: Path) -> Path:
     try:
         facts = hub.get_hf_file_metadata(url, timeout=_SECONDS)
         # Named for the content, so that a file that changed on the hub is not appended to its older self.
-        part = folder / f"{hashlib.sha256(f'{name} {facts.etag}'.encode()).hexdigest()[:16]}.part"
+        part = folder / f"{digest(f'{name} {facts.etag}', 16)}.part"
         with part.open("ab") as file:
             if facts.size is not None and file.tell() > facts.size:
                 file.truncate(file.seek(0))
@@ -160,8 +161,8 @@ def _download(repository: str, name: str, folder: Path) -> Path:
         raise _fault(repository, error) from error
     if facts.etag and re.fullmatch("[0-9a-f]{64}", facts.etag):
         with part.open("rb") as whole:
-            digest = hashlib.file_digest(whole, "sha256").hexdigest()
-        if digest != facts.etag:
+            intact = sha_fileobj(whole).hex() == facts.etag
+        if not intact:
             part.unlink()
             raise ModelError(f"{name} of {repository} arrived damaged and was deleted; try again")
     return part.replace(target)

@@ -1,0 +1,99 @@
+"""The slips that a small model makes with numbers, and the conditions that it may have meant instead."""
+
+import ast
+import copy
+import re
+from collections.abc import Callable, Iterator, Sequence
+from decimal import Decimal
+
+from codeguard._analysis.mentions import numbers_in
+from codeguard._compiler.compact.binding import find
+from codeguard._compiler.compact.conditions import OTHER_BOUND, tests
+from codeguard._compiler.compact.fields import Field
+
+# A field is in cents above the first probability, and in whole units below the second. A wrong guess of cents
+# leaves the sentence's number unused, which is flagged; the other would pass unseen.
+_CENTS, _WHOLE = 0.5, 0.2
+
+
+def set_units(
+    condition: ast.expr, text: str, fields: Sequence[Field], in_cents: Callable[[Field], float]
+) -> None:
+    """Give a sum of money the unit of its field, where the model's number differs from it only in zeros."""
+    sums = {
+        value for spelling, value in numbers_in(text) if re.search(rf"[$€£] ?{re.escape(spelling)}", text)
+    }
+    for test in _limits(condition):
+        field, written = find(test.left, fields), _number(test.comparators[0])
+        meant = [value for value in sums if written and _digits(value) == _digits(written)]
+        if field and len(meant) == 1 and not _WHOLE <= in_cents(field) <= _CENTS:
+            value = meant[0] * (100 if in_cents(field) > _CENTS else 1)
+            test.comparators = [ast.parse(f"{value.normalize():f}", mode="eval").body]
+
+
+def with_this_call(condition: ast.expr, tool: str) -> ast.expr:
+    """With the call being checked added to each total, and each count, of the tool's earlier calls."""
+    other = copy.deepcopy(condition)
+    for test in _limits(other):
+        added = ast.unparse(test.left).split(" + ")
+        # "More than 0" and "at least 3" are right as they stand.
+        counts = isinstance(test.ops[0], ast.Gt) and _number(test.comparators[0]) != 0
+        for node in list(ast.walk(test.left)) if isinstance(test.ops[0], ast.Gt | ast.GtE) else ():
+            match node:
+                case ast.Call(ast.Name("count_calls"), [ast.Constant(name), *_]) if counts:
+                    own: ast.expr = ast.Constant(1)
+                case ast.Call(ast.Name("total_of"), [ast.Constant(name), ast.Constant(str(key))]):
+                    own = ast.Name(key)
+                case _:
+                    continue
+            if name == tool and ast.unparse(own) not in added:
+                test.left = ast.BinOp(test.left, ast.Add(), own)
+    return other
+
+
+def with_bounds(condition: ast.expr, text: str, goes_up: Callable[[str], bool | None]) -> ast.expr:
+    """With each limit's own value on the side where `goes_up` puts it."""
+    other, stated = copy.deepcopy(condition), {value for _, value in numbers_in(text)}
+    for test in _limits(other):
+        mirrored = _number(test.left) is not None
+        limit = test.left if mirrored else test.comparators[0]
+        value = _number(limit)
+        # Code may rightly say "more than 2" for three, and "more than 0" for any.
+        shifted = (
+            value is not None and abs(value) not in stated and (not value or {value - 1, value + 1} & stated)
+        )
+        if shifted or "count_calls" in ast.unparse(test):
+            continue
+        up = goes_up(ast.unparse(limit) if value is None else f"{value.normalize():f}")
+        if up is not None and up != (isinstance(test.ops[0], ast.GtE | ast.Lt) != mirrored):
+            test.ops = [OTHER_BOUND[type(test.ops[0])]()]
+    return other
+
+
+def other_bounds(condition: ast.expr) -> Iterator[ast.expr]:
+    """With the value of one limit at a time on its other side."""
+    for position in range(len(_limits(condition))):
+        other = copy.deepcopy(condition)
+        test = _limits(other)[position]
+        test.ops = [OTHER_BOUND[type(test.ops[0])]()]
+        yield other
+
+
+def _limits(condition: ast.expr) -> list[ast.Compare]:
+    return [t for t in tests(condition) if isinstance(t, ast.Compare) and type(t.ops[0]) in OTHER_BOUND]
+
+
+def _number(node: ast.expr) -> Decimal | None:
+    match node:
+        case ast.Constant(int(value) | float(value)):
+            return Decimal(repr(value + 0))
+        case ast.UnaryOp(ast.USub(), inner):
+            return (size := _number(inner)) and -size
+        case ast.BinOp(left, ast.Mult(), right):
+            first, second = _number(left), _number(right)
+            return None if first is None or second is None else first * second
+    return None
+
+
+def _digits(value: Decimal) -> tuple[int, ...]:
+    return value.normalize().as_tuple().digits
