@@ -35,7 +35,7 @@ class Checker:
         self.loader = loader
         self.policy = loader.policy
         self.shadow = loader.shadow
-        self._log = log
+        self._log, self.is_logged = log, log is not None
         self._lookups, self._judge = lookups or {}, judge
         require_declared(self.policy, self._lookups)
         # Whether the engine needs nothing from here but the request.
@@ -87,11 +87,8 @@ class Checker:
 
     def judge(self, request: Request) -> Verdict:
         """The verdict on an action or a state, compiling on first use. A request may be judged again."""
-        if self._log is not None and request.reads is None:
-            request.reads = set()
-        if request.lookups is None:
-            request.lookups = self._lookups
-        request.judge = self._judge
+        if not self._plain:
+            self._supply(request)
         try:
             engine = self.loader.engine
             if engine is None:
@@ -131,10 +128,7 @@ class Checker:
 
     def report(self, request: Request) -> Report:
         """`finish`, for a request that may then be logged."""
-        if self._log is not None and request.reads is None:
-            request.reads = set()
-        if request.lookups is None:
-            request.lookups = self._lookups
+        self._supply(request)
         try:
             report = self.loader.engine_for(request).report(request)
         except Exception as error:
@@ -155,6 +149,13 @@ class Checker:
             self._log.write(
                 outcome, request, self.policy.name, self.loader.revision, run_id, moment or request.moment
             )
+
+    def _supply(self, request: Request) -> None:
+        if self._log is not None and request.reads is None:
+            request.reads = set()
+        if request.lookups is None:
+            request.lookups = self._lookups
+        request.judge = self._judge
 
 
 def _keep_history(request: Request) -> None:

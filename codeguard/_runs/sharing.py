@@ -20,9 +20,6 @@ class Needs:
     # The paths in the context by which some limit is kept, such as "user.id".
     paths: frozenset[str] = frozenset()
 
-    def counts(self, tool: str | None) -> bool:
-        return self.tools is None or tool in self.tools
-
     def kept_of(self, context: Mapping[str, Any]) -> dict[str, Any] | None:
         """The values that a step must remember, by path."""
         return {path: jsonable(read_path(context, path)) for path in sorted(self.paths)} or None

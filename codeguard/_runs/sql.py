@@ -14,7 +14,7 @@ from codeguard._core import postgres
 from codeguard._core.errors import StoreError
 from codeguard._core.hashing import digest
 from codeguard._runs.store import EXPIRED, Log, Store
-from codeguard._runs.stream import Event, Stream, dumps, loads
+from codeguard._runs.stream import CANCELLED, Event, Stream, dumps, loads
 
 # Format 2 adds kinds of events to format 1, and changes nothing else.
 FORMAT = 2
@@ -142,8 +142,7 @@ class _SqlStore(Store):
             if log is not None:
                 log()
         except StoreError:
-            undo = {"event": "result", "uid": event["uid"], "status": "failed", "result": None}
-            self.commit(stream, undo, seconds, shared, False)
+            self.commit(stream, CANCELLED | {"uid": event["uid"]}, seconds, shared, False)
             raise
         if decided:  # Nobody wrote between.
             stream.apply(loads(text))

@@ -33,20 +33,17 @@ class Store(ABC):
 
     def __init__(self) -> None:
         self._next_purge = 0.0
+        self._streams: WeakValueDictionary[str, Stream] = WeakValueDictionary()
+        # The streams that stay in memory while no run uses them.
+        self._kept: dict[str, Stream] = {}
         self._start()
         _stores.add(self)
 
     def _start(self) -> None:
+        """Begin in this process, which may be a fork."""
         self._lock = threading.RLock()
-        self._streams: WeakValueDictionary[str, Stream] = WeakValueDictionary()
-        # The streams that stay in memory while no run uses them.
-        self._kept: dict[str, Stream] = {}
-
-    def _after_fork(self) -> None:
-        """A thread that did not survive may have held any lock, so the child starts with new streams."""
         for stream in list(self._streams.values()):
-            stream.stale = True
-        self._start()
+            stream.start(self._lost(stream.name))
 
     def stream(self, name: str, *, rolling: bool = False, new: bool = False) -> Stream:
         """The one object for this name. Nobody else knows the name of a `new` one, until `keep`."""
@@ -54,8 +51,7 @@ class Store(ABC):
             stream = self._streams.get(name)
             if stream is None:
                 stream = self._streams[name] = Stream(name, rolling)
-                if not new:
-                    self._resume(stream)
+                stream.lost = None if new else self._lost(name)
             if not new:
                 self.keep(stream)
             return stream
@@ -64,8 +60,9 @@ class Store(ABC):
         """Someone may ask for this stream again."""
         self._kept[stream.name] = stream
 
-    def _resume(self, stream: Stream) -> None:  # noqa: B027
-        """Prepare a stream that may have had a past."""
+    def _lost(self, name: str) -> str | None:
+        """Why the past of a stream cannot be read, if that is known beforehand."""
+        return None
 
     def acquire(self, stream: Stream) -> None:
         """Take the stream's lock, and bring it up to date. `release` must follow, unless this raises."""
@@ -139,33 +136,26 @@ class MemoryStore(Store):
     durable = False
 
     def __init__(self, pid: int | None = None) -> None:
-        super().__init__()
-        self._forked = pid not in (None, os.getpid())
+        self._pid = pid or os.getpid()
         self._expired: set[str] = set()
-        # The events of each rolling stream, with their expiry.
-        self._rolling: dict[str, deque[tuple[float, Event]]] = {}
+        super().__init__()
 
-    def _after_fork(self) -> None:
-        super()._after_fork()
-        self._forked, self._rolling = True, {}
-
-    def _resume(self, stream: Stream) -> None:
-        stream.lost = FORKED if self._forked else EXPIRED if stream.name in self._expired else None
+    def _lost(self, name: str) -> str | None:
+        return FORKED if self._pid != os.getpid() else EXPIRED if name in self._expired else None
 
     def refresh(self, stream: Stream, now: float) -> None:
-        if stream.rolling:
-            if self._forked:
-                raise StoreError(FORKED)
-            events = self._rolling.get(stream.name)
-            if events and events[0][0] + SECONDS_BETWEEN_PURGES <= now:
-                while events and events[0][0] <= now:
-                    events.popleft()
+        if (events := stream.events) is None:
+            if 0 < stream.expires <= now:
                 stream.reset(EXPIRED)
-                for expires, event in events:
-                    stream.expires = max(stream.expires, expires)
-                    stream.apply(event)
-        elif 0 < stream.expires <= now:
+        elif stream.lost == FORKED:
+            raise StoreError(FORKED)
+        elif events and events[0][0] + SECONDS_BETWEEN_PURGES <= now:
+            while events and events[0][0] <= now:
+                events.popleft()
             stream.reset(EXPIRED)
+            stream.events = deque()
+            for expires, event in events:
+                _add(stream, event, expires)
 
     def commit(
         self, stream: Stream, event: Event, seconds: float, shared: str | None, decided: bool, log: Log = None
@@ -174,38 +164,34 @@ class MemoryStore(Store):
             log()
         expires = time.time() + seconds
         if shared is not None and stream.shared is not None:
-            self._share(stream.shared, event, expires)
-        elif shared is not None and not self._forked:
+            _add(stream.shared, event, expires)
+        elif shared is not None and self._pid == os.getpid():
             with self.holding(self.stream(shared, rolling=True)) as other:
-                self._share(other, event, expires)
-        if stream.rolling:
-            self._rolling.setdefault(stream.name, deque()).append((expires, event))
-        stream.apply(event)
-        if expires > stream.expires:
-            stream.expires = expires
+                _add(other, event, expires)
+        _add(stream, event, expires)
         return True
-
-    def _share(self, stream: Stream, event: Event, expires: float) -> None:
-        self._rolling.setdefault(stream.name, deque()).append((expires, event))
-        stream.expires = max(stream.expires, expires)
-        stream.apply(event)
 
     def purge(self, now: float) -> None:
         with self._lock:
-            names = [name for name, stream in list(self._kept.items()) if stream.expires <= now]
-            for name in names:
+            for name in [name for name, stream in list(self._kept.items()) if stream.expires <= now]:
                 if self._kept.pop(name).expires:
                     self._expired.add(name)
                 # One that a run still uses may yet be written to.
                 if (used := self._streams.get(name)) is not None:
                     self._kept[name] = used
-                else:
-                    self._rolling.pop(name, None)
+
+
+def _add(stream: Stream, event: Event, expires: float) -> None:
+    if stream.events is not None:
+        stream.events.append((expires, event))
+    stream.apply(event)
+    if expires > stream.expires:
+        stream.expires = expires
 
 
 def _after_fork() -> None:
     for store in list(_stores):
-        store._after_fork()
+        store._start()
 
 
 _stores: WeakSet[Store] = WeakSet()

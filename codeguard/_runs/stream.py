@@ -16,7 +16,9 @@ An event is a mapping, told apart by "event":
 
 import json
 import threading
+import time
 import weakref
+from collections import deque
 from collections.abc import Mapping
 from functools import partial
 from typing import Any, NamedTuple
@@ -28,6 +30,8 @@ from codeguard._core.history import History, Message, Step
 from codeguard._core.values import jsonable
 
 Event = dict[str, Any]
+# The outcome of a call that never ran.
+CANCELLED: Event = {"event": "result", "status": "failed", "result": None}
 
 
 class Approval(NamedTuple):
@@ -47,18 +51,22 @@ class Stream:
     def __init__(self, name: str, rolling: bool) -> None:
         # A stream expires whole, unless it is rolling: then each event does, on its own.
         self.name, self.rolling = name, rolling
+        # The tools whose rules have asked about other runs, and the tool that is being judged.
+        self.sharing: set[str | None] = set()
+        self.tool: str | None = None
+        self.start()
+
+    def start(self, lost: str | None = None) -> None:
+        """Begin with nothing, as also after a fork: a thread that did not survive it may hold the lock."""
         self.lock = threading.Lock()
         # The thread that holds the lock, which would wait for ever if it asked again.
         self.holder: int | None = None
         # The store's latest failure, which the threads that waited meanwhile share.
         self.failure: StoreError | None = None
-        # Whether this is a copy that a fork left behind.
-        self.stale = False
-        # The tools whose rules have asked about other runs, and the tool that is being judged.
-        self.sharing: set[str | None] = set()
-        self.tool: str | None = None
         self.shared: Stream | None = None
-        self.reset()
+        # In memory, the events of a rolling stream, with their expiry.
+        self.events: deque[tuple[float, Event]] | None = deque() if self.rolling else None
+        self.reset(lost)
 
     def reset(self, lost: str | None = None) -> None:
         # Why earlier steps are missing, if they are. What is left would lift a limit.
@@ -84,7 +92,7 @@ class Stream:
             raise StoreError("the steps of other runs are not loaded yet")
         return self.shared.history
 
-    def awaiting(self, action: Action, ran: bool, digest: str | None = None) -> Event | None:
+    def awaiting(self, action: Action, digest: str | None, ran: bool) -> Event | None:
         """The step that an outcome belongs to: with the same id if possible, never with another.
 
         A call whose outcome is unknown has run, so it can only be one that `ran`.
@@ -100,6 +108,11 @@ class Stream:
                         return event
                     found = found or event
         return found
+
+    def usable_approvals(self, digest: str, call_id: str | None) -> list[Approval]:
+        """One live approval from each approver: the one that this call was given, before others."""
+        ranked = sorted(self.approvals.get(digest, ()), key=lambda approval: approval.call_id == call_id)
+        return list({approval.by: approval for approval in ranked if approval.expires > time.time()}.values())
 
     def apply(self, event: Event) -> None:
         match event["event"]:

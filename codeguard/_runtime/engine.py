@@ -9,7 +9,7 @@ from functools import cached_property, partial
 from typing import Any, Literal
 
 from codeguard._core.action import Action, SentAction, unpack_action
-from codeguard._core.errors import CompileError, MalformedError, PolicyError
+from codeguard._core.errors import CompileError, MalformedError, PolicyError, in_rule
 from codeguard._core.history import History, as_history
 from codeguard._core.question import answered_at, question_for
 from codeguard._core.request import Request
@@ -371,5 +371,5 @@ def _doubt(rule: Rule, place: str) -> str | None:
 
 def _require_sound(rules: Sequence[Rule], functions: frozenset[str]) -> None:
     readings = [reading for rule in rules for reading in _readings(rule)]
-    if failures := [f'rule "{r.id}", {fault}' for r in readings for fault in problems(r.code, functions)]:
+    if failures := [in_rule(fault, r.id) for r in readings for fault in problems(r.code, functions)]:
         raise CompileError(failures)

@@ -20,7 +20,7 @@ from codeguard._core.waiting import off_loop, wait
 from codeguard._guard import Guard, PolicyLike
 from codeguard._loading.cache import log
 from codeguard._runs import Run
-from codeguard._runs.run import Context, Facts, ask_context
+from codeguard._runs.context import Context, Facts, facts_of
 from codeguard._runs.transcript import Turn
 from codeguard.integrations._arguments import ToolCall
 from codeguard.integrations._checked_call import CheckedCall, running
@@ -307,9 +307,8 @@ class _NoConversation:
         return self._checker.judge(replace(request, approved_by=approved_by, confirmed=confirmed))
 
     def _facts(self, action: Action) -> Any:
-        if not callable(self._context):
-            return self._context
-        return wait(ask_context(self._context, self._checker.request(action).action), _OPTION_SECONDS)
+        context = self._context
+        return facts_of(context, self._checker.request(action).action) if callable(context) else context
 
     def confirm(self, action: Action, *, expires: float) -> None:
         self._confirmed = True

@@ -11,7 +11,7 @@ from codeguard._core.verdict import Verdict, describe
 from codeguard._core.waiting import off_loop, wait
 from codeguard._guard import PolicyLike
 from codeguard._runs import Run
-from codeguard._runs.run import Context
+from codeguard._runs.context import Context
 from codeguard._runs.transcript import Turn
 from codeguard._runtime.lookups import UNGUARDED
 from codeguard.integrations._arguments import ToolCall, unknown_call
