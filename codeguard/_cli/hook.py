@@ -70,7 +70,7 @@ def command(
         if compiles:
             _compile(policy, model)
         else:
-            click.echo(json.dumps(_settings(**options), indent=2))
+            click.echo(json.dumps(_settings(**_absolute(options)), indent=2))
     elif sys.stdin is not None and sys.stdin.isatty():
         raise click.UsageError(
             "An agent runs this with JSON on standard input. See: codeguard install --help"
@@ -93,15 +93,16 @@ def _options(words: tuple[str, ...]) -> dict[str, Any]:
 
 
 def _reply(options: dict[str, Any], data: bytes) -> tuple[int, str, str]:
-    from codeguard._hook.replies import Setup, reply
+    from codeguard._hook.replies import reply
 
-    policy, facts, log = (options[name] and options[name].absolute() for name in ("policy", "context", "log"))
-    setup = Setup(options["host"], policy, _absolute(options["store"]), log, options["finish"])
-    return reply(setup, data, _hosts.facts_from(facts))
+    options = _absolute(options)
+    return reply(options, data, _hosts.facts_from(options["context"]))
 
 
-def _absolute(store: str | None) -> str | None:
-    return os.path.abspath(store) if store and "://" not in store else store
+def _absolute(options: dict[str, Any]) -> dict[str, Any]:
+    paths = {name: value.absolute() for name, value in options.items() if isinstance(value, Path)}
+    store = options["store"]
+    return options | paths | {"store": os.path.abspath(store) if store and "://" not in store else store}
 
 
 def _answer_alone(options: dict[str, Any]) -> NoReturn:
@@ -147,10 +148,10 @@ def _settings(policy: Path, **options: Any) -> dict[str, Any]:
     # The agent has its own PATH and working directory. -P keeps that directory's files from being imported.
     script = Path(sys.executable).with_name("codeguard")
     inline = [sys.executable, "-P", "-c", "from codeguard._main import main; main()"]
-    words = [*([str(script)] if script.is_file() else inline), "hook", str(policy.absolute())]
-    for name, value in (options | {"store": _absolute(options["store"])}).items():
-        if value is not None:
-            words += [f"--{name}", str(value.absolute() if isinstance(value, Path) else value)]
+    words = [*([str(script)] if script.is_file() else inline), "hook", str(policy)]
+    words += [
+        word for name, value in options.items() if value is not None for word in (f"--{name}", str(value))
+    ]
     # Any status but 2, such as that of a missing program, would let the call through.
     failure = "exit 2" if host is CLAUDE_CODE else "{ echo 'codeguard failed' >&2; exit 2; }"
     line, seconds = f"{shlex.join(words)} || {failure}", options["timeout"]

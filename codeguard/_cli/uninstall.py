@@ -26,8 +26,8 @@ def command(name: str) -> None:
     hooked = {file: each for file, each in written.items() if settings.has_hook(each)}
     if not hooked:
         return say_line(f"{root / host.settings} has no hook of codeguard's.")
-    for file, each in hooked.items():
-        settings.write(file, settings.without_hook(each))
+    for file, before in hooked.items():
+        settings.write(file, settings.without_hook(before))
         say_line(f"Took the hook out of {file}.")
     if policy.exists() and not _is_used(root):
         if read_text(policy) != project.STARTER:

@@ -5,7 +5,6 @@ import os
 import sys
 from collections.abc import Callable, Mapping
 from contextlib import redirect_stdout
-from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -22,19 +21,9 @@ from codeguard._loading.watching import Watched
 Reply = tuple[int, str, str]
 
 
-@dataclass(frozen=True)
-class Setup:
-    """The hook's options. Paths are absolute, and with no policy it is the project's."""
-
-    host: str
-    policy: Path | None
-    store: str | None
-    log: Path | None
-    finish: str
-
-
-def reply(setup: Setup, data: bytes, facts: Callable[[], Mapping[str, Any]]) -> Reply:
-    host, path, event = HOSTS[setup.host], setup.policy, None
+def reply(options: Mapping[str, Any], data: bytes, facts: Callable[[], Mapping[str, Any]]) -> Reply:
+    """`options` are those of `codeguard hook`, with absolute paths. With no policy it is the project's."""
+    host, path, event = HOSTS[options["host"]], options["policy"], None
     log.disabled = advice.disabled = True  # Standard error is the refusal's text, and has the cause once.
     os.environ["CODEGUARD_IN_HOOK"] = "1"  # Toolboxes may take the working directory for the agent's.
     here = os.getcwd()
@@ -42,7 +31,8 @@ def reply(setup: Setup, data: bytes, facts: Callable[[], Mapping[str, Any]]) -> 
         with redirect_stdout(sys.stderr):  # A toolbox that prints must not spoil the JSON.
             event = parse_json(data)
             events.kind_of(host, event)
-            rules = _rules(setup, path or project.policy_for(host)).current()
+            kept = (options[name] for name in ("host", "store", "log", "finish"))
+            rules = _rules(path or project.policy_for(host), *kept).current()
             return 0, json.dumps(events.answer(host, rules, event, facts())) + "\n", ""
     except BaseException as error:
         ours = type(error).__module__.startswith("codeguard")
@@ -57,9 +47,10 @@ def reply(setup: Setup, data: bytes, facts: Callable[[], Mapping[str, Any]]) -> 
 
 
 @cache
-def _rules(setup: Setup, path: Path) -> Watched[in_force.InForce]:
-    if setup.store is None:
+def _rules(
+    path: Path, host: str, store: str | None, log: Path | None, finish: str
+) -> Watched[in_force.InForce]:
+    if store is None:
         data_dir().mkdir(parents=True, exist_ok=True)
-    store = setup.store or data_dir().absolute() / f"{setup.host}.sqlite"
-    guard = Guard(frozen=True, store=store, log=setup.log)
-    return Watched(partial(in_force.read, path, guard, finish=setup.finish, key=str(path.resolve())))
+    guard = Guard(frozen=True, store=store or data_dir().absolute() / f"{host}.sqlite", log=log)
+    return Watched(partial(in_force.read, path, guard, finish=finish, key=str(path.resolve())))

@@ -49,7 +49,8 @@ def changes(host: Host, root: Path) -> dict[Path, Json]:
     written = {file: read(file) for file in files_of(host, root)}
     shared = root / host.settings
     wanted = {
-        file: _with_hook(each, host, file, written[shared], file != shared) for file, each in written.items()
+        file: _with_hook(each, host, file, written[shared], _IN_SUBFOLDER * (file != shared))
+        for file, each in written.items()
     }
     return {file: each for file, each in wanted.items() if each != written[file]}
 
@@ -67,20 +68,16 @@ def has_hook(settings: Json) -> bool:
     return without_hook(settings) != settings
 
 
-def _with_hook(settings: Json, host: Host, path: Path, shared: Json, personal: bool) -> Json:
+def _with_hook(settings: Json, host: Host, path: Path, shared: Json, start: str) -> Json:
     """An entry that is right stays where it is. Options that the user has added to the command are kept."""
     events = dict(settings.get("hooks", {}))
     for event, kind in host.events.items():
-        groups = events.get(event, [])
-        if not isinstance(groups, list):
+        if not isinstance(groups := events.get(event, []), list):
             raise MalformedError(f"{path}: the hooks for {event} must be a list.")
-        ours = (_OURS.search(hook["command"]) for hook in entries(shared, event))
-        options = next((match[1] for match in ours if match), "")
-        given = re.search(r"--timeout[ =](\d+)", options)
-        command = f"codeguard hook --host {host.name}{options}{_BLOCK if kind in BLOCKING else _WARN}"
-        hook = host.hook(
-            event, _IN_SUBFOLDER * personal + command, max(int(given[1]) if given else 0, _SECONDS)
-        )
+        options = next((_OURS.findall(hook["command"])[0] for hook in entries(shared, event)), "")
+        seconds = max([_SECONDS, *map(int, re.findall(r"--timeout[ =](\d+)", options))])
+        ending = _BLOCK if kind in BLOCKING else _WARN
+        hook = host.hook(event, f"{start}codeguard hook --host {host.name}{options}{ending}", seconds)
         found = entries(settings, event)
         if len(found) != 1 or found[0] | hook != found[0] or found[0].get("async"):
             events[event] = [*_without(groups), {"hooks": [hook]}]
