@@ -133,7 +133,7 @@ def test_what_the_code_ignores_is_varied_too():
         ("Ten to twenty-five.", "not 10 <= n <= 25", []),
         ("Ten to twenty-five.", "not 10 <= n <= 5", ["twenty-five"]),
         ("Two dozen to one hundred and ten, in one go.", "not 24 <= n <= 110", []),
-        ("Between a hundred and two hundred.", "n > 200", ["a hundred"]),
+        ("Between a hundred and nine hundred.", "n > 900", ["a hundred"]),
         ("Only in eu-west-1 or eu-north-1.", 'x != "eu-west-1"', ["eu-north-1"]),
         ('Never say "free" or "cheap".', '"free" in x', ["cheap"]),
         ("Nothing to New Zealand.", 'x == "new_zealand"', []),
