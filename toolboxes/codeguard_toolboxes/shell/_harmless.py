@@ -36,7 +36,9 @@ sparse squash stage staged stat stdin stdout strategy-option submodule summary s
 symref system tags text theirs topo-order track trailer type unified unreachable unset-upstream unshallow
 until untracked untracked-files update update-refs verbose verify version walk-reflogs whitespace
 word-diff word-regexp worktree 3way all-match after-context before-context chmod email gpg-sign
-reuse-message separate-git-dir aggressive auto paginate literal-pathspecs"""
+reuse-message separate-git-dir aggressive auto paginate literal-pathspecs eol reset deduplicate unmerged
+killed dissociate reference reflog cc remerge-diff stat-width stat-count src-prefix dst-prefix mailmap
+use-mailmap exclude-per-directory show-notes"""
 _HARMLESS = {
     "git": _GIT,
     "rg": """binary block-buffered byte-offset case-sensitive color colors column context-separator

@@ -42,7 +42,10 @@ def begins_with(call: Call, pattern: str) -> bool:
     if family(call.program) == "python" and call.args[:1] == ["-m"]:
         spellings.append(call.args[1:])
     ordered = any(len(names) >= len(wanted) and all(map(_fits, names, wanted)) for names in spellings)
-    return ordered and bool(may_match(call, pattern))
+    undone = any(
+        re.fullmatch(rf"{re.escape(t)}=(false|none|0)", a) for t in _tokens(pattern) for a in call.args
+    )
+    return ordered and not undone and bool(may_match(call, pattern))
 
 
 def _spelt_every_way(call: Call) -> Call:
