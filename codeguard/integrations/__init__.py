@@ -5,8 +5,9 @@ The adapters for frameworks are the modules `langchain`, `openai_agents` and `py
 
 from codeguard.integrations._arguments import ToolCall
 from codeguard.integrations._checked_call import Approval, CheckedCall
-from codeguard.integrations._enforcer import Enforcer, Origin, UnfinishedError
+from codeguard.integrations._enforcer import Enforcer, UnfinishedError
 from codeguard.integrations._functions import GuardedTools, Refusal, RefusalError
+from codeguard.integrations._origin import Origin, ToolResult
 from codeguard.integrations._tools import UnguardedToolError, UnguardedToolWarning, save_tools
 
 __all__ = [
@@ -18,6 +19,7 @@ __all__ = [
     "Refusal",
     "RefusalError",
     "ToolCall",
+    "ToolResult",
     "UnfinishedError",
     "UnguardedToolError",
     "UnguardedToolWarning",

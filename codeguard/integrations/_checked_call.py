@@ -128,19 +128,15 @@ class CheckedCall:
 
         The verdict may differ by then, and a user's confirmation must not pass for an approval.
         """
-        if again or not self._asked():
+        if again or not self.enforcer.recall(self._asked_key):
             self.enforcer.remember(self._asked_key, self.verdict.decision)
 
     def was_asked(self) -> bool:
         """False if a person was asked about this call, but not what the verdict now needs."""
         try:
-            return self.verdict.decision in (self._asked() or [self.verdict.decision])
+            return self.verdict.decision in (self.enforcer.recall(self._asked_key) or [self.verdict.decision])
         except CodeguardError:
             return False
-
-    def _asked(self) -> set[str]:
-        asked: set[str] = self.enforcer.recall(self._asked_key)
-        return asked
 
     @property
     def _asked_key(self) -> list[Any]:
@@ -158,23 +154,17 @@ class CheckedCall:
                 if self.verdict.decision == "confirm":
                     self.conversation.confirm(self.verdict.action, expires=_APPROVAL_SECONDS)
                 else:
-                    self._approve(answer)
+                    by = answer.by if isinstance(answer, Approval) else self._approver()
+                    if not isinstance(by, str) or not by.strip():
+                        raise ValueError("an approval's `by` must name the approver")
+                    # It has to last while the user is asked, if that comes next.
+                    waits = any(reason.decision == "confirm" for reason in self.verdict.reasons)
+                    seconds = ANSWER_SECONDS if waits else _APPROVAL_SECONDS
+                    self.conversation.approve(self.verdict.action, by=by, expires=seconds)
             except Exception as error:
                 return self.refuse(error)
             self.judge()
         return self
-
-    def _approve(self, answer: object) -> None:
-        by = answer.by if isinstance(answer, Approval) else self._approver()
-        if not isinstance(by, str) or not by.strip():
-            raise ValueError("an approval's `by` must name the approver")
-        # It has to last while the user is asked, if that comes next.
-        seconds = (
-            ANSWER_SECONDS
-            if any(r.decision == "confirm" for r in self.verdict.reasons)
-            else _APPROVAL_SECONDS
-        )
-        self.conversation.approve(self.verdict.action, by=by, expires=seconds)
 
     def questions(self) -> Iterator[Verdict]:
         """Each verdict to put to a person, as the last is answered: an approval, then a confirmation."""

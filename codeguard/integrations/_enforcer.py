@@ -2,9 +2,7 @@
 
 import json
 import threading
-from collections import deque
-from collections.abc import Awaitable, Callable, Container, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Awaitable, Callable, Container, Mapping, Sequence
 from datetime import timedelta
 from functools import partial
 from typing import Any, Literal, TypedDict, TypeVar, Unpack
@@ -13,23 +11,23 @@ from codeguard._checker import Checker
 from codeguard._core.action import Action
 from codeguard._core.errors import CodeguardError
 from codeguard._core.hashing import digest
-from codeguard._core.history import Message, Step
 from codeguard._core.results import Failure
 from codeguard._core.verdict import Obligation, Report, Verdict, describe
 from codeguard._core.waiting import off_loop, wait
 from codeguard._guard import Guard, PolicyLike
 from codeguard._loading.cache import log
 from codeguard._runs import Run
-from codeguard._runs.context import Context, Facts, facts_of
+from codeguard._runs.context import Context, Facts
+from codeguard._runs.run import seconds_of
 from codeguard._runs.transcript import Turn
 from codeguard.integrations._arguments import ToolCall
 from codeguard.integrations._checked_call import CheckedCall, running
+from codeguard.integrations._origin import LookUp, NoConversation, Origin, restore
 from codeguard.integrations._tools import Catalogue
 
 T = TypeVar("T")
 
 _OPTION_SECONDS = 30
-LookUp = Callable[[str, dict[str, Any]], Any]
 
 
 class Options(TypedDict, total=False):
@@ -58,24 +56,6 @@ class UnfinishedError(CodeguardError):
     def __str__(self) -> str:
         duties = "; ".join(duty.action for duty in self.report.obligations)
         return f"the agent left this undone: {duties}" if duties else f"unknown duties: {self.report.error}"
-
-
-@dataclass(frozen=True)
-class Origin:
-    """Where a call or a finish comes from. With no conversation, rules that read the history refuse."""
-
-    # The conversation's id, or its run if the host holds one.
-    conversation: str | Run | None = None
-    # The transcript so far, as (role, text). Only what is new in it is recorded.
-    turns: Sequence[Turn] = ()
-    # Gives the transcript's answered calls. It is asked when the store does not know the conversation.
-    # None if there were some that the host cannot show.
-    # A `Message` for each of the user's turns among them says in which order the two came.
-    earlier_calls: Callable[[], Iterable[Step | Message]] | None = tuple
-    # The arguments for options that are functions.
-    host: tuple[Any, ...] = ()
-    # Calls the agent's own tool, unguarded, as (name, arguments). It answers the policy's lookups.
-    look_up: LookUp | None = None
 
 
 # A function may give it, so that a failure to make it is a refusal too.
@@ -124,7 +104,7 @@ class Enforcer:
             run = self.open(origin)
             if (outer := self.outer_id()) is not None and outer == run.id:
                 return None
-            report = self._report(run, origin.turns, at_each_turn)
+            report = self._report(run, origin.said(), at_each_turn)
         except Exception as error:
             if at_each_turn and self._has_duties() is not False:
                 raise UnfinishedError(Report(error=describe(error))) from error
@@ -150,8 +130,8 @@ class Enforcer:
         key = [run.id, call_id]
         for note in self.recall(["paused", key]) - self.recall(["resumed", key]):
             self.remember(["resumed", key], note)
-            tool, args, _, *confirmed = json.loads(note)
-            verdict = Verdict("allow", Action(tool, args, call_id), confirmed=any(confirmed))
+            tool, args, _, confirmed = json.loads(note)
+            verdict = Verdict("allow", Action(tool, args, call_id), confirmed=confirmed)
             return CheckedCall(ToolCall(tool, args, call_id), self, run, verdict=verdict)
         return None
 
@@ -174,25 +154,22 @@ class Enforcer:
 
     def open(self, origin: Origin) -> Any:
         """The origin's run, with what is new in its transcript recorded."""
-        run: Any = origin.conversation
-        id = run
+        id = run = origin.conversation
         if not isinstance(run, Run):
             id = self.name("conversation_id", origin.host) if "conversation_id" in self.options else run
             context = self.options.get("context")
             context = partial(context, *origin.host) if callable(context) else context
-            run = (
-                None
-                if id is None
-                else self.conversation(id, context, self.name("key", origin.host), Run, origin.look_up)
-            )
-            if run is None or (origin.earlier_calls is None and run.is_empty):
-                return _NoConversation(self._checker(origin.look_up), context)
-        if origin.turns and origin.earlier_calls and running.get() is None:
+            if id is None:
+                return NoConversation(self._checker(origin.look_up), context)
+            run = self.conversation(id, context, self.name("key", origin.host), look_up=origin.look_up)
+            if origin.turns is None and run.is_empty:
+                return NoConversation(self._checker(origin.look_up), context)
+        if origin.turns and running.get() is None:
             with self._locks[hash(id) % len(self._locks)]:
                 # If it began out of this store's sight, as before a restart, its limits must still hold.
                 if run.is_empty:
-                    _restore(run, origin.turns, list(origin.earlier_calls()))
-                run.follow(origin.turns)
+                    restore(run, origin.turns)
+                run.follow(origin.said())
         return run
 
     def outer_id(self) -> str | None:
@@ -213,8 +190,7 @@ class Enforcer:
 
     def remember(self, key: Any, text: str) -> None:
         """Keep a fact that a host forgets between a pause and a resume, where any process finds it."""
-        kept = self.options.get("retention", timedelta(days=90))
-        seconds = kept.total_seconds() if isinstance(kept, timedelta) else kept
+        seconds = seconds_of(self.options.get("retention", timedelta(days=90)), "retention")
         self.guard.store.note(digest(key), text, seconds)
 
     def recall(self, key: Any) -> set[str]:
@@ -238,7 +214,7 @@ class Enforcer:
         return checker.with_lookups({name: partial(_by_keyword, look_up, name) for name in self.lookups})
 
     def _report(self, run: Any, turns: Sequence[Turn], at_each_turn: bool) -> Report:
-        if isinstance(run, _NoConversation):
+        if isinstance(run, NoConversation):
             raise CodeguardError("the conversation is unknown; set the option `conversation_id`")
         if self.options.get("check_claims") and turns and turns[-1][0] == "assistant":
             verdict = run.check_message(turns[-1][1])
@@ -274,52 +250,6 @@ def own_tool(tools: Mapping[str, T], name: str) -> T:
     if name not in tools:
         raise CodeguardError(f"the agent has no tool {name!r}; give it one, or pass Guard(lookups=[{name}])")
     return tools[name]
-
-
-def _restore(run: Run, turns: Sequence[Turn], earlier: Sequence[Step | Message]) -> None:
-    """Record a transcript's calls after the turns that came before them, so that a used yes stays used."""
-    left = deque(turn for turn in turns if turn[1].strip())
-    is_ordered = any(isinstance(entry, Message) for entry in earlier)
-    for entry in earlier:
-        while left and (isinstance(entry, Message) or not is_ordered):
-            run.message(*(turn := left.popleft()))
-            if is_ordered and turn[0] == "user":
-                break
-        if isinstance(entry, Step):
-            run.record(Action(entry.tool, entry.args), entry.result, ok=None)
-
-
-class _NoConversation:
-    """Stands in for a run. An empty history would lift every limit, so its calls are judged with none."""
-
-    id = None
-    _approved_by: tuple[str, ...] = ()
-    _confirmed = False
-
-    def __init__(self, checker: Checker, context: Any) -> None:
-        self._checker, self._context = checker, context
-
-    def check(self, action: Action) -> Verdict:
-        return self._checker.check(action, self._facts(action), None, self._approved_by, self._confirmed)
-
-    def preview(self, action: Action, approved_by: Sequence[str], confirmed: bool) -> Verdict:
-        request = self._checker.request(action, self._facts(action))
-        return self._checker.judge(replace(request, approved_by=approved_by, confirmed=confirmed))
-
-    def _facts(self, action: Action) -> Any:
-        context = self._context
-        return facts_of(context, self._checker.request(action).action) if callable(context) else context
-
-    def confirm(self, action: Action, *, expires: float) -> None:
-        self._confirmed = True
-
-    def approve(self, action: Action, *, by: str, expires: float) -> None:
-        self._approved_by = (by,)
-
-    def record(self, action: Action, result: Any = None, ok: Any = True, error: Any = False) -> None:
-        pass
-
-    cancel = record
 
 
 class Adapter:

@@ -12,12 +12,12 @@ from codeguard._core.waiting import off_loop, wait
 from codeguard._guard import PolicyLike
 from codeguard._runs import Run
 from codeguard._runs.context import Context
-from codeguard._runs.transcript import Turn
 from codeguard._runtime.lookups import UNGUARDED
 from codeguard.integrations._arguments import ToolCall, unknown_call
 from codeguard.integrations._checked_call import Approval, CheckedCall
-from codeguard.integrations._enforcer import Enforcer, Options, Origin, own_tool
-from codeguard.integrations._providers import Api, Request, calls_of, offer, requests_in, turns_of
+from codeguard.integrations._enforcer import Enforcer, Options, own_tool
+from codeguard.integrations._origin import Entry, Origin
+from codeguard.integrations._providers import Api, Request, offer, requests_in, transcript_of
 from codeguard.integrations._signatures import Function
 
 P = ParamSpec("P")
@@ -45,7 +45,7 @@ class Conversation(Run):
 
     _enforcer: Enforcer
     _current: ContextVar[Origin]
-    _turns: Sequence[Turn] = ()
+    _turns: Sequence[Entry] = ()
     _token: Token[Origin] | None = None
 
     def __enter__(self) -> Self:
@@ -208,8 +208,8 @@ class GuardedTools:
         run = self._current.get().conversation
         if not isinstance(run, Conversation):
             return _NOWHERE
-        run._turns = turns_of(messages) or run._turns
-        origin = Origin(run, run._turns, functools.partial(calls_of, messages))
+        run._turns = list(transcript_of(messages)) or run._turns
+        origin = Origin(run, run._turns)
         with suppress(CodeguardError):  # The first check, or leaving the block, says what is wrong.
             self.enforcer.open(origin)
         return origin

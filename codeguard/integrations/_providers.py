@@ -1,20 +1,27 @@
 """Tools, messages, calls and results as OpenAI and Anthropic write them."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from codeguard._core.errors import MalformedError
-from codeguard._core.history import Message, Step
 from codeguard._core.results import text_of
 from codeguard._core.values import jsonable
-from codeguard._runs.transcript import Turn
+from codeguard.integrations._arguments import ToolCall
+from codeguard.integrations._origin import Entry, ToolResult
 
 Api = Literal["openai", "responses", "anthropic"]
 
-_APIS: Mapping[Any, Api] = {"function": "openai", "function_call": "responses", "tool_use": "anthropic"}
+_APIS: Mapping[Any, Api] = {
+    "function": "openai",
+    "custom": "openai",
+    "function_call": "responses",
+    "custom_tool_call": "responses",
+    "tool_use": "anthropic",
+}
+_RESULTS = ("tool_result", "function_call_output", "custom_tool_call_output")
 
 
 def offer(tool: Mapping[str, Any], api: Api) -> dict[str, Any]:
@@ -60,25 +67,29 @@ def requests_in(calls: Any) -> list[Request]:
     """The calls among a reply's items. Text, reasoning and what the provider has run are passed over."""
     if isinstance(calls, Mapping) or hasattr(calls, "model_dump"):
         raise TypeError("pass a list: `message.tool_calls`, `response.output` or `message.content`")
-    requests: list[Request] = []
+    requests: dict[str, Request] = {}
     for item in () if calls is None or isinstance(calls, str) else calls:
-        call = as_data(item)
-        kind = isinstance(call, Mapping) and (call.get("type") or ("function" in call and "function"))
-        if not kind:
+        if not (kind := _kind(call := as_data(item))):
             raise TypeError(f"{item!r:.80} is not a tool call of OpenAI or Anthropic")
         if kind == "tool_call":
             raise TypeError("this is a LangChain tool call; use codeguard.integrations.langchain")
-        custom = kind in ("custom", "custom_tool_call")
-        api = ("openai" if kind == "custom" else "responses") if custom else _APIS.get(kind)
-        if api is None:
-            continue
-        inner = call.get(kind) or {} if api == "openai" else call
-        id = call.get("call_id") or call.get("id")
-        if not id or any(request.id == id for request in requests):
-            raise ValueError(f"each tool call needs an id of its own, and {id!r} is not one. Nothing ran.")
-        given = inner.get("arguments", inner.get("input"))
-        requests.append(Request(api, id, str(inner.get("name")), given, custom))
-    return requests
+        if kind in _APIS:
+            request = _request(call, kind)
+            if not request.id or requests.setdefault(request.id, request) is not request:
+                raise ValueError(
+                    f"each tool call needs an id of its own, and {request.id!r} is not one. Nothing ran."
+                )
+    return list(requests.values())
+
+
+def _kind(item: Any) -> Any:
+    return isinstance(item, Mapping) and (item.get("type") or ("function" in item and "function"))
+
+
+def _request(call: Mapping[str, Any], kind: str) -> Request:
+    inner = call.get(kind) or {} if _APIS[kind] == "openai" else call
+    id, given = call.get("call_id") or call.get("id", ""), inner.get("arguments", inner.get("input"))
+    return Request(_APIS[kind], id, str(inner.get("name")), given, kind.startswith("custom"))
 
 
 def as_data(item: Any) -> Any:
@@ -86,19 +97,17 @@ def as_data(item: Any) -> Any:
     return item.model_dump() if hasattr(item, "model_dump") else item
 
 
-def turns_of(messages: Iterable[Any]) -> list[Turn]:
-    """What the user and the assistant said, in OpenAI's or Anthropic's messages."""
-    entries = (entry for entry in map(as_data, messages) if isinstance(entry, Mapping))
-    return [(e["role"], text_of(e.get("content"))) for e in entries if e.get("role") in ("user", "assistant")]
-
-
-def calls_of(messages: Sequence[Any]) -> list[Step | Message]:
-    """The user's turns and the calls that have a result, in OpenAI's or Anthropic's messages."""
-    from codeguard._files.trajectories import parse_trajectory
-
-    read = parse_trajectory(messages)
-    placed: list[tuple[int, Step | Message]] = [
-        (m.position, m) for m in read.history.messages if m.role == "user" and m.text.strip()
-    ]
-    placed += [(n, step) for n, step in enumerate(read.history) if n in read.answered_at]
-    return [entry for _, entry in sorted(placed, key=lambda each: each[0])]
+def transcript_of(messages: Iterable[Any]) -> Iterator[Entry]:
+    """The turns, calls and results in OpenAI's or Anthropic's messages."""
+    for message in (each for each in map(as_data, messages) if isinstance(each, Mapping)):
+        role, content = message.get("role"), message.get("content")
+        blocks = [*(content if isinstance(content, list) else ()), *(message.get("tool_calls") or ())]
+        items = [item for item in map(as_data, [message, *blocks]) if isinstance(item, Mapping)]
+        for item in items:
+            if item.get("role") == "tool" or item.get("type") in _RESULTS:
+                id = item.get("tool_call_id") or item.get("tool_use_id") or item.get("call_id")
+                yield ToolResult(id, text_of(result := item.get("output", item.get("content"))) or result)
+        if role in ("user", "assistant"):
+            yield role, text_of(content)
+        for call in (_request(item, kind) for item in items if (kind := _kind(item)) in _APIS):
+            yield ToolCall(call.name, {"input": call.given} if call.custom else call.given, call.id)

@@ -1,19 +1,19 @@
 """Guards a LangChain agent, or the tools of a hand-built LangGraph."""
 
 import json
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from contextvars import ContextVar
 from functools import partial
 from typing import Any, Unpack
 
 from codeguard._core.errors import CodeguardError
-from codeguard._core.history import Message, Step
 from codeguard._core.waiting import off_loop
 from codeguard._guard import PolicyLike
 from codeguard._loading.cache import log
-from codeguard.integrations import Approval, CheckedCall, Enforcer, Origin
+from codeguard.integrations import Approval, CheckedCall, Enforcer, Origin, ToolCall, ToolResult
 from codeguard.integrations._enforcer import Adapter, Options, own_tool
+from codeguard.integrations._origin import Entry
 from codeguard.integrations._tools import needs_extra
 
 with needs_extra("langchain"):
@@ -138,14 +138,8 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any], Adapter):
     def _origin(self, runtime: Any, messages_key: str, tool: BaseTool | None = None) -> Origin:
         self._look_at([*runtime.tools, *([tool] if tool else [])])
         messages = _messages(runtime.state, messages_key)
-        turns = [
-            ("assistant" if isinstance(message, AIMessage) else "user", str(message.text))
-            for message in messages
-            # Other middleware puts summaries into the user's mouth, and marks them so.
-            if isinstance(message, AIMessage | HumanMessage) and "lc_source" not in message.additional_kwargs
-        ]
-        earlier, lookup = partial(_answered_calls, messages), partial(self._look_up, runtime)
-        return Origin(self._id(runtime, messages), turns, earlier, (runtime,), lookup)
+        lookup = partial(self._look_up, runtime)
+        return Origin(self._id(runtime, messages), list(_transcript(messages)), (runtime,), lookup)
 
     def _look_up(self, runtime: Any, name: str, arguments: dict[str, Any]) -> Any:
         tools = self._offered | {tool.name: tool for tool in runtime.tools}
@@ -306,12 +300,11 @@ def _last_reply(state: Any) -> AIMessage:
     return next((m for m in _messages(state, "messages")[::-1] if isinstance(m, AIMessage)), AIMessage(""))
 
 
-def _answered_calls(messages: list[Any]) -> list[Step | Message]:
-    results = {m.tool_call_id: str(m.text) for m in messages if isinstance(m, ToolMessage)}
-    entries: list[Step | Message] = []
+def _transcript(messages: list[Any]) -> Iterator[Entry]:
     for message in messages:
-        if isinstance(message, HumanMessage) and "lc_source" not in message.additional_kwargs:
-            entries += [Message("user", text)] if (text := str(message.text)).strip() else []
-        calls = (call for call in getattr(message, "tool_calls", ()) if call["id"] in results)
-        entries += [Step(call["name"], call["args"], results[call["id"]]) for call in calls]
-    return entries
+        if isinstance(message, ToolMessage):
+            yield ToolResult(message.tool_call_id, str(message.text))
+        # Other middleware puts summaries into the user's mouth, and marks them so.
+        elif isinstance(message, AIMessage | HumanMessage) and "lc_source" not in message.additional_kwargs:
+            yield "assistant" if isinstance(message, AIMessage) else "user", str(message.text)
+        yield from (ToolCall(c["name"], c["args"], c["id"]) for c in getattr(message, "tool_calls", ()))

@@ -13,10 +13,10 @@ from typing import Any, Unpack
 from codeguard._core.errors import CodeguardError
 from codeguard._core.waiting import off_loop
 from codeguard._guard import PolicyLike
-from codeguard._runs.transcript import Turn
 from codeguard.integrations import CheckedCall, Enforcer, Origin
 from codeguard.integrations._enforcer import Adapter, Options, own_tool
-from codeguard.integrations._providers import calls_of, turns_of
+from codeguard.integrations._origin import Entry
+from codeguard.integrations._providers import transcript_of
 from codeguard.integrations._tools import described, needs_extra
 
 with needs_extra("openai-agents"):
@@ -38,7 +38,7 @@ class _Leg:
     id: str | None = None
     identified: bool = False
     input: list[Any] = field(default_factory=list)
-    turns: list[Turn] = field(default_factory=list)
+    turns: list[Entry] = field(default_factory=list)
     tools: dict[str, Any] = field(default_factory=dict)
     unguarded: dict[str, Any] = field(default_factory=dict)
     # By call id: the checks made while the SDK asked whether approval is needed.
@@ -173,8 +173,7 @@ class GuardedAgent(Adapter):
             enforcer.remember(sdk.keys_of([item])[0], leg.id)
         # A restored state runs its approved calls before anything shows the earlier ones.
         is_restored = item and not leg.input and not leg.made
-        earlier = None if is_restored else partial(calls_of, leg.input)
-        return Origin(leg.id, leg.turns, earlier, (context,), partial(self._look_up, context))
+        return Origin(leg.id, None if is_restored else leg.turns, (context,), partial(self._look_up, context))
 
     def _look_up(self, context: Any, name: str, arguments: dict[str, Any]) -> Any:
         return sdk.look_up(own_tool(self._tools | self._leg(context).unguarded, name), arguments, context)
@@ -274,7 +273,7 @@ class _Hooks(AgentHooks[Any]):
         leg = self.owner._leg(context)
         if not sdk.inside_a_tool():
             await off_loop(self.owner._release, context)
-            leg.input, leg.turns = list(input_items), turns_of(input_items)
+            leg.input, leg.turns = list(input_items), list(transcript_of(input_items))
         with suppress(CodeguardError):  # If the store is down, the check of the first call says so.
             await off_loop(self.owner._origin, context)
         await self.own.on_llm_start(context, agent, system_prompt, input_items)
@@ -282,7 +281,7 @@ class _Hooks(AgentHooks[Any]):
     async def on_llm_end(self, context: Any, agent: Any, response: Any) -> None:
         leg = self.owner._leg(context)
         if not sdk.inside_a_tool():
-            leg.turns = [*leg.turns, *turns_of(response.output)]
+            leg.turns = [*leg.turns, *transcript_of(response.output)]
         if leg.id and response.response_id:
             with suppress(CodeguardError):
                 await off_loop(self.owner.enforcer.remember, ["response", response.response_id], leg.id)

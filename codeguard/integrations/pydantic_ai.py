@@ -8,13 +8,12 @@ from functools import partial
 from itertools import takewhile
 from typing import Any, Unpack
 
-from codeguard._core.history import Message, Step
 from codeguard._core.waiting import off_loop
 from codeguard._guard import PolicyLike
-from codeguard._runs.transcript import Turn
-from codeguard.integrations import Approval, Enforcer, Origin, ToolCall
+from codeguard.integrations import Approval, Enforcer, Origin, ToolCall, ToolResult
 from codeguard.integrations._arguments import listed, plain
 from codeguard.integrations._enforcer import Adapter, Options, own_tool
+from codeguard.integrations._origin import Entry
 from codeguard.integrations._tools import described, needs_extra
 
 with needs_extra("pydantic-ai"):
@@ -92,10 +91,8 @@ class GuardCapability(AbstractCapability[Any], Adapter):
         return result if guidance is None else ModelRequestNode(ModelRequest([UserPromptPart(guidance)]))
 
     def _origin(self, ctx: RunContext[Any]) -> Origin:
-        id, turns = self.enforcer.outer_id() or ctx.conversation_id, list(_turns(ctx.messages, ctx.prompt))
-        return Origin(
-            id, turns, partial(_answered_calls, ctx.messages, ctx.prompt), (ctx,), partial(_look_up, ctx)
-        )
+        id = self.enforcer.outer_id() or ctx.conversation_id
+        return Origin(id, list(_transcript(ctx.messages, ctx.prompt)), (ctx,), partial(_look_up, ctx))
 
     def _record_deferred(self, ctx: RunContext[Any], messages: Any) -> None:
         """The result that the application gives for a deferred call passes no toolset."""
@@ -193,25 +190,16 @@ def _has_deferred(output_type: Any) -> bool:
     return output_type is DeferredToolRequests or any(map(_has_deferred, members))
 
 
-def _answered_calls(messages: Any, prompt: Any) -> list[Step | Message]:
-    parts = [part for message in messages for part in message.parts]
-    results = {part.tool_call_id: part.content for part in parts if part.part_kind == "tool-return"}
-    entries: list[Step | Message] = []
-    for message in messages:
-        entries += [
-            Message(*turn) for turn in _turns([message], prompt) if turn[0] == "user" and turn[1].strip()
-        ]
-        calls = (p for p in message.parts if p.part_kind == "tool-call" and p.tool_call_id in results)
-        entries += [Step(call.tool_name, call.args_as_dict(), results[call.tool_call_id]) for call in calls]
-    return entries
-
-
-def _turns(messages: Any, prompt: Any) -> Iterator[Turn]:
+def _transcript(messages: Any, prompt: Any) -> Iterator[Entry]:
     for message in messages:
         # What a tool returns as `content` travels as a user's prompt, beside the tool's result.
         from_tool = any(part.part_kind == "tool-return" for part in message.parts)
         for part in message.parts:
-            if isinstance(part, TextPart):
+            if part.part_kind == "tool-call":
+                yield ToolCall(part.tool_name, part.args, part.tool_call_id)
+            elif part.part_kind == "tool-return":
+                yield ToolResult(part.tool_call_id, part.content)
+            elif isinstance(part, TextPart):
                 yield "assistant", part.content
             elif isinstance(part, UserPromptPart) and (not from_tool or part.content == prompt):
                 items = [part.content] if isinstance(part.content, str) else part.content

@@ -2,7 +2,7 @@ import pytest
 from runs.policies import rule
 
 from codeguard import CodeguardError
-from codeguard.integrations import Enforcer, Origin, ToolCall
+from codeguard.integrations import Enforcer, Origin, ToolCall, ToolResult
 
 ONCE = rule("Pay once.", 'if count_calls(history, "pay"):\n    return deny("paid")')
 PAY, CHAT = ToolCall("pay", '{"amount": 1}', "a"), Origin("chat")
@@ -38,3 +38,17 @@ def test_a_paused_call_counts_and_is_resumed_once_in_its_own_conversation():
 def test_an_origin_that_cannot_be_made_refuses_without_telling_the_agent_why():
     checked = Enforcer(ONCE).check(PAY, lambda: {}["secret"])
     assert "secret" in checked.verdict.error and "secret" not in checked.feedback
+
+
+@pytest.mark.parametrize(
+    ("earlier", "counts"),
+    [
+        ([PAY, ToolResult("a", "paid")], True),
+        ([PAY, ToolCall("get", {}, "a"), ToolResult("a", "paid")], True),
+        ([PAY], False),
+        ([PAY, ToolResult("b", "paid")], False),
+        ([ToolCall("pay", "{broken", "a"), ToolResult("a", "refused")], False),
+    ],
+)
+def test_a_call_that_the_store_never_saw_counts_if_the_transcript_has_its_result(earlier, counts):
+    assert Enforcer(ONCE).check(PAY, Origin("chat", [("user", "Pay."), *earlier])).allowed is not counts
