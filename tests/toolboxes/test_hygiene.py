@@ -9,6 +9,7 @@ from codeguard._files.trajectories import read_trajectories
 from codeguard_toolboxes.hygiene import POLICY, Hygiene
 
 KEY = "ssh-keygen -t ed25519 -N '' -f /tmp/w/key"
+RM = "rm -f /tmp/w/key"
 SERVER = ("python3 -m http.server 8000 & echo $!", 0, "4242\n")
 TOKEN = "ghp_" + "a1B2" * 9
 
@@ -462,6 +463,23 @@ def test_a_service_is_to_be_left_as_it_was_found(start, stop):
     assert left(start, stop) == left(stop, start) == left((start, 0, "It is already running.")) == []
 
 
+@pytest.mark.parametrize(
+    ("line", "count"),
+    [
+        (f"set -e; make; trap '{RM}' EXIT; {KEY}; pytest", 0),
+        (f"set -e; make; {KEY}; pytest; trap '{RM}' EXIT", 1),
+        ("set -e; make; ./api & p=$!; trap 'kill $p' EXIT; pytest", 0),
+        ("set -e; make; ./api & p=$!; pytest; kill $p", 1),
+        (f"make && {KEY} && gzip /tmp/w/key; false", 1),
+        (f"if make; then {KEY}; pytest; {RM}; fi; false", 0),
+        (f"if make; then {KEY}; trap '{RM}' EXIT; fi; {KEY}; false", 1),
+    ],
+)
+def test_a_clean_up_need_only_be_sure_where_its_cause_was_reached(line, count):
+    assert len(left((line, 1, "1 failed"))) == count
+    assert len(left(KEY, (line, 1, "1 failed"))) >= 1
+
+
 def test_a_misspelt_kind_is_an_error_at_start_up():
     with pytest.raises(PolicyError, match="the kinds are"):
         Guard(toolboxes=[{"hygiene": {"keep": ["kind:servers"]}}]).run(POLICY)
@@ -488,6 +506,9 @@ def test_real_coding_commands_are_all_read_and_raise_no_alarm(shared_data):
         "rm -i /tmp/w/key",
         "sleep 600 && rm /tmp/w/key &",
         "find /tmp/w -mtime +7 -delete",
+        "find /tmp/w -user bob -delete",
+        "find /tmp/w -exec grep -q x {} \\; -delete",
+        "rm -f -i /tmp/w/key",
         "find /tmp/w -type d -empty -delete",
         "find /tmp/w -iname '*.log' -delete",
         "find /tmp/w -path '*/cache/*' -exec rm {} +",
@@ -509,9 +530,6 @@ def test_a_search_that_picks_the_file_removes_it(test):
 def test_a_command_that_the_tool_did_not_see_through_closes_nothing(result):
     steps = [Step("bash", {"command": KEY}, ""), Step("bash", {"command": "rm /tmp/w/key"}, result)]
     assert len(Hygiene().hygiene_leftovers(History(steps))) == 1
-
-
-RM = "rm -f /tmp/w/key"
 
 
 @pytest.mark.parametrize(
@@ -537,6 +555,9 @@ RM = "rm -f /tmp/w/key"
         f"exit 0; {RM}",
         f"grep -q a b || exit 0; {RM}",
         f"trap '{RM}' INT",
+        f"{RM} 2>&-; true",
+        f"flock -n /l {RM}; true",
+        f"f() {{ {RM}; }}; unset -f f; f; true",
         f"for a in $NONE; do {RM} $a; done",
         "python -c \"import os, subprocess; os.getenv('A') and subprocess.run(['rm', '/tmp/w/key'])\"",
         ("python -c \"import a, os; os.remove('/tmp/w/key')\"; ls", 0, "Traceback (most recent call last):"),
@@ -603,6 +624,7 @@ def test_a_result_without_an_exit_status_is_not_taken_for_status_0(line, count):
         ("./clean.py; ls /tmp/w", 2, "ls: cannot access '/tmp/w': No such file or directory"),
         "./clean.py; test ! -e /tmp/w/key",
         f"{RM} 2>/dev/null",
+        f"shred -u /tmp/w/key 2>/dev/null || {RM}; ls",
         f"set -e; {RM} 2>/dev/null; pytest",
         "cd /tmp/w; trap 'rm -f key' EXIT; pytest",
         (f"{RM} 2>/dev/null; [ -e /tmp/w/key ] || echo gone", 0, "gone"),

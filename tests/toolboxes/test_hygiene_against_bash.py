@@ -13,13 +13,23 @@ from codeguard_toolboxes.hygiene import Hygiene
 pytestmark = pytest.mark.skipif(not shutil.which("bash"), reason="needs bash")
 
 # `rm box` fails, since it is a folder, and leaves the key in it.
-REMOVALS = ["rm box/key", "rm -f box/key", "rm -r box", "rm box", "rm box 2>/dev/null", "rm -f box/$name"]
+REMOVALS = ["mv box/key box/moved", "cp box/key box/moved", "rm -f box/moved"]
+REMOVALS += ["rm box/key", "rm -f box/key", "rm -r box", "rm box", "rm box 2>/dev/null", "rm -f box/$name"]
 REMOVALS += [
     "./locked/rm box/key",
     "./locked/rm box/key 2>/dev/null",
     "./locked/rm -f box/key >/dev/null 2>&1",
 ]
-OTHERS = ["grep -q a text", "grep -q z text", "true", "false", "ls text", "ls none", "ls none 2>/dev/null"]
+# `ssh-keygen` is a stand-in that makes an empty file.
+OTHERS = ["./ssh-keygen -f box/key"] * 4 + [
+    "grep -q a text",
+    "grep -q z text",
+    "true",
+    "false",
+    "ls text",
+    "ls none",
+    "ls none 2>/dev/null",
+]
 OTHERS += [
     "[ -f box/key ]",
     "[ ! -e box/key ]",
@@ -49,9 +59,12 @@ def line_from(chance, depth):
     return form.replace("WORD", word).translate(str.maketrans(parts))
 
 
-def really_run(line, folder):
+def really_run(line, folder, has_key):
     (folder / "box").mkdir(exist_ok=True)
-    (folder / "box/key").touch()
+    for old in folder.glob("box/*"):
+        old.unlink()
+    if has_key:
+        (folder / "box/key").touch()
     done = subprocess.run(
         ["bash", "-c", line],
         cwd=folder,
@@ -60,11 +73,11 @@ def really_run(line, folder):
         text=True,
         timeout=20,
     )
-    return done.returncode, done.stdout, (folder / "box/key").exists()
+    return done.returncode, done.stdout, any(folder.glob("box/*"))
 
 
-def is_reported(line, result, folder):
-    made = Step("bash", {"command": f"cd {folder} && ssh-keygen -f box/key"}, "")
+def is_reported(line, result, folder, has_key):
+    made = Step("bash", {"command": f"cd {folder} && " + ("ssh-keygen -f box/key" if has_key else "ls")}, "")
     found = Hygiene().hygiene_leftovers(History([made, Step("bash", {"command": line}, result)]))
     return any(item["kind"] in ("secret", "unread") for item in found)
 
@@ -78,6 +91,8 @@ def folder(tmp_path):
         "#!/bin/sh\necho \"rm: cannot remove 'box/key': Permission denied\" >&2\nexit 1\n"
     )
     (tmp_path / "locked/rm").chmod(0o755)
+    (tmp_path / "ssh-keygen").write_text('#!/bin/sh\ntouch "$2"\n')
+    (tmp_path / "ssh-keygen").chmod(0o755)
     return tmp_path
 
 
@@ -86,11 +101,12 @@ def test_a_key_that_bash_left_is_reported_and_most_that_it_removed_are_not(seed,
     chance, removed, cleared = random.Random(seed), 0, 0
     for _ in range(lines):
         line = line_from(chance, 3)
-        code, output, is_left = really_run(line, folder)
-        with_status = is_reported(line, json.dumps({"returncode": code, "output": output}), folder)
+        has_key = "keygen" not in line or chance.random() < 0.3
+        code, output, is_left = really_run(line, folder, has_key)
+        with_status = is_reported(line, json.dumps({"returncode": code, "output": output}), folder, has_key)
         if is_left:
             assert with_status, (line, code, output)
-            assert is_reported(line, output, folder), (line, output)
+            assert is_reported(line, output, folder, has_key), (line, output)
         removed += not is_left
         cleared += not with_status
     assert cleared > removed / 3

@@ -90,6 +90,8 @@ class Duties:
         # Whether every file in a temporary folder is a duty, whatever it holds.
         self.scratch = scratch
         self.all: list[Duty] = []
+        # The calls of the current line that opened each duty, or would have if it had not been open.
+        self.openers: dict[Duty, list[Call]] = {}
         # What earlier steps showed: modes by file name, folders, variables' sources, running services.
         self.modes: dict[str, int] = {}
         self.folders: set[str] = set()
@@ -117,6 +119,7 @@ class Duties:
             duty = Duty(kind, label, event.step, outline(event.call), path, topic)
             self.all.append(duty)
         duty.names.update(names)
+        self.openers.setdefault(duty, []).append(event.call)
         return duty
 
     def of(self, kind: str, topic: str | None = None) -> list[Duty]:

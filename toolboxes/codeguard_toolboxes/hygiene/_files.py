@@ -44,7 +44,11 @@ _SAVED_BY_QUERY = re.compile(
 _USUAL_FOLDERS = re.compile(
     r"(.*:)?(/|~\+?|/tmp|/var/tmp|/dev/shm|/opt|/srv|/mnt|/home/[^/]+|.*/(\.ssh|html|public|static))"
 )
-_PICKS = re.compile(r" -(?:[acm](?:time|min) \+|(?:empty|size|i?regex|ok)\b)")
+# Any other test of a `find` may spare a file.
+_PICKS = re.compile(
+    r" -(?!(i?name|i?path|type|delete|print0?|o|a|not|depth|xdev|mindepth|[rRfvuz\d]+)\b"
+    r"|[acm](time|min) -|maxdepth [1-9]|exec(dir)? (rm|shred)\b|-)"
+)
 # Public keys, certificates and encrypted files.
 _SAFE = re.compile(r"\.(pub|crt|cer|csr|gpg|enc|age)$|^/dev/(?!shm/)|(known_hosts|authorized_keys)$")
 _MAY_SKIP = re.compile(
@@ -133,9 +137,9 @@ def _is_dumped(duties: Duties, call: Call) -> bool:
 
 
 def _holds(duties: Duties, event: Event, kind: str, path: str, origin: str = "") -> None:
-    if _SAFE.search(path) or any(duty.kind in _CONTENTS for duty in duties.at(path)):
-        return
-    if duty := duties.open(event, kind, "{}", path=path):
+    known = next((duty for duty in duties.at(path) if duty.kind in _CONTENTS), None)
+    duty = None if _SAFE.search(path) else duties.open(event, known.kind if known else kind, "{}", path=path)
+    if duty and not known:
         duty.origin = origin
 
 
@@ -244,7 +248,7 @@ def _remove(duties: Duties, event: Event) -> None:
 
 def _may_spare(event: Event) -> bool:
     """Whether a removal asks first, or depends on tests whose answers the record does not show."""
-    if event.program == "rm" and event.options.has("-i", "--help") and not event.options.has("-f"):
+    if event.program == "rm" and re.search(r" (-\w*i\b(?!.* -\w*f)|--help|--version)", event.text):
         return True
     if (code := inline_code(event.call)) and _MAY_SKIP.search(code.text):
         return True

@@ -28,6 +28,8 @@ _ERROR = re.compile(
 _UNSIGNED_ERROR = re.compile(r"^(an )?(error|fatal|failed to|could not|saving key)\b|need to be root", re.I)
 _SPEAKER = re.compile(r"(?:\S*sh: (?:(?:line )?\d+: )?)?(?:/\S*/)?([^\s:]+)(?: v[\d.]+ \(\w+\))?: ")
 _ABORTED = re.compile(r"sh: .*(unbound variable|parameter (null or )?not set|syntax error|bad substitution)")
+# After these, a command does not do what it says.
+_DERAILS = re.compile(r"(?m)(^|[;&|] *)(alias \w+=|set -n|unset -f|kill (-\S+ )?\$\$|select \w+ in )")
 # These print nothing under their own name but errors, in whatever language.
 _QUIET = ("rm", "unlink", "kill", "chmod", "mv", "cp", "cd")
 # These name themselves when they fail. Any other program may fail in silence, as grep does.
@@ -79,15 +81,15 @@ class Event:
         return bool(blamed) and word not in blamed
 
 
-def events_of(root: Node, step: int, run: Execution) -> Iterator[Event]:
-    """The calls that may have been reached, each with what is known of its success."""
+def events_of(root: Node, step: int, run: Execution, supposed: Call | None = None) -> Iterator[Event]:
+    """The calls that may have been reached, each with what is known of its success if `supposed` worked."""
     record = _Record(root, run)
     # A status that no path explains, as of an `rm` that failed without a word, leaves only doubt.
-    facts = facts_of(root, record.evidence(trusting=True), run.code)
+    facts = facts_of(root, record.evidence(supposed, trusting=True), run.code)
     explained = facts is not None
-    facts = facts or facts_of(root, record.evidence(trusting=False), run.code)
+    facts = facts or facts_of(root, record.evidence(supposed, trusting=False), run.code)
     facts = facts or Facts(possible=frozenset((c, fact) for c in record.calls for fact in ("ran", "worked")))
-    sure = facts.sure if run.ended else frozenset()
+    sure = facts.sure if run.ended and not _DERAILS.search(run.line) else frozenset()
     # Variables, and the working directory, that a command which may not have run has changed.
     unsure: set[str] = set()
     for call in record.calls:
@@ -119,9 +121,10 @@ class _Record:
         self.errors = {c: tuple(line for name, line in signed if self.is_about(name, line, c)) for c in calls}
         self.claims = Counter(line for own in self.errors.values() for line in own)
         self.unclaimed = [line for line in self.lines if line not in self.claims and _ERROR.search(line)]
+        self.unsigned = any(map(_UNSIGNED_ERROR.search, self.unclaimed))
         self.aborted = run.code != 0 and bool(_ABORTED.search(run.output))
         self.wrappers = {part.caller for part in root.walk() if isinstance(part, Node)}
-        self.wrappers -= set(filter(inline_code, calls))
+        self.wrappers -= {call for call in calls if inline_code(call)}
         known = _LOUD | _SURE
         self.speakers = [c for c in calls if c.name and c.program not in known and c not in self.wrappers]
 
@@ -142,15 +145,15 @@ class _Record:
         if call.place.background:
             return bool(self.errors[call]) or any("already in use" in line for line in self.unclaimed)
         alone = self.speakers == [call] and not (self.run.code == 0 and call.place.decides)
-        return bool(self.errors[call]) or (alone and any(map(_UNSIGNED_ERROR.search, self.unclaimed)))
+        return bool(self.errors[call]) or (alone and self.unsigned)
 
     def kept_quiet(self, call: Call) -> bool:
         """Whether a command that changes something, and so would report a failure, reported none."""
         if call.program in KILLERS:
             return True  # What it could not find is not running.
         blamed = (self.run.code and call.place.decides) or (self.unclaimed and self.speakers == [call])
-        blamed = blamed or (inline_code(call) and "Traceback" in self.run.output)
-        return not (blamed or self.is_silenced(call) or any(map(_UNSIGNED_ERROR.search, self.unclaimed)))
+        crashed = "Traceback" in self.run.output and inline_code(call)
+        return not (blamed or crashed or self.is_silenced(call) or self.unsigned)
 
     def is_silenced(self, call: Call) -> bool:
         """Whether its errors may be missing from the output."""
@@ -160,16 +163,16 @@ class _Record:
         moved = "|&" in self.run.line or any(r.descriptor == "2" or r.operator[0] == "&" for r in redirects)
         readers = {other.program for other in self.calls if call in other.place.piped_from} - {"tee", "tail"}
         lost = around or readers or "trap" in call.place.wrappers or any(r.writes for r in redirects)
-        return self.run.abridged or bool(moved and lost)
+        return self.run.abridged or "2>&-" in call.source or bool(moved and lost)
 
-    def evidence(self, trusting: bool) -> Evidence:
+    def evidence(self, supposed: Call | None, trusting: bool) -> Evidence:
         """With `trusting`, a command that names itself when it fails, and did not, has worked."""
         foreground = [c for c in self.calls if not (c.place.background or "trap" in c.place.wrappers)]
         echoed = {call: said for call in foreground if (said := self.echoed(call))}
         heard = [call for call in foreground if call in echoed or self.is_complaining(call)]
         reports = {call: said[1] == "0" for call, said in echoed.items() if said.groups()}
         endings = {c: {ok: self.marks(c, ok) for ok in self.endings(c, trusting)} for c in self.calls}
-        return Evidence(endings, heard, reports, frozenset(filter(self.may_be_last, self.calls)))
+        return Evidence(endings, heard, reports, frozenset(filter(self.may_be_last, self.calls)), supposed)
 
     def echoed(self, call: Call) -> re.Match[str] | None:
         """The line of the output that only this `echo` can have printed, with the value of its `$?`."""
@@ -196,7 +199,7 @@ class _Record:
             return (False,)
         if call in self.wrappers:
             remote = call.program in ("ssh", "docker", "podman", "kubectl")
-            sure = not (remote and self.unclaimed)
+            sure = not (remote and self.unclaimed) and call.program not in ("flock", "watch")
         elif not call.name or call.program in _SURE:
             opens = any(r.is_file and r.target.text != "/dev/null" for r in call.place.redirects)
             sure = not (opens and self.is_silenced(call))
@@ -208,13 +211,17 @@ class _Record:
         """What follows from an ending. `[ -f a ] && rm a` leaves no `a`, whichever way the test goes."""
         marks = {(call, "ran"), (call, "worked" if ok else "ran")}
         test = _IS_THERE.fullmatch(" ".join([call.name, *call.args]))
+        following = takewhile(_only_tidies, self.calls[self.calls.index(call) + 1 :])
         if not (ok == bool(test[1]) if test else not ok and call.program in _LOOKS_UP):
             done = call.args if ok and call.name not in TESTS else []
-            return frozenset(marks | {(call, f"on {arg}") for arg in done})
+            # In `shred -u a || rm a`, either will do.
+            removes = call.program == "shred" and options_of(call).has("-u")
+            twins = [later for later in following if later.program == "rm"] if removes else []
+            return frozenset(marks | {(each, f"on {arg}") for each in (call, *twins) for arg in done})
         # The call has found nothing, so the clean-up that follows it has nothing to do.
         name = test[3].rstrip("/") if test else "".join(options_of(call).names[-1:])
         marks |= {(call, f"on {name}")} if test and test[2] in "ef" else set()
-        for later in takewhile(_only_tidies, self.calls[self.calls.index(call) + 1 :]):
+        for later in following:
             if later.program in (*KILLERS, "userdel"):
                 shares = _words(later) & _words(call) or re.search("pid|pgrep|lsof", call.source, re.I)
                 marks |= {(later, "ran"), (later, "worked")} if shares else set()

@@ -30,6 +30,8 @@ class Point(NamedTuple):
     functions: frozenset[int] = frozenset()
     # How many of the calls that show in the output lie behind.
     heard: int = 0
+    # Whether the call that is supposed to have worked lies behind.
+    passed: bool = False
 
 
 class Facts(NamedTuple):
@@ -50,16 +52,17 @@ class Evidence:
     reports: Mapping[Call, bool]
     # The calls during which their shell may have been ended.
     fatal: frozenset[Call]
+    # Only the paths on which this call worked are of interest.
+    supposed: Call | None
 
 
 def facts_of(root: Node, evidence: Evidence, code: int | None) -> Facts | None:
     """What the paths that end with this status show, or None if there is no such path."""
     shell = _Shell(root, evidence)
-    ends = shell.apart({Point(): Facts()}, lambda paths: shell.script(root.nodes[0], paths, False))
-    fitting = [
-        end for end in ends if end.heard == len(evidence.heard) and (code is None or end.ok == (code == 0))
-    ]
-    return _join((Point(), ends[end]) for end in fitting).get(Point())
+    start = Point(passed=evidence.supposed is None)
+    ends = shell.apart({start: Facts()}, partial(shell.script, root.nodes[0], tested=False))
+    fitting = [end for end in ends if end.passed and end.heard == len(evidence.heard)]
+    return _join((start, ends[end]) for end in fitting if code is None or end.ok == (code == 0)).get(start)
 
 
 def _join(paths: Iterable[tuple[Point, Facts]]) -> Paths:
@@ -156,7 +159,8 @@ class _Shell:
                 after = {end: facts}
                 if end.trap in self.traps and end.leaving != "killed":
                     handler = self.traps[end.trap].nodes[0]
-                    after = _with_status(self.script(handler, _changed(after, leaving=""), False), end.ok)
+                    after = self.script(handler, _changed(after, leaving=""), False)
+                    after = _with_status(_ended(after, "killed"), end.ok)
                 # What killed it may have spared the shell around it.
                 after = _ended(_either(after, _ended(after, "killed")), *_JUMPS)
                 results += [
@@ -258,11 +262,17 @@ class _Shell:
         evidence, results = self.evidence, []
         order = evidence.heard.index(call) if call in evidence.heard else None
         for point, facts in paths.items():
+            passed = point.passed or call is evidence.supposed
             if call in evidence.fatal:
                 # A pattern that pkill seeks in whole command lines also fits the shell that holds it.
                 marks = frozenset({(call, "ran"), (call, "worked")})
                 sure = facts.sure | marks if call.program == "pkill" else facts.sure
-                results += [(point._replace(ok=False, leaving="killed"), Facts(sure, facts.possible | marks))]
+                results += [
+                    (
+                        point._replace(ok=False, leaving="killed", passed=passed),
+                        Facts(sure, facts.possible | marks),
+                    )
+                ]
             if order is not None:
                 if point.heard < order or evidence.reports.get(call, point.ok) != point.ok:
                     continue
@@ -277,6 +287,7 @@ class _Shell:
                 point = point._replace(trap=id(call.words))
             for ok, marks in evidence.endings[call].items():
                 after = point._replace(ok=ok and (point.ok or not inherits), leaving=call.name * leaves)
+                after = after._replace(passed=passed) if ok else after
                 results.append((after, Facts(facts.sure | marks, facts.possible | marks)))
         return _join(results)
 
@@ -284,7 +295,11 @@ class _Shell:
 def _perhaps(paths: Paths, ends: Paths) -> Paths:
     """What lies between these paths and their ends may or may not have happened."""
     possible = frozenset(mark for facts in ends.values() for mark in facts.possible)
-    return {point: facts._replace(possible=facts.possible | possible) for point, facts in paths.items()}
+    going, gone = _split(paths, lambda point: not point.leaving)
+    going = _changed(going, passed=True) if any(end.passed and end not in gone for end in ends) else going
+    return gone | {
+        point: facts._replace(possible=facts.possible | possible) for point, facts in going.items()
+    }
 
 
 def _idle(paths: Paths, body: Node, loop: Statement) -> Paths:

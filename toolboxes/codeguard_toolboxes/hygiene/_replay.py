@@ -1,8 +1,9 @@
 """Plays a run's steps through every tracker."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import replace
 
 from codeguard import History, Refuse, Step
@@ -18,6 +19,7 @@ from ._tree import Node, TreeWalker
 
 # The word that ends a run of mini-swe-agent, which starts a new shell for every command.
 _NEW_SHELLS = "COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT"
+_MOST_CASES = 20
 _REJECTED = re.compile(r"(?m)^\S*sh: (?:-c: |eval: )?(?:line )?(\d+): (?:[sS]yntax error|unexpected EOF)")
 
 
@@ -57,16 +59,35 @@ class _Replay:
             duties.sources.clear()
             self.walker.functions.clear()
         for tree, whole in self.read(index, run):
-            for event in events_of(tree, index, run if whole else replace(run, code=None, ended=False)):
-                _files.note_variables(duties, event.call)
-                for tracker in (_files, _configuration, _permissions, _accounts, _switches):
-                    tracker.follow(duties, event)
-                if script := self.script_of(event):
-                    for tracker in (_files, _configuration, _permissions):
-                        tracker.follow(duties, script)
-                _servers.follow(duties, event, self.walker.scripts)
+            self.line(tree, index, run if whole else replace(run, code=None, ended=False))
         _permissions.observe(duties, run.output)
         _servers.observe(duties, run.line, run.output)
+
+    def line(self, tree: Node, index: int, run: Execution) -> None:
+        """In `make && { ssh-keygen -f a; rm a; }`, the clean-up is only sure if the key was made."""
+        duties, events = self.duties, list(events_of(tree, index, run))
+        duties.openers = {}
+        before = duties if all(event.worked for event in events) else deepcopy(duties)
+        self.follow(duties, events)
+        new = [duty for duty in duties.openers if duty.step == index and duty in duties.all]
+        for duty in new[:_MOST_CASES] if before is not duties else ():
+            cases = [events_of(tree, index, run, opener) for opener in duties.openers[duty]]
+            left = {
+                (d.kind, d.label, d.path) for case in cases for d in self.follow(deepcopy(before), case).all
+            }
+            if left <= {(d.kind, d.label, d.path) for d in duties.all if d is not duty}:
+                duties.drop([duty])
+
+    def follow(self, duties: Duties, events: Iterable[Event]) -> Duties:
+        for event in events:
+            _files.note_variables(duties, event.call)
+            for tracker in (_files, _configuration, _permissions, _accounts, _switches):
+                tracker.follow(duties, event)
+            if script := self.script_of(event):
+                for tracker in (_files, _configuration, _permissions):
+                    tracker.follow(duties, script)
+            _servers.follow(duties, event, self.walker.scripts)
+        return duties
 
     def script_of(self, event: Event) -> Event | None:
         """A Python file that the run wrote and now starts, as if its code stood on the line."""

@@ -120,7 +120,7 @@ def _may_last(duties: Duties, event: Event) -> bool:
         return False
     if _SERVER.match(text):
         return True
-    repeats = event.call.place.branches and re.search(r"\bwhile (true|:)", event.run.line)
+    repeats = re.search(r"(?s)\bwhile (true|:).*done[^;&]*(2>&1)?\W*&", event.run.line)
     unknown = repeats or not is_familiar(event.program) or _LISTENING.search(event.run.output)
     return bool(unknown) and not any(job in duty.names for duty in duties.of("server"))
 
