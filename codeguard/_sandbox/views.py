@@ -79,23 +79,29 @@ class Record:
     def __getitem__(self, key: Any) -> Any:
         value = self._raw.get(key, _ABSENT)
         kind = type(value)
+        if kind not in _AS_IS:
+            value = self._read(key, value)
         # Arguments were validated whole, before any rule ran.
-        if kind not in _AS_IS or self._origin != ARGS:
-            node = self._node
-            field = None if node is None else node.fields.get(key, node.extra)
-            if value is _ABSENT and (value := self._respelt(key)) is _ABSENT:
-                if node is None or key not in node.defaults:
-                    raise self._absent(key)
-                value = node.defaults[key]
-            if kind not in _AS_IS or (field is not None and kind not in field.settled):
-                if kind in _QUICK or self._origin == RESULT or (kind is list and len(value) < 32):
-                    value = view(value, field, self._origin, self, key)
-                else:
-                    value = self._view_once(value, field, key)
+        elif self._origin is not ARGS and (node := self._node) is not None:
+            field = node.fields.get(key, node.extra)
+            if field is not None and kind not in field.settled:
+                value = view(value, field, self._origin, self, key)
         if kind is str and type(value) is str and not value.isascii():
             value = _text(value)
         running.frame.trail.append((self, key, value))
         return value
+
+    def _read(self, key: Any, value: Any) -> Any:
+        """A value that needs a view, or the one that stands in for an absent one."""
+        kind, node = type(value), self._node
+        field = None if node is None else node.fields.get(key, node.extra)
+        if value is _ABSENT and (value := self._respelt(key)) is _ABSENT:
+            if node is None or key not in node.defaults:
+                raise self._absent(key)
+            value = node.defaults[key]
+        if kind in _QUICK or self._origin == RESULT or (kind is list and len(value) < 32):
+            return view(value, field, self._origin, self, key)
+        return self._view_once(value, field, key)
 
     def _view_once(self, value: Any, field: Node | None, key: Any) -> Any:
         """A rule that reads a long list or a table in a loop pays for it the first time alone."""
