@@ -103,10 +103,6 @@ class Checker:
             return Verdict("allow", verdict.action, shadowed=(Reason(_THE_GUARD, "", "deny", verdict.error),))
         return verdict
 
-    def after(self, state: Any, context: Any = None) -> Verdict:
-        """Judge the state that actions have left."""
-        return self.judge_state(Request(None, context, moment="after", state=state))
-
     def judge_state(self, request: Request) -> Verdict:
         """As `judge`, but a state that no rule can vouch for is refused."""
         from codeguard._analysis.state_names import require_tables
@@ -122,12 +118,8 @@ class Checker:
             return undecided(error)
         return verdict
 
-    def finish(self, context: Any, history: Any) -> Report:
-        """List what a run has left undone."""
-        return self.report(Request(None, context, history, moment="finish"))
-
     def report(self, request: Request) -> Report:
-        """`finish`, for a request that may then be logged."""
+        """List what a run has left undone."""
         self._supply(request)
         try:
             report = self.loader.engine_for(request).report(request)

@@ -33,21 +33,8 @@ processed completed finished applied fixed resolved made done |
 """  # noqa: E501
 _KINDS = [tuple(side.split() for side in line.split("|")) for line in _EFFECTS.strip().splitlines()]
 _PARTICIPLES = "|".join(sorted({word for participles, _ in _KINDS for word in participles}))
-_READS = {
-    "get",
-    "list",
-    "search",
-    "read",
-    "find",
-    "lookup",
-    "look",
-    "fetch",
-    "check",
-    "query",
-    "view",
-    "show",
-}
-_READS |= {"describe", "calculate", "think", "grep", "glob"}
+_READS = {"get", "list", "search", "read", "find", "lookup", "look", "fetch", "check", "query", "view"}
+_READS |= {"show", "describe", "calculate", "think", "grep", "glob"}
 
 _FILLER = r"(?:(?:now|just|also|already|all|both|successfully|gone ahead and|went ahead and)\s+)*"
 _CLAIM = re.compile(

@@ -119,7 +119,8 @@ class Run:
             request = checker.request(action)
             request.context = self._facts(checker, request, None)
             request.approved_by, request.confirmed = approved_by, confirmed
-            return self._recorder.atomically(self._recorder.judge, checker.judge, request)
+            with self._recorder.holding():
+                return self._recorder.judge(checker.judge, request)
         except Exception as error:
             return undecided(error)
 

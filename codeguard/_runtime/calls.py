@@ -3,6 +3,7 @@
 import json
 import math
 import time
+import traceback
 from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
 from functools import partial
@@ -30,17 +31,6 @@ from codeguard._sandbox.frame import Fault
 class Calls:
     """The toolbox calls of one check."""
 
-    __slots__ = (
-        "asked",
-        "confirmed",
-        "functions",
-        "judged",
-        "made",
-        "request",
-        "supplied",
-        "waited",
-    )
-
     def __init__(self, functions: Mapping[str, Function], request: Request) -> None:
         self.functions = functions
         self.request = request
@@ -50,6 +40,8 @@ class Calls:
         self.asked = False
         self.made: list[dict[str, Any]] = []
         self.judged = False
+        # The texts that stand in the code of each toolbox function that refused. They are no secret.
+        self.wording: list[str] = []
         self.waited: dict[str, float] = {}
 
     def __call__(self, name: str, args: list[Any], kwargs: dict[str, Any]) -> Any:
@@ -64,16 +56,15 @@ class Calls:
         except Refuse as refusal:
             if refusal.decision == "confirm" and self.confirmed:
                 return refusal.result
+            *_, (frame, _) = traceback.walk_tb(refusal.__traceback__)
+            self.wording += [c for c in frame.f_code.co_consts if type(c) is str and c in refusal.message]
             raise
 
     def as_if_confirmed(self) -> "Calls":
         """For running the rules again, with the answers that they have had so far."""
         again = Calls(self.functions, self.request)
-        again.confirmed, again.waited, again.supplied = (
-            True,
-            self.waited,
-            (*(self.supplied or ()), *self.made),
-        )
+        again.confirmed, again.waited, again.wording = True, self.waited, self.wording
+        again.supplied = (*(self.supplied or ()), *self.made)
         return again
 
     def _look_up(self, function: Function, args: list[Any], kwargs: dict[str, Any]) -> Any:

@@ -68,7 +68,7 @@ def _for_the_agent(finding: Finding, rule: Rule, calls: Calls, request: Request)
     if results := calls.results_for(rule.code):
         private = [*(private or ()), *results]
     known: list[Any] = [rule.text, rule.code, request.action and [request.action.tool, request.action.args]]
-    known += calls.results_for(rule.code, private=False)
+    known += [calls.wording, calls.results_for(rule.code, private=False)]
     # A lookup that failed, which the agent may be able to mend.
     if failed := next((text for text in calls.failures() if text in finding.message), None):
         shown = for_the_agent(failed, private or (), known, request.history)

@@ -67,7 +67,8 @@ class ServerTools:
             for name in policy.lookups
             if name not in self._seen and name not in self._later
         ]
-        stopped, pinned = {}, {name for name, _ in self._pins}
+        stopped: dict[str, str] = {}
+        pinned = {name for name, _ in self._pins}
         for name, sentence in missing:
             if name in self._seen or name in self._later or sentence.shadow or policy.shadow:
                 continue

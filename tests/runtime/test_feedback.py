@@ -47,10 +47,13 @@ def test_a_refusal_does_not_quote_the_context_to_the_agent():
     @toolbox
     def is_known(code: str) -> bool:
         """Whether a code is on file."""
-        raise Refuse(f"there is no record of {code}", "verify")
+        raise Refuse(f"there is no record of {code}; codes look like AB-12", "verify")
 
     guard = engine("if not is_known(context['code']):\n    return deny('no')", toolboxes=[is_known])
-    assert "there is no record of [hidden]" in guard.check(call(), {"code": "swordfish"}).feedback
+    assert (
+        "there is no record of [hidden]; codes look like AB-12"
+        in guard.check(call(), {"code": "swordfish"}).feedback
+    )
 
 
 @pytest.mark.parametrize("mark", ["\n", "\r", "\x1b[2K", "\x85", "\u2028", "\u202e", "\u2066", "\ud800"])

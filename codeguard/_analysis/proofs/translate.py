@@ -154,7 +154,7 @@ def _gap(world: World, code: str, line: int, what: str) -> Term:
 
 def _run(rule: Callable[..., Any], code: str) -> Term:
     world, setting = current.path.world, current.path.setting
-    frame = running.frame = Frame(_nothing, Flag(approved()), setting.confirmed)  # type: ignore[arg-type]
+    frame = running.frame = Frame(_nothing, Flag(approved()), setting.confirmed)
     frame.left = _STEPS_PER_PATH
     try:
         answer = rule(*parameters(world, setting))
