@@ -103,6 +103,10 @@ class Checker:
             return Verdict("allow", verdict.action, shadowed=(Reason(_THE_GUARD, "", "deny", verdict.error),))
         return verdict
 
+    def after(self, state: Any, context: Any = None) -> Verdict:
+        """Judge the state that actions have left."""
+        return self.judge_state(Request(None, context, moment="after", state=state))
+
     def judge_state(self, request: Request) -> Verdict:
         """As `judge`, but a state that no rule can vouch for is refused."""
         from codeguard._analysis.state_names import require_tables
