@@ -80,7 +80,7 @@ class ServerTools:
             else:
                 faults.append(fault)
                 code = sentence.pin.code if sentence.pin else ""
-                meant = [t for t in tools if _may_mean(name, code, tools[t], t in pinned)]
+                meant = [t["name"] for t in listed if t["name"] in tools and _may_mean(name, code, t, pinned)]
             stopped |= dict.fromkeys(meant, fault)
         self.unfit = bool(faults) and fixed
         if self.unfit:
@@ -95,14 +95,15 @@ class ServerTools:
         return f"{did_you_mean(name, sorted(self._seen))} {_LATER.format(name)}".strip()
 
 
-def _may_mean(name: str, code: str, tool: Json, has_own_code: bool) -> bool:
-    """Whether code for `name` may be meant for this tool: by its spelling, its words or its arguments."""
+def _may_mean(name: str, code: str, tool: Json, pinned: Collection[str]) -> bool:
+    """Whether code for `name` may be meant for a tool: by its spelling, words, arguments or effect."""
     if SequenceMatcher(None, name.casefold(), tool["name"].casefold()).ratio() >= 0.8:
         return True
     read = set(_ARGUMENT.findall(code))
-    fits = bool(read) and read <= set(tool["parameters"].get("properties") or ())
+    fits = bool(read) and read <= set((tool.get("inputSchema") or {}).get("properties") or ())
     shares_a_word = any(own.startswith(stem) for own in _stems(tool["name"]) for stem in _stems(name))
-    return not has_own_code and (fits or shares_a_word)
+    destroys = (tool.get("annotations") or {}).get("destructiveHint") is True
+    return tool["name"] not in pinned and (fits or shares_a_word or destroys)
 
 
 def _stems(text: str) -> set[str]:

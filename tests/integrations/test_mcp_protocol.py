@@ -217,6 +217,16 @@ async def test_a_lookup_may_come_after_a_log_in_and_only_calls_that_need_it_are_
         assert await server.reply("tools/call", DONE) == {"name": "pay"}
 
 
+async def test_a_destructive_tool_is_stopped_while_a_rule_waits_for_its_tool():
+    async with proxied(ONCE) as (client, server, _):
+        await client.call("wipe")
+        tools = [{"name": "wipe", "annotations": {"destructiveHint": True}}, {"name": "login"}]
+        await server.reply("tools/list", {"result": {"tools": tools}})
+        assert "could not check" in await client.refusal()
+        await client.call("login")
+        await server.reply("tools/call", DONE)
+
+
 async def test_an_embedded_resource_is_recorded_as_its_text():
     resource = {"type": "resource", "resource": {"uri": "shop://order", "text": '{"paid": true}'}}
     async with proxied(ANYTHING) as (client, server, run):
