@@ -90,13 +90,6 @@ class Redirect:
         return self.is_file and ">" in self.operator
 
 
-@dataclass(frozen=True, eq=False)
-class Branch:
-    """A body that may not run. It does if all of `tests` succeed; with none, that cannot be told."""
-
-    tests: tuple["Call", ...] = ()
-
-
 @dataclass(frozen=True)
 class Place:
     """Where a command stands in its line, which says what the line's exit status tells of it."""
@@ -116,8 +109,6 @@ class Place:
     job: str = ""
     # Runs on another machine or in a container, named here.
     remote: str = ""
-    # The bodies of `if`, `case` and loops around it. Only a lenient walk lists them.
-    branches: tuple[Branch, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import pairwise
 
-from ._calls import SOMEWHERE, Branch, Call, Place, Redirect, Word
+from ._calls import SOMEWHERE, Call, Place, Redirect, Word
 from ._expand import expand, expand_whole
 from ._harmless import unlisted_option
 from ._options import read_options
@@ -214,9 +214,6 @@ class Walker:
             state = self.branches(statement, state, place)
             return state, state
         items = [word for parts in statement.words for word in expand(parts, state.values)]
-        if self.lenient and statement.kind == "for" and not (items and all(w.known for w in items)):
-            header = Call("for", tuple(items), statement.source, state.folders)
-            place = replace(place, branches=(*place.branches, Branch((header,))))
         if statement.kind == "for" and len(items) <= 100 and (self.lenient or all(w.known for w in items)):
             for item in items or [Word("", known=False)]:
                 # A glob stands for any number of rounds.
@@ -241,13 +238,8 @@ class Walker:
             state = after if after.folders == state.folders else replace(after, folders=(SOMEWHERE,))
 
     def branches(self, statement: Statement, state: State, place: Place) -> State:
-        first, start, outer = len(self.jumps), len(self.calls), place.branches
-        for number, body in enumerate(statement.bodies):
-            if self.lenient and statement.kind in ("branch", "loop"):
-                keyword = re.match(r"(if|while)\b(?!\s+!)", statement.source)
-                tests = [c for c in self.calls[start:] if c.name] if keyword and number == 1 else []
-                is_test = number == 0 and statement.source.startswith(("if", "while", "until"))
-                place = replace(place, branches=outer if is_test else (*outer, Branch(tuple(tests))))
+        first = len(self.jumps)
+        for body in statement.bodies:
             # The test of a `while` always runs.
             tested = body is statement.bodies[0] and statement.source.startswith("while") and not self.lenient
             state = self.merge(*self.script(body, state, place), *([] if tested else [state]))
