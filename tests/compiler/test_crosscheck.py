@@ -224,7 +224,12 @@ def test_other_ways_of_reading_the_history_differ_only_if_a_real_history_shows_i
 
 
 @pytest.mark.parametrize(
-    ("other", "flagged"), [("not isinstance(s.result, str)", False), ("s.result is not None", True)]
+    ("other", "flagged"),
+    [
+        ("not isinstance(s.result, str)", False),
+        ("isinstance(s.result, dict) and isinstance(s.result['id'], str)", False),
+        ("s.result is not None", True),
+    ],
 )
 def test_no_flag_rests_on_an_earlier_result_that_the_fixtures_rule_out(other, flagged):
     signed_in = "not any(s.status == 'ok' and s.result and {} for s in history if s.tool == 'sign_in')".format

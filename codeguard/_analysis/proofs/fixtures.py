@@ -43,12 +43,29 @@ def fitted(case: Case, fixtures: Sequence[Mapping[str, Any]]) -> Iterator[Case]:
         samples = [f["result"] for f in fixtures if f["function"] == step.get("tool")]
         if given is None or not samples or step.get("status", "ok") != "ok":
             return [step]
-        if alike := [sample for sample in samples if type(sample) is type(given)]:
-            return [{**step, "result": alike[0] | given}] if type(given) is dict else [step]
-        numbers = type(given) in (int, float) and any(type(sample) in (int, float) for sample in samples)
-        return [step] if numbers else [{**step, "result": s} for s in {type(s): s for s in samples}.values()]
+        if any(_kind(sample) is _kind(given) for sample in samples):
+            return [{**step, "result": _conformed(given, samples)}]
+        return [{**step, "result": sample} for sample in {_kind(each): each for each in samples}.values()]
 
     return (replace(case, history=steps) for steps in islice(product(*map(forms, case.history)), 8))
+
+
+def _kind(value: Any) -> type:
+    return float if type(value) is int else type(value)
+
+
+def _conformed(value: Any, samples: Sequence[Any]) -> Any:
+    """The value, with a sample's part wherever it lacks one that all have, or has one of another type."""
+    alike = [sample for sample in samples if _kind(sample) is _kind(value)]
+    if not alike:
+        sample = next((sample for sample in samples if sample is not None), value)
+        return bool(value) if type(sample) is bool else sample
+    if type(value) is list:
+        return [_conformed(item, [each for sample in alike for each in sample]) for item in value]
+    if type(value) is dict:
+        always = {key: part for key, part in alike[0].items() if all(key in sample for sample in alike)}
+        return always | {key: _conformed(value[key], [s[key] for s in alike if key in s]) for key in value}
+    return value
 
 
 def _arguments(fixture: Mapping[str, Any]) -> Mapping[str, Any]:
