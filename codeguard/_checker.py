@@ -39,7 +39,7 @@ class Checker:
         self._lookups, self._judge = lookups or {}, judge
         require_declared(self.policy, self._lookups)
         # Whether the engine needs nothing from here but the request.
-        self._plain = not (log or judge or self.shadow or self.policy.lookups)
+        self.is_plain = not (log or judge or self.shadow or self.policy.lookups)
 
     def with_lookups(self, tools: Lookups) -> "Checker":
         """With an agent's own tools behind those of the policy's lookups that have no function yet."""
@@ -69,7 +69,7 @@ class Checker:
         request = (engine or self).request(action, context, history)
         request.approved_by = approved_by
         request.confirmed = confirmed
-        if self._plain and engine is not None:
+        if self.is_plain and engine is not None:
             return engine.judge(request)
         self.require_lookups()
         _keep_history(request)
@@ -87,7 +87,7 @@ class Checker:
 
     def judge(self, request: Request) -> Verdict:
         """The verdict on an action or a state, compiling on first use. A request may be judged again."""
-        if not self._plain:
+        if not self.is_plain:
             self._supply(request)
         try:
             engine = self.loader.engine

@@ -124,6 +124,8 @@ class Guard:
         read, a toolbox that cannot be loaded or a lookup with no function raises `PolicyError`.
         """
         checker = (type(policy) in _OWN_KEYS and self._loaded.get(policy)) or self.load(policy)
+        if checker.is_plain and (engine := checker.loader.engine) is not None:
+            return engine.judge(engine.request(action, context, history))
         return checker.check(action, context, history)
 
     def compile(self, policy: PolicyLike) -> CompiledPolicy:

@@ -32,6 +32,8 @@ def add_reasons(
         reason = Reason(rule.id, rule.text, finding.decision, message, evidence, finding.approvable, public)
         if rule.shadow:
             verdict.shadowed += (reason,)
+        elif not verdict.reasons and not finding.crashed:
+            verdict.decision, verdict.reasons = finding.decision, (reason,)
         elif reason not in verdict.reasons:
             verdict.reasons += (reason,)
             if SEVERITY[reason.decision] > SEVERITY[verdict.decision]:

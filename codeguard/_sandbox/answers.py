@@ -23,7 +23,7 @@ class Objection:
         if type(message) is not str and type(known(message)) is not str:
             raise Fault(f"{decision}() takes a message as text")
         self._decision = decision
-        self._message = message[:_MESSAGE_LENGTH]
+        self._message = message if len(message) <= _MESSAGE_LENGTH else message[:_MESSAGE_LENGTH]
         self._evidence = None if evidence is None else dict(plain(evidence))
         self._approvable = approvable
 

@@ -103,9 +103,9 @@ def evaluate(
             if answer is None:
                 pass
             elif type(answer) is Objection and program.moment != "finish":
-                named = answer._evidence and jsonable(answer._evidence)
+                named, read = answer._evidence and jsonable(answer._evidence), trail.copy()
                 findings.append(
-                    Finding(position, answer._decision, answer._message, answer._approvable, named, trail[:])
+                    Finding(position, answer._decision, answer._message, answer._approvable, named, read)
                 )
             else:
                 findings.append(Finding(position, "deny", "", duties=_duties(answer, program.moment)))

@@ -114,21 +114,16 @@ def evaluate_in_worker(
 ) -> list[Finding]:
     """As `evaluate`."""
     history, reads = request.history, request.reads
-    sent = Request(
-        action and Action(action.tool, _portable(action.args)),
-        _portable(request.context),
-        history is not None,
-        approved_by=request.approved_by,
-        state=_portable(request.state),
-        reads=None if reads is None else set(),
-    )
+    # Plain values, which pickle several times as fast as objects.
+    sent = action and (action.tool, _portable(action.args))
+    facts = _portable(request.context), _portable(request.state), request.approved_by
     slots = _slots
     if not slots.acquire(timeout=_START_SECONDS):
         raise Fault("every worker process is busy")
     try:
         worker = _take()
         try:
-            worker.send((program.pickled, sent, confirmed))
+            worker.send((program.pickled, sent, *facts, history is not None, reads is not None, confirmed))
             while (message := worker.receive(SECONDS))[0] != "done":
                 worker.send(_serve(message, history, call))
         except BaseException:

@@ -10,7 +10,9 @@ from typing import Any
 
 import jsonschema_rs  # noqa: F401  (likewise)
 
+from codeguard._core.action import Action
 from codeguard._core.errors import Refuse
+from codeguard._core.request import Request
 from codeguard._sandbox import wire
 from codeguard._sandbox.confine import confine
 from codeguard._sandbox.evaluate import Program, evaluate
@@ -24,10 +26,11 @@ def serve() -> None:
     _send("ready")
     while True:
         try:
-            program, request, confirmed = _receive()
+            program, sent, context, state, approved_by, has_history, logged, confirmed = _receive()
         except EOFError:
             return
-        request.history = _RemoteHistory() if request.history else None
+        request = Request(sent and Action(*sent), context, approved_by=approved_by, state=state)
+        request.history, request.reads = _RemoteHistory() if has_history else None, set() if logged else None
         found = evaluate(_prepare(program), request, request.action, _call, confirmed)
         plain = (replace(each, named=each.evidence(), words=each.private(), trail=()) for each in found)
         _send(("done", list(map(astuple, plain)), request.reads))
