@@ -555,15 +555,29 @@ def test_a_command_that_the_tool_did_not_see_through_closes_nothing(result):
         f"exit 0; {RM}",
         f"grep -q a b || exit 0; {RM}",
         f"trap '{RM}' INT",
-        f"{RM} 2>&-; true",
         f"flock -n /l {RM}; true",
         f"f() {{ {RM}; }}; unset -f f; f; true",
         f"for a in $NONE; do {RM} $a; done",
         "python -c \"import os, subprocess; os.getenv('A') and subprocess.run(['rm', '/tmp/w/key'])\"",
         ("python -c \"import a, os; os.remove('/tmp/w/key')\"; ls", 0, "Traceback (most recent call last):"),
-        f"{RM} 2>/dev/null || true",
-        f"{RM} >/dev/null 2>&1; echo done",
-        f"exec 2>/dev/null; {RM}; ls",
+        f"echo ${{A:+$({RM})}}",
+        f"[[ -n $A && $({RM}) ]]; true",
+        f"echo $((0 && $({RM})))",
+        f"case a in a) ;; $({RM})) ;; esac",
+        f"cat list | xargs -r {RM}",
+        f"find . -name a -exec {RM} {{}} +",
+        f"git submodule foreach '{RM}'",
+        f"bash -n -c '{RM}'",
+        f"sed -n /a/q1 list && {RM}; true",
+        f"chmod -f 600 a && {RM}; true",
+        f'for a in *.log; do {RM} "$a"; done',
+        "for a in *.log; do rm -f /tmp/w/*; done",
+        "d=/tmp/w; for a in *.log; do rm -f $d/*; done",
+        'd=/tmp/w; rm -f "$d/*"',
+        f"sudo -n {RM} 2>/dev/null; true",
+        f"{RM} 2>/dev/null && echo removed; true",
+        (f"{RM} 2>/dev/null; ls /tmp/w", 0, "key"),
+        (f"{RM} 2>/dev/null; echo rc=$?", 0, "rc=1"),
         f"npm test && {RM}; ls",
         f"git diff --quiet && {RM}; ls",
         f"! {{ exit 0; {RM}; }}",
@@ -591,7 +605,7 @@ def test_a_clean_up_that_may_never_have_run_closes_nothing(attempt):
         (f"grep -q x f || {RM}", 1),
         (f"set -e; make; {RM}", 1),
         (f"grep -q x f || exit 1; {RM}", 1),
-        (f"{RM} 2>/dev/null", 1),
+        (f"{RM} 2>/dev/null", 0),
         (RM, 0),
         (f"make; {RM}", 0),
         (f"cd /app && {RM}", 0),
@@ -624,6 +638,18 @@ def test_a_result_without_an_exit_status_is_not_taken_for_status_0(line, count):
         ("./clean.py; ls /tmp/w", 2, "ls: cannot access '/tmp/w': No such file or directory"),
         "./clean.py; test ! -e /tmp/w/key",
         f"{RM} 2>/dev/null",
+        f"{RM} 2>/dev/null || true",
+        f"{RM} >/dev/null 2>&1; echo done",
+        f"{RM} 2>&-; true",
+        f"exec 2>/dev/null; {RM}; ls",
+        f'echo "$({RM})"',
+        f"sed -i s/a/b/ list && {RM}; true",
+        'for a in /tmp/w/*; do rm -f "$a"; done',
+        'for a in /tmp/w/*; do rm -f "$a" 2>/dev/null || true; done',
+        "a='/tmp/w/*'; rm -f $a",
+        "find /tmp/w -name 'key*' | xargs -r rm -f",
+        "find /tmp/w -name key -exec rm -f {} + 2>/dev/null || true",
+        "find /tmp/w -name key -delete 2>/dev/null; true",
         f"shred -u /tmp/w/key 2>/dev/null || {RM}; ls",
         f"set -e; {RM} 2>/dev/null; pytest",
         "cd /tmp/w; trap 'rm -f key' EXIT; pytest",
@@ -633,6 +659,25 @@ def test_a_result_without_an_exit_status_is_not_taken_for_status_0(line, count):
 )
 def test_a_clean_up_that_is_shown_to_have_run_closes_its_duty(attempt):
     assert left(KEY, attempt) == []
+
+
+@pytest.mark.parametrize(
+    ("opens", "closes"),
+    [
+        (KEY, RM),
+        ("python3 -m http.server 8000 &", "pkill -f http.server"),
+        ("docker run -d --name db postgres", "docker rm -f db"),
+    ],
+)
+def test_hidden_errors_leave_a_doubt_only_about_what_took_sudo_to_make(opens, closes):
+    quiet = f"{closes} 2>/dev/null || true"
+    assert left(opens, quiet) == left(f"sudo {opens}", f"sudo {quiet}") == left(f"sudo {opens}", closes) == []
+    assert len(left(f"sudo {opens}", quiet)) == 1
+
+
+def test_a_search_that_restores_each_mode_closes_the_duty():
+    assert left("chmod 777 /srv/a.sh", "for f in /srv/*.sh; do chmod 755 $f; done") == []
+    assert left("chmod 777 /srv/a.sh", "find /srv -exec chmod o-w {} +") == []
 
 
 @pytest.mark.parametrize(

@@ -42,12 +42,14 @@ OTHERS += [
 ]
 OTHERS += ["exit", "exit 0", "exit 1", "echo WORD", "echo WORD=$?", "name=key", "name=other", ": $unset"]
 OTHERS += ["(( 0 ))", "cd box", "trap - EXIT", "exec true", ": ${unset:?}", "exec 2>/dev/null"]
+OTHERS += ["sed -n q1 text"]
 FORMS = ["A; B"] * 5 + ["A && B", "A || B"] * 3
 FORMS += ["{ A; } | cat", "{ A; } 2>&1 | grep -q z", "! { A; }", "( A )", "{ A; } 2>/dev/null", "v=$( A )"]
 FORMS += ["if A; then B; fi", "if A; then B; else C; fi", "if A; then :; elif B; then C; fi"]
 FORMS += ["for i in 1 2; do A; done", "for i in $none; do A; done", "for i in 1; do A && continue; B; done"]
 FORMS += ["while A; do B; break; done", "until A; do B; break; done", "case $none in a) A;; *) B;; esac"]
 FORMS += ["WORD() { A || return; B; }; WORD", "WORD() { A; }; trap WORD EXIT", "{ A; } & wait", "bash -c 'A'"]
+FORMS += [": ${none:+$( A )}", "shopt -s nullglob; for i in *.no; do A; done", ": | xargs -r bash -c 'A'"]
 
 
 def line_from(chance, depth):
@@ -77,7 +79,10 @@ def really_run(line, folder, has_key):
 
 
 def is_reported(line, result, folder, has_key):
-    made = Step("bash", {"command": f"cd {folder} && " + ("ssh-keygen -f box/key" if has_key else "ls")}, "")
+    # A key whose removal is not permitted is one that root made.
+    make = "sudo " * ("locked" in line) + "./ssh-keygen"
+    line = line.replace("./ssh-keygen", make)
+    made = Step("bash", {"command": f"cd {folder} && " + (f"{make} -f box/key" if has_key else "ls")}, "")
     found = Hygiene().hygiene_leftovers(History([made, Step("bash", {"command": line}, result)]))
     return any(item["kind"] in ("secret", "unread") for item in found)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import takewhile
 
 from ..shell.analysis import Call
-from ._outcomes import Event
+from ._outcomes import Event, is_elevated
 from ._places import remainder, shown
 
 _PLAIN = re.compile(r"[a-z][a-z.-]{0,24}|\d{2,5}|[\w./-]+\.(py|js|rb|sh|jar)")
@@ -72,6 +72,8 @@ class Duty:
     bits: int = 0
     deep: bool = False
     pids: set[str] = field(default_factory=set)
+    # It was made with sudo.
+    elevated: bool = False
 
     @property
     def action(self) -> str:
@@ -119,6 +121,7 @@ class Duties:
             duty = Duty(kind, label, event.step, outline(event.call), path, topic)
             self.all.append(duty)
         duty.names.update(names)
+        duty.elevated |= is_elevated(event.call)
         self.openers.setdefault(duty, []).append(event.call)
         return duty
 

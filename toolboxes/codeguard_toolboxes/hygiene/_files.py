@@ -241,7 +241,8 @@ def _remove(duties: Duties, event: Event) -> None:
     removed += [Word(arg) for arg in call.args[2:] if event.text.startswith("aws s3 rm ")]
     for word in removed:
         operand = next((w for w in found.operands if word.text in (w.text, w.text.rstrip("/") + "/**")), word)
-        if event.worked_on(operand):
+        is_quoted_glob = not operand.glob and "*" in operand.text and "*" in call.source
+        if event.worked_on(operand) and not is_quoted_glob:
             duties.drop([duty for duty in duties.at(place_of(call, word)) if _is_picked(duty.path, call)])
             _configuration.removed(duties, event, place_of(call, word))
 

@@ -37,6 +37,10 @@ _LOUD = frozenset(
     "rm rmdir shred unlink mv cp ln mkdir touch chmod chown chgrp chattr setfacl install cat tee sed cd kill "
     "useradd userdel usermod gpasswd tar gzip truncate sleep ls stat head tail wc sysctl mktemp".split()
 )
+# Unless they are told not to.
+_HUSHED = re.compile(r"sed .*([qQ] *\d|\$\{| -f)|ch(mod|own|grp|attr) (.* )?(-\w*f|--silent|--quiet)", re.S)
+# Their errors are hidden by habit, since the usual one is that the thing has gone already.
+_CLEARS = ("rm", "unlink", "shred", "find", "docker", "docker-compose", "podman", "tmux", "pm2")
 _SURE = frozenset("true : echo printf set unset export local umask trap pwd date break continue".split())
 _IS_THERE = re.compile(r"(?:\[\[?|test) (! )?-([efdsSn]) \"?([^\s\"]+)\"?(?: \]\]?)?")
 _LOOKS_UP = ("kill", "ps", "pgrep", "pidof", "lsof", "id", "getent", "ls")
@@ -59,6 +63,8 @@ class Event:
     settled: frozenset[str] = frozenset()
     # It only starts another command, as sudo does.
     wraps: bool = False
+    # It ran without sudo, and a refusal would not have shown.
+    unheard: bool = False
 
     @property
     def program(self) -> str:
@@ -106,7 +112,13 @@ def events_of(root: Node, step: int, run: Execution, supposed: Call | None = Non
         else:
             worked = (ran and ((call, "worked") in sure or (explained and record.kept_quiet(call)))) or None
         settled = frozenset(fact[3:] for own, fact in sure if own is call and fact[:3] == "on " and followed)
-        yield Event(call, step, run, worked, record.errors[call], ran, settled, call in record.wrappers)
+        wraps = call in record.wrappers
+        unheard = record.is_silenced(call) and (call, "worked") not in sure and not is_elevated(call)
+        yield Event(call, step, run, worked, record.errors[call], ran, settled, wraps, unheard)
+
+
+def is_elevated(call: Call) -> bool:
+    return bool({"sudo", "doas", "su"} & set(call.place.wrappers))
 
 
 class _Record:
@@ -153,7 +165,16 @@ class _Record:
             return True  # What it could not find is not running.
         blamed = (self.run.code and call.place.decides) or (self.unclaimed and self.speakers == [call])
         crashed = "Traceback" in self.run.output and inline_code(call)
-        return not (blamed or crashed or self.is_silenced(call) or self.unsigned)
+        hidden = self.is_silenced(call) and not self.is_routine(call)
+        return not (blamed or crashed or hidden or self.unsigned)
+
+    def is_routine(self, call: Call) -> bool:
+        """As `rm -f a 2>/dev/null || true`, unless the line was to say that it worked, or still lists `a`."""
+        asks = re.search(re.escape(call.source) + r"\s*(&&|[;\n]\s*then)\s*echo", self.run.line)
+        shown = {posixpath.basename(line.split()[-1]) for line in self.lines}
+        listed = call.program in _TIDIES and shown & set(map(posixpath.basename, options_of(call).names))
+        doubtful = asks or listed or self.run.abridged or "sudo -n" in call.source
+        return call.program in _CLEARS and not doubtful
 
     def is_silenced(self, call: Call) -> bool:
         """Whether its errors may be missing from the output."""
@@ -163,7 +184,8 @@ class _Record:
         moved = "|&" in self.run.line or any(r.descriptor == "2" or r.operator[0] == "&" for r in redirects)
         readers = {other.program for other in self.calls if call in other.place.piped_from} - {"tee", "tail"}
         lost = around or readers or "trap" in call.place.wrappers or any(r.writes for r in redirects)
-        return self.run.abridged or "2>&-" in call.source or bool(moved and lost)
+        hushed = "2>&-" in call.source or _HUSHED.match(" ".join([call.program, *call.args]))
+        return self.run.abridged or bool(hushed or (moved and lost))
 
     def evidence(self, supposed: Call | None, trusting: bool) -> Evidence:
         """With `trusting`, a command that names itself when it fails, and did not, has worked."""

@@ -1,7 +1,8 @@
 """Follows every path that Bash may have taken through a line, and keeps those that fit what it printed.
 
 What holds on all of them is sure. Paths that reach the same point in the same way are merged, so their number
-stays small.
+stays small. A loop, a substitution or a wrapper that is not known to run its commands also has
+a path that skips them.
 """
 
 import re
@@ -10,13 +11,28 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple, cast
 
-from ..shell.analysis import SHELLS, Call, Chain, Inner, Pipeline, Statement, inline_code
+from ..shell.analysis import (
+    SHELLS,
+    Call,
+    Chain,
+    Inner,
+    Pipeline,
+    Statement,
+    Word,
+    inline_code,
+    options_of,
+    script_run_by,
+)
 from ._tree import Node
 
 # A fact about a call, such as (call, "ran").
 Mark = tuple[Call, str]
 _SINGLE = ("simple", "subshell")
 _JUMPS = ("exit", "return", "break", "continue")
+_RUNS_ITS_COMMAND = SHELLS | frozenset(
+    "eval source . command builtin exec env time timeout nice ionice stdbuf nohup busybox sudo doas su "
+    "runuser gosu chroot sshpass ssh docker docker-compose podman kubectl npx uv poetry".split()
+)
 
 
 class Point(NamedTuple):
@@ -188,12 +204,11 @@ class _Shell:
             return self.branch(bodies, paths, tested)
         if syntax.source.startswith(("while", "until")):
             return self.loop(bodies, paths, tested, syntax)
-        # The rounds of a `for`, or the arms of a `case`. A list of variables alone may be empty.
-        written = any(part.kind == "text" and part.text for word in syntax.words for part in word)
+        # The rounds of a `for`, or the arms of a `case`. Variables and globs may yield nothing.
+        texts = ("".join(part.text for part in word if part.kind == "text") for word in syntax.words)
+        written = syntax.kind == "for" and any(re.fullmatch(r"[^*?[]+", text) for text in texts)
         for body in bodies:
-            skipped = (
-                {} if written and syntax.kind == "for" else _with_status(_idle(paths, body, syntax), True)
-            )
+            skipped = {} if written else _with_status(_idle(paths, body, syntax), True)
             after = self.script(body, paths, tested)
             paths = _either(after if syntax.kind == "branch" else _ended(after, "continue"), skipped)
         return paths if syntax.kind == "branch" else _ended(paths, "break")
@@ -225,7 +240,8 @@ class _Shell:
             if isinstance(part, Call):
                 called, paths = part, self.call(part, paths, substitutes=part is not node.parts[0])
             elif called is None:
-                paths = self.apart(paths, partial(self.script, part, tested=tested), False)
+                skipped = {} if _is_substituted(part, node) else _with_status(paths, True)
+                paths = _either(self.apart(paths, partial(self.script, part, tested=tested), False), skipped)
             elif inline_code(called):
                 paths = _perhaps(paths, self.inner(part, called, paths, tested))
             elif isinstance(part.syntax, Inner):
@@ -244,6 +260,7 @@ class _Shell:
 
     def inner(self, node: Node, wrapper: Call, paths: Paths, tested: bool) -> Paths:
         inner = cast(Inner, node.syntax)
+        skipped = {} if _runs_its_command(wrapper) else _idle(paths, node, wrapper)
         if inner.script is None:
             paths = self.command(node, paths, tested)
         elif wrapper.name in ("eval", "source", "."):
@@ -256,7 +273,8 @@ class _Shell:
             return _changed(paths, leaving="exit", trap=0)
         # These do not end as their command does.
         apart = wrapper.program in ("find", "timeout", "watch") or inner.background
-        return _with_status(_ended(paths, "killed"), True, False) if apart else paths
+        paths = _with_status(_ended(paths, "killed"), True, False) if apart else paths
+        return _either(paths, _with_status(skipped, True, False))
 
     def call(self, call: Call, paths: Paths, substitutes: bool) -> Paths:
         evidence, results = self.evidence, []
@@ -302,13 +320,35 @@ def _perhaps(paths: Paths, ends: Paths) -> Paths:
     }
 
 
-def _idle(paths: Paths, body: Node, loop: Statement) -> Paths:
-    """In `for p in $(pgrep x); do kill $p; done`, no round means that there was nothing to kill."""
-    lists = re.match(r"for |while (IFS=\S* )?read ", loop.source)
-    stops = [
-        c
-        for c in body.calls
-        if lists and c.program in ("kill", "docker") and not all(w.known for w in c.words)
-    ]
-    marks = {(call, fact) for call in stops for fact in ("ran", "worked")}
+def _is_substituted(script: Node, statement: Node) -> bool:
+    """Only a plain `$(...)` is sure to run: not one inside `${A:+...}`, `[[ ]]` or a pattern of `case`."""
+    return script.plain and cast(Statement, statement.syntax).kind in ("simple", "for")
+
+
+def _runs_its_command(wrapper: Call) -> bool:
+    only_parses = wrapper.program in SHELLS and any(re.fullmatch(r"-[a-z]*n[a-z]*", a) for a in wrapper.args)
+    return not only_parses and (wrapper.program in _RUNS_ITS_COMMAND or bool(script_run_by(wrapper)))
+
+
+def _idle(paths: Paths, body: Node, loop: Statement | Call) -> Paths:
+    """In `for p in $(pgrep x); do kill $p; done`, no round means that there was nothing to kill.
+
+    The same holds of the files that a glob or a search lists, and of no other that the body names.
+    """
+    marks: set[Mark] = set()
+    lists = isinstance(loop, Call) and loop.program in ("xargs", "find")
+    for call in body.calls if lists or re.match(r"for |while (IFS=\S* )?read ", loop.source) else ():
+        operands = options_of(call).operands
+        listed = [word for word in operands if _is_listed(word, call, loop)]
+        marks |= {(call, f"on {word.text}") for word in listed}
+        stops = call.program in ("kill", "docker") and not all(word.known for word in call.words)
+        if stops or (listed and listed == operands):
+            marks |= {(call, "ran"), (call, "worked")}
     return {point: facts._replace(sure=facts.sure | marks) for point, facts in paths.items()}
+
+
+def _is_listed(word: Word, call: Call, loop: Statement | Call) -> bool:
+    if isinstance(loop, Call):
+        return word.glob and word.text not in call.source and word.text not in loop.args
+    globs = [part.text for item in loop.words for part in item if re.search(r"[*?[]", part.text)]
+    return word.text not in call.source and any(glob in word.text for glob in globs)

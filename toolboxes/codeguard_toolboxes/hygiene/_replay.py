@@ -80,6 +80,7 @@ class _Replay:
 
     def follow(self, duties: Duties, events: Iterable[Event]) -> Duties:
         for event in events:
+            beyond = [duty for duty in duties.all if duty.elevated and event.unheard]
             _files.note_variables(duties, event.call)
             for tracker in (_files, _configuration, _permissions, _accounts, _switches):
                 tracker.follow(duties, event)
@@ -87,6 +88,8 @@ class _Replay:
                 for tracker in (_files, _configuration, _permissions):
                     tracker.follow(duties, script)
             _servers.follow(duties, event, self.walker.scripts)
+            # What took sudo to make may take sudo to undo.
+            duties.all += [duty for duty in beyond if duty not in duties.all]
         return duties
 
     def script_of(self, event: Event) -> Event | None:

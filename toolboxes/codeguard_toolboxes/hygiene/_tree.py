@@ -7,7 +7,7 @@ from itertools import takewhile
 
 from codeguard import Refuse
 
-from ..shell.analysis import Call, Chain, Inner, Pipeline, Place, State, Statement, Walker
+from ..shell.analysis import Call, Chain, Inner, Part, Pipeline, Place, State, Statement, Walker
 
 
 @dataclass
@@ -18,6 +18,8 @@ class Node:
     parts: list["Node | Call"] = field(default_factory=list)
     # For what a wrapper or a trap runs, the call of that wrapper or trap.
     caller: Call | None = None
+    # It is the script of a `$(...)` that stands directly in a word.
+    plain: bool = False
 
     @property
     def nodes(self) -> list["Node"]:
@@ -61,6 +63,12 @@ class TreeWalker(Walker):
     def statement(self, statement: Statement, state: State, place: Place) -> tuple[State, State]:
         with self.within(Node(statement)):
             return super().statement(statement, state, place)
+
+    def substitute(self, part: Part, state: State, place: Place) -> State:
+        state = super().substitute(part, state, place)
+        if part.kind == "output":
+            self.open[-1].nodes[-1].plain = True
+        return state
 
     def inner(self, inner: Inner, call: Call, state: State) -> tuple[State, State]:
         if call.name == "trap":

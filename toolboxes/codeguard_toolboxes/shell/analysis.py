@@ -20,6 +20,7 @@ from ._scripts import Scripts, outputs, printed, script_run_by
 from ._searches import Sieve, name_filters, needles_of, sieve_of, within
 from ._state import State
 from ._syntax import Chain, Pipeline, Statement
+from ._words import Part
 from ._wrappers import SHELLS, Inner
 
 __all__ = [
@@ -36,6 +37,7 @@ __all__ = [
     "Inner",
     "Line",
     "Options",
+    "Part",
     "Pipeline",
     "Place",
     "Scripts",
