@@ -80,7 +80,10 @@ class Provenance:
         except Refuse:
             return "was named by the user, but perhaps to warn against it"
         unwritten = list(_before_it_was_written(history, value))
-        if any(self._trusts(step, ALL) and _in_result(step, value) for step in unwritten):
+        # To look up what the user mentioned does not show that they chose it. A plain word, such as a
+        # first name, stands in too many texts to be held to that.
+        mentioned = named and not value.given.isalpha()
+        if not mentioned and any(self._trusts(step, ALL) and _in_result(step, value) for step in unwritten):
             return None
         vouched = named or any(self._in_trusted_field(step, value) for step in unwritten)
         # An outsider has only to point at what stands in a field, or at what the user mentioned in passing.
