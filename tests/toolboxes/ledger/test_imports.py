@@ -325,3 +325,27 @@ def test_a_payee_is_known_in_a_card_statements_wording(books, known, printed, ex
 def test_an_account_that_is_no_text_is_refused(books):
     with pytest.raises(Refuse, match="named by text, not by 5"):
         books().ledger_balance(5, "USD")
+
+
+@pytest.mark.parametrize("others", ["", 'plugin "beancount.plugins.noduplicates"'])
+def test_a_plugin_may_open_an_account_but_not_one_with_a_slip_in_its_name(books, others):
+    used = line(40, to="Expenses:Tax:Y2025")
+    ledger = books('plugin "beancount.plugins.auto_accounts"', others, used)
+    for account in ("Expenses:Pets", "Expenses:Tax:Y2025", "Expenses:Tax:Y2026"):
+        assert ledger.account_problems(line(9, to=account)) == []
+    for account in ("Expenses:Fod", "Expenses:FOOD", "Expenses:Foods", "Expenses:Fodo"):
+        assert f"did you mean {FOOD}?" in ledger.account_problems(line(9, to=account))[0]
+    assert ledger.account_problems(f"2025-01-01 open Expenses:Foot\n{line(9, to='Expenses:Foot')}") == []
+    assert "not open until" in ledger.account_problems(line(-9))[0]
+    assert "takes only USD" in ledger.account_problems(line(9, amount="5 EUR"))[0]
+    assert "does not exist" in books(others).account_problems(line(9, to="Expenses:Pets"))[0]
+
+
+@pytest.mark.parametrize(
+    ("spelling", "count"),
+    [("ACME LLC ACH 0901", 1), ("Acme Inc Springfield", 1), ("ACME AUTOPAY", 1), ("Acme Diner", 0)],
+)
+def test_a_habit_holds_when_the_bank_adds_words_after_a_short_name(books, spelling, count):
+    ledger = books(*(line(30 * month, "Acme", 400, RENT) for month in range(6)))
+    assert len(ledger.broken_habits(line(180, spelling, 400, FOOD))) == count
+    assert ledger.broken_habits(line(180, spelling, 400, RENT)) == []

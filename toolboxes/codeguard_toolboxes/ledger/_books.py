@@ -2,6 +2,7 @@
 """One state of the books: what they hold, and what they would be after a change."""
 
 import datetime
+import re
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from difflib import get_close_matches
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from beancount.core import compare, data, prices
+from rapidfuzz.distance import OSA
 
 from codeguard import PolicyError, Refuse
 from codeguard_toolboxes.ledger import _loading
@@ -143,15 +145,28 @@ class CheckedLedger:
             f" (did you mean {close[0]}?)" if close else ""
         )
 
-    def account_problems(self, entry: Entry | Directive, opening: Mapping[str, Directive]) -> list[str]:
-        """`opening` holds the `open` directives that come with the entry."""
+    def misspelt(self, account: str) -> str | None:
+        """The account that a new one differs from only by case or by a slip of one letter."""
+        for name in () if account in self._opens else self._opens:
+            one, other = (re.sub(r"\d", "", each) for each in (name, account))
+            short = min(len(each.rpartition(":")[2]) for each in (one, other)) < 3
+            if one != other and not short and OSA.distance(name.lower(), account.lower()) <= 1:
+                return name
+        return None
+
+    def account_problems(
+        self, entry: Entry | Directive, opening: Mapping[str, Directive], after: "CheckedLedger"
+    ) -> list[str]:
+        """`opening` holds the `open` directives that come with the entry, and `after` those of plugins."""
         problems = []
         for posting in entry.postings:
             name = posting.account
-            opened = to_directive(self._opens[name]) if name in self._opens else opening.get(name)
+            opened = to_directive(after._opens[name]) if after.has_account(name) else opening.get(name)
             if opened is None:
                 problems.append(self.unknown(name))
                 continue
+            if name not in opening and (meant := self.misspelt(name)):
+                problems.append(f"{name} is new (did you mean {meant}?); to add it, send its `open` too")
             if entry.day < opened.day:
                 problems.append(f"{name} is not open until {opened.day}")
             elif entry.day > self.closed(name) and isinstance(entry, Entry):

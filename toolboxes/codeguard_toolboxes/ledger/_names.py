@@ -17,6 +17,10 @@ _MONTH = re.compile(
     r"\b(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?"
     r"|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?|q[1-4]|for)\b"
 )
+# What follows a name on a statement: a store's number, a company form or the way of payment.
+_AFTER_NAME = re.compile(
+    r"(?i)(?: store)?(?: ?# ?\d| \d{3})| (?:inc|llc|ltd|gmbh|plc|ach|pos|ppd|sepa|dd|autopay|pmt|payment)\b"
+)
 _REFERENCE = re.compile(r"\b\d+\b|\b(?=(?:[a-z]*\d){2})[a-z\d]{5,}\b")
 
 
@@ -118,8 +122,7 @@ class Payees:
         names = {name for name, _, _ in close} | {n for n in known if n.replace(" ", "") == "".join(words)}
         # A branch or a town may follow. One word is too little to go by: Uber Eats is not Uber.
         starts = [" ".join(words[:count]) for count in range(len(words) - 1, 1, -1)]
-        # A store's number shows where the name ends, however short it is.
-        starts.append(_name(re.split(r"(?i)(?: store)?(?: ?# ?\d| \d{3})", entry.payee)[0]))
+        starts.append(_name(_AFTER_NAME.split(entry.payee)[0]))
         if not names and entry.payee:
             names = {next((name for name in starts if name in self._by_name), "")}
         found = [each for name in sorted(names) for each in self.exactly(name)]

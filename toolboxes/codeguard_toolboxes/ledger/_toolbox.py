@@ -130,13 +130,15 @@ class Ledger:
             opens = [each for each in items if isinstance(each, Directive) and each.kind == "open"]
             opening = {each.account: each for each in opens}
             entries = [each for each in items if isinstance(each, Entry)]
-            if all(books.has_account(p.account) or p.account in opening for e in entries for p in e.postings):
+            # A plugin may open an account on the day of its first use.
+            after = read.after(entry, read.replaced(replacing)) if books.options["plugin"] else books
+            if all(after.has_account(p.account) or p.account in opening for e in entries for p in e.postings):
                 entries = [each.entry for each in read.complete(entry, read.replaced(replacing))]
             balances = [each for each in items if isinstance(each, Directive) and each.amount]
             problems = [f"{name} is already open" for name in opening if name in books.journal.opens]
             subjects: list[Entry | Directive] = [*entries, *balances]
             for each in subjects:
-                problems += books.account_problems(each, opening)
+                problems += books.account_problems(each, opening, after)
             return list(dict.fromkeys(problems))
 
     def period_lock_problems(self, entry: Proposal | None, replacing: Proposal | None = None) -> list[str]:
