@@ -19,8 +19,11 @@ _LONGEST_LINE, _LONGEST_ACT, _LONGEST_REASON = 100, 16, 32
 _FAINT = 0.003
 # How unlikely a list of tools may be and still be written out, and how many are.
 _LISTED, _MOST_LISTS = 0.1, 4
-# The four forms in which the model restates a limit, by whether the number goes with the values above it.
-_RESTATED = {True: "less than .*|.* or more", False: "more than .*|.* or less"}
+# The forms in which the model restates a limit, by whether the number goes with the values above it.
+_RESTATED = {
+    True: r"less than (?!or ).*|.* or more|(?:more|greater) than or equal .*",
+    False: r"(?:more|greater) than (?!or ).*|.* or less|less than or equal .*",
+}
 
 
 @dataclass(frozen=True)
@@ -118,7 +121,10 @@ class Questions:
         if limit not in self._limits:
             asked = f"Rule: {self._text}\nLimit {limit}:"
             answer = _joined(self._model.line(_lessons("bounds"), asked, _LONGEST_REASON))
-            sides = [up for up, form in _RESTATED.items() if re.fullmatch(f'".*" means (?:{form})', answer)]
+            # It may restate both ends of a range.
+            ends = re.split(",? and ", answer.rpartition('" means ')[2])
+            said = next((end for end in ends if limit in end.split()), ends[0])
+            sides = [up for up, form in _RESTATED.items() if re.fullmatch(form, said)]
             self._limits[limit] = sides[0] if len(sides) == 1 else None
         return self._limits[limit]
 
