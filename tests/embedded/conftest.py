@@ -26,12 +26,14 @@ class Leaning(LocalModel):
         rule, written = text.rpartition("Rule: ")[2].partition("\n")[0], text.rpartition("\n")[2]
         if "\nAction: " in text:
             written = "Covers " + re.findall(r"\((\w+)\)", text)[-1]
+        elif text.endswith('": x'):
+            rule, written = self.rule, "Bound: x"
         elif "in cents" in text:
             written = f"Unit of {written.partition(':')[0]}:"
         elif text.endswith(" ->"):
             rule, written = text, "Kind:"
         written = re.sub(r"^(Is \w+) .*\?", r"\1?", written)
-        lines = {"Kind: limit": 1e-6}
+        self.rule, lines = rule, {"Kind: limit": 1e-6}
         for key, own in self.script.items():
             lines |= own if key in rule else {}
         tokens = []

@@ -346,32 +346,66 @@ def test_only_remembered_rules_about_the_same_tool_and_fields_reach_the_prompt(l
     assert "Other field" not in asked
 
 
-def restated(words):
-    return {f'Limit 500: "$500" means {words}': 1}
-
-
 @pytest.mark.parametrize("line", ["amount > 500", "500 < amount"])
 @pytest.mark.parametrize(
-    ("words", "flagged"),
-    [("less than 500", True), ("500 or more", True), ("more than 500", False), ("500 or less", False)],
+    ("answer", "flagged"),
+    [
+        ("Bound: x <", True),
+        ("Bound: x >=", True),
+        ("Bound: x >", False),
+        ("Bound: x <=", False),
+        ("Limit 500: $500 or more", True),
+        ("Limit 500: over $500", False),
+    ],
 )
-def test_a_bound_that_the_model_restates_differently_is_flagged(leaning, line, words, flagged):
-    (rule,), decide = compiled(leaning({"": both(line) | restated(words)}))
+def test_a_bound_that_the_words_around_its_number_dispute_is_flagged(leaning, line, answer, flagged):
+    (rule,), decide = compiled(leaning({"": both(line) | {answer: 1}}))
     assert (bool(rule.flags), decide(pay(499))) == (flagged, "allow")
     assert decide(pay(500)) == ("deny" if flagged else "allow")
 
 
 def test_a_flag_about_a_tool_does_not_hide_a_doubt_about_the_bound(leaning):
-    model = leaning({CAP: AGREED | QUOTED | restricts(0.5) | restated("less than 500")})
+    model = leaning({CAP: AGREED | QUOTED | restricts(0.5) | {"Bound: x <": 1}})
     (rule,), decide = compiled(model, CAP, (PAY, QUOTE), examples=examples([quote(900)]))
     assert (len(rule.flags), decide(pay(500)), decide(pay(499))) == (1, "deny", "allow")
 
 
-@pytest.mark.parametrize(("words", "flagged"), [("less than 500", False), ("500 or less", True)])
-def test_restating_a_bound_settles_two_readings_only_towards_the_stricter(leaning, words, flagged):
+@pytest.mark.parametrize(("answer", "flagged"), [("Bound: x <", False), ("Bound: x <=", True)])
+def test_a_question_settles_a_bound_only_towards_the_stricter(leaning, answer, flagged):
     lines = both("amount >= 500") | dict.fromkeys(AGREED, 0.9)
-    (rule,), decide = compiled(leaning({CAP: lines | restated(words)}))
+    (rule,), decide = compiled(leaning({CAP: lines | {answer: 1}}))
     assert (bool(rule.flags), decide(pay(500)), decide(pay(499))) == (flagged, "deny", "allow")
+
+
+def test_a_reading_whose_first_answer_refuses_more_is_never_outvoted(leaning):
+    lines = AGREED | {"Check pay: assert amount < 500": 1.1}
+    (rule,), decide = compiled(leaning({CAP: lines}))
+    assert (len(rule.flags), decide(pay(500)), decide(pay(499))) == (1, "deny", "allow")
+
+
+@pytest.mark.parametrize(("line", "flags"), [("amount > size - free", 1), ("amount > free", 0)])
+def test_reckoning_with_several_facts_is_flagged(leaning, line, flags):
+    context = record(size=NUMBER, free=NUMBER)
+    (rule,), _ = compiled(leaning({"": both(line)}), "Pay what fits.", context_schema=context)
+    assert len(rule.flags) == flags
+
+
+def test_a_date_has_a_weekday_and_is_not_one(leaning):
+    tool = {"name": "pay", "parameters": record(day={"type": "string", "format": "date"})}
+    (rule,), _ = compiled(leaning({"": both('day == "sunday"')}), "Never on a sunday.", (tool,))
+    assert rule.flags
+    _, decide = compiled(leaning({"": both("day.weekday() == 6")}), "Not on sundays.", (tool,))
+    calls = [{"tool": "pay", "args": {"day": day}} for day in ("2030-05-04", "2030-05-05")]
+    assert list(map(decide, calls)) == ["allow", "deny"]
+
+
+def test_advice_on_which_the_readings_differ_asks_a_person(leaning, tmp_path):
+    (tmp_path / "notes.md").write_text(f"{CAP}\n")
+    front = json.dumps({"tools": [PAY], "include": [{"path": "notes.md", "advice": True}]})
+    (tmp_path / "policy.md").write_text(f"---\n{front}\n---\n")
+    guard = Guard(leaning({CAP: AGREED | {"Bound: x <": 1}}))
+    decisions = [guard.check(tmp_path / "policy.md", pay(n)).decision for n in (499, 500, 501)]
+    assert decisions == ["allow", "escalate", "deny"]
 
 
 def test_an_example_moves_a_bound_that_no_reading_got_right(leaning):

@@ -9,6 +9,7 @@ from codeguard._compiler.compact.fields import Field
 
 # The prompt shows these without `history`, and with keywords in place of `where`.
 HISTORY_FUNCTIONS = ("was_done", "count_calls", "total_of")
+_WEEKDAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"]
 
 
 class UnknownName(Exception):
@@ -127,6 +128,9 @@ class _Binder(ast.NodeTransformer):
         match node:
             case ast.Call(ast.Name("was_done" | "count_calls"), [tool, ast.Name(key) as value], []):
                 node.args, node.keywords = [tool], [ast.keyword(key, value)]
+            case ast.Call(ast.Attribute(day, "weekday"), []):
+                name = f"local_time({ast.unparse(self.visit(day))})['weekday']"
+                return ast.parse(f"{_WEEKDAYS}.index({name})", mode="eval").body
         node.args = [self.visit(argument) for argument in node.args]
         node.keywords = [ast.keyword(named.arg, self.visit(named.value)) for named in node.keywords]
         if isinstance(node.func, ast.Attribute):

@@ -9,6 +9,10 @@ from codeguard._compiler.compact.conditions import OTHER_BOUND, tests
 from codeguard._compiler.compact.fields import Field
 from codeguard._core.rules import Tool
 
+_INCLUSIVE = (
+    r"at least|\b(?:or|and) (?:more|up|over|above|higher|longer|older)\b",
+    r"at most|up to|\b(?:or|and) (?:less|fewer|under|below|lower|younger)\b",
+)
 _DATE = re.compile(r"(\d{4})-(\d\d)-(\d\d)")
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 # A file's ending, a mail domain, or the start or end of a label, as in "INV-".
@@ -17,6 +21,21 @@ _AFFIX = re.compile(r"\.\w+|@[\w.-]+|\w+[-_/]|[-_]\w+")
 _PARSED = re.compile(r"(?<![a-z])(?:ur[li]s?|link|sql|query|command|cmd|script)(?![a-z])", re.IGNORECASE)
 _QUOTE = "[\"'`\u2018\u2019\u201c\u201d]"
 _PIECEWISE = frozenset({"startswith", "endswith", "split", "rsplit", "partition", "find", "count", "replace"})
+
+
+def goes_up(words: str) -> float:
+    """1 or 0 for words that put a limit with the values above or below it. The model misses these."""
+    up, down = (bool(re.search(form, words, re.IGNORECASE)) for form in _INCLUSIVE)
+    return 0.5 if up == down else float(up)
+
+
+def sums(condition: ast.expr, fields: Sequence[Field]) -> Iterator[str]:
+    """The tests that reckon with several facts, where both readings are apt to take one for another."""
+    for test in tests(condition):
+        read = filter(None, (find(node, fields) for node in ast.walk(test)))
+        facts = {f.name for f in read if f.path[0] == "context" and f.kind in ("number", "integer")}
+        if len(facts) > 1 and any(isinstance(node, ast.Add | ast.Sub) for node in ast.walk(test)):
+            yield ast.unparse(test)
 
 
 def pieces_of_text(condition: ast.expr, text: str, fields: Sequence[Field]) -> Iterator[str]:
@@ -45,8 +64,14 @@ def _is_piecewise(test: ast.expr, text: str, fields: Sequence[Field]) -> bool:
             )
         case ast.Compare(left, [how], [right]) if type(how) in OTHER_BOUND:
             bound = getattr(right, "value", None)
-            if _is_instant(find(left, fields)) or (isinstance(bound, str) and not _DATE.fullmatch(bound)):
+            # Two instants with different offsets do not sort as text.
+            if _format(find(left, fields)) == "date-time" or (
+                isinstance(bound, str) and not _DATE.fullmatch(bound)
+            ):
                 return True
+        case ast.Compare(left, [_], [right]) if _format(find(without_case(left), fields)) == "date":
+            words = [node.value for node in ast.walk(right) if isinstance(node, ast.Constant)]
+            return not all(_DATE.fullmatch(str(word)) for word in words)
     return any(isinstance(n, ast.Slice) or getattr(n, "attr", "") in _PIECEWISE for n in ast.walk(test))
 
 
@@ -58,9 +83,8 @@ def _is_date_in(value: str, text: str) -> bool:
     return all(re.search(rf"\b{part}", text, re.IGNORECASE) for part in parts)
 
 
-def _is_instant(field: Field | None) -> bool:
-    """Two of these with different offsets do not sort as text."""
-    return field is not None and field.schema.get("format") == "date-time"
+def _format(field: Field | None) -> object:
+    return field and field.schema.get("format")
 
 
 def guessed_values(condition: ast.expr, text: str, read: Sequence[Field]) -> list[str]:

@@ -161,16 +161,15 @@ class Draft:
         # cases in the order of the first flags.
         gaps = list(self._gaps(ranked, decision, pairs))
         doubts = [*self._disputes(ranked, decision), *gaps]
-        others = tuple(doubt.reading for doubt in doubts if doubt.reading)
+        others = [doubt.reading for doubt in doubts if doubt.reading]
         flags = list(dict.fromkeys(doubt.flag for doubt in doubts))
         if flags:
             flags[-1] += f" ({larger_models()})"
-        rule = replace(
-            rule,
-            flags=tuple(flags),
-            other_readings=others if len(others) == len(doubts) else (),
-            checks={"cross_check": "disputed" if doubts else "agreed"},
-        )
+        entries: dict[str, object] = {"cross_check": "" if doubts else "agreed"}
+        if others and len(others) == len(doubts):
+            entries = {"cross_check": "disputed", "second": {"code": others[0], "tools": list(best)}}
+            rule = replace(rule, other_readings=(rule.code, *others))
+        rule = replace(rule, flags=tuple(flags), checks=entries)
         probes = derive(rule, build.shape, build.engine([rule]).run_case)
         return Version(rule, trials, [*(doubt.probe for doubt in doubts if doubt.probe), *probes])
 

@@ -4,7 +4,7 @@ import json
 import keyword
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from codeguard._analysis import schemas
 from codeguard._core.rules import Schema, Shape, Tool
@@ -18,7 +18,7 @@ class Field:
     name: str
     # It starts with "args" or "context".
     path: tuple[str, ...]
-    schema: Schema = field(hash=False)
+    schema: Schema
     optional: bool
 
     @property

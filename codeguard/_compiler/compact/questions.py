@@ -19,11 +19,6 @@ _LONGEST_LINE, _LONGEST_ACT, _LONGEST_REASON = 100, 16, 32
 _FAINT = 0.003
 # How unlikely a list of tools may be and still be written out, and how many are.
 _LISTED, _MOST_LISTS = 0.1, 4
-# The forms in which the model restates a limit, by whether the number goes with the values above it.
-_RESTATED = {
-    True: r"less than (?!or ).*|.* or more|(?:more|greater) than or equal .*",
-    False: r"(?:more|greater) than (?!or ).*|.* or less|less than or equal .*",
-}
 
 
 @dataclass(frozen=True)
@@ -84,7 +79,7 @@ class Questions:
         self, model: Model, shape: Shape, text: str, recalled: Sequence[tuple[str, str, str]] = ()
     ) -> None:
         self._model, self._shape, self._text, self._recalled = model, shape, _plain(text), recalled
-        self._limits: dict[str, bool | None] = {}
+        self._once = cache(lambda lessons, text, most: model.line(_lessons(lessons), text, most))
 
     def tools(self, kind: str) -> dict[str, float]:
         """For each tool, the probability that the model lists it among those that the rule restricts."""
@@ -107,31 +102,32 @@ class Questions:
             tokens = self._model.line(
                 lessons, f"{asked} {act}\nIs {name_of(tool)} ({_about(tool)}) {act}?", 1
             )
-            chances[tool.name] = _chance(tokens, " yes", " no")
+            chances[tool.name] = _chance(tokens, [" yes"], [" no"])
         # It is more or less ready to say yes from one rule to the next.
         return {name: chance / max(0.5, *chances.values()) for name, chance in chances.items()}
 
     def covers(self, tool: Tool) -> float:
         """A third opinion, for which the model first gives a reason."""
         asked = f"Rule: {self._text}\nAction: {_about(tool)} ({name_of(tool)})\n"
-        return _chance(self._model.line(_lessons("scope"), asked, _LONGEST_REASON), " yes", " no")
+        return _chance(self._once("scope", asked, _LONGEST_REASON), [" yes"], [" no"])
 
-    def goes_up(self, limit: str) -> bool | None:
-        """Whether the limit itself is treated like the values above it. None if the model cannot say."""
-        if limit not in self._limits:
-            asked = f"Rule: {self._text}\nLimit {limit}:"
-            answer = _joined(self._model.line(_lessons("bounds"), asked, _LONGEST_REASON))
-            # It may restate both ends of a range.
-            ends = re.split(",? and ", answer.rpartition('" means ')[2])
-            said = next((end for end in ends if limit in end.split()), ends[0])
-            sides = [up for up, form in _RESTATED.items() if re.fullmatch(form, said)]
-            self._limits[limit] = sides[0] if len(sides) == 1 else None
-        return self._limits[limit]
+    def quote(self, limit: str) -> str:
+        """The rule's words for a limit."""
+        return _joined(self._once("limits", f"Rule: {self._text}\nLimit {limit}:", _LONGEST_ACT))
+
+    def goes_up(self, limit: str) -> float:
+        """The probability that the limit itself is treated like the values above it.
+
+        The model reads its own quote apart from the rule, whose "not" would mislead it.
+        """
+        # With a unit before it, the model overlooks the "or" of "or more".
+        words = re.sub(r"^.*(?= or [a-z]+$)", lambda _: limit, self.quote(limit))
+        return _chance(self._once("bounds", f'"{words}": x', 1), [" <", " >="], [" >", " <="])
 
     def in_cents(self, kind: str, tool: Tool, field: Field) -> float:
         """Its examples come last, so that the model need not read the tools again for the next question."""
         asked = f"{self._opening(kind, tool)}\n\n{_lessons('units')}{field} ->"
-        return _chance(self._model.line(_lessons("rules"), asked, 1), " cents", " whole")
+        return _chance(self._once("rules", asked, 1), [" cents"], [" whole"])
 
     def fields(self, kind: str, tool: Tool) -> Lines:
         return Lines(self._model, f"{self._opening(kind, tool)}\nReads:")
@@ -166,10 +162,10 @@ def _joined(tokens: Sequence[Token]) -> str:
     return "".join(token.text for token in tokens).strip()
 
 
-def _chance(tokens: Sequence[Token], word: str, other: str) -> float:
-    """The probability of one word against the other, at the last place where the model wrote either."""
-    places = [token for token in tokens if token.text in (word, other) or len(tokens) == 1]
-    own, rest = (places[-1].chances.get(each, 0.0) if places else 0.0 for each in (word, other))
+def _chance(tokens: Sequence[Token], words: Sequence[str], others: Sequence[str]) -> float:
+    """The probability of some words against others, at the last place where the model wrote one."""
+    places = [token.chances for token in tokens if token.text in (*words, *others) or len(tokens) == 1]
+    own, rest = (sum(at.get(word, 0.0) for at in places[-1:] for word in each) for each in (words, others))
     return own / (own + rest) if own + rest else 0.5
 
 

@@ -2,9 +2,9 @@
 
 import ast
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 
 from codeguard._analysis.boundaries import derive
 from codeguard._analysis.mentions import ignored
@@ -55,7 +55,7 @@ class Readings:
         self._questions, self._kind = questions, kind
         self._fields = [*arguments(tool), *facts(build.shape)]
         self._sides = (questions.block(kind, tool), questions.check(kind, tool))
-        self._in_cents = cache(partial(questions.in_cents, kind, tool))
+        self._in_cents = partial(questions.in_cents, kind, tool)
         self._candidates: list[Candidate] = []
         self._by_test: dict[str, Candidate | str] = {}
         self._differences: dict[tuple[str, str], Difference | None] = {}
@@ -192,28 +192,30 @@ class Readings:
         return [
             *(f'its text mentions "{word}", which its code does not' for word in dict.fromkeys(mentioned)),
             *(f'its code tests for "{value}", which its text does not mention' for value in guessed),
+            *(f"it may have mixed up the facts in `{test}`" for test in doubts.sums(condition, self._fields)),
         ]
 
     def rivals(self, ranked: Sequence[Candidate], owed: Sequence[Case]) -> list[Candidate]:
         """The other candidates that nothing has ruled out."""
         best, *others = ranked
-        # Where one reading never wrote the best, its own choice stands.
-        silent = [side for side in (0, 1) if not best.odds[side]]
-        choices = [max(ranked, key=lambda candidate: candidate.odds[side]) for side in silent]
+        # A reading's own choice stands if it refuses more, or if that reading never wrote the best.
+        choices = [max(ranked, key=lambda candidate: candidate.odds[side]) for side in (0, 1)]
+        choices = [c for side, c in enumerate(choices) if not best.odds[side] or self.looser(best, c)]
         live = [
             other
             for other in others
             if other in choices
             or other.weight >= best.weight * (_STRICTER_RIVAL if self.looser(best, other) else _LOOSER_RIVAL)
         ]
-        bounded = self._fitting(self._as_restated(best), owed) or best
-        if bounded is not best:
-            return list(dict.fromkeys([bounded, *live]))
-        # The answer settles a rival that only lets a limit's own value pass. A stricter one is the owner's.
-        return [o for o in live if self.looser(best, o) or self._bound(self._as_restated(o), 0.0) is not best]
+        # Only the owner rules out one that refuses more.
+        asked = self._questions
+        live = [o for o in live if self.looser(best, o) or self._bounded(o, asked.goes_up, owed) is not best]
+        judges = asked.goes_up, lambda limit: doubts.goes_up(asked.quote(limit))
+        bounded = [self._bounded(best, judge, owed) for judge in judges]
+        return [other for other in dict.fromkeys([*bounded, *live]) if other is not best]
 
-    def _as_restated(self, candidate: Candidate) -> ast.expr:
-        return variants.with_bounds(candidate.condition, self._blank.text, self._questions.goes_up)
+    def _bounded(self, found: Candidate, goes_up: Callable[[str], float], owed: Sequence[Case]) -> Candidate:
+        return self._fitting(variants.with_bounds(found.condition, self._blank.text, goes_up), owed) or found
 
     def gaps(self, best: Candidate) -> list[str]:
         """Signs that the rule needs more than this condition, for which there is no other reading."""

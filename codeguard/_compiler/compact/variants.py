@@ -14,6 +14,8 @@ from codeguard._compiler.compact.fields import Field
 # A field is in cents above the first probability, and in whole units below the second. A wrong guess of cents
 # leaves the sentence's number unused, which is flagged; the other would pass unseen.
 _CENTS, _WHOLE = 0.5, 0.2
+# Below this, the model often takes the end of a range to be left out.
+_SURE_SIDE = 0.95
 
 
 def set_units(
@@ -51,8 +53,8 @@ def with_this_call(condition: ast.expr, tool: str) -> ast.expr:
     return other
 
 
-def with_bounds(condition: ast.expr, text: str, goes_up: Callable[[str], bool | None]) -> ast.expr:
-    """With each limit's own value on the side where `goes_up` puts it."""
+def with_bounds(condition: ast.expr, text: str, goes_up: Callable[[str], float]) -> ast.expr:
+    """With each limit's own value on the side where `goes_up` is sure that it belongs."""
     other, stated = copy.deepcopy(condition), {value for _, value in numbers_in(text)}
     for test in _limits(other):
         mirrored = _number(test.left) is not None
@@ -65,7 +67,7 @@ def with_bounds(condition: ast.expr, text: str, goes_up: Callable[[str], bool | 
         if shifted or "count_calls" in ast.unparse(test):
             continue
         up = goes_up(ast.unparse(limit) if value is None else f"{value.normalize():f}")
-        if up is not None and up != (isinstance(test.ops[0], ast.GtE | ast.Lt) != mirrored):
+        if (1 - up if isinstance(test.ops[0], ast.GtE | ast.Lt) != mirrored else up) >= _SURE_SIDE:
             test.ops = [OTHER_BOUND[type(test.ops[0])]()]
     return other
 
