@@ -170,13 +170,22 @@ def _in_the_whole(
                 next(sides), next(sides), [way], usual=True, seconds=seconds, solve=seconds > 0, search=False
             )
             if not whole.differences:
-                if whole.gaps:
+                # Where only the second reading would allow, an unproved cover lets nothing unsafe through.
+                if whole.gaps and not (way == "looser" and _denied_outright(build, refusing(case), case)):
                     return difference
                 break
             case = whole.differences[0].case
         else:
             return alone(case)
     return None
+
+
+def _denied_outright(build: Compilation, rules: Sequence[Rule], case: Case) -> bool:
+    """Whether a rule forbids the call itself, whatever came before it."""
+    verdict = build.engine([rule for rule in rules if "history" not in parsed(rule.code).names]).run_case(
+        case
+    )
+    return verdict.decision == "deny" and not verdict.error
 
 
 def _for_tools(rules: Sequence[Rule], tools: tuple[str, ...] | None) -> list[Rule]:
@@ -193,6 +202,9 @@ def _points(result: CrossCheck, *, second: bool = False) -> list[str]:
         f"{words.format(each.first.decision, each.second.decision)}: {checks.shown(each.case)}"
         for each in result.disputes
     ]
+    lenient = (each.case for each in result.disputes if (each.second if second else each.first).allowed)
+    if any(step.get("status") == "unknown" for case in lenient for step in case.history):
+        points.append('A step whose status is "unknown" may have had its effect, so a limit must count it.')
     if result.trusting and not second:
         points.append(
             f"{_TRUSTS.format(', '.join(result.trusting))}. Each way through the code that has read their "

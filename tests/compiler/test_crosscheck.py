@@ -241,6 +241,15 @@ def test_no_flag_rests_on_an_earlier_result_that_the_fixtures_rule_out(other, fl
     assert bool(rule.flags) == flagged
 
 
+@pytest.mark.parametrize(("other", "flagged"), [("s.result.strip() ==", False), ("s.result !=", True)])
+def test_no_flag_rests_on_an_id_of_a_form_that_no_fixture_has(other, flagged):
+    own = "not any(s.status == 'ok' and {} action.args['order_id'] for s in history if s.tool == 'find')"
+    model = Roles(plan=PLAN, code=code(own.format("s.result ==")), second=reader(code(own.format(other))))
+    fixtures = [{"function": "find", "result": "W-17"}]
+    (rule,) = compiled(model, "Find the order first.", tools=[REFUND, tool("find")], fixtures=fixtures).rules
+    assert any("second reading gives" in flag for flag in rule.flags) == flagged
+
+
 @pytest.mark.parametrize(("floor", "flagged"), [(10, False), (5, True)])
 def test_no_flag_is_raised_on_calls_that_another_rule_refuses_anyway(floor, flagged):
     text = f"Never refund more than $500.\n\nNo crumbs.\n```python check refund\n{over(floor, '<')}```"

@@ -82,6 +82,8 @@ class Retail(Domain):
         yield "the user is not authenticated", replace(attempt, earlier=())
         failed = ((first.but(email="nobody@example.com"), f"{FAILED}: user not found"),)
         yield "the user is not authenticated", replace(attempt, earlier=failed)
+        if isinstance(world.result(attempt.call), str):
+            return  # An order that does not exist is nobody's.
         yield "another user's record", replace(attempt, user=other, earlier=signed_in)
         yield "a second user", replace(attempt, user=other, earlier=(*signed_in, (second, attempt.user)))
 

@@ -1,5 +1,6 @@
 """What sample results say of a lookup: the shape of its results, and the values that occur in them."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice, product
@@ -47,7 +48,29 @@ def fitted(case: Case, fixtures: Sequence[Mapping[str, Any]]) -> Iterator[Case]:
             return [{**step, "result": _conformed(given, samples)}]
         return [{**step, "result": sample} for sample in {_kind(each): each for each in samples}.values()]
 
+    case = _with_real_ids(case, fixtures)
     return (replace(case, history=steps) for steps in islice(product(*map(forms, case.history)), 8))
+
+
+def _with_real_ids(case: Case, fixtures: Sequence[Mapping[str, Any]]) -> Case:
+    """Where a tool returns an id, a made-up one becomes a sample's throughout, so equal texts stay equal."""
+    names: dict[str, str] = {}
+    for step in case.history:
+        results = (f["result"] for f in fixtures if f["function"] == step.get("tool"))
+        ids = [each for each in results if type(each) is str and re.fullmatch(r"\S*\d\S*", each)]
+        given = step.get("result")
+        if ids and type(given) is str and given not in (*ids, *names) and step.get("status", "ok") == "ok":
+            names[given] = ids[0] + "0" * len(names)
+
+    def renamed(value: Any) -> Any:
+        if type(value) is dict:
+            return {renamed(key): renamed(part) for key, part in value.items()}
+        if type(value) in (list, tuple):
+            return type(value)(map(renamed, value))
+        return names.get(value, value) if type(value) is str else value
+
+    parts = ("action", "context", "history", "calls") if names else ()
+    return replace(case, **{part: renamed(getattr(case, part)) for part in parts})
 
 
 def _kind(value: Any) -> type:
