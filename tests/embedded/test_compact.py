@@ -274,6 +274,13 @@ def test_a_pending_call_meets_no_prerequisite_and_counts_against_a_ban(leaning, 
     assert [decide(pay(5), history=history) for history in histories] == decisions
 
 
+def test_a_sentence_about_approval_is_a_rule_of_its_own(leaning):
+    script = {"Cash": both('way == "cash"') | {"Kind: approval": 1}, CAP: AGREED}
+    rules, decide = compiled(leaning(script), f"Cash needs approval. {CAP}")
+    assert [rule.flags for rule in rules] == [(), ()]
+    assert [decide(call) for call in (pay(1), pay(1, "cash"), pay(501))] == ["allow", "escalate", "deny"]
+
+
 def test_an_exception_is_read_with_the_rule_before_it(leaning):
     text = f"{CAP} Cash is exempt."
     script = {

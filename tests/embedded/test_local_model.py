@@ -138,7 +138,7 @@ def test_four_bit_weights_are_read_back_close_to_what_they_were():
 
 
 def test_too_little_memory_is_an_error_before_the_model_is_loaded(tiny_folder, tmp_path, monkeypatch):
-    monkeypatch.setattr(room, "_CONTAINER_LIMIT", tmp_path / "memory.max")
+    monkeypatch.setattr(room, "_CONTAINER_LIMITS", [tmp_path / "absent", tmp_path / "memory.max"])
     (tmp_path / "memory.max").write_text("500000000\n")
     with pytest.raises(ModelError, match=r"needs 0\.7 GB of memory, and 0\.5 GB is available"):
         next_tokens(resolve_model(f"local:{tiny_folder}"), PREFIX, "x")

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from codeguard._compiler import checks
-from codeguard._compiler.compact.draft import UNWRITABLE, Draft, beyond, kind_of
+from codeguard._compiler.compact.draft import DECISIONS, UNWRITABLE, Draft, beyond, kind_of
 from codeguard._compiler.compact.questions import kinds
 from codeguard._compiler.compilation import Compilation, Job
 from codeguard._compiler.outline import Outline, introduces
@@ -31,7 +31,7 @@ def make_outline(build: Compilation, kept: list[Job], background: dict[int, str]
     if not all(sentences[index].advice for index in outline.failed):
         outline.failed |= {s.index: _SKIPPED for s in own if s.index not in outline.failed}
         return outline
-    groups = {s: [s] for s, kind in found.items() if kind == "limit"}
+    groups = {s: [s] for s, kind in found.items() if kind in DECISIONS}
     rules = list(groups)
     for sentence in (s for s in own if s not in rules and s.index not in outline.failed):
         near = [r for r in rules if (r.index < sentence.index) == (found[sentence] == "exception")]

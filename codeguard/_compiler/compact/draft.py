@@ -57,6 +57,7 @@ class Draft:
     def __init__(self, writer: Writer) -> None:
         self.writer, self._build, self._blank = writer, writer.build, writer.blank()
         self.owed: list[Case] = []
+        self._long = len(writer.job.sentences) > 1 or len(self._blank.text.split()) > _MOST_WORDS
         self._questions = Questions(self._build.model, self._build.shape, self._blank.text, self._recalled())
         self._readings: dict[str, Readings] = {}
         # Asked at once: to switch worked examples later would mean reading the tools again.
@@ -144,7 +145,10 @@ class Draft:
 
     def _read(self, tool: Tool) -> Readings:
         if tool.name not in self._readings:
-            self._readings[tool.name] = Readings(self._build, self._blank, tool, self._questions, self._kind)
+            hasty = self._long and not self._build.examples
+            self._readings[tool.name] = Readings(
+                self._build, self._blank, tool, self._questions, self._kind, hasty
+            )
         return self._readings[tool.name]
 
     def _version(self, ranked: Mapping[str, Sequence[Candidate]]) -> Version:
@@ -209,7 +213,7 @@ class Draft:
                 yield _Doubt(f"{gap}; {_MORE}")
             for test in readings.pieces(first):
                 yield _Doubt(beyond(f"another spelling may get past `{test}`, so it needs a toolbox"))
-        if pairs < 2 and (len(self.writer.job.sentences) > 1 or len(self._blank.text.split()) > _MOST_WORDS):
+        if pairs < 2 and self._long:
             yield _Doubt(f"it has several sentences or many words, so a part may be lost; {_MORE}")
         for kind, chance in self._kinds.items():
             if self.owed or kind == self._kind or chance < _MAYBE_KIND:

@@ -166,7 +166,7 @@ def _chance(tokens: Sequence[Token], words: Sequence[str], others: Sequence[str]
     """The probability of some words against others, at the last place where the model wrote one."""
     places = [token.chances for token in tokens if token.text in (*words, *others) or len(tokens) == 1]
     own, rest = (sum(at.get(word, 0.0) for at in places[-1:] for word in each) for each in (words, others))
-    return own / (own + rest) if own + rest else 0.5
+    return (1 + own - rest) / 2  # Any third word counts for both.
 
 
 def _listing(shape: Shape, detailed: Sequence[Tool]) -> str:

@@ -50,9 +50,13 @@ class Candidate:
 
 
 class Readings:
-    def __init__(self, build: Compilation, blank: Rule, tool: Tool, questions: Questions, kind: str) -> None:
+    """`hasty` is for a rule that will be flagged whatever is found: the first lines that fit will do."""
+
+    def __init__(
+        self, build: Compilation, blank: Rule, tool: Tool, questions: Questions, kind: str, hasty: bool
+    ) -> None:
         self._build, self._blank, self.tool = build, replace(blank, tools=(tool.name,)), tool
-        self._questions, self._kind = questions, kind
+        self._questions, self._kind, self._hasty = questions, kind, hasty
         self._fields = [*arguments(tool), *facts(build.shape)]
         self._sides = (questions.block(kind, tool), questions.check(kind, tool))
         self._in_cents = partial(questions.in_cents, kind, tool)
@@ -107,6 +111,8 @@ class Readings:
             return written.index(0)
         if not fitting and self._candidates:
             least, most = _REMOTE, _MOST_LINES_FOR_EXAMPLES
+        elif fitting and self._hasty:
+            return None
         elif fitting and all(fitting[0].odds) and not fitting[0].lacks:
             # A reading that gave way must also be heard on the answer that the other preferred.
             least, most = _CLOSE if min(fitting[0].odds) >= 1 else 2 * _POSSIBLE, _MOST_LINES - 2
@@ -198,9 +204,12 @@ class Readings:
     def rivals(self, ranked: Sequence[Candidate], owed: Sequence[Case]) -> list[Candidate]:
         """The other candidates that nothing has ruled out."""
         best, *others = ranked
-        # A reading's own choice stands if it refuses more, or if that reading never wrote the best.
+        # A reading's own choice stands if it never wrote the best, or if the two differ only at a limit.
+        near = {ast.dump(condition) for condition in variants.other_bounds(best.condition)}
         choices = [max(ranked, key=lambda candidate: candidate.odds[side]) for side in (0, 1)]
-        choices = [c for side, c in enumerate(choices) if not best.odds[side] or self.looser(best, c)]
+        choices = [
+            c for side, c in enumerate(choices) if not best.odds[side] or ast.dump(c.condition) in near
+        ]
         live = [
             other
             for other in others

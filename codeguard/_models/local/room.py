@@ -11,7 +11,8 @@ from codeguard._core.errors import ModelError
 WORKING_BYTES = 700_000_000
 
 # Linux tells what is free, and what a container may use. Other systems swap, where Linux would kill.
-_MEMINFO, _CONTAINER_LIMIT = Path("/proc/meminfo"), Path("/sys/fs/cgroup/memory.max")
+_MEMINFO = Path("/proc/meminfo")
+_CONTAINER_LIMITS = [Path("/sys/fs/cgroup", name) for name in ("memory.max", "memory/memory.limit_in_bytes")]
 
 
 def gigabytes(size: float) -> str:
@@ -31,8 +32,9 @@ def need_memory(weights: int, model: str) -> None:
     with suppress(OSError):
         kilobytes = re.findall(r"(?m)^(?:MemAvailable|SwapFree): +(\d+)", _MEMINFO.read_text("ascii"))
         limits += [1024 * sum(map(int, kilobytes))] if len(kilobytes) == 2 else []
-    with suppress(OSError, ValueError):  # It holds "max" if there is no limit.
-        limits.append(int(_CONTAINER_LIMIT.read_text("ascii")))
+    for file in _CONTAINER_LIMITS:
+        with suppress(OSError, ValueError):  # It holds "max" if there is no limit.
+            limits.append(int(file.read_text("ascii")))
     if limits and min(limits) < weights + WORKING_BYTES:
         raise ModelError(
             f"{model} needs {gigabytes(weights + WORKING_BYTES)} of memory, and {gigabytes(min(limits))} is "
