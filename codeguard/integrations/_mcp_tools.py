@@ -16,6 +16,7 @@ from codeguard.integrations._tools import Catalogue, described
 Json = dict[str, Any]
 
 _ARGUMENT = re.compile(r"""action\.args(?:\[|\.get\()["']([^"']+)""")
+_SIGNS_IN = re.compile(r"(?i)(?:\b|_)(?:(?:log|sign)[_-]?[io]n|o?auth(?:enticate)?|connect|unlock)$")
 _LATER = "Correct the name or, if the tool comes later or from another server, pass --later {}."
 
 
@@ -102,7 +103,10 @@ def _may_mean(name: str, code: str, tool: Json, pinned: Collection[str]) -> bool
     read = set(_ARGUMENT.findall(code))
     fits = bool(read) and read <= set((tool.get("inputSchema") or {}).get("properties") or ())
     shares_a_word = any(own.startswith(stem) for own in _stems(tool["name"]) for stem in _stems(name))
-    destroys = (tool.get("annotations") or {}).get("destructiveHint") is True
+    # By the protocol, a tool is destructive unless it says otherwise. Without a log-in, nothing would come.
+    hints = tool.get("annotations") or {}
+    harmless = hints.get("readOnlyHint") is True or _SIGNS_IN.search(tool["name"])
+    destroys = hints.get("destructiveHint", not harmless) is not False
     return tool["name"] not in pinned and (fits or shares_a_word or destroys)
 
 

@@ -217,13 +217,22 @@ async def test_a_lookup_may_come_after_a_log_in_and_only_calls_that_need_it_are_
         assert await server.reply("tools/call", DONE) == {"name": "pay"}
 
 
-async def test_a_destructive_tool_is_stopped_while_a_rule_waits_for_its_tool():
+@pytest.mark.parametrize("hints", [{"destructiveHint": True}, {"readOnlyHint": False}, None])
+@pytest.mark.parametrize(
+    "harmless",
+    [
+        {"name": "shop_login"},
+        {"name": "browse", "annotations": {"readOnlyHint": True}},
+        {"name": "note", "annotations": {"destructiveHint": False}},
+    ],
+)
+async def test_a_destructive_tool_is_stopped_while_a_rule_waits_for_its_tool(hints, harmless):
     async with proxied(ONCE) as (client, server, _):
         await client.call("wipe")
-        tools = [{"name": "wipe", "annotations": {"destructiveHint": True}}, {"name": "login"}]
+        tools = [{"name": "wipe", "annotations": hints}, harmless]
         await server.reply("tools/list", {"result": {"tools": tools}})
         assert "could not check" in await client.refusal()
-        await client.call("login")
+        await client.call(harmless["name"])
         await server.reply("tools/call", DONE)
 
 
