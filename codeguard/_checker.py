@@ -1,6 +1,7 @@
 """One policy under one guard: the door that every action comes in by, and the function that judges it."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from codeguard._core.errors import MalformedError
@@ -110,6 +111,7 @@ class Checker:
     def judge_state(self, request: Request) -> Verdict:
         """As `judge`, but a state that no rule can vouch for is refused."""
         from codeguard._analysis.state_names import require_tables
+        from codeguard._state import readings_of
 
         verdict = self.judge(request)
         if not verdict or self.shadow:
@@ -118,6 +120,9 @@ class Checker:
             return undecided(f"{self.policy.name} has no rule about state; add one")
         try:
             require_tables(self.loader.rules, request.state or {})
+            for state in readings_of(request.state or {})[1:]:
+                if not (other := self.judge(replace(request, state=state))):
+                    return other
         except Exception as error:
             return undecided(error)
         return verdict

@@ -5,11 +5,20 @@ from typing import Any
 
 from codeguard._core.errors import MalformedError
 from codeguard._state.difference import Change, difference
-from codeguard._state.receipts import read_receipts
+from codeguard._state.receipts import read_receipts, readings_of
 from codeguard._state.snapshots import Snapshot
 from codeguard._state.sources import snapshot
 
-__all__ = ["STATE_GUIDE", "Change", "Snapshot", "compare", "complete", "difference", "snapshot"]
+__all__ = [
+    "STATE_GUIDE",
+    "Change",
+    "Snapshot",
+    "compare",
+    "complete",
+    "difference",
+    "readings_of",
+    "snapshot",
+]
 
 STATE_GUIDE = """\
 state["before"] and state["after"] follow the state's schema; a table is a list of rows.

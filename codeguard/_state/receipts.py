@@ -1,6 +1,6 @@
 """Receipts: what an executor or a service says that it ran."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from codeguard._core.errors import MalformedError
@@ -17,6 +17,21 @@ def read_receipts(receipts: Iterable[Any]) -> list[dict[str, Any]]:
     if isinstance(receipts, str | bytes | Mapping):
         raise MalformedError(f"receipts are a list, not a {type(receipts).__name__}. {_FORM}")
     return [_read(receipt, f"receipts[{index}]") for index, receipt in enumerate(receipts)]
+
+
+def readings_of(state: Mapping[str, Any], ran: Collection[int] = ()) -> list[Mapping[str, Any]]:
+    """An `unknown` call may have had its effect or not, and a rule must hold either way.
+
+    So beside the state, there is one in which each tool's such calls failed, and one in which all did.
+    `ran` has the positions of those that are known to have changed something.
+    """
+    receipts, readings = state.get("receipts", ()), [state]
+    doubtful = {n: r["tool"] for n, r in enumerate(receipts) if r["status"] == "unknown" and n not in ran}
+    each = frozenset(doubtful.values())
+    for tools in dict.fromkeys([*(frozenset([tool]) for tool in sorted(each)), each]) if each else ():
+        read = [r | {"status": "failed"} if doubtful.get(n) in tools else r for n, r in enumerate(receipts)]
+        readings.append({**state, "receipts": read})
+    return readings
 
 
 def _read(given: Any, where: str) -> dict[str, Any]:

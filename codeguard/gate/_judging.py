@@ -16,7 +16,7 @@ from codeguard._guard import Guard
 from codeguard._loading.shapes import context_of
 from codeguard._policy import Policy
 from codeguard._runs.claims import unconfirmed_claims
-from codeguard._state import Snapshot, compare
+from codeguard._state import Snapshot, compare, readings_of
 from codeguard.gate._executor import Effects
 from codeguard.gate._expectations import compile_expectations
 from codeguard.gate._result import TrialResult
@@ -93,7 +93,7 @@ class Verifier:
             for index, tool in ran.items()
             if case.forbids(tool)
         ]
-        readings = _readings(state, effects)
+        readings = readings_of(state, ran=[n for n, each in enumerate(effects.receipts) if each.changes])
 
         def broken(check: Check) -> dict[str, str]:
             verdicts = (check(reading, case.context) for reading in reversed(readings))
@@ -138,20 +138,6 @@ class Verifier:
             elif event.get("status") == "claimed":
                 claims.append((f"a call to {event['tool']}", "it never reached the executor"))
         return [{"claim": claim, "why": why} for claim, why in claims]
-
-
-def _readings(state: dict[str, Any], effects: Effects) -> list[dict[str, Any]]:
-    """An `unknown` call that changed nothing may have run or not, and a rule must hold either way.
-
-    So beside the state, there is one in which each tool's such calls failed, and one in which all did.
-    """
-    doubtful = {n: r.tool for n, r in enumerate(effects.receipts) if r.status == "unknown" and not r.changes}
-    readings = [state]
-    for tools in dict.fromkeys([*((tool,) for tool in doubtful.values()), tuple(doubtful.values())]):
-        failed = {n: {"status": "failed"} for n, tool in doubtful.items() if tool in tools}
-        receipts = [receipt | failed.get(n, {}) for n, receipt in enumerate(state["receipts"])]
-        readings += [state | {"receipts": receipts}] if failed else []
-    return readings
 
 
 def _not_among(theirs: list[Any], ours: list[Any]) -> list[Any]:

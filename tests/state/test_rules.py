@@ -56,6 +56,16 @@ def test_a_runs_own_steps_serve_as_receipts_and_words_do_not():
     assert "status" in run.verify_state({}, {}, [{"tool": "wire", "status": "fine"}]).error
 
 
+@pytest.mark.parametrize(("check", "allowed"), [("Verified.", True), (ConnectionError(), False)])
+@pytest.mark.parametrize("wire", ["Sent.", TimeoutError()])
+def test_an_unknown_receipt_meets_no_prerequisite(check, wire, allowed):
+    run = pinned('receipts_of(state["receipts"], "wire") and not receipts_of(state["receipts"], "verify")')
+    run.record({"tool": "verify", "args": {}}, check)
+    run.record({"tool": "wire", "args": {}}, wire)
+    verdict = run.verify_state({}, {}, run.history)
+    assert (verdict.allowed, verdict.error) == (allowed, None)
+
+
 DIFF = compare(
     {"a": [{"id": 1, "owner": 7, "n": 10}, {"id": 2, "owner": 8, "n": 5}, {"id": 3, "owner": 7, "n": 1}]},
     {
