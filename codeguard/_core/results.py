@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -75,6 +76,14 @@ def parse_result(result: Any) -> Any:
             return json.loads(result, parse_constant=str)
         except (ValueError, RecursionError):
             pass
+    return result
+
+
+def parse_record(result: Any) -> Any:
+    """`parse_result` for a lookup, whose record may also come as Python prints it."""
+    if isinstance(result := parse_result(result), str) and isinstance(data := as_data(result), dict | list):
+        with suppress(TypeError):  # It holds what JSON cannot, such as the "..." of a shortened list.
+            return parse_result(json.dumps(data))
     return result
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from codeguard._core.errors import MalformedError, PolicyError
-from codeguard._core.results import parse_result
+from codeguard._core.results import parse_record, parse_result
 from codeguard._core.rules import Tool
 from codeguard._core.schema import Mismatch, Node
 from codeguard._core.values import copy_arguments, jsonable
@@ -58,7 +58,8 @@ def read_fixtures(
         except MalformedError as error:
             cause = error.at("args") if isinstance(error, Mismatch) else error
             raise PolicyError(f"the fixture does not fit {name}: {cause}", place=where) from None
-        fixtures.append({"function": name, "args": args, "result": jsonable(parse_result(call["result"]))})
+        parse = parse_record if name in lookups else parse_result
+        fixtures.append({"function": name, "args": args, "result": jsonable(parse(call["result"]))})
     return tuple(fixtures)
 
 

@@ -10,7 +10,7 @@ from codeguard._core.history import Step
 from codeguard._core.verdict import Verdict
 from codeguard._policy import Policy
 from codeguard._runtime.calls import call_text
-from codeguard._runtime.lookups import Lookups, leaves, read_result
+from codeguard._runtime.lookups import Lookups, as_id, leaves, naming, read_result
 
 _ABSENT = "the recording does not hold its result"
 _STALE = "its recorded result is stale: "
@@ -44,6 +44,7 @@ def _answer(policy: Policy, history: Sequence[Step], name: str, /, **asked: Any)
     defaults = {key: f["default"] for key, f in fields if isinstance(f, Mapping) and "default" in f}
     samples = [(f["args"], f["result"]) for f in policy.fixtures if f["function"] == name]
     samples += [(step.args, read_result(step.result)) for step in history if step.tool == name]
+    ids = set(map(as_id, leaves(list(naming(policy, name, asked).values()))))
     for step in reversed(history):
         if step.tool == name:
             if step.result is not None and {**defaults, **step.args} == defaults | asked:
@@ -51,8 +52,7 @@ def _answer(policy: Policy, history: Sequence[Step], name: str, /, **asked: Any)
         elif step.tool not in policy.lookups and step.status != "failed":
             if step.succeeded and any(_is_record(step, asked, *sample) for sample in samples):
                 return step.result
-            named = list(leaves(list(step.args.values())))
-            if all(value in named for value in leaves(list(asked.values()))):
+            if ids.issubset(map(as_id, leaves(list(step.args.values())))):
                 seen = any(s.tool == name and {**defaults, **s.args} == defaults | asked for s in history)
                 raise CodeguardError(f"{_STALE}{step.tool} may have changed it since" if seen else _ABSENT)
     raise CodeguardError(_ABSENT)

@@ -7,7 +7,7 @@ from typing import Any
 
 from codeguard._core.errors import PolicyError
 from codeguard._core.history import History, Step
-from codeguard._core.results import parse_result
+from codeguard._core.results import parse_record, parse_result
 from codeguard._core.rules import ANY_TOOL, Case, Tool
 from codeguard._core.values import jsonable
 from codeguard._loading.shapes import tools_of
@@ -17,7 +17,9 @@ from codeguard._runtime.redaction import Redaction
 Fixture = dict[str, Any]
 
 # A match only makes a suggestion.
-_READS = re.compile(r"(?:get|find|list|search|read|fetch|look_?up|show|view|describe|retrieve)(?:_|[A-Z]|$)")
+_READS = re.compile(
+    r"(?:^|_)(?i:get|find|list|search|read|fetch|look_?up|show|view|describe|retrieve)(?:_|[A-Z]|$)"
+)
 _NO_RECORD = re.compile(r"not[ _]?found|no such|does(?: not|n't) exist|no \w+ (?:found|with)|\b404\b", re.I)
 _CONVERSATIONS = 6
 _CATEGORIES = 8
@@ -34,7 +36,7 @@ def tools_in(histories: Sequence[History]) -> list[Tool]:
 
 
 def likely_lookups(tools: Sequence[Tool]) -> list[str]:
-    return [tool.name for tool in tools if _READS.match(tool.name) and tool.name.isidentifier()]
+    return [tool.name for tool in tools if _READS.search(tool.name) and tool.name.isidentifier()]
 
 
 def fixtures_in(histories: Sequence[History], tools: Sequence[Tool], names: Collection[str]) -> list[Fixture]:
@@ -50,7 +52,10 @@ def fixtures_in(histories: Sequence[History], tools: Sequence[Tool], names: Coll
     ]
     absent = (s for s in steps if s.tool in names and not s.succeeded and _NO_RECORD.search(str(s.result)))
     short = (s for s in steps if s.tool not in names and s.succeeded and len(str(s.result)) <= _SHORT_RESULT)
-    shown = [{pair for f in group for pair in _features(f["result"], f["function"])} for group in groups]
+    shown = [
+        {pair for f in group for pair in _features(parse_record(f["result"]), f["function"])}
+        for group in groups
+    ]
     values: dict[str, set[str]] = {}
     for path, value in set().union(*shown):
         values.setdefault(path, set()).add(value)

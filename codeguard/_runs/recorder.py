@@ -78,7 +78,7 @@ class Recorder:
         if (lookups := checker.policy.lookups) and given is not None and given.tool not in lookups:
             held, request.looked_up = records.holds(store), {}
         verdict = self.judge(checker.judge, request)
-        if held is not None and verdict and (keys := records.keys_of(verdict, lookups)):
+        if held is not None and verdict and (keys := records.keys_of(verdict, checker.policy)):
             if (hold := records.take(store, keys, held)) is True:
                 return None
             verdict = verdict if hold else records.must_wait(verdict)

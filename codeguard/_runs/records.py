@@ -10,10 +10,11 @@ import time
 from collections.abc import Mapping, Sequence
 
 from codeguard._core.hashing import digest
-from codeguard._core.values import normal
 from codeguard._core.verdict import IN_FLIGHT, Reason, Verdict
+from codeguard._policy import Policy
 from codeguard._runs.store import Store
 from codeguard._runs.stream import Hold
+from codeguard._runtime.lookups import as_id, naming
 
 # A call whose result never comes, because its process died, blocks others for this long.
 HOLD_SECONDS = 300
@@ -21,14 +22,14 @@ _STREAM = "records"
 _RULE = "A record must not change between its lookup and the action."
 
 
-def keys_of(verdict: Verdict, lookups: Sequence[str]) -> list[str]:
-    """Lookups with the same arguments are taken for views of one record, whatever their case or type."""
+def keys_of(verdict: Verdict, policy: Policy) -> list[str]:
+    """Lookups with the same ids are taken for views of one record."""
     asked = (
-        {name: normal(str(value)).strip().casefold() for name, value in call["kwargs"].items()}
+        {name: as_id(value) for name, value in naming(policy, call["function"], call["kwargs"]).items()}
         or call["function"]
         for call in verdict.calls
         # A rule in shadow mode must stop nothing.
-        if call["function"] in lookups and verdict.enforces(call["function"])
+        if call["function"] in policy.lookups and verdict.enforces(call["function"])
     )
     return sorted({digest(json.dumps(each, sort_keys=True)) for each in asked})
 

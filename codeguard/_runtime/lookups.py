@@ -1,13 +1,14 @@
 """Lookups: the agent's own read-only tools, as functions that rules call."""
 
 import inspect
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
 from codeguard._core.errors import MalformedError, PolicyError
-from codeguard._core.failures import looks_failed
-from codeguard._core.results import parse_result, text_of
+from codeguard._core.failures import looks_failed, role_of
+from codeguard._core.results import parse_record, text_of
 from codeguard._core.rules import Tool
 from codeguard._core.toolbox import LOOKUPS, Toolbox
 from codeguard._core.values import brief, jsonable, normal, simplify
@@ -116,6 +117,17 @@ def as_given(value: Any, sources: Any) -> Any:
     return value
 
 
+def naming(policy: Policy, lookup: str, arguments: Mapping[str, Any]) -> Mapping[str, Any]:
+    """The arguments that say which record is meant. An optional one, such as `limit`, picks a view of it."""
+    schema = next((tool.parameters for tool in policy.tools if tool.name == lookup), {})
+    return {key: arguments[key] for key in schema.get("required", ()) if key in arguments} or arguments
+
+
+def as_id(value: Any) -> str:
+    """Ids that a tool may take for the same, such as 7 and "7", give the same text."""
+    return normal(str(value)).strip().casefold()
+
+
 def leaves(value: Any) -> Iterator[Any]:
     """The texts and numbers in a value, keys included."""
     if isinstance(value, dict | list):
@@ -132,8 +144,8 @@ def read_result(result: Any) -> Any:
     result = jsonable(_records(result.decode() if isinstance(result, bytes) else result))
     blocks = result if isinstance(result, list) else []
     if blocks and all(isinstance(b, dict) and b.get("type") == "text" and "text" in b for b in blocks):
-        result = text_of(blocks) if len(blocks) == 1 else [parse_result(b["text"]) for b in blocks]
-    return None if result == "null" else parse_result(result)
+        result = text_of(blocks) if len(blocks) == 1 else [parse_record(b["text"]) for b in blocks]
+    return None if result == "null" else parse_record(result)
 
 
 def _records(result: Any, path: str = "") -> Any:
@@ -171,14 +183,19 @@ def is_absent(lookup: Callable[..., Any], arguments: Mapping[str, Any], result: 
 
 def holds_no_record(lookup: Callable[..., Any], result: Any) -> bool:
     """Whether a result is a failure, or so unlike the fixtures that a rule would find nothing amiss in it."""
-    samples = [f["result"] for f in vars(lookup)["fixtures"] if not _is_failure(f["result"])]
-    if _is_failure(result) or not samples or not all(isinstance(each, dict | list) for each in samples):
-        return _is_failure(result)
-    if isinstance(result, dict) and all(isinstance(each, dict) for each in samples):
-        # A table's keys are data, and one sample cannot tell it from a record.
-        fields = set(samples[0]).intersection(*samples) if len(samples) > 1 or not result else set()
-        return any(key.replace("_", "").isalpha() for key in fields) and fields.isdisjoint(result)
-    return not isinstance(result, dict | list)
+    fixtures = [f for f in vars(lookup)["fixtures"] if not _is_failure(f["result"])]
+    if (failed := _is_failure(result)) or not fixtures:
+        return failed
+    if not isinstance(result, dict | list | str):  # A recording shows a number as text.
+        return all(isinstance(f["result"], dict | list) for f in fixtures)
+    samples = [f["result"] for f in fixtures if isinstance(f["result"], type(result))]
+    if not (samples and isinstance(result, dict)):
+        return not samples
+    # A table's keys are data. One sample is told from a table only by holding the id that was asked for.
+    has_id = any(value in samples[0].values() for f in fixtures for value in f["args"].values())
+    fields = set(samples[0]).intersection(*samples)
+    comparable = len(samples) > 1 or has_id or all(map(role_of, result))
+    return comparable and any(key.replace("_", "").isalpha() for key in fields) and fields.isdisjoint(result)
 
 
 def _is_failure(result: Any) -> bool:
@@ -186,6 +203,14 @@ def _is_failure(result: Any) -> bool:
     if isinstance(result, list):
         return bool(result) and all(map(_is_failure, result))
     if isinstance(result, dict) and result.keys() - _ABOUT_THE_CALL:
-        own = [key for key in ("status", "state") if isinstance(result.get(key), str)]
-        result = {k: v for k, v in result.items() if k not in own or v.lower() in ("error", "not_found")}
+        result = {key: value for key, value in result.items() if not _is_records_own(key, value, result)}
     return result is None or (not isinstance(result, int | float) and looks_failed(result))
+
+
+def _is_records_own(key: str, value: Any, record: Mapping[str, Any]) -> bool:
+    """Whether a field that would mean a failed write is, in a read, a fact about the thing read."""
+    if key in ("status", "state", "outcome", "conclusion"):
+        return isinstance(value, str) and value.lower() not in ("error", "not_found")
+    if re.fullmatch(r"failure_?(reason|code|message)", key, re.IGNORECASE):
+        return "status" in record
+    return role_of(key) == "verdict" and key not in ("authenticated", "authorized", "allowed")

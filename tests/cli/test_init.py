@@ -48,6 +48,14 @@ def test_a_draft_has_tools_and_varied_fixtures_and_grants_no_lookup(cli):
     assert Policy.load("new.md").lookups == ("get_loan",)
 
 
+def test_a_lookup_is_suggested_under_a_services_prefix_too(cli):
+    names = ("GetLoan", "crm__get_loan", "forget_loan", "loans_list")
+    Path("runs.jsonl").write_text(conversation(*((name, {"id": "1"}, "open") for name in names)))
+    assert (
+        "read: GetLoan, crm__get_loan, loans_list\n" in cli("init", "new.md", "--from", "runs.jsonl").stdout
+    )
+
+
 def test_a_draft_keeps_one_sample_of_a_missing_record_and_no_other_failure(cli):
     failures = ("Error: try later", "Error: loan not found", "Error: no such loan")
     Path("runs.jsonl").write_text(conversation(*(("get_loan", {"id": text}, text) for text in failures)))

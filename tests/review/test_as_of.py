@@ -58,6 +58,12 @@ def test_a_write_replaces_the_record_that_it_returns_and_otherwise_makes_it_stal
     assert (now, "stale: cancel may have changed it" in why) == ("unknown", True)
 
 
+def test_a_write_makes_a_record_stale_however_it_spells_the_id(policy):
+    read, write = ("get_order", "A", PENDING), ("cancel", "A", "ok")
+    assert differences(policy, conversation(read, ("cancel", "a", "ok"), write))[-1][1].endswith("it since")
+    assert len(differences(policy, conversation(read, ("cancel", "b", "ok"), write))) == 1
+
+
 def test_a_log_replays_its_lookups_and_a_judged_confirmation_with_no_model(policy):
     policy.write_text(policy.read_text() + rule("Ask.", 'return confirm("ask")', "cancel"))
     records = []

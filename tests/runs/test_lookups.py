@@ -78,6 +78,45 @@ def test_the_record_of_something_that_failed_is_no_failure():
     assert verdict.reasons[0].message == "the order is failed"
 
 
+@pytest.mark.parametrize(
+    ("sample", "result", "decision"),
+    [
+        ({"id": "A", "held": False}, [], "verify"),
+        ({"id": "A", "held": False}, {"found": False}, "verify"),
+        ({"held": False}, {"message": "Please log in"}, "verify"),
+        ({"aspirin": 1}, {"codeine": 2}, "allow"),
+        (["late"], {}, "verify"),
+        (["late"], {"message": "Please log in"}, "verify"),
+        (["late"], [], "allow"),
+        (["late"], "['late', ...]", "verify"),
+        (True, "Please log in", "verify"),
+        (4, {}, "verify"),
+        ("4", 5, "allow"),
+        ({"id": "A"}, {"id": "B", "deleted": False}, "allow"),
+        ({"id": "A"}, {"id": "B", "status": "failed", "failure_code": "card_declined"}, "allow"),
+        ({"id": "A"}, {"id": "B", "failure_code": "timeout"}, "verify"),
+        ({"id": "A"}, {"id": "B", "authorized": False}, "verify"),
+        ("{'id': 'A'}", {"id": "B"}, "allow"),
+        ({"id": "A"}, "{'id': 'B', 'note': None}", "allow"),
+    ],
+)
+def test_one_fixture_tells_a_record_from_what_stands_in_its_place(sample, result, decision):
+    text = rule("Not if held.", 'if "held" in str(get_order(order_id="B")):\n    return deny("held")')
+    policy = Policy(text, tools=TOOLS, lookups=["get_order"], fixtures=[FIXTURE | {"result": sample}])
+    assert guard_of(lambda order_id: result).check(policy, cancel("B")).decision == decision
+
+
+def test_an_optional_argument_does_not_make_it_another_record():
+    body = (
+        'if get_order(order_id=action.args["order_id"], view=action.tool)["held"]:\n    return deny("held")'
+    )
+    tools = [tool("get_order", order_id="string", view="string"), TOOLS[1], tool("ship", order_id="string")]
+    policy = Policy(rule("Not if held.", body), tools=tools, lookups=["get_order"])
+    run = guard_of(lambda order_id, view: {"held": False}).run(policy)
+    assert run.check(cancel("A"))
+    assert [run.check(cancel(id) | {"tool": "ship"}).decision for id in "AB"] == ["verify", "allow"]
+
+
 def test_a_lookup_that_raises_denies_and_keeps_the_cause_from_the_agent():
     verdict = guard_of(lambda order_id: {}["db-host-7"]).check(POLICY, cancel("B"))
     assert verdict.decision == "deny"
