@@ -107,6 +107,7 @@ def chosen_rules(subject: "Subject", only: str | None) -> list[Rule]:
     """Every rule, or the one that --rule names."""
     rules = [rule for rule in subject.compiled.rules if only in (None, rule.id)]
     if only and not rules:
-        hint = did_you_mean(only, (rule.id for rule in subject.compiled.rules))
-        raise click.BadParameter(f"there is no rule {only!r}. {hint}", param_hint="--rule")
+        failure = next((each for each in subject.compiled.failures if f'rule "{only}"' in each), None)
+        hint = failure or did_you_mean(only, (rule.id for rule in subject.compiled.rules))
+        raise click.UsageError(f"there is no rule {only!r}. {hint}")
     return rules

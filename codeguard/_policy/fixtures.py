@@ -63,6 +63,20 @@ def read_fixtures(
     return tuple(fixtures)
 
 
+def needed(tool: Tool) -> list[str]:
+    """The arguments that a call must give. A strict schema requires the optional ones too."""
+
+    def is_optional(field: Any) -> bool:
+        return isinstance(field, Mapping) and (
+            "default" in field
+            or "null" in field.get("type", ())
+            or any(map(is_optional, field.get("anyOf", ())))
+        )
+
+    fields = tool.parameters.get("properties", {})
+    return [key for key in tool.parameters.get("required", ()) if not is_optional(fields.get(key))]
+
+
 def _arguments(call: Mapping[str, Any], tool: Tool | None) -> dict[str, Any]:
     fields = list(tool.parameters.get("properties", ())) if tool else []
     args, kwargs = call.get("args") or {}, call.get("kwargs") or {}
@@ -76,6 +90,6 @@ def _arguments(call: Mapping[str, Any], tool: Tool | None) -> dict[str, Any]:
         return args
     if fields and (unknown := [key for key in args if key not in fields]):
         raise MalformedError(f"it has no argument {unknown[0]!r}. {did_you_mean(unknown[0], fields)}")
-    if missing := [key for key in tool.parameters.get("required", ()) if key not in args]:
+    if missing := [key for key in needed(tool) if key not in args]:
         raise MalformedError(f"it lacks the argument {missing[0]!r}")
     return {key: value for key, value in Node(tool.parameters).clean(dict(args)).items() if key in args}

@@ -41,7 +41,7 @@ def without_missing(verdict: Verdict) -> Verdict:
 def _answer(policy: Policy, history: Sequence[Step], name: str, /, **asked: Any) -> Any:
     schema = next((tool.parameters for tool in policy.tools if tool.name == name), {})
     fields = schema.get("properties", {}).items()
-    defaults = {key: f["default"] for key, f in fields if isinstance(f, Mapping) and "default" in f}
+    defaults = {key: f.get("default") for key, f in fields if isinstance(f, Mapping)}
     samples = [(f["args"], f["result"]) for f in policy.fixtures if f["function"] == name]
     samples += [(step.args, read_result(step.result)) for step in history if step.tool == name]
     ids = set(map(as_id, leaves(list(naming(policy, name, asked).values()))))

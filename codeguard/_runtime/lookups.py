@@ -14,6 +14,7 @@ from codeguard._core.toolbox import LOOKUPS, Toolbox
 from codeguard._core.values import brief, jsonable, normal, simplify
 from codeguard._files.text import did_you_mean
 from codeguard._policy import Policy
+from codeguard._policy.fixtures import needed
 from codeguard._sandbox.frame import Fault
 
 Lookups = Mapping[str, Callable[..., Any]]
@@ -48,7 +49,7 @@ def _sampled(name: str, tool: Tool | None, fixtures: Iterable[Mapping[str, Any]]
     if tool is not None and (
         tool.parameters.get("properties") or not tool.parameters.get("additionalProperties")
     ):
-        required = tool.parameters.get("required", ())
+        required = needed(tool)
         with suppress(ValueError):  # An argument's name is not one that Python allows.
             parameters = [
                 inspect.Parameter(
@@ -119,8 +120,8 @@ def as_given(value: Any, sources: Any) -> Any:
 
 def naming(policy: Policy, lookup: str, arguments: Mapping[str, Any]) -> Mapping[str, Any]:
     """The arguments that say which record is meant. An optional one, such as `limit`, picks a view of it."""
-    schema = next((tool.parameters for tool in policy.tools if tool.name == lookup), {})
-    return {key: arguments[key] for key in schema.get("required", ()) if key in arguments} or arguments
+    keys = (key for tool in policy.tools if tool.name == lookup for key in needed(tool))
+    return {key: arguments[key] for key in keys if key in arguments} or arguments
 
 
 def as_id(value: Any) -> str:

@@ -107,6 +107,7 @@ def test_only_what_a_compile_has_shown_can_be_accepted(cli, model):
     assert "Run: codeguard compile" in cli("accept", "shop.md", RULE, "--reason", "x").stderr
     cli("compile", "shop.md")
     assert "there is no rule" in cli("accept", "shop.md", "other", "--reason", "x").stderr
+    assert "cannot be enforced" in cli("accept", "shop.md", "polite", "--reason", "x").stderr
     assert cli("accept", "shop.md", RULE, "--reason", " ").exit_code == 2
     assert POLICY.read_text() == before
     POLICY.write_text(before.replace("$500", "$50"))

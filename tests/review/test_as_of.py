@@ -58,6 +58,14 @@ def test_a_write_replaces_the_record_that_it_returns_and_otherwise_makes_it_stal
     assert (now, "stale: cancel may have changed it" in why) == ("unknown", True)
 
 
+def test_a_null_for_an_optional_argument_is_the_same_lookup(policy):
+    policy.write_text(policy.read_text().replace("properties: {", "properties: {page: {}, ", 1))
+    for page, expected in ((None, []), (2, ["unknown"])):
+        messages = conversation(("get_order", "A", PENDING), ("cancel", "A", "ok"))
+        messages[0]["tool_calls"][0]["function"]["arguments"] = json.dumps({"order_id": "A", "page": page})
+        assert [now for now, _ in differences(policy, messages)] == expected
+
+
 def test_a_write_makes_a_record_stale_however_it_spells_the_id(policy):
     read, write = ("get_order", "A", PENDING), ("cancel", "A", "ok")
     assert differences(policy, conversation(read, ("cancel", "a", "ok"), write))[-1][1].endswith("it since")

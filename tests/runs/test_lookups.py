@@ -106,6 +106,20 @@ def test_one_fixture_tells_a_record_from_what_stands_in_its_place(sample, result
     assert guard_of(lambda order_id: result).check(policy, cancel("B")).decision == decision
 
 
+@pytest.mark.parametrize(
+    "field", [{"default": 5}, {"type": ["integer", "null"]}, {"anyOf": [{"type": "null"}]}]
+)
+def test_an_optional_argument_that_a_strict_schema_requires_may_be_left_out(field):
+    schema = {
+        "properties": {"order_id": {"type": "string"}, "limit": field},
+        "required": ["order_id", "limit"],
+    }
+    tools = [{"name": "get_order", "parameters": schema}, TOOLS[1]]
+    policy = Policy(TEXT, tools=tools, lookups=["get_order"], fixtures=[FIXTURE])
+    assert guard_of(lambda order_id, limit=None: {"status": "pending"}).check(policy, cancel("B"))
+    assert not guard_of(lambda order_id, limit: {"status": "pending"}).check(policy, cancel("B"))
+
+
 def test_an_optional_argument_does_not_make_it_another_record():
     body = (
         'if get_order(order_id=action.args["order_id"], view=action.tool)["held"]:\n    return deny("held")'
