@@ -95,11 +95,8 @@ def test_a_bad_line_is_named(bench, tmp_path):
     ("name", "count"),
     [
         ("policies.jsonl", 60),
-        ("held_out.jsonl", 14),
-        ("several_tools.jsonl", 10),
-        ("blind_plain.jsonl", 26),
-        ("blind_plain_2.jsonl", 26),
-        ("blind_above.jsonl", 12),
+        ("seen.jsonl", 97),
+        ("model_choice.jsonl", 26),
     ],
 )
 def test_the_bundled_suites_load(name, count):
