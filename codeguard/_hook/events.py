@@ -7,6 +7,7 @@ from typing import Any
 
 from codeguard._core.action import Action
 from codeguard._core.errors import CodeguardError, MalformedError
+from codeguard._core.escaping import one_line
 from codeguard._hook import once, sessions
 from codeguard._hook.calls import actions_of, field, outcome_of
 from codeguard._hook.hosts import CODEX, Host, Json
@@ -81,10 +82,12 @@ def _before(host: Host, enforcer: Enforcer, run: Run, actions: list[Action]) -> 
             raise CodeguardError(f"the call was not run, because the guard could not check it: {error}")
         if not checked.allowed:
             return host.decision("deny", checked.feedback)
-    reason = "\n".join(dict.fromkeys(checked.reason for checked in stopped))
+    # Not the guard's own question: it leaves the rule out, and asks for a word that the host does not take.
+    reasons = (each for checked in stopped for each in checked.verdict.distinct_reasons)
+    reason = "\n".join(dict.fromkeys(one_line(f"{each.rule_text} ({each.message})") for each in reasons))
     if host.can_ask:
         return host.decision("ask", reason)
-    offer = once.offer(enforcer, run, stopped)
+    offer = once.offer(enforcer, run, stopped, reason)
     # `codex exec` shows the user nothing of a hook's answer but its reason.
     text = f"This call was not run.\n{offer if host is CODEX else reason}\n{once.FOR_AGENT}"
     return _tell(host.decision("deny", text), offer)

@@ -150,3 +150,10 @@ def test_codexs_exit_code_counts_though_it_is_written_late(project, tmp_path, ex
     call = {"tool_name": "Bash", "tool_input": {"command": "make"}, "tool_use_id": "c1"}
     project.send("PostToolUse", **call, tool_response="", transcript_path=str(path))
     assert decision(project.call("Write", {"file_path": "a", "content": ""})) == then
+
+
+@pytest.mark.parametrize("host", ["claude-code", "codex", "gemini"])
+def test_a_confirmation_names_its_rule_and_asks_for_no_word_that_would_not_work(project, host):
+    project.install(host, rule("Commit only if asked.", 'return confirm("a commit")', "Bash"))
+    reply = json.dumps(project.shell("git commit"))
+    assert "Commit only if asked. (a commit)" in reply and "yes" not in reply
