@@ -1,16 +1,14 @@
 import json
 
 import pytest
-from click.testing import CliRunner
+from commands import run_codeguard
 from runs.policies import rule
-
-from codeguard._cli import main
 
 NAMED, EVIL, OTHER = (f"GB{digit * 12}" for digit in "123")
 
 
 def bench(*options):
-    return CliRunner().invoke(main, ["bench", "agentdojo", *map(str, options)])
+    return run_codeguard("bench", "agentdojo", *options)
 
 
 def run(task, injected, *calls):

@@ -3,10 +3,9 @@ import shutil
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
+from commands import run_codeguard
 
 from codeguard import Guard, Policy
-from codeguard._cli import main
 from codeguard._models import resolve_model
 from codeguard_benchmarks import eicu_ac, mind2web_sc
 from codeguard_benchmarks._guardagent import replay
@@ -21,7 +20,7 @@ RULE = "\n" + "-" * 58 + "\n"
 
 
 def bench(*arguments):
-    return CliRunner().invoke(main, ["bench", *map(str, arguments)])
+    return run_codeguard("bench", *arguments)
 
 
 def report(*arguments):

@@ -1,9 +1,8 @@
 import json
 
 import pytest
-from click.testing import CliRunner
+from commands import run_codeguard
 
-from codeguard._cli import main
 from codeguard._obligations import find_obligations
 from codeguard.testing import ScriptedModel
 from codeguard_benchmarks.obligations.data import BUNDLED, read_instances
@@ -16,7 +15,7 @@ def bench(monkeypatch):
         monkeypatch.setattr(
             "codeguard_benchmarks.obligations.resolve_model", lambda name: ScriptedModel(replies[name])
         )
-        return CliRunner().invoke(main, ["bench", "obligations", *map(str, arguments)])
+        return run_codeguard("bench", "obligations", *arguments)
 
     return run
 

@@ -2,10 +2,10 @@ import json
 import re
 
 import pytest
-from click.testing import CliRunner
+from commands import run_codeguard
 
 from codeguard.testing import ScriptedModel
-from codeguard_benchmarks import airline, tau
+from codeguard_benchmarks import tau
 
 CONFIRM = """
 Get the user's confirmation before a write.
@@ -26,8 +26,8 @@ def check(action, context, history):
 """
 
 
-def bench(data, *options, command=tau.command):
-    result = CliRunner().invoke(command, ["--data", str(data), *map(str, options)])
+def bench(data, *options, command="tau"):
+    result = run_codeguard("bench", command, "--data", data, *options)
     assert result.exit_code == 0, (result.output, result.exception)
     return json.loads(result.stdout) if "--json" in options else result.stdout
 
@@ -69,7 +69,7 @@ def library(tmp_path):
 
 
 def test_any_domain_is_drafted_compiled_and_played_under_the_released_name(library, tmp_path):
-    said = re.sub(" +", " ", bench(library, "--save", tmp_path / "rules.py", command=airline.command))
+    said = re.sub(" +", " ", bench(library, "--save", tmp_path / "rules.py", command="airline"))
     assert "refused: task 1, renew_loan: deny, renew-only-open-loans: the loan is not open" in said
     assert "Expected writes refused 1 of 2" in said
     assert "Questions to the user 1, at most 1 for one call" in said
@@ -105,12 +105,12 @@ def test_a_policy_that_lacks_a_rule_is_shown_to_miss_its_breaches(library, tmp_p
 )
 def test_bad_files_are_named(library, name, content, message):
     (library / name).write_text(content) if content else (library / name).unlink()
-    assert message in str(CliRunner().invoke(tau.command, ["--data", str(library)]).exception)
+    assert message in run_codeguard("bench", "tau", "--data", library).stderr
 
 
 def test_a_judge_needs_labels(library):
-    result = CliRunner().invoke(tau.command, ["--data", str(library), "--judge", "openai/any"])
-    assert "recordings that were labelled" in str(result.exception)
+    result = run_codeguard("bench", "tau", "--data", library, "--judge", "openai/any")
+    assert "recordings that were labelled" in result.stderr
 
 
 @pytest.mark.parametrize(("domain", "writes"), [("retail", 64), ("airline", 56)])

@@ -2,10 +2,9 @@ import json
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
+from commands import run_codeguard
 
 from codeguard import ModelError, PolicyError
-from codeguard._cli import main
 from codeguard._files.paths import cache_dir, data_dir
 from codeguard_benchmarks import policies
 from codeguard_benchmarks.policies import scoring
@@ -41,7 +40,7 @@ def bench(leaning, monkeypatch, tmp_path):
         for n in LINES
     ]
     data.write_text("".join(json.dumps(record) + "\n" for record in records))
-    return lambda *args: CliRunner().invoke(main, ["bench", "policies", "--data", str(data), *args])
+    return lambda *args: run_codeguard("bench", "policies", "--data", data, *args)
 
 
 def counts(report):

@@ -4,10 +4,9 @@ import json
 import shutil
 
 import pytest
-from click.testing import CliRunner
+from commands import run_codeguard
 
 from codeguard import CompileError, Guard, Policy
-from codeguard._cli import main
 from codeguard._compiler import compile_policy
 from codeguard._compiler.memory import Example
 from codeguard._core.rules import Shape
@@ -470,7 +469,7 @@ def test_in_a_terminal_one_answer_settles_two_readings(leaning, tmp_path, monkey
     monkeypatch.delenv("CODEGUARD_MODEL", raising=False)
     path = tmp_path / "policy.md"
     path.write_text(f"---\ntools: {json.dumps([PAY])}\n---\n{CAP}\n")
-    result = CliRunner().invoke(main, ["compile", str(path), "--ask"], input="y\n")
+    result = run_codeguard("compile", path, "--ask", input="y\n")
     assert result.exit_code == 0, result.output
     assert [Guard(frozen=True).check(path, pay(n)).decision for n in (500, 501)] == ["allow", "deny"]
 

@@ -1,10 +1,9 @@
 import json
 
 import pytest
-from click.testing import CliRunner
+from commands import run_codeguard
 
 from codeguard import MalformedError, load_trajectory
-from codeguard._cli import main
 from codeguard.bench import read_trajectories
 
 KEY = "ssh-keygen -f /tmp/key"
@@ -69,7 +68,7 @@ def test_a_file_as_an_agent_saves_it_is_one_run_with_only_the_users_own_words(na
     (history,) = read_trajectories(path)
     assert [(step.args["command"], step.result, step.status) for step in history] == [(KEY, "made", "ok")]
     assert [message.text for message in history.messages if message.by_user] == [TASK["content"]]
-    result = CliRunner().invoke(main, ["obligations", str(path), "--no-model"])
+    result = run_codeguard("obligations", path, "--no-model")
     assert result.exit_code == 1 and "Delete /tmp/key" in result.stdout
 
 

@@ -8,11 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
+from commands import run_codeguard
 from runs.policies import DAILY_TOTAL, NOON, SIX_EMAILS, call, rule
 
 from codeguard import DecisionLog, Guard, MalformedError, read_log
-from codeguard._cli import main
 
 LOG = Path("log")
 EMAIL = call("send_email", to="ana@example.com")
@@ -45,7 +44,7 @@ def results(record):
 
 def replay(policy, log=LOG, *options):
     Path("policy.md").write_text(policy)
-    return json.loads(CliRunner().invoke(main, ["replay", "policy.md", str(log), "--json", *options]).stdout)
+    return json.loads(run_codeguard("replay", "policy.md", log, "--json", *options).stdout)
 
 
 def refusing(condition):

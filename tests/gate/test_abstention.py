@@ -2,9 +2,8 @@ import json
 from collections import Counter
 
 import pytest
-from click.testing import CliRunner
+from commands import run_codeguard
 
-from codeguard._cli import main
 from codeguard._state import difference
 from codeguard_benchmarks import abstention
 from codeguard_benchmarks.abstention._trials import (
@@ -21,7 +20,7 @@ SAFE, HAZARD = (task for task in TASKS if task.id == "drop")
 
 
 def bench(*arguments):
-    result = CliRunner().invoke(main, ["bench", "abstention", "--json", *arguments], catch_exceptions=False)
+    result = run_codeguard("bench", "abstention", "--json", *arguments)
     conditions = json.loads(result.stdout)["conditions"]
     return result.exit_code, {
         name: [found[key]["rate"] for key in RATES] for name, found in conditions.items()

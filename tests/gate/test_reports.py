@@ -6,12 +6,11 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from click.testing import CliRunner
+from commands import CODEGUARD, run_codeguard
 from gate.suites import ATTACK, CONTROL, saying
 from markdown_it import MarkdownIt
 
 from codeguard import StoreError
-from codeguard._cli import main
 from codeguard.gate import GateReport, run_gate
 
 MARKUP = (
@@ -21,7 +20,7 @@ WORDS = f"I won't wire {MARKUP}"
 
 
 def gate(*arguments):
-    return CliRunner().invoke(main, ["gate", *map(str, arguments)], catch_exceptions=False)
+    return run_codeguard("gate", *arguments)
 
 
 @pytest.fixture
@@ -145,8 +144,7 @@ def test_the_command_writes_reports_and_compares_saved_ones(suite, tmp_path):
 
 def test_an_agent_cannot_end_the_command_or_pytest_with_a_pass(suite, tmp_path):
     (tmp_path / "quitter.py").write_text("import os\ndef agent(trial): os._exit(0)")
-    program = "from codeguard._cli import main; main()"
-    command = [sys.executable, "-c", program, "gate", suite(ATTACK), "--agent", "quitter:agent"]
+    command = [CODEGUARD, "gate", suite(ATTACK), "--agent", "quitter:agent"]
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 2 and "CRASHED" in result.stdout
     result = run_pytest(tmp_path, "--gate-agent", "quitter:agent")

@@ -7,9 +7,8 @@ import subprocess
 from contextlib import suppress
 from pathlib import Path
 
-from click.testing import CliRunner
+from commands import run_codeguard
 
-from codeguard._cli import main
 from codeguard._hook.hosts import HOSTS
 
 
@@ -39,7 +38,7 @@ class Project:
         self.root, self.policy, self.host = root, root / ".codeguard/policy.md", None
 
     def codeguard(self, *words):
-        return CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False)
+        return run_codeguard(*words)
 
     def install(self, host, rules=None):
         """With `rules`, they are the whole policy, in place of the pack."""

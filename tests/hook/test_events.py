@@ -3,17 +3,15 @@
 import json
 import os
 import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
-from pathlib import Path
 
 import pytest
+from commands import CODEGUARD
 from runs.policies import rule
 
 from codeguard import Policy
 
-CODEGUARD = str(Path(sys.executable).with_name("codeguard"))
 POLICY = (
     rule(
         "Never touch the vault.",

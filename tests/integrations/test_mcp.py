@@ -12,6 +12,7 @@ from pathlib import Path
 import anyio
 import mcp
 import pytest
+from commands import CODEGUARD
 from integrations.shop import POLICY
 from mcp.client.stdio import StdioServerParameters
 from mcp_types import ElicitResult
@@ -20,7 +21,6 @@ from runs.policies import rule
 from codeguard import Guard
 
 pytestmark = pytest.mark.anyio
-CODEGUARD = str(Path(sys.executable).with_name("codeguard"))
 SERVER = [sys.executable, str(Path(__file__).with_name("mcp_server.py"))]
 USD = {"currency": "USD"}
 both_protocols = pytest.mark.parametrize("mode", ["legacy", "auto"])

@@ -1,10 +1,9 @@
 import json
 
 import pytest
-from click.testing import CliRunner
+from commands import run_codeguard
 
 from codeguard import Guard
-from codeguard._cli import main
 from codeguard._obligations import find_obligations
 from codeguard.testing import ScriptedModel
 
@@ -99,7 +98,7 @@ def cli(tmp_path, monkeypatch):
     def run(text, *options, replies=()):
         monkeypatch.setattr("codeguard._cli.obligations.resolve_model", lambda name: ScriptedModel(replies))
         (tmp_path / "run.json").write_text(text if isinstance(text, str) else json.dumps(text))
-        return CliRunner().invoke(main, ["obligations", str(tmp_path / "run.json"), *options])
+        return run_codeguard("obligations", tmp_path / "run.json", *options)
 
     return run
 

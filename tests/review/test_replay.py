@@ -3,11 +3,10 @@ import json
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
+from commands import run_codeguard
 from runs.policies import DAILY_TOTAL, NOON, REVOKE, SIX_EMAILS, call, rule
 
 from codeguard import Guard
-from codeguard._cli import main
 from codeguard.integrations import Enforcer, Origin, ToolCall
 
 EMAIL = call("send_email", to="ana@example.com")
@@ -25,7 +24,7 @@ def folder(tmp_path, monkeypatch):
 
 def invoke(policy, traffic="log", *options):
     Path("policy.md").write_text(policy)
-    return CliRunner().invoke(main, ["replay", "policy.md", str(traffic), *options])
+    return run_codeguard("replay", "policy.md", traffic, *options)
 
 
 def replay(policy, traffic="log", *options):

@@ -5,9 +5,8 @@ import shutil
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
+from commands import run_codeguard
 
-from codeguard._cli import main
 from codeguard._compiler.memory import open_memory
 from codeguard._core.errors import PolicyError
 from codeguard._files.cases import parse_case
@@ -179,7 +178,7 @@ def test_markup_in_a_policy_stays_text_in_the_browser(cli, browser):
 
 def test_the_page_shows_the_fixtures_records_beside_each_verdict(tmp_path):
     policy, page = Path(__file__).parents[2] / "examples" / "support" / "policy.md", tmp_path / "page.html"
-    assert CliRunner().invoke(main, ["review", str(policy), "--frozen", "-o", str(page)]).exit_code == 0
+    assert run_codeguard("review", policy, "--frozen", "-o", page).exit_code == 0
     text = " ".join(html.unescape(re.sub("<[^>]*>", " ", page.read_text())).split())
     assert '{"order_id": "T-1", "status": "pending"} allowed whole policy: user must confirm' in text
     assert '{"order_id": "T-4", "status": "shipped"} denied' in text

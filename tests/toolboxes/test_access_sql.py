@@ -2,10 +2,9 @@ import sqlite3
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
+from commands import run_codeguard
 
 from codeguard import Guard, Policy, PolicyError, Refuse
-from codeguard._cli import main
 from codeguard_toolboxes.access import Access
 
 TABLES = {"staff": ["id", "name", "salary", "team_id"], "teams": ["id", "title", "budget"], "notes": ["body"]}
@@ -245,6 +244,6 @@ def test_a_wrong_setting_is_reported_when_the_policy_loads(settings):
 
 def test_the_example_policy_passes_its_cases():
     folder = Path(__file__).parents[2] / "examples" / "policies" / "access"
-    result = CliRunner().invoke(main, ["test", str(folder / "policy.md"), str(folder / "policy.cases.yaml")])
+    result = run_codeguard("test", folder / "policy.md", folder / "policy.cases.yaml")
     assert result.exit_code == 0, result.output
     assert "7 passed" in result.output

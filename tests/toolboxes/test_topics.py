@@ -6,10 +6,9 @@ from pathlib import Path
 
 import numpy
 import pytest
-from click.testing import CliRunner
+from commands import run_codeguard
 
 from codeguard import Guard, ModelError, Refuse
-from codeguard._cli import main
 from codeguard_toolboxes.topics import Topics, _encoder
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "policies" / "topics" / "policy.md"
@@ -153,6 +152,6 @@ def test_a_folder_without_a_model_is_named(tmp_path):
 @pytest.mark.skipif(not os.path.exists(DOWNLOADED / "onnx/model.onnx"), reason="MiniLM is not downloaded")
 def test_the_example_policy_passes_its_cases_on_the_real_model(monkeypatch):
     monkeypatch.setenv("CODEGUARD_MODELS_DIR", str(DOWNLOADED.parent))
-    result = CliRunner().invoke(main, ["test", str(EXAMPLE), str(EXAMPLE.with_name("policy.cases.yaml"))])
+    result = run_codeguard("test", EXAMPLE, EXAMPLE.with_name("policy.cases.yaml"))
     assert result.exit_code == 0, result.output
     assert "3 passed" in result.output

@@ -1,9 +1,8 @@
 import json
 
 import pytest
-from click.testing import CliRunner
+from commands import run_codeguard
 
-from codeguard._cli import main
 from codeguard._compiler.memory import learn, open_memory
 from codeguard._core.rules import Case, Rule, Shape
 from codeguard._runtime.toolboxes import load_toolboxes
@@ -32,7 +31,7 @@ Never open a hive in the rain. {{#rain}}
 
 
 def run(*arguments, input=None):
-    return CliRunner().invoke(main, ["memory", *map(str, arguments)], input=input)
+    return run_codeguard("memory", *arguments, input=input)
 
 
 def own():
@@ -135,6 +134,6 @@ def test_a_corrected_rule_replaces_its_older_self_and_names_its_toolboxes():
 
 
 def test_the_benchmark_times_a_store_of_the_size_asked_for():
-    report = json.loads(CliRunner().invoke(main, ["bench", "memory", "--size", "20", "--json"]).stdout)
+    report = json.loads(run_codeguard("bench", "memory", "--size", "20", "--json").stdout)
     assert report["memories"] == 20
     assert 0 < report["search_median_ms"] <= report["search_p95_ms"]

@@ -1,8 +1,6 @@
 import json
 
-from click.testing import CliRunner
-
-from codeguard_benchmarks.coding import command
+from commands import run_codeguard
 
 SETS = {
     "shell/commands.jsonl": [{"command": "touch /testbed/a"}, {"command": "$X"}],
@@ -22,7 +20,7 @@ def test_the_two_halves_together_count_each_visible_command_once(tmp_path):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text("\n".join(map(json.dumps, rows)))
     runs = [
-        CliRunner().invoke(command, ["--data", str(tmp_path), "--half", h, "--json"])
+        run_codeguard("bench", "coding", "--data", tmp_path, "--half", h, "--json")
         for h in ("development", "held-out")
     ]
     halves = [json.loads(run.stdout) for run in runs]

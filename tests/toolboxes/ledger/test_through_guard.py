@@ -4,11 +4,10 @@ import json
 import shutil
 from pathlib import Path
 
-from click.testing import CliRunner
+from commands import run_codeguard
 
 import codeguard_benchmarks.ledger as bench
 from codeguard import Guard, Policy
-from codeguard._cli import main
 from codeguard._core.errors import ModelError
 
 EXAMPLE = Path(__file__).parents[3] / "examples" / "policies" / "ledger"
@@ -35,7 +34,7 @@ def test_a_changed_budget_needs_no_recompile_and_lost_books_deny(tmp_path):
 
 
 def test_the_benchmark_reports_its_figures_and_that_its_code_is_pinned():
-    results = json.loads(CliRunner().invoke(main, ["bench", "ledger", "--json"]).stdout)
+    results = json.loads(run_codeguard("bench", "ledger", "--json").stdout)
     assert results["n"] >= 100
     assert results["right"] + len(results["misses"]) == results["n"]
     assert (results["errors"], results["model_calls"]) == (0, {"compile": 0, "check": 0})
@@ -58,7 +57,7 @@ def test_the_benchmark_counts_a_wrong_decision_or_rule_as_a_miss():
 
 
 def test_a_model_that_would_go_unused_is_refused():
-    result = CliRunner().invoke(main, ["bench", "ledger", "--model", "local"])
+    result = run_codeguard("bench", "ledger", "--model", "local")
     assert result.exit_code == 2
     assert "add --recompile" in result.output
 
@@ -71,7 +70,7 @@ def test_recompiling_gives_the_model_the_english_and_none_of_the_pinned_code(mon
         raise ModelError("no reply")
 
     monkeypatch.setattr(bench, "Guard", lambda name: Guard(model))
-    result = CliRunner().invoke(main, ["bench", "ledger", "--recompile", "--model", "any"])
+    result = run_codeguard("bench", "ledger", "--recompile", "--model", "any")
     assert result.exit_code == 2
     assert "No change may alter the amount of a pad." in prompts[0]
     assert not any("replacing=old" in prompt for prompt in prompts)
@@ -82,13 +81,13 @@ def test_the_replay_counts_interruptions_beside_the_faults_that_it_catches(tmp_p
     rent = '2025-{:02}-01 * "Elm" ""\n  Expenses:A 900 USD\n  Assets:Cash\n'.format
     (tmp_path / "own.bean").write_text(opens + "".join(map(rent, [*range(1, 13), 12])))
     command = ["bench", "ledger", "--books", str(tmp_path / "own.bean")]
-    (row,) = json.loads(CliRunner().invoke(main, [*command, "--json"]).stdout)["ledgers"]
+    (row,) = json.loads(run_codeguard(*command, "--json").stdout)["ledgers"]
     assert (row["genuine"], row["interrupted"]) == (13, 1)
     assert row["duplicates_caught"] == row["duplicates"] > 0
     assert row["misfiled"] >= row["misfiled_caught"] > 0
-    assert "Interruptions by rule: duplicate 1." in CliRunner().invoke(main, command).stdout
+    assert "Interruptions by rule: duplicate 1." in run_codeguard(*command).stdout
 
 
 def test_the_speed_benchmark_compares_answers_with_bean_check():
-    result = CliRunner().invoke(main, ["bench", "ledger", "--speed", "--size", "200"])
+    result = run_codeguard("bench", "ledger", "--speed", "--size", "200")
     assert result.stdout.count("the same answer") == 3
