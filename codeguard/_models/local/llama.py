@@ -32,7 +32,7 @@ CONTEXT_TOKENS = 6144
 _TOP_TOKENS = 12
 # A stop word would do too, but the last token's probabilities would be dropped with it.
 _ONE_LINE = r'root ::= [^\n]* "\n" "\n"?'
-_KEPT_PREFIXES = 6
+_KEPT_PREFIXES = 12
 _SOCKET_PATH_BYTES = 100
 
 _log = logging.getLogger("codeguard")
