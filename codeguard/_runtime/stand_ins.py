@@ -15,9 +15,10 @@ from codeguard._core.errors import Refuse
 from codeguard._core.toolbox import Function
 from codeguard._core.verdict import SEVERITY
 from codeguard._sandbox.evaluate import Call, Finding
+from codeguard._sandbox.language import ANSWERS
 from codeguard._sandbox.syntax import parse
 
-_TRIES = 64
+TRIES = 64
 
 
 def after_approval(
@@ -28,7 +29,6 @@ def after_approval(
     functions: Mapping[str, Function],
 ) -> list[Finding]:
     """What takes the place of `asked`. `run` runs its rule alone. If nothing can tell, it is a hand-over."""
-    literals = [node.value for node in ast.walk(parse(code)) if isinstance(node, ast.Constant)]
     tries: list[dict[str, Any]] = [{}]
     found = []
 
@@ -40,11 +40,10 @@ def after_approval(
                 raise
             if name in given:
                 return given[name]
-            kind = get_type_hints(functions[name].call).get("return")
-            tries.extend([given | {name: value} for value in _values(kind, literals)][::-1])
+            tries.extend(given | {name: value} for value in answers_to_try(functions[name], code)[::-1])
             raise
 
-    for _ in range(_TRIES):
+    for _ in range(TRIES):
         if tries:
             given = tries.pop()
             if not (findings := run(answer)):
@@ -52,6 +51,18 @@ def after_approval(
             found += [each for each in findings if not is_toolbox_question(each) and not each.crashed]
     mildest = min(found, key=lambda each: SEVERITY[each.decision], default=replace(asked, stopped=False))
     return [replace(mildest, position=asked.position)]
+
+
+def answers_to_try(function: Function, code: str) -> list[Any]:
+    """In the order in which they are tried. The words of a message decide nothing, and so give none."""
+    nodes = list(ast.walk(parse(code)))
+    answers = (n for n in nodes if isinstance(n, ast.Call) and getattr(n.func, "id", None) in ANSWERS)
+    wording = {part for answer in answers for message in answer.args for part in ast.walk(message)}
+    literals = [node.value for node in nodes if isinstance(node, ast.Constant) and node not in wording]
+    try:
+        return list(_values(get_type_hints(function.call).get("return"), literals))
+    except NameError:  # An annotation that cannot be read names no type.
+        return []
 
 
 def is_toolbox_question(finding: Finding) -> bool:
