@@ -5,14 +5,18 @@ import sys
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
+from codeguard._analysis.code import parsed
 from codeguard._analysis.probes import as_json, inputs
 from codeguard._analysis.proofs import EVERY_WAY, Comparison, Difference, Gap, Side, Way, compare
+from codeguard._core.errors import PolicyError
 from codeguard._core.hashing import digest
 from codeguard._core.rules import Case
 from codeguard._core.toolbox import Toolbox
+from codeguard._policy import needs_model
 from codeguard._review.subject import Subject
-from codeguard._runtime import engine_of
+from codeguard._runtime import Engine, engine_of
 
 _SHIPPED = {"codeguard", "codeguard_toolboxes", *sys.stdlib_module_names}
 
@@ -41,7 +45,8 @@ def differences(
     """The solver's cases, and then those of the examples and `cases` that differ in one of the ways."""
     # Two policies on trial are compared as they would be enforced. One that goes on trial stops nothing.
     trial = old.policy.shadow and new.policy.shadow
-    sides = [_side(subject, subject.policy.shadow and not trial) for subject in (old, new)]
+    engines = [_engine(subject, subject.policy.shadow and not trial) for subject in (old, new)]
+    sides = [_side(old, engines[0]), _side(new, engines[1])]
     result = compare(sides[0], sides[1], ways)
     dropped = sorted(_named(sides[0]) - _named(sides[1]))
     misspelt = [Case({"tool": f"{name}_", "args": {}}, "allow") for name in dropped]
@@ -53,48 +58,83 @@ def differences(
             difference = Difference(case, sides[0].run(case), sides[1].run(case))
             result.differences += [difference] if difference.way in ways else []
     result.differences.sort(key=lambda difference: EVERY_WAY.index(difference.way))
-    result.gaps += _spellings(sides[0], sides[1], {*ways} - {each.way for each in result.differences})
-    before, after = ([f for f in s.policy.fixtures if f not in s.shape.fixtures] for s in (old, new))
-    if before != after:
-        result.gaps.append(Gap("the fixtures for missing records have changed, and so what may be read"))
-    unseen = [
-        not subject.policy.tools and any(rule.model != "pinned" for rule in subject.compiled.rules)
-        for subject in (old, new)
+    # What no formula holds leaves a way open, unless it has a case already.
+    left = {*ways} - {each.way for each in result.differences}
+    for way, strict, lax in (("looser", 0, 1), ("stricter", 1, 0)):
+        if way in left:
+            result.gaps += _spellings(sides[strict], sides[lax], engines[strict], engines[lax])
+            if (old, new)[lax].policy.shadow and not trial:
+                result.gaps.append(Gap("only one of the policies is on trial, and so refuses nothing at all"))
+    result.gaps += _fixtures(old, new)
+    unseen = any(needs_model(subject.policy) and not subject.policy.tools for subject in (old, new))
+    sources = [
+        (s.policy.hashes, s.policy.accepted, side.versions) for s, side in zip((old, new), sides, strict=True)
     ]
-    if any(unseen) and old.policy.hashes != new.policy.hashes:
+    if unseen and sources[0] != sources[1]:
         result.gaps.append(Gap("the tools are not declared, so a call of a new kind gets code of its own"))
     return result
 
 
-def _side(subject: Subject, on_trial: bool) -> Side:
+def _engine(subject: Subject, on_trial: bool) -> Engine:
     rules = [replace(rule, shadow=rule.shadow or on_trial) for rule in subject.compiled.rules]
-    side = subject.side(rules, engine_of(subject.policy, rules, subject.toolboxes))
+    return engine_of(subject.policy, rules, subject.toolboxes)
+
+
+def _side(subject: Subject, engine: Engine) -> Side:
+    side = subject.side(engine.rules, engine)
     return replace(side, versions={box.name: _version(subject, box) for box in subject.toolboxes})
+
+
+def _fixtures(old: Subject, new: Subject) -> list[Gap]:
+    """A lookup's fixtures say which of its results are records, and which mean that there is none."""
+
+    def called(subject: Subject) -> set[str]:
+        rules = (rule for rule in subject.compiled.rules if not rule.shadow)
+        names = {name for r in rules for code in (r.code, *r.other_readings) for name in parsed(code).names}
+        return names.intersection(subject.policy.lookups)
+
+    def samples(subject: Subject, name: str) -> list[str]:
+        return sorted(as_json(each) for each in subject.policy.fixtures if each["function"] == name)
+
+    return [
+        Gap(f"the fixtures of {name} have changed, and so which of its results pass for a record")
+        for name in sorted(called(old) & called(new))
+        if samples(old, name) != samples(new, name)
+    ]
 
 
 def _version(subject: Subject, box: Toolbox) -> str:
     """What a toolbox's answers depend on: its code, its settings, their files, and perhaps the folder."""
-    others = {each.name for each in subject.toolboxes} - {box.name}
-    specs = [spec for spec in subject.policy.toolboxes if type(spec) is dict]
-    # A toolbox from a file is not listed under its name, so its settings count for all that take any.
-    settings = [(name, given) for spec in specs for name, given in spec.items() if name not in others]
-    owner = getattr(box.members[0], "__self__", None)
+    bound = (getattr(member, "__self__", None) for member in box.members)
+    owner = next((each for each in bound if each is not None and not inspect.isclass(each)), None)
     takes = "" if owner is None else str(inspect.signature(type(owner)))
-    placed = "policy_folder" in takes or ("Path" in takes and any(settings))
+    names, settings = _as_listed(subject, box)
+    placed = "policy_folder" in takes or ("Path" in takes and settings)
     folder = subject.policy.path.resolve().parent if subject.policy.path else None
-    # One file can hold several toolboxes with the same functions.
-    names = [spec for spec in subject.policy.toolboxes if type(spec) is str] + [
-        n for spec in specs for n in spec
-    ]
-    files = {path.name for path in box.files}
-    picked = [own for file, _, own in (n.rpartition(":") for n in names) if Path(file).name in files]
     return digest(
         [
-            repr([box.name, picked, settings if owner is not None else []]),
+            repr([box.name, names, settings]),
             str(folder) if placed else "",
             repr([path.read_bytes() for path in _sources(box, owner) if path.is_file()]),
         ]
     )
+
+
+def _as_listed(subject: Subject, box: Toolbox) -> tuple[list[str], list[tuple[str, Any]]]:
+    """The other names by which the policy may mean a toolbox, and the settings that it gives it.
+
+    One file can hold several toolboxes with the same functions, and so can one package.
+    """
+    others = {each.name for each in subject.toolboxes} - {box.name}
+    files = {path.name for path in box.files}
+    names, settings = [], list[tuple[str, Any]]()
+    for spec in subject.policy.toolboxes:
+        for listed, given in spec.items() if isinstance(spec, dict) else [(str(spec), None)]:
+            file, _, name = listed.rpartition(":")
+            if Path(file).name in files if file else name not in others:
+                names += [name] if file or name != box.name else []
+                settings += sorted((given or {}).items())
+    return names, settings
 
 
 def _sources(box: Toolbox, owner: object) -> list[Path]:
@@ -115,15 +155,16 @@ def _named(side: Side) -> set[str]:
     return ruled | {tool.name for tool in side.shape.tools}
 
 
-def _spellings(old: Side, new: Side, ways: Collection[Way | None]) -> list[Gap]:
-    """No formula holds those near misses, so a name that only one side gives leaves a way open."""
-    before, after = _named(old), _named(new)
-    return [
-        Gap(f"only one of the policies refuses other spellings of {name}")
-        for way, side, names in (("looser", new, before - after), ("stricter", old, after - before))
-        if way in ways and (side.other_tools or side.shape.inferred or not side.shape.tools)
-        for name in sorted(names)
-    ]
+def _spellings(strict: Side, lax: Side, *engines: Engine) -> list[Gap]:
+    """The names whose near misses only the first side refuses. One name may be a near miss of another."""
+    if lax.shape.tools and not (lax.other_tools or lax.shape.inferred):
+        return []
+    refused, still = (
+        {n for n in _named(strict) if isinstance(engine.request({"tool": n, "args": {}}).error, PolicyError)}
+        for engine in engines
+    )
+    names = (_named(strict) - _named(lax)) | (refused - still)
+    return [Gap(f"only one of the policies refuses other spellings of {name}") for name in sorted(names)]
 
 
 def place_of(gap: Gap, *subjects: Subject) -> str:

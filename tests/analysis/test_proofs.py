@@ -6,60 +6,17 @@ import sys
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
+from analysis.versions import CONTEXT, FIELDS, NUMBER, TEXT, compared, decisions, diff, run, write
 
-from codeguard import Guard, Policy
 from codeguard._analysis.proofs import Side, compare
-from codeguard._cli import main
 from codeguard._core.rules import Case, Rule, Shape
 from codeguard._core.toolbox import Toolbox
 from codeguard._runtime.engine import Engine
-
-TEXT, NUMBER = {"type": "string"}, {"type": "number"}
-FIELDS = {
-    "amount": NUMBER,
-    "fee": NUMBER,
-    "seats": {"type": "integer"},
-    "to": TEXT,
-    "day": {**TEXT, "format": "date"},
-    "tags": {"type": "array", "items": TEXT},
-    "prices": {"type": "array", "items": NUMBER},
-    "rush": {"type": "boolean", "default": False},
-}
-REQUIRED = ["amount", "fee", "seats", "to", "day", "tags", "prices"]
-CONTEXT = {"type": "object", "properties": {"today": TEXT}, "required": ["today"]}
 
 
 @pytest.fixture(autouse=True)
 def _in_a_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-
-def write(name, *conditions, fields=FIELDS, mark="", **settings):
-    """A policy with a rule for each condition, or pair of condition and answer."""
-    tool = {"name": "pay", "parameters": {"type": "object", "properties": fields, "required": REQUIRED}}
-    text = f"---\n{json.dumps({'tools': [tool], 'context_schema': CONTEXT, **settings})}\n---\n"
-    for number, condition in enumerate(conditions):
-        condition, answer = (condition, 'deny("no")') if isinstance(condition, str) else condition
-        text += f"Not so. {{#r{number}}} {mark}\n```python check pay\ndef check(action, context, history):\n"
-        text += f"    a = action.args\n    if {condition}:\n        return {answer}\n```\n\n"
-    Path(name).write_text(text)
-
-
-def run(*arguments):
-    return CliRunner().invoke(main, arguments, catch_exceptions=False)
-
-
-def diff(*options):
-    result = run("diff", "old.md", "new.md", "--json", *options)
-    assert result.exit_code < 2, result.stderr
-    return {**json.loads(result.stdout), "exit": result.exit_code}
-
-
-def compared(old, new, *options):
-    write("old.md", old)
-    write("new.md", new)
-    return diff(*options)
 
 
 @pytest.mark.parametrize(
@@ -365,12 +322,6 @@ def test_the_review_page_says_what_was_proved_and_what_was_sampled():
     for words in ("Proved for every action", "about the code, not the sentence", "changes no verdict"):
         assert words in page
     assert "Sampled, not proved: at line 3" in page and "Proved for lists of up to 3 items" in page
-
-
-def decisions(tool="pay", **args):
-    usual = {"amount": 1, "fee": 1, "seats": 1, "to": "x", "day": "2030-01-01", "tags": [], "prices": []}
-    action = {"tool": tool, "args": usual | args}
-    return [Guard().check(Policy.load(name), action).decision for name in ("old.md", "new.md")]
 
 
 @pytest.mark.parametrize(

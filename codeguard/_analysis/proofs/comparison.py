@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
+from types import NoneType
 from typing import Any, Literal
 
 from codeguard._analysis.boundaries import derive
@@ -20,7 +21,7 @@ from codeguard._core.action import SentAction
 from codeguard._core.rules import ANY_TOOL, Case, Rule, Schema, Shape
 from codeguard._core.schema import Node, root_node, without_defaults
 from codeguard._core.toolbox import Function, Toolbox
-from codeguard._core.validation import NOTES, map_parts
+from codeguard._core.validation import AS_WRITTEN, NOTES, map_parts, mismatches, standard_text
 from codeguard._core.verdict import SEVERITY, Reason, Verdict
 
 # The second allows what the first does not; the reverse; both refuse, but not alike.
@@ -159,7 +160,7 @@ def compare(
             pair.search(tool, open_ways)
     for moment in ("finish", "after"):
         rules = [[r for r in side.rules if r.moment == moment and not r.shadow] for side in (first, second)]
-        alike = _behaviour(rules[0]) == _behaviour(rules[1]) and pair.same_surroundings([*rules[0]])
+        alike = _behaviour(rules[0]) == _behaviour(rules[1]) and pair.same_surroundings(_readings(rules[0]))
         if not alike:
             changed = next((r for r in (*rules[1], *rules[0]) if not all(r in each for each in rules)), None)
             pair.result.gaps.append(
@@ -176,6 +177,10 @@ def compare(
 
 def _behaviour(rules: Sequence[Rule]) -> set[Any]:
     return {(meaning(rule.code), bool(rule.flags), rule.other_readings) for rule in rules}
+
+
+def _readings(rules: Sequence[Rule]) -> list[str]:
+    return [code for rule in rules for code in (rule.code, *rule.other_readings)]
 
 
 @dataclass
@@ -196,13 +201,14 @@ class _Pair:
             tool.name for side in sides for tool in (*side.shape.tools, *(side.usual or side.shape).tools)
         ]
         named = [name for side in sides for rule in side.rules for name in rule.tools or ()]
+        named += [] if self.usual else [name for side in sides for name in side.shape.lookups]
         names = [name for name in dict.fromkeys([*known, *named]) if name != ANY_TOOL]
         declared = all(side.shape.tools and not side.shape.inferred for side in sides)
         others: list[Target] = [] if self.usual and known else [frozenset(names)]
         return [*names, *others, *([None] if ANY_TOOL in known or not (declared or self.usual) else [])]
 
-    def same_surroundings(self, rules: Sequence[Rule] | Sequence[str]) -> bool:
-        codes = "\n".join(rule if isinstance(rule, str) else rule.code for rule in rules)
+    def same_surroundings(self, programs: Sequence[str]) -> bool:
+        codes = "\n".join(programs)
         versions = [
             {
                 name: side.versions.get(box.name)
@@ -212,7 +218,7 @@ class _Pair:
             }
             for side in (self.first, self.second)
         ]
-        return not rules or (
+        return not programs or (
             versions[0] == versions[1] and self._same_context(codes) and self._same_history(codes)
         )
 
@@ -292,6 +298,7 @@ class _Pair:
         left = []
         for way in ways:
             doubts = [*unsure, *self._doubts(tool, way, schemas, every)] if None not in codes else []
+            doubts += self._unmodelled(tool, schemas, every) if not self.usual else []
             answers = self._answers(tool, way, schemas)
             if not answers[-1].case:
                 self.result.limits += [limit for answer in answers for limit in answer.limits]
@@ -305,12 +312,19 @@ class _Pair:
         narrows = (way == "looser" and _narrows(old, new)) or (way == "stricter" and _narrows(new, old))
         if old != new and not (narrows and _filled(Node(schemas[0])) == _filled(Node(schemas[1]))):
             found.append(Gap(f"the schema of {tool if isinstance(tool, str) else 'an action'} has changed"))
-        if not self.usual and tool in self.second.shape.lookups and tool in parsed(text).names:
-            found.append(Gap(f"a rule for {tool} has changed, which ends early if the record is missing"))
         if not self._same_context(text):
             found.append(Gap("the context's schema has changed"))
         if not self._same_history(text):
             found.append(Gap("a rule reads the history, and the tools' schemas have changed"))
+        return found
+
+    def _unmodelled(self, tool: Target, schemas: list[Schema | None], codes: list[str]) -> list[Gap]:
+        """Where the guard lets pass what no formula does."""
+        found = []
+        if tool in parsed("\n".join(codes)).names & {*self.first.shape.lookups, *self.second.shape.lookups}:
+            found.append(Gap(f"a rule for {tool} has changed, which ends early if the record is missing"))
+        if any(map(_binds_less, schemas)):
+            found.append(Gap(f"the schema of {tool} is of an old draft, which may ignore some of its limits"))
         return found
 
     def _answers(self, tool: Target, way: Way, schemas: list[Schema | None]) -> list[Answer]:
@@ -360,7 +374,7 @@ class _Pair:
             ),
             (self.first, self.second),
         )
-        settings = [side.setting(tool, schema, context) for side in sides]
+        settings = [replace(side.setting(tool, schema, context), thorough=not self.usual) for side in sides]
         if (settings[0].optional, settings[0].versions) == (settings[1].optional, settings[1].versions):
             settings[0] = settings[1]
         codes = [side.codes(tool) for side in sides]
@@ -370,7 +384,7 @@ class _Pair:
         ]
         shared = shared if settings[0].optional == settings[1].optional else []
         question.begin(settings[1])
-        changed, ranks, brief = [], [], replace(settings[1], items=1)
+        changed, ranks, brief = [], [], replace(settings[1], items=1, thorough=False)
         for own, setting in zip(codes, settings, strict=True):
             parts = [_DENY] if own is None else ["0"]
             for code in own or ():
@@ -465,10 +479,21 @@ def _bare(schema: Any, _: str = "") -> Any:
     }
 
 
+def _binds_less(schema: Schema | None) -> bool:
+    """Up to draft 7 what stands beside a `$ref` counts for nothing, and draft 4 has no `const`."""
+    text = repr(schema)
+    return ("/draft-0" in text and AS_WRITTEN in text) or ("/draft-04" in text and "'const'" in text)
+
+
 def _filled(node: Node) -> list[Any]:
-    """The defaults that calls get. One that breaks a limit of its own schema is left out."""
+    """What a call gains and loses: the defaults that fit their schemas, and the nulls that do not."""
     below = {name: _filled(part) for name, part in node.fields.items()}
-    return [dict(node.filled), below, None if node.items is None else _filled(node.items)]
+    dropped = {name for name in node.fields.keys() - node.required if _refuses_null(node.fields[name])}
+    return [dict(node.filled), dropped, below, None if node.items is None else _filled(node.items)]
+
+
+def _refuses_null(node: Node) -> bool:
+    return NoneType not in node.types or any(mismatches(standard_text(node.schema), None))
 
 
 def _narrows(old: Any, new: Any) -> bool:

@@ -10,16 +10,26 @@ from typing import Any
 
 from codeguard._analysis.proofs import dates
 from codeguard._analysis.proofs.inputs import STEP, ActionInput, History, take_whole
-from codeguard._analysis.proofs.paths import CRASH, LIFTED, current
+from codeguard._analysis.proofs.paths import CRASH, UNANSWERED, current
 from codeguard._analysis.proofs.places import NULL, TEXT, Application, Place
-from codeguard._analysis.proofs.terms import TRUE, Term, Unsupported, choice, either, same
+from codeguard._analysis.proofs.terms import (
+    FALSE,
+    TRUE,
+    Term,
+    Unsupported,
+    both,
+    choice,
+    either,
+    negated,
+    same,
+)
 from codeguard._analysis.proofs.values import Flag, Input, Number, Text, crash, settled
 from codeguard._core.rules import Schema
 from codeguard._core.schema import Node
 from codeguard._core.toolbox import Function
 from codeguard._core.verdict import SEVERITY
 from codeguard._sandbox.load import FILENAME
-from codeguard._sandbox.views import RESULT
+from codeguard._sandbox.views import RESULT, Items, view
 
 _SCALARS = {
     bool: "boolean",
@@ -85,13 +95,16 @@ def apply(
     result: Schema,
     real: Callable[..., Any] | None = None,
     *,
-    endings: tuple[int, ...] = (),
+    endings: tuple[int | Term, ...] = (),
     hint: Schema | None = None,
     live: bool = False,
     usual: bool = True,
-    carries_on: bool = False,
+    asks: bool = False,
 ) -> Application:
-    """`name` is a label, or a tuple that starts with one. `endings` are how it may end the rule."""
+    """`name` is a label, or a tuple that starts with one. `endings` are how it may end the rule.
+
+    If it `asks`, an escalation that is approved, or a question that is confirmed, is left to the caller.
+    """
     path = current.path
     world, terms = path.world, list[tuple[Term, str]]()
     key = (name, outline(tuple(arguments.values()), terms), tuple(arguments)), tuple(terms)
@@ -112,13 +125,14 @@ def apply(
     if path.setting.code not in found.codes:
         found.codes[path.setting.code] = line()
     if endings:
-        # An approval lifts a toolbox's call for a person, and with it all that rests on the answer.
-        lifted = choice(path.setting.lifts(), LIFTED, found.stops)
-        ending = choice(f"(= {found.stops} {SEVERITY['escalate']})", lifted, found.stops)
-        # So does a confirmation its question, but then the rule carries on.
-        stops = f"(> {found.stops} {SEVERITY['confirm'] if carries_on else 0})"
-        path.end_if(stops, ending if len(endings) > 1 else endings[0])
+        confirmed = same(found.stops, str(SEVERITY["confirm"])) if path.setting.confirmed else FALSE
+        goes_on = either(same(found.stops, "0"), *([_approved(found), confirmed] if asks else []))
+        path.end_if(negated(goes_on), found.stops if len(endings) > 1 else endings[0])
     return found
+
+
+def _approved(call: Application) -> Term:
+    return both(same(call.stops, str(SEVERITY["escalate"])), current.path.setting.lifts())
 
 
 def _echo(call: Application) -> None:
@@ -186,18 +200,35 @@ def toolbox_call(function: Function, version: str, hint: Schema | None, args: An
         endings=tuple(each for each in EVERY_ENDING if not bundled or each != SEVERITY["confirm"]),
         hint=hint,
         live=function.live,
-        carries_on=path.setting.confirmed,
+        asks=not bundled,
     )
-    if path.setting.confirmed and not bundled and path.holds(f"(= {found.stops} {SEVERITY['confirm']})"):
-        return Input(apply((function.name, version, "once confirmed"), arguments, {}).result)
+    if not bundled:
+        # An approved escalation may bring a result, which is then like any other.
+        name = "has no result", found.result.name
+        unanswered = both(_approved(found), path.world.unknown(name, "Bool", found.result.arguments))
+        if function.name not in path.setting.answers:
+            path.end_if(unanswered, UNANSWERED)
+        elif path.holds(unanswered):
+            return _viewed(path.setting.answers[function.name])
+        if path.setting.confirmed and path.holds(same(found.stops, str(SEVERITY["confirm"]))):
+            return Input(apply((function.name, version, "once confirmed"), arguments, {}).result)
     if bundled and not found.explained:
         found.explained = True
         _explain(found)
     return Input(found.result)
 
 
+def _viewed(value: Any) -> Any:
+    if type(value) is dict:
+        return {key: _viewed(part) for key, part in value.items()}
+    return Items(map(_viewed, value)) if type(value) is list else view(value, None, RESULT, None, None)
+
+
 def may_ask(function: Function) -> bool:
-    """Whether it might ask for a confirmation. Lookups and the toolboxes that every policy has never do."""
+    """Whether an approval or a confirmation can give it another answer than it has without one.
+
+    Lookups and the toolboxes that every policy has never escalate, and they confirm only their usual result.
+    """
     return not function.lookup and not str(function.call.__module__).startswith(_ALWAYS_LOADED)
 
 

@@ -10,7 +10,7 @@ from codeguard._analysis.proofs import dates, inputs
 from codeguard._analysis.proofs.arithmetic import calculate
 from codeguard._analysis.proofs.functions import EVERY_ENDING, apply, computed, outline
 from codeguard._analysis.proofs.inputs import Entry, History, take_whole
-from codeguard._analysis.proofs.paths import CRASH, TooLong, current
+from codeguard._analysis.proofs.paths import CRASH, UNANSWERED, TooLong, current
 from codeguard._analysis.proofs.places import LIST, NULL, NUMBER, RECORD, TEXT
 from codeguard._analysis.proofs.terms import Unsupported, either
 from codeguard._analysis.proofs.values import (
@@ -468,7 +468,8 @@ def summarised(name: Any, given: Any, result: Any, work: Callable[[], Any]) -> A
         return work()
     except TooLong:
         try:
-            found = apply(("a loop", name), {"given": given}, result, endings=EVERY_ENDING, usual=False)
+            endings = (*EVERY_ENDING, *([UNANSWERED] if current.path.setting.asking else []))
+            found = apply(("a loop", name), {"given": given}, result, endings=endings, usual=False)
         except Unsupported:
             raise TooLong from None
         return Input(found.result, summary=True)

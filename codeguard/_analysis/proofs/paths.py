@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 # How a path ends: with a decision's rank, or with one of these. Higher numbers name what is not understood.
 CRASH = max(SEVERITY.values()) + 1
 TOO_LONG = CRASH + 1
-# A toolbox has asked for a person, and one has approved. That allows, but the rule goes no further.
-LIFTED = "(- 1)"
+# A toolbox has asked for a person, who has approved, and it has no result to carry on with.
+UNANSWERED = "(- 1)"
 
 _MOST_FORKS = 120
 

@@ -140,6 +140,8 @@ class Place:
         self.asked = False
         # That the lists and records above it reach this far.
         self.reached = TRUE
+        # Whether a default may have put it there. Unlike a call, that need not give what is required.
+        self.by_default = False
         types = _types(self.node)
         self.whole = int in types and float not in types
         self.kinds = frozenset({*(KINDS[kind] for kind in types), *gaps})
@@ -258,11 +260,13 @@ class Place:
         # What a toolbox declares of its result includes whether it can be None.
         if self.origin != RESULT or node is None or NoneType in node.types:
             gaps = gaps | {NULL}
-        return self.world.place(
+        part = self.world.place(
             name,
             arguments,
             lambda: Place(self.world, name, arguments, self.origin, node, hint, gaps=gaps, needed=needed),
         )
+        part.by_default = self.by_default or (self.node is not None and step in self.node.defaults)
+        return part
 
     def item(self, index: int) -> "Place":
         if index not in self.items:
@@ -321,7 +325,7 @@ class Place:
         return self.keys[index]
 
     def _require(self, part: "Place", node: Node | None, gaps: set[int]) -> None:
-        if self.origin == ARGS and node is not None and node.plain and NoneType not in node.types:
+        if self.origin == ARGS and node and node.plain and NoneType not in node.types and not part.by_default:
             self.world.incomplete.append(both(part.reached, part.among(gaps)))
 
     def _gaps(self) -> set[int]:

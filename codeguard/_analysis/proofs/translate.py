@@ -4,7 +4,9 @@ import ast
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
+from itertools import islice, product
+from math import prod
 from types import CodeType
 from typing import Any
 
@@ -12,8 +14,8 @@ from codeguard._analysis.code import parsed
 from codeguard._analysis.proofs import builtins, functions, guards, inputs
 from codeguard._analysis.proofs.paths import (
     CRASH,
-    LIFTED,
     TOO_LONG,
+    UNANSWERED,
     Ended,
     TooLong,
     TooManyPaths,
@@ -28,6 +30,7 @@ from codeguard._core.rules import Schema
 from codeguard._core.schema import Node
 from codeguard._core.toolbox import Function
 from codeguard._core.verdict import SEVERITY
+from codeguard._runtime.stand_ins import TRIES, answers_to_try
 from codeguard._sandbox import operators
 from codeguard._sandbox.answers import Objection
 from codeguard._sandbox.frame import Frame, running
@@ -37,6 +40,7 @@ from codeguard._sandbox.rewrite import GUARDS, Rewriter
 from codeguard._sandbox.views import ARGS, CONTEXT, RESULT
 
 _MOST_PATHS = 500
+_MOST_ANSWERS = 12
 _STEPS_PER_PATH = 50_000
 _CHANGING = {name for names in CHANGING_METHODS.values() for name in names}
 _PLAIN = "'(NoneType|int|str|bool|decimal.Decimal)'"
@@ -62,6 +66,16 @@ class Setting:
     confirmed: bool = False
     # Whether only the objections that the code itself makes count, and not the stops on unknown values.
     explicit: bool = False
+    # Whether to follow what the guard does once a toolbox's escalation is approved, which is slow.
+    thorough: bool = False
+    # What stands in for the results of such functions, by name.
+    answers: Mapping[str, Any] = field(default_factory=dict)
+
+    @cached_property
+    def asking(self) -> list[Function]:
+        """The functions in the code that may ask for a person."""
+        names = parsed(self.code).names
+        return [each for name, each in self.functions.items() if name in names and functions.may_ask(each)]
 
     def lifts(self) -> Term:
         return FALSE if "approved_by" in self.code else approved()
@@ -86,20 +100,37 @@ def translate(world: World, code: str, setting: Setting) -> Formula:
     scope: dict[str, Any] = {"__builtins__": names}
     exec(_compiled(code, frozenset(setting.functions)), scope)
     run = partial(_run, scope["_rule"], code)
-    ending = _followed(world, setting, run)
-    called = [function for name, function in setting.functions.items() if name in parsed(code).names]
-    if "confirm" in code or any(functions.may_ask(function) for function in called):
-        agreed = _followed(world, replace(setting, confirmed=True), run)
+    ending = _answered(world, setting, run)
+    if "confirm" in code or setting.asking:
+        agreed = _answered(world, replace(setting, confirmed=True), run)
         # Whatever objection a confirmation would lift, it asks for one.
         asks = choice(f"(> {agreed} 0)", agreed, str(SEVERITY["confirm"]))
         stands = either(f"(= {ending} 0)", f"(>= {ending} {CRASH})", f"(= {ending} {agreed})")
         ending = choice(confirmed(world), agreed, choice(stands, ending, asks))
-    ending = world.short(choice(f"(= {ending} {LIFTED})", "0", ending) if called else ending, "Int")
+    ending = world.short(ending, "Int")
     unknown = opaque(world, code, setting)
     rank = choice(
         f"(< {ending} {CRASH})", ending, choice(f"(= {ending} {CRASH})", str(SEVERITY["deny"]), unknown)
     )
     return Formula(ending, world.short(rank, "Int"))
+
+
+def _answered(world: World, setting: Setting, run: Callable[[], Term]) -> Term:
+    """As `stand_ins.after_approval`: where a toolbox gave no result, the mildest ending on made-up ones."""
+    ending = _followed(world, setting, run)
+    if not setting.asking:
+        return ending
+    options = {each.name: found for each in setting.asking if (found := answers_to_try(each, setting.code))}
+    count = prod(map(len, options.values()))
+    every = setting.thorough and count <= _MOST_ANSWERS and count * len(options) < TRIES
+    mildest = str(CRASH) if every else _gap(world, setting.code, 1, "all that an approval may lift here")
+    for values in islice(product(*options.values()), count if every else int(setting.thorough)):
+        tried = _followed(world, replace(setting, answers=dict(zip(options, values, strict=True))), run)
+        tried = world.short(choice(f"(= {tried} {UNANSWERED})", str(CRASH), tried), "Int")
+        low, high = (choice(f"({sign} {tried} {mildest})", tried, mildest) for sign in "<>")
+        mildest = world.short(choice(f"(and (> {low} 0) (> {high} {CRASH}))", high, low), "Int")
+    after = choice(f"(= {mildest} {CRASH})", str(SEVERITY["escalate"]), mildest)
+    return world.short(choice(f"(= {ending} {UNANSWERED})", after, ending), "Int")
 
 
 def _followed(world: World, setting: Setting, run: Callable[[], Term]) -> Term:
@@ -333,6 +364,7 @@ def _versions(*names: str) -> Any:
     setting = current.path.setting
     return (
         *(setting.versions.get(name, "") for name in names),
+        *(f"{name}={setting.answers[name]!r}" for name in names if name in setting.answers),
         *sorted(setting.optional),
         setting.lifts(),
         setting.confirmed,

@@ -217,7 +217,7 @@ def _steps_behind(name: str, given: Mapping[str, Any], result: Any, tool: Any) -
     """A history on which a function of the history toolbox would give this result. Running it will tell."""
     if name == "last_user_message" and result:
         return [{"role": "user", "text": result}]
-    if name == "sources_of" and "user" in result:
+    if (name == "user_wrote" and result) or (name == "sources_of" and "user" in result):
         return [{"role": "user", "text": str(given["value"])}]
     tools = given.get("tools") or [tool]
     if (

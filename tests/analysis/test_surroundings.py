@@ -1,0 +1,214 @@
+"""`diff --looser` against the guard itself, where more than a rule's own code decides."""
+
+from pathlib import Path
+
+import pytest
+from analysis.versions import FIELDS, NUMBER, TEXT, decisions, diff, write
+
+NEVER = "0 < a['seats'] < 0"
+APPROVED = {"approved_by": ["ann"]}
+DOUBTS = """
+from codeguard import Refuse, toolbox
+def risky(to: str) -> bool:
+    "Whether a payee is a risk."
+    raise Refuse("a person must look", "escalate", False if to == "known" else None)
+def score(to: str) -> int:
+    "A payee's score."
+    raise Refuse("a person must look", "escalate")
+def note(to: str) -> str:
+    "What is on file."
+    raise Refuse("a person must look", "escalate")
+doubts = toolbox(risky, score, note, name="doubts")
+"""
+
+
+@pytest.fixture(autouse=True)
+def _in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def passes():
+    return diff("--looser")["exit"] == 0
+
+
+def with_doubts(old, new):
+    Path("doubts.py").write_text(DOUBTS)
+    write("old.md", *old, toolboxes=["./doubts.py:doubts"])
+    write("new.md", *new, toolboxes=["./doubts.py:doubts"])
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        # Each rule gets an answer of its own.
+        (["risky(a['to']) or not risky(a['to'])"], ["risky(a['to'])", "not risky(a['to'])"]),
+        # The answers that are tried come from the numbers in the code.
+        (["score(a['to']) * 2 != 14"], ["score(a['to']) != 7"]),
+    ],
+)
+def test_what_an_approval_newly_lifts_is_not_proved_away(old, new):
+    with_doubts(old, new)
+    assert (decisions(given=APPROVED), passes()) == (["deny", "allow"], False)
+
+
+@pytest.mark.parametrize("test", ["risky(a['to'])", "not risky(a['to'])", "score(a['to']) < 3"])
+def test_a_tightening_beside_a_toolbox_that_may_ask_is_still_proved(test):
+    with_doubts([f"{test} or a['seats'] > 8"], [f"{test} or a['seats'] > 5"])
+    assert passes()
+
+
+def test_the_words_of_a_message_decide_nothing():
+    condition = "len(note(a['to'])) < 9"
+    with_doubts([condition], [(condition, "deny('there is too little on file')")])
+    before, after = decisions(given=APPROVED)
+    assert (before, passes()) == (after, True)
+
+
+def payee(to):
+    return {"ghost": None, "odd": {"name": "Odd"}}.get(to, {"to": to, "closed": False})
+
+
+def lookup_settings(*results, declared=True):
+    tools = [{"name": name, "properties": {"to": TEXT}} for name in ("pay", "payee") if declared]
+    fixtures = [
+        {"function": "payee", "args": {"to": f"P{n}"}, "result": result} for n, result in enumerate(results)
+    ]
+    return {"tools": tools, "lookups": ["payee"], "fixtures": fixtures}
+
+
+RECORDS = {"to": "P0", "closed": False}, {"to": "P1", "closed": True}
+
+
+def test_fixtures_that_let_more_pass_for_a_record_are_not_proved_away():
+    condition = "payee(to=a['to']).get('closed')"
+    write("old.md", condition, **lookup_settings(*RECORDS))
+    write("new.md", condition, **lookup_settings(*RECORDS, {"name": "Eve"}))
+    assert decisions(to="odd", lookups=[payee]) == ["verify", "allow"]
+    assert "fixtures of payee" in diff("--looser")["not_proved"][0]
+    write("new.md", condition, **lookup_settings(*RECORDS))
+    assert passes()
+    write("old.md", "a['to'] == 'me'", **lookup_settings(*RECORDS))
+    write("new.md", "a['to'] == 'me'", **lookup_settings(*RECORDS, {"name": "Eve"}))
+    assert passes()
+
+
+@pytest.mark.parametrize("declared", [True, False])
+def test_a_read_of_a_missing_record_passes_a_rule_that_refuses_all_else(declared):
+    for name, condition in (("old.md", "a['to'] or True"), ("new.md", "payee(to=a['to']) or True")):
+        write(name, condition, **lookup_settings(*RECORDS, declared=declared))
+        Path(name).write_text(Path(name).read_text().replace("check pay", "check"))
+    others = dict.fromkeys(FIELDS, ...) | {"to": "ghost"}
+    assert (decisions("payee", lookups=[payee], **others), passes()) == (["deny", "allow"], False)
+
+
+def test_a_read_that_was_not_declared_is_newly_allowed_on_a_missing_record():
+    settings = lookup_settings(*RECORDS)
+    write("old.md", NEVER.replace("seats", "to"), tools=settings["tools"][:1])
+    write("new.md", NEVER.replace("seats", "to"), **settings)
+    with Path("new.md").open("a") as file:
+        file.write("No reading.\n```python check payee\ndef check(action, context, history):\n")
+        file.write("    payee(to=action.args['to'])\n    return deny('no')\n```\n")
+    assert not passes()
+
+
+@pytest.mark.parametrize(("choices", "after"), [(["a"], "allow"), (["a", None], "deny")])
+def test_an_enum_that_shuts_out_null_does_not_only_narrow(choices, after):
+    memo = {"type": ["string", "null"]}
+    write("old.md", "len(a) > 8", fields={**FIELDS, "memo": memo})
+    write("new.md", "len(a) > 8", fields={**FIELDS, "memo": {**memo, "enum": choices}})
+    assert (decisions(memo=None), passes()) == (["deny", after], after == "deny")
+
+
+@pytest.mark.parametrize(
+    ("name", "field", "old", "new"),
+    [
+        ("to", {**TEXT, "default": None}, "a['to'] is None", NEVER),
+        (
+            "limits",
+            {"type": "object", "properties": {"most": NUMBER}, "required": ["most"], "default": {}},
+            "not a['limits'] or a['limits']['most'] > 5",
+            "a['limits'] and a['limits']['most'] > 5",
+        ),
+    ],
+)
+def test_a_default_may_lack_what_a_call_must_give(name, field, old, new):
+    write("old.md", old, fields={**FIELDS, name: field})
+    write("new.md", new, fields={**FIELDS, name: field})
+    assert (decisions(**{name: ...}), passes()) == (["deny", "allow"], False)
+
+
+@pytest.mark.parametrize(
+    ("draft", "seats"),
+    [("04", {"const": 1}), ("07", {"$ref": "#/definitions/count", "maximum": 8})],
+)
+def test_a_limit_that_the_schemas_draft_ignores_proves_nothing(draft, seats):
+    schema = {
+        "$schema": f"http://json-schema.org/draft-{draft}/schema#",
+        "definitions": {"count": {"type": "integer"}},
+        "properties": {"seats": {"type": "integer", **seats}},
+    }
+    write("old.md", "a['seats'] > 8", tools=[{"name": "pay", "parameters": schema}])
+    write("new.md", NEVER, tools=[{"name": "pay", "parameters": schema}])
+    assert (decisions(seats=9), passes()) == (["deny", "allow"], False)
+
+
+def test_what_the_user_wrote_is_shown_in_the_history():
+    write("old.md", "a['seats'] > 8")
+    write("new.md", "a['seats'] > 8 and not user_wrote(history, a['to'])")
+    change = diff("--looser")["changes"][0]
+    assert change["history"][0]["text"] == change["action"]["args"]["to"]
+
+
+def test_a_policy_on_trial_lets_pass_what_only_its_schemas_refuse():
+    write("old.md", "a['seats'] > 8", mark="{shadow}")
+    write("new.md", "a['seats'] > 8", shadow=True)
+    assert (decisions("wipe"), passes()) == (["deny", "allow"], False)
+    write("old.md", "a['seats'] > 8", shadow=True)
+    write("new.md", "a['seats'] > 8", mark="{shadow}")
+    assert (passes(), diff()["proved"]) == (True, False)
+
+
+def test_two_spellings_in_one_rule_no_longer_refuse_each_other():
+    def rule(tools):
+        code = f"    a = action.args\n    if {NEVER}:\n        return deny('no')\n"
+        return f"Few.\n```python check {tools}\ndef check(action, context, history):\n{code}```\n\n"
+
+    Path("old.md").write_text(rule("wipe") + rule("Wipe"))
+    Path("new.md").write_text(rule("wipe Wipe"))
+    assert (decisions("wipe"), passes()) == (["deny", "allow"], False)
+
+
+@pytest.mark.parametrize("first", ["staticmethod", "classmethod"])
+@pytest.mark.parametrize(("most", "after"), [(5000, "deny"), (7000, "allow")])
+def test_settings_count_whatever_the_first_method_is(first, most, after):
+    Path("caps.py").write_text(
+        "from codeguard import toolbox\n@toolbox\nclass Caps:\n"
+        "    def __init__(self, most: int = 1): self.most = most\n"
+        f"    @{first}\n    def unit({'self' * (first == 'classmethod')}) -> str:\n"
+        "        'The unit.'\n        return 'seat'\n"
+        "    def cap(self) -> int:\n        'The cap.'\n        return self.most\n"
+    )
+    write("old.md", "a['seats'] > cap()", toolboxes=[{"./caps.py:Caps": {"most": 5000}}])
+    write("new.md", "a['seats'] > cap()", toolboxes=[{"./caps.py:Caps": {"most": most}}])
+    assert (decisions(seats=6000), passes()) == (["deny", after], after == "deny")
+
+
+@pytest.mark.parametrize(
+    ("entry", "after"),
+    [
+        ("base.md", "deny"),
+        ({"path": "base.md", "waive": {"r1": "checked by the bank"}}, "allow"),
+        ({"path": "base.md", "waive": {"r2": "r1 covers it"}}, "deny"),
+        ("trial.md", "allow"),
+        ("reordered.md", "deny"),
+    ],
+)
+def test_included_rules_count_as_they_are_enforced(entry, after):
+    conditions = "a['fee'] > 3", "a['seats'] > 8", "a['seats'] > 20"
+    write("base.md", *conditions)
+    write("trial.md", *conditions, shadow=True)
+    write("reordered.md", *reversed(conditions))
+    for name, include in (("old.md", "base.md"), ("new.md", entry)):
+        write(name, "a['amount'] > 9", include=[include])
+        Path(name).write_text(Path(name).read_text().replace("#r0", "#own"))
+    assert (decisions(seats=9), passes()) == (["deny", after], after == "deny")
