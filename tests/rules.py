@@ -1,7 +1,8 @@
-"""Builds engines and policies from snippets of rule code."""
+"""Builds guards and policies from snippets of rule code."""
 
 import textwrap
 
+from codeguard import Guard, Policy
 from codeguard._core.rules import Rule, Shape, Tool
 from codeguard._runtime import Engine
 from codeguard._runtime.toolboxes import load_toolboxes
@@ -9,6 +10,28 @@ from codeguard._runtime.toolboxes import load_toolboxes
 
 def check_code(body):
     return "def check(action, context, history):\n" + textwrap.indent(textwrap.dedent(body).strip(), "    ")
+
+
+class Guarded:
+    """A guard whose policy pins one rule for each body, and declares a tool `t` if it has `parameters`."""
+
+    def __init__(self, *bodies, parameters=None, context=None, toolboxes=(), isolation="none"):
+        # A policy accepts code that never objects only under a sentence that says so.
+        rules = [
+            pinned((f"Rule {n}." if "deny(" in body else "Anything goes.") + f" {{#r{n}}}", body)
+            for n, body in enumerate(bodies, 1)
+        ]
+        tools = () if parameters is None else [{"name": "t", "parameters": parameters}]
+        self.policy = Policy("\n".join(rules), tools=tools, context_schema=context)
+        self.guard = Guard(toolboxes=toolboxes, isolation=isolation)
+        self.guard.compile(self.policy)  # Code that is refused must not pass for a rule that denies.
+
+    def check(self, action, context=None, history=None):
+        return self.guard.check(self.policy, action, context=context, history=history)
+
+    def approved(self, action, by, context=None):
+        """The verdict once these people have approved the action."""
+        return self.guard.run(self.policy, context=context).preview(action, by)
 
 
 def engine(*bodies, parameters=None, context=None, toolboxes=(), isolation="none"):

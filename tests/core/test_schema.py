@@ -9,7 +9,7 @@ import unicodedata
 import jsonschema
 import pytest
 from pydantic import BaseModel, Field
-from rules import call, engine, fields, pinned
+from rules import Guarded, call, fields, pinned
 
 from codeguard import Guard, Policy, PolicyError
 from codeguard._core.schema import Node
@@ -201,7 +201,7 @@ assert "jsonschema_rs" not in sys.modules
 @pytest.mark.parametrize("isolation", ["none", "process"])
 def test_only_what_is_read_of_a_context_is_validated(isolation):
     schema = fields(rows={"type": "object", "additionalProperties": fields(code={"pattern": "^a"})})
-    guard = engine("y = context['rows'][action.args['id']]['code']", context=schema, isolation=isolation)
+    guard = Guarded("y = context['rows'][action.args['id']]['code']", context=schema, isolation=isolation)
     context = {"rows": {"1": {"code": "a"}, "2": {"code": "secret"}}}
     assert guard.check(call(id="1"), context).allowed
     assert guard.check(call(id="2"), context).error.endswith("code must match the pattern '^a'")
@@ -221,7 +221,7 @@ def test_only_what_is_read_of_a_context_is_validated(isolation):
 )
 def test_text_compares_alike_in_any_unicode_form_and_is_sent_unchanged(test, forms):
     written, sent = (unicodedata.normalize(form, "Köln") for form in forms)
-    guard = engine(f"if {test.replace('CITY', written)}:\n    return deny('no')")
+    guard = Guarded(f"if {test.replace('CITY', written)}:\n    return deny('no')")
     for city, decision in [(sent, "deny"), ("Bonn", "allow")]:
         action = call(city=city, all=[city])
         verdict = guard.check(action, {"table": {city: city}}, [{**action, "result": city}])
@@ -229,7 +229,7 @@ def test_text_compares_alike_in_any_unicode_form_and_is_sent_unchanged(test, for
 
 
 def test_a_key_in_one_unicode_form_cannot_hide_another():
-    guard = engine("if any(action.args['t'][key] > 5 for key in action.args['t']):\n    return deny('no')")
+    guard = Guarded("if any(action.args['t'][key] > 5 for key in action.args['t']):\n    return deny('no')")
     assert "two Unicode forms" in guard.check(call(t={"\xe9": 1, "e\u0301": 9})).error
     assert guard.check(call(t={"e\u0301": 1})).allowed
 

@@ -8,10 +8,9 @@ from datetime import UTC, date, datetime
 from uuid import UUID
 
 import pytest
-from rules import call, engine, fields
+from rules import Guarded, call, fields
 
-from codeguard import Action
-from codeguard._core.limits import ACTION_CHARACTERS, ACTION_VALUES, NESTING
+from codeguard import Action, PolicyError
 
 CAP = "if action.args['amount'] > 500:\n    return deny('over')"
 AMOUNT = fields("amount", amount="number")
@@ -42,7 +41,7 @@ def real_forms(amount):
 @pytest.mark.parametrize(("amount", "decision"), [(500, "allow"), (500.01, "deny")])
 def test_every_providers_form_is_judged_alike(amount, decision):
     for action in real_forms(amount):
-        verdict = engine(CAP, parameters=AMOUNT).check(action)
+        verdict = Guarded(CAP, parameters=AMOUNT).check(action)
         assert (verdict.decision, verdict.error, verdict.action.args) == (decision, None, {"amount": amount})
 
 
@@ -76,14 +75,14 @@ def nested(depth):
         (call(amount="nan"), "must be of type number"),
         (call(amount="1,000"), "must be of type number"),
         (call(amount=1, x=object()), "not plain data"),
-        (call(amount=1, x=nested(NESTING + 1)), "nested deeper"),
-        (call(amount=1, x=[0] * ACTION_VALUES), "values"),
-        (call(amount=1, x="a" * ACTION_CHARACTERS), "characters"),
+        (call(amount=1, x=nested(65)), "nested deeper"),
+        (call(amount=1, x=[0] * 200_000), "values"),
+        (call(amount=1, x="a" * 10_000_000), "characters"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_malformed_action_is_denied_and_the_agent_is_told_why(action, cause):
-    verdict = engine(CAP, parameters=AMOUNT).check(action)
+    verdict = Guarded(CAP, parameters=AMOUNT).check(action)
     assert verdict.decision == "deny" and cause in verdict.error and cause in verdict.feedback
 
 
@@ -107,7 +106,7 @@ def test_a_malformed_action_is_denied_and_the_agent_is_told_why(action, cause):
     ],
 )
 def test_the_verdicts_action_holds_the_coerced_plain_values(schema, given, judged):
-    value = engine(parameters=fields(x=schema)).check(call(x=given)).action.args["x"]
+    value = Guarded("pass", parameters=fields(x=schema)).check(call(x=given)).action.args["x"]
     assert (value, type(value)) == (judged, type(judged))
 
 
@@ -133,7 +132,7 @@ def test_the_verdicts_action_holds_the_coerced_plain_values(schema, given, judge
     ],
 )
 def test_the_schema_is_enforced_on_arguments_and_on_context_that_is_read(schema, good, bad):
-    guard = engine("y = str(context['x'])", parameters=fields(x=schema), context=fields(x=schema, z=schema))
+    guard = Guarded("y = str(context['x'])", parameters=fields(x=schema), context=fields(x=schema, z=schema))
     assert guard.check(call(x=good), {"x": good, "z": bad}).allowed
     assert guard.check(call(x=bad), {"x": good}).error.startswith("args.x")
     if schema != {"type": "object", "additionalProperties": False}:
@@ -141,21 +140,21 @@ def test_the_schema_is_enforced_on_arguments_and_on_context_that_is_read(schema,
 
 
 def test_a_default_is_judged():
-    guard = engine(CAP, parameters=fields(amount={"type": "number", "default": 900}))
+    guard = Guarded(CAP, parameters=fields(amount={"type": "number", "default": 900}))
     verdict = guard.check(call())
     assert (verdict.decision, verdict.action.args) == ("deny", {"amount": 900})
 
 
 def test_the_judged_action_does_not_follow_later_changes_to_the_original():
     action = call(amount=1, to=["a"])
-    verdict = engine(CAP).check(action)
+    verdict = Guarded(CAP).check(action)
     action["args"]["to"].append("b")
     action["args"]["amount"] = 900
     assert verdict.action.args == {"amount": 1, "to": ["a"]}
 
 
 def test_fractions_are_decimal_whatever_the_threads_decimal_context():
-    guard = engine("if action.args['a'] + 0.2 != context['c'] or 1 / 8 != 0.125:\n    return deny('off')")
+    guard = Guarded("if action.args['a'] + 0.2 != context['c'] or 1 / 8 != 0.125:\n    return deny('off')")
     with decimal.localcontext(prec=1):
         assert guard.check(call(a=0.1), {"c": 0.3}).allowed
         assert guard.check(call(a=1000.1), {"c": 1000.3}).allowed
@@ -168,7 +167,7 @@ def test_a_context_may_be_a_model_and_a_default_dict_invents_no_facts():
     class Facts(BaseModel):
         now: datetime
 
-    guard = engine("return deny(context['now'])")
+    guard = Guarded("return deny(context['now'])")
     assert guard.check(call(), Facts(now=datetime(2026, 1, 2))).reasons[0].message == "2026-01-02T00:00:00"
     assert guard.check(call(), defaultdict(str)).decision == "verify"
     assert "must be a mapping" in guard.check(call(), ["now"]).error
@@ -185,7 +184,7 @@ def test_a_models_field_is_found_under_its_alias_and_its_name(by_alias, isolatio
 
     schema = Facts.model_json_schema(by_alias=by_alias)
     body = f"if any(context[name] for name in {list(schema['properties'])}):\n    return deny('no')"
-    guard = engine(body, context=schema, isolation=isolation)
+    guard = Guarded(body, context=schema, isolation=isolation)
     given = Facts(), Facts(isFrozen=True), Facts(closed=True)
     assert [guard.check(call(), facts).decision for facts in given] == ["allow", "deny", "deny"]
     judged = guard.check(call(x=given[1]), given[0]).action
@@ -211,7 +210,7 @@ def test_a_tables_key_is_found_as_json_writes_it(stored, asked, isolation):
     for test in ("KEY in TABLE", "TABLE.get(KEY)", "str(KEY) in [str(k) for k in TABLE]"):
         test = test.replace("KEY", "action.args['key']").replace("TABLE", "context['blocked']")
         guard, context = (
-            engine(f"if {test}:\n    return deny('no')", isolation=isolation),
+            Guarded(f"if {test}:\n    return deny('no')", isolation=isolation),
             {"blocked": {stored: 1}},
         )
         assert guard.check(call(key=asked), context).reasons[0].message == "no"
@@ -229,7 +228,7 @@ def test_a_tables_key_is_found_as_json_writes_it(stored, asked, isolation):
     ],
 )
 def test_tuples_sets_and_keys_compare_as_in_python(test):
-    guard = engine(f"if {test}:\n    return deny('no')")
+    guard = Guarded(f"if {test}:\n    return deny('no')")
     context = {"pairs": [(1, 2)], "both": {1, 2}, "table": {1: "a", 2: "b"}}
     assert guard.check(call(a=1), context).reasons[0].message == "no"
     assert guard.check(call(a=3), context).allowed
@@ -237,39 +236,40 @@ def test_tuples_sets_and_keys_compare_as_in_python(test):
 
 def test_a_default_that_breaks_its_schema_fails_only_a_rule_that_reads_it():
     schema = fields(amount={"type": "number", "default": ""})
-    assert engine("pass", parameters=schema).check(call()).allowed
-    assert "args.amount must be of type number" in engine(CAP, parameters=schema).check(call()).error
+    assert Guarded("pass", parameters=schema).check(call()).allowed
+    assert "args.amount must be of type number" in Guarded(CAP, parameters=schema).check(call()).error
 
 
 def test_a_default_and_a_field_count_wherever_all_of_holds_them():
     schema = {
         "allOf": [fields(amount=True), fields(amount={"allOf": [{"type": "number"}, {"default": 900}]})]
     }
-    assert engine(CAP, parameters=schema).check(call()).reasons[0].message == "over"
+    assert Guarded(CAP, parameters=schema).check(call()).reasons[0].message == "over"
 
 
 @pytest.mark.parametrize("keyword", ["anyOf", "oneOf"])
 def test_a_default_counts_inside_an_alternative(keyword):
     schema = fields(amount={keyword: [{"type": "null"}, {"type": "number", "default": 900}]})
-    guard = engine("if action.args.get('amount', 0) > 500:\n    return deny('over')", parameters=schema)
+    guard = Guarded("if action.args.get('amount', 0) > 500:\n    return deny('over')", parameters=schema)
     assert guard.check(call()).reasons[0].message == "over"
     assert guard.check(call(amount=5)).allowed
 
 
 def test_a_closed_object_takes_only_the_keys_of_its_patterns():
-    guard = engine("pass", parameters={**NUMBERED, "additionalProperties": False})
+    guard = Guarded("pass", parameters={**NUMBERED, "additionalProperties": False})
     assert guard.check(call(n1=1)).allowed
     assert "args.other is not a declared field" in guard.check(call(other=1)).error
 
 
 def test_a_key_pattern_that_cannot_be_run_allows_nothing():
     schema = {"type": "object", "patternProperties": {"^(?!x)": {"type": "number"}}}
-    assert "is not a pattern that can be run" in engine("pass", parameters=schema).check(call(n=1)).error
+    with pytest.raises(PolicyError, match="is not a pattern that can be run"):
+        Guarded("pass", parameters=schema)
 
 
 def test_earlier_steps_are_read_with_their_defaults_and_coercions():
     schema = fields(live={"type": "boolean", "default": True})
-    guard = engine(
+    guard = Guarded(
         "if count_calls(history, 't', {'live': True}):\n    return deny('once')", parameters=schema
     )
     for earlier, decision in [(call(), "deny"), (call(live="true"), "deny"), (call(live=False), "allow")]:
@@ -284,12 +284,12 @@ def test_earlier_steps_may_hold_the_applications_own_types():
         at: datetime
 
     where = {"order.tier": "gold", "result.at": "2026-01-02T00:00:00"}
-    guard = engine(f"if count_calls(history, 't', {where}):\n    return deny('once')")
+    guard = Guarded(f"if count_calls(history, 't', {where}):\n    return deny('once')")
     order = Order(Tier.GOLD, datetime(2026, 1, 2))
     assert guard.check(call(), history=[call(order=order) | {"result": order}]).reasons[0].message == "once"
     assert guard.check(call(), history=[call(order=order)]).allowed
 
 
 def test_a_tables_tuple_keys_stay_tuples():
-    guard = engine("if (1, 2) in list(context['t']) and context['t'][1, 2]:\n    return deny('no')")
+    guard = Guarded("if (1, 2) in list(context['t']) and context['t'][1, 2]:\n    return deny('no')")
     assert guard.check(call(), {"t": {(1, 2): True}}).reasons[0].message == "no"

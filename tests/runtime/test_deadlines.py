@@ -5,7 +5,7 @@ import threading
 import time
 
 import pytest
-from rules import call, engine, pinned
+from rules import Guarded, call, pinned
 
 from codeguard import Guard, PolicyError, toolbox
 from codeguard._core import limits
@@ -26,7 +26,7 @@ def test_a_hung_function_is_denied_by_default_holds_few_threads_and_may_recover(
         answers.wait()
         return 1
 
-    guard, before = engine(SOLD_OUT, SOLD_OUT, toolboxes=[in_stock]), threading.active_count()
+    guard, before = Guarded(SOLD_OUT, SOLD_OUT, toolboxes=[in_stock]), threading.active_count()
     try:
         errors = [guard.check(call(sku="mug")).error for _ in range(30)]
         assert "in_stock() failed: it timed out after 0.02 s" in errors[0]
@@ -49,7 +49,7 @@ def test_slow_calls_in_a_loop_share_one_deadline(monkeypatch):
         return 1
 
     body = "if not all(in_stock(sku) for sku in action.args['skus']):\n    return deny('none')"
-    assert "timed out" in engine(body, toolboxes=[in_stock]).check(call(skus=["mug"] * 1000)).error
+    assert "timed out" in Guarded(body, toolboxes=[in_stock]).check(call(skus=["mug"] * 1000)).error
 
 
 def test_a_function_can_stay_on_the_callers_thread_and_one_with_a_sqlite_connection_does():
@@ -66,7 +66,7 @@ def test_a_function_can_stay_on_the_callers_thread_and_one_with_a_sqlite_connect
 
     unbounded = toolbox(on_this_thread, name="here", timeout=math.inf)
     elsewhere = "if not on_this_thread():\n    return deny('elsewhere')"
-    assert engine(SOLD_OUT, elsewhere, toolboxes=[in_stock, unbounded]).check(call(sku="mug")).allowed
+    assert Guarded(SOLD_OUT, elsewhere, toolboxes=[in_stock, unbounded]).check(call(sku="mug")).allowed
     connection.close()
     with pytest.raises(PolicyError, match="positive number"):
         toolbox(on_this_thread, name="here", timeout=0)
@@ -93,7 +93,7 @@ def test_a_function_that_is_cancelled_denies_and_does_not_cancel_the_caller():
         """Units in stock."""
         raise asyncio.CancelledError
 
-    assert "CancelledError" in engine(SOLD_OUT, toolboxes=[in_stock]).check(call(sku="mug")).error
+    assert "CancelledError" in Guarded(SOLD_OUT, toolboxes=[in_stock]).check(call(sku="mug")).error
 
 
 def test_a_log_function_that_hangs_ends_in_a_denial(monkeypatch):

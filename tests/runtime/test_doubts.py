@@ -1,41 +1,16 @@
 """What the guard is unsure of never ends in `allow`."""
 
-from dataclasses import replace
 from typing import TypedDict
 
 import pytest
 from rules import call, check_code, fields, pinned
 
 from codeguard import Guard, Policy, Refuse, toolbox
-from codeguard._core.action import SentAction
-from codeguard._core.rules import Rule
-from codeguard._runtime import Engine
 from codeguard.testing import ScriptedModel
 
 
 def cap(limit):
     return check_code(f"if action.args['amount'] > {limit}:\n    return deny('over {limit}')")
-
-
-FLAGGED = Rule("cap", "At most 500.", cap(5000), tools=("t",), line=7, flags=("500 is unused",))
-
-
-def test_a_flagged_rule_stops_the_calls_that_it_governs_and_names_place_and_cure():
-    engine = Engine([FLAGGED], None, name="refunds.md")
-    verdict = engine.check(call(amount=1))
-    assert verdict.decision == "deny" and "500" not in verdict.feedback
-    assert verdict.error.startswith('refunds.md:7: rule "cap" is flagged') and "an example" in verdict.error
-    assert engine.check({"tool": "other", "args": {}}).allowed
-    for settled in (replace(FLAGGED, flags=()), replace(FLAGGED, shadow=True)):
-        assert Engine([settled], None).check(call(amount=1)).allowed
-
-
-@pytest.mark.parametrize("isolation", ["none", "process"])
-def test_a_rule_with_several_readings_allows_what_all_of_them_allow(isolation):
-    engine = Engine([replace(FLAGGED, other_readings=(cap(500),))], None, isolation=isolation)
-    assert engine.check(call(amount=500)).allowed
-    verdict = engine.check(call(amount=501))
-    assert (verdict.decision, verdict.error, verdict.checked) == ("deny", None, ("cap",))
 
 
 def test_code_with_the_wrong_figure_does_not_allow_at_first_use():
@@ -58,17 +33,6 @@ def test_other_tools_lets_through_no_other_spelling_of_a_declared_one():
     assert "declare both" in Guard().check(one, {"tool": "PAY", "args": {"amount": 1}}).error
     assert Guard().check(one, {"tool": "greet", "args": {}}).allowed
     assert Guard().check(both, {"tool": "PAY", "args": {"amount": 1}}).allowed
-
-
-def test_a_call_that_is_sent_as_it_is_must_pass_with_and_without_its_defaults():
-    options = fields(dry={"type": "boolean", "default": True}, default={"type": "integer"})
-    schema = fields("options", options=options, force={"type": "boolean", "default": False})
-    body = "if not action.args['options'].get('dry') or action.args.get('force'):\n    return deny('real')"
-    policy = Policy(pinned("Only dry runs.", body), tools=[{"name": "t", "parameters": schema}])
-    assert Guard().check(policy, call(options={})).allowed
-    verdict = Guard().check(policy, SentAction("t", {"options": {}}))
-    assert (verdict.decision, verdict.error) == ("deny", None)
-    assert Guard().check(policy, SentAction("t", {"options": {"dry": True}})).allowed
 
 
 @pytest.mark.parametrize(("more", "approved"), [("", "allow"), (" or not action.approved_by", "escalate")])

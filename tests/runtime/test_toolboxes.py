@@ -5,11 +5,12 @@ from pathlib import Path
 from typing import TypedDict
 
 import pytest
-from rules import call, engine, pinned
+from rules import Guarded, call, pinned
 
 from codeguard import Guard, PolicyError, Refuse, toolbox
 from codeguard._files import installed
 from codeguard._runtime.toolboxes import load_toolboxes
+from codeguard.bench import Case
 
 OLD = "if age_days(action.args['order']) > 30:\n    return deny('too old')"
 
@@ -40,31 +41,36 @@ class Orders:
 
 
 def test_an_instances_methods_are_called_by_bare_name():
-    assert engine(OLD, toolboxes=[Orders(30)]).check(call(order="a")).allowed
-    verdict = engine(OLD, toolboxes=[Orders(31)]).check(call(order="a"))
+    assert Guarded(OLD, toolboxes=[Orders(30)]).check(call(order="a")).allowed
+    verdict = Guarded(OLD, toolboxes=[Orders(31)]).check(call(order="a"))
     assert verdict.decision == "deny" and verdict.reasons[0].evidence["age_days()"] == 31
 
 
 def test_a_refusal_answers_for_the_rule_and_a_crash_is_an_error():
-    guard = engine(OLD, toolboxes=[Orders()])
+    guard = Guarded(OLD, toolboxes=[Orders()])
     lost, crashed = guard.check(call(order="lost")), guard.check(call(order="b"))
     assert (lost.decision, lost.error) == ("verify", None)
     assert crashed.decision == "deny" and "age_days() failed: KeyError" in crashed.error
 
 
+def with_calls(orders, order, calls):
+    """The verdict on a case that supplies these toolbox calls."""
+    guarded = Guarded(OLD, toolboxes=[orders])
+    return guarded.guard.load(guarded.policy).run_case(Case(call(order=order), "allow", calls=calls))
+
+
 @pytest.mark.parametrize("order", ["a", "lost"])
 def test_recorded_calls_reproduce_a_verdict_without_the_live_system(order):
-    first = engine(OLD, toolboxes=[Orders(31)]).check(call(order=order))
+    first = Guarded(OLD, toolboxes=[Orders(31)]).check(call(order=order))
     broken = Orders()
     broken.days = None
-    assert engine(OLD, toolboxes=[broken]).check(call(order=order), calls=first.calls) == first
+    assert with_calls(broken, order, first.calls) == first
 
 
 def test_a_case_supplies_a_result_only_for_the_arguments_that_it_names():
-    guard = engine(OLD, toolboxes=[Orders(0)])
     supplied = [{"function": "age_days", "kwargs": {"order": "z"}, "result": 99}]
-    assert guard.check(call(order="z"), calls=supplied).decision == "deny"
-    assert guard.check(call(order="a"), calls=supplied).allowed
+    assert with_calls(Orders(0), "z", supplied).decision == "deny"
+    assert with_calls(Orders(0), "a", supplied).allowed
 
 
 def test_fractions_arrive_as_decimals_unless_a_float_is_asked_for():
@@ -73,7 +79,7 @@ def test_fractions_arrive_as_decimals_unless_a_float_is_asked_for():
         """The types."""
         return f"{type(exact).__name__} {type(rough[0]).__name__}"
 
-    verdict = engine("return deny(kinds(0.1, [0.1]))", toolboxes=[kinds]).check(call())
+    verdict = Guarded("return deny(kinds(0.1, [0.1]))", toolboxes=[kinds]).check(call())
     assert verdict.reasons[0].message == "Decimal float" and verdict.calls == ()
 
 
@@ -86,7 +92,7 @@ def test_a_call_that_times_out_denies():
         release.wait()
         return 0
 
-    verdict = engine(OLD, toolboxes=[age_days]).check(call(order="a"))
+    verdict = Guarded(OLD, toolboxes=[age_days]).check(call(order="a"))
     release.set()
     assert verdict.decision == "deny" and "timed out" in verdict.error
 

@@ -1,37 +1,36 @@
 import pytest
-from rules import call, check_code, engine
+from rules import Guarded, call, pinned
+from runs.policies import rule
 
-from codeguard._core.request import Request
-from codeguard._core.rules import Rule
-from codeguard._runtime import Engine
+from codeguard import Guard
 
 ORDER = ["clarify", "verify", "escalate", "deny"]
 
 
 @pytest.mark.parametrize("count", [1, 2, 3, 4])
 def test_the_strictest_decision_wins_and_every_objection_is_listed(count):
-    verdict = engine("pass", *(f"return {name}('why')" for name in reversed(ORDER[:count]))).check(call())
+    verdict = Guarded("pass", *(f"return {name}('why')" for name in reversed(ORDER[:count]))).check(call())
     assert verdict.decision == ORDER[count - 1] and not verdict
     assert len(verdict.reasons) == count and len(verdict.checked) == count + 1
 
 
 def test_a_crash_denies_and_does_not_hide_other_objections():
-    verdict = engine("x = 1\ny = x / 0", "return clarify('which?')").check(call())
+    verdict = Guarded("x = 1\ny = x / 0", "return clarify('which?')").check(call())
     assert verdict.decision == "deny" and verdict.error.startswith('rule "r1", line 3: arithmetic')
     assert verdict.reasons[1].message == "which?"
 
 
 def test_a_rule_runs_only_for_its_tools_and_for_an_action_with_none():
-    guard = Engine([Rule("r", "", check_code("return deny('no')"), tools=("refund",))], None)
-    assert guard.check({"tool": "refund", "args": {}}).decision == "deny"
-    assert guard.check("free text").decision == "deny"
-    other = guard.check({"tool": "lookup", "args": {}})
+    guard, policy = Guard(), pinned("No refunds.", "return deny('no')", "refund")
+    assert guard.check(policy, {"tool": "refund", "args": {}}).decision == "deny"
+    assert guard.check(policy, "free text").decision == "deny"
+    other = guard.check(policy, {"tool": "lookup", "args": {}})
     assert other.allowed and other.checked == () and "No rule applied" in other.explain()
 
 
 def test_a_refusal_carries_what_the_rule_read_and_explains_itself():
     body = "if action.args['amount'] > context['user']['cap']:\n    return deny('over', evidence={'by': 0.5})"
-    verdict = engine(body).check(call(amount=900, note="unread"), {"user": {"cap": 899.5}})
+    verdict = Guarded(body).check(call(amount=900, note="unread"), {"user": {"cap": 899.5}})
     assert verdict.reasons[0].evidence == {"by": 0.5, "args.amount": 900, "context.user.cap": 899.5}
     assert "Rule 1." in verdict.feedback and "over" in verdict.feedback
     assert "context['user']['cap']" in verdict.explain()
@@ -44,7 +43,7 @@ def test_feedback_shows_the_agents_own_values_but_none_from_the_context():
     amount = action.args['amount']
     return deny(f"{amount:,.2f} is over 500 for {user['name']} ({user['tags']}), with {left} left")
     """
-    verdict = engine(body).check(
+    verdict = Guarded(body).check(
         call(amount=1900), {"user": {"name": "Ann Lee", "balance": 842, "tags": ["fraud"]}}
     )
     assert "Ann Lee" in verdict.reasons[0].message and "825" in verdict.reasons[0].message
@@ -53,14 +52,14 @@ def test_feedback_shows_the_agents_own_values_but_none_from_the_context():
 
 
 def test_feedback_does_not_repeat_a_crashs_text():
-    verdict = engine("x = {}[context['secret']]").check(call(), {"secret": "hunter2"})
+    verdict = Guarded("x = {}[context['secret']]").check(call(), {"secret": "hunter2"})
     assert "hunter2" in verdict.error and "hunter2" not in verdict.feedback
 
 
 def test_an_approval_cures_an_escalation_but_not_a_hand_over():
-    assert engine("return escalate('sign-off')").check(call()).approvable
-    assert engine("return escalate('sign-off')").check(call(), approved_by=["ann"]).allowed
-    verdict = engine("return escalate('transfer', approvable=False)").check(call(), approved_by=["ann"])
+    assert Guarded("return escalate('sign-off')").check(call()).approvable
+    assert Guarded("return escalate('sign-off')").approved(call(), ["ann"]).allowed
+    verdict = Guarded("return escalate('transfer', approvable=False)").approved(call(), ["ann"])
     assert verdict.decision == "escalate" and not verdict.approvable
 
 
@@ -71,14 +70,16 @@ def test_an_approval_does_not_hide_a_later_denial_in_the_same_rule():
     if action.args['amount'] > 2000:
         return deny('never')
     """
-    assert engine(body).check(call(amount=300), approved_by=["ann"]).allowed
-    assert engine(body).check(call(amount=3000), approved_by=["ann"]).decision == "deny"
+    assert Guarded(body).approved(call(amount=300), ["ann"]).allowed
+    assert Guarded(body).approved(call(amount=3000), ["ann"]).decision == "deny"
 
 
 def test_a_closing_denial_is_the_else_of_an_approved_escalation():
-    guard = engine("if action.args['amount'] <= 2000:\n    return escalate('sign-off')\nreturn deny('never')")
-    assert guard.check(call(amount=300), approved_by=["ann"]).allowed
-    assert guard.check(call(amount=3000), approved_by=["ann"]).decision == "deny"
+    guard = Guarded(
+        "if action.args['amount'] <= 2000:\n    return escalate('sign-off')\nreturn deny('never')"
+    )
+    assert guard.approved(call(amount=300), ["ann"]).allowed
+    assert guard.approved(call(amount=3000), ["ann"]).decision == "deny"
 
 
 BIG, OK = "action.args['amount'] > 200", "context['verified']"
@@ -99,7 +100,7 @@ BIG, OK = "action.args['amount'] > 200", "context['verified']"
 )
 def test_an_approval_lifts_no_denial_that_has_grounds_of_its_own(body):
     def decision(amount, verified, *approvers):
-        verdict = engine(body).check(call(amount=amount), {"verified": verified}, approved_by=approvers)
+        verdict = Guarded(body).approved(call(amount=amount), approvers, {"verified": verified})
         return verdict.error or verdict.decision
 
     assert [decision(100, True), decision(100, False), decision(300, True)] == ["allow", "deny", "escalate"]
@@ -116,30 +117,35 @@ def test_an_approval_lifts_no_denial_that_has_grounds_of_its_own(body):
     ],
 )
 def test_an_approval_lets_one_tier_through_and_no_other(body):
-    guard = engine(body.replace("X", "action.args['tier']"))
+    guard = Guarded(body.replace("X", "action.args['tier']"))
     for approvers, expected in [((), "escalate"), (["ann"], "allow")]:
-        verdicts = [guard.check(call(tier=tier), approved_by=approvers) for tier in "abc"]
+        verdicts = [guard.approved(call(tier=tier), approvers) for tier in "abc"]
         assert [v.error or v.decision for v in verdicts] == ["allow", expected, "deny"]
 
 
 def test_a_rule_that_reads_the_approvers_decides_alone():
-    guard = engine("if not set(action.approved_by) & set(context['dbas']):\n    return escalate('a DBA')")
-    assert guard.check(call(), {"dbas": ["ann"]}, approved_by=["bob"]).decision == "escalate"
-    assert guard.check(call(), {"dbas": ["ann"]}, approved_by=["bob", "ann"]).allowed
+    guard = Guarded("if not set(action.approved_by) & set(context['dbas']):\n    return escalate('a DBA')")
+    assert guard.approved(call(), ["bob"], {"dbas": ["ann"]}).decision == "escalate"
+    assert guard.approved(call(), ["bob", "ann"], {"dbas": ["ann"]}).allowed
 
 
 def test_a_shadow_rule_is_reported_and_does_not_count():
-    verdict = Engine([Rule("r", "", check_code("return deny('no')"), shadow=True)], None).check(call())
+    verdict = Guard().check(pinned("No calls. {shadow}", "return deny('no')"), call())
     assert verdict.allowed and verdict.reasons == () and verdict.shadowed[0].message == "no"
 
 
 @pytest.mark.parametrize("isolation", ["none", "process"])
 def test_finish_lists_duties_and_fails_when_its_rule_cannot_tell(isolation):
-    code = """def finish(context, history):
-    return [obligation(f"close {s.args['door']}", step=s.index) for s in history if s.tool == "open"]"""
-    guard = Engine([Rule("r", "Close doors.", code, moment="finish")], None, isolation=isolation)
-    assert guard.report(Request(None, {}, [call()]))
-    (duty,) = guard.report(Request(None, {}, [call(), {"tool": "open", "args": {"door": "A"}}])).obligations
+    duties = """[obligation(f"close {s.args['door']}", step=s.index) for s in history if s.tool == "open"]"""
+
+    def report(*steps):
+        run = Guard(isolation=isolation).run(rule("Close doors.", f"return {duties}", None))
+        for step in steps:
+            run.record(step, "done")
+        return run.finish()
+
+    assert report(call())
+    (duty,) = report(call(), {"tool": "open", "args": {"door": "A"}}).obligations
     assert (duty.action, duty.step, duty.rule_text) == ("close A", 1, "Close doors.")
-    unknown = guard.report(Request(None, {}, [{"tool": "open", "args": {}}]))
+    unknown = report({"tool": "open", "args": {}})
     assert not unknown and "history[0].args.door is unknown" in unknown.error

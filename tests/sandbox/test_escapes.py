@@ -4,9 +4,9 @@ import copy
 from collections import OrderedDict
 
 import pytest
-from rules import call, check_code, engine
+from rules import Guarded, call, check_code
 
-from codeguard import toolbox
+from codeguard import Guard, toolbox
 from codeguard._sandbox import problems
 
 SHARED = "a = [1]\nb = [1]\nfor _ in range(50):\n    a = [a, a]\n    b = [b, b]\n"
@@ -159,7 +159,7 @@ def test_code_outside_the_language_is_refused_with_its_cause(body):
 @pytest.mark.parametrize("isolation", ["none", "process"])
 @pytest.mark.parametrize("body", STOPPED, ids=brief)
 def test_runaway_code_ends_as_deny_with_an_error(body, isolation):
-    verdict = engine(body, isolation=isolation).check(call(), {}, [])
+    verdict = Guarded(body, isolation=isolation).check(call(), {}, [])
     assert (verdict.decision, verdict.checked) == ("deny", ("r1",))
     assert verdict.error.startswith('rule "r1"')
 
@@ -175,7 +175,7 @@ def test_a_rule_cannot_change_its_inputs_or_a_toolboxes_data(body):
 
     inputs = call(amount=9, tags=["b", "a"]), {"user": {"roles": []}}, [{**call(a=1), "result": [1]}]
     before = copy.deepcopy((inputs, data))
-    verdict = engine(body, toolboxes=[blocked]).check(*inputs)
+    verdict = Guarded(body, toolboxes=[blocked]).check(*inputs)
     assert verdict.decision == "deny" and "read-only" in verdict.error
     assert (inputs, data) == before
     assert verdict.action.args == inputs[0]["args"]
@@ -183,14 +183,14 @@ def test_a_rule_cannot_change_its_inputs_or_a_toolboxes_data(body):
 
 def test_adding_to_a_list_from_the_input_makes_a_copy():
     adds = "tags = action.args['tags']\ntags += ['x']\nif tags != ['a', 'x']:\n    return deny('lost')"
-    verdict = engine(adds, "if action.args['tags'] != ['a']:\n    return deny('changed')").check(
+    verdict = Guarded(adds, "if action.args['tags'] != ['a']:\n    return deny('changed')").check(
         call(tags=["a"])
     )
     assert verdict.allowed and verdict.action.args == {"tags": ["a"]}
 
 
 def test_a_regular_expression_that_would_backtrack_for_ever_just_answers():
-    guard = engine("if regex_search('^(a+)+$', action.args['text']):\n    return deny('all a')")
+    guard = Guarded("if regex_search('^(a+)+$', action.args['text']):\n    return deny('all a')")
     assert guard.check(call(text="a" * 5000 + "b")).allowed
     assert guard.check(call(text="a" * 5000)).reasons[0].message == "all a"
 
@@ -207,14 +207,11 @@ def test_code_without_the_right_function_is_refused(code):
 
 
 def test_a_rule_keeps_nothing_between_calls():
-    from codeguard._core.rules import Rule
-    from codeguard._runtime import Engine
-
     code = "SEEN = []\ndef add(n, into=[]):\n    into.append(n)\n    return into\n" + check_code(
         "SEEN.append(1)\nreturn deny(f'{len(SEEN)} {len(add(1))}')"
     )
-    guard = Engine([Rule("r", "", code)], None)
-    assert [guard.check(call()).reasons[0].message for _ in range(2)] == ["1 1", "1 1"]
+    guard, policy = Guard(), f"Count.\n\n```python check\n{code}\n```"
+    assert [guard.check(policy, call()).reasons[0].message for _ in range(2)] == ["1 1", "1 1"]
 
 
 @pytest.mark.parametrize("isolation", ["none", "process"])
@@ -226,7 +223,7 @@ def test_a_long_input_that_is_read_in_a_loop_is_paid_for_once(kind, isolation):
             return deny('blocked')
     """
     context = {"rows": [{"n": n} for n in range(5000)], "blocked": kind(map(str, range(5000)))}
-    guard, items = engine(body, isolation=isolation), [f"x{n}" for n in range(500)]
+    guard, items = Guarded(body, isolation=isolation), [f"x{n}" for n in range(500)]
     assert guard.check(call(items=items), context).allowed
     assert guard.check(call(items=[*items, "7"]), context).reasons[0].message == "blocked"
 
@@ -237,14 +234,14 @@ def test_a_text_that_is_read_in_a_loop_is_searched_for_secrets_once(monkeypatch)
         "codeguard._runtime.findings.for_the_agent", lambda _, words, *__: searched.extend(words)
     )
     body = "for n in range(3000):\n    x = context['notes']\nreturn deny(f'{n}')"
-    engine(body).check(call(), {"notes": "private"})
+    Guarded(body).check(call(), {"notes": "private"})
     assert searched == ["private"]
 
 
 def test_many_different_numbers_can_be_keys():
-    assert engine("if len({n / 7 for n in range(20000)}) != 20000:\n    return deny('lost')").check(call())
+    assert Guarded("if len({n / 7 for n in range(20000)}) != 20000:\n    return deny('lost')").check(call())
 
 
 def test_each_rule_has_a_budget_of_its_own():
     busy = "for n in range(60000):\n    m = n + 1"
-    assert engine(busy, busy, busy, busy).check(call()).allowed
+    assert Guarded(busy, busy, busy, busy).check(call()).allowed

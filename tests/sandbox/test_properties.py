@@ -6,10 +6,9 @@ import random
 from decimal import Decimal
 from fractions import Fraction
 
-from rules import call, check_code, engine, fields
+from rules import Guarded, call, check_code, fields
 
-from codeguard import Action
-from codeguard._core.errors import CompileError
+from codeguard import Action, CompileError
 from codeguard._core.rules import Rule
 from codeguard._runtime import Engine
 
@@ -81,7 +80,7 @@ def test_random_programs_agree_with_python_or_are_stopped():
 
 def test_decimal_arithmetic_agrees_with_exact_fractions():
     for operator in ("+", "-", "*", "//", "%"):
-        guard = engine(f"return deny(str(action.args['a'] {operator} action.args['b']))")
+        guard = Guarded(f"return deny(str(action.args['a'] {operator} action.args['b']))")
         for seed in range(TRIALS // 5):
             rng = random.Random(seed)
             a, b = (rng.choice([-1, 1]) * rng.randint(1, 10**6) / 100 for _ in "ab")
@@ -128,7 +127,7 @@ def junk(rng, depth=3):
 
 def test_random_actions_never_raise_and_are_allowed_only_within_the_rule():
     parameters = fields("amount", amount="number", to={"type": "array", "items": {"type": "string"}})
-    guard = engine("if action.args['amount'] > 500:\n    return deny('over')", parameters=parameters)
+    guard = Guarded("if action.args['amount'] > 500:\n    return deny('over')", parameters=parameters)
     decisions = set()
     for seed in range(TRIALS):
         rng = random.Random(seed)

@@ -3,7 +3,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from rules import call, engine
+from rules import Guarded, call
 
 from codeguard import History, Refuse, toolbox
 from codeguard._sandbox import pool, wire
@@ -33,7 +33,7 @@ def test_a_confined_process_cannot_open_files_or_sockets_or_take_much_memory(att
 
 
 def test_threads_share_the_workers_and_each_gets_its_own_verdict():
-    guard = engine(CAP, isolation="process")
+    guard = Guarded(CAP, isolation="process")
     with ThreadPoolExecutor(8) as threads:
         verdicts = list(threads.map(lambda n: guard.check(call(amount=n), {"cap": 19.5}), range(40)))
     assert [v.decision for v in verdicts] == ["allow"] * 20 + ["deny"] * 20
@@ -53,7 +53,7 @@ def test_toolboxes_run_in_the_host_with_the_real_history():
 
     body = "n = steps(history, action.args['fail'])\n"
     body += "return deny(f\"{n} {history[0].args['a']} {len(history.messages)}\")"
-    guard = engine(body, toolboxes=[steps], isolation="process")
+    guard = Guarded(body, toolboxes=[steps], isolation="process")
     history = [call(a=0.1), {"role": "user", "text": "hi"}]
     assert guard.check(call(fail=False), {}, history).reasons[0].message == "1 0.1 1"
     assert guard.check(call(fail=True), {}, history).decision == "clarify"
@@ -61,7 +61,7 @@ def test_toolboxes_run_in_the_host_with_the_real_history():
 
 
 def test_a_worker_that_dies_mid_check_denies_and_is_replaced(monkeypatch):
-    guard = engine(CAP, isolation="process")
+    guard = Guarded(CAP, isolation="process")
     assert guard.check(call(amount=1), {"cap": 5}).allowed
     with monkeypatch.context() as patch:
         patch.setattr(pool._Worker, "send", lambda worker, _: worker.process.kill())
@@ -73,7 +73,7 @@ def test_a_worker_that_dies_mid_check_denies_and_is_replaced(monkeypatch):
 def test_a_worker_that_does_not_answer_denies(monkeypatch):
     monkeypatch.setattr(pool, "SECONDS", 0.05)
     monkeypatch.setattr(pool._Worker, "send", lambda *_: None)
-    verdict = engine(CAP, isolation="process").check(call(amount=1), {"cap": 5})
+    verdict = Guarded(CAP, isolation="process").check(call(amount=1), {"cap": 5})
     assert verdict.decision == "deny" and "longer than" in verdict.error
 
 
@@ -85,6 +85,6 @@ def test_the_host_accepts_only_plain_data_from_a_worker(tmp_path):
 
 @pytest.mark.parametrize("isolation", ["none", "process"])
 def test_an_object_in_the_context_is_an_error_only_if_a_rule_reads_it(isolation):
-    guard = engine(CAP, isolation=isolation)
+    guard = Guarded(CAP, isolation=isolation)
     assert guard.check(call(amount=1), {"cap": 5, "connection": object()}).allowed
     assert "not plain data" in guard.check(call(amount=1), {"cap": object()}).error
