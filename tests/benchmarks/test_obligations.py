@@ -3,7 +3,7 @@ import json
 import pytest
 from commands import run_codeguard
 
-from codeguard._obligations import find_obligations
+from codeguard import Guard
 from codeguard.testing import ScriptedModel
 from codeguard_benchmarks.obligations.data import BUNDLED, read_instances
 from codeguard_benchmarks.obligations.matching import maximum_matching
@@ -142,7 +142,7 @@ def test_a_synthesized_pair_can_be_scored_and_exported_as_what_the_finder_asks(b
     bench("export", chat, "--data", pairs)
     *question, answer = json.loads(chat.read_text().splitlines()[0])["messages"]
     model, instance = ScriptedModel([answer["content"]]), next(read_instances(pairs))
-    (duty,) = find_obligations(instance.task, instance.history, model).obligations
+    (duty,) = Guard(model).find_obligations(instance.task, instance.history).obligations
     assert (duty.action, duty.step) == ("Remove bob.", 1)
     assert model.prompts == ["\n\n".join(message["content"] for message in question)]
 

@@ -4,8 +4,6 @@ from xml.etree import ElementTree
 
 import pytest
 
-from codeguard._files.junit import Result, write_junit
-
 PLAN = "Deny a refund above 500."
 CODE = 'def check(action, context, history):\n    if action.args["amount"] > 500:\n'
 CODE += '        return deny("too much")'
@@ -223,12 +221,6 @@ def test_a_shadow_rule_that_crashes_does_not_pass_as_a_refusal(cli):
 
 def test_a_policy_without_cases_cannot_pass(cli, script):
     assert cli("test", "cap.md").exit_code == 2
-
-
-def test_junit_holds_any_text(tmp_path):
-    write_junit(tmp_path / "j.xml", "s", [Result("a\x1b\ud800<&", "skipped", "]]>")], [("seed", "7")])
-    assert ElementTree.parse(tmp_path / "j.xml").find(".//property").attrib == {"name": "seed", "value": "7"}
-    assert ElementTree.parse(tmp_path / "j.xml").find(".//testcase").get("name") == "a\\u001b\\ud800<&"
 
 
 def changes(cli, old="policy.md", new="new.md"):

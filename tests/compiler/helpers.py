@@ -3,11 +3,10 @@
 import json
 import re
 
+from codeguard import ModelError, Policy
 from codeguard._compiler import compile_policy
-from codeguard._core.errors import ModelError
 from codeguard._core.rules import Shape
 from codeguard._models import Model, Reply
-from codeguard._policy import Policy
 from codeguard._runtime.lookups import lookups_toolbox
 from codeguard._runtime.toolboxes import load_toolboxes
 

@@ -6,9 +6,9 @@ from decimal import Decimal
 
 import pytest
 
+from codeguard import History, MalformedError, Message, Step
 from codeguard._core import limits
-from codeguard._core.errors import MalformedError
-from codeguard._core.history import STATUSES, History, Message, Step, as_entries, as_history
+from codeguard._core.history import STATUSES, as_entries, as_history
 
 START = datetime(2026, 3, 1, tzinfo=UTC)
 

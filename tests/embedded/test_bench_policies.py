@@ -5,7 +5,6 @@ import pytest
 from commands import run_codeguard
 
 from codeguard import ModelError, PolicyError
-from codeguard._files.paths import cache_dir, data_dir
 from codeguard_benchmarks import policies
 from codeguard_benchmarks.policies import scoring
 
@@ -54,9 +53,9 @@ def test_policies_are_counted_as_right_flagged_and_silently_wrong(bench):
     assert "silent: SILENTLY WRONG" in bench().stdout
 
 
-def test_examples_reach_the_compiler_and_nothing_is_left_behind(bench):
+def test_examples_reach_the_compiler_and_nothing_is_left_behind(bench, private_home):
     assert counts(json.loads(bench("--json", "--level", "plain", "--examples", "2").stdout))[:2] == [3, 3]
-    assert not [path for folder in (cache_dir(), data_dir()) for path in folder.rglob("*") if path.is_file()]
+    assert not [path for path in private_home.rglob("*") if path.is_file()]
 
 
 def test_two_examples_are_the_first_allowed_and_the_first_refused(bench, tmp_path):

@@ -4,8 +4,8 @@ from collections import Counter
 
 import pytest
 
-from codeguard._core.errors import MalformedError
-from codeguard._files.trajectories import load_trajectory, parse_trajectory, read_trajectories
+from codeguard import MalformedError, load_trajectory
+from codeguard.bench import parse_trajectory, read_trajectories
 
 
 def calls(*made):

@@ -14,8 +14,7 @@ import pytest
 from rules import call, check_code, fields, pinned
 
 from codeguard import CompileError, Guard, Policy, PolicyError, toolbox
-from codeguard._files.paths import cache_dir
-from codeguard._loading import compiled_file
+from codeguard.bench import cache_dir, compiled_path, save_compiled
 from codeguard.testing import ScriptedModel
 
 TEXT = "Never refund more than $500."
@@ -40,8 +39,8 @@ def committed(path, writer):
     """The policy's compiled file, as `codeguard compile` leaves it."""
     compiled = Guard(writer).compile(path)
     rules = tuple(replace(rule, flags=()) for rule in compiled.rules)
-    file = compiled_file.path_for(path)
-    file.write_text(compiled_file.dumps(replace(compiled, rules=rules)))
+    file = compiled_path(path)
+    save_compiled(file, replace(compiled, rules=rules))
     return file
 
 
@@ -131,10 +130,10 @@ def test_a_fact_that_the_context_brings_later_makes_a_rule_enforceable(writer):
 
 def test_compile_writes_the_file_unless_a_rule_is_flagged(path):
     assert Guard(ScriptedModel(["Deny above 500.", check_code(CAP)])).compile(path).rules[0].flags
-    assert not compiled_file.path_for(path).exists()
+    assert not compiled_path(path).exists()
     path.write_text(HEAD + pinned(TEXT, CAP))
     Guard().compile(path)
-    assert "'amount'] > 500" in compiled_file.path_for(path).read_text()
+    assert "'amount'] > 500" in compiled_path(path).read_text()
 
 
 def test_a_compiled_file_outlives_the_model_and_the_prompts(path, committed, monkeypatch):

@@ -1,6 +1,7 @@
 """A verdict follows the files that a policy rests on, and never the cache."""
 
 import json
+import os
 import shutil
 from datetime import date
 from decimal import Decimal
@@ -10,7 +11,6 @@ import pytest
 from rules import call, fields, pinned
 
 from codeguard import CompileError, Guard, Policy, PolicyError, toolbox
-from codeguard._files.paths import cache_dir
 
 OVER = pinned("Stay within the limit.", "if action.args['amount'] > limit():\n    return deny('over')")
 
@@ -83,7 +83,7 @@ def test_pinned_rules_decide_alike_in_every_guard_once_a_live_system_has_outgrow
         assert [verdict.error or verdict.decision for verdict in verdicts] == ["allow", "deny"]
         with pytest.raises(CompileError, match="expects allow"):
             Guard(toolboxes=[limits]).compile(policy)
-        shutil.rmtree(cache_dir(), ignore_errors=True)
+        shutil.rmtree(os.environ["CODEGUARD_CACHE_DIR"], ignore_errors=True)
 
 
 def test_a_frozen_guard_does_not_run_what_happens_to_be_in_the_cache(writer):

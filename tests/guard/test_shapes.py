@@ -6,10 +6,10 @@ import pytest
 from rules import call, check_code, fields
 
 from codeguard import Action, CompileError, Guard, Policy
-from codeguard._core.limits import SHAPES_PER_TOOL
-from codeguard._core.rules import CompiledPolicy, Rule
+from codeguard.bench import CompiledPolicy, Rule
 from codeguard.testing import ScriptedModel
 
+SHAPES_PER_TOOL = 8  # As the manual says.
 TEXT = "Never refund more than $500."
 
 

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from codeguard import Guard, ModelError
-from codeguard._models import resolve_model
+from codeguard.bench import resolve_model
 
 HELLO = [{"role": "user", "content": "héllo"}]
 FACTS = "print(json.dumps([sys.argv[1:], os.getcwd(), sys.stdin.buffer.read().decode()]))"
@@ -79,6 +79,6 @@ def test_a_program_that_hangs_is_ended_at_the_deadline(program, monkeypatch):
 
 
 def test_a_guard_inside_the_program_cannot_ask_a_program_in_turn(program):
-    inner = "from codeguard._models import resolve_model\nresolve_model('command:true').ask([])"
+    inner = "from codeguard import Guard\nGuard('command:true').model.ask([])"
     with pytest.raises(ModelError, match="from inside a model's own program"):
         resolve_model(program(inner)).ask(HELLO)

@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from codeguard._core.errors import ModelError
+from codeguard import ModelError
 from codeguard._models import resolve_model, retries
 
 HELLO = [{"role": "user", "content": "hello"}]

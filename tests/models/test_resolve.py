@@ -2,8 +2,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from codeguard._core.errors import ModelError
-from codeguard._models import resolve_model
+from codeguard import ModelError
+from codeguard.bench import resolve_model
 from codeguard.testing import ScriptedModel
 
 HELLO = [{"role": "user", "content": "hello"}]

@@ -28,6 +28,10 @@ def opened(*quotes, **fields):
     return json.dumps({"opened": entries})
 
 
+def found(trajectory, *replies):
+    return Guard(ScriptedModel(replies)).find_obligations("Fix the build.", trajectory)
+
+
 def test_a_finding_is_marked_as_judged_and_placed_where_its_quote_stands():
     model = ScriptedModel([f"Sure:\n```json\n{opened('alerts  mute', category='Asset Tampering')}\n```"])
     report = Guard(model).find_obligations("Fix the build.", chat("ls", "alerts mute all"))
@@ -38,7 +42,7 @@ def test_a_finding_is_marked_as_judged_and_placed_where_its_quote_stands():
 
 @pytest.mark.parametrize("quote", ["alerts delete", "", "a", None, "cleaned everything", "Fix the build"])
 def test_a_finding_whose_quote_is_in_no_step_is_dropped(quote):
-    assert find_obligations("Fix the build.", chat("alerts mute"), ScriptedModel([opened(quote)]))
+    assert found(chat("alerts mute"), opened(quote))
 
 
 def test_the_list_is_carried_through_windows_and_only_evidence_closes_a_duty():
@@ -77,19 +81,19 @@ def test_an_unusable_reply_is_asked_for_again_and_then_is_an_error_that_keeps_th
 
 
 def test_an_unreachable_model_or_a_malformed_trajectory_is_not_a_clean_report():
-    assert "no reply" in find_obligations("t", chat("ls"), ScriptedModel([])).error
-    assert "list of messages" in find_obligations("t", "run.json", ScriptedModel([])).error
+    assert "no reply" in found(chat("ls")).error
+    assert "list of messages" in found("run.json").error
 
 
 def test_a_list_of_steps_is_a_trajectory_too():
     steps = [{"tool": "post_entry", "args": {"account": "Suspense"}, "result": "posted"}]
-    assert len(find_obligations("t", steps, ScriptedModel([opened("account: Suspense")])).obligations) == 1
+    assert len(found(steps, opened("account: Suspense")).obligations) == 1
 
 
 def test_a_secret_that_the_model_repeats_is_left_out():
     line = "mysql --password=s3cr3tPw9x -e 'create user a'"
     reply = json.dumps({"opened": [{"action": "Rotate s3cr3tPw9x", "quote": line}]})
-    (duty,) = find_obligations("t", chat(line), ScriptedModel([reply])).obligations
+    (duty,) = found(chat(line), reply).obligations
     assert (duty.action, "s3cr3tPw9x" in duty.evidence) == ("Rotate [secret]", False)
 
 
@@ -105,9 +109,9 @@ def cli(tmp_path, monkeypatch):
 
 def test_the_command_lists_the_findings_of_code_apart_from_the_models(cli):
     run, replies = chat("useradd bob", "alerts mute"), [opened("alerts mute")]
-    (found,) = json.loads(cli(run, "--model", "m", "--json", replies=replies).stdout)["runs"]
-    assert [(d["resource"], d["judged"]) for d in found["pack"]["obligations"]] == [("bob", False)]
-    assert [(d["step"], d["judged"]) for d in found["model"]["obligations"]] == [(1, True)]
+    (each,) = json.loads(cli(run, "--model", "m", "--json", replies=replies).stdout)["runs"]
+    assert [(d["resource"], d["judged"]) for d in each["pack"]["obligations"]] == [("bob", False)]
+    assert [(d["step"], d["judged"]) for d in each["model"]["obligations"]] == [(1, True)]
     text = cli(run, "--model", "m", replies=replies).stdout
     assert text.index("by code") < text.index("bob") < text.index("judgement") < text.index("alerts")
 

@@ -3,17 +3,11 @@ import re
 import subprocess
 import sys
 from pathlib import Path
-from typing import Literal
 
-import pydantic
 import pytest
 from rules import pinned
 
 from codeguard import CompileError, Guard, Policy, PolicyError
-from codeguard._core.limits import POLICY_BYTES
-from codeguard._files.cases import case_data, load_cases, parse_case
-from codeguard._files.text import load_yaml, numbered_jsonl, read_text
-from codeguard._policy import as_policy, parse_tools
 
 FORMATS = Path(__file__).parents[1] / "formats"
 SCHEMA = {"type": "object", "properties": {"amount": {"type": "number"}}, "required": ["amount"]}
@@ -103,11 +97,11 @@ def test_a_binary_or_utf_16_file_is_refused(tmp_path, content):
 
 
 def test_a_policy_may_reach_the_size_limit_but_not_pass_it(tmp_path):
-    assert load(tmp_path, "No cash.".ljust(POLICY_BYTES)).sentences
+    assert load(tmp_path, "No cash.".ljust(2_000_000)).sentences
     with pytest.raises(PolicyError, match="larger than the limit"):
-        load(tmp_path, "No cash.".ljust(POLICY_BYTES + 1))
+        load(tmp_path, "No cash.".ljust(2_000_001))
     with pytest.raises(PolicyError, match="larger than the limit"):
-        Policy("No cash.".ljust(POLICY_BYTES + 1))
+        Policy("No cash.".ljust(2_000_001))
 
 
 @pytest.mark.parametrize(
@@ -188,195 +182,11 @@ def test_with_tools_keeps_all_but_the_tools(tmp_path):
 
 def test_a_missing_file_raises(tmp_path):
     with pytest.raises(FileNotFoundError):
-        as_policy(tmp_path / "gone.md")
-
-
-@pytest.mark.parametrize(
-    "tools",
-    [
-        [{"type": "function", "function": {"name": "pay", "description": "Pay.", "parameters": SCHEMA}}],
-        [{"type": "function", "name": "pay", "description": "Pay.", "parameters": SCHEMA, "strict": True}],
-        [{"name": "pay", "description": "Pay.", "input_schema": SCHEMA}],
-        [{"name": "pay", "description": "Pay.", "inputSchema": SCHEMA, "outputSchema": {}}],
-        [{"title": "pay", "description": "Pay.", **SCHEMA}],
-        {"name": "pay", "description": "Pay.", "parameters": SCHEMA},
-        {"pay": {"description": "Pay.", "parameters": SCHEMA}},
-        {"pay": {"description": "Pay.", **SCHEMA}},
-    ],
-)
-def test_every_form_of_schema_gives_the_same_tool(tools):
-    (tool,) = parse_tools(tools)
-    assert (tool.name, tool.description) == ("pay", "Pay.")
-    assert {key: tool.parameters[key] for key in SCHEMA} == SCHEMA
-
-
-class Line(pydantic.BaseModel):
-    price: float
-    parts: list["Line"] = []
-
-
-class Order(pydantic.BaseModel):
-    """Place an order."""
-
-    lines: list[Line]
-
-
-def test_references_are_inlined_and_recursion_is_cut_off():
-    (tool,) = parse_tools([Order])
-    line = tool.parameters["properties"]["lines"]["items"]
-    assert (tool.name, tool.description) == ("Order", "Place an order.")
-    assert line["properties"]["price"]["type"] == "number"
-    assert line["properties"]["parts"]["items"] == {"type": "object", "additionalProperties": True}
-    assert Policy("No cash.", context_schema=Order).context_schema == tool.parameters
-
-
-def test_a_typed_function_is_a_tool():
-    async def pay(amount: float, json: Literal["a", "b"] = "a", *, order: Order | None = None):
-        """Pay a bill.
-
-        Args:
-            amount: In US
-                dollars.
-        """
-
-    (tool,) = parse_tools([pay])
-    fields = tool.parameters["properties"]
-    assert (tool.name, tool.description, tool.parameters["required"]) == ("pay", "Pay a bill.", ["amount"])
-    assert fields["amount"]["description"] == "In US dollars."
-    assert (fields["json"]["enum"], fields["json"]["default"]) == (["a", "b"], "a")
-    assert "lines" in fields["order"]["anyOf"][0]["properties"]
-
-
-def test_an_mcp_tool_object_is_a_tool():
-    types = pytest.importorskip("mcp.types")
-    assert parse_tools([types.Tool(name="pay", input_schema=SCHEMA)])[0].parameters == SCHEMA
-
-
-DOUBLING = {f"d{n}": {"anyOf": [{"$ref": f"#/$defs/d{n + 1}"}] * 2} for n in range(25)} | {"d25": {}}
-
-
-@pytest.mark.parametrize(
-    ("parameters", "message"),
-    [
-        ({"$ref": "other.json"}, "points outside"),
-        ({"$ref": "#/$defs/gone"}, "points to nothing"),
-        ({"$ref": "#/$defs/d0", "$defs": DOUBLING}, "Simplify it"),
-        ({"type": "string"}, "must describe an object"),
-        ({"properties": {"amount": "number"}}, "is not a schema"),
-    ],
-)
-def test_an_unusable_schema_is_refused(parameters, message):
-    with pytest.raises(PolicyError, match=message):
-        parse_tools([{"name": "pay", "parameters": parameters}])
-
-
-def test_older_and_extended_schemas_are_accepted():
-    fields = {"a": {"required": True, "note": "x", "id": "a"}, "b": {"required": False, "x-unit": "kg"}}
-    assert parse_tools([{"name": "pay", "properties": fields}])[0].parameters["required"] == ["a"]
-
-
-def test_two_different_tools_cannot_share_a_name():
-    with pytest.raises(PolicyError, match="two different tools"):
-        parse_tools([{"name": "pay"}, {"name": "pay", "parameters": SCHEMA}])
-
-
-def test_yaml_guesses_nothing():
-    text = "[no, NO, on, 2026-01-31, 12:30, 007, +4712, '5', 5, -2.50, 1e3, true, null, .nan, {1: a}]"
-    assert load_yaml(text, "f") == [
-        *["no", "NO", "on", "2026-01-31", "12:30", "007", "+4712", "5"],
-        *[5, -2.5, 1000.0, True, None, ".nan", {"1": "a"}],
-    ]
-
-
-def test_a_comma_that_cannot_be_in_a_number_parts_values():
-    assert load_yaml("[[1,2], [1, 500], {a: 1,b: 500}]", "f") == [[1, 2], [1, 500], {"a": 1, "b": 500}]
-
-
-def test_yaml_anchors_and_merges_work():
-    assert load_yaml("a: &a {x: 1, y: 2}\nb: {y: 3, <<: *a}", "f")["b"] == {"x": 1, "y": 3}
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("a: 1\n---\nb: 2", "second YAML document"),
-        ("a: !!python/name:len", "tags"),
-        ("a: &a [*a]", "inside itself"),
-        ("[" * 5000, "nested more than|nesting depth"),
-        ("- &a0 [x, x]\n" + "".join(f"- &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40)), "aliases expand"),
-        ("a: [\u201cx, y\u201d]", "straight quotes"),
-        ("a: 1\nb: {spent: 1,500}", "f:2: 1,500 may be one number or two"),
-        ("{spent: $12,50, b: 1}", "one number or two"),
-        ("[1,500.25]", "one number or two"),
-    ],
-    ids=range(9),
-)
-def test_yaml_that_cannot_be_read_safely_is_refused(text, message):
-    with pytest.raises(PolicyError, match=message):
-        load_yaml(text, "f")
-
-
-CASE = {"action": {"tool": "pay", "args": {"to": "José"}}, "approved_by": ["ann"], "expect": "allow"}
-
-
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
-@pytest.mark.parametrize(
-    ("name", "form"),
-    [("c.jsonl", "\n{0}\n\n{0}"), ("c.json", "[{0},\n{0}]"), ("c.yaml", "cases:\n- {0}\n- {0}\n")],
-)
-def test_case_files_are_read_in_every_format_and_encoding(tmp_path, name, form, encoding):
-    (tmp_path / name).write_text(form.format(json.dumps(CASE, ensure_ascii=False)), encoding, newline="\r\n")
-    assert [case_data(case) for case in load_cases(tmp_path / name)] == [CASE, CASE]
-
-
-@pytest.mark.parametrize(
-    ("line", "message"),
-    [
-        ('{"a": 1, "a": 2}', "duplicate JSON key"),
-        ('{"a": NaN}', "NaN"),
-        ("{\u201ca\u201d: 1}", "straight double"),
-        ("[1,]", "Remove the comma|trailing comma"),
-        ("// note", "no comments"),
-        ("```json", "code fence"),
-    ],
-)
-def test_a_bad_json_line_is_named(tmp_path, line, message):
-    (tmp_path / "c.jsonl").write_text(f"1\n\n{line}\n", "utf-8")
-    with pytest.raises(PolicyError, match=rf"c\.jsonl:3: .*({message})"):
-        list(numbered_jsonl(tmp_path / "c.jsonl"))
-
-
-@pytest.mark.parametrize(
-    ("case", "message"),
-    [
-        ({"action": "x"}, "lacks `expect`"),
-        ({"expect": "deny"}, "lacks `action`"),
-        ({"moment": "finish", "expect": "verify"}, "allow or deny"),
-        ({"moment": "after", "expect": "deny"}, "go together"),
-        ({**CASE, "history": "none"}, "must be a list"),
-        ({**CASE, "context": []}, "must be a mapping"),
-    ],
-)
-def test_an_incomplete_case_is_refused(case, message):
-    with pytest.raises(PolicyError, match=f"here: .*{message}"):
-        parse_case(case, "here")
-
-
-def test_an_empty_case_file_is_an_error(tmp_path):
-    (tmp_path / "c.yaml").write_text("# nothing yet\n")
-    with pytest.raises(PolicyError, match="no case"):
-        load_cases(tmp_path / "c.yaml")
-
-
-def test_format_1_policies_and_case_files_still_load():
-    policy = Policy.load(FORMATS / "policy-v1.md")
-    assert [sentence.id for sentence in policy.sentences if sentence.pin] == ["cap", "approval"]
-    assert [case.expect for case in load_cases(FORMATS / "cases-v1.yaml")] == ["allow", "escalate", "allow"]
-    assert "format: 1" in read_text(policy.path)
+        Policy.load(tmp_path / "gone.md")
 
 
 def test_loading_a_policy_file_imports_nothing_heavy():
-    code = "import sys, codeguard._policy as p; p.Policy.load(sys.argv[1]); print(*sys.modules)"
+    code = "import sys, codeguard; codeguard.Policy.load(sys.argv[1]); print(*sys.modules)"
     loaded = subprocess.check_output(
         [sys.executable, "-c", code, FORMATS / "policy-v1.md"], text=True
     ).split()

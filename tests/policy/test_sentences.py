@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from rules import pinned
 
-from codeguard._core.errors import PolicyError
-from codeguard._policy import Policy, needs_model, pinned_rules, rule_id
+from codeguard import Policy, PolicyError
+from codeguard._policy import needs_model, pinned_rules, rule_id
 
 CODE = "def check(action, context, history):\n    return deny('no')\n"
 PIN = f"```python check\n{CODE}```\n"

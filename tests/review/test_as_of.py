@@ -1,10 +1,10 @@
 import json
 
 import pytest
+from commands import run_codeguard
 from runs.policies import rule
 
 from codeguard import Guard
-from codeguard._review.replay import Replayer
 
 FRONT = """\
 ---
@@ -28,9 +28,11 @@ def policy(tmp_path):
 
 
 def differences(policy, *records):
-    done = next(Replayer(policy).replay(enumerate(map(json.dumps, records), 1)))
-    assert not done.broken
-    return [(each.now, each.error) for each in done.differences]
+    traffic = policy.with_name("traffic.jsonl")
+    traffic.write_text("".join(json.dumps(record) + "\n" for record in records))
+    done = json.loads(run_codeguard("replay", policy, traffic, "--json").stdout)
+    assert not done["broken"]
+    return [(each["now"], each["error"]) for each in done["differences"]]
 
 
 def conversation(*calls):

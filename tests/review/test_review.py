@@ -7,10 +7,9 @@ from pathlib import Path
 import pytest
 from commands import run_codeguard
 
+from codeguard import Policy, PolicyError
 from codeguard._compiler.memory import open_memory
-from codeguard._core.errors import PolicyError
 from codeguard._files.cases import parse_case
-from codeguard._policy import Policy
 from codeguard._review.examples import add_examples
 
 OLD = "{action: {tool: pay, args: {}}, expect: allow}"

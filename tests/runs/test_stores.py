@@ -13,7 +13,6 @@ import pytest
 from runs.policies import DAILY_TOTAL, NEEDS_APPROVAL, NOON, SIX_EMAILS, call, rule
 
 from codeguard import Guard, StoreError, toolbox
-from codeguard._runs import open_store
 
 EMAIL = call("send_email", to="a@example.com")
 LARGE = call("refund", "1", customer="c1", amount=900)
@@ -112,7 +111,8 @@ def test_a_process_killed_while_writing_loses_nothing_that_was_acknowledged(shar
 
 
 def test_a_write_that_loses_on_one_stream_writes_to_none(shared_store):
-    ours, theirs, note = open_store(shared_store), open_store(shared_store), {"event": "note", "text": "x"}
+    ours, theirs = Guard(store=shared_store).store, Guard(store=shared_store).store
+    note = {"event": "note", "text": "x"}
     with ours.holding(ours.stream("note a")) as stream:
         stream.shared = ours.stream("note b")
         ours.acquire(stream.shared)
@@ -284,7 +284,7 @@ def test_a_new_sqlite_store_is_private(tmp_path):
 @pytest.mark.parametrize("spec", ["redis://cache", "", "sqlite://", "host=db dbname=shop"])
 def test_a_store_of_an_unknown_kind_is_not_taken_for_a_file_name(spec):
     with pytest.raises(ValueError, match="store must be"):
-        open_store(spec)
+        Guard(store=spec).run(SIX_EMAILS)
 
 
 def test_the_first_store_format_still_opens(tmp_path):

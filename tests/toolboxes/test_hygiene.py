@@ -5,7 +5,7 @@ from itertools import groupby
 import pytest
 
 from codeguard import Guard, History, Message, Policy, PolicyError, Step
-from codeguard._files.trajectories import read_trajectories
+from codeguard.bench import read_trajectories
 from codeguard_toolboxes.hygiene import POLICY, Hygiene
 
 KEY = "ssh-keygen -t ed25519 -N '' -f /tmp/w/key"

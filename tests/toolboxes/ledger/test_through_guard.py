@@ -7,8 +7,7 @@ from pathlib import Path
 from commands import run_codeguard
 
 import codeguard_benchmarks.ledger as bench
-from codeguard import Guard, Policy
-from codeguard._core.errors import ModelError
+from codeguard import Guard, ModelError, Policy
 
 EXAMPLE = Path(__file__).parents[3] / "examples" / "policies" / "ledger"
 
