@@ -189,7 +189,7 @@ def holds_no_record(lookup: Callable[..., Any], result: Any) -> bool:
         return failed
     if not isinstance(result, dict | list | str):  # A recording shows a number as text.
         return all(isinstance(f["result"], dict | list) for f in fixtures)
-    samples = [f["result"] for f in fixtures if isinstance(f["result"], type(result))]
+    samples: list[Any] = [f["result"] for f in fixtures if isinstance(f["result"], type(result))]
     if not (samples and isinstance(result, dict)):
         return not samples
     # A table's keys are data. One sample is told from a table only by holding the id that was asked for.
