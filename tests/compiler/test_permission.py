@@ -78,3 +78,10 @@ def test_a_later_compile_keeps_the_label(label, flagged):
     model = Roles(plan="Tools: pay", code=TRUSTING, second=reader(TRUSTING, f"Mention is enough: {label}"))
     again = compiled(Roles(), TEXT, tools=TOOLS, previous=compiled(model, TEXT, tools=TOOLS))
     assert bool(again.rules[0].flags) == flagged
+
+
+def test_two_readings_are_compared_on_a_value_that_the_user_wrote():
+    given = 'if not user_wrote(history, action.args["account"]):\n    return deny("no")'
+    other = check(f'{given}\nif action.args["account"] == "ACC-0":\n    return deny("closed")')
+    model = Roles(plan="Tools: pay", code=check(given), second=reader(other, "Mention is enough: pay"))
+    assert "second reading gives deny" in compiled(model, TEXT, tools=TOOLS).rules[0].flags[0]
