@@ -281,19 +281,23 @@ def conclude(
     if unavailable:
         gaps.insert(0, f"it was not cross-checked ({'; '.join(result.reading.faults)})")
     # The owner's own word is worth more than made-up cases.
-    if len({trial.case.expect == "allow" for trial in trials if trial.passed}) < 2:
+    untested = len({trial.case.expect == "allow" for trial in trials if trial.passed}) < 2
+    if untested:
         flags += [f"{gap}; add an example that it allows and one that it refuses" for gap in gaps]
         in_doubt = in_doubt or (unavailable and not build.model.scripted)
     else:
         warnings += gaps
 
     mentions = checks.ignored_mentions(build, rule)
+    literal = with_number_from_text(rule, build.shape) if mentions else None
     if mentions and unavailable:
         flags += [
             f"{mention}; compile again with a model that answers, or pin its code" for mention in mentions
         ]
-        literal = with_number_from_text(rule, build.shape)
         in_doubt, readings = in_doubt or literal is None, (literal or "",)
+    elif literal and untested:  # One model can make the same slip twice.
+        flags += [f"{mention}; add an example that it allows and one that it refuses" for mention in mentions]
+        readings = (*readings, literal)
     else:
         warnings = mentions + warnings
     if result.trusting:

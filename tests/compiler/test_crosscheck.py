@@ -291,6 +291,12 @@ def test_with_no_cross_check_the_number_in_the_text_is_another_reading(wrong, ex
     assert rule.flags and "> 500:" in rule.other_readings[0]
 
 
+@pytest.mark.parametrize("wrong", [5000, 600, 50])
+def test_a_wrong_number_that_both_readings_share_is_flagged(wrong):
+    (rule,) = compiled(Roles(plan=PLAN, code=over(wrong), second=reader(over(wrong)))).rules
+    assert 'mentions "500"' in rule.flags[0] and "> 500:" in rule.other_readings[-1]
+
+
 def test_with_no_cross_check_code_that_drops_a_name_stops_and_whole_code_runs():
     (dropped,) = compiled(ScriptedModel([PLAN, GOOD]), "Never refund more than $500, or to Mallory.").rules
     (whole,) = compiled(ScriptedModel([PLAN, GOOD])).rules

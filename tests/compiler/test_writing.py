@@ -152,7 +152,7 @@ def test_every_toolbox_is_offered_before_a_rule_is_given_up():
 def test_a_live_system_that_knows_no_made_up_id_is_no_fault_of_the_code():
     sold_out = code('units_in_stock(action.args["order_id"]) < 1')
     model = Roles(plan=PLAN, code=sold_out, second=reader(sold_out.replace("< 1", "<= 0")))
-    result = compiled(model, toolboxes=[units_in_stock])
+    result = compiled(model, "Never refund what is sold out.", toolboxes=[units_in_stock])
     assert (result.failures, result.rules[0].flags, len(model.asked["code"])) == ((), (), 1)
 
 
