@@ -29,7 +29,7 @@ _FAILED = (
     r"|no \w+(?: \w+)? (?:found|exists)|unknown (?:tool|user|command|host|id|order|account|customer)"
     r"|(?:http(?:/[\d.]+)?|status(?: ?code)?|code|response|returned|responded with)\W{1,3}[45]\d\d"
     r"|(?:exit(?:ed)?(?: with)?(?: code| status)?|return ?code)\W{1,3}0*[1-9]\d*|no space left|unprocessable"
-    r"|^[45]\d\d(?:$|(?=:)| gone| locked)|^(?:sorry|oops|false$|killed$|missing)"
+    r"|^[45]\d\d(?:$|(?=:)| gone| locked| [45]\.\d\.\d+)|^(?:sorry|oops|false$|killed$|missing)"
     r"|wrong (?:password|code|pin|answer)|blocked by|is down|nothing was|request (?:was )?cancell?ed"
     r"|account (?:locked|suspended)|(?:ok|success|verified)\W{1,3}false|^(?:ko|nok)$"
     r"|(?-i:E(?:CONN[A-Z]+|NOENT|ACCES|PERM|TIMEDOUT|PIPE))"
@@ -60,7 +60,7 @@ def _patterns() -> SimpleNamespace:
         r"|\b(?:error|failure) (?:rate|count|budget|handling)|(?:previous|earlier) fail\w+"
         r"|^(?:subject|title):.*|can(?:not|'t) be (?:undone|reversed|used again)",
         "http": rf"(?m)(?:^(?:HTTP\S* )?|: )(?:{statuses})\W*$",
-        "words": r"(?-i:(?<=[a-z])(?=[A-Z]))|_|</?(?!\w*(?:error|fault|returncode))[a-z!?][^<>]*>",
+        "words": r"(?-i:(?<=[a-z])(?=[A-Z]))|_|</?(?![\w:-]*(?:error|fault|returncode))[a-z!?][^<>]*>",
         "clauses": r"[.;!,] | (?:but|however|though) | with (?=(?:\d+ )?(?:errors?|failures?)\b)",
         "sign": rf"\b(?:(?P<failed>{_FAILED})|{_TROUBLE})\b|[❌✗✖]|错误|失败|失敗|錯誤|エラー|오류|실패|त्रुटि",
         "done_before": rf"\b{DONE}\b(?!.* (?:is|was|were|are|has|been) $)",
@@ -81,7 +81,7 @@ _KEYS = {
     "faultcode faultstring iserror haserror haserrors failed failure failures failurereason failurecode "
     "stacktrace failedcount failuremessage timedout interrupted returncode exitcode exitstatus rc",
     "success": "ok success succeeded successful issuccess isok",
-    "status": "status state outcome conclusion statuscode httpstatus httpstatuscode httpcode "
+    "status": "status stat state outcome conclusion statuscode httpstatus httpstatuscode httpcode "
     "responsecode resultcode statustext",
     "verdict": "verified valid passed approved authorized authenticated allowed accepted acknowledged "
     "deleted revoked sent created updated done completed",
@@ -185,6 +185,8 @@ def role_of(key: object) -> str | None:
 
 
 def _record_failed(record: dict[Any, Any], depth: int) -> bool:
+    if "loc" in record and "msg" in record:  # What pydantic, and so FastAPI, says of a bad request.
+        return True
     fields = [(role_of(key), value) for key, value in record.items()]
     # A record with keys of its own, an id apart, is a thing such as a ticket: its text is not about the call.
     own = sum(role in (None, "progress") for role, _ in fields)
@@ -194,7 +196,8 @@ def _record_failed(record: dict[Any, Any], depth: int) -> bool:
                 _failed(value, depth + 1) if len(fields) <= 2 else _flagged(value, depth)
             )
         elif role == "error":
-            failed = bool(value) and str(value)[:12].strip().lower() not in _NOTHING
+            is_calm = type(value) is dict and value.get("code") in (0, "ok") and not value.get("message")
+            failed = bool(value) and not is_calm and str(value)[:12].strip().lower() not in _NOTHING
         elif role == "success" or (role == "verdict" and own <= 1):
             failed = value in (False, "false", "False", "no")
         elif role == "code" and "stderr" in record:

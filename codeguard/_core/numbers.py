@@ -17,6 +17,7 @@ _DIGITS = (
 )
 _SCALES = {"hundred": 2, "k": 3, "thousand": 3, "lakh": 5, "million": 6, "mio": 6, "mn": 6, "crore": 7}
 _SCALES |= {"bn": 9, "billion": 9, "trillion": 12, "千": 3, "万": 4, "億": 8, "亿": 8}
+_SCALES |= {"grand": 3, "tsd": 3, "тыс": 3, "mln": 6, "млн": 6, "mrd": 9, "bln": 9, "млрд": 9}
 _IN_TEXT = (
     rf"(?P<sign>(?<!\w)-[$€£¥₹₩]?)?(?P<digits>{_DIGITS})"
     rf"(?: ?(?P<scale>(?i:{'|'.join(_SCALES)}))s?(?![A-Za-z])|(?P<letter>[mMbB])\b)?"
@@ -70,6 +71,8 @@ def find_numbers(text: str) -> Iterator[WrittenNumber]:
             readings += _readings(digits.partition(" ")[2])
         # "$2m" is two million, but "2m" may be metres or minutes.
         power = {"m": 6, "b": 9}[found["letter"].lower()] if found["letter"] and money else 0
+        if found["letter"] == "M" and not money:
+            readings += tuple(_EXACT.multiply(each, 10**6) for each in readings)
         factor = 10 ** _SCALES.get((found["scale"] or "").casefold(), power) * (-1 if found["sign"] else 1)
         yield WrittenNumber(text[start:end], start, end, tuple(_EXACT.multiply(r, factor) for r in readings))
 

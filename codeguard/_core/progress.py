@@ -36,8 +36,9 @@ def _patterns() -> SimpleNamespace:
         r"|active|inactive|valid|healthy|ready|applied|merged|committed|deployed|published|granted|executed"
         r"|processed|settled|captured|stopped|terminated|authenticated|authori[sz]ed|no content|true|0"
         r"|transferred|registered|reserved|charged|modified|inserted|installed|assigned|matched|open|available"
+        r"|(?<! )(?:up|green|live|online|operational|match|clear|eligible|solved|connected|allowed|fulfilled)"
         r"|20[0134](?: [\w ]+)?)(?: successfully)?\W*",
-        "partly": r"(?:not|partially|partly|being|pending|awaiting|almost|never) ",
+        "partly": r"(?:no(?:t|ne?|thing)?(?! content)|partially|partly|being|pending|awaiting|almost|never) ",
         "sentence": _SENTENCE,
         "background": r"\b(?:running|started|launched|continues|moved|sent) (?:in|to) (?:the )?background"
         r"|process running with session|^background (?:pids?|task|job|process)\b",

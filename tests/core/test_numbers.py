@@ -54,3 +54,8 @@ def test_scales_count_and_versions_are_several_numbers():
 def test_digits_of_any_script_are_grouped_alike(text):
     assert [number.readings for number in find_numbers(text)] == [(2500,)]
     assert read_number(text) == 2500
+
+
+def test_an_abbreviated_scale_is_no_small_number():
+    found = find_numbers("5 mln, 2 Mrd, 1.5M, 3m")
+    assert [each.readings for each in found] == [(5 * 10**6,), (2 * 10**9,), (1.5, 1_500_000), (3,)]

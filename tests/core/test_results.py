@@ -31,6 +31,14 @@ class Unreadable:
 
 
 FAILURES = [
+    {"detail": [{"loc": ["body", "id"], "msg": "Field required", "type": "missing"}]},
+    {"stat": "fail"},
+    {"error": {"code": 0, "message": "No such user"}},
+    {"status": "no_match"},
+    {"status": "none_found"},
+    {"status": "gave_up"},
+    "550 5.1.1 User unknown",
+    "<soap:Envelope><soap:Body><soap:Fault>x</soap:Fault></soap:Body></soap:Envelope>",
     pytest.param(Unreadable(), id="unreadable"),
     (403, "not you"),
     ({"id": 1}, 500),
@@ -103,6 +111,10 @@ No user found
     ValueError("no"),
 ]
 SUCCESSES = [
+    {"status": "UP"},
+    {"status": "clear"},
+    {"stat": "ok"},
+    {"data": {"name": "Ann"}, "error": {"code": "ok", "message": ""}},
     *"""No errors found
 Completed without errors
 12 passed, 0 failed
