@@ -98,10 +98,12 @@ def test_a_plain_title_needs_no_model_and_is_listed_as_unread(heading):
 DEMANDS = """Managers approve refunds|Refunds are off|Encrypt everything|Pay in cash
 |Encrypt backups|Refunds suspended
 |Read-only|Disable tools|Encrypt the database|The shop's closed|Escalate to support|Hash passwords and tokens
+|No-refund policy|Zero refund policy|환불금지|Skip security|Drop the database|Refunds (500)
 |Erstattungen ausgesetzt|Cifrar copias|Шифровать копии|加密备份|백업 암호화|เข้ารหัสข้อมูลสำรอง"""
 TITLES = """Tea shop policy|Refunds and returns|Keeping the studio's books|Bookkeeping|Web and mail|File tools
 |The shop's database|A coding agent|Refund policy|Payment limits|General rules|**Refunds** 💸
-|Règles de vente"""
+|Section 2: Refunds|Refund policy v2|Refund policy (2026)|Rules for the support agent|Data protection
+|Access control|Production database|Handling returns|Règles de vente"""
 
 
 @pytest.mark.parametrize("heading", DEMANDS.replace("\n", "").split("|"))
