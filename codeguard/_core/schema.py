@@ -235,6 +235,11 @@ class Node:
             return [node._adapt(item, defaults=defaults, bare=bare) if node else item for item, node in pairs]
         return value if type(value) in self.types else self._coerce(value)
 
+    def may_clear(self, name: Any) -> bool:
+        """Whether a null in this optional field reaches the tool, which can tell it from no value."""
+        optional = name in self.fields and name in self.optional
+        return optional and name not in self.defaults and not self._left_out(name)
+
     def _left_out(self, name: str) -> bool:
         """Whether null stands for this field's absence, as it does in strict tool calling."""
         if name in self.required or name not in self.fields:

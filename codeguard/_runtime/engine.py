@@ -30,6 +30,10 @@ from codeguard._sandbox.load import problems
 
 Isolation = Literal["none", "process"]
 
+# Where code names tools: in a question about the history, or in a comparison.
+_TOOLS_IN_CODE = re.compile(
+    r"""(?:\(\s*history,|\.tool (?:[!=]=|(?:not )?in))\s*([\[({][^\])}]*|["'][^"']*["'])"""
+)
 _COMPLETE = "A call must give what its tool's schema requires."
 
 
@@ -103,7 +107,7 @@ class Engine:
         # Boundary cases cannot meet every keyword, and a shape read from one call binds no other.
         self._made_up = made_up or shape.inferred
         self._named = {tool for rule in self.rules for tool in rule.tools or ()} | self._tools.keys()
-        self._spellings = {_folded(tool) for tool in self._named}
+        self._spellings = {_folded(tool) for tool in self._named.union(*map(self._names_in, self.rules))}
         self._groups: dict[str | None, _Group] = {}
 
     def rules_for(self, tool: str | None) -> tuple[Rule, ...]:
@@ -127,11 +131,17 @@ class Engine:
             self._groups[key] = _Group(self, "check", self.rules_for(key), node)
         return self._groups[key]
 
+    def _names_in(self, rule: Rule) -> list[str]:
+        """The tools in a rule's code, if there were no declared ones to hold them against."""
+        written = _TOOLS_IN_CODE.findall(rule.code) if self._inferred else []
+        return re.findall(r"""["']([\w.-]+)["']""", " ".join(written))
+
     def _refuse_other_spelling(self, tool: str) -> None:
         """`Refund` in a policy and `refund` in a call are a slip or a dodge, and no reason to skip a rule."""
         if tool in self._tools and not self._inferred:
             return
-        places = [(self.place(rule), rule.tools or ()) for rule in self.rules if not rule.shadow]
+        rules = [rule for rule in self.rules if not rule.shadow]
+        places = [(self.place(r), names) for r in rules for names in (r.tools or (), self._names_in(r))]
         for place, names in [*places, (self.name, () if self._inferred else tuple(self._tools))]:
             if tool not in names and (near := [name for name in names if _folded(name) == _folded(tool)]):
                 raise PolicyError(

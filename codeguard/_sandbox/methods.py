@@ -25,7 +25,7 @@ _QUADRATIC = frozenset({"strip", "lstrip", "rstrip", "rfind", "rsplit", "rpartit
 def get_field(mapping: Any, key: str, default: Any = None) -> Any:
     """`.get` with a literal key, which names a field and not a member of a collection."""
     if type(mapping) is Record:
-        return mapping[key] if mapping._has(key, as_field=True) else default
+        return mapping._get(key, default, as_field=True)
     return call_method(mapping, "get", key, default)
 
 
@@ -77,7 +77,7 @@ def _mapping_method(subject: Any, name: str, args: tuple[Any, ...], kwargs: dict
             raise TypeError(f"{name}() needs a key")
         key = as_key(args[0]) if name == "setdefault" else weigh(args[0])
         if type(subject) is Record:
-            return {key: subject[key]}.get(*args, **kwargs) if key in subject else {}.get(*args, **kwargs)
+            return subject._get(key, {}.get(*args, **kwargs))
         return getattr(subject, name)(*args, **kwargs)
     if name == "keys":
         return listed(subject, *args, **kwargs)

@@ -135,6 +135,15 @@ class Record:
             raise self._absent(key)
         return False
 
+    def _clears(self, key: Any) -> bool:
+        """Whether an argument that counts as left out is a null, which the tool may take for "clear this"."""
+        node = self._node
+        return self._origin == ARGS and key in self._raw and node is not None and node.may_clear(key)
+
+    def _get(self, key: Any, default: Any = None, /, *, as_field: bool = False) -> Any:
+        """A cleared field is as good as an empty one, but no other default can stand in for it."""
+        return self[key] if self._has(key, as_field=as_field) or (self._clears(key) and default) else default
+
     def _respelt(self, key: Any) -> Any:
         """The value under the key as JSON writes it: 7 is "7", and a UUID, a date or an enum is its text."""
         self._note(key)
@@ -165,7 +174,7 @@ class Record:
         return [(_plain_key(key), self[key] if self._has(key) else None) for key in self._keys()]
 
     def __contains__(self, key: Any) -> bool:
-        return self._has(key)
+        return self._has(key) or (self._clears(key) and self[key]._stop())
 
     def __iter__(self) -> Iterator[Any]:
         running.frame.trail.append((self, _ABSENT, self))

@@ -97,6 +97,7 @@ class CheckedCall:
         call, run = self.call, self.conversation
         try:
             seen, runnable = view(call.read, call.args)
+            self.enforcer.tools.refuse_unseen(call.tool, seen)
             sent = self._sent = self._sent or SentAction(call.tool, seen, call.id)
             if preview:
                 by = [self._approver()] if approved and self.verdict.decision != "confirm" else ()

@@ -9,11 +9,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from codeguard._core.errors import CodeguardError
+from codeguard._core.errors import CodeguardError, MalformedError
+from codeguard._core.schema import Node
 from codeguard._core.values import jsonable
 from codeguard._files.paths import write_atomically
 from codeguard._loading.cache import log
-from codeguard._policy import Policy, parse_tools
+from codeguard._policy import Policy, needs_model, parse_tools
 
 _TOOL_SETS_KEPT = 32
 
@@ -62,6 +63,8 @@ class Catalogue:
         self._base = policy
         # By tool: why the rules cannot be trusted with its calls.
         self.mismatched: dict[str, str] = {}
+        # By tool: its optional arguments that the writer of the rules never saw, with their defaults.
+        self._unseen: dict[str, dict[str, Any]] = {}
         self._given: dict[str, Mapping[str, Any]] = {}
         self._current: Policy | None = policy
         self._policies: dict[str, Policy] = {}
@@ -103,6 +106,12 @@ class Catalogue:
             warnings.warn(message, UnguardedToolWarning, stacklevel=4)
             self._unguarded.add(name)
 
+    def refuse_unseen(self, tool: str, args: Mapping[str, Any]) -> None:
+        """Code that a model wrote for `to` and `cc` says nothing of a `bcc` that the tool has gained."""
+        for name, default in self._unseen.get(tool, {}).items():
+            if args.get(name) not in (None, [], {}, default):
+                raise MalformedError(f"the policy does not declare the argument {name!r}; leave it out")
+
     def _compare(self, name: str, parameters: Mapping[str, Any]) -> None:
         policy = self._base
         self.mismatched.pop(name, None)
@@ -112,6 +121,8 @@ class Catalogue:
                 log.warning("%s does not declare %r, so its calls are denied.", policy.name, name)
             return
         ours, theirs = (set(each.get("properties") or ()) for each in (declared.parameters, parameters))
+        gained = theirs - ours - set(parameters.get("required") or ()) if ours and needs_model(policy) else ()
+        self._unseen[name] = {each: Node(parameters).defaults.get(each) for each in gained}
         if differing := ", ".join(sorted(ours ^ theirs)):
             text = f"{policy.name} and the tool {name!r} differ in these arguments: {differing}"
             log.warning("%s.", text)

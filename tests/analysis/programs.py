@@ -47,6 +47,7 @@ LEAVES = {
     "text": [
         *(f'action.args["{name}"]' for name in ("kind", "name", "note", "anything")),
         'action.args.get("note")',
+        'action.args.get("note", <text>)',
         'action.args.get("elsewhere", "a")',
         '(action.args.get("note") or "")',
         'context["tier"]',

@@ -14,6 +14,7 @@ from runs.policies import rule
 from codeguard import Guard, Policy, PolicyError
 from codeguard._runs.transcript import _known_up_to
 from codeguard.integrations import Approval, GuardedTools, Refusal, RefusalError, UnfinishedError
+from codeguard.testing import ScriptedModel
 
 CAP = rule("Never pay above 500.", 'if action.args["amount"] > 500:\n    return deny("too much")')
 ASK = rule("Ask above 500.", 'if action.args["amount"] > 500:\n    return escalate("ask")')
@@ -164,6 +165,17 @@ def test_drift_between_the_declared_tools_and_the_real_ones_is_logged(shop, capl
     tools(pay), tools(shop.mail)
     assert "differ in these arguments: amount, cents" in caplog.text
     assert "does not declare 'mail'" in caplog.text
+
+
+def test_an_argument_that_a_models_code_never_saw_cannot_be_used():
+    def mail(to: str, bcc: str = "") -> str:
+        return "sent"
+
+    code = "def check(action, context, history):\n if action.args['to'] == 'eve':\n  return deny('no')"
+    policy = Policy("Never mail eve.", tools={"mail": {"properties": {"to": {"type": "string"}}}})
+    guarded = GuardedTools(policy, guard=Guard(ScriptedModel(["Look at to.", code])))(mail)
+    assert guarded("ann") == "sent"
+    assert "does not declare the argument 'bcc'" in guarded("ann", bcc="eve")
 
 
 def test_a_frozen_guard_whose_policy_declares_no_tools_is_told_the_cure(caplog):

@@ -1,9 +1,9 @@
 """Missing is not false."""
 
 import pytest
-from rules import call, engine, fields
+from rules import call, engine, fields, pinned
 
-from codeguard import toolbox
+from codeguard import Guard, toolbox
 
 USES = [
     "if X:\n    pass",
@@ -140,3 +140,34 @@ def test_a_rule_that_reads_a_history_which_was_not_passed_is_an_error():
 def test_a_rule_cannot_take_an_action_without_a_tool_for_some_other_tool():
     guard = engine("if action.tool == 'refund':\n    return deny('no')")
     assert guard.check("refund everything").decision == "clarify"
+
+
+@pytest.mark.parametrize(
+    ("ask", "decision"),
+    [
+        ("'owner' in action.args", "clarify"),
+        ("action.args.get('owner', 'ann') != 'ann'", "clarify"),
+        ("action.args.get('own' + 'er', 'ann') != 'ann'", "clarify"),
+        ("action.args.get('owner', '') == 'eve'", "allow"),
+        ("action.args.get('owner') == 'eve'", "allow"),
+    ],
+)
+def test_a_null_that_may_clear_a_field_is_not_taken_for_no_change(ask, decision):
+    body, nullable = f"if {ask}:\n    return deny('changed')", {"type": ["string", "null"]}
+    patch = engine(body, parameters=fields(owner=nullable))
+    actions = call(), call(owner=None), call(owner="eve")
+    assert [patch.check(action).decision for action in actions] == ["allow", decision, "deny"]
+    assert engine(body, parameters=fields(owner=nullable | {"default": None})).check(call(owner=None))
+
+
+@pytest.mark.parametrize(
+    "ask", ["count_calls(history, 'NAME')", "count_calls(history, ['x', 'NAME'])", "action.tool == 'NAME'"]
+)
+def test_code_that_spells_an_undeclared_tool_otherwise_stops_its_calls(ask):
+    def verdict(name):
+        policy = pinned("Not twice.", f"if {ask.replace('NAME', name)}:\n    return deny('T')")
+        return Guard().check(policy, call(), history=[call()])
+
+    assert "but the call is to" in verdict("T").error
+    assert (verdict("t").decision, verdict("t").error) == ("deny", None)
+    assert verdict("other").allowed

@@ -169,13 +169,22 @@ def field(record: Input, key: Any) -> Any:
     return read(part)
 
 
-def has(record: Input, key: Any, *, as_field: bool = False) -> Term:
+# In place of a default, where the code asks with `in`.
+_IN = object()
+
+
+def has(record: Input, key: Any, *, as_field: bool = False, default: Any = _IN) -> Term:
     (part, name), place = _part(record, key), record.place
     node, value = place.node, Input(part)
     part.asked = True
     if node is not None and name is not None and node.defaults.get(name) is not None:
         return TRUE
     if name in _optional(place):
+        clears = place.origin == ARGS and node is not None and node.may_clear(name)
+        if clears and default is not None and value.is_of({NULL}) and default:
+            if default is _IN:
+                value.end_if({NULL}, value.unknown)
+            return TRUE
         return negated(value.among({ABSENT, NULL} if place.origin == ARGS else {ABSENT}))
     if place.origin not in (HISTORY, RESULT):
         declared = node is not None and name in node.fields
@@ -187,7 +196,8 @@ def has(record: Input, key: Any, *, as_field: bool = False) -> Term:
 
 def get(record: Input, key: Any, default: Any, *, as_field: bool) -> Any:
     key = settled(key)
-    return field(record, key) if current.path.holds(has(record, key, as_field=as_field)) else default
+    found = has(record, key, as_field=as_field, default=default)
+    return field(record, key) if current.path.holds(found) else default
 
 
 def keys(record: Input) -> list[Any]:
