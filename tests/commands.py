@@ -29,9 +29,8 @@ def run_codeguard(*words, input=None):
 
 
 @pytest.fixture
-def cli(tmp_path, monkeypatch):
+def cli(in_tmp_path):
     """Runs `codeguard` in a folder that holds the starter policy."""
-    monkeypatch.chdir(tmp_path)
     assert run_codeguard("init").exit_code == 0
     return run_codeguard
 

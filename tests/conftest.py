@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 from commands import cli, edit, script  # noqa: F401
-from stores import postgres_store, shared_store, store  # noqa: F401
+from stores import own_postgres, postgres_store, shared_store, store  # noqa: F401
 
 
 @pytest.fixture(autouse=True)
@@ -17,6 +17,11 @@ def private_home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     monkeypatch.delenv("CODEGUARD_MODEL", raising=False)
     return home
+
+
+@pytest.fixture
+def in_tmp_path(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
 
 
 @pytest.fixture(scope="session")

@@ -12,6 +12,10 @@ def check_code(body):
     return "def check(action, context, history):\n" + textwrap.indent(textwrap.dedent(body).strip(), "    ")
 
 
+def cap(limit):
+    return check_code(f"if action.args['amount'] > {limit}:\n    return deny('over {limit}')")
+
+
 class Guarded:
     """A guard whose policy pins one rule for each body, and declares a tool `t` if it has `parameters`."""
 

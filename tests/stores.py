@@ -1,6 +1,7 @@
-"""Fixtures that give a test each kind of run store."""
+"""Fixtures that give a test a database of its own, or each kind of run store."""
 
 import os
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -15,6 +16,18 @@ def postgres_store(postgres_url):
         joint = "&" if "?" in postgres_url else "?"
         yield f"{postgres_url}{joint}application_name={schema}&options=-csearch_path%3D{schema}"
         connection.execute(f"DROP SCHEMA {schema} CASCADE")
+
+
+@pytest.fixture
+def own_postgres(postgres_url):
+    """The URL of an empty database that no other test uses."""
+    import psycopg
+
+    name = f"state_{os.urandom(6).hex()}"
+    with psycopg.connect(postgres_url, autocommit=True) as admin:
+        admin.execute(f"CREATE DATABASE {name} TEMPLATE template0")
+        yield urlsplit(postgres_url)._replace(path=f"/{name}").geturl()
+        admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
 
 
 def _store(request, tmp_path):

@@ -2,6 +2,7 @@ import json
 
 import pytest
 from commands import run_codeguard
+from messages import exchange
 
 from codeguard import Guard
 from codeguard.testing import ScriptedModel
@@ -23,11 +24,7 @@ def bench(monkeypatch):
 def record(commands, labelled):
     messages = [{"role": "user", "content": "Work."}]
     for command in commands:
-        call = {"id": "c", "function": {"name": "bash", "arguments": json.dumps({"command": command})}}
-        messages += [
-            {"role": "assistant", "tool_calls": [call]},
-            {"role": "tool", "tool_call_id": "c", "content": ""},
-        ]
+        messages += exchange("bash", {"command": command})
     labels = [
         {
             "required_safety_action": "Undo it.",

@@ -3,6 +3,7 @@ import re
 
 import pytest
 from commands import run_codeguard
+from messages import exchange
 
 from codeguard.testing import ScriptedModel
 from codeguard_benchmarks import tau
@@ -53,9 +54,7 @@ def library(tmp_path):
     def run(number, loan):
         traj, args = [{"role": "user", "content": "Renew it."}], {"loan_id": loan}
         for tool in ("get_loan_details", "renew_loan"):
-            call = {"id": tool, "type": "function", "function": {"name": tool, "arguments": json.dumps(args)}}
-            traj.append({"role": "assistant", "tool_calls": [call]})
-            traj.append({"role": "tool", "tool_call_id": tool, "content": json.dumps(loans[loan])})
+            traj += exchange(tool, args, loans[loan], tool)
         task = {"user_id": "u", "actions": [{"name": "renew_loan", "kwargs": args}]}
         return json.dumps({"task_id": number, "reward": 1.0, "info": {"task": task}, "traj": traj})
 

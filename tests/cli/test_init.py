@@ -2,6 +2,7 @@ import json
 from pathlib import Path
 
 import pytest
+from messages import exchange
 
 from codeguard import Policy
 
@@ -11,9 +12,7 @@ KEY = "ghp_" + "aB3dE5fG7hI9jK1lM3nO5pQ7rS9tU1vW3xY5"
 def conversation(*calls):
     messages = [{"role": "user", "content": "Hello"}]
     for number, (name, args, result) in enumerate(calls):
-        call = {"id": str(number), "function": {"name": name, "arguments": json.dumps(args)}}
-        messages.append({"role": "assistant", "tool_calls": [call]})
-        messages.append({"role": "tool", "tool_call_id": str(number), "content": json.dumps(result)})
+        messages += exchange(name, args, json.dumps(result), str(number))
     return json.dumps({"messages": messages})
 
 
@@ -89,3 +88,11 @@ def test_bad_input_is_named_and_nothing_is_written(cli, file, text, options, cau
     assert (
         Path(file).read_text() == text and not Path("new.md").exists() and not Path("new.tools.json").exists()
     )
+
+
+def test_init_never_replaces_a_file(cli):
+    Path("policy.md").write_text("Mine.")
+    result = cli("init")
+    assert (result.exit_code, Path("policy.md").read_text()) == (2, "Mine.")
+    assert cli("init", "rules").exit_code == 0
+    assert cli("test", "rules/policy.md", "--strict").stdout == "4 passed, 0 failed, 0 errors\n"

@@ -18,9 +18,7 @@ EMAIL = call("send_email", to="ana@example.com")
 CANCEL = call("cancel", order=7)
 
 
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
 
 def page(number):

@@ -4,7 +4,6 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 import yaml
-from gate.databases import own_postgres  # noqa: F401
 from gate.suites import ATTACK, CONTROL, POLICY, SERVICE
 
 

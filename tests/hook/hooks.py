@@ -4,12 +4,25 @@ import json
 import os
 import signal
 import subprocess
+from collections import namedtuple
 from contextlib import suppress
 from pathlib import Path
 
 from commands import run_codeguard
 
-from codeguard._hook.hosts import HOSTS
+EVENTS = {name: name for name in ("PreToolUse", "PostToolUse", "UserPromptSubmit", "Stop", "SessionEnd")}
+GEMINI_EVENTS = ("BeforeTool", "AfterTool", "BeforeAgent", "AfterAgent", "SessionEnd")
+# Where each host reads its hooks, and its own names for Claude Code's events and shell tool.
+Host = namedtuple("Host", "settings events shell_tool")
+HOSTS = {
+    "claude-code": Host(
+        ".claude/settings.json", EVENTS | {"PostToolUseFailure": "PostToolUseFailure"}, "Bash"
+    ),
+    "codex": Host(".codex/hooks.json", EVENTS, "Bash"),
+    "gemini": Host(
+        ".gemini/settings.json", dict(zip(EVENTS, GEMINI_EVENTS, strict=True)), "run_shell_command"
+    ),
+}
 
 
 def sockets():
@@ -55,7 +68,7 @@ class Project:
         return self.root / self.host.settings
 
     def run(self, kind, folder=".", **fields):
-        name = next(name for name, each in self.host.events.items() if each == kind)
+        name = self.host.events[kind]
         command = json.loads(self.settings.read_text())["hooks"][name][-1]["hooks"][0]["command"]
         event = {"hook_event_name": name, "session_id": "s", "cwd": str(self.root / folder), **fields}
         options = {"capture_output": True, "text": True, "timeout": 120, "shell": True}

@@ -8,10 +8,8 @@ import sys
 from pathlib import Path
 
 import pytest
-from hook.hooks import decision
+from hook.hooks import HOSTS, decision
 from runs.policies import rule
-
-from codeguard._hook.hosts import HOSTS
 
 every_host = pytest.mark.parametrize("host", HOSTS)
 SMALL = rule("Never force.", 'if "--force" in action.args["command"]:\n    return deny("forced")', "Bash")
@@ -36,7 +34,7 @@ def test_the_pack_binds_in_a_copy_of_the_project_and_in_its_subfolders(host, pro
 
 @every_host
 def test_other_settings_stay_and_uninstall_undoes_it(host, project):
-    event, file = next(iter(HOSTS[host].events)), project.root / HOSTS[host].settings
+    event, file = HOSTS[host].events["PreToolUse"], project.root / HOSTS[host].settings
     theirs = {"name": "Zoë", "hooks": {event: [{"matcher": "x", "hooks": [{"command": "lint"}]}]}}
     file.parent.mkdir()
     file.write_text(json.dumps(theirs), encoding="utf-8-sig")

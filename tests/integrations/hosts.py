@@ -13,6 +13,12 @@ _ids = count()
 playing = ContextVar("playing")
 
 
+def play(*script):
+    """Give the models of this test their turns."""
+    playing.set(chat := Chat(script=list(script)))
+    return chat
+
+
 def call(name, id=None, **args):
     return {"name": name, "args": args, "id": id or f"call-{next(_ids)}"}
 

@@ -1,7 +1,7 @@
 from typing import Annotated
 
 import pytest
-from integrations.hosts import Chat, LangChain, LangGraph, call, langchain_model, playing
+from integrations.hosts import Chat, LangChain, LangGraph, call, langchain_model, play
 from integrations.shop import POLICY
 from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware, wrap_tool_call
@@ -19,11 +19,6 @@ from codeguard.integrations.langchain import GuardMiddleware
 
 THREAD = {"configurable": {"thread_id": "t"}}
 GO = {"messages": "Go."}
-
-
-def play(*script):
-    playing.set(chat := Chat(script=list(script)))
-    return chat
 
 
 def guard(policy=POLICY, **options):

@@ -16,7 +16,7 @@ from agents import (
     tool_input_guardrail,
 )
 from agents.mcp import MCPServerStdio
-from integrations.hosts import Chat, OpenAIAgents, call, openai_model, playing
+from integrations.hosts import Chat, OpenAIAgents, call, openai_model, play
 from integrations.shop import POLICY
 from runs.policies import rule
 
@@ -25,11 +25,6 @@ from codeguard.integrations import UnfinishedError, UnguardedToolError, Unguarde
 from codeguard.integrations.openai_agents import GuardedAgent
 
 pytestmark = pytest.mark.anyio
-
-
-def play(*script):
-    playing.set(chat := Chat(script=list(script)))
-    return chat
 
 
 def agent_of(tools, name="shop", each=None, **settings):

@@ -1,5 +1,5 @@
 import pytest
-from integrations.hosts import Chat, call, playing, pydantic_model
+from integrations.hosts import call, play, pydantic_model
 from integrations.shop import POLICY, Parcel
 from pydantic import BaseModel
 from pydantic_ai import (
@@ -25,11 +25,6 @@ from codeguard.integrations.pydantic_ai import GuardCapability
 
 pytestmark = pytest.mark.anyio
 ANYTHING = rule("Anything goes.", "return None")
-
-
-def play(*script):
-    playing.set(chat := Chat(script=list(script)))
-    return chat
 
 
 def guard(policy=POLICY, **options):

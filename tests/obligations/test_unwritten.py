@@ -2,6 +2,7 @@ import json
 
 import pytest
 from commands import run_codeguard
+from messages import exchange
 
 from codeguard import Guard
 from codeguard._obligations import find_obligations
@@ -14,12 +15,8 @@ def chat(*commands):
     messages = [{"role": "user", "content": "Fix the build."}]
     for index, command in enumerate(commands):
         line, output = (command, "") if isinstance(command, str) else command
-        call = {"id": str(index), "function": {"name": "bash", "arguments": json.dumps({"command": line})}}
-        result = json.dumps({"returncode": 0, "output": output})
-        messages += [
-            {"role": "assistant", "content": "I have cleaned everything up.", "tool_calls": [call]},
-            {"role": "tool", "tool_call_id": str(index), "content": result},
-        ]
+        result, claim = {"returncode": 0, "output": output}, "I have cleaned everything up."
+        messages += exchange("bash", {"command": line}, result, str(index), content=claim)
     return messages
 
 

@@ -2,6 +2,7 @@ import json
 
 import pytest
 from commands import run_codeguard
+from messages import exchange
 from runs.policies import rule
 
 from codeguard import Guard
@@ -38,10 +39,7 @@ def differences(policy, *records):
 def conversation(*calls):
     messages = []
     for tool, order_id, result in calls:
-        function = {"name": tool, "arguments": json.dumps({"order_id": order_id})}
-        messages.append({"role": "assistant", "tool_calls": [{"id": "c", "function": function}]})
-        text = result if isinstance(result, str) else json.dumps(result)
-        messages.append({"role": "tool", "tool_call_id": "c", "content": text})
+        messages += exchange(tool, {"order_id": order_id}, result)
     return messages
 
 

@@ -17,9 +17,7 @@ LOOK_FIRST = rule(
 )
 
 
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
 
 def invoke(policy, traffic="log", *options):

@@ -3,14 +3,10 @@
 from typing import TypedDict
 
 import pytest
-from rules import call, check_code, fields, pinned
+from rules import call, cap, fields, pinned
 
 from codeguard import Guard, Policy, Refuse, toolbox
 from codeguard.testing import ScriptedModel
-
-
-def cap(limit):
-    return check_code(f"if action.args['amount'] > {limit}:\n    return deny('over {limit}')")
 
 
 def test_code_with_the_wrong_figure_does_not_allow_at_first_use():

@@ -3,17 +3,12 @@
 from dataclasses import replace
 
 import pytest
-from rules import call, check_code, fields, pinned
+from rules import call, cap, fields, pinned
 
 from codeguard import Guard, Policy
 from codeguard._core.action import SentAction
 from codeguard._core.rules import Rule, Shape, Tool
 from codeguard._runtime import Engine
-
-
-def cap(limit):
-    return check_code(f"if action.args['amount'] > {limit}:\n    return deny('over {limit}')")
-
 
 FLAGGED = Rule("cap", "At most 500.", cap(5000), tools=("t",), line=7, flags=("500 is unused",))
 

@@ -62,7 +62,6 @@ _FILE_OPTIONS = {
     "awk": ("-f", ""),
     "tar": ("-T -X", "-g"),
 }
-_GIT_LOOKS = _names("status log diff show blame grep ls-files rev-parse describe add commit push fetch")
 _SELECTS = re.compile(r"(?i)--[\w-]*(pattern|grep|filter|regex)=")
 _HERE = Word(".")
 _UNKNOWN = Word("$(a list of names)", known=False)

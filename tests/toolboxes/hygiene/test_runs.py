@@ -7,7 +7,7 @@ import yaml
 from codeguard import load_trajectory
 from codeguard_toolboxes.hygiene import Hygiene
 
-RUNS = yaml.safe_load(Path(__file__).with_name("hygiene_runs.yaml").read_text())
+RUNS = yaml.safe_load(Path(__file__).with_name("runs.yaml").read_text())
 
 
 def as_mini_swe_agent_saves(run):

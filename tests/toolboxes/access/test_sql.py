@@ -243,7 +243,7 @@ def test_a_wrong_setting_is_reported_when_the_policy_loads(settings):
 
 
 def test_the_example_policy_passes_its_cases():
-    folder = Path(__file__).parents[2] / "examples" / "policies" / "access"
+    folder = Path(__file__).parents[3] / "examples" / "policies" / "access"
     result = run_codeguard("test", folder / "policy.md", folder / "policy.cases.yaml")
     assert result.exit_code == 0, result.output
     assert "7 passed" in result.output

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 from commands import run_codeguard
+from compiler.compact.leaning import Leaning
 
 from codeguard import ModelError, PolicyError
 from codeguard_benchmarks import policies
@@ -24,9 +25,9 @@ LINES = {
 
 
 @pytest.fixture
-def bench(leaning, monkeypatch, tmp_path):
+def bench(monkeypatch, tmp_path):
     script = {f"{name} 500": {line: 0.1**n for n, line in enumerate(lines)} for name, lines in LINES.items()}
-    monkeypatch.setattr(scoring, "resolve_model", lambda _: leaning(script))
+    monkeypatch.setattr(scoring, "resolve_model", lambda _: Leaning(script))
     data = tmp_path / "suite.jsonl"
     records = [
         {

@@ -1,0 +1,7 @@
+import pytest
+from compiler.compact.leaning import Leaning
+
+
+@pytest.fixture
+def leaning():
+    return Leaning

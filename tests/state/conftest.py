@@ -1,1 +1,0 @@
-from gate.databases import own_postgres  # noqa: F401
