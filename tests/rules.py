@@ -3,9 +3,6 @@
 import textwrap
 
 from codeguard import Guard, Policy
-from codeguard._core.rules import Rule, Shape, Tool
-from codeguard._runtime import Engine
-from codeguard._runtime.toolboxes import load_toolboxes
 
 
 def check_code(body):
@@ -36,13 +33,6 @@ class Guarded:
     def approved(self, action, by, context=None):
         """The verdict once these people have approved the action."""
         return self.guard.run(self.policy, context=context).preview(action, by)
-
-
-def engine(*bodies, parameters=None, context=None, toolboxes=(), isolation="none"):
-    """An engine with one rule for each body, and a tool `t` if it has `parameters`."""
-    rules = [Rule(f"r{n}", f"Rule {n}.", check_code(body)) for n, body in enumerate(bodies, 1)]
-    tools = () if parameters is None else (Tool("t", "", parameters),)
-    return Engine(rules, Shape(tools, context), load_toolboxes(toolboxes), isolation=isolation)
 
 
 def call(**args):

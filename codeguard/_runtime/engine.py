@@ -301,9 +301,9 @@ class Engine:
             return Report(error=describe(error))
         return to_report(group.rules, findings, group.doubt, calls)
 
-    def check(self, action: Any, context: Any = None, history: Any = None, **more: Any) -> Verdict:
-        """Read an action and judge it. `more` holds other fields of a request."""
-        return self.judge(replace(self.request(action, context, history), **more))
+    def check(self, action: Any, context: Any = None, history: Any = None) -> Verdict:
+        """Read an action and judge it."""
+        return self.judge(self.request(action, context, history))
 
     def after(self, state: Mapping[str, Any], context: Any = None) -> Verdict:
         """Judge the state that actions have left."""

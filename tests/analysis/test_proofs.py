@@ -6,17 +6,15 @@ import sys
 from pathlib import Path
 
 import pytest
-from analysis.versions import CONTEXT, FIELDS, NUMBER, TEXT, compared, decisions, diff, run, write
+from analysis.versions import CONTEXT, FIELDS, NUMBER, TEXT, compared, decisions, diff, write
+from commands import run_codeguard
 
 from codeguard._analysis.proofs import Side, compare
 from codeguard._core.rules import Case, Rule, Shape
 from codeguard._core.toolbox import Toolbox
 from codeguard._runtime.engine import Engine
 
-
-@pytest.fixture(autouse=True)
-def _in_a_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
 
 @pytest.mark.parametrize(
@@ -133,7 +131,7 @@ def test_code_outside_the_subset_is_named_by_its_line_and_never_passes_looser():
     assert (
         'rule "r0", line 3: the solver does not cover going through the characters' in result["not_proved"][0]
     )
-    plain = run("diff", "old.md", "new.md")
+    plain = run_codeguard("diff", "old.md", "new.md")
     assert (plain.exit_code, "Not proved: " in plain.stdout) == (0, True)
 
 
@@ -147,12 +145,13 @@ def test_the_same_code_needs_no_solver_and_a_frozen_guard_never_imports_it():
     write("old.md", ODD)
     write("new.md", (ODD, 'deny("in other words")'))
     program = (
-        "import sys, pathlib, codeguard, codeguard._cli\n"
+        "import sys, pathlib, codeguard, importlib.metadata as installed\n"
         "codeguard.Guard(frozen=True).check(pathlib.Path('old.md'), {'tool': 'pay', 'args': {}})\n"
-        "try: codeguard._cli.main(['diff', 'old.md', 'new.md', '--looser'])\n"
+        "try: installed.entry_points(group='console_scripts')['codeguard'].load()()\n"
         "except SystemExit as stop: sys.exit(stop.code or 'z3' in sys.modules)"
     )
-    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    words = ["diff", "old.md", "new.md", "--looser"]
+    done = subprocess.run([sys.executable, "-c", program, *words], capture_output=True, text=True)
     assert (done.returncode, "Proved" in done.stdout) == (0, True)
 
 
@@ -285,7 +284,7 @@ def test_a_confirmation_behind_a_lookup_is_seen_and_review_shows_real_records():
     change = diff()["changes"][0]
     assert (change["new"]["decision"], change["calls"][0]["result"]) == ("confirm", {"new": True})
     assert diff("--looser")["exit"] == 0
-    run("review", "new.md")
+    run_codeguard("review", "new.md")
     assert "P2" in Path("new.review.html").read_text()
 
 
@@ -293,7 +292,7 @@ def findings(*conditions):
     write("p.md", *conditions)
     return [
         (each["rule"], each["text"])
-        for each in json.loads(run("compile", "p.md", "--json").stdout)["findings"]
+        for each in json.loads(run_codeguard("compile", "p.md", "--json").stdout)["findings"]
     ]
 
 
@@ -317,7 +316,7 @@ def test_findings_name_the_rule_and_give_an_example_where_there_is_one():
 
 def test_the_review_page_says_what_was_proved_and_what_was_sampled():
     write("p.md", "a['seats'] > 8", "a['seats'] > 20", ODD, "any(p > 5 for p in a['prices'])")
-    assert "changes no verdict" in run("review", "p.md").stderr
+    assert "changes no verdict" in run_codeguard("review", "p.md").stderr
     page = Path("p.review.html").read_text()
     for words in ("Proved for every action", "about the code, not the sentence", "changes no verdict"):
         assert words in page

@@ -22,9 +22,7 @@ doubts = toolbox(risky, score, note, name="doubts")
 """
 
 
-@pytest.fixture(autouse=True)
-def _in_a_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
 
 def passes():

@@ -3,10 +3,9 @@
 import json
 from pathlib import Path
 
-from click.testing import CliRunner
+from commands import run_codeguard
 
 from codeguard import Guard, Policy
-from codeguard._cli import main
 
 TEXT, NUMBER = {"type": "string"}, {"type": "number"}
 FIELDS = {
@@ -34,12 +33,8 @@ def write(name, *conditions, fields=FIELDS, mark="", **settings):
     Path(name).write_text(text)
 
 
-def run(*arguments):
-    return CliRunner().invoke(main, arguments, catch_exceptions=False)
-
-
 def diff(*options):
-    result = run("diff", "old.md", "new.md", "--json", *options)
+    result = run_codeguard("diff", "old.md", "new.md", "--json", *options)
     assert result.exit_code < 2, result.stderr
     return {**json.loads(result.stdout), "exit": result.exit_code}
 

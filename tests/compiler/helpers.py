@@ -6,6 +6,7 @@ import re
 from codeguard import ModelError, Policy
 from codeguard._compiler import compile_policy
 from codeguard._core.rules import Shape
+from codeguard._loading import compiled_file
 from codeguard._models import Model, Reply
 from codeguard._runtime.lookups import lookups_toolbox
 from codeguard._runtime.toolboxes import load_toolboxes
@@ -107,3 +108,8 @@ def compiled(model, text=CAP, *, tools=(REFUND,), previous=None, toolboxes=(), m
     )
     boxes = load_toolboxes([*toolboxes, *lookups_toolbox(policy)])
     return compile_policy(policy, shape, model=model, toolboxes=boxes, memory=memory, previous=previous)
+
+
+def stored(result):
+    """Through the stored form, as every real recompile goes."""
+    return result if result.failures else compiled_file.loads(compiled_file.dumps(result), "compiled")

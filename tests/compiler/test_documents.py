@@ -1,9 +1,7 @@
 import threading
 
 import pytest
-from compiler.helpers import CHARGE, REFUND, Roles, compiled, example, limit, over, reader, rule_in
-
-from codeguard._loading import compiled_file
+from compiler.helpers import CHARGE, REFUND, Roles, compiled, example, limit, over, reader, rule_in, stored
 
 DOCUMENT = """# Payments
 
@@ -36,9 +34,7 @@ def model(**changes):
 
 
 def build(writer, text=DOCUMENT, **settings):
-    """Through the stored form, as every real recompile goes."""
-    result = compiled(writer, text, **{"tools": TOOLS, **settings})
-    return result if result.failures else compiled_file.loads(compiled_file.dumps(result), "compiled")
+    return stored(compiled(writer, text, **{"tools": TOOLS, **settings}))
 
 
 def statuses(result):

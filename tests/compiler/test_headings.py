@@ -1,8 +1,7 @@
 import pytest
-from compiler.helpers import CHARGE, REFUND, Roles, compiled, limit, over, reader
+from compiler.helpers import CHARGE, REFUND, Roles, compiled, limit, over, reader, stored
 
-from codeguard._core.errors import ModelError
-from codeguard._loading import compiled_file
+from codeguard import ModelError
 
 DOCUMENT = "# Never refund more than $500\n\nNever charge more than $900.\n"
 DEMAND = {"demands": [{"heading": 0, "tools": ["refund"]}]}
@@ -14,8 +13,7 @@ def model(**changes):
 
 
 def build(writer, text=DOCUMENT, **settings):
-    result = compiled(writer, text, tools=(REFUND, CHARGE), **settings)
-    return result if result.failures else compiled_file.loads(compiled_file.dumps(result), "compiled")
+    return stored(compiled(writer, text, tools=(REFUND, CHARGE), **settings))
 
 
 def test_a_demand_in_a_heading_alone_is_a_rule_that_is_read_with_its_section():

@@ -15,10 +15,9 @@ from compiler.helpers import (
     tool,
 )
 
-from codeguard import Action, CompileError, Guard, Policy, toolbox
+from codeguard import Action, CompileError, Guard, ModelError, Policy, toolbox
 from codeguard._compiler.memory import open_memory
 from codeguard._compiler.writing import REPAIRS
-from codeguard._core.errors import ModelError
 from codeguard._runtime.toolboxes import load_toolboxes
 from codeguard.testing import ScriptedModel
 

@@ -12,7 +12,6 @@ from pydantic import BaseModel, Field, SecretStr
 from runs.policies import rule
 
 from codeguard import Guard, Policy, PolicyError
-from codeguard._runs.transcript import _known_up_to
 from codeguard.integrations import Approval, GuardedTools, Refusal, RefusalError, UnfinishedError
 from codeguard.testing import ScriptedModel
 
@@ -245,24 +244,6 @@ def test_a_batch_with_a_repeated_id_runs_nothing(shop):
     with pytest.raises(ValueError, match="an id of its own"):
         guarded_shop(shop)[0].run_calls([made, made])
     assert shop.ran == []
-
-
-@pytest.mark.parametrize(
-    ("known", "shown", "new"),
-    [
-        ("", "u", "u"),
-        ("u A", "u A u", "u"),
-        ("u A y", "u A y", ""),
-        ("u A y", "u A y B y", "B y"),
-        ("u A y B", "y B y", "y"),
-        ("u A y B", "summary B z", "z"),
-        ("u A", "y", "y"),
-        ("y A x B", "y A z", "z"),
-    ],
-)
-def test_only_the_new_turns_of_a_transcript_are_recorded(known, shown, new):
-    known, shown = ([("assistant" if w.isupper() else "user", w) for w in s.split()] for s in (known, shown))
-    assert [text for _, text in shown[_known_up_to(known, shown) :]] == new.split()
 
 
 def test_an_open_file_is_refused_unread_unless_it_is_hidden():

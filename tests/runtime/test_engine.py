@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import pytest
-from rules import call, cap, fields, pinned
+from rules import call, cap, check_code, fields, pinned
 
 from codeguard import Guard, Policy
 from codeguard._core.action import SentAction
@@ -46,3 +46,13 @@ def test_a_key_pattern_that_no_policy_has_checked_allows_nothing():
     schema = {"type": "object", "patternProperties": {"^(?!x)": {"type": "number"}}}
     verdict = Engine([], Shape((Tool("t", "", schema),))).check(call(n=1))
     assert "is not a pattern that can be run" in verdict.error
+
+
+@pytest.mark.parametrize(
+    "ask", ["action.args.get('cc', [])", "'cc' in action.args", "action.args.get('c' + 'c')"]
+)
+def test_code_cannot_say_what_the_absence_of_an_undeclared_field_means(ask):
+    rules = [Rule("r", "No copies.", check_code(f"if {ask}:\n    return deny('copied')"))]
+    other, empty = (Shape((Tool("t", "", schema),)) for schema in (fields(other="array"), fields()))
+    assert Engine(rules, other).check(call()).decision == "clarify"
+    assert Engine(rules, empty).check(call()).decision == "clarify"

@@ -1,7 +1,10 @@
 import random
 from decimal import Decimal
 
-from rules import call, engine
+from rules import call
+
+from codeguard._core.rules import Shape, Tool
+from codeguard._runtime import Engine
 
 SCHEMAS = [
     *({"type": name} for name in ("string", "integer", "number", "boolean", "array", ["string", "null"])),
@@ -16,7 +19,7 @@ def test_the_short_way_in_reads_a_call_as_the_first_check_of_a_tool_does():
     pick, short = random.Random(1).choice, 0
     for _ in range(1500):
         schema = {"type": "object", "properties": {"x": pick(SCHEMAS), "y": pick(SCHEMAS)}, **pick(WHOLE)}
-        guard = engine(parameters=schema)
+        guard = Engine([], Shape((Tool("t", "", schema),)))
         action = call(**{name: pick(VALUES) for name in pick(["x", "x", "xy", "z"])})
         first, second = guard.request(action), guard.request(action)
         assert repr((first.action, first.error, list(first.gaps))) == repr(

@@ -2,9 +2,9 @@ import sqlite3
 from decimal import Decimal
 
 import pytest
+from state.seen import seen_by_a_rule
 
 from codeguard import Guard, Policy, Refuse, snapshot
-from codeguard._state import compare
 from codeguard_toolboxes.state import (
     changes_outside,
     changes_to,
@@ -66,7 +66,7 @@ def test_an_unknown_receipt_meets_no_prerequisite(check, wire, allowed):
     assert (verdict.allowed, verdict.error) == (allowed, None)
 
 
-DIFF = compare(
+DIFF = seen_by_a_rule(
     {"a": [{"id": 1, "owner": 7, "n": 10}, {"id": 2, "owner": 8, "n": 5}, {"id": 3, "owner": 7, "n": 1}]},
     {
         "a": [

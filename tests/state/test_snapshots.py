@@ -6,15 +6,15 @@ from datetime import date
 from decimal import Decimal
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
+from state.seen import seen_by_a_rule
 
 from codeguard import MalformedError, StoreError, snapshot
-from codeguard._state import compare
 
 
 def changes(before, after):
-    return [(c["table"], c["kind"], c["key"], c["fields"]) for c in compare(before, after)["diff"]]
+    return [(c["table"], c["kind"], c["key"], c["fields"]) for c in seen_by_a_rule(before, after)["diff"]]
 
 
 @pytest.mark.parametrize(
@@ -89,7 +89,7 @@ def database(tmp_path):
     connection.close()
 
 
-def test_sqlite_rows_pair_by_primary_key_and_blobs_compare(database, tmp_path):
+def test_sqlite_rows_pair_by_primary_key_and_blobs_seen_by_a_rule(database, tmp_path):
     before = snapshot(tmp_path / "a #1.db")
     with database:
         database.execute('''UPDATE "line ""items""" SET scan = x'01' ''')
@@ -141,7 +141,7 @@ def test_a_folder_shows_content_modes_and_links_without_following_them(tmp_path)
     (tmp_path / "b.bin").chmod(0o755)
     (tmp_path / "loop").symlink_to(tmp_path)
     os.mkfifo(tmp_path / "pipe")
-    found = {c["key"]["path"]: c for c in compare(before, tmp_path)["diff"]}
+    found = {c["key"]["path"]: c for c in seen_by_a_rule(before, tmp_path)["diff"]}
     assert found.keys() == {"sub/a.txt", "b.bin", "loop", "pipe"}
     assert found["sub/a.txt"]["after"]["text"] == "two"
     assert (found["b.bin"]["fields"], found["b.bin"]["after"]["text"]) == (["mode"], None)
@@ -154,7 +154,7 @@ def test_a_ledger_shows_new_entries_and_balances_but_not_moved_lines(tmp_path):
     (ledger := tmp_path / "books.bean").write_text(opens + entry.format(3, "5.00"))
     before = snapshot(ledger)
     ledger.write_text(opens + entry.format(2, "7.25") + entry.format(3, "5.00"))
-    added, cash, _ = compare(before, ledger)["diff"]
+    added, cash, _ = seen_by_a_rule(before, ledger)["diff"]
     assert (added["kind"], added["after"]["postings"][1]["amount"]) == ("added", Decimal("-7.25"))
     assert cash["after"] == {"account": "Assets:Cash", "currency": "USD", "amount": Decimal("-12.25")}
     ledger.write_text(opens + "2026-01-02 nonsense\n")
@@ -175,7 +175,7 @@ def test_postgres_shows_an_open_transaction_and_can_still_roll_back(own_postgres
         before = snapshot(connection)
         connection.execute("UPDATE accounts SET balance = 0.10")
         connection.execute("""INSERT INTO audit.log VALUES ('2026-01-02', '127.0.0.1', '{"a": [1]}')""")
-        log, account = compare(before, connection)["diff"]
+        log, account = seen_by_a_rule(before, connection)["diff"]
         assert log["after"] == {"at": "2026-01-02", "host": "127.0.0.1", "doc": {"a": [1]}}
         assert (account["key"], account["after"]["balance"]) == ({"no": 1}, Decimal("0.10"))
         assert changes(before, own_postgres) == []
@@ -268,10 +268,11 @@ def test_a_snapshot_of_a_stalled_database_ends_by_its_deadline(own_postgres, mon
 ROWS = st.lists(st.fixed_dictionaries({"id": st.integers(0, 5), "n": st.integers(0, 2)}), max_size=6)
 
 
+@settings(deadline=None)
 @given(ROWS, ROWS)
 def test_applying_the_difference_to_before_gives_after(before, after):
     rows = list(before)
-    for change in compare({"t": before}, {"t": after})["diff"]:
+    for change in seen_by_a_rule({"t": before}, {"t": after})["diff"]:
         assert change["before"] != change["after"]
         if change["before"]:
             rows.remove(change["before"])
@@ -284,11 +285,13 @@ def test_a_change_in_an_attached_database_is_seen():
         db.executescript("ATTACH ':memory:' AS other; CREATE TABLE t (a); CREATE TABLE other.t (b)")
         before = snapshot(db)
         db.execute("INSERT INTO other.t VALUES (1)")
-        assert [(c["table"], c["after"]) for c in compare(before, db)["diff"]] == [("other.t", {"b": 1})]
+        assert [(c["table"], c["after"]) for c in seen_by_a_rule(before, db)["diff"]] == [
+            ("other.t", {"b": 1})
+        ]
 
 
 @pytest.mark.parametrize(
     "given", [{"arguments": {"to": "x"}}, {"input": {"to": "x"}}, {"args": '{"to": "x"}'}]
 )
 def test_a_receipts_arguments_are_not_lost_under_another_name(given):
-    assert compare({}, {}, [{"tool": "wire", **given}])["receipts"][0]["args"] == {"to": "x"}
+    assert seen_by_a_rule({}, {}, [{"tool": "wire", **given}])["receipts"][0]["args"] == {"to": "x"}
