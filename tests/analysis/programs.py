@@ -1,7 +1,9 @@
 """Random rules and inputs, in the manner of those that models write, but with less sense."""
 
+import math
 import random
 
+from codeguard import Refuse, toolbox
 from codeguard._core.rules import Case, Shape, Tool
 
 
@@ -33,6 +35,23 @@ CONTEXT = record(
     day=TEXT,
 )
 SHAPE = Shape((Tool("pay", "", ARGS), Tool("other", "", record("", elsewhere=TEXT))), CONTEXT)
+
+
+def risky(word: str) -> bool:
+    """Asks for a person on some words, with a result or without, and for the user on another."""
+    if word in ("a", "b", "c"):
+        raise Refuse("unsure", "confirm" if word == "c" else "escalate", None if word == "a" else True)
+    return word == "ab"
+
+
+def score(word: str) -> int:
+    """Asks for a person on short words."""
+    if len(str(word)) < 2:
+        raise Refuse("unsure", "escalate")
+    return len(str(word))
+
+
+DOUBTS = toolbox(risky, score, name="doubts", live=False, timeout=math.inf)
 
 WORDS = ["a", "b", "c", "ab", "A", "", " a", "2030-01-02", "2030-01-31"]
 NUMBERS = [0, 1, 2, 3, -1, 0.1, 0.3, 2.5, 100]
@@ -93,6 +112,9 @@ FORMS = {
         'sum(context["caps"].values())',
         "(<number> if <flag> else <number>)",
         "days_between(<text>, <text>)",
+        "score(<text>)",
+        'len({**{"a": 1}, <text>: 2})',
+        "[<number>, <number>].pop(0)",
     ],
     "text": [
         "<text>.lower()",
@@ -125,6 +147,8 @@ FORMS = {
         'set(<texts>) - {"a"}',
         '<texts> == ["a"]',
         "isinstance(<text>, str)",
+        "isinstance(<number>, (int, float, Decimal))",
+        "risky(<text>)",
         "any(s.tool == <text> and s.status == 'ok' for s in history)",
     ],
     "texts": [

@@ -21,7 +21,7 @@ from codeguard._runtime.toolboxes import load_toolboxes
 
 PROGRAMS = int(os.environ.get("CODEGUARD_TEST_PROGRAMS", "60"))
 FIRST = int(os.environ.get("CODEGUARD_TEST_SEED", "0"))
-TOOLBOXES = load_toolboxes(())
+TOOLBOXES = load_toolboxes([programs.DOUBTS])
 
 
 def side(code):

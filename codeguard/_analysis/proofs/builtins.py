@@ -3,21 +3,19 @@
 from collections.abc import Callable
 from decimal import Decimal
 from functools import partial
-from types import GeneratorType
 from typing import Any
 
 from codeguard._analysis.proofs import arithmetic, guards
 from codeguard._analysis.proofs.functions import computed, in_cents
 from codeguard._analysis.proofs.guards import Unsorted, as_key, each, listed, summarised, unordered, weigh
 from codeguard._analysis.proofs.inputs import take_whole
-from codeguard._analysis.proofs.places import LIST, TEXT
+from codeguard._analysis.proofs.places import BOOLEAN, LIST, NUMBER, RECORD, TEXT
 from codeguard._analysis.proofs.terms import Unsupported
 from codeguard._analysis.proofs.values import (
     NUMERIC,
-    Flag,
-    Input,
     Number,
     Text,
+    Value,
     crash,
     kind_of,
     settled,
@@ -27,6 +25,8 @@ from codeguard._sandbox import answers, builtins
 
 _REAL = builtins.BUILTINS
 _NOT_GIVEN = object()
+_CLASSES = ("bool", "dict", "float", "int", "list", "str")
+_EXAMPLES = {BOOLEAN: True, NUMBER: 0, TEXT: "", LIST: [], RECORD: {}}
 
 
 def _sum(values: Any, start: Any = 0) -> Any:
@@ -59,11 +59,6 @@ def _sorted(values: Any, *, key: Any = None, reverse: Any = False) -> Any:
     return arrange(listed(values))
 
 
-def _next(values: Any, default: Any = _NOT_GIVEN) -> Any:
-    found = next(values, default) if type(values) is GeneratorType else _NOT_GIVEN
-    return crash() if found is _NOT_GIVEN else found
-
-
 def _converted(name: str, value: Any) -> Any:
     value = settled(value, {*NUMERIC, TEXT})
     if kind_of(value) == TEXT:
@@ -81,29 +76,15 @@ def _round(value: Any, ndigits: Any = None) -> Any:
 
 
 def _isinstance(value: Any, kinds: Any) -> bool:
-    names = {
-        name
-        for name, function in BUILTINS.items()
-        if function in (kinds if type(kinds) is tuple else (kinds,))
-    }
-    if len(names - {"Decimal"}) < len(set(kinds) if type(kinds) is tuple else [kinds]) or not names <= {
-        *_CLASSES
-    }:
+    given = kinds if type(kinds) is tuple else (kinds,)
+    names = {name for name in _CLASSES if BUILTINS[name] in given}
+    if len(names) < len(set(given)):
         raise Unsupported("this use of isinstance()")
     value = settled(value)
-    if type(value) is Number and not value.whole:
-        if ("int" in names) != ("float" in names):
-            raise Unsupported("asking whether a number was written with a point")
-        return "int" in names
-    alike = {Number: 0, Text: "", Flag: True}.get(type(value), value)
-    if type(value) is Input:
-        alike = [] if kind_of(value) == LIST else {}
-    elif not isinstance(value, str | int | Decimal):
-        kind_of(value)
+    if type(value) is Number and not value.whole and ("int" in names) != ("float" in names):
+        raise Unsupported("asking whether a number was written with a point")
+    alike = value if not isinstance(value, Value) else _EXAMPLES[kind_of(value)]
     return bool(_REAL["isinstance"](alike, tuple(_REAL[name] for name in names)))
-
-
-_CLASSES = ("bool", "dict", "float", "Decimal", "frozenset", "int", "list", "set", "str", "tuple")
 
 
 def _range(*bounds: Any) -> list[int]:
@@ -127,30 +108,20 @@ def _unsupported(name: str, *_: Any, **__: Any) -> None:
     raise Unsupported(f"{name}() of values from the input")
 
 
-def _dict(values: Any = (), /, **more: Any) -> dict[Any, Any]:
-    return guards.pairs(values) | guards.pairs(more)
-
-
 _STAND_INS: dict[str, Callable[..., Any]] = {
     "abs": arithmetic.absolute,
     "all": lambda values: all(each(values)),
     "any": lambda values: any(each(values)),
     "bool": bool,
-    "dict": _dict,
     "enumerate": lambda values, start=0: list(enumerate(listed(values), start)),
-    "filter": lambda keep, values: [v for v in each(values) if (v if keep is None else keep(v))],
     "float": partial(_converted, "float"),
-    "frozenset": lambda values: frozenset(map(as_key, unordered(values))),
     "int": partial(_converted, "int"),
     "isinstance": _isinstance,
     "len": guards.length,
     "list": listed,
-    "map": lambda change, values: [change(value) for value in each(values)],
     "max": partial(_extreme, max),
     "min": partial(_extreme, min),
-    "next": _next,
     "range": _range,
-    "reversed": lambda values: listed(values)[::-1],
     "round": _round,
     "set": lambda values: set(map(as_key, unordered(values))),
     "sorted": _sorted,

@@ -5,13 +5,13 @@ import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
-from types import NoneType
 from typing import Any, Literal
 
 from codeguard._analysis.boundaries import derive
 from codeguard._analysis.code import parsed
 from codeguard._analysis.probes import inputs, tool_of
 from codeguard._analysis.proofs.fixtures import fitted, results_of, stand_by
+from codeguard._analysis.proofs.limits import bare, binds_less, narrows
 from codeguard._analysis.proofs.places import World
 from codeguard._analysis.proofs.question import Answer, Gap, Question
 from codeguard._analysis.proofs.terms import Term, both, choice, either
@@ -21,7 +21,6 @@ from codeguard._core.action import SentAction
 from codeguard._core.rules import ANY_TOOL, Case, Rule, Schema, Shape
 from codeguard._core.schema import Node, root_node, without_defaults
 from codeguard._core.toolbox import Function, Toolbox
-from codeguard._core.validation import AS_WRITTEN, NOTES, map_parts, mismatches, standard_text
 from codeguard._core.verdict import SEVERITY, Reason, Verdict
 
 # The second allows what the first does not; the reverse; both refuse, but not alike.
@@ -194,6 +193,7 @@ class _Pair:
     result: Comparison
     # For each tool, a call that was tried and that a side allows.
     allowed: dict[Target, Case] = field(default_factory=dict)
+    questions: dict[Any, Any] = field(default_factory=dict)
 
     def tools(self) -> list[Target]:
         sides = self.first, self.second
@@ -223,16 +223,16 @@ class _Pair:
         )
 
     def _same_context(self, codes: str) -> bool:
-        return _bare(self.first.shape.context) == _bare(self.second.shape.context) or not _uses(
-            codes, "context"
+        return "context" not in parsed(codes).names or bare(self.first.shape.context) == bare(
+            self.second.shape.context
         )
 
     def _same_history(self, codes: str) -> bool:
         """Earlier steps get their own tools' defaults and coercions."""
         schemas = [
-            {t.name: _bare(t.parameters) for t in side.shape.tools} for side in (self.first, self.second)
+            {t.name: bare(t.parameters) for t in side.shape.tools} for side in (self.first, self.second)
         ]
-        return schemas[0] == schemas[1] or not _uses(codes, "history")
+        return schemas[0] == schemas[1] or "history" not in parsed(codes).names
 
     def run(self, case: Case) -> Difference:
         self.result.tried += 1
@@ -273,7 +273,7 @@ class _Pair:
         fields = [
             side.setting(tool, schema, None).optional for side, schema in zip(sides, schemas, strict=True)
         ]
-        alike = _bare(schemas[0]) == _bare(schemas[1])
+        alike = bare(schemas[0]) == bare(schemas[1])
         meanings = [None if each is None else set(map(meaning, each)) for each in codes]
         asking = [
             _behaviour([r for r in side.governing(tool) if r.other_readings and not r.flags])
@@ -308,9 +308,8 @@ class _Pair:
 
     def _doubts(self, tool: Target, way: Way, schemas: list[Schema | None], codes: list[str]) -> list[Gap]:
         found, text = [], "\n".join(codes)
-        old, new = map(_bare, schemas)
-        narrows = (way == "looser" and _narrows(old, new)) or (way == "stricter" and _narrows(new, old))
-        if old != new and not (narrows and _filled(Node(schemas[0])) == _filled(Node(schemas[1]))):
+        old, new = schemas[::-1] if way == "stricter" else schemas
+        if bare(old) != bare(new) and (way == "otherwise" or not narrows(old, new)):
             found.append(Gap(f"the schema of {tool if isinstance(tool, str) else 'an action'} has changed"))
         if not self._same_context(text):
             found.append(Gap("the context's schema has changed"))
@@ -323,7 +322,7 @@ class _Pair:
         found = []
         if tool in parsed("\n".join(codes)).names & {*self.first.shape.lookups, *self.second.shape.lookups}:
             found.append(Gap(f"a rule for {tool} has changed, which ends early if the record is missing"))
-        if any(map(_binds_less, schemas)):
+        if any(map(binds_less, schemas)):
             found.append(Gap(f"the schema of {tool} is of an old draft, which may ignore some of its limits"))
         return found
 
@@ -351,9 +350,9 @@ class _Pair:
         # What both sides share is first taken for unknown, which is quick, and holds outside the subset too.
         for whole in (False, True):
             key = tool, id(schema) if not sent else repr(schema), id(context), whole
-            if key not in self._questions:
-                self._questions[key] = self._question(tool, schema, context, whole)
-            question, (old, new), changed, shared = self._questions[key]
+            if key not in self.questions:
+                self.questions[key] = self._question(tool, schema, context, whole)
+            question, (old, new), changed, shared = self.questions[key]
             allows = {"looser": (new, old), "stricter": (old, new)}.get(way)
             goal = both(f"(= {allows[0]} 0)", f"(> {allows[1]} 0)") if allows else f"(distinct 0 {old} {new})"
             answer: Answer = question.ask(goal, confirm, usual=self.usual, about=changed)
@@ -361,19 +360,10 @@ class _Pair:
                 break
         return answer
 
-    @cached_property
-    def _questions(self) -> dict[Any, Any]:
-        return {}
-
     def _question(self, tool: Target, schema: Schema | None, context: Schema | None, whole: bool) -> Any:
-        question, sides = (
-            Question(
-                tool,
-                (self.second.usual or self.second.shape).tools,
-                World(min(self.deadline, time.thread_time() + self.seconds_per_tool)),
-            ),
-            (self.first, self.second),
-        )
+        world = World(min(self.deadline, time.thread_time() + self.seconds_per_tool))
+        question = Question(tool, (self.second.usual or self.second.shape).tools, world)
+        sides = self.first, self.second
         settings = [replace(side.setting(tool, schema, context), thorough=not self.usual) for side in sides]
         if (settings[0].optional, settings[0].versions) == (settings[1].optional, settings[1].versions):
             settings[0] = settings[1]
@@ -458,70 +448,3 @@ def strictest(question: Question, ranks: Sequence[Term]) -> Term:
     return reduce(
         lambda one, other: short(choice(f"(< {one} {other})", other, one), "Int"), dict.fromkeys(ranks)
     )
-
-
-def _uses(codes: str, name: str) -> bool:
-    """Whether the code does more with a parameter than declare it."""
-    return name in parsed(codes).names
-
-
-def _bare(schema: Any, _: str = "") -> Any:
-    """A schema without the notes that change no verdict."""
-    if not isinstance(schema, Mapping):
-        return schema
-    parts = {key: part for key, part in map_parts(schema, _bare).items() if key not in NOTES - {"default"}}
-    # To Python 1 is True and 1.0, which a schema tells apart.
-    parts |= {key: repr(parts[key]) for key in parts.keys() & {"default", "const"}}
-    return parts | {
-        key: set(map(repr, parts[key]))
-        for key in parts.keys() & {"enum", "required"}
-        if type(parts[key]) is list
-    }
-
-
-def _binds_less(schema: Schema | None) -> bool:
-    """Up to draft 7 what stands beside a `$ref` counts for nothing, and draft 4 has no `const`."""
-    text = repr(schema)
-    return ("/draft-0" in text and AS_WRITTEN in text) or ("/draft-04" in text and "'const'" in text)
-
-
-def _filled(node: Node) -> list[Any]:
-    """What a call gains and loses: the defaults that fit their schemas, and the nulls that do not."""
-    below = {name: _filled(part) for name, part in node.fields.items()}
-    dropped = {name for name in node.fields.keys() - node.required if _refuses_null(node.fields[name])}
-    return [dict(node.filled), dropped, below, None if node.items is None else _filled(node.items)]
-
-
-def _refuses_null(node: Node) -> bool:
-    return NoneType not in node.types or any(mismatches(standard_text(node.schema), None))
-
-
-def _narrows(old: Any, new: Any) -> bool:
-    """Whether `new` only adds limits to `old`, so that a call which fits it is read alike by both."""
-    if old == new:
-        return True
-    if not isinstance(old, Mapping) or not isinstance(new, Mapping):
-        return False
-    for key in old.keys() | new.keys():
-        before, after = old.get(key), new.get(key)
-        if before == after or (before is None and key in ("enum", "pattern")):
-            continue
-        if key == "properties" and before and after and before.keys() == after.keys():
-            fits = all(_narrows(before[name], after[name]) for name in before)
-        elif key in ("exclusiveMinimum", "exclusiveMaximum") and isinstance(after, bool):
-            fits = after  # In draft 4 it says whether the bound itself is left out.
-        elif key.lower().endswith(("minimum", "maximum")) or key in (
-            "minItems",
-            "maxItems",
-            "minLength",
-            "maxLength",
-        ):
-            tighter = max if "min" in key.lower() else min
-            fits = isinstance(after, int | float) and (before is None or tighter(before, after) == after)
-        elif key == "enum" and after:
-            fits = after <= before
-        else:
-            fits = key == "items" and _narrows(before, after)
-        if not fits:
-            return False
-    return True

@@ -5,11 +5,12 @@ Nothing is claimed of a text in any other form, so the proofs hold for those too
 
 from bisect import bisect_left
 from datetime import datetime, timedelta
+from functools import lru_cache
 from typing import Any
 
 from codeguard._analysis import samples
 from codeguard._analysis.proofs.places import Application, Place, World
-from codeguard._analysis.proofs.terms import FALSE, TRUE, Term, both, either, implies, integer, negated, same
+from codeguard._analysis.proofs.terms import FALSE, TRUE, Term, both, either, implies, negated, same
 
 OTHER, DATE, INSTANT, CLOCK = range(4)
 DAY = 86_400
@@ -29,7 +30,8 @@ def written(form: int, seconds: int) -> str:
     return f"{(_FIRST + timedelta(seconds=seconds)).isoformat()}Z"[_FORMS[form][1]]
 
 
-def _place_of(form: int, text: str) -> int:
+@lru_cache(maxsize=1024)
+def _cut(form: int, text: str) -> int:
     """The seconds of the first text of this form that does not sort before the given one."""
     moments = _FORMS[form][0]
     return bisect_left(moments, text, key=lambda seconds: written(form, seconds)) * moments.step
@@ -71,10 +73,10 @@ def earlier(world: World, left: Term, right: Term) -> Term:
     constants = {term: text for text, term in world.texts.items()} if '"' in (left[0], right[0]) else {}
     for each in _FORMS:
         if right in constants:
-            exact = f"(< {seconds(world, left)} {_cut(world, each, constants[right])})"
+            exact = f"(< {seconds(world, left)} {_cut(each, constants[right])})"
             world.know(implies(_dated(world, left, each), same(less, exact)))
         elif left in constants:
-            exact = f"(>= {seconds(world, right)} {_cut(world, each, constants[left] + chr(0))})"
+            exact = f"(>= {seconds(world, right)} {_cut(each, constants[left] + chr(0))})"
             world.know(implies(_dated(world, right, each), same(less, exact)))
         else:
             exact = f"(< {seconds(world, left)} {seconds(world, right)})"
@@ -84,12 +86,6 @@ def earlier(world: World, left: Term, right: Term) -> Term:
     for text in (left, right):
         world.dated.setdefault(text)
     return FALSE if left == right else less
-
-
-def _cut(world: World, form: int, text: str) -> int:
-    if (form, text) not in world.cuts:
-        world.cuts[form, text] = _place_of(form, text)
-    return world.cuts[form, text]
 
 
 def date_part(world: World, text: Term, result: Term) -> None:
@@ -118,11 +114,6 @@ def explain(world: World, call: Application, given: dict[str, Any]) -> None:
     elif name == "years_between":
         days = f"(to_real (- {_day(world, texts[1])} {_day(world, texts[0])}))"
         facts = [f"(<= (- 3.0) (- {days} (* 365.2425 {result.number})) 369.0)"]
-    elif name == "add_time" and all(type(given[key]) is int for key in ("months", "days", "hours")):
-        if not given["months"] and not given["hours"]:
-            moved = f"(+ {seconds(world, texts[0])} {integer(DAY * given['days'])})"
-            plain = both(plain, _dated(world, texts[0], DATE), f"(<= 0 {moved} {_LAST - 1})")
-            facts = [_dated(world, result.text, DATE), same(seconds(world, result.text), moved)]
     elif name == "local_time":
         date, clock = result.field("date").text, result.field("time").text
         hour, minute = (f"(to_int {result.field(key).number})" for key in ("hour", "minute"))
@@ -153,10 +144,10 @@ def describe(world: World) -> None:
     if not world.dated:
         return
     for text, term in list(world.texts.items()):
-        found = (each for each in _FORMS if text[:1].isdigit() and _is_written(world, each, text))
+        found = (each for each in _FORMS if text[:1].isdigit() and _is_written(each, text))
         kind = next(found, OTHER)
         if kind != OTHER:
-            world.know(_dated(world, term, kind), same(seconds(world, term), str(_cut(world, kind, text))))
+            world.know(_dated(world, term, kind), same(seconds(world, term), str(_cut(kind, text))))
         else:
             world.know(same(form(world, term), str(OTHER)))
     ordered = [term for text, term in sorted(world.texts.items()) if term in world.dated]
@@ -167,8 +158,8 @@ def describe(world: World) -> None:
             _describe(world, place)
 
 
-def _is_written(world: World, form: int, text: str) -> bool:
-    moment = _cut(world, form, text)
+def _is_written(form: int, text: str) -> bool:
+    moment = _cut(form, text)
     return moment in _FORMS[form][0] and written(form, moment) == text
 
 

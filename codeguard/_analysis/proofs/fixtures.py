@@ -7,6 +7,7 @@ from itertools import islice, product
 from typing import Any
 
 from codeguard._analysis.results import result_schemas
+from codeguard._analysis.schemas import type_name
 from codeguard._core.rules import Case, Schema
 
 
@@ -14,7 +15,7 @@ def results_of(fixtures: Sequence[Mapping[str, Any]]) -> dict[str, Schema]:
     found: dict[str, Schema] = {}
     for name, shape in result_schemas(fixtures).items():
         own = [fixture for fixture in fixtures if fixture["function"] == name]
-        given = [_arguments(fixture) for fixture in own]
+        given = [fixture["args"] for fixture in own]
         # An order that is asked for by its id has that id.
         echoes = [
             key
@@ -32,7 +33,7 @@ def results_of(fixtures: Sequence[Mapping[str, Any]]) -> dict[str, Schema]:
 
 def stand_by(fixtures: Sequence[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
     """The fixtures, and after them an answer for each function whatever its arguments."""
-    first = {fixture["function"]: fixture["result"] for fixture in reversed(fixtures) if "result" in fixture}
+    first = {fixture["function"]: fixture["result"] for fixture in reversed(fixtures)}
     return [*fixtures, *({"function": name, "result": result} for name, result in first.items())]
 
 
@@ -44,9 +45,9 @@ def fitted(case: Case, fixtures: Sequence[Mapping[str, Any]]) -> Iterator[Case]:
         samples = [f["result"] for f in fixtures if f["function"] == step.get("tool")]
         if given is None or not samples or step.get("status", "ok") != "ok":
             return [step]
-        if any(_kind(sample) is _kind(given) for sample in samples):
+        if any(type_name(sample) == type_name(given) for sample in samples):
             return [{**step, "result": _conformed(given, samples)}]
-        return [{**step, "result": sample} for sample in {_kind(each): each for each in samples}.values()]
+        return [{**step, "result": sample} for sample in {type_name(each): each for each in samples}.values()]
 
     case = _with_real_ids(case, fixtures)
     return (replace(case, history=steps) for steps in islice(product(*map(forms, case.history)), 8))
@@ -73,13 +74,9 @@ def _with_real_ids(case: Case, fixtures: Sequence[Mapping[str, Any]]) -> Case:
     return replace(case, **{part: renamed(getattr(case, part)) for part in parts})
 
 
-def _kind(value: Any) -> type:
-    return float if type(value) is int else type(value)
-
-
 def _conformed(value: Any, samples: Sequence[Any]) -> Any:
     """The value, with a sample's part wherever it lacks one that all have, or has one of another type."""
-    alike = [sample for sample in samples if _kind(sample) is _kind(value)]
+    alike = [sample for sample in samples if type_name(sample) == type_name(value)]
     if not alike:
         sample = next((sample for sample in samples if sample is not None), value)
         return bool(value) if type(sample) is bool else sample
@@ -89,11 +86,6 @@ def _conformed(value: Any, samples: Sequence[Any]) -> Any:
         always = {key: part for key, part in alike[0].items() if all(key in sample for sample in alike)}
         return always | {key: _conformed(value[key], [s[key] for s in alike if key in s]) for key in value}
     return value
-
-
-def _arguments(fixture: Mapping[str, Any]) -> Mapping[str, Any]:
-    args = fixture.get("args")
-    return args if isinstance(args, Mapping) else fixture.get("kwargs") or {}
 
 
 def _with_habits(shape: Schema, values: list[Any]) -> Schema:

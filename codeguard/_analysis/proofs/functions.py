@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import Any
 
 from codeguard._analysis.proofs import dates
-from codeguard._analysis.proofs.inputs import STEP, ActionInput, History, take_whole
+from codeguard._analysis.proofs.inputs import STEP, ActionInput, History, list_of, take_whole
 from codeguard._analysis.proofs.paths import CRASH, UNANSWERED, current
 from codeguard._analysis.proofs.places import NULL, TEXT, Application, Place
 from codeguard._analysis.proofs.terms import (
@@ -39,7 +39,7 @@ _SCALARS = {
     str: "string",
     type(None): "null",
 }
-_DATED = ("days_between", "seconds_between", "hours_between", "years_between", "add_time", "local_time")
+_DATED = ("days_between", "seconds_between", "hours_between", "years_between", "local_time")
 EVERY_ENDING = (*(rank for rank in SEVERITY.values() if rank), CRASH)
 _ALWAYS_LOADED = ("codeguard_toolboxes.core", "codeguard_toolboxes.history")
 _COUNTS = ("count_calls", "count_across_runs")
@@ -180,7 +180,7 @@ def toolbox_call(function: Function, version: str, hint: Schema | None, args: An
         crash()
     bundled = not may_ask(function)
     if bundled and function.name == "matching_steps":
-        hint = {"type": "array", "items": {"type": "object", "properties": STEP, "required": list(STEP)}}
+        hint = list_of(STEP)
     if bundled:
         bound.apply_defaults()
     arguments = dict(bound.arguments)

@@ -123,16 +123,11 @@ def _is_whole(value: Any) -> bool:
 
 def keyed(container: Any) -> Any:
     """The set or dict with all its keys put through `as_key`, which the sandbox's own code does not do."""
-    if type(container) is dict:
-        pairs = [(as_key(key), value) for key, value in container.items()]
-        container.clear()
-        container.update(pairs)
-    elif type(container) in SETS:
-        members = [as_key(member) for member in in_any_order(container)]
-        if type(container) is frozenset:
-            return frozenset(members)
-        container.clear()
-        container.update(members)
+    if type(container) is not dict:
+        return type(container)(map(as_key, in_any_order(container)))
+    pairs = [(as_key(key), value) for key, value in container.items()]
+    container.clear()
+    container.update(pairs)
     return container
 
 
@@ -189,20 +184,10 @@ def unordered(values: Any) -> list[Any]:
     )
 
 
-def pairs(values: Any) -> dict[Any, Any]:
-    values = settled(values)
-    if type(values) is Input and kind_of(values) == RECORD:
-        values = inputs.pairs(values)
-    found = list(values.items()) if type(values) is dict else listed(values)
-    if not all(type(pair) is tuple and len(pair) == 2 for pair in found):
-        raise Unsupported("making a mapping of anything but pairs")
-    return {as_key(key): value for key, value in found}
-
-
 def length(value: Any) -> Any:
     if type(value) is Unsorted:
         return len(value.parts)
-    value = value.entries("steps", inputs.STEP) if type(value) is History else settled(value, SIZED)
+    value = value.entries("steps") if type(value) is History else settled(value, SIZED)
     if type(value) is Text:
         return Number(f"(to_real (str.len {value.term}))", True)
     return Number(f"(to_real {value.place.length})", True) if type(value) is Input else len(value)
@@ -367,17 +352,12 @@ _AUGMENTED = dict(zip("+= -= *= /= //= %= **= &= |= ^=".split(), operators.BINAR
 
 
 def in_place(symbol: str, left: Any, right: Any) -> Any:
-    if type(left) is Unsorted:
-        raise Unsupported("changing a sorted list")
+    if type(left) in (Unsorted, set):
+        raise Unsupported("changing a set or a sorted list")
     if symbol == "+=" and type(left) is list:
         left.extend(listed(right))
         return left
-    result = binary(_AUGMENTED[symbol], left, right)
-    if type(left) is set:
-        left.clear()
-        left.update(result)
-        return left
-    return result
+    return binary(_AUGMENTED[symbol], left, right)
 
 
 def get_field(mapping: Any, key: str, default: Any = None) -> Any:
@@ -398,14 +378,12 @@ def call_method(subject: Any, name: str, /, *args: Any, **kwargs: Any) -> Any:
         return _text_method(subject, name, args)
     if kind_of(subject) == RECORD:
         return _mapping_method(subject, name, args)
-    if type(subject) in SETS:
-        return _set_method(subject, name, args)
     if name in ("append", "extend") and type(subject) is list and len(args) == 1:
         return subject.append(*args) if name == "append" else subject.extend(listed(*args))
-    if name in ("index", "count") and len(args) == 1:
+    if name == "pop" and type(subject) is list and is_concrete(args):
+        return really(subject.pop, *args)
+    if name == "index" and type(subject) not in SETS and len(args) == 1:
         whole, wanted = listed(subject), settled(*args)
-        if name == "count":
-            return whole.count(wanted)
         found = next((n for n, part in enumerate(whole) if part is wanted or part == wanted), None)
         return crash() if found is None else found
     raise Unsupported(f"this use of .{name}()")
@@ -422,11 +400,7 @@ def _text_method(subject: Any, name: str, args: tuple[Any, ...]) -> Any:
             current.path.world.sought.update(map(as_text, ends))
             return Flag(either(*(f"({word} {as_text(end)} {as_text(subject)})" for end in ends)))
     if name in ("startswith", "endswith", "partition", "rpartition"):
-        if name.endswith("with") or len(args) != 1:
-            raise Unsupported(f"this use of .{name}()")
-        return tuple(
-            computed(f".{name}[{n}]", partial(_parted, name, n), STRING, subject, *args) for n in range(3)
-        )
+        raise Unsupported(f"this use of .{name}()")
     fails = not is_concrete(args) or name == "index"
     if not fails:
         really(methods.call_method, "", name, *args)
@@ -436,10 +410,6 @@ def _text_method(subject: Any, name: str, args: tuple[Any, ...]) -> Any:
 
 def _called(name: str, subject: str, *args: Any) -> Any:
     return methods.call_method(subject, name, *args)
-
-
-def _parted(name: str, position: int, subject: str, *args: Any) -> Any:
-    return _called(name, subject, *args)[position]
 
 
 def _join(separator: Any, values: Any) -> Any:
@@ -487,20 +457,4 @@ def _mapping_method(subject: Any, name: str, args: tuple[Any, ...]) -> Any:
             return listed(subject)
         found = list(subject.items()) if own else inputs.pairs(subject)
         return found if name == "items" else [value for _, value in found]
-    if own and name in ("setdefault", "pop") and 1 <= len(args) <= 2:
-        keyed(subject)
-        return really(getattr(subject, name), as_key(args[0]), *args[1:])
-    if own and name == "update" and len(args) == 1:
-        return keyed(subject).update(pairs(*args))
     raise Unsupported(f"this use of .{name}()")
-
-
-def _set_method(subject: Any, name: str, args: tuple[Any, ...]) -> Any:
-    if name not in READING_METHODS["set"] and (
-        type(subject) is not set or name not in CHANGING_METHODS["set"]
-    ):
-        crash()
-    method = getattr(keyed(subject), name)
-    if name in ("add", "discard", "remove"):
-        return really(method, *map(as_key, args))
-    return really(method, *[[as_key(item) for item in unordered(arg)] for arg in args])

@@ -30,6 +30,7 @@ from codeguard._analysis.proofs.values import (
     read,
     settled,
 )
+from codeguard._core.rules import Schema
 from codeguard._core.schema import Node
 from codeguard._sandbox.views import ARGS, HISTORY, RESULT, STATE, Items, view
 
@@ -46,6 +47,10 @@ MESSAGE = {
     "time": STEP["time"],
     "position": {"type": "integer"},
 }
+
+
+def list_of(fields: dict[str, Any]) -> Schema:
+    return {"type": "array", "items": {"type": "object", "properties": fields, "required": list(fields)}}
 
 
 def root(world: World, name: str, origin: str, node: Node | None, hint: Any = None) -> Place:
@@ -71,32 +76,20 @@ class Entry(Value):
 
 
 class History(Value):
-    def entries(self, name: str, fields: dict[str, Any]) -> Input:
-        schema = {
-            "type": "array",
-            "items": {"type": "object", "properties": fields, "required": list(fields)},
-        }
-        return Input(
-            root(
-                current.path.world,
-                name,
-                HISTORY,
-                _NODES.get(name) or _NODES.setdefault(name, Node(schema)),
-                schema,
-            )
-        )
+    def entries(self, name: str) -> Input:
+        return Input(root(current.path.world, name, HISTORY, _ENTRIES[name], _ENTRIES[name].schema))
 
     def steps(self) -> list[Entry]:
-        found = self.entries("steps", STEP)
+        found = self.entries("steps")
         return [Entry(found.place.item(index), index, STEP) for index in range(count(found))]
 
     def messages(self) -> Items:
-        found = self.entries("messages", MESSAGE)
+        found = self.entries("messages")
         return Items(Entry(found.place.item(index), index, MESSAGE) for index in range(count(found)))
 
 
 NOTHING = Node({"type": "null"})
-_NODES: dict[str, Node] = {}
+_ENTRIES = {"steps": Node(list_of(STEP)), "messages": Node(list_of(MESSAGE))}
 _NAMES = Node({"type": "array", "items": {"type": "string", "examples": ["someone"]}})
 
 

@@ -25,7 +25,7 @@ from codeguard._analysis.proofs.terms import (
     same,
 )
 from codeguard._core.rules import Schema
-from codeguard._core.schema import Node
+from codeguard._core.schema import TYPES, Node
 from codeguard._core.values import normal
 from codeguard._sandbox.views import ARGS, RESULT
 
@@ -41,14 +41,7 @@ KINDS: Mapping[type, int] = {
     dict: RECORD,
     NoneType: NULL,
 }
-NAMED = {
-    "boolean": BOOLEAN,
-    "integer": NUMBER,
-    "number": NUMBER,
-    "string": TEXT,
-    "array": LIST,
-    "object": RECORD,
-}
+NAMED = {name: KINDS[types[0]] for name, types in TYPES.items() if name != "null"}
 # The longest list that a loop is followed through.
 ITEMS = 3
 _SIGNS = {"ge": ">=", "le": "<=", "gt": ">", "lt": "<"}
@@ -95,7 +88,6 @@ class World(Theory):
         self.edges: dict[Term, set[int | Decimal]] = {}
         # Whether a loop has met a list that is longer than the bound.
         self.cut_short = False
-        self.cuts: dict[tuple[int, str], int] = {}
         # Where the formulas fall short, as (code, line, what).
         self.gaps: dict[tuple[str, int, str], int] = {}
 

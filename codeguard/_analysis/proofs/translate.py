@@ -273,7 +273,7 @@ _NAMES: dict[str, Any] = {
     "_known": guards.identity,
     "_listed": guards.listed,
     "_method": guards.call_method,
-    "_pairs": guards.pairs,
+    "_pairs": lambda values: guards.keyed(builtins.BUILTINS["dict"](values)),
     "_set": builtins.BUILTINS["set"],
     "_summary": _summary,
     "_text": guards.or_really(operators.text, guards.text),
