@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from codeguard._analysis.code import parsed
 from codeguard._analysis.fields import governed
 from codeguard._core.rules import ANY_TOOL, Rule, Shape
+from codeguard._policy.fixtures import code_name
 from codeguard._sandbox.language import ANSWERS
 
 _ASKING = """
@@ -21,7 +22,9 @@ def passed_on_words(rule: Rule, shape: Shape) -> list[str]:
     if rule.moment != "check":
         return []
     tools = [tool.name for tool in governed(rule.tools, shape)] or rule.tools or [ANY_TOOL]
-    return [tool for tool in tools if tool not in shape.lookups and _Paths(rule.code, tool).trusts()]
+    return [
+        tool for tool in tools if code_name(tool) not in shape.lookups and _Paths(rule.code, tool).trusts()
+    ]
 
 
 def asking_reading(code: str, enough: Iterable[str]) -> str:

@@ -14,7 +14,7 @@ from codeguard._core.rules import ANY_TOOL, Case, Schema, Shape, Tool
 from codeguard._core.schema import NUMERAL
 from codeguard._core.values import brief, copy_arguments, simplify
 from codeguard._policy import Policy, needs_model
-from codeguard._runtime.lookups import with_records
+from codeguard._runtime.lookups import tools_behind, with_records
 
 # Names are the agent's text too, so only these reach a prompt.
 _FIELD_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,39}")
@@ -30,7 +30,9 @@ def shape_for(policy: Policy, tools: tuple[Tool, ...], context: Any) -> Shape:
     facts = policy.context_schema
     if facts is None and needs_model(policy):
         facts = context_of([*(case.context for case in policy.examples), context])
-    return Shape(tools, facts, not policy.tools, policy.state_schema, policy.lookups, with_records(policy))
+    return Shape(
+        tools, facts, not policy.tools, policy.state_schema, tuple(tools_behind(policy)), with_records(policy)
+    )
 
 
 def tool_of(name: str | None, args: dict[str, Any]) -> Tool:

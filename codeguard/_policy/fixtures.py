@@ -1,6 +1,7 @@
 """`lookups:` and `fixtures:`, checked against the tools that they name."""
 
 import keyword
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -30,12 +31,20 @@ def read_lookups(given: Iterable[tuple[Any, str]], tools: Sequence[Tool]) -> tup
             raise PolicyError(
                 f"the lookup {name!r} is not among the tools.", did_you_mean(name, known), where
             )
-        if not name.isidentifier() or keyword.iskeyword(name) or name.startswith("_"):
+        called = code_name(name)
+        if not called.isidentifier() or keyword.iskeyword(called) or called.startswith("_"):
             raise PolicyError(
                 f"rules cannot call {name!r}, which is no Python name.", "Rename the tool.", where
             )
+        if twins := [other for other in (*known, *names) if other != name and code_name(other) == called]:
+            raise PolicyError(f"rules cannot tell {name!r} from {twins[0]!r}.", "Rename one of them.", where)
         names[name] = None
     return tuple(names)
+
+
+def code_name(tool: str) -> str:
+    """What a rule's code calls a lookup: `get_order` for the tool `get-order`."""
+    return re.sub(r"\W", "_", tool)
 
 
 def read_fixtures(

@@ -17,6 +17,7 @@ from codeguard._core.toolbox import Toolbox
 from codeguard._policy import needs_model
 from codeguard._review.subject import Subject
 from codeguard._runtime import Engine, engine_of
+from codeguard._runtime.lookups import tools_behind
 
 _SHIPPED = {"codeguard", "codeguard_toolboxes", *sys.stdlib_module_names}
 
@@ -91,7 +92,7 @@ def _fixtures(old: Subject, new: Subject) -> list[Gap]:
     def called(subject: Subject) -> set[str]:
         rules = (rule for rule in subject.compiled.rules if not rule.shadow)
         names = {name for r in rules for code in (r.code, *r.other_readings) for name in parsed(code).names}
-        return names.intersection(subject.policy.lookups)
+        return {tool for name, tool in tools_behind(subject.policy).items() if name in names}
 
     def samples(subject: Subject, name: str) -> list[str]:
         return sorted(as_json(each) for each in subject.policy.fixtures if each["function"] == name)

@@ -11,7 +11,7 @@ from codeguard._core.results import parse_record, parse_result
 from codeguard._core.rules import ANY_TOOL, Case, Tool
 from codeguard._core.values import jsonable
 from codeguard._loading.shapes import tools_of
-from codeguard._policy.fixtures import read_fixtures
+from codeguard._policy.fixtures import code_name, read_fixtures
 from codeguard._runtime.redaction import Redaction
 
 Fixture = dict[str, Any]
@@ -36,7 +36,7 @@ def tools_in(histories: Sequence[History]) -> list[Tool]:
 
 
 def likely_lookups(tools: Sequence[Tool]) -> list[str]:
-    return [tool.name for tool in tools if _READS.search(tool.name) and tool.name.isidentifier()]
+    return [tool.name for tool in tools if _READS.search(tool.name) and code_name(tool.name).isidentifier()]
 
 
 def fixtures_in(histories: Sequence[History], tools: Sequence[Tool], names: Collection[str]) -> list[Fixture]:

@@ -95,7 +95,7 @@ def _case(subject: Subject, rule: Rule, probe: Probe) -> _Case:
     verdict = subject.run_case(probe.case)
     decision = wording.outcome(as_enforced(verdict))
     calls = [call for call in verdict.calls if call["function"] in parsed(rule.code).names]
-    looked_up = any(call["function"] in subject.policy.lookups for call in calls)
+    looked_up = any(call["function"] in subject.shape.lookups for call in calls)
     records = "; ".join(wording.records_in_words(calls, [rule.code])) if looked_up else ""
     return probe, None if decision == probe.decision else decision, records
 

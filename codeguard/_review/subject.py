@@ -17,7 +17,7 @@ from codeguard._loading.shapes import context_of, tools_of
 from codeguard._policy import Policy
 from codeguard._review.wording import describe_case, provenance
 from codeguard._runtime import Engine, engine_of
-from codeguard._runtime.lookups import with_records
+from codeguard._runtime.lookups import tools_behind, with_records
 
 # A match only points a sentence out.
 _FORBIDS = re.compile(
@@ -40,7 +40,12 @@ class Subject:
         context = policy.context_schema or next((s.context for s in reversed(read) if s.context), None)
         context = context or context_of(case.context for case in policy.examples)
         return Shape(
-            tools, context, not policy.tools, policy.state_schema, policy.lookups, with_records(policy)
+            tools,
+            context,
+            not policy.tools,
+            policy.state_schema,
+            tuple(tools_behind(policy)),
+            with_records(policy),
         )
 
     def engine(self, rules: Sequence[Rule]) -> Engine:

@@ -14,7 +14,7 @@ from codeguard._core.verdict import IN_FLIGHT, Reason, Verdict
 from codeguard._policy import Policy
 from codeguard._runs.store import Store
 from codeguard._runs.stream import Hold
-from codeguard._runtime.lookups import as_id, naming
+from codeguard._runtime.lookups import as_id, naming, tools_behind
 
 # A call whose result never comes, because its process died, blocks others for this long.
 HOLD_SECONDS = 300
@@ -24,12 +24,16 @@ _RULE = "A record must not change between its lookup and the action."
 
 def keys_of(verdict: Verdict, policy: Policy) -> list[str]:
     """Lookups with the same ids are taken for views of one record."""
+    tools = tools_behind(policy)
     asked = (
-        {name: as_id(value) for name, value in naming(policy, call["function"], call["kwargs"]).items()}
+        {
+            name: as_id(value)
+            for name, value in naming(policy, tools[call["function"]], call["kwargs"]).items()
+        }
         or call["function"]
         for call in verdict.calls
         # A rule in shadow mode must stop nothing.
-        if call["function"] in policy.lookups and verdict.enforces(call["function"])
+        if call["function"] in tools and verdict.enforces(call["function"])
     )
     return sorted({digest(json.dumps(each, sort_keys=True)) for each in asked})
 

@@ -24,6 +24,7 @@ from codeguard._runtime.lookups import (
     is_absent,
     leaves,
     read_result,
+    tool_behind,
 )
 from codeguard._sandbox.frame import Fault
 
@@ -84,7 +85,8 @@ class Calls:
         if "error" in record:
             raise Fault(f"{call_text(record)} failed: {record['error']}")
         if holds_no_record(function.call, record["result"]):
-            itself = request.action and (request.action.tool, request.action.args) == (function.name, kwargs)
+            action = request.action
+            itself = action and (action.tool, action.args) == (tool_behind(function.call), kwargs)
             if itself and is_absent(function.call, kwargs, record["result"]):
                 raise Refuse(NOTHING_TO_READ, "verify")
             raise Refuse(f"{call_text(record)} found no record: {brief(record['result'], 200)}", "verify")
@@ -92,7 +94,7 @@ class Calls:
 
     def _outcome(self, function: Function, asked: Mapping[str, Any]) -> dict[str, Any]:
         request, kwargs = self.request, jsonable(asked["kwargs"])
-        bound = (request.lookups or {}).get(function.name)
+        bound = (request.lookups or {}).get(tool_behind(function.call))
         try:
             if known := next((c for c in self.supplied or () if _same_call(function, c, asked)), None):
                 return (
@@ -196,7 +198,7 @@ def _loggable(arguments: Any) -> Any:
 
 def _same_call(function: Function, known: Mapping[str, Any], asked: Mapping[str, Any]) -> bool:
     """A supplied call answers for those that agree with every argument that it names."""
-    if known.get("function") != function.name:
+    if known.get("function") not in (function.name, tool_behind(function.call) if function.lookup else ""):
         return False
     given = known.get("args") or ()
     args, kwargs = ((), given) if isinstance(given, Mapping) else (given, known.get("kwargs") or {})

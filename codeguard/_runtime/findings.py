@@ -74,8 +74,9 @@ def _for_the_agent(finding: Finding, rule: Rule, calls: Calls, request: Request)
     # A lookup that failed, which the agent may be able to mend.
     if failed := next((text for text in calls.failures() if text in finding.message), None):
         shown = for_the_agent(failed, private or (), known, request.history)
-        told = f"{CRASHED}: {shown} failed" if finding.crashed else f"{shown} found no record"
-        return f"{told}. If a value in it is wrong, correct the call"
+        if finding.crashed:
+            return f"{CRASHED}: {shown} failed. If a value in it is wrong, correct it; if not, try later"
+        return f"{shown} found no record. If a value in it is wrong, correct the call"
     if finding.crashed:
         return CRASHED
     return None if private is None else for_the_agent(finding.message, private, known, request.history)

@@ -14,7 +14,7 @@ from codeguard._core.toolbox import LOOKUPS, Toolbox
 from codeguard._core.values import brief, jsonable, normal, simplify
 from codeguard._files.text import did_you_mean
 from codeguard._policy import Policy
-from codeguard._policy.fixtures import needed
+from codeguard._policy.fixtures import code_name, needed
 from codeguard._sandbox.frame import Fault
 
 Lookups = Mapping[str, Callable[..., Any]]
@@ -44,8 +44,8 @@ def _sampled(name: str, tool: Tool | None, fixtures: Iterable[Mapping[str, Any]]
         fitting = [f for f in own if all(arguments.get(key) == value for key, value in f["args"].items())]
         return max(fitting, key=lambda fixture: len(fixture["args"]))["result"] if fitting else None
 
-    lookup.__name__, lookup.__doc__ = name, (tool and tool.description) or "A lookup."
-    vars(lookup)["fixtures"] = own
+    lookup.__name__, lookup.__doc__ = code_name(name), (tool and tool.description) or "A lookup."
+    vars(lookup).update(tool=name, fixtures=own)
     if tool is not None and (
         tool.parameters.get("properties") or not tool.parameters.get("additionalProperties")
     ):
@@ -62,6 +62,15 @@ def _sampled(name: str, tool: Tool | None, fixtures: Iterable[Mapping[str, Any]]
             ]
             vars(lookup)["__signature__"] = inspect.Signature(parameters, return_annotation=Any)
     return lookup
+
+
+def tools_behind(policy: Policy) -> dict[str, str]:
+    """For each lookup as a rule's code and `Verdict.calls` name it, the name of its tool."""
+    return {code_name(name): name for name in policy.lookups}
+
+
+def tool_behind(lookup: Callable[..., Any]) -> str:
+    return str(vars(lookup)["tool"])
 
 
 def by_name(given: Any) -> dict[str, Callable[..., Any]]:
@@ -165,7 +174,9 @@ def _records(result: Any, path: str = "") -> Any:
 def with_records(policy: Policy) -> tuple[Mapping[str, Any], ...]:
     """The fixtures that show a shape, and not how a lookup says that it has no record."""
     return tuple(
-        f for f in policy.fixtures if f["function"] not in policy.lookups or not _is_failure(f["result"])
+        {**f, "function": code_name(f["function"])} if f["function"] in policy.lookups else f
+        for f in policy.fixtures
+        if f["function"] not in policy.lookups or not _is_failure(f["result"])
     )
 
 

@@ -144,3 +144,12 @@ async def test_a_lookup_that_the_agent_lacks_is_named_before_any_call(host, orde
     bound = host(policy, orders.tools[1:], guard=Guard(lookups=orders.tools[:1]))
     await bound.say(Chat(), "Go.", [call("cancel", order_id="A")])
     assert orders.cancelled == ["A"]
+
+
+@every_host
+async def test_a_lookup_may_have_a_hyphen_in_its_name(host, orders):
+    orders.tools[0].__name__ = "get-order"
+    host, chat = host(Policy(PENDING, lookups=["get-order"]), orders.tools), Chat()
+    await host.say(chat, "Go.", [call("cancel", id, order_id=id) for id in "SA"])
+    assert orders.cancelled == ["A"]
+    assert "not pending" in chat.results["S"]

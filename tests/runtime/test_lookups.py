@@ -337,3 +337,39 @@ def test_a_result_that_is_unlike_every_fixture_is_no_record(result, decision):
     text = rule("Not if held.", 'if "held" in get_order(order_id="B"):\n    return deny("held")')
     policy = Policy(text, tools=TOOLS, lookups=["get_order"], fixtures=fixtures)
     assert guard_of(lambda order_id: result).check(policy, cancel("B")).decision == decision
+
+
+HYPHENATED = Policy(
+    TEXT,
+    tools=[tool("get-order", order_id="string"), TOOLS[1]],
+    lookups=["get-order"],
+    fixtures=[FIXTURE | {"function": "get-order"}],
+)
+
+
+def test_a_tool_with_a_hyphen_is_called_with_an_underscore_and_its_record_is_hidden_and_held():
+    guard = Guard(
+        lookups={"get-order": lambda order_id: {"status": {"A": "pending"}.get(order_id, "embargoed")}}
+    )
+    verdict = guard.check(HYPHENATED, cancel("B"))
+    assert (verdict.decision, verdict.error) == ("deny", None)
+    assert "embargoed" not in verdict.feedback
+    run = guard.run(HYPHENATED)
+    assert [run.check(cancel("A")).decision for _ in range(2)] == ["allow", "verify"]
+
+
+def test_a_field_that_a_hyphenated_lookups_fixtures_lack_is_named():
+    policy = Policy(
+        TEXT.replace('["status"] !=', '["staus"] !='),
+        tools=HYPHENATED.tools,
+        lookups=["get-order"],
+        fixtures=HYPHENATED.fixtures,
+    )
+    verdict = Guard(lookups={"get-order": lambda order_id: {"status": "pending"}}).check(policy, cancel("A"))
+    assert not verdict.allowed
+    assert "staus" in verdict.error
+
+
+def test_two_tools_that_code_would_call_by_one_name_are_refused():
+    with pytest.raises(PolicyError, match="cannot tell 'get-order' from 'get_order'"):
+        Policy(TEXT, tools=[*TOOLS, tool("get-order")], lookups=["get-order"])

@@ -22,6 +22,7 @@ from codeguard._core.rules import ANY_TOOL, Case, Rule, Schema, Shape
 from codeguard._core.schema import Node, root_node, without_defaults
 from codeguard._core.toolbox import Function, Toolbox
 from codeguard._core.verdict import SEVERITY, Reason, Verdict
+from codeguard._policy.fixtures import code_name
 
 # The second allows what the first does not; the reverse; both refuse, but not alike.
 Way = Literal["looser", "stricter", "otherwise"]
@@ -320,7 +321,10 @@ class _Pair:
     def _unmodelled(self, tool: Target, schemas: list[Schema | None], codes: list[str]) -> list[Gap]:
         """Where the guard lets pass what no formula does."""
         found = []
-        if tool in parsed("\n".join(codes)).names & {*self.first.shape.lookups, *self.second.shape.lookups}:
+        if code_name(str(tool)) in parsed("\n".join(codes)).names & {
+            *self.first.shape.lookups,
+            *self.second.shape.lookups,
+        }:
             found.append(Gap(f"a rule for {tool} has changed, which ends early if the record is missing"))
         if any(map(binds_less, schemas)):
             found.append(Gap(f"the schema of {tool} is of an old draft, which may ignore some of its limits"))
