@@ -18,6 +18,8 @@ _DIGITS = (
 _SCALES = {"hundred": 2, "k": 3, "thousand": 3, "lakh": 5, "million": 6, "mio": 6, "mn": 6, "crore": 7}
 _SCALES |= {"bn": 9, "billion": 9, "trillion": 12, "千": 3, "万": 4, "億": 8, "亿": 8}
 _SCALES |= {"grand": 3, "tsd": 3, "тыс": 3, "mln": 6, "млн": 6, "mrd": 9, "bln": 9, "млрд": 9}
+# Scales that are not read, or that differ between languages: "5 mil" is 5,000 or 5,000,000.
+_OTHER_SCALE = r"(?i) ?(?:dozens?|tausend|mil(?:a|le?)?|m[ií]ll?[ih]?(?:on|ón|õ|ão|[aj]+rd)\w{0,3})(?![\w-])"
 _IN_TEXT = (
     rf"(?P<sign>(?<!\w)-[$€£¥₹₩]?)?(?P<digits>{_DIGITS})"
     rf"(?: ?(?P<scale>(?i:{'|'.join(_SCALES)}))s?(?![A-Za-z])|(?P<letter>[mMbB])\b)?"
@@ -69,6 +71,8 @@ def find_numbers(text: str) -> Iterator[WrittenNumber]:
         money = re.search(rf"{_CURRENCY} ?$", before) or re.match(rf" ?{_CURRENCY}(?![A-Za-z])", after)
         if readings and " " in text[start : found.end("digits")] and not money:  # "3 200 ml bottles"
             readings += _readings(digits.partition(" ")[2])
+        if re.match(_OTHER_SCALE, plain[end : end + 20]):
+            readings = ()
         # "$2m" is two million, but "2m" may be metres or minutes.
         power = {"m": 6, "b": 9}[found["letter"].lower()] if found["letter"] and money else 0
         if found["letter"] == "M" and not money:

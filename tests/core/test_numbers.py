@@ -59,3 +59,15 @@ def test_digits_of_any_script_are_grouped_alike(text):
 def test_an_abbreviated_scale_is_no_small_number():
     found = find_numbers("5 mln, 2 Mrd, 1.5M, 3m")
     assert [each.readings for each in found] == [(5 * 10**6,), (2 * 10**9,), (1.5, 1_500_000), (3,)]
+
+
+@pytest.mark.parametrize(
+    "text", ["5 mil", "5 dozen", "5 Millionen", "5 millones", "5 milliards", "5 milhões"]
+)
+def test_a_number_before_a_scale_that_is_not_read_has_no_reading(text):
+    assert [number.readings for number in find_numbers(text)] == [()]
+
+
+@pytest.mark.parametrize("text", ["5 miles", "5 milligrams", "5 milk cartons"])
+def test_a_unit_that_starts_like_a_scale_leaves_the_number_alone(text):
+    assert [number.readings for number in find_numbers(text)] == [(5,)]
