@@ -89,7 +89,7 @@ def database(tmp_path):
     connection.close()
 
 
-def test_sqlite_rows_pair_by_primary_key_and_blobs_seen_by_a_rule(database, tmp_path):
+def test_sqlite_rows_pair_by_primary_key_and_blobs_compare(database, tmp_path):
     before = snapshot(tmp_path / "a #1.db")
     with database:
         database.execute('''UPDATE "line ""items""" SET scan = x'01' ''')
