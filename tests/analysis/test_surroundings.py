@@ -55,6 +55,11 @@ def test_a_tightening_beside_a_toolbox_that_may_ask_is_still_proved(test):
     assert passes()
 
 
+def test_a_result_that_comes_with_a_refusal_has_its_functions_type():
+    with_doubts(["score(a['to']) * 2 > 60"], ["score(a['to']) >= 31"])
+    assert diff()["proved"]
+
+
 def test_the_words_of_a_message_decide_nothing():
     condition = "len(note(a['to'])) < 9"
     with_doubts([condition], [(condition, "deny('there is too little on file')")])

@@ -15,7 +15,7 @@ from codeguard._analysis.proofs.limits import bare, binds_less, narrows
 from codeguard._analysis.proofs.places import World
 from codeguard._analysis.proofs.question import Answer, Gap, Question
 from codeguard._analysis.proofs.terms import Term, both, choice, either
-from codeguard._analysis.proofs.translate import Setting, meaning, opaque
+from codeguard._analysis.proofs.translate import APPROVALS, Setting, meaning, opaque
 from codeguard._analysis.samples import across
 from codeguard._core.action import SentAction
 from codeguard._core.rules import ANY_TOOL, Case, Rule, Schema, Shape
@@ -351,24 +351,29 @@ class _Pair:
                     return each
             return None
 
-        # What both sides share is first taken for unknown, which is quick, and holds outside the subset too.
-        for whole in (False, True):
-            key = tool, id(schema) if not sent else repr(schema), id(context), whole
+        def ask(whole: bool, thorough: bool) -> tuple[Answer, bool]:
+            key = tool, id(schema) if not sent else repr(schema), id(context), whole, thorough
             if key not in self.questions:
-                self.questions[key] = self._question(tool, schema, context, whole)
+                self.questions[key] = self._question(tool, schema, context, whole, thorough)
             question, (old, new), changed, shared = self.questions[key]
             allows = {"looser": (new, old), "stricter": (old, new)}.get(way)
             goal = both(f"(= {allows[0]} 0)", f"(> {allows[1]} 0)") if allows else f"(distinct 0 {old} {new})"
             answer: Answer = question.ask(goal, confirm, usual=self.usual, about=changed)
-            if answer.case or answer.proved or not shared or (answer.limits and not whole):
-                break
-        return answer
+            if not (thorough or self.usual) and any(APPROVALS in gap.why for gap in answer.gaps):
+                return ask(whole, True)
+            return answer, bool(shared)
 
-    def _question(self, tool: Target, schema: Schema | None, context: Schema | None, whole: bool) -> Any:
+        # What both sides share is first taken for unknown, which is quick, and holds outside the subset too.
+        answer, shared = ask(False, False)
+        return ask(True, False)[0] if shared and answer.gaps else answer
+
+    def _question(
+        self, tool: Target, schema: Schema | None, context: Schema | None, whole: bool, thorough: bool
+    ) -> Any:
         world = World(min(self.deadline, time.thread_time() + self.seconds_per_tool))
         question = Question(tool, (self.second.usual or self.second.shape).tools, world)
         sides = self.first, self.second
-        settings = [replace(side.setting(tool, schema, context), thorough=not self.usual) for side in sides]
+        settings = [replace(side.setting(tool, schema, context), thorough=thorough) for side in sides]
         if (settings[0].optional, settings[0].versions) == (settings[1].optional, settings[1].versions):
             settings[0] = settings[1]
         codes = [side.codes(tool) for side in sides]

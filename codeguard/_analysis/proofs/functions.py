@@ -125,14 +125,17 @@ def apply(
     if path.setting.code not in found.codes:
         found.codes[path.setting.code] = line()
     if endings:
-        confirmed = same(found.stops, str(SEVERITY["confirm"])) if path.setting.confirmed else FALSE
-        goes_on = either(same(found.stops, "0"), *([_approved(found), confirmed] if asks else []))
+        goes_on = either(same(found.stops, "0"), *([_approved(found), _confirmed(found)] if asks else []))
         path.end_if(negated(goes_on), found.stops if len(endings) > 1 else endings[0])
     return found
 
 
 def _approved(call: Application) -> Term:
     return both(same(call.stops, str(SEVERITY["escalate"])), current.path.setting.lifts())
+
+
+def _confirmed(call: Application) -> Term:
+    return same(call.stops, str(SEVERITY["confirm"])) if current.path.setting.confirmed else FALSE
 
 
 def _echo(call: Application) -> None:
@@ -203,15 +206,14 @@ def toolbox_call(function: Function, version: str, hint: Schema | None, args: An
         asks=not bundled,
     )
     if not bundled:
-        # An approved escalation may bring a result, which is then like any other.
-        name = "has no result", found.result.name
-        unanswered = both(_approved(found), path.world.unknown(name, "Bool", found.result.arguments))
+        # A refusal that is lifted may bring a result, which is then like any other.
+        bare = path.world.unknown(("has no result", found.result.name), "Bool", found.result.arguments)
         if function.name not in path.setting.answers:
-            path.end_if(unanswered, UNANSWERED)
-        elif path.holds(unanswered):
+            path.end_if(both(bare, _approved(found)), UNANSWERED)
+        elif path.holds(both(bare, _approved(found))):
             return _viewed(path.setting.answers[function.name])
-        if path.setting.confirmed and path.holds(same(found.stops, str(SEVERITY["confirm"]))):
-            return Input(apply((function.name, version, "once confirmed"), arguments, {}).result)
+        if path.holds(both(bare, _confirmed(found))):
+            return None
     if bundled and not found.explained:
         found.explained = True
         _explain(found)

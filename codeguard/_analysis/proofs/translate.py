@@ -39,6 +39,7 @@ from codeguard._sandbox.load import FILENAME, rewritten
 from codeguard._sandbox.rewrite import GUARDS, Rewriter
 from codeguard._sandbox.views import ARGS, CONTEXT, RESULT
 
+APPROVALS = "all that an approval may lift here"
 _MOST_PATHS = 500
 _MOST_ANSWERS = 12
 _STEPS_PER_PATH = 50_000
@@ -123,7 +124,7 @@ def _answered(world: World, setting: Setting, run: Callable[[], Term]) -> Term:
     options = {each.name: found for each in setting.asking if (found := answers_to_try(each, setting.code))}
     count = prod(map(len, options.values()))
     every = setting.thorough and count <= _MOST_ANSWERS and count * len(options) < TRIES
-    mildest = str(CRASH) if every else _gap(world, setting.code, 1, "all that an approval may lift here")
+    mildest = str(CRASH) if every else _gap(world, setting.code, 1, APPROVALS)
     for values in islice(product(*options.values()), count if every else int(setting.thorough)):
         tried = _followed(world, replace(setting, answers=dict(zip(options, values, strict=True))), run)
         tried = world.short(choice(f"(= {tried} {UNANSWERED})", str(CRASH), tried), "Int")
