@@ -68,12 +68,20 @@ def differences(
                 result.gaps.append(Gap("only one of the policies is on trial, and so refuses nothing at all"))
     result.gaps += _fixtures(old, new)
     unseen = any(needs_model(subject.policy) and not subject.policy.tools for subject in (old, new))
-    sources = [
-        (s.policy.hashes, s.policy.accepted, side.versions) for s, side in zip((old, new), sides, strict=True)
-    ]
-    if unseen and sources[0] != sources[1]:
+    if unseen and _compiled_from(old, sides[0]) != _compiled_from(new, sides[1]):
         result.gaps.append(Gap("the tools are not declared, so a call of a new kind gets code of its own"))
     return result
+
+
+def _compiled_from(subject: Subject, side: Side) -> tuple[object, ...]:
+    """Without declared tools: what new code will come from, and what today's code reads calls by."""
+    return (
+        subject.policy.hashes,
+        subject.policy.accepted,
+        side.versions,
+        subject.compiled.shapes,
+        _by_id(subject),
+    )
 
 
 def _engine(subject: Subject, on_trial: bool) -> Engine:

@@ -5,6 +5,10 @@ from pathlib import Path
 import pytest
 from analysis.versions import FIELDS, NUMBER, TEXT, decisions, diff, write
 
+from codeguard import Guard, Policy
+from codeguard._review.differences import differences
+from codeguard.bench import CompiledPolicy, Rule, Subject
+
 NEVER = "0 < a['seats'] < 0"
 APPROVED = {"approved_by": ["ann"]}
 DOUBTS = """
@@ -215,3 +219,61 @@ def test_included_rules_count_as_they_are_enforced(entry, after):
         write(name, "a['amount'] > 9", include=[include])
         Path(name).write_text(Path(name).read_text().replace("#r0", "#own"))
     assert (decisions(seats=9), passes()) == (["deny", after], after == "deny")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "when"),
+    [
+        (
+            "local_time(a['to'], 'UTC')['hour'] > 17",
+            "local_time(a['to'], 'Asia/Tokyo')['hour'] > 17",
+            "T18:00:00Z",
+        ),
+        ("a['to'][:10] > '2030-01-01'", "days_between('2030-01-01', a['to'], 'UTC') > 0", "T01:00:00+05:00"),
+        (
+            "days_between('2030-01-01', a['to']) > 0",
+            "hours_between('2030-01-01', a['to'], 'UTC') >= 24",
+            "T01:00:00+05:00",
+        ),
+    ],
+)
+def test_what_agrees_only_in_utc_is_not_proved(old, new, when):
+    write("old.md", old)
+    write("new.md", new)
+    assert (decisions(to=f"2030-01-02{when}"), passes()) == (["deny", "allow"], False)
+
+
+def subject(policy, *rules):
+    loader = Guard().load(policy).loader
+    return Subject(policy, CompiledPolicy(rules) if rules else loader.compiled(), loader.toolboxes)
+
+
+def cap(most, field="action.args['seats']"):
+    return f"def check(action, context, history):\n    if {field} > {most}:\n        return deny('no')\n"
+
+
+READINGS = {
+    "flagged": {"flags": ("unclear",)},
+    "disputed": {"flags": ("unclear",), "other_readings": (cap(5),)},
+    "asks": {"other_readings": (cap(5),)},
+    "accepted": {},
+}
+
+
+@pytest.mark.parametrize("old", READINGS)
+@pytest.mark.parametrize("new", READINGS)
+def test_settling_a_flag_is_never_proved_no_looser(old, new):
+    policy = Policy("Few seats.", tools=[{"name": "pay", "properties": {"seats": {"type": "integer"}}}])
+    versions = [subject(policy, Rule("few", "Few seats.", cap(8), **READINGS[each])) for each in (old, new)]
+    result = differences(*versions, ways=["looser"])
+    looser = list(READINGS).index(new) > list(READINGS).index(old)
+    assert not (looser and result.proved and not result.differences)
+    assert looser or not result.differences
+    assert result.proved or old != new
+
+
+@pytest.mark.parametrize(("default", "proved"), [(9, True), (0, False)])
+def test_code_for_undeclared_tools_is_proved_only_if_it_is_unchanged(default, proved):
+    codes = [cap(8, f"action.args.get('seats', {each})") for each in (9, default)]
+    versions = [subject(Policy("Few seats."), Rule("few", "Few seats.", code, model="m")) for code in codes]
+    assert differences(*versions, ways=["looser"]).proved == proved
