@@ -159,7 +159,11 @@ def compare(
         if open_ways and search:
             pair.search(tool, open_ways)
     for moment in ("finish", "after"):
-        rules = [[r for r in side.rules if r.moment == moment and not r.shadow] for side in (first, second)]
+        # A state is refused unless some rule reads it and finds its tables, even one that is on trial.
+        rules = [
+            [r for r in side.rules if r.moment == moment and (moment == "after" or not r.shadow)]
+            for side in (first, second)
+        ]
         alike = _behaviour(rules[0]) == _behaviour(rules[1]) and pair.same_surroundings(_readings(rules[0]))
         if not alike:
             changed = next((r for r in (*rules[1], *rules[0]) if not all(r in each for each in rules)), None)
@@ -176,7 +180,7 @@ def compare(
 
 
 def _behaviour(rules: Sequence[Rule]) -> set[Any]:
-    return {(meaning(rule.code), bool(rule.flags), rule.other_readings) for rule in rules}
+    return {(meaning(rule.code), rule.shadow, bool(rule.flags), rule.other_readings) for rule in rules}
 
 
 def _readings(rules: Sequence[Rule]) -> list[str]:
