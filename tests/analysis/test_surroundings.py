@@ -281,9 +281,12 @@ def test_code_for_undeclared_tools_is_proved_only_if_it_is_unchanged(default, pr
 
 def test_a_rule_on_trial_lets_a_state_pass_that_no_rule_vouched_for():
     write("old.md", "a['seats'] > 8")
-    code = "def after(state, context):\n    if state['open']:\n        return deny('no')\n"
+    code = "def after(state, context):\n    if state['receipts']:\n        return deny('no')\n"
     Path("new.md").write_text(
         f"{Path('old.md').read_text()}Close it. {{shadow}}\n```python after\n{code}```\n"
     )
-    verdicts = [Guard().load(Policy.load(name)).after({"open": []}) for name in ("old.md", "new.md")]
-    assert ([each.decision for each in verdicts], passes()) == (["deny", "allow"], False)
+    verdicts = [
+        Guard().load(Policy.load(name)).after({"before": {}, "after": {}, "receipts": []})
+        for name in ("old.md", "new.md")
+    ]
+    assert ([each.decision for each in verdicts], passes()) == (["deny", "allow"], False), verdicts[1].error

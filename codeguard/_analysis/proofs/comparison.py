@@ -159,7 +159,7 @@ def compare(
         if open_ways and search:
             pair.search(tool, open_ways)
     for moment in ("finish", "after"):
-        # A state is refused unless some rule reads it and finds its tables, even one that is on trial.
+        # Every state is refused unless some rule is about it, and one that is on trial will do.
         rules = [
             [r for r in side.rules if r.moment == moment and (moment == "after" or not r.shadow)]
             for side in (first, second)
