@@ -194,7 +194,11 @@ class Engine:
             group = self._after
         elif group is None or group.engine is not self:
             read = request if action is None else self.request(action)
-            action, group, gaps = read.action, read.read_for, read.gaps
+            # The action now has its defaults, and what one of those lacks is not the agent's to give.
+            before, now = group and group.node, read.read_for and read.read_for.node
+            if not (before and now and before.schema == now.schema):
+                gaps = read.gaps
+            action, group = read.action, read.read_for
             if group is None:
                 error = read.error or "there is no action"
                 return undecided(error, action, agents_fault=isinstance(error, MalformedError))

@@ -3,7 +3,7 @@
 import pytest
 from rules import Guarded, call, fields, pinned
 
-from codeguard import Guard, toolbox
+from codeguard import Guard, Policy, toolbox
 
 USES = [
     "if X:\n    pass",
@@ -169,3 +169,20 @@ def test_code_that_spells_an_undeclared_tool_otherwise_stops_its_calls(ask):
     assert "but the call is to" in verdict("T").error
     assert (verdict("t").decision, verdict("t").error) == ("deny", None)
     assert verdict("other").allowed
+
+
+def test_what_a_default_lacks_gives_the_first_check_the_same_verdict_as_later_ones():
+    place = {
+        "type": "object",
+        "properties": {"city": {"type": "string"}},
+        "required": ["city"],
+        "default": {},
+    }
+    schema = {"type": "object", "properties": {"seats": {"type": "integer"}, "place": place}}
+    code = 'def check(action, context, history):\n    if action.args["seats"] > 8: return deny("many")'
+    policy = Policy(f"At most 8 seats.\n\n```python check\n{code}\n```\n", tools={"book": schema})
+    guard, action = Guard(), {"tool": "book", "args": {"seats": 2}}
+    assert [guard.check(policy, action).decision for _ in range(2)] == ["allow", "allow"]
+    action["args"]["place"] = {}
+    guard = Guard()
+    assert [guard.check(policy, action).decision for _ in range(2)] == ["clarify", "clarify"]
