@@ -67,7 +67,8 @@ def loosened(schema: Any, _: str = "") -> Any:
 
 def standard_text(schema: Any) -> str:
     """The schema as the library takes it: JSON, without notes, and with OpenAPI's forms spelt out."""
-    draft_4 = isinstance(schema, Mapping) and "draft-04" in str(schema.get("$schema"))
+    draft = str(schema.get("$schema")) if isinstance(schema, Mapping) else ""
+    draft_4 = "draft-04" in draft
 
     def standard(part: Any, _: str = "") -> Any:
         if not isinstance(part, Mapping):
@@ -77,6 +78,11 @@ def standard_text(schema: Any) -> str:
             flagged = not draft_4 and bound in part and isinstance(part.get(exclusive), bool)
             if flagged and part.pop(exclusive):
                 part[exclusive] = part.pop(bound)
+        # Old drafts would ignore these in silence: what stands beside a `$ref`, and `const`.
+        if "/draft-0" in draft and isinstance(parts := part.get("allOf", []), list):
+            bound_too = [{"$ref": part.pop("$ref")}] if "$ref" in part and len(part) > 1 else []
+            bound_too += [{"enum": [part.pop("const")]}] if draft_4 and "const" in part else []
+            part |= {"allOf": parts + bound_too} if bound_too else {}
         if part.get("nullable") is True:
             if isinstance(part.get("type"), str) and part["type"] != "null":
                 part["type"] = [part["type"], "null"]

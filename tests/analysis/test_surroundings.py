@@ -148,7 +148,7 @@ def test_a_default_may_lack_what_a_call_must_give(name, field, old, new):
     ("draft", "seats"),
     [("04", {"const": 1}), ("07", {"$ref": "#/definitions/count", "maximum": 8})],
 )
-def test_a_limit_that_the_schemas_draft_ignores_proves_nothing(draft, seats):
+def test_a_limit_that_an_old_draft_would_ignore_binds(draft, seats):
     schema = {
         "$schema": f"http://json-schema.org/draft-{draft}/schema#",
         "definitions": {"count": {"type": "integer"}},
@@ -156,7 +156,7 @@ def test_a_limit_that_the_schemas_draft_ignores_proves_nothing(draft, seats):
     }
     write("old.md", "a['seats'] > 8", tools=[{"name": "pay", "parameters": schema}])
     write("new.md", NEVER, tools=[{"name": "pay", "parameters": schema}])
-    assert (decisions(seats=9), passes()) == (["deny", "allow"], False)
+    assert (decisions(seats=9), decisions(seats=1), passes()) == (["deny"] * 2, ["allow"] * 2, True)
 
 
 def test_what_the_user_wrote_is_shown_in_the_history():

@@ -11,7 +11,7 @@ from codeguard._analysis.boundaries import derive
 from codeguard._analysis.code import parsed
 from codeguard._analysis.probes import inputs, tool_of
 from codeguard._analysis.proofs.fixtures import fitted, results_of, stand_by
-from codeguard._analysis.proofs.limits import bare, binds_less, narrows
+from codeguard._analysis.proofs.limits import bare, narrows
 from codeguard._analysis.proofs.places import World
 from codeguard._analysis.proofs.question import Answer, Gap, Question
 from codeguard._analysis.proofs.terms import Term, both, choice, either
@@ -303,7 +303,7 @@ class _Pair:
         left = []
         for way in ways:
             doubts = [*unsure, *self._doubts(tool, way, schemas, every)] if None not in codes else []
-            doubts += self._unmodelled(tool, schemas, every) if not self.usual else []
+            doubts += self._unmodelled(tool, every) if not self.usual else []
             answers = self._answers(tool, way, schemas)
             if not answers[-1].case:
                 self.result.limits += [limit for answer in answers for limit in answer.limits]
@@ -322,17 +322,12 @@ class _Pair:
             found.append(Gap("a rule reads the history, and the tools' schemas have changed"))
         return found
 
-    def _unmodelled(self, tool: Target, schemas: list[Schema | None], codes: list[str]) -> list[Gap]:
+    def _unmodelled(self, tool: Target, codes: list[str]) -> list[Gap]:
         """Where the guard lets pass what no formula does."""
-        found = []
-        if code_name(str(tool)) in parsed("\n".join(codes)).names & {
-            *self.first.shape.lookups,
-            *self.second.shape.lookups,
-        }:
-            found.append(Gap(f"a rule for {tool} has changed, which ends early if the record is missing"))
-        if any(map(binds_less, schemas)):
-            found.append(Gap(f"the schema of {tool} is of an old draft, which may ignore some of its limits"))
-        return found
+        lookups = {*self.first.shape.lookups, *self.second.shape.lookups}
+        if code_name(str(tool)) in parsed("\n".join(codes)).names & lookups:
+            return [Gap(f"a rule for {tool} has changed, which ends early if the record is missing")]
+        return []
 
     def _answers(self, tool: Target, way: Way, schemas: list[Schema | None]) -> list[Answer]:
         """Under the schema of the side that allows, and again without defaults, as some hosts send calls."""

@@ -438,7 +438,7 @@ def summarised(name: Any, given: Any, result: Any, work: Callable[[], Any]) -> A
         return work()
     except TooLong:
         try:
-            endings = (*EVERY_ENDING, *([UNANSWERED] if current.path.setting.asking else []))
+            endings = (*EVERY_ENDING, UNANSWERED) if current.path.setting.asking else EVERY_ENDING
             found = apply(("a loop", name), {"given": given}, result, endings=endings, usual=False)
         except Unsupported:
             raise TooLong from None

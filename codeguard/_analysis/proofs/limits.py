@@ -6,7 +6,7 @@ from typing import Any
 
 from codeguard._core.rules import Schema
 from codeguard._core.schema import Node
-from codeguard._core.validation import AS_WRITTEN, NOTES, map_parts, mismatches, standard_text
+from codeguard._core.validation import NOTES, map_parts, mismatches, standard_text
 
 
 def bare(schema: Any, _: str = "") -> Any:
@@ -21,12 +21,6 @@ def bare(schema: Any, _: str = "") -> Any:
         for key in parts.keys() & {"enum", "required"}
         if type(parts[key]) is list
     }
-
-
-def binds_less(schema: Schema | None) -> bool:
-    """Up to draft 7 what stands beside a `$ref` counts for nothing, and draft 4 has no `const`."""
-    text = repr(schema)
-    return ("/draft-0" in text and AS_WRITTEN in text) or ("/draft-04" in text and "'const'" in text)
 
 
 def narrows(old: Schema | None, new: Schema | None) -> bool:
