@@ -29,6 +29,7 @@ def command(name: str) -> None:
     for file, before in hooked.items():
         settings.write(file, settings.without_hook(before))
         say_line(f"Took the hook out of {file}.")
+    settings.drop_exclusion(host, root)
     if policy.exists() and not _is_used(root):
         if read_text(policy) != project.STARTER:
             return say_line(f"Kept {policy.parent}, which holds your own rules.")

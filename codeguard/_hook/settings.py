@@ -13,6 +13,7 @@ from codeguard._files.text import load_json, read_text
 from codeguard._hook.hosts import BLOCKING, Host, Json
 
 _SECONDS = 30
+_EXCLUDE = ".git/info/exclude"
 # Hosts block only on status 2 with a reason, which a missing or killed program does not give.
 _BLOCK = " || { echo 'Stopped: codeguard is not installed, or failed. Run: codeguard doctor' >&2; exit 2; }"
 # At other events, status 2 would keep the agent from ever stopping.
@@ -58,10 +59,25 @@ def changes(host: Host, root: Path) -> dict[Path, Json]:
 def keep_out_of_git(host: Host, root: Path) -> None:
     """The host does this only for a personal file that it has made itself."""
     for file in files_of(host, root)[1:]:
-        name, exclude = file.relative_to(root).as_posix(), root / ".git/info/exclude"
+        name = file.relative_to(root).as_posix()
         with suppress(OSError):  # There is no git.
             if subprocess.run(["git", "check-ignore", "-q", "--no-index", name], cwd=root).returncode == 1:
-                write_atomically(exclude, f"{read_text(exclude) if exclude.exists() else ''}\n/{name}\n")
+                write_atomically(root / _EXCLUDE, _excluded(root) + _exclusion(host))
+
+
+def drop_exclusion(host: Host, root: Path) -> None:
+    """It stays while the personal file does, which git would else offer to commit."""
+    for file in files_of(host, root)[1:]:
+        if not file.exists() and _exclusion(host) in (text := _excluded(root)):
+            write_atomically(root / _EXCLUDE, b"\n".join(filter(None, text.split(_exclusion(host)))))
+
+
+def _excluded(root: Path) -> bytes:
+    return (root / _EXCLUDE).read_bytes() if (root / _EXCLUDE).exists() else b""
+
+
+def _exclusion(host: Host) -> bytes:
+    return f"\n# Added by codeguard install\n/{host.personal_settings}\n".encode()
 
 
 def has_hook(settings: Json) -> bool:
@@ -96,9 +112,11 @@ def without_hook(settings: Json) -> Json:
 
 
 def write(path: Path, settings: Json) -> None:
-    """A file that would hold nothing is removed."""
+    """A file that would hold nothing is removed. Any other keeps its indentation."""
     if settings or path.is_symlink():
-        write_atomically(path, json.dumps(settings, indent=2, ensure_ascii=False) + "\n")
+        indent = re.search(r'\n([ \t]+)"', read_text(path) if path.exists() else "")
+        text = json.dumps(settings, indent=indent[1] if indent else 2, ensure_ascii=False)
+        write_atomically(path, text + "\n")
     else:
         path.unlink()
         with suppress(OSError):

@@ -73,6 +73,27 @@ def test_claude_codes_personal_settings_hook_only_a_start_in_a_subfolder(project
     assert files(project) == before
 
 
+@pytest.mark.parametrize(
+    ("before", "later"),
+    [(b"", b""), (b"caf\xe9\r\n", b""), (b"a", b"b\n"), (b"/.claude/settings.local.json\n", b"")],
+)
+def test_uninstall_takes_only_its_own_line_from_gits_exclusions(project, before, later):
+    (exclude := Path(".git/info/exclude")).write_bytes(before)
+    project.install("claude-code", SMALL).install("claude-code")
+    exclude.write_bytes(exclude.read_bytes() + later)
+    project.codeguard("uninstall", "claude-code")
+    assert exclude.read_bytes() == (before + b"\n" + later if later else before)
+
+
+@pytest.mark.parametrize("indent", [4, "\t"])
+def test_personal_settings_keep_their_indentation_and_stay_out_of_git(project, indent):
+    (file := Path(".claude/settings.local.json")).parent.mkdir()
+    file.write_text(text := json.dumps({"env": {"A": "1"}}, indent=indent) + "\n")
+    project.install("claude-code", SMALL).codeguard("uninstall", "claude-code")
+    assert file.read_text() == text
+    assert "settings.local" not in subprocess.check_output(["git", "status", "-suall"], text=True)
+
+
 def test_doctor_fails_in_a_subfolder_where_a_host_would_run_no_hook(project, monkeypatch):
     project.install("claude-code", SMALL)
     monkeypatch.chdir("src")
