@@ -63,6 +63,8 @@ _FILE_OPTIONS = {
     "tar": ("-T -X", "-g"),
 }
 _SELECTS = re.compile(r"(?i)--[\w-]*(pattern|grep|filter|regex)=")
+# These print a number or a hash, which a program is not suspected of taking for a file.
+_FIGURE = re.compile(r"nproc|getconf _NPROCESSORS_ONLN|sysctl -n hw\.\w+cpu|git rev-parse( --short)? HEAD")
 _HERE = Word(".")
 _UNKNOWN = Word("$(a list of names)", known=False)
 
@@ -108,7 +110,11 @@ def named_files(call: Call) -> list[Use]:
             "list" if program in _LISTERS else "read?", [w for w in unlisted if w not in found.operands]
         )
         uses += used("write?", [] if looks and program != "sort" else unlisted)
-    return uses + list(_operands(call, program, found)) + inline_effects(call).uses
+    uses += _operands(call, program, found)
+    inner = [" ".join([each.name, *each.args]) for each in call.substituted]
+    figures = {f"$({text})" for text in inner} if all(map(_FIGURE.fullmatch, inner)) else set()
+    uses = [(access, word) for access, word in uses if not (access[-1] == "?" and word.text in figures)]
+    return uses + inline_effects(call).uses
 
 
 def _unlisted_paths(found: Options) -> list[Word]:
@@ -302,6 +308,9 @@ def _copied(call: Call, program: str, found: Options) -> Iterator[Use]:
         folders = [posixpath.dirname(target.text), target.text] if target and found.has("-s") else [""]
         reached = [replace(s, text=locate(s, folder)) for folder in folders for s in sources]
         yield from used("write?", dict.fromkeys(reached))
+    if target and (target.loose or "/**" in target.text):
+        # A list of names may be empty, and then an earlier operand is the destination.
+        yield from used("write?", local[1:], deep)
     if target and not remote(target):
         inside = [
             replace(
