@@ -90,7 +90,7 @@ def _untagged(value: dict[str, Any]) -> Any:
 
 def dumps(compiled: CompiledPolicy) -> str:
     """All of a compiled policy as one text, details included."""
-    head = _call("policy", model=compiled.model, sources=dict(sorted(compiled.sources.items())))
+    head = _call("policy", model=_portable(compiled.model), sources=dict(sorted(compiled.sources.items())))
     account = {
         # (line in the policy, indexes of its sentences) for each rule above.
         "places": [[rule.id, rule.line, rule.sentences] for rule in compiled.rules],
@@ -103,6 +103,11 @@ def dumps(compiled: CompiledPolicy) -> str:
     return f'{text}DIGEST = "{digest(text, 64)}"\n'
 
 
+def _portable(model: str) -> str:
+    """The file is shared, so a model's name leaves out the folders of this machine."""
+    return re.sub(r"""(?<=['"])/[^'"]*/|(?<=[ :=])/(?:[^\s/]+/)+""", "", model)
+
+
 def _without_trailing_blanks(values: list[Any]) -> list[Any]:
     while values[-1] == "":
         values.pop()
@@ -110,7 +115,8 @@ def _without_trailing_blanks(values: list[Any]) -> list[Any]:
 
 
 def _rule_section(rule: Rule) -> str:
-    fields: dict[str, Any] = {"id": rule.id, "text": rule.text, "tools": rule.tools, "model": rule.model}
+    fields: dict[str, Any] = {"id": rule.id, "text": rule.text, "tools": rule.tools}
+    fields["model"] = _portable(rule.model)
     bare = Rule("", "", "")
     fields |= {key: getattr(rule, key) for key in _OPTIONAL if getattr(rule, key) != getattr(bare, key)}
     code = rule.code.removesuffix("\n")

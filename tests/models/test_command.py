@@ -29,6 +29,17 @@ def test_a_program_gets_the_prompt_and_its_arguments_with_no_shell(program):
     assert json.loads(reply) == [["$HOME; x", "*"], os.getcwd(), "héllo\n"]
 
 
+def test_the_compiled_file_names_the_program_without_its_folder(program, tmp_path):
+    code = 'def check(action, context, history):\n    if action.args["n"] > 500:\n        return deny("no")'
+    name = program(f"sys.stdin.read(); print({code!r})") + " --in=/etc/a.cfg bin/b http://localhost/v1"
+    tool = {"name": "refund", "parameters": {"type": "object", "properties": {"n": {"type": "number"}}}}
+    policy = tmp_path / "policy.md"
+    policy.write_text(f"---\ntools: [{json.dumps(tool)}]\n---\nNever refund more than $500.")
+    Guard(name).load(policy).loader.compiled(save=True)
+    text = (tmp_path / "policy.compiled.py").read_text()
+    assert "command:'my model' --in=a.cfg bin/b http://localhost/v1" in text and str(tmp_path) not in text
+
+
 def test_a_program_compiles_a_policy(program):
     code = 'def check(action, context, history):\n    if action.args["n"] > 500:\n        return deny("no")'
     name = program(f"sys.stdin.read(); print({code!r})")
