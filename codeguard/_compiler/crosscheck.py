@@ -298,7 +298,8 @@ def conclude(
     elif literal and untested:  # One model can make the same slip twice.
         flags += [f"{mention}; add an example that it allows and one that it refuses" for mention in mentions]
         readings = (*readings, literal)
-    else:
+    elif not all(build.policy.sentences[index].advice for index in rule.sentences):
+        # An instruction file is full of examples and alternatives. The second reader was shown them.
         warnings = mentions + warnings
     if result.trusting:
         flags.append(f"{_TRUSTS.format(', '.join(result.trusting))}; say in the rule that they must confirm")

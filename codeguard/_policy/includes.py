@@ -53,7 +53,7 @@ def read_document(
                 if seen[real] != entry or seen.get(f"lifted {real}"):
                     raise PolicyError(f"{file} is already included, with other options.", "Keep one.")
                 continue
-            seen[real], before, label = entry, set(seen), f"pack:{pack}" if pack else str(file)
+            seen[real], before, label = entry, set(seen), f"pack:{pack}" if pack else os.path.normpath(file)
             other = _included(entry, file, label, seen, above)
             if entry or other.get("shadow"):
                 seen |= {f"lifted {each}": True for each in seen.keys() - before - {real}}

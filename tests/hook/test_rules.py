@@ -59,6 +59,17 @@ def test_the_last_compiled_rules_stay_in_force_whatever_becomes_of_the_file(rule
     assert ruled.send("UserPromptSubmit", prompt="Go.") == {}
 
 
+def test_an_alternative_that_a_rule_names_is_not_warned_about(project, monkeypatch):
+    Path("AGENTS.md").write_text("Never run `npm publish`; use `./release.sh` instead.\n")
+    outline = {"rules": [{"sentences": [1], "tools": ["all"]}]}
+    roles = Roles(outline=outline, plan="Tools: all\nPlan: refuse it.", code=PUBLISH, second=reader(PUBLISH))
+    project.install("gemini")
+    monkeypatch.setattr("codeguard._guard.resolve_model", lambda spec: roles)
+    report = project.codeguard("install", "gemini", "--rules", "AGENTS.md").output
+    assert "enforced AGENTS.md:1:" in report and "mentions" not in report
+    assert "Cover: ./release.sh" in roles.asked["second"][0]
+
+
 def test_if_the_model_fails_the_pack_is_in_force(project):
     Path("AGENTS.md").write_text("Never run `npm publish`.\n")
     done = project.install("codex").codeguard(
