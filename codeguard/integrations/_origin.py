@@ -48,7 +48,7 @@ class Origin:
 def restore(run: Run, transcript: Sequence[Entry]) -> None:
     """Record what happened out of the store's sight in its order, so that a used yes stays used."""
     calls: dict[str | None, list[ToolCall]] = {}
-    for entry in transcript:
+    for position, entry in enumerate(transcript):
         if isinstance(entry, ToolCall):
             calls.setdefault(entry.id, []).append(entry)
         elif isinstance(entry, ToolResult):
@@ -56,7 +56,8 @@ def restore(run: Run, transcript: Sequence[Entry]) -> None:
                 call = waiting.pop(0)
                 # No tool can have run with arguments that cannot be read.
                 if action := run.checker.request({"tool": call.tool, "args": call.args}).action:
-                    run.record(action, entry.result, ok=None)
+                    # Without an id of its own, it would be taken for the late result of an equal call.
+                    run.record(Action(action.tool, action.args, f"earlier-{position}"), entry.result, ok=None)
         elif entry[1].strip():
             run.message(*entry)
 

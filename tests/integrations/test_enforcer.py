@@ -52,3 +52,10 @@ def test_an_origin_that_cannot_be_made_refuses_without_telling_the_agent_why():
 )
 def test_a_call_that_the_store_never_saw_counts_if_the_transcript_has_its_result(earlier, counts):
     assert Enforcer(ONCE).check(PAY, Origin("chat", [("user", "Pay."), *earlier])).allowed is not counts
+
+
+@pytest.mark.parametrize(("ids", "allowed"), [("a", True), ("ab", False), ("aa", False)])
+def test_equal_calls_in_a_transcript_each_count(ids, allowed):
+    twice = rule("Pay twice.", 'if count_calls(history, "pay") >= 2:\n    return deny("paid")')
+    earlier = [entry for id in ids for entry in (ToolCall("pay", PAY.args, id), ToolResult(id, "paid"))]
+    assert Enforcer(twice).check(PAY, Origin("chat", earlier)).allowed is allowed
