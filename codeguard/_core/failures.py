@@ -196,8 +196,10 @@ def _record_failed(record: dict[Any, Any], depth: int) -> bool:
                 _failed(value, depth + 1) if len(fields) <= 2 else _flagged(value, depth)
             )
         elif role == "error":
-            is_calm = type(value) is dict and value.get("code") in (0, "ok") and not value.get("message")
-            failed = bool(value) and not is_calm and str(value)[:12].strip().lower() not in _NOTHING
+            if type(value) is dict and value.get("code") in (0, "ok") and not value.get("message"):
+                failed = any(_failed(part, depth + 1) for part in value.values())
+            else:
+                failed = bool(value) and str(value)[:12].strip().lower() not in _NOTHING
         elif role == "success" or (role == "verdict" and own <= 1):
             failed = value in (False, "false", "False", "no")
         elif role == "code" and "stderr" in record:

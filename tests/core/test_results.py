@@ -34,6 +34,8 @@ FAILURES = [
     {"detail": [{"loc": ["body", "id"], "msg": "Field required", "type": "missing"}]},
     {"stat": "fail"},
     {"error": {"code": 0, "message": "No such user"}},
+    {"error": {"code": 0, "description": "connection refused"}},
+    {"error": {"code": 0, "msg": "timeout"}},
     {"status": "no_match"},
     {"status": "none_found"},
     {"status": "gave_up"},
