@@ -51,6 +51,11 @@ class Reason:
     _public: str | None = field(default=None, repr=False, compare=False)
 
     @property
+    def feedback(self) -> str:
+        """The message for the agent, without the application's facts."""
+        return self.message if self._public is None else self._public
+
+    @property
     def crashed(self) -> bool:
         """True when the rule failed to run, and `message` says why."""
         return (self._public or "").startswith(CRASHED)
@@ -128,8 +133,7 @@ class Verdict:
         for reason in self.distinct_reasons:
             if reason.decision != self.decision and (is_final or reason.decision == "confirm"):
                 continue  # To meet this objection would not let the call pass.
-            message = reason.message if reason._public is None else reason._public
-            lines.append(f'- Rule "{reason.rule_text}": {one_line(message)}')
+            lines.append(f'- Rule "{reason.rule_text}": {one_line(reason.feedback)}')
         if self.error:
             lines.append("Do something else, or tell the user that it cannot be done now.")
         elif any(reason.rule_id == IN_FLIGHT for reason in self.reasons):

@@ -83,14 +83,16 @@ def _before(host: Host, enforcer: Enforcer, run: Run, actions: list[Action]) -> 
         if not checked.allowed:
             return host.decision("deny", checked.feedback)
     # Not the guard's own question: it leaves the rule out, and asks for a word that the host does not take.
-    reasons = (each for checked in stopped for each in checked.verdict.distinct_reasons)
+    reasons = [each for checked in stopped for each in checked.verdict.distinct_reasons]
     reason = "\n".join(dict.fromkeys(one_line(f"{each.rule_text} ({each.message})") for each in reasons))
     if host.can_ask:
         return host.decision("ask", reason)
-    offer = once.offer(enforcer, run, stopped, reason)
+    question, how = once.offer(enforcer, run, stopped)
+    public = "\n".join(dict.fromkeys(one_line(f"{each.rule_text} ({each.feedback})") for each in reasons))
     # `codex exec` shows the user nothing of a hook's answer but its reason.
-    text = f"This call was not run.\n{offer if host is CODEX else reason}\n{once.FOR_AGENT}"
-    return _tell(host.decision("deny", text), offer)
+    told = [question, public, how] if host is CODEX else [public]
+    text = "\n".join(["This call was not run.", *told, once.FOR_AGENT])
+    return _tell(host.decision("deny", text), f"{question}\n{reason}\n{how}")
 
 
 def _with_a_yes(enforcer: Enforcer, run: Run, checked: CheckedCall) -> CheckedCall:

@@ -19,13 +19,13 @@ _SECONDS = 3600
 _ANSWER = re.compile(r"\W*allow\s+([0-9a-f]{8})\W*", re.IGNORECASE)
 
 
-def offer(enforcer: Enforcer, run: Run, asking: list[CheckedCall], reason: str) -> str:
-    """What to show to the person. The store keeps only a hash of the code."""
+def offer(enforcer: Enforcer, run: Run, asking: list[CheckedCall]) -> tuple[str, str]:
+    """The question for the person, and how to say yes. The store keeps only a hash of the code."""
     code = os.urandom(4).hex()
     calls = [[each.call.tool, each.call.args, each.verdict.decision] for each in asking]
     enforcer.remember(["offered", run.id, code], json.dumps([time.time() + _SECONDS, jsonable(calls)]))
     shown = one_line(f"Approve {calls[0][0]} with {json.dumps(jsonable(calls[0][1]), ensure_ascii=False)}?")
-    return f"{shown}\n{reason}\nTo allow it once, the user sends this as their whole message: allow {code}"
+    return shown, f"To allow it once, the user sends this as their whole message: allow {code}"
 
 
 def redeem(enforcer: Enforcer, run: Run, prompt: str) -> str | None:

@@ -157,3 +157,11 @@ def test_a_confirmation_names_its_rule_and_asks_for_no_word_that_would_not_work(
     project.install(host, rule("Commit only if asked.", 'return confirm("a commit")', "Bash"))
     reply = json.dumps(project.shell("git commit"))
     assert "Commit only if asked. (a commit)" in reply and "yes" not in reply
+
+
+@pytest.mark.parametrize("host", ["codex", "gemini"])
+def test_the_user_is_told_a_fact_of_the_context_and_the_agent_is_not(project, host):
+    asks = rule("Ask first.", """return escalate(f"{len(context['cwd'])} letters")""", "Bash")
+    refusal = project.install(host, asks).shell("ls")
+    assert f"({len(str(project.root))} letters)" in refusal.pop("systemMessage")
+    assert "Ask first. ([hidden] letters)" in str(refusal)
