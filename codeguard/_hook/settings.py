@@ -20,7 +20,11 @@ _BLOCK = " || { echo 'Stopped: codeguard is not installed, or failed. Run: codeg
 _WARN = " || exit 1"
 # Where the agent has started beside one of these, the committed settings apply.
 _IN_SUBFOLDER = "".join(f'[ -e "$CLAUDE_PROJECT_DIR/{name}" ] || ' for name in (".git", ".codeguard"))
-_OURS = re.compile(r"codeguard hook --host [\w-]+((?: [\w./=-]+)*)(?= \|\| |$)")
+# A command that begins in any other way is the user's own.
+_OURS = re.compile(
+    rf"^(?:{re.escape(_IN_SUBFOLDER)}|limited\(\) \{{.*\}}; limited )?"
+    r"codeguard hook --host [\w-]+((?: [\w./=-]+)*)(?= \|\| |$)"
+)
 
 
 def read(path: Path) -> Json:
@@ -143,8 +147,4 @@ def _listed(value: Any) -> list[Any]:
 
 
 def _is_ours(hook: Any) -> bool:
-    return (
-        isinstance(hook, dict)
-        and isinstance(hook.get("command"), str)
-        and bool(_OURS.search(hook["command"]))
-    )
+    return isinstance(hook, dict) and bool(_OURS.match(str(hook.get("command"))))

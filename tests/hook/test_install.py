@@ -176,3 +176,11 @@ def test_doctor_shows_a_call_being_stopped_and_runs_no_command_that_it_did_not_w
     assert done.exit_code == 0 and "`git push --force` is stopped" in done.output and "--bare" in done.output
     project.settings.write_text(project.settings.read_text().replace("exit 2;", "touch ran;"))
     assert "has changed them" in project.codeguard("doctor").output
+
+
+def test_a_command_of_the_users_that_also_runs_the_hook_stays(project):
+    theirs = {"hooks": {"Stop": [{"hooks": [{"command": "./audit.sh && codeguard hook --host codex"}]}]}}
+    (file := Path(".codex/hooks.json")).parent.mkdir()
+    file.write_text(json.dumps(theirs))
+    project.install("codex", SMALL).codeguard("uninstall", "codex")
+    assert json.loads(file.read_text()) == theirs
