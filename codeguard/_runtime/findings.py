@@ -59,8 +59,6 @@ def _as_counted(
     if finding.stopped and finding.decision == "escalate":
         # A toolbox has asked for a person. A rule that picks its approvers never got to look at them.
         finding.approvable = "approved_by" not in rule.code
-        if approved and finding.approvable:
-            return None
     return finding
 
 
