@@ -96,6 +96,8 @@ def test_a_bad_line_is_named(bench, tmp_path):
         ("policies.jsonl", 60),
         ("seen.jsonl", 97),
         ("model_choice.jsonl", 26),
+        ("held_out_plain.jsonl", 26),
+        ("held_out_above.jsonl", 12),
     ],
 )
 def test_the_bundled_suites_load(name, count):
