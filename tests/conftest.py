@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 from commands import cli, edit, script  # noqa: F401
+from endpoints import endpoint  # noqa: F401
 from stores import own_postgres, postgres_store, shared_store, store  # noqa: F401
 
 

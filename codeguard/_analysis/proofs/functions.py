@@ -40,7 +40,7 @@ _SCALARS = {
     type(None): "null",
 }
 _DATED = ("days_between", "seconds_between", "hours_between", "years_between", "local_time")
-EVERY_ENDING = (*(rank for rank in SEVERITY.values() if rank), CRASH)
+EVERY_ENDING: tuple[int | str, ...] = (*(rank for rank in SEVERITY.values() if rank), CRASH)
 _ALWAYS_LOADED = ("codeguard_toolboxes.core", "codeguard_toolboxes.history")
 _COUNTS = ("count_calls", "count_across_runs")
 
