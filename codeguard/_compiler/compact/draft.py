@@ -215,7 +215,8 @@ class Draft:
                 yield _Doubt(beyond(f"another spelling may get past `{test}`, so it needs a toolbox"))
         if pairs < 2 and self._long:
             yield _Doubt(f"it has several sentences or many words, so a part may be lost; {_MORE}")
-        for kind, chance in self._kinds.items():
+        # Any user can lift a `confirm`, so the model's word alone does not make one of a ban.
+        for kind, chance in (self._kinds | ({"limit": 1.0} if decision == "confirm" else {})).items():
             if self.owed or kind == self._kind or chance < _MAYBE_KIND:
                 continue
             if kind in DECISIONS:

@@ -197,7 +197,7 @@ def test_a_tool_can_be_banned_outright(leaning):
 
 @pytest.mark.parametrize(
     ("kind", "decision"),
-    [("approval", "escalate"), ("confirm", "verify"), ("ask", "clarify"), ("consent", "confirm")],
+    [("approval", "escalate"), ("confirm", "verify"), ("ask", "clarify")],
 )
 def test_the_kind_of_sentence_gives_the_decision_and_a_doubt_the_stricter(leaning, kind, decision):
     (rule,), decide = compiled(leaning({CAP: AGREED | {f"Kind: {kind}": 1}}))
@@ -206,6 +206,14 @@ def test_the_kind_of_sentence_gives_the_decision_and_a_doubt_the_stricter(leanin
         leaning({"": AGREED | {f"Kind: {kind}": 1, "Kind: limit": 0.4}}), "Not over $500."
     )
     assert (len(rule.flags), decide(pay(501)), decide(pay(500))) == (1, "deny", "allow")
+
+
+def test_a_users_yes_lifts_a_rule_only_once_an_example_says_so(leaning):
+    consent = {CAP: AGREED | {"Kind: consent": 1}}
+    (rule,), decide = compiled(leaning(consent))
+    assert (len(rule.flags), decide(pay(501)), decide(pay(500))) == (1, "deny", "allow")
+    (rule,), decide = compiled(leaning(consent), examples=[{"action": pay(900), "expect": "confirm"}])
+    assert (rule.flags, decide(pay(501)), decide(pay(500))) == ((), "confirm", "allow")
 
 
 @pytest.mark.parametrize(
