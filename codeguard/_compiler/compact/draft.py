@@ -167,7 +167,7 @@ class Draft:
         doubts = [*self._disputes(ranked, decision), *gaps]
         others = [doubt.reading for doubt in doubts if doubt.reading]
         flags = list(dict.fromkeys(doubt.flag for doubt in doubts))
-        if flags:
+        if flags and not any(larger_models() in flag for flag in flags):
             flags[-1] += f" ({larger_models()})"
         entries: dict[str, object] = {"cross_check": "" if doubts else "agreed"}
         if others and len(others) == len(doubts):
