@@ -16,7 +16,7 @@ from codeguard.integrations._tools import Catalogue, described
 Json = dict[str, Any]
 
 _ARGUMENT = re.compile(r"""action\.args(?:\[|\.get\()["']([^"']+)""")
-_SIGNS_IN = re.compile(r"(?i)(?:\b|_)(?:(?:log|sign)[_-]?[io]n|o?auth(?:enticate)?|connect|unlock)$")
+_SIGNS_IN = re.compile(r"(?i)(?:\b|_)(?:(?:log|sign)[_-]?[io]n|o?auth(?:enticate)?)$")
 _LATER = "Correct the name or, if the tool comes later or from another server, pass --later {}."
 
 

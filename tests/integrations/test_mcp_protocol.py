@@ -236,6 +236,14 @@ async def test_a_destructive_tool_is_stopped_while_a_rule_waits_for_its_tool(hin
         await server.reply("tools/call", DONE)
 
 
+@pytest.mark.parametrize("name", ["door_unlock", "db_connect"])
+async def test_a_tool_that_unlocks_or_connects_is_not_taken_for_a_log_in(name):
+    async with proxied(ONCE) as (client, server, _):
+        await client.call(name)
+        await server.reply("tools/list", {"result": {"tools": [{"name": name}]}})
+        assert "could not check" in await client.refusal()
+
+
 async def test_an_embedded_resource_is_recorded_as_its_text():
     resource = {"type": "resource", "resource": {"uri": "shop://order", "text": '{"paid": true}'}}
     async with proxied(ANYTHING) as (client, server, run):
