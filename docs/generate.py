@@ -2,6 +2,8 @@
 
 import importlib
 import inspect
+import re
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -16,18 +18,70 @@ MODULES = ("", ".integrations", ".integrations.langchain", ".integrations.openai
 MODULES += (".integrations.pydantic_ai", ".gate", ".testing")
 # Users receive these and never construct them.
 HANDED_OUT = {"Run", "Trial", "GateReport", "Verdict", "Reason", "Report", "Obligation", "CheckedCall"}
+# The manual explains these classes, so api.md links to it and gives only their members' signatures.
+GUIDES = {
+    "Guard": "checking.md#guard",
+    "Verdict": "checking.md#the-verdict",
+    "Reason": "checking.md#the-verdict",
+    "Policy": "policies.md",
+    "Run": "runs.md",
+    "Report": "obligations.md#written-obligations",
+    "Obligation": "obligations.md#written-obligations",
+    "History": "toolboxes/history.md#in-your-own-toolbox",
+    "Enforcer": "integrations/README.md#a-new-host",
+    "CheckedCall": "integrations/README.md#a-new-host",
+    "GuardedTools": "integrations/functions.md",
+    "GuardMiddleware": "integrations/frameworks.md#langchain-and-langgraph",
+    "GuardedAgent": "integrations/frameworks.md#openai-agents-sdk",
+    "Trial": "gate.md#the-agent",
+}
+# An option that this many commands take is described once, at the top of cli.md.
+SHARED_BY = 5
+
+Option = tuple[str, str]  # Its flags, and its help.
 
 
-def sections(command: click.Command, name: str, parent: click.Context | None = None) -> Iterator[str]:
-    context = click.Context(command, parent, name, terminal_width=100, **command.context_settings)
-    lines = command.get_help(context).splitlines()
-    text = "\n".join(line for line in lines if "Show this message and exit" not in line)
-    yield f"## {context.command_path}\n\n```text\n{text.removesuffix('Options:').rstrip()}\n```\n"
-    # Each benchmark is described with its figures, and by its own --help.
-    if isinstance(command, click.Group) and name != "bench":
-        for child in command.list_commands(context):
-            if (found := command.get_command(context, child)) and not found.hidden:
-                yield from sections(found, child, context)
+def commands(context: click.Context) -> Iterator[click.Context]:
+    """Each command that can be run. The benchmarks count as one, since benchmarks.md describes each."""
+    group = context.command
+    if not isinstance(group, click.Group) or context.info_name == "bench":
+        yield context
+        return
+    for name in group.list_commands(context):
+        if (child := group.get_command(context, name)) and not child.hidden:
+            yield from commands(click.Context(child, context, name, **child.context_settings))
+
+
+def options(context: click.Context) -> list[Option]:
+    found = (p.get_help_record(context) for p in context.command.params if isinstance(p, click.Option))
+    return [(re.sub(r"(INTEGER|FLOAT) RANGE", "N", flags), text) for flags, text in filter(None, found)]
+
+
+def help_block(usage: str, text: str, listed: list[Option]) -> str:
+    formatter = click.HelpFormatter(width=110)
+    formatter.write(usage)
+    with formatter.indentation():
+        if text:
+            formatter.write_paragraph()
+            formatter.write_text(inspect.cleandoc(text))
+        if listed:
+            formatter.write_paragraph()
+            formatter.write_dl(listed)
+    return "```text\n" + formatter.getvalue().lstrip("\n") + "```\n"
+
+
+def cli() -> Iterator[str]:
+    contexts = list(commands(click.Context(main, info_name="codeguard")))
+    uses = Counter(option for context in contexts for option in options(context))
+    shared = [option for option, count in uses.items() if count >= SHARED_BY]
+    yield "## Shared options\n\nEach command's first line names those of these that it takes.\n"
+    yield help_block("", "", shared)
+    for context in contexts:
+        arguments = [p for p in context.command.collect_usage_pieces(context) if p != "[OPTIONS]"]
+        taken = [f"[{flags.split()[0]}]" for flags, text in options(context) if (flags, text) in shared]
+        usage = " ".join([context.command_path, *arguments, *taken])
+        own = [option for option in options(context) if option not in shared]
+        yield f"## {context.command_path}\n\n" + help_block(f"{usage}\n", context.command.help or "", own)
 
 
 def parameters(function: Any) -> str:
@@ -40,43 +94,69 @@ def parameters(function: Any) -> str:
     return str(inspect.Signature(bare)).replace("=Ellipsis", "=")
 
 
-def entry(name: str, item: Any, indent: str = "") -> str:
-    summary = " ".join((item.__doc__ or "").strip().partition("\n\n")[0].split())
-    return f"{indent}- `{name}`" + (f": {summary}" if summary else "")
+def summary(item: Any) -> str:
+    return " ".join((item.__doc__ or "").strip().partition("\n\n")[0].split())
+
+
+def members(cls: type) -> Iterator[tuple[str, str]]:
+    """The signature and summary of each documented method and property."""
+    for name in vars(cls):
+        value = getattr(cls, name, None)
+        is_twin = name[0] == "a" and hasattr(cls, name[1:])
+        is_member = inspect.isroutine(value) or isinstance(value, property)
+        if name[0] != "_" and is_member and not is_twin and value.__doc__:
+            call = name + ("" if isinstance(value, property) else parameters(value))
+            yield f"`{call}`" + ("†" if hasattr(cls, f"a{name}") else ""), summary(value)
 
 
 def entries(name: str, item: Any) -> Iterator[str]:
     if not inspect.isclass(item):
-        yield entry(name + parameters(item), item)
+        yield f"- `{name}{parameters(item)}`: {summary(item)}"
         return
     constructed = inspect.isfunction(item.__init__) and name not in HANDED_OUT
-    yield entry(name + (parameters(item.__init__) if constructed else ""), item)
-    if fields := [field for field in getattr(item, "__dataclass_fields__", ()) if field[0] != "_"]:
-        yield "  - Fields: " + ", ".join(f"`{field}`" for field in fields)
-    for member in vars(item):
-        value = getattr(item, member, None)
-        is_twin = member[0] == "a" and hasattr(item, member[1:])
-        if member[0] != "_" and (inspect.isroutine(value) or isinstance(value, property)) and not is_twin:
-            call = member + ("" if isinstance(value, property) else parameters(value))
-            twin = f"`, `a{member}" if hasattr(item, f"a{member}") else ""
-            if value.__doc__:
-                yield entry(call + twin, value, "  ")
+    title = f"`{name}{parameters(item.__init__) if constructed else ''}`"
+    yield f"- [{title}]({GUIDES[name]}): {summary(item)}" if name in GUIDES else f"- {title}: {summary(item)}"
+    fields = [] if constructed else getattr(item, "__dataclass_fields__", ())
+    names = [f"`{field}`" for field in fields if field[0] != "_"]
+    if name in GUIDES:
+        yield "  - " + ", ".join([*names, *(signature for signature, _ in members(item))])
+        return
+    if names:
+        yield "  - " + ", ".join(names)
+    yield from (f"  - {signature}: {text}" for signature, text in members(item))
 
 
 def api() -> Iterator[str]:
     for suffix in MODULES:
         module = importlib.import_module(f"codeguard{suffix}")
         yield f"\n## {module.__name__}\n"
+        errors = []
         for name in sorted(module.__all__):
-            yield from entries(name, getattr(module, name))
+            item = getattr(module, name)
+            if inspect.isclass(item) and name.endswith("Error"):
+                errors.append(f"`{name}`")
+            else:
+                yield from entries(name, item)
+        if errors:
+            yield "- [Exceptions](errors.md#exceptions): " + ", ".join(errors)
+
+
+CLI_INTRODUCTION = f"""# Commands
+
+Results go to standard output and progress to standard error. Unless a command says otherwise, it exits with 0
+if it passed, 1 if it failed and 2 if it could not run. {GENERATED}
+"""
+API_INTRODUCTION = f"""# API
+
+This page lists every public name. A link leads to its guide, and Python's `help()` describes each member.
+`=` marks an optional argument, and † a method with an async twin, such as `acheck` for `check`.
+{GENERATED}"""
 
 
 def pages() -> dict[Path, str]:
-    commands = f"# Commands\n\nResults go to standard output and progress to standard error. {GENERATED}\n"
-    names = f"# API\n\n`=` marks an optional argument. A method's async twin starts with `a`. {GENERATED}"
     return {
-        FOLDER / "cli.md": "\n".join([commands, *sections(main, "codeguard")]),
-        FOLDER / "api.md": "\n".join([names, *api(), ""]),
+        FOLDER / "cli.md": "\n".join([CLI_INTRODUCTION, *cli()]),
+        FOLDER / "api.md": "\n".join([API_INTRODUCTION, *api(), ""]),
     }
 
 
