@@ -110,7 +110,7 @@ class Checker:
 
     def judge_state(self, request: Request) -> Verdict:
         """As `judge`, but a state that no rule can vouch for is refused."""
-        from codeguard._analysis.state_names import require_tables
+        from codeguard._analysis.code import require_tables
         from codeguard._state import readings_of
 
         verdict = self.judge(request)

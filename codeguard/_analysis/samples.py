@@ -42,19 +42,15 @@ def sample(schema: Schema | None, name: str = "", depth: int = 0, *, least: bool
     kind = schemas.kind(schema)
     if values := schemas.choices(schema):
         return values[0]
-    if kind in ("object", "array"):
-        inner = schemas.each(schema)
-        if depth > schemas.MAX_DEPTH:
-            return [] if kind == "array" else {}
-        if kind == "array":
-            return resized(
-                [sample(inner, name, depth + 1, least=least)],
-                min(max(schema.get("minItems", 1), 1), schema.get("maxItems", _MOST_ITEMS)),
-            )
-        parts = [
-            p for p in schemas.properties(schema).items() if not least or p[0] in schemas.required(schema)
-        ]
-        fields = {key: sample(part, key, depth + 1, least=least) for key, part in parts}
+    if kind in ("object", "array") and depth > schemas.MAX_DEPTH:
+        return [] if kind == "array" else {}
+    if kind == "array":
+        length = min(max(schema.get("minItems", 1), 1), schema.get("maxItems", _MOST_ITEMS))
+        return resized([sample(schemas.each(schema), name, depth + 1, least=least)], length)
+    if kind == "object":
+        parts, inner = schemas.properties(schema), schemas.each(schema)
+        keys = [key for key in parts if not least or key in schemas.required(schema)]
+        fields = {key: sample(parts[key], key, depth + 1, least=least) for key in keys}
         return fields or ({SAME: sample(inner, "", depth + 1)} if inner and not least else {})
     if kind == "boolean":
         return False
@@ -105,27 +101,33 @@ def lengths(schema: Schema, constants: Iterable[Any]) -> list[int]:
     return sorted(n for n in {0, 1, 2, *map(int, around({"type": "integer"}, counts))} if low <= n <= high)
 
 
-def variants(schema: Schema, name: str, constants: Sequence[Any]) -> list[Any]:
-    """Values worth trying for a single field. Numbers and dates come in order."""
-    kind = schemas.kind(schema)
-    if values := schemas.choices(schema):
-        return values
-    if kind == "boolean":
-        return [False, True]
-    if schemas.types(schema) == ["null"]:
-        return [None]
-    numbers = [c for c in constants if isinstance(c, int | float) and abs(c) < 1e15]
-    texts = [c for c in constants if isinstance(c, str)]
-    if kind in ("integer", "number"):
-        spread = (0, 1, sample(schema), 100, 10 * max([100, *numbers]), *_limits(schema))
-        near = [v for v in around(schema, numbers) if v >= 0 or min(numbers) < 0]
-        return sorted({v for v in (*near, *spread) if _fits(v, schema)})
+def numbers(schema: Schema, constants: Sequence[Any]) -> list[Any]:
+    """The numbers worth trying for a field, in order."""
+    given = [c for c in constants if isinstance(c, int | float) and abs(c) < 1e15]
+    spread = (0, 1, sample(schema), 100, 10 * max([100, *given]), *_limits(schema))
+    near = [v for v in around(schema, given) if v >= 0 or min(given) < 0]
+    return sorted({v for v in (*near, *spread) if _fits(v, schema)})
+
+
+def moments(form: str, constants: Sequence[Any]) -> list[str]:
+    """The dates or times worth trying, in order. A number may be a count of days."""
+    spans = [int(n) for n in constants if isinstance(n, int | float) and 1 < n <= 4000]
+    days = {*range(-1, 6), *(sign * (n + d) for n in spans for sign in (-1, 1) for d in (-1, 0, 1))}
+    found = {_WEDNESDAY + timedelta(days=n) for n in days} | {_WEDNESDAY.replace(hour=h) for h in (0, 23)}
+    for text in constants:
+        with suppress(TypeError, ValueError, OverflowError):
+            noon = datetime.combine(date.fromisoformat(text[:10]), _WEDNESDAY.time())
+            found |= {noon + timedelta(days=n) for n in (-1, 0, 1)}
+    return sorted(
+        {each.date().isoformat() if form == "date" else f"{each.isoformat()}+00:00" for each in found}
+    )
+
+
+def texts(schema: Schema, name: str, constants: Sequence[Any]) -> list[Any]:
     form = text_format(schema, name)
-    if form in ("date", "date-time"):
-        return _moments(form, numbers, texts)
     if form == "time-zone":
         return [_TEXTS[form]]
-    words = [text for text in dict.fromkeys(texts) if 0 < len(text) <= 80][:_MOST_TEXTS]
+    words = [c for c in dict.fromkeys(constants) if isinstance(c, str) and 0 < len(c) <= 80][:_MOST_TEXTS]
     if form in ("email", "uri"):
         hosts = [word.lstrip("@.") for word in words if re.fullmatch(r"[@.]?[\w-]+(\.[\w-]+)+", word)]
         inside = [host for name in hosts for host in (name, f"sub.{name}", f"not{name}")]
@@ -168,36 +170,18 @@ def between(low: Any, high: Any, schema: Schema) -> Any:
         unit = timedelta(days=1) if len(low) == 10 else timedelta(minutes=1)
         half = (last - first) // unit // 2
         return (first + half * unit).isoformat()[: len(low)] if half else None
-    step = Decimal(str(_step(schema)))
-    steps = (Decimal(str(high)) - Decimal(str(low))) // step // 2
-    return plain(Decimal(str(low)) + steps * step) if steps else None
+    steps = (Decimal(str(high)) - Decimal(str(low))) // _step(schema) // 2
+    return plain(Decimal(str(low)) + steps * _step(schema)) if steps else None
 
 
-def _moments(form: str, numbers: Sequence[float], texts: Sequence[str]) -> list[str]:
-    spans = [int(n) for n in numbers if 1 < n <= 4000]
-    days = {*range(-1, 6), *(sign * (n + d) for n in spans for sign in (-1, 1) for d in (-1, 0, 1))}
-    moments = {_WEDNESDAY + timedelta(days=n) for n in days}
-    for text in texts:
-        try:
-            day = date.fromisoformat(text[:10])
-            moments |= {datetime.combine(day, _WEDNESDAY.time()) + timedelta(days=n) for n in (-1, 0, 1)}
-        except (ValueError, OverflowError):
-            continue
-    if form == "date":
-        return sorted({moment.date().isoformat() for moment in moments})
-    moments |= {_WEDNESDAY.replace(hour=hour) for hour in (0, 23)}
-    return sorted(moment.isoformat() + "+00:00" for moment in moments)
+def _step(schema: Schema) -> Decimal:
+    return Decimal("1" if schemas.kind(schema) == "integer" else "0.01")
 
 
-def _step(schema: Schema) -> float:
-    return 1 if schemas.kind(schema) == "integer" else 0.01
-
-
-def around(schema: Schema, numbers: Iterable[float]) -> list[Any]:
+def around(schema: Schema, constants: Iterable[Any]) -> list[Any]:
     """Each number with its two neighbours."""
-    step = Decimal(str(_step(schema)))
-    finite = [Decimal(str(n)) for n in numbers if not isinstance(n, bool) and abs(n) < 1e15]
-    return [plain(number + side * step) for number in finite for side in (-1, 0, 1)]
+    finite = [Decimal(str(n)) for n in constants if type(n) in (int, float) and abs(n) < 1e15]
+    return [plain(number + side * _step(schema)) for number in finite for side in (-1, 0, 1)]
 
 
 def plain(number: Decimal) -> int | float:

@@ -8,6 +8,8 @@ from codeguard._core.rules import Schema
 
 # In a path, any item of a list or any value of a mapping with free keys.
 EACH = "*"
+# As the last part of a path: the length of the list there, or whether the field there is given.
+LENGTH, PRESENCE = "#", "?"
 MAX_DEPTH = 8
 
 _TYPE_NAMES = {bool: "boolean", str: "string", list: "array", dict: "object", type(None): "null"}

@@ -10,14 +10,12 @@ from codeguard._analysis.code import parsed
 from codeguard._analysis.fields import FieldPath, InputsRead, read_code
 from codeguard._analysis.mentions import numbers_in, unused_numbers
 from codeguard._analysis.probes import as_json
-from codeguard._analysis.schemas import EACH
+from codeguard._analysis.schemas import EACH, LENGTH, PRESENCE
 from codeguard._core.action import Action
 from codeguard._core.results import parse_result
 from codeguard._core.rules import ANY_TOOL, Case, Rule, Schema, Shape, Tool
 from codeguard._files.fields import copy_data
 
-# As the last part of a path: the length of the list there, or whether the field there is given.
-LENGTH, PRESENCE = "#", "?"
 HISTORY = ("history",)
 _MOST_UNREAD = 12
 _MOST_STEPS = 12
@@ -122,33 +120,32 @@ class InputSpace:
             yield self._leaf(path, name, schema, read)
 
     def _leaf(self, path: FieldPath, name: str, schema: Schema, read: bool) -> Dimension:
+        usual, own = samples.sample(schema, name), self._reading.paths.get(path, [])
         if known := self._known.get(path):
-            if path[0] == "context" and len(known) == 1:
-                known = [*known, samples.sample(schema, name)]
-            return Dimension(path, known, known[0], edges=known)
-        own = self._reading.paths.get(path, [])
-        listed = bool(schemas.choices(schema)) or schemas.kind(schema) == "boolean"
-        numeric = schemas.kind(schema) in ("integer", "number")
-        dated = samples.text_format(schema, name) in ("date", "date-time") and not numeric
-        usual = samples.sample(schema, name)
-        if not read:
-            large = samples.variants(schema, name, self._constants)[-1:] if numeric else []
-            return Dimension(
-                path, samples.variants(schema, name, ()) if listed else [usual, *large], usual, False
+            values = [*known, usual] if path[0] == "context" and len(known) == 1 else known
+            return Dimension(path, values, known[0], edges=values)
+        kind, form = schemas.kind(schema), samples.text_format(schema, name)
+        if values := schemas.choices(schema) or ([False, True] if kind == "boolean" else []):
+            found = Dimension(path, values, usual, read, edges=values)
+        elif kind in ("integer", "number"):
+            values = samples.numbers(schema, self._constants)
+            edges = sorted({*values} & {*samples.around(schema, (*own, *self._unused))})
+            found = Dimension(
+                path, values if read else [usual, *values[-1:]], usual, read, True, edges, schema
             )
-        values = samples.variants(schema, name, self._constants if numeric or dated or not own else own)
-        if sizes := [
-            n
-            for n in self._reading.paths.get((*path, LENGTH), ())
-            if isinstance(n, int) and 0 < n <= _LONGEST_TEXT
-        ]:
-            values = [*values, *("a" * (n + side) for n in sizes for side in (-1, 0, 1))]
-            return Dimension(path, values, usual, edges=values)
-        if not numeric and not dated:
-            return Dimension(path, values, usual, edges=values if listed or own else ())
-        near = samples.around(schema, [c for c in (*own, *self._unused) if isinstance(c, int | float)])
-        edges = values if listed else [value for value in values if value in near]
-        return Dimension(path, values, usual, ordered=not listed, edges=edges, schema=schema)
+        elif not read or usual is None:
+            found = Dimension(path, [usual], usual, read)
+        elif form in ("date", "date-time"):
+            found = Dimension(
+                path, samples.moments(form, self._constants), usual, ordered=True, schema=schema
+            )
+        else:
+            values = samples.texts(schema, name, own or self._constants)
+            found = Dimension(path, values, usual, edges=values if own else ())
+        compared = self._reading.paths.get((*path, LENGTH), ())
+        sizes = [n for n in compared if isinstance(n, int) and 0 < n <= _LONGEST_TEXT]
+        values = [*found.values, *("a" * (n + side) for n in sizes for side in (-1, 0, 1))]
+        return Dimension(path, values, usual, edges=values) if sizes else found
 
     def _earlier_steps(self, shape: Shape) -> dict[str, list[dict[str, Any]]]:
         """Histories by their description. A step without arguments gets the action's own."""

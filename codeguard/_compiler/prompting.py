@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from codeguard._analysis import schemas
-from codeguard._analysis.results import result_schemas
+from codeguard._analysis.fixtures import result_schemas
 from codeguard._core.hashing import digest
 from codeguard._sandbox import LANGUAGE
 

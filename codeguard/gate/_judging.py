@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from codeguard._analysis.state_names import named_in, require_tables
+from codeguard._analysis.code import named_in, require_tables
 from codeguard._core.errors import MalformedError, PolicyError
 from codeguard._core.history import History, Step
 from codeguard._core.rules import Rule, Shape, Tool

@@ -9,8 +9,9 @@ from typing import Any, Literal
 
 from codeguard._analysis.boundaries import derive
 from codeguard._analysis.code import parsed
+from codeguard._analysis.fixtures import result_schemas
 from codeguard._analysis.probes import inputs, tool_of
-from codeguard._analysis.proofs.fixtures import fitted, results_of, stand_by
+from codeguard._analysis.proofs.fixtures import fitted, stand_by
 from codeguard._analysis.proofs.limits import bare, narrows
 from codeguard._analysis.proofs.places import World
 from codeguard._analysis.proofs.question import Answer, Gap, Question
@@ -57,7 +58,7 @@ class Side:
 
     @cached_property
     def _results(self) -> Mapping[str, Schema]:
-        return {f"{name}()": shape for name, shape in results_of(self.shape.fixtures).items()}
+        return {f"{name}()": shape for name, shape in result_schemas(self.shape.fixtures).items()}
 
     def schema(self, tool: Target) -> Schema | None:
         return next((t.parameters for t in self.shape.tools if t.name == (tool or ANY_TOOL)), None)

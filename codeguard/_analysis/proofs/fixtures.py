@@ -6,29 +6,8 @@ from dataclasses import replace
 from itertools import islice, product
 from typing import Any
 
-from codeguard._analysis.results import result_schemas
 from codeguard._analysis.schemas import type_name
-from codeguard._core.rules import Case, Schema
-
-
-def results_of(fixtures: Sequence[Mapping[str, Any]]) -> dict[str, Schema]:
-    found: dict[str, Schema] = {}
-    for name, shape in result_schemas(fixtures).items():
-        own = [fixture for fixture in fixtures if fixture["function"] == name]
-        given = [fixture["args"] for fixture in own]
-        # An order that is asked for by its id has that id.
-        echoes = [
-            key
-            for key in given[0]
-            if all(
-                type(f["result"]) is dict and f["result"].get(key) == g.get(key)
-                for f, g in zip(own, given, strict=True)
-            )
-        ]
-        results = [fixture["result"] for fixture in own]
-        shape = _with_habits(shape, results)
-        found[name] = {**shape, "x-sample": own[0]["result"], "x-arguments": given[0], "x-echoes": echoes}
-    return found
+from codeguard._core.rules import Case
 
 
 def stand_by(fixtures: Sequence[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
@@ -86,33 +65,3 @@ def _conformed(value: Any, samples: Sequence[Any]) -> Any:
         always = {key: part for key, part in alike[0].items() if all(key in sample for sample in alike)}
         return always | {key: _conformed(value[key], [s[key] for s in alike if key in s]) for key in value}
     return value
-
-
-def _with_habits(shape: Schema, values: list[Any]) -> Schema:
-    """Notes the lists and tables that are never empty, and what the first item of a list is like."""
-    found = dict(shape)
-    lists = [value for value in values if type(value) is list]
-    records = [value for value in values if type(value) is dict]
-    found["x-filled"] = bool(lists or records) and all(lists) and all(records)
-    if "items" in shape:
-        found["items"] = _with_habits(shape["items"], [item for each in lists for item in each])
-        firsts = [each[0] for each in lists if each]
-        # Such as a payment, which always comes before a refund.
-        found["x-first"] = {
-            name: firsts[0][name]
-            for name, field in shape["items"].get("properties", {}).items()
-            if len(firsts) > 2
-            and len(field.get("examples", ())) > 1
-            and all(
-                type(first) is dict and name in first and first[name] == firsts[0][name] for first in firsts
-            )
-        }
-    if "additionalProperties" in shape:
-        parts = [part for record in records for part in record.values()]
-        found["additionalProperties"] = _with_habits(shape["additionalProperties"], parts)
-    if "properties" in shape:
-        found["properties"] = {
-            name: _with_habits(field, [record[name] for record in records if name in record])
-            for name, field in shape["properties"].items()
-        }
-    return found
