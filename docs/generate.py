@@ -115,12 +115,13 @@ def entries(name: str, item: Any) -> Iterator[str]:
         return
     constructed = inspect.isfunction(item.__init__) and name not in HANDED_OUT
     title = f"`{name}{parameters(item.__init__) if constructed else ''}`"
-    yield f"- [{title}]({GUIDES[name]}): {summary(item)}" if name in GUIDES else f"- {title}: {summary(item)}"
     fields = [] if constructed else getattr(item, "__dataclass_fields__", ())
     names = [f"`{field}`" for field in fields if field[0] != "_"]
     if name in GUIDES:
-        yield "  - " + ", ".join([*names, *(signature for signature, _ in members(item))])
+        listed = ", ".join([*names, *(signature for signature, _ in members(item))])
+        yield f"- [{title}]({GUIDES[name]}), with {listed}"
         return
+    yield f"- {title}: {summary(item)}"
     if names:
         yield "  - " + ", ".join(names)
     yield from (f"  - {signature}: {text}" for signature, text in members(item))

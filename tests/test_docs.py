@@ -99,6 +99,14 @@ def test_python_that_is_not_run_at_least_parses_and_links_lead_somewhere(page):
     assert broken == []
 
 
+@pytest.mark.parametrize("page", ["architecture.md", "benchmarks.md", "contributing.md"])
+def test_the_source_and_tests_that_a_page_names_exist(page):
+    text = (ROOT / "docs" / page).read_text(encoding="utf-8")
+    paths = re.findall(r"(?<=[` ])\w[\w/]*(?:\.py|/)(?=[` ])", text)
+    assert paths
+    assert [p for p in paths if not ((ROOT / p).exists() or (ROOT / "codeguard" / p).exists())] == []
+
+
 def anchors(page):
     titles = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
     return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
