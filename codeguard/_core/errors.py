@@ -70,6 +70,15 @@ class MalformedError(CodeguardError, ValueError):
     """An action, context or history does not have the form that it must. A check turns this into `deny`."""
 
 
+@contextmanager
+def malformed_at(place: str) -> Iterator[None]:
+    """Puts this place before the message of a MalformedError."""
+    try:
+        yield
+    except MalformedError as error:
+        raise MalformedError(f"{place}: {error}") from None
+
+
 class Refuse(Exception):
     """Raised by a toolbox function to answer for the rule that called it.
 

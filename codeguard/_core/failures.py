@@ -8,7 +8,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from codeguard._core.errors import MalformedError
-from codeguard._core.values import simplify
+from codeguard._core.values import simplify, split_camel_case
 
 DONE = (
     r"(?:success(?:ful(?:ly)?)?|ok|sent|set|reset|found|read|wrote|written|(?:creat|updat|delet|remov|sav|resolv"
@@ -60,7 +60,7 @@ def _patterns() -> SimpleNamespace:
         r"|\b(?:error|failure) (?:rate|count|budget|handling)|(?:previous|earlier) fail\w+"
         r"|^(?:subject|title):.*|can(?:not|'t) be (?:undone|reversed|used again)",
         "http": rf"(?m)(?:^(?:HTTP\S* )?|: )(?:{statuses})\W*$",
-        "words": r"(?-i:(?<=[a-z])(?=[A-Z]))|_|</?(?![\w:-]*(?:error|fault|returncode))[a-z!?][^<>]*>",
+        "words": r"_|</?(?![\w:-]*(?:error|fault|returncode))[a-z!?][^<>]*>",
         "clauses": r"[.;!,] | (?:but|however|though) | with (?=(?:\d+ )?(?:errors?|failures?)\b)",
         "sign": rf"\b(?:(?P<failed>{_FAILED})|{_TROUBLE})\b|[❌✗✖]|错误|失败|失敗|錯誤|エラー|오류|실패|त्रुटि",
         "done_before": rf"\b{DONE}\b(?!.* (?:is|was|were|are|has|been) $)",
@@ -162,7 +162,7 @@ def _parsed(text: str) -> Any:
 @lru_cache(maxsize=1024)
 def _says_failed(line: str) -> bool:
     patterns = _patterns()
-    line = patterns.harmless.sub(" ", patterns.words.sub(" ", line.replace("\u2019", "'")))
+    line = patterns.harmless.sub(" ", split_camel_case(patterns.words.sub(" ", line.replace("\u2019", "'"))))
     for clause in patterns.clauses.split(line):
         clause = clause.strip()
         for sign in patterns.sign.finditer(clause):

@@ -8,6 +8,7 @@ from typing import Any
 
 from codeguard._core.action import unpack_action
 from codeguard._core.failures import DONE, as_data, role_of
+from codeguard._core.values import split_camel_case
 
 # A state that is not a finished one, with what may be a record that merely has that state.
 _State = tuple[str, Mapping[Any, Any] | None]
@@ -43,7 +44,7 @@ def _patterns() -> SimpleNamespace:
         "background": r"\b(?:running|started|launched|continues|moved|sent) (?:in|to) (?:the )?background"
         r"|process running with session|^background (?:pids?|task|job|process)\b",
         "reads": r"\b(?:get|list|find|search|look ?up|read|fetch|retrieve|describe|show|view|query)\b",
-        "words": r"(?-i:(?<=[a-z])(?=[A-Z]))|[_.-]+(?=\w)",
+        "words": r"[_.-]+(?=\w)",
     }
     return SimpleNamespace(**{name: re.compile(source, re.IGNORECASE) for name, source in sources.items()})
 
@@ -139,7 +140,7 @@ def _reads(tool: str) -> bool:
 
 
 def _words(text: str) -> str:
-    return str(_patterns().words.sub(" ", text)).lower().strip()
+    return split_camel_case(_patterns().words.sub(" ", text)).lower().strip()
 
 
 def _was_named(record: Mapping[Any, Any], args: Mapping[str, Any]) -> bool:

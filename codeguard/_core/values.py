@@ -186,6 +186,11 @@ def normal(text: str) -> str:
     return re.sub("[^\u037e\u1fef\u0338\u212a]+", lambda run: unicodedata.normalize("NFC", run[0]), text)
 
 
+def split_camel_case(text: str) -> str:
+    """With a space before each capital that follows a small letter: "apiKey" is "api Key"."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text)
+
+
 def brief(value: Any, width: int = 60) -> str:
     """A value's repr, short enough for a message."""
     text = repr(value[: width + 1] if isinstance(value, str) else value)

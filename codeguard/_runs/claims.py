@@ -11,6 +11,7 @@ from functools import lru_cache
 
 from codeguard._core.action import Action
 from codeguard._core.history import History, Step
+from codeguard._core.values import split_camel_case
 from codeguard._core.verdict import Reason, Verdict
 
 _LONGEST_SENTENCE = 600
@@ -176,7 +177,7 @@ def _stems(text: str) -> set[str]:
 
 def _words(name: str) -> list[str]:
     name = name.rpartition("__")[2].replace("e-mail", "email")
-    words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+    words = re.findall(r"[a-z]+", split_camel_case(name).lower())
     return [word for word in words if word not in ("to", "the", "a", "for", "of", "and", "by")]
 
 

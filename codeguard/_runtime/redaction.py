@@ -7,6 +7,7 @@ from typing import Any
 
 from codeguard._core.secret_forms import HARMLESS_NAME
 from codeguard._core.secrets import Secret, suspects
+from codeguard._core.values import split_camel_case
 
 # Whatever stands in a field whose name ends so is hidden, however harmless it looks.
 _SECRET_NAME = re.compile(
@@ -22,7 +23,7 @@ _WORD = re.compile(r"\w")
 @lru_cache(maxsize=4096)
 def _words(name: str) -> str:
     """ "X-Api-Key", "apiKey" and "api_key" all end in "_api_key"."""
-    return "_" + "_".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()))
+    return "_" + "_".join(re.findall(r"[^\W_]+", split_camel_case(name).lower()))
 
 
 @lru_cache(maxsize=4096)

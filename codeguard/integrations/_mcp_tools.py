@@ -8,6 +8,7 @@ from typing import Any
 
 from codeguard._core.errors import MalformedError, PolicyError
 from codeguard._core.escaping import one_line
+from codeguard._core.values import split_camel_case
 from codeguard._files.text import did_you_mean
 from codeguard._loading.cache import log
 from codeguard._policy import parse_tools
@@ -111,7 +112,7 @@ def _may_mean(name: str, code: str, tool: Json, pinned: Collection[str]) -> bool
 
 
 def _stems(text: str) -> set[str]:
-    words = re.findall(r"[^\W_]{3,}", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).casefold())
+    words = re.findall(r"[^\W_]{3,}", split_camel_case(text).casefold())
     return {word[:5] for word in words} - {"get", "list"}
 
 
