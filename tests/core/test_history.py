@@ -1,16 +1,44 @@
 import pickle
 import random
+import re
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
 import pytest
+from rules import Guarded, call
 
-from codeguard import History, MalformedError, Message, Step
+from codeguard import History, Message, Step, toolbox
 from codeguard._core import limits
-from codeguard._core.history import STATUSES, as_entries, as_history
+from codeguard._core.history import as_entries
 
 START = datetime(2026, 3, 1, tzinfo=UTC)
+STATUSES = ("pending", "ok", "failed", "unknown")
+
+
+def judged(entries):
+    """The verdict, and the histories that a toolbox was given on the way."""
+    given = []
+
+    @toolbox(live=False)
+    def note(history: History) -> bool:
+        """Keeps the history."""
+        given.append(history)
+        return True
+
+    return Guarded("noted = note(history)", toolboxes=[note]).check(call(), history=entries), given
+
+
+def as_history(entries):
+    verdict, given = judged(entries)
+    assert verdict.allowed
+    return given[-1]
+
+
+def refusal(entries):
+    verdict, _ = judged(entries)
+    assert verdict.decision == "deny"
+    return verdict.error
 
 
 def test_messages_know_how_many_steps_came_before_them():
@@ -46,15 +74,13 @@ def test_a_history_survives_being_written_out_or_pickled():
     ],
 )
 def test_a_malformed_history_is_refused_with_place_and_cause(entries, message):
-    with pytest.raises(MalformedError, match=message):
-        as_history(entries)
+    assert re.search(message, refusal(entries))
 
 
 def test_a_history_may_reach_the_limit_but_not_pass_it(monkeypatch):
     monkeypatch.setattr(limits, "HISTORY_STEPS", 3)
     assert len(as_history([{"tool": "a"}] * 3)) == 3
-    with pytest.raises(MalformedError, match="more than 3 steps"):
-        as_history([{"tool": "a"}] * 4)
+    assert "more than 3 steps" in refusal([{"tool": "a"}] * 4)
 
 
 def test_indexes_agree_with_a_plain_loop_however_the_history_changes():

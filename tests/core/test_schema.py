@@ -13,7 +13,6 @@ from rules import Guarded, call, fields, pinned
 
 from codeguard import Guard, Policy, PolicyError
 from codeguard._core.schema import Node
-from codeguard._core.values import normal
 
 RULE = pinned("Never call x.", "if action.tool == 'x':\n    return deny('x')")
 DEFS = {
@@ -235,4 +234,6 @@ def test_a_key_in_one_unicode_form_cannot_hide_another():
 
 
 def test_the_normal_form_neither_makes_nor_hides_a_shells_punctuation():
-    assert normal("e\u0301 >\u0338f \u037e \u1fef") == "\xe9 >\u0338f \u037e \u1fef"
+    guard = Guarded("return deny(action.args['text'])")
+    verdict = guard.check(call(text="e\u0301 >\u0338f \u037e \u1fef"))
+    assert verdict.reasons[0].message == "\xe9 >\u0338f \u037e \u1fef"

@@ -4,12 +4,18 @@ from pathlib import Path
 import pytest
 
 from codeguard import Policy, PolicyError
-from codeguard._files.cases import case_data, load_cases, parse_case
-from codeguard._files.text import numbered_jsonl, read_text
+from codeguard.bench import Case, numbered_jsonl, parse_case, read_text
+
+pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
 FORMATS = Path(__file__).parents[1] / "formats"
 
 CASE = {"action": {"tool": "pay", "args": {"to": "José"}}, "approved_by": ["ann"], "expect": "allow"}
+
+
+def load_cases(path):
+    Path("p.md").write_text(f"---\nexamples: {json.dumps(str(path))}\n---\nNever pay twice.")
+    return Policy.load("p.md").examples
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
@@ -19,7 +25,7 @@ CASE = {"action": {"tool": "pay", "args": {"to": "José"}}, "approved_by": ["ann
 )
 def test_case_files_are_read_in_every_format_and_encoding(tmp_path, name, form, encoding):
     (tmp_path / name).write_text(form.format(json.dumps(CASE, ensure_ascii=False)), encoding, newline="\r\n")
-    assert [case_data(case) for case in load_cases(tmp_path / name)] == [CASE, CASE]
+    assert load_cases(tmp_path / name) == (Case(CASE["action"], "allow", approved_by=("ann",)),) * 2
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from codeguard._files.paths import write_atomically
+from codeguard.bench import write_atomically
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="elsewhere the next write removes the draft")
@@ -13,7 +13,7 @@ def test_a_killed_write_leaves_the_old_file_and_nothing_else(tmp_path):
     (tmp_path / "a").write_text("old")
     script = """
 import os, pathlib
-from codeguard._files.paths import write_atomically
+from codeguard.bench import write_atomically
 os.fsync = lambda _: os._exit(9)
 write_atomically(pathlib.Path("a"), "new")
 """
