@@ -13,8 +13,7 @@ from codeguard._cli._common import say_line
 from codeguard._core.errors import MalformedError
 from codeguard._core.history import History
 from codeguard._core.verdict import Report
-from codeguard._files.records import parse_record
-from codeguard._files.trajectories import read_runs
+from codeguard._files.records import parse_record, read_runs
 from codeguard._guard import Guard
 from codeguard._models import resolve_model
 from codeguard._obligations.finder import Audit, as_run, find_obligations, with_task

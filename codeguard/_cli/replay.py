@@ -12,7 +12,7 @@ from tqdm import tqdm
 from codeguard._cli import CouldNotRun, _common
 from codeguard._cli._common import say
 from codeguard._core.escaping import one_line
-from codeguard._files.trajectories import read_runs
+from codeguard._files.records import read_runs
 from codeguard._policy import needs_model
 from codeguard._review.replay import Difference, Replayer, Totals
 

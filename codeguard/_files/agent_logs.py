@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -18,44 +18,38 @@ _NOT_TYPED = ("isMeta", "isSidechain", "isCompactSummary", "parent_tool_use_id")
 _NOT_SHELL = re.compile(
     r"(edit|insert|create|open|goto|scroll_\w+|search_\w+|find_file|submit|exit_\w+)\b(.*)", re.S
 )
+_SAYS_NOTHING = {"type": "skipped"}
 
 
-def is_entry(record: Any) -> bool:
-    """Whether a line of a file is a part of a conversation, and not a whole one."""
-    whole = ("messages", "traj", "trajectory", "history", "codeguard_log")
-    return (
-        isinstance(record, Mapping)
-        and bool({"role", "type"} & record.keys())
-        and record.keys().isdisjoint(whole)
-    )
-
-
-def as_messages(entries: Sequence[Any]) -> list[Any]:
-    """One message for each entry, so that indexes hold. An entry that says nothing has only a type."""
-    seen: set[str] = set()
-    messages = []
+def as_messages(entries: list[Any]) -> Iterator[Any]:
+    """One message for each entry, so that indexes hold. A step of SWE-agent's is two."""
+    if all(isinstance(step, Mapping) and {"action", "observation"} <= step.keys() for step in entries):
+        for step in entries:
+            yield {"role": "assistant", "content": step.get("thought"), "action": step["action"]}
+            yield {"role": "user", "content": step["observation"]}
+        return
+    seen = set()
     for entry in entries:
         # A resumed session of Claude Code repeats entries.
-        id = entry.get("uuid") if isinstance(entry, Mapping) else None
-        messages.append({"type": "repeat"} if str(id) in seen else _message(entry))
-        seen |= {str(id)} if id else set()
-    return messages
+        uuid = entry.get("uuid") if isinstance(entry, Mapping) else None
+        yield _SAYS_NOTHING if str(uuid) in seen else _message(entry)
+        if uuid:
+            seen.add(str(uuid))
 
 
 def _message(entry: Any) -> Any:
-    if not isinstance(entry, Mapping):
-        return entry
-    if entry.get("is_demo"):
-        return {"type": "demonstration"}
-    if entry.get("type") == "response_item":
-        return _typed_only(entry.get("payload"), True)
-    if entry.get("type") in ("user", "assistant") and "role" not in entry:
-        return _typed_only(entry.get("message"), not any(map(entry.get, _NOT_TYPED)))
-    if entry.get("object") == "response" and isinstance(entry.get("output"), list):
-        calls = [item for item in entry["output"] if isinstance(item, Mapping) and "call_id" in item]
-        return {"role": "assistant", "tool_calls": [{**call, "id": call["call_id"]} for call in calls]}
-    if isinstance(ids := entry.get("tool_call_ids"), list) and ids:
-        return {**entry, "tool_call_id": ids[0]}
+    match entry:
+        case {"is_demo": demonstration} if demonstration:
+            return _SAYS_NOTHING
+        case {"type": "response_item"}:
+            return _typed_only(entry.get("payload"), True)
+        case {"type": "user" | "assistant"} if "role" not in entry:
+            return _typed_only(entry.get("message"), not any(map(entry.get, _NOT_TYPED)))
+        case {"object": "response", "output": list(output)}:
+            calls = [item for item in output if isinstance(item, Mapping) and "call_id" in item]
+            return {"role": "assistant", "tool_calls": [{**call, "id": call["call_id"]} for call in calls]}
+        case {"tool_call_ids": list([first, *_])}:
+            return {**entry, "tool_call_id": first}
     return entry
 
 
@@ -64,25 +58,18 @@ def _typed_only(message: Any, typed: bool) -> Any:
     if not isinstance(message, Mapping) or message.get("role") != "user":
         return message
     parts = message["content"] if isinstance(message.get("content"), list) else [message.get("content")]
-    texts = [(part, text_of([part])) for part in parts]
-    return {
-        **message,
-        "content": [p for p, text in texts if not text or (typed and not _HOSTS_WORDS.match(text))],
-    }
-
-
-def steps_as_messages(steps: Sequence[Mapping[str, Any]]) -> Iterator[dict[str, Any]]:
-    """SWE-agent's list of actions and observations."""
-    for step in steps:
-        yield {"role": "assistant", "content": step.get("thought"), "action": step["action"]}
-        yield {"role": "user", "content": step.get("observation")}
+    kept = [
+        part for part in parts if not (text := text_of([part])) or (typed and not _HOSTS_WORDS.match(text))
+    ]
+    return {**message, "content": kept}
 
 
 def written_call(message: Mapping[str, Any]) -> tuple[str, dict[str, Any]] | None:
     """The call of an agent that has no tool calls, where its harness noted what it ran."""
-    extra, action = message.get("extra"), message.get("action")
-    with suppress(LookupError, TypeError):
-        action = extra["actions"][0]["command"]  # type: ignore[index]
+    action = message.get("action")
+    match message.get("extra"):
+        case {"actions": [{"command": noted}, *_]}:
+            action = noted
     if not isinstance(action, str) or not (action := action.strip()):
         return None
     if own := _NOT_SHELL.match(action):

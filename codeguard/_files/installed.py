@@ -6,6 +6,7 @@ from contextlib import suppress
 from functools import cache
 
 _GROUP = "codeguard.toolboxes"
+_METADATA = (".dist-info", ".egg-info")
 
 
 def targets_of(name: str, group: str = _GROUP) -> list[str]:
@@ -26,20 +27,12 @@ def declared(group: str = _GROUP) -> list[tuple[str, str]]:
 @cache
 def _in_folders(group: str = _GROUP) -> list[tuple[str, str]]:
     """As `declared`, for packages that are installed the usual way."""
-    found = []
+    lines = []
     for folder in sys.path:
         with suppress(OSError):
-            for entry in os.listdir(folder or "."):
-                if entry.endswith((".dist-info", ".egg-info")):
-                    found += _read(os.path.join(folder, entry, "entry_points.txt"), group)
-    return found
-
-
-def _read(path: str, group: str) -> list[tuple[str, str]]:
-    try:
-        with open(path, encoding="utf-8", errors="replace") as file:
-            section = file.read().partition(f"[{group}]")[2].partition("\n[")[0]
-    except OSError:
-        return []
-    pairs = (line.partition("[")[0].replace(" ", "").partition("=") for line in section.splitlines())
+            for package in (name for name in os.listdir(folder or ".") if name.endswith(_METADATA)):
+                with suppress(OSError), open(os.path.join(folder, package, "entry_points.txt"), "rb") as file:
+                    section = file.read().decode(errors="replace").partition(f"[{group}]")[2]
+                    lines += section.partition("\n[")[0].splitlines()
+    pairs = (line.partition("[")[0].replace(" ", "").partition("=") for line in lines)
     return [(name, target) for name, _, target in pairs if target]

@@ -13,7 +13,7 @@ from typing import Any
 
 from codeguard._core.errors import MalformedError
 from codeguard._core.history import interleave
-from codeguard._files.records import parse_record, read_records
+from codeguard._files.records import parse_each, parse_record, read_records
 
 FORMAT = 2
 # The key that holds the format's version, and tells a log record from a trajectory.
@@ -32,17 +32,11 @@ WITH RECURSIVE chain AS (
 
 def read_log(path: str | os.PathLike[str]) -> Iterator[dict[str, Any]]:
     """The records in a decision log's file, each with its whole history. Raises MalformedError."""
-    for line, text in whole_records(read_records(Path(path))):
-        try:
-            record = parse_record(text)
-            require_whole(record)
-        except MalformedError as error:
-            raise MalformedError(f"{path}:{line}: {error}") from None
-        yield record
+    return parse_each(path, whole_records(read_records(Path(path))), require_whole)
 
 
-def require_whole(record: Any) -> None:
-    """Raises MalformedError unless this is a log record that lacks nothing."""
+def require_whole(record: Any) -> dict[str, Any]:
+    """The record. Raises MalformedError unless it is one of a log, and lacks nothing."""
     if not isinstance(record, dict) or MARK not in record:
         raise MalformedError("this is not a record of a decision log")
     if record[MARK] not in range(1, FORMAT + 1):
@@ -51,6 +45,7 @@ def require_whole(record: Any) -> None:
         raise MalformedError(
             "the record builds on an earlier line that is missing or broken; use the whole log, in its order"
         )
+    return record
 
 
 def whole_records(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str]]:

@@ -4,11 +4,18 @@ import gzip
 import io
 import json
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from codeguard._core.errors import MalformedError
+from codeguard._core.errors import MalformedError, malformed_at
+
+T = TypeVar("T")
+
+# The keys under which a record may hold its messages.
+MESSAGE_LISTS = ("messages", "traj", "history", "trajectory")
+_OF_A_MESSAGE = {"role", "type"}
 
 
 def read_records(path: Path) -> Iterator[tuple[int, str]]:
@@ -18,18 +25,34 @@ def read_records(path: Path) -> Iterator[tuple[int, str]]:
     as if each had a line.
     """
     lines = ((number, line) for number, line in enumerate(_lines(Path(path)), 1) if line.strip())
-    first = next(lines, None)
-    if first is None:
-        return
-    number, text = first
-    one_line = _parses(text)
-    if not one_line and (".json" in Path(path).suffixes or not text.strip(" \t\r\n[{")):
-        text = "".join([text, *(line for _, line in lines)])
-    if text.lstrip().startswith("[") and _parses(text) and _holds_trajectories(items := json.loads(text)):
-        yield from enumerate(map(json.dumps, items), number)
-    else:
-        yield number, text
+    for number, text in islice(lines, 1):
+        may_go_on = ".json" in Path(path).suffixes or not text.strip(" \t\r\n[{")
+        if may_go_on and _if_json(text) is text:
+            text = "".join([text, *(line for _, line in lines)])
+        items = _if_json(text) if text.lstrip().startswith("[") else None
+        if isinstance(items, list) and items and all(map(_is_whole, items)):
+            yield from enumerate(map(json.dumps, items), number)
+        else:
+            yield number, text
     yield from lines
+
+
+def read_runs(path: Path) -> Iterator[tuple[int, str]]:
+    """As `read_records`, but a file with a message on each line, as Claude Code saves it, is one record."""
+    records = read_records(path)
+    for line, text in islice(records, 1):
+        if _is_message(first := _if_json(text)):
+            text = json.dumps([first, *parse_each(path, records, lambda message: message)])
+        yield line, text
+    yield from records
+
+
+def parse_each(path: object, records: Iterable[tuple[int, str]], read: Callable[[Any], T]) -> Iterator[T]:
+    """What `read` makes of each record. The first bad one raises MalformedError, with its place."""
+    for line, text in records:
+        with malformed_at(f"{path}:{line}"):
+            value = read(parse_record(text))
+        yield value
 
 
 def parse_record(text: str) -> Any:
@@ -44,19 +67,21 @@ def parse_record(text: str) -> Any:
         raise MalformedError("not usable JSON: it is nested too deeply, or a number is too long") from None
 
 
-def _parses(text: str) -> bool:
+def _if_json(text: str) -> Any:
+    """The value, or the text itself if that is no JSON."""
     try:
-        parse_record(text)
+        return parse_record(text)
     except MalformedError:
-        return False
-    return True
+        return text
 
 
-def _holds_trajectories(items: list[Any]) -> bool:
-    return bool(items) and all(
-        isinstance(item, list) or (isinstance(item, dict) and not {"role", "type"} & set(item))
-        for item in items
-    )
+def _is_whole(item: Any) -> bool:
+    return isinstance(item, list) or (isinstance(item, dict) and item.keys().isdisjoint(_OF_A_MESSAGE))
+
+
+def _is_message(record: Any) -> bool:
+    keys = set(record if isinstance(record, dict) else ())
+    return bool(keys & _OF_A_MESSAGE) and keys.isdisjoint((*MESSAGE_LISTS, "codeguard_log"))
 
 
 def _lines(path: Path) -> Iterator[str]:

@@ -59,11 +59,11 @@ def load_json(text: str, name: str, *, first_line: int = 1) -> Any:
         return json.loads(text, object_pairs_hook=unique_keys, parse_constant=no_constant)
     except json.JSONDecodeError as error:
         before, rest = text[: error.pos].rstrip(), text[error.pos :]
-        hint = next((f" {cure}" for starts, cure in _JSON_CURES.items() if rest.startswith(starts)), "")
+        hint = next((cure for starts, cure in _JSON_CURES.items() if rest.startswith(starts)), "")
         if before.endswith(",") and rest.startswith(("]", "}")):
-            hint = " Remove the comma after the last item."
+            hint = "Remove the comma after the last item."
         place = f"{name}:{first_line + error.lineno - 1}"
-        raise PolicyError(f"not valid JSON: {error.msg} (column {error.colno}).{hint}", place=place) from None
+        raise PolicyError(f"not valid JSON: {error.msg} (column {error.colno}).", hint, place) from None
     except (ValueError, RecursionError) as error:
         place = name if "\n" in text.strip() else f"{name}:{first_line}"
         cause = "it is nested too deeply" if isinstance(error, RecursionError) else error
