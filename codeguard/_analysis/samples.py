@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import date, datetime, timedelta
 from decimal import Decimal
+from fractions import Fraction
 from typing import Any
 
 from codeguard._analysis import schemas
@@ -184,8 +185,8 @@ def around(schema: Schema, constants: Iterable[Any]) -> list[Any]:
     return [plain(number + side * _step(schema)) for number in finite for side in (-1, 0, 1)]
 
 
-def plain(number: Decimal) -> int | float:
-    return int(number) if number == number.to_integral_value() else float(number)
+def plain(number: Decimal | Fraction) -> int | float:
+    return int(number) if number == int(number) else float(number)
 
 
 def _limits(schema: Schema) -> list[Any]:

@@ -8,8 +8,8 @@ from typing import Any
 
 from codeguard._analysis.boundaries import LIMIT, derive
 from codeguard._analysis.probes import Probe, inputs, recorded
-from codeguard._analysis.proofs import Side
-from codeguard._analysis.proofs.findings import Coverage, coverage, findings
+from codeguard._analysis.proofs import Answer, Side
+from codeguard._analysis.proofs.findings import coverage, findings
 from codeguard._core.rules import Case, CompiledPolicy, Rule, Sentence, Shape
 from codeguard._core.toolbox import Toolbox
 from codeguard._core.verdict import Verdict
@@ -63,7 +63,7 @@ class Subject:
     def as_written(self, rules: Sequence[Rule]) -> Side:
         return self.side(rules, self.engine(rules))
 
-    def coverage(self, rule: Rule) -> Coverage:
+    def coverage(self, rule: Rule) -> Answer:
         return coverage(self.as_written([rule]), rule)
 
     @cached_property

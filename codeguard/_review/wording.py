@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from codeguard._analysis.code import parsed
-from codeguard._analysis.proofs.findings import Coverage
+from codeguard._analysis.proofs import Answer
 from codeguard._core.action import parse_action
 from codeguard._core.errors import MalformedError
 from codeguard._core.rules import Case, Rule
@@ -130,7 +130,7 @@ def scope(rule: Rule) -> str:
     return "before every tool" if rule.tools is None else f"before {', '.join(rule.tools) or 'no tool'}"
 
 
-def proof(rule: Rule, coverage: Coverage) -> str:
+def proof(rule: Rule, coverage: Answer) -> str:
     """Whether the checks on a rule's code were proofs or samples."""
     if coverage.gaps:
         gap = coverage.gaps[0]

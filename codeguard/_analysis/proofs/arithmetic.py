@@ -5,15 +5,14 @@ from fractions import Fraction
 from typing import Any
 
 from codeguard._analysis.proofs.functions import computed
-from codeguard._analysis.proofs.paths import CRASH, current
+from codeguard._analysis.proofs.paths import CRASH, path
 from codeguard._analysis.proofs.terms import FALSE, both, choice, either, implies, negated, number, same, size
-from codeguard._analysis.proofs.values import Number, as_number
+from codeguard._analysis.proofs.values import ANY_DIGITS, Number, as_number
 from codeguard._sandbox.operators import BINARY, DECIMALS
 
 _SIGNS = {"Add": "+", "Sub": "-", "Mult": "*", "Div": "/"}
 _ERROR = number(Fraction(1, 10 ** (DECIMALS.prec - 1)))
 _TINY, _HUGE = number(Fraction(10) ** DECIMALS.Emin), number(10**DECIMALS.Emax)
-ROUNDING = f"numbers that need no rounding to {DECIMALS.prec} digits"
 
 
 def calculate(operation: str, left: Any, right: Any) -> Any:
@@ -24,10 +23,9 @@ def calculate(operation: str, left: Any, right: Any) -> Any:
         return Number(f"(to_real ({word} (to_int {first.term}) {right}))", True)
     if operation not in _SIGNS:
         whole = first.whole and second.whole and operation != "Pow"
-        kind = {"type": "integer" if whole else "number"}
-        return computed(operation, BINARY[operation], kind, left, right)
+        return computed(operation, BINARY[operation], {"type": "integer" if whole else "number"}, left, right)
     if operation == "Div":
-        current.path.end_if(same(second.term, "0.0") if not constant else FALSE, CRASH)
+        path.end_if(same(second.term, "0.0") if not constant else FALSE, CRASH)
     (high, low), (other_high, other_low) = first.digits, second.digits
     if operation in ("Add", "Sub"):
         digits = max(high, other_high) + 1, max(low, other_low)
@@ -36,19 +34,18 @@ def calculate(operation: str, left: Any, right: Any) -> Any:
     elif constant and Fraction(inverse := DECIMALS.divide(1, right)) == 1 / Fraction(right):
         digits = high + as_number(inverse).digits[0], low + as_number(inverse).digits[1]
     else:
-        digits = 99, 99
-    sides = [first, second]
-    if operation in ("Add", "Mult"):
-        sides.sort(key=lambda side: side.source)
-    world = current.path.world
-    exact = world.short(f"({_SIGNS[operation]} {sides[0].term} {sides[1].term})", "Real")
+        digits = ANY_DIGITS
+    swapped = operation in ("Add", "Mult") and second.source < first.source
+    one, other = (second, first) if swapped else (first, second)
+    world = path.world
+    exact = world.short(f"({_SIGNS[operation]} {one.term} {other.term})", "Real")
     ordinary = world.short(both(first.ordinary, second.ordinary), "Bool")
     if first.whole and second.whole and operation != "Div":
         return Number(exact, True, digits=digits, ordinary=ordinary)
-    error = world.unknown((operation, sides[0].source, sides[1].source), "Real")
+    error = world.unknown((operation, one.source, other.source), "Real")
     # Real inputs are covered with this false. With it true, the solver has far less to do.
     idealised = world.unknown("no rounding", "Bool")
-    world.bounds[idealised] = ROUNDING
+    world.bounds[idealised] = f"numbers that need no rounding to {DECIMALS.prec} digits"
     world.expect(idealised)
     most = f"(* {_ERROR} {size(exact)})"
     modest = constant and sum(first.digits) + sum(second.digits) <= DECIMALS.prec
@@ -57,7 +54,7 @@ def calculate(operation: str, left: Any, right: Any) -> Any:
         most = f"(+ {most} {_TINY})"
         large = both(negated(idealised), f"(>= {size(exact)} {_HUGE})")
         fails = world.unknown(("overflows", error), "Bool")
-        current.path.end_if(world.short(both(large, fails), "Bool"), CRASH)
+        path.end_if(world.short(both(large, fails), "Bool"), CRASH)
     world.know(either(idealised, f"(<= {size(error)} {most})"))
     if sum(digits) <= DECIMALS.prec:
         world.know(either(idealised, implies(ordinary, same(error, "0.0"))))
@@ -67,7 +64,7 @@ def calculate(operation: str, left: Any, right: Any) -> Any:
 
 def absolute(value: Any) -> Number:
     given = as_number(value)
-    term = current.path.world.short(size(given.term), "Real")
+    term = path.world.short(size(given.term), "Real")
     return Number(term, given.whole, f"(abs {given.source})", given.digits, given.ordinary)
 
 
@@ -76,6 +73,5 @@ def truncated(value: Any) -> Number:
     if given.whole:
         return given
     term = calculate("Mult", given, Decimal(1)).term
-    return Number(
-        f"(to_real {choice(f'(< {term} 0.0)', f'(- (to_int (- {term})))', f'(to_int {term})')})", True
-    )
+    rounded = choice(f"(< {term} 0.0)", f"(- (to_int (- {term})))", f"(to_int {term})")
+    return Number(f"(to_real {rounded})", True)

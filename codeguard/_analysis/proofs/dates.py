@@ -6,7 +6,6 @@ Nothing is claimed of a text in any other form, so the proofs hold for those too
 from bisect import bisect_left
 from datetime import datetime, timedelta
 from functools import lru_cache
-from typing import Any
 
 from codeguard._analysis import samples
 from codeguard._analysis.proofs.places import Application, Place, World
@@ -14,6 +13,7 @@ from codeguard._analysis.proofs.terms import FALSE, TRUE, Term, both, either, im
 
 OTHER, DATE, INSTANT, CLOCK = range(4)
 DAY = 86_400
+EXPLAINED = ("days_between", "seconds_between", "hours_between", "years_between", "local_time")
 _FIRST = datetime(1, 1, 1)
 _LAST = (datetime(9999, 12, 31) - _FIRST).days * DAY + DAY
 _NOON = (datetime(2030, 6, 12) - _FIRST).days * DAY + DAY // 2
@@ -23,6 +23,7 @@ _FORMS = {
     INSTANT: (range(_LAST), slice(0, 20)),
     CLOCK: (range(DAY), slice(11, 19)),
 }
+_NAMED = {"date": DATE, "date-time": INSTANT, "time": CLOCK}
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 
 
@@ -73,18 +74,13 @@ def earlier(world: World, left: Term, right: Term) -> Term:
     constants = {term: text for text, term in world.texts.items()} if '"' in (left[0], right[0]) else {}
     for each in _FORMS:
         if right in constants:
-            exact = f"(< {seconds(world, left)} {_cut(each, constants[right])})"
-            world.know(implies(_dated(world, left, each), same(less, exact)))
+            exact, texts = f"(< {seconds(world, left)} {_cut(each, constants[right])})", [left]
         elif left in constants:
-            exact = f"(>= {seconds(world, right)} {_cut(each, constants[left] + chr(0))})"
-            world.know(implies(_dated(world, right, each), same(less, exact)))
+            exact, texts = f"(>= {seconds(world, right)} {_cut(each, constants[left] + chr(0))})", [right]
         else:
-            exact = f"(< {seconds(world, left)} {seconds(world, right)})"
-            world.know(
-                implies(both(_dated(world, left, each), _dated(world, right, each)), same(less, exact))
-            )
-    for text in (left, right):
-        world.dated.setdefault(text)
+            exact, texts = f"(< {seconds(world, left)} {seconds(world, right)})", [left, right]
+        world.know(implies(both(*(_dated(world, text, each) for text in texts)), same(less, exact)))
+    world.dated |= dict.fromkeys((left, right))
     return FALSE if left == right else less
 
 
@@ -94,49 +90,42 @@ def date_part(world: World, text: Term, result: Term) -> None:
     world.know(implies(_dated(world, text, DATE, INSTANT), exact))
 
 
-def explain(world: World, call: Application, given: dict[str, Any]) -> None:
-    """What a function of the core toolbox gives, where it reads plain dates in UTC. Texts come as terms."""
-    name, result, zone = call.name, call.result, given.get("zone")
-    in_utc = TRUE if zone is None else same(zone, world.text("UTC"))
+def explain(world: World, call: Application, given: dict[str, Term], are_texts: Term) -> None:
+    """What a function of the core toolbox gives, where it reads plain dates in UTC."""
+    in_utc = same(given["zone"], world.text("UTC")) if "zone" in given else TRUE
     texts = [given[key] for key in ("start", "end", "when") if key in given]
-    plain = both(call.when, in_utc, *(_dated(world, text, DATE, INSTANT) for text in texts))
-    facts = []
-    if name == "days_between":
-        facts = [same(result.number, f"(to_real (- {_day(world, texts[1])} {_day(world, texts[0])}))")]
-    elif name in ("seconds_between", "hours_between"):
-        gap = f"(to_real (- {seconds(world, texts[1])} {seconds(world, texts[0])}))"
-        if name == "hours_between":
-            # It is rounded to 28 digits, unless it comes out even.
-            facts = [f"(<= (- 0.000000001) (- (* 3600.0 {result.number}) {gap}) 0.000000001)"]
-            facts.append(implies(f"(is_int (/ {gap} 9.0))", same(f"(* 3600.0 {result.number})", gap)))
-        else:
-            facts = [same(result.number, gap)]
-    elif name == "years_between":
-        days = f"(to_real (- {_day(world, texts[1])} {_day(world, texts[0])}))"
-        facts = [f"(<= (- 3.0) (- {days} (* 365.2425 {result.number})) 369.0)"]
-    elif name == "local_time":
-        date, clock = result.field("date").text, result.field("time").text
-        hour, minute = (f"(to_int {result.field(key).number})" for key in ("hour", "minute"))
-        weekday = f"(mod {_day(world, date)} 7)"
-        world.know(
-            _dated(world, date, DATE),
-            f"(<= 0 {hour} 23)",
-            f"(<= 0 {minute} 59)",
-            implies(
-                _dated(world, clock, CLOCK),
-                f"(<= 0 (- {seconds(world, clock)} (* 3600 {hour}) (* 60 {minute})) 59)",
-            ),
-            *(
-                implies(f"(= {weekday} {number})", same(result.field("weekday").text, world.text(day)))
-                for number, day in enumerate(_WEEKDAYS)
-            ),
-        )
-        whole = f"(+ {seconds(world, date)} {seconds(world, clock)})"
-        facts = [_dated(world, clock, CLOCK), same(whole, seconds(world, texts[0]))]
-        if zone is not None:
-            world.wish(2, in_utc)
-    if facts:
-        world.know(implies(plain, same(call.stops, "0"), *facts))
+    plain = both(are_texts, in_utc, *(_dated(world, text, DATE, INSTANT) for text in texts))
+    if call.name == "local_time":
+        facts = _local_time(world, call.result, *texts)
+        world.wish(2, in_utc)
+    else:
+        facts = _span(world, call.name, call.result.number, *texts)
+    world.know(implies(plain, same(call.stops, "0"), *facts))
+
+
+def _span(world: World, name: str, result: Term, start: Term, end: Term) -> list[Term]:
+    unit = _day if name in ("days_between", "years_between") else seconds
+    gap = f"(to_real (- {unit(world, end)} {unit(world, start)}))"
+    if name == "years_between":
+        return [f"(<= (- 3.0) (- {gap} (* 365.2425 {result})) 369.0)"]
+    if name == "hours_between":
+        # It is rounded to 28 digits, unless it comes out even.
+        even = implies(f"(is_int (/ {gap} 9.0))", same(f"(* 3600.0 {result})", gap))
+        return [f"(<= (- 0.000000001) (- (* 3600.0 {result}) {gap}) 0.000000001)", even]
+    return [same(result, gap)]
+
+
+def _local_time(world: World, result: Place, when: Term) -> list[Term]:
+    """Says what holds in any zone, and returns what holds in UTC."""
+    date, clock = result.field("date").text, result.field("time").text
+    hour, minute = (f"(to_int {result.field(key).number})" for key in ("hour", "minute"))
+    is_date, is_clock = _dated(world, date, DATE), _dated(world, clock, CLOCK)
+    time, weekday = seconds(world, clock), result.field("weekday").text
+    days = [(f"(= (mod {_day(world, date)} 7) {n})", world.text(day)) for n, day in enumerate(_WEEKDAYS)]
+    world.know(is_date, f"(<= 0 {hour} 23)", f"(<= 0 {minute} 59)")
+    world.know(implies(is_clock, f"(<= 0 (- {time} (* 3600 {hour}) (* 60 {minute})) 59)"))
+    world.know(*(implies(is_day, same(weekday, day)) for is_day, day in days))
+    return [is_clock, same(f"(+ {seconds(world, date)} {time})", seconds(world, when))]
 
 
 def describe(world: World) -> None:
@@ -144,8 +133,7 @@ def describe(world: World) -> None:
     if not world.dated:
         return
     for text, term in list(world.texts.items()):
-        found = (each for each in _FORMS if text[:1].isdigit() and _is_written(each, text))
-        kind = next(found, OTHER)
+        kind = next((each for each in _FORMS if text[:1].isdigit() and _is_written(each, text)), OTHER)
         if kind != OTHER:
             world.know(_dated(world, term, kind), same(seconds(world, term), str(_cut(kind, text))))
         else:
@@ -166,10 +154,8 @@ def _is_written(form: int, text: str) -> bool:
 def _describe(world: World, place: Place) -> None:
     text, moment = place.text, seconds(world, place.text)
     seen = next((each for each in place.hint.get("examples", ()) if isinstance(each, str)), "")
-    named = (
-        "date" if len(seen) == 10 else "date-time" if seen else samples.text_format(place.hint, place.label)
-    )
-    wanted = {"date": DATE, "date-time": INSTANT, "time": CLOCK}.get(named)
+    wanted = _NAMED.get(samples.text_format(place.hint, place.label))
+    wanted = DATE if len(seen) == 10 else INSTANT if seen else wanted
     if place.hint.get("format") in ("date", "date-time") and wanted:
         world.expect(_dated(world, text, wanted))
     world.wish(1, negated(_dated(world, text, OTHER)))

@@ -1,173 +1,162 @@
 """The action, the context and the history, read as the sandbox's views read them."""
 
+from dataclasses import dataclass
 from typing import Any
 
-from codeguard._analysis.proofs.paths import CRASH, TooLong, current
-from codeguard._analysis.proofs.places import (
-    ABSENT,
-    BOOLEAN,
-    ITEMS,
-    LIST,
-    NULL,
-    RECORD,
-    TEXT,
-    Place,
-    World,
-)
+from codeguard._analysis.proofs import places, values
+from codeguard._analysis.proofs.paths import CRASH, Setting, crash, path
+from codeguard._analysis.proofs.places import ABSENT, BOOLEAN, MALFORMED, NULL, RECORD, TEXT, Place, World
 from codeguard._analysis.proofs.terms import FALSE, TRUE, Term, Unsupported, choice, negated
-from codeguard._analysis.proofs.values import (
-    Input,
-    Number,
-    Text,
-    Value,
-    as_number,
-    as_text,
-    count,
-    crash,
-    kind_of,
-    known,
-    matches,
-    read,
-    settled,
-)
+from codeguard._analysis.proofs.values import NESTED, Input, Text, Value, kind_of, settled, up_to_bound
 from codeguard._core.rules import Schema
 from codeguard._core.schema import Node
-from codeguard._sandbox.views import ARGS, HISTORY, RESULT, STATE, Items, view
+from codeguard._sandbox.views import ARGS, CONTEXT, HISTORY, RESULT, STATE, Items, view
 
-STEP = {
+_STEP = {
     "tool": {"type": "string"},
     "args": {"type": "object"},
     "result": {},
     "time": {"type": ["string", "null"], "format": "date-time"},
     "status": {"type": "string", "enum": ["ok", "failed", "pending", "unknown"]},
 }
-MESSAGE = {
+_MESSAGE = {
     "role": {"type": "string", "examples": ["user"]},
     "text": {"type": "string"},
-    "time": STEP["time"],
+    "time": _STEP["time"],
     "position": {"type": "integer"},
 }
+LOGS: dict[str, Schema] = {
+    name: {"type": "array", "items": {"type": "object", "properties": fields, "required": list(fields)}}
+    for name, fields in (("steps", _STEP), ("messages", _MESSAGE))
+}
+_LOG_NODES = {name: Node(schema) for name, schema in LOGS.items()}
+_NOTHING = Node({"type": "null"})
+_NAMES = Node({"type": "array", "items": {"type": "string", "examples": ["someone"]}})
+# In place of a default, where the code asks with `in`.
+_IN = object()
 
 
-def list_of(fields: dict[str, Any]) -> Schema:
-    return {"type": "array", "items": {"type": "object", "properties": fields, "required": list(fields)}}
+@dataclass(eq=False)
+class ActionInput(Value):
+    tool: str | Input
+    args: Input
 
 
-def root(world: World, name: str, origin: str, node: Node | None, hint: Any = None) -> Place:
-    return world.place((name,), (), lambda: Place(world, (name,), (), origin, node, hint))
+class History(Value):
+    def log(self, name: str) -> Input:
+        """Its "steps" or its "messages"."""
+        return Input(path.world.place((name,), HISTORY, _LOG_NODES[name], LOGS[name]))
+
+    def entries(self, name: str) -> list["Entry"]:
+        log = self.log(name).place
+        return [Entry(log.item(index), index) for index in up_to_bound(log.length)]
 
 
 class Entry(Value):
     """A step or a message."""
 
-    def __init__(self, place: Place, index: Any, fields: dict[str, Any]) -> None:
-        self.place, self.index, self.fields = place, index, fields
+    def __init__(self, place: Place, index: int) -> None:
+        self.place, self.index = place, index
         place.world.know(place.among({RECORD}))
 
     def get(self, name: str) -> Any:
         if name == "index":
             return self.index
-        if name not in self.fields:
+        if name not in self.place.hint["properties"]:
             raise Unsupported(f"a step's {name}")
         part = self.place.field(name)
         never = {ABSENT, NULL} if name in ("status", "args", "role", "text", "position") else {ABSENT}
         part.world.know(negated(part.among(never)))
-        return read(part)
+        return _read(part)
 
 
-class History(Value):
-    def entries(self, name: str) -> Input:
-        return Input(root(current.path.world, name, HISTORY, _ENTRIES[name], _ENTRIES[name].schema))
-
-    def steps(self) -> list[Entry]:
-        found = self.entries("steps")
-        return [Entry(found.place.item(index), index, STEP) for index in range(count(found))]
-
-    def messages(self) -> Items:
-        found = self.entries("messages")
-        return Items(Entry(found.place.item(index), index, MESSAGE) for index in range(count(found)))
-
-
-NOTHING = Node({"type": "null"})
-_ENTRIES = {"steps": Node(list_of(STEP)), "messages": Node(list_of(MESSAGE))}
-_NAMES = Node({"type": "array", "items": {"type": "string", "examples": ["someone"]}})
+def parameters(world: World, setting: Setting) -> tuple[ActionInput, Input, History]:
+    args = Input(world.place((ARGS,), ARGS, setting.args, setting.hints[ARGS]))
+    context = Input(world.place((CONTEXT,), CONTEXT, setting.context, setting.hints[CONTEXT]))
+    if isinstance(setting.tool, str):
+        return ActionInput(setting.tool, args), context, History()
+    if setting.tool is None:
+        tool = world.place(("no tool",), ARGS, _NOTHING, gaps={NULL})
+    else:
+        tool = world.place(("tool",), ARGS, places.STRING, {"examples": ["some_other_tool"]})
+        world.know(*(negated(world.equation(tool.text, name)) for name in ("", *sorted(setting.tool))))
+    return ActionInput(Input(tool), args), context, History()
 
 
-def approvers() -> Place:
+def _approvers() -> Place:
     """Like a toolbox's result, this holds no gaps."""
-    return root(current.path.world, "approved_by", RESULT, _NAMES, _NAMES.schema)
+    return path.world.place(("approved_by",), RESULT, _NAMES, _NAMES.schema)
 
 
-class ActionInput(Value):
-    def __init__(self, tool: Any, args: Input) -> None:
-        self.tool, self.args = tool, args
+def approved() -> Term:
+    return f"(> {_approvers().length} 0)"
+
+
+def lifts() -> Term:
+    """That an approval answers a toolbox's escalation. None does where the rule says whose counts."""
+    return FALSE if "approved_by" in path.setting.code else approved()
 
 
 def attribute(subject: Any, name: str) -> Any:
-    if type(subject) is ActionInput and name in ("tool", "args"):
-        return getattr(subject, name)
-    if type(subject) is ActionInput and name == "approved_by":
-        return Input(approvers())
-    if type(subject) is Entry:
-        return subject.get(name)
-    if type(subject) is History and name == "messages":
-        return subject.messages()
-    if type(subject) is Input and subject.place.origin == RESULT and (name in STEP or name == "index"):
-        return field(settled(subject, {RECORD}), name)
+    match subject, name:
+        case ActionInput(), "tool" | "args":
+            return getattr(subject, name)
+        case ActionInput(), "approved_by":
+            return Input(_approvers())
+        case Entry(), _:
+            return subject.get(name)
+        case History(), "messages":
+            return Items(subject.entries(name))
+        case Input(place), _ if place.origin == RESULT and name in (*_STEP, "index"):
+            return field(settled(subject, {RECORD}), name)
     raise Unsupported(f"this use of .{name}")
 
 
-def _part(record: Input, key: Any) -> tuple[Place, str | None]:
+def _read(place: Place) -> Input:
+    value = Input(place)
+    value.end_if({ABSENT}, CRASH if place.origin == RESULT else value.unknown)
+    value.end_if({MALFORMED}, CRASH)
+    return value
+
+
+def _part(place: Place, key: Any) -> tuple[Place, str | None]:
     """The place under a key, with the key's name if the schema or the code has it."""
-    place, key = record.place, settled(key)
-    names = sorted({*(place.node.fields if place.node else ()), *_optional(place)})
-    if type(key) is str:
+    if type(key := settled(key)) is str:
         return place.field(key), key
+    names = sorted({*(place.node.fields if place.node else ()), *_optional(place)})
     if type(key) is Text:
         name = next((name for name in names if key == name), None)
         return (place.entry(key.term), None) if name is None else (place.field(name), name)
-    if kind_of(key) in (LIST, RECORD) and type(key) not in (tuple, frozenset):
+    if kind_of(key) in NESTED and type(key) not in (tuple, frozenset):
         crash()
     if key is None or (kind_of(key) == BOOLEAN and not names):
-        world = place.world
-        nowhere = (f"nowhere in {place.origin}",)
-        return world.place(
-            nowhere, (), lambda: Place(world, nowhere, (), place.origin, NOTHING, None, gaps={ABSENT})
-        ), None
-    if not names and type(key) is int:
+        return place.world.place((f"nowhere in {place.origin}",), place.origin, _NOTHING, gaps={ABSENT}), None
+    if names or not values.is_whole(key):
+        raise Unsupported("a key that is neither text nor a whole number")
+    if type(key) is int:
         return place.field(str(key)), None
-    if not names and type(key) is Number and key.whole:
-        whole = f"(to_int {key.term})"
-        return place.entry(
-            f'(ite (< {whole} 0) (str.++ "-" (str.from_int (- {whole}))) (str.from_int {whole}))'
-        ), None
-    raise Unsupported("a key that is neither text nor a whole number")
+    whole = f"(to_int {key.term})"
+    spelt = f'(ite (< {whole} 0) (str.++ "-" (str.from_int (- {whole}))) (str.from_int {whole}))'
+    return place.entry(spelt), None
 
 
 def _optional(place: Place) -> set[str]:
     own = place.node.optional if place.node else set()
-    return own | current.path.setting.optional if place.name == (ARGS,) else own
+    return own | path.setting.optional if place.name == (ARGS,) else own
 
 
 def field(record: Input, key: Any) -> Any:
-    part, name = _part(record, key)
-    node = record.place.node
-    if node is not None and name in node.defaults and ABSENT in part.kinds and Input(part).is_of({ABSENT}):
-        part.asked = True
-        if type(default := node.defaults[name]) not in (str, int, bool, float) or name not in dict(
-            node.filled
-        ):
-            raise Unsupported("this default")
-        return view(default, node.fields[name], record.place.origin, None, name)
-    return read(part)
-
-
-# In place of a default, where the code asks with `in`.
-_IN = object()
+    (part, name), node = _part(record.place, key), record.place.node
+    if node is None or name not in node.defaults or not Input(part).is_of({ABSENT}):
+        return _read(part)
+    part.asked = True
+    if type(node.defaults[name]) not in (str, int, bool, float) or name not in dict(node.filled):
+        raise Unsupported("this default")
+    return view(node.defaults[name], node.fields[name], part.origin, None, name)
 
 
 def has(record: Input, key: Any, *, as_field: bool = False, default: Any = _IN) -> Term:
-    (part, name), place = _part(record, key), record.place
+    (part, name), place = _part(record.place, key), record.place
     node, value = place.node, Input(part)
     part.asked = True
     if node is not None and name is not None and node.defaults.get(name) is not None:
@@ -187,47 +176,33 @@ def has(record: Input, key: Any, *, as_field: bool = False, default: Any = _IN) 
     return negated(value.among({ABSENT}))
 
 
-def get(record: Input, key: Any, default: Any, *, as_field: bool) -> Any:
+def get(record: Input, key: Any, default: Any = None, *, as_field: bool = False) -> Any:
     key = settled(key)
-    found = has(record, key, as_field=as_field, default=default)
-    return field(record, key) if current.path.holds(found) else default
+    return field(record, key) if path.holds(has(record, key, as_field=as_field, default=default)) else default
 
 
-def keys(record: Input) -> list[Any]:
+def keys(record: Input) -> list[Text]:
     place = record.place
     if (len(place.name) == 1 and place.origin != RESULT) or (place.node is not None and place.node.fields):
         raise Unsupported("going through the fields of a record")
-    return [Text(place.key(index).text) for index in range(count(record))]
-
-
-def pairs(record: Input) -> list[tuple[Any, Any]]:
-    return [(key, field(record, key)) for key in keys(record)]
-
-
-def item_at(sequence: Input, index: int) -> Input:
-    if sequence.summary:
-        raise TooLong
-    current.path.end_if(f"(<= {sequence.place.length} {index})", CRASH)
-    return Input(sequence.place.item(index))
+    return [Text(place.key(index).text) for index in up_to_bound(record.inside.length)]
 
 
 def holds_item(sequence: Input, wanted: Any) -> Term:
     """`in`, for a list of any length. Past the first items, an unknown function says how the search ends."""
-    if sequence.summary:
-        raise TooLong
-    place, path = sequence.place, current.path
-    argument = (as_text(wanted), "String") if kind_of(wanted) == TEXT else (as_number(wanted).term, "Real")
-    found, missed, stopped = "1", "0", "2"
-    term = place.world.unknown((place.name, "rest"), "Int", [*place.arguments, argument])
-    place.world.know(f"(<= 0 {term} {1 if place.origin == RESULT else 2})")
-    place.world.wish(1, f"(= {term} {missed})")
-    place.world.expect(f"(< {term} {stopped})")
-    for index in reversed(range(ITEMS)):
+    place, world, is_text = sequence.inside, path.world, kind_of(wanted) == TEXT
+    argument = (values.as_text(wanted), "String") if is_text else (values.as_number(wanted).term, "Real")
+    missed, found, stopped = "0", "1", "2"
+    term = world.unknown((place.name, "rest"), "Int", [*place.arguments, argument])
+    world.know(f"(<= {missed} {term} {found if place.origin == RESULT else stopped})")
+    world.wish(1, f"(= {term} {missed})")
+    world.expect(f"(< {term} {stopped})")
+    for index in reversed(range(places.ITEMS)):
         item = Input(place.item(index))
         null = FALSE if place.origin == RESULT else item.place.among({NULL})
-        here = choice(null, stopped, choice(matches(item, wanted), found, term))
+        here = choice(null, stopped, choice(values.matches(item, wanted), found, term))
         term = choice(f"(<= {place.length} {index})", missed, here)
-    term = place.world.short(term, "Int")
+    term = world.short(term, "Int")
     if place.origin != RESULT:
         path.end_if(f"(= {term} {stopped})", sequence.unknown)
     return f"(= {term} {found})"
@@ -235,15 +210,11 @@ def holds_item(sequence: Input, wanted: Any) -> Term:
 
 def take_whole(value: Any) -> None:
     """What it takes to print a value or hand it to a toolbox: no null, and nothing malformed inside."""
-    if type(known(value)) is Input:
-        if value.kinds & {LIST, RECORD}:
-            if value.summary:
-                raise TooLong
-            current.path.end_if(value.place.spoilt, CRASH)
-    elif type(value) in (list, tuple, set, frozenset, dict):
-        for part in value.items() if type(value) is dict else value:
-            take_whole(part)
+    if type(values.known(value)) is Input:
+        if value.kinds & NESTED:
+            path.end_if(value.inside.spoilt(), CRASH)
     elif type(value) is Items:
         raise Unsupported("handing on the messages whole")
-    elif type(value) is not ActionInput:
-        kind_of(value)
+    elif type(value) is not ActionInput and kind_of(value) in NESTED:
+        for part in value.items() if type(value) is dict else value:
+            take_whole(part)

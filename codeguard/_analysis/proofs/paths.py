@@ -2,32 +2,35 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NoReturn
 
+from codeguard._analysis.code import parsed
+from codeguard._analysis.proofs.places import ITEMS, Place, World
 from codeguard._analysis.proofs.terms import FALSE, TRUE, Term, Unsupported, choice, negated
-from codeguard._core.limits import STEPS_PER_RULE
+from codeguard._core.rules import Schema
+from codeguard._core.schema import Node
+from codeguard._core.toolbox import Function
 from codeguard._core.verdict import SEVERITY
 from codeguard._sandbox.frame import Frame, running
-
-if TYPE_CHECKING:
-    from codeguard._analysis.proofs.places import World
 
 # How a path ends: with a decision's rank, or with one of these. Higher numbers name what is not understood.
 CRASH = max(SEVERITY.values()) + 1
 TOO_LONG = CRASH + 1
 # A toolbox has asked for a person, who has approved, and it has no result to carry on with.
 UNANSWERED = "(- 1)"
+# A tool's name, None for an action without one, or the names that it is not.
+Target = str | frozenset[str] | None
 
 _MOST_FORKS = 120
+_ALWAYS_LOADED = ("codeguard_toolboxes.core", "codeguard_toolboxes.history")
 
 
 class Ended(Exception):
-    """The rule stops here."""
-
-    def __init__(self, ending: int | Term) -> None:
-        self.ending = str(ending)
+    """The rule stops here, with the ending that this holds."""
 
 
 class TooLong(Exception):
@@ -38,21 +41,84 @@ class TooManyPaths(Exception):
     """There are more ways through the code than are worth following."""
 
 
-class Path:
-    """One run of the function. `answers` settles its first forks, and all later ones are answered no."""
+def crash() -> NoReturn:
+    raise Ended(CRASH)
 
-    def __init__(self, world: "World", setting: Any, answers: tuple[bool, ...]) -> None:
-        self.world, self.setting = world, setting
-        self.answers = list(answers)
-        self.forks = 0
-        # What was asked once `answers` ran out, each with the ending that a yes leads to, if it ends.
-        self.steps: list[tuple[Term, Term | None, int]] = []
-        self.kinds: dict[Any, frozenset[int]] = {}
+
+@dataclass(frozen=True)
+class Setting:
+    """What a rule runs in."""
+
+    tool: Target
+    args: Node
+    context: Node
+    functions: Mapping[str, Function]
+    # Arguments that only other tools have.
+    optional: frozenset[str]
+    # Two functions of one name are the same function if they have the same version.
+    versions: Mapping[str, str]
+    # What is usual for "args", "context" and the results of functions.
+    hints: Mapping[str, Schema | None]
+    items: int = ITEMS
+    code: str = ""
+    confirmed: bool = False
+    # Whether only the objections that the code itself makes count, and not the stops on unknown values.
+    explicit: bool = False
+    # Whether to follow what the guard does once a toolbox's escalation is approved, which is slow.
+    thorough: bool = False
+    # What stands in for the results of such functions, by name.
+    answers: Mapping[str, Any] = field(default_factory=dict)
+
+    @cached_property
+    def asking(self) -> list[Function]:
+        """The functions in the code that may ask for a person."""
+        return [f for name, f in self.functions.items() if name in parsed(self.code).names and may_ask(f)]
+
+
+def may_ask(function: Function) -> bool:
+    """Whether an approval or a confirmation can give it another answer than it has without one.
+
+    Lookups and the toolboxes that every policy has never escalate, and they confirm only their usual result.
+    """
+    return not function.lookup and not str(function.call.__module__).startswith(_ALWAYS_LOADED)
+
+
+class _Path(threading.local):
+    """The run of a rule that this thread is following."""
+
+    def begin(self, world: World, setting: Setting, answers: tuple[bool, ...]) -> None:
+        """`answers` settles its first forks, and all later ones are answered no."""
+        self.world, self.setting, self._given = world, setting, answers
+        # What was asked once `answers` ran out. A yes leads to an ending, or to the run with these answers.
+        self.steps: list[tuple[Term, Term | tuple[bool, ...]]] = []
+        self.kinds: dict[Place, frozenset[int]] = {}
         # Every key that was put in a set or dict. No two of them are equal.
         self.keys: list[Any] = []
-        self._given = len(answers)
-        self._known: dict[Term, bool] = {TRUE: True, FALSE: False}
+        self._taken: list[bool] = []
+        self._known = {TRUE: True, FALSE: False}
         self._fixed: dict[Term, Term] = {}
+
+    def holds(self, condition: Term) -> bool:
+        """Fork: this run takes one answer, and another run takes the other."""
+        if (answer := self._settled(condition)) is not None:
+            return answer
+        if (fork := len(self._taken)) >= _MOST_FORKS:
+            raise Unsupported("a loop with no end in sight")
+        if fork >= len(self._given):
+            self.steps.append((condition, (*self._taken, True)))
+        answer = fork < len(self._given) and self._given[fork]
+        self._taken.append(answer)
+        self._learn(condition, answer)
+        return answer
+
+    def end_if(self, condition: Term, ending: int | Term) -> None:
+        """A fork of which one side ends at once, and so needs no run of its own."""
+        if answer := self._settled(condition):
+            raise Ended(ending)
+        if answer is None:
+            if len(self._taken) >= len(self._given):
+                self.steps.append((condition, str(ending)))
+            self._learn(condition, False)
 
     def _settled(self, condition: Term) -> bool | None:
         if condition in self._known:
@@ -62,67 +128,41 @@ class Path:
 
     def _learn(self, condition: Term, answer: bool) -> None:
         self._known[condition], self._known[negated(condition)] = answer, not answer
-        equation = self.world.equations.get(condition if answer else negated(condition))
-        if equation:
+        if equation := self.world.equations.get(condition if answer else negated(condition)):
             self._fixed[equation[0]] = equation[1]
 
-    def holds(self, condition: Term) -> bool:
-        """Fork: this run takes one answer, and another run takes the other."""
-        if (answer := self._settled(condition)) is not None:
-            return answer
-        if self.forks >= _MOST_FORKS:
-            raise Unsupported("a loop with no end in sight")
-        if self.forks >= self._given:
-            self.steps.append((condition, None, self.forks))
-            self.answers.append(False)
-        answer = self.answers[self.forks]
-        self.forks += 1
-        self._learn(condition, answer)
-        return answer
 
-    def end_if(self, condition: Term, ending: int | Term) -> None:
-        """A fork of which one side ends at once, and so needs no run of its own."""
-        answer = self._settled(condition)
-        if answer:
-            raise Ended(ending)
-        if answer is None:
-            if self.forks >= self._given:
-                self.steps.append((condition, str(ending), self.forks))
-            self._learn(condition, False)
+path = _Path()
 
 
-class _Current(threading.local):
-    path: Path
+def explore(world: World, setting: Setting, run: Callable[[], Term], most: int) -> tuple[Term, int]:
+    """How `run` ends, as a term of the inputs, and the number of its paths."""
+    count = 0
 
+    def follow(answers: tuple[bool, ...]) -> Term:
+        nonlocal count
+        if (count := count + 1) > most or time.thread_time() > world.deadline:
+            raise TooManyPaths
+        path.begin(world, setting, answers)
+        term = run()
+        for condition, yes in reversed(path.steps):
+            term = world.short(choice(condition, follow(yes) if isinstance(yes, tuple) else yes, term), "Int")
+        return term
 
-current = _Current()
+    return follow(()), count
 
 
 @contextmanager
-def borrowed_frame() -> Iterator[None]:
+def borrowed_frame(steps: int, approved: object = False, confirmed: bool = False) -> Iterator[Frame]:
     """Lets the sandbox's own functions run outside a check, or inside one that is waiting for a compile."""
-    outer, running.frame = getattr(running, "frame", None), Frame(lambda *_: None, False)
-    running.frame.left = STEPS_PER_RULE
+    outer = getattr(running, "frame", None)
+    frame = running.frame = Frame(_no_call, approved, confirmed)
+    frame.left = steps
     try:
-        yield
+        yield frame
     finally:
-        if outer is not None:
-            running.frame = outer
+        running.frame = outer or frame
 
 
-def explore(world: "World", setting: Any, run: Callable[[], Term], most: int) -> tuple[Term, int]:
-    """How `run` ends, as a term of the inputs, and the number of its paths."""
-    left = most
-
-    def follow(answers: tuple[bool, ...]) -> Term:
-        nonlocal left
-        if (left := left - 1) < 0 or time.thread_time() > world.deadline:
-            raise TooManyPaths
-        path = current.path = Path(world, setting, answers)
-        term = run()
-        for condition, ending, fork in reversed(path.steps):
-            yes = follow((*path.answers[:fork], True)) if ending is None else ending
-            term = world.short(choice(condition, yes, term), "Int")
-        return term
-
-    return follow(()), most - left
+def _no_call(*_: Any) -> None:
+    raise Unsupported("a call that only the sandbox can make")

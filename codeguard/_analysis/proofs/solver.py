@@ -32,12 +32,11 @@ class Undecided(Exception):
 class Solver:
     """Answers questions about a theory, which may grow in between. It serves one thread."""
 
-    def __init__(self, theory: Theory, deadline: float, *, spelling: bool = True) -> None:
+    def __init__(self, theory: Theory, *, spelling: bool = True) -> None:
         """Without `spelling`, texts are only equal or not. That is far quicker, and proves nothing false."""
         import z3  # type: ignore[import-untyped]
 
-        self._z3, self._context = z3, z3.Context()
-        self._theory, self._deadline = theory, deadline
+        self._z3, self._context, self._theory = z3, z3.Context(), theory
         self._lines = self._facts = 0
         self._labels: dict[Term, str] = {}
         # The number that stands for each text.
@@ -55,29 +54,23 @@ class Solver:
         except self._z3.Z3Exception as error:
             raise Undecided(f"the solver failed: {str(error)[:200]}") from error
 
-    def _news(self) -> list[str]:
-        theory = self._theory
+    def possible(self, terms: Iterable[Term]) -> bool:
+        """Whether the terms can hold together. If so, `values` reads an input on which they do."""
+        theory, labels = self._theory, []
+        if (left := theory.deadline - time.thread_time()) < 0:
+            raise Undecided("the solver ran out of time")
         lines = theory.script[self._lines :]
         lines += [f"(assert {fact})" for fact in islice(theory.facts, self._facts, None)]
         self._lines, self._facts = len(theory.script), len(theory.facts)
-        return lines
-
-    def possible(self, terms: Iterable[Term]) -> bool:
-        """Whether the terms can hold together. If so, `values` reads an input on which they do."""
-        if time.thread_time() > self._deadline:
-            raise Undecided("the solver ran out of time")
-        lines, labels = self._news(), []
         for term in terms:
             if term not in self._labels:
                 label = self._labels[term] = f"a{len(self._labels)}"
                 lines.append(f"(declare-const {label} Bool)(assert (=> {label} {term}))")
             labels.append(self._labels[term])
-        left = self._deadline - time.thread_time()
         lines.append(f"(set-option :timeout {int(min(_SECONDS_PER_QUESTION, 1 + 3 * left) * 1000)})")
         lines.append(f"(set-option :rlimit {_EFFORT_PER_QUESTION})")
         lines.append(f"(check-sat-assuming ({' '.join(labels)}))")
-        answer = self._send("\n".join([*lines, "(set-option :rlimit 0)"]))
-        if answer not in ("sat", "unsat"):
+        if (answer := self._send("\n".join([*lines, "(set-option :rlimit 0)"]))) not in ("sat", "unsat"):
             raise Undecided("the solver ran out of time")
         return answer == "sat"
 
@@ -135,7 +128,8 @@ class Solver:
             top, *bottom = map(Fraction, numerals)
         except ValueError:
             raise Undecided("the solver's example holds an irrational number") from None
-        return (-1 if "-" in tokens else 1) * top / (bottom[0] if bottom else 1)
+        found = (-1 if "-" in tokens else 1) * top / (bottom[0] if bottom else 1)
+        return found.numerator if found.denominator == 1 else found
 
 
 def _unescaped(literal: str) -> str:

@@ -7,8 +7,6 @@ from fractions import Fraction
 from typing import Any
 
 Term = str
-# What an unknown depends on: terms, each with its sort.
-Arguments = tuple[tuple[Term, str], ...]
 
 TRUE, FALSE = "true", "false"
 # The solver's alphabet ends at U+2FFFF. The last plane of it is kept free, to stand for all beyond it.
@@ -25,10 +23,6 @@ def number(value: int | float | Decimal | Fraction) -> Term:
     size = f"{abs(exact.numerator)}.0"
     size = size if exact.denominator == 1 else f"(/ {size} {exact.denominator}.0)"
     return f"(- {size})" if exact < 0 else size
-
-
-def integer(value: int) -> Term:
-    return f"(- {-value})" if value < 0 else str(value)
 
 
 def _joined(word: str, parts: Iterable[Term], idle: Term, decisive: Term) -> Term:
@@ -61,13 +55,14 @@ def same(left: Term, right: Term) -> Term:
 
 
 def choice(condition: Term, yes: Term, no: Term) -> Term:
-    return (
-        yes
-        if condition == TRUE or yes == no
-        else no
-        if condition == FALSE
-        else f"(ite {condition} {yes} {no})"
-    )
+    if condition == TRUE or yes == no:
+        return yes
+    return no if condition == FALSE else f"(ite {condition} {yes} {no})"
+
+
+def counted(flag: Term) -> Term:
+    """A truth value as a number."""
+    return choice(flag, "1.0", "0.0")
 
 
 def size(term: Term) -> Term:
@@ -77,7 +72,9 @@ def size(term: Term) -> Term:
 class Theory:
     """The unknowns that some programs share, and what is known or wished of them."""
 
-    def __init__(self) -> None:
+    def __init__(self, deadline: float) -> None:
+        # In this thread's CPU time, so that a busy machine proves no less.
+        self.deadline = deadline
         self.script: list[str] = []
         # True of every real input. A proof rests on these alone.
         self.facts: dict[Term, None] = {}

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from analysis.versions import CONTEXT, FIELDS, NUMBER, TEXT, compared, decisions, diff, write
+from analysis.proofs.versions import CONTEXT, FIELDS, NUMBER, TEXT, compared, decisions, diff, write
 from commands import run_codeguard
 
 from codeguard._analysis.proofs import Side, compare

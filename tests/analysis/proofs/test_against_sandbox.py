@@ -1,19 +1,18 @@
 """A false proof is as bad as a wrong allow. CODEGUARD_TEST_PROGRAMS=5000 makes these tests thorough."""
 
-import math
 import os
 import random
 import re
 
-from analysis import programs
-from analysis.programs import ARGS, CONTEXT, SHAPE
+from analysis.proofs import programs
+from analysis.proofs.programs import ARGS, CONTEXT, SHAPE
 
 from codeguard._analysis.proofs import Side, compare, dates
 from codeguard._analysis.proofs.paths import CRASH
 from codeguard._analysis.proofs.places import ABSENT, MALFORMED, World
 from codeguard._analysis.proofs.solver import Solver
 from codeguard._analysis.proofs.terms import both, either, implies, negated, same
-from codeguard._analysis.proofs.translate import confirmed, translate
+from codeguard._analysis.proofs.translate import translate
 from codeguard._core.rules import Rule
 from codeguard._core.verdict import SEVERITY
 from codeguard._runtime import Engine
@@ -63,7 +62,7 @@ def test_formula_and_sandbox_give_the_same_decision():
         code = programs.program(chance)
         rule, world = side(code), World()
         formula = translate(world, code, rule.setting("pay", ARGS, CONTEXT))
-        solver = Solver(world, math.inf)
+        solver = Solver(world)
         for _ in range(8):
             case = programs.case(chance)
             verdict = rule.run(case)
@@ -81,7 +80,7 @@ def test_formula_and_sandbox_give_the_same_decision():
                 for name in given
                 if (key := ((name,), ())) in world.places
             ]
-            pins.append(same(confirmed(world), str(case.confirmed).lower()))
+            pins.append(same(world.confirmed, str(case.confirmed).lower()))
             dates.describe(world)
             own = [SEVERITY[reason.decision] for reason in verdict.reasons if reason.rule_id == "r"]
             real = f"(= {formula.rank} {max(own, default=0)})"

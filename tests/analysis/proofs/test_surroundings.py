@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from analysis.versions import FIELDS, NUMBER, TEXT, decisions, diff, write
+from analysis.proofs.versions import FIELDS, NUMBER, TEXT, decisions, diff, write
 
 from codeguard import Guard, Policy
 from codeguard._review.differences import differences
