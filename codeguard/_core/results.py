@@ -6,8 +6,7 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
-from codeguard._core.failures import as_data, looks_failed
-from codeguard._core.progress import looks_unfinished
+from codeguard._core.failures import as_data, looks_failed, looks_unfinished
 
 # How an application declares that a call had no effect: by a prefix of the result's text, by the type of
 # the exception, by a test of the result, or by a list of these.
@@ -72,10 +71,8 @@ def failure_test(failed: Failure) -> Callable[[Any], bool] | None:
 def parse_result(result: Any) -> Any:
     """Frameworks hand over structured results as JSON text. Other text stays as it is."""
     if isinstance(result, str) and result.lstrip()[:1] in ("{", "["):
-        try:
+        with suppress(ValueError, RecursionError):
             return json.loads(result, parse_constant=str)
-        except (ValueError, RecursionError):
-            pass
     return result
 
 
