@@ -10,8 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from codeguard import CompileError
-from codeguard._core.rules import CompiledPolicy, Outcome, Rule, Shape, Tool
-from codeguard._loading.compiled_file import dumps, loads, path_for, read, save
+from codeguard._core.rules import Outcome, Shape, Tool
+from codeguard._loading.compiled_file import dumps, loads, read
+from codeguard.bench import CompiledPolicy, Rule, compiled_path, save_compiled
 
 CODE = 'def check(action, context, history):\n    if action.args["amount"] > 500:\n'
 CODE += '        return deny("too much")\n'
@@ -48,7 +49,7 @@ def test_the_file_is_python_that_shows_code_as_code():
         "finish",
     ]
     assert loads(text, "f") == COMPILED
-    assert path_for(Path("a/refunds.md")) == Path("a/refunds.compiled.py")
+    assert compiled_path(Path("a/refunds.md")) == Path("a/refunds.compiled.py")
 
 
 AWKWARD = st.lists(
@@ -131,7 +132,7 @@ def test_a_file_of_each_format_loads(version):
 @pytest.mark.parametrize("side", [None, "", "[]", "<<<<<<< HEAD", '{"format": 2, "of": "another"}'])
 def test_cases_and_schemas_go_to_a_side_file_that_the_rules_do_not_need(tmp_path, side):
     path = tmp_path / "p.compiled.py"
-    save(path, COMPILED)
+    save_compiled(path, COMPILED)
     assert read(path) == COMPILED
     assert "500.01" not in path.read_text() and "object" not in path.read_text()
     (tmp_path / "p.compiled.json").unlink()

@@ -5,11 +5,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from rules import pinned
 
-from codeguard import Policy, PolicyError
-from codeguard._policy import needs_model, pinned_rules, rule_id
+from codeguard import Guard, Policy, PolicyError
+from codeguard.bench import needs_model
 
 CODE = "def check(action, context, history):\n    return deny('no')\n"
 PIN = f"```python check\n{CODE}```\n"
+
+
+def pinned_rules(policy):
+    return Guard().compile(policy).rules
 
 
 def texts(text):
@@ -204,11 +208,11 @@ def test_a_file_name_is_not_taken_for_a_policy(name):
 
 def test_a_pin_covers_the_paragraph_or_item_above_it():
     indented = "".join(f"  {line}\n" for line in PIN.replace("check\n", "check pay, refund\n").splitlines())
-    policy = Policy(f"- No cards.\n- No cash. Not ever. {{#cash}}\n{indented}")
-    (rule,) = pinned_rules(policy)
+    text = f"- No cards.\n- No cash. Not ever. {{#cash}}\n{indented}"
+    (rule,) = pinned_rules(Policy(text.replace("No cards.", "No cards. {waive: the bank's job}")))
     assert (rule.id, rule.text, rule.sentences, rule.line) == ("cash", "No cash. Not ever.", (1, 2), 2)
     assert (rule.code, rule.tools, rule.moment) == (CODE, ("pay", "refund"), "check")
-    assert needs_model(policy)
+    assert needs_model(Policy(text))
 
 
 def test_a_pin_has_the_moment_of_its_function():
@@ -226,9 +230,7 @@ def test_a_pin_for_an_undeclared_tool_is_an_error():
 
 
 def test_ids_are_readable_and_unique():
-    taken = set()
-    for _ in range(50):
-        taken.add(rule_id("Never refund more than $5,000.", taken))
+    taken = {rule.id for rule in pinned_rules(Policy(f"Never refund more than $5,000.\n{PIN}\n" * 50))}
     assert len(taken) == 50
     assert {"never-refund-more-than-5000", "never-refund-more-than-5000-50"} <= taken
 
@@ -284,7 +286,7 @@ def test_pinned_code_is_in_shadow_only_if_all_of_its_sentences_are():
 def test_pinned_code_that_cannot_object_is_an_error_unless_the_rule_permits_all(body):
     with pytest.raises(PolicyError, match="policy:3: this code can never object"):
         Policy(pinned("No cash.", body))
-    assert pinned_rules(Policy(pinned("Anything goes.", body)))
+    assert Policy(pinned("Anything goes.", body)).sentences[0].pin
 
 
 def test_a_full_stop_is_no_part_of_a_pins_tool():

@@ -6,8 +6,7 @@ from collections import OrderedDict
 import pytest
 from rules import Guarded, call, check_code
 
-from codeguard import Guard, toolbox
-from codeguard._sandbox import problems
+from codeguard import CompileError, Guard, _sandbox, toolbox
 
 SHARED = "a = [1]\nb = [1]\nfor _ in range(50):\n    a = [a, a]\n    b = [b, b]\n"
 SHARED_TUPLE = "a = (1,)\nfor _ in range(50):\n    a = (a, a)\n"
@@ -147,13 +146,20 @@ CHANGES = [
 ]
 
 
+def problems(code, *toolboxes):
+    """Why a guard will not load this code."""
+    with pytest.raises(CompileError) as refused:
+        Guard(toolboxes=toolboxes).compile(f"Anything goes.\n\n```python check\n{code}\n```")
+    return refused.value.failures
+
+
 def brief(code):
     return code.removeprefix(SHARED).removeprefix(SHARED_TUPLE)[:50]
 
 
 @pytest.mark.parametrize("body", REFUSED, ids=brief)
 def test_code_outside_the_language_is_refused_with_its_cause(body):
-    assert REFUSED[body] in "\n".join(problems(check_code(body), ()))
+    assert REFUSED[body] in "\n".join(problems(check_code(body)))
 
 
 @pytest.mark.parametrize("isolation", ["none", "process"])
@@ -196,14 +202,18 @@ def test_a_regular_expression_that_would_backtrack_for_ever_just_answers():
 
 
 def test_all_problems_are_reported_together_with_their_lines():
-    found = problems(check_code("import os\nx = order_age(1)"), ["order_age_days"])
-    assert [text[:7] for text in found] == ["line 2:", "line 3:"]
+    @toolbox
+    def order_age_days(order: int) -> int:
+        """Days since delivery."""
+
+    found = problems(check_code("import os\nx = order_age(1)"), order_age_days)
+    assert [text.cause.partition(", ")[2][:7] for text in found] == ["line 2:", "line 3:"]
     assert 'context["now"]' in found[0] and "Did you mean order_age_days?" in found[1]
 
 
 @pytest.mark.parametrize("code", ["", "def check(action): pass", "def other(a, b, c): pass", "def check(:"])
 def test_code_without_the_right_function_is_refused(code):
-    assert problems(code, ())
+    assert _sandbox.problems(code, ())  # A policy or a reply with such code is refused before the sandbox.
 
 
 def test_a_rule_keeps_nothing_between_calls():

@@ -8,9 +8,7 @@ from fractions import Fraction
 
 from rules import Guarded, call, check_code, fields
 
-from codeguard import Action, CompileError
-from codeguard._core.rules import Rule
-from codeguard._runtime import Engine
+from codeguard import Action, Guard
 
 TRIALS = int(os.environ.get("CODEGUARD_TEST_TRIALS", "400"))
 ARGS = {"n": 7, "s": "a b,C", "xs": [3, 1, 2], "d": {"a": 1, "b": 2}}
@@ -58,16 +56,13 @@ def expand(rng, form, depth):
 
 
 def test_random_programs_agree_with_python_or_are_stopped():
-    agreed = 0
+    guard, agreed = Guard(), 0
     for seed in range(TRIALS):
         rng = random.Random(seed)
         lines = ["v = 2", "w = [5, 4]", *(expand(rng, rng.choice(STATEMENTS), 2) for _ in range(3))]
         result = expand(rng, rng.choice("ISLDB"), 3)
         code = check_code("\n".join([*lines, f"return deny(str([v, w, {result}])[:1000])"]))
-        try:
-            verdict = Engine([Rule("r", "", code)], None).check(call(**ARGS))
-        except CompileError:
-            continue
+        verdict = guard.check(f"Refuse.\n\n```python check\n{code}\n```", call(**ARGS))
         assert not verdict.allowed, code
         if verdict.error is None and verdict.decision == "deny":
             names = {"deny": str}
