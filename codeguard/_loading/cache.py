@@ -7,8 +7,10 @@ import logging
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
 
 from codeguard._core.errors import CodeguardError
+from codeguard._core.hashing import digest
 from codeguard._core.rules import CompiledPolicy
 from codeguard._files.paths import cache_dir, write_atomically
 from codeguard._files.text import read_text
@@ -21,11 +23,11 @@ advice = logging.getLogger("codeguard.compile")
 _LOCK_SECONDS = 600
 
 
-def _path(key: str) -> Path:
-    return cache_dir() / f"programs-v{compiled_file.FORMAT}" / f"{key}.compiled.py"
+def _path(key: list[Any]) -> Path:
+    return cache_dir() / f"programs-v{compiled_file.FORMAT}" / f"{digest(key)}.compiled.py"
 
 
-def read(key: str) -> CompiledPolicy | None:
+def read(key: list[Any]) -> CompiledPolicy | None:
     path = _path(key)
     try:
         return compiled_file.loads(read_text(path), str(path)) if path.exists() else None
@@ -34,7 +36,7 @@ def read(key: str) -> CompiledPolicy | None:
         return None
 
 
-def write(key: str, compiled: CompiledPolicy) -> None:
+def write(key: list[Any], compiled: CompiledPolicy) -> None:
     try:
         write_atomically(_path(key), compiled_file.dumps(compiled))
     except OSError as error:
@@ -42,14 +44,15 @@ def write(key: str, compiled: CompiledPolicy) -> None:
 
 
 @contextmanager
-def locked(key: str) -> Iterator[None]:
+def locked(key: list[Any]) -> Iterator[None]:
     """Keep other processes from compiling the same thing at the same time."""
     from filelock import FileLock
 
+    lock = _path(key).with_suffix(".lock")
     with ExitStack() as stack:
         try:
-            _path(key).parent.mkdir(parents=True, exist_ok=True)
-            stack.enter_context(FileLock(_path(key).with_suffix(".lock"), timeout=_LOCK_SECONDS))
+            lock.parent.mkdir(parents=True, exist_ok=True)
+            stack.enter_context(FileLock(lock, timeout=_LOCK_SECONDS))
         except OSError as error:
             log.debug("Compiling without a lock: %s", error)
         yield

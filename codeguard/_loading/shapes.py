@@ -10,7 +10,7 @@ from typing import Any
 from codeguard._analysis.schemas import type_name, types
 from codeguard._core.action import unpack_action
 from codeguard._core.errors import MalformedError
-from codeguard._core.rules import ANY_TOOL, Case, Schema, Shape, Tool
+from codeguard._core.rules import ANY_TOOL, Case, CompiledPolicy, Schema, Shape, Tool
 from codeguard._core.schema import NUMERAL
 from codeguard._core.values import brief, copy_arguments, simplify
 from codeguard._policy import Policy, needs_model
@@ -39,12 +39,10 @@ def tool_of(name: str | None, args: dict[str, Any]) -> Tool:
     """The shape of one call, whose arguments are plain JSON values."""
     if name is not None and not _TOOL_NAME.fullmatch(name):
         raise MalformedError(f"{brief(name)} is not a plain tool name, and the policy declares no tools")
-    for field in args:
-        if not _FIELD_NAME.fullmatch(field):  # No model is shown it, so no rule could heed it.
-            raise MalformedError(
-                f"{brief(field)} is not a plain field name, and the policy declares no tools"
-            )
-    schema = _of_arguments(args, 0)
+    for key in args:
+        if not _FIELD_NAME.fullmatch(key):  # No model is shown it, so no rule could heed it.
+            raise MalformedError(f"{brief(key)} is not a plain field name, and the policy declares no tools")
+    schema = _schema_of(args)
     if _count(schema) > _FIELDS:
         raise MalformedError(f"the call has more than {_FIELDS} fields, and the policy declares no tools")
     return Tool(name or ANY_TOOL, "", schema)
@@ -58,52 +56,41 @@ def tools_of(cases: Iterable[Case]) -> dict[str, Tool]:
             name, args, _ = unpack_action(case.action)
             tool = tool_of(name, copy_arguments(args))
             known = found.get(tool.name, tool)
-            found[tool.name] = Tool(tool.name, "", merge(known.parameters, tool.parameters))
+            found[tool.name] = Tool(tool.name, "", _merge(known.parameters, tool.parameters, optional=True))
     return found
+
+
+def merged_tool(compiled: CompiledPolicy) -> Tool:
+    """One schema for all the shapes that a tool has shown."""
+    tools = [shape.tools[0] for shape in compiled.shapes]
+    return Tool(tools[0].name, "", reduce(_merge, (tool.parameters for tool in tools)))
 
 
 def context_of(contexts: Iterable[Any]) -> Schema | None:
     """The shape that some contexts have between them, or None if they are all empty."""
-    schemas = [_of_context(context, 0) for context in contexts if context]
-    return reduce(widen, schemas) if schemas else None
+    schemas = [_schema_of(context, sampled=True) for context in contexts if context]
+    return reduce(_merge, schemas) if schemas else None
 
 
-def _of_arguments(value: Any, depth: int) -> Schema:
-    if value is None:
-        return {}
-    schema: dict[str, Any] = {"type": type_name(value)}
-    if depth < _DEPTH and type(value) is dict:
-        names = sorted(name for name in value if _FIELD_NAME.fullmatch(name))
-        schema |= {"properties": {n: _of_arguments(value[n], depth + 1) for n in names}, "required": names}
-    elif depth < _DEPTH and type(value) is list:
-        items: Schema = {}
-        for item in value:
-            if not covers(items, item, depth + 1) and _count(items) <= _FIELDS:
-                items = widen(items, _of_arguments(item, depth + 1))
-        schema["items"] = items
-    return schema
-
-
-def _of_context(value: Any, depth: int) -> Schema:
+def _schema_of(value: Any, depth: int = 0, *, sampled: bool = False) -> Schema:
+    """Arguments are read whole. A context has no limit on its size, so it is `sampled`."""
     try:
         value = simplify(value)
     except MalformedError:
-        value = None
-    if value is None:
         return {}
-    schema: dict[str, Any] = {"type": type_name(value)}
+    schema: dict[str, Any] = {} if value is None else {"type": type_name(value)}
     if depth >= _DEPTH or type(value) not in (dict, list):
         return schema
     if type(value) is dict:
-        names = sorted(n for n in islice(value, _FIELDS) if type(n) is str and _FIELD_NAME.fullmatch(n))
-        if depth == 0 or len(names) == len(value) <= _RECORD_KEYS:
-            return schema | {
-                "properties": {n: _of_context(value[n], depth + 1) for n in names},
-                "required": names,
-            }
-    members = islice(value.values() if type(value) is dict else value, 3)
-    nothing: Schema = {}
-    member = reduce(widen, (_of_context(item, depth + 1) for item in members), nothing)
+        keys = islice(value, _FIELDS) if sampled else value
+        names = sorted(name for name in keys if type(name) is str and _FIELD_NAME.fullmatch(name))
+        if not (sampled and depth) or len(names) == len(value) <= _RECORD_KEYS:
+            fields = {name: _schema_of(value[name], depth + 1, sampled=sampled) for name in names}
+            return schema | {"properties": fields, "required": names}
+    member: Schema = {}
+    for item in islice(value.values() if type(value) is dict else value, 3 if sampled else None):
+        if sampled or (not covers(member, item, depth + 1) and _count(member) <= _FIELDS):
+            member = _merge(member, _schema_of(item, depth + 1, sampled=sampled))
     return schema | {"additionalProperties" if type(value) is dict else "items": member}
 
 
@@ -112,30 +99,26 @@ def _count(schema: Schema) -> int:
     return len(schema.get("properties", ())) + sum(map(_count, inner))
 
 
-def merge(first: Schema, second: Schema, *, optional: bool = True) -> Schema:
-    """A schema that fits the values of both. With `optional`, so is a field that one of them lacks."""
+def _merge(first: Schema, second: Schema, *, optional: bool = False) -> Schema:
+    """A schema that fits the values of both.
+
+    With `optional`, so is a field that one of them lacks. That is only for values which the owner chose.
+    """
     names = list(dict.fromkeys(types(first) + types(second)))
     merged: dict[str, Any] = {"type": names[0] if len(names) == 1 else names} if names else {}
     for key in ("items", "additionalProperties"):
         if key in first or key in second:
-            merged[key] = merge(first.get(key, {}), second.get(key, {}), optional=optional)
-    if sides := [side for side in (first, second) if "properties" in side]:
-        fields = sorted({name for side in sides for name in side["properties"]})
+            merged[key] = _merge(first.get(key, {}), second.get(key, {}), optional=optional)
+    if records := [side for side in (first, second) if "properties" in side]:
+        ours, theirs = first.get("properties", {}), second.get("properties", {})
+        fields = sorted(ours | theirs)
         merged["properties"] = {
-            name: merge(*(s.get("properties", {}).get(name, {}) for s in (first, second)), optional=optional)
-            for name in fields
+            n: _merge(ours.get(n, {}), theirs.get(n, {}), optional=optional) for n in fields
         }
         merged["required"] = [
-            name
-            for name in fields
-            if all(name in side["required"] for side in sides if optional or name in side["properties"])
+            n for n in fields if all(n in r["required"] for r in records if optional or n in r["properties"])
         ]
     return merged
-
-
-def widen(first: Schema, second: Schema) -> Schema:
-    """As `merge`, for values that the owner did not choose: leaving a field out never makes it optional."""
-    return merge(first, second, optional=False)
 
 
 def covers(schema: Schema, value: Any, depth: int = 0) -> bool:
@@ -144,10 +127,8 @@ def covers(schema: Schema, value: Any, depth: int = 0) -> bool:
         return True
     names = types(schema)
     if type_name(value) not in names:
-        coerced = ("number" in names and type(value) is str and NUMERAL.fullmatch(value)) or (
-            "boolean" in names and value in ("true", "false")
-        )
-        return bool(coerced)
+        numeral = "number" in names and type(value) is str and bool(NUMERAL.fullmatch(value))
+        return numeral or ("boolean" in names and value in ("true", "false"))
     if depth < _DEPTH and type(value) is dict:
         fields = schema.get("properties", {})
         return all(

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from itertools import groupby
 from typing import cast
 
-from codeguard._core.rules import Moment, Rule
+from codeguard._core.rules import Moment, Rule, Sentence
 from codeguard._policy.policy import Policy
 from codeguard._policy.sentences import DEFINITION
 
@@ -38,9 +38,14 @@ def pinned_rules(policy: Policy) -> tuple[Rule, ...]:
     return tuple(rules)
 
 
+def open_sentences(policy: Policy) -> list[Sentence]:
+    """Those that are left to a model."""
+    return [s for s in policy.sentences if s.kind != "heading" and not s.pin and not s.waiver]
+
+
 def needs_model(policy: Policy) -> bool:
     """Whether some sentence, headings aside, is neither pinned nor waived."""
-    return any(s.kind != "heading" and not s.pin and not s.waiver for s in policy.sentences)
+    return bool(open_sentences(policy))
 
 
 def rule_id(text: str, taken: Collection[str] = ()) -> str:
