@@ -1,6 +1,7 @@
 """What happened earlier in a run: its steps and its conversation."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+import threading
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from decimal import Decimal
@@ -9,13 +10,14 @@ from typing import Any, overload
 
 from codeguard._core import limits
 from codeguard._core.errors import MalformedError
-from codeguard._core.history_index import EXACT, Indexes, instant, read_step
+from codeguard._core.history_index import EXACT, Index, also_counted, comparable, instant, read_step
 from codeguard._core.results import read_outcome
 
 STATUSES = ("pending", "ok", "failed", "unknown")
 ROLES = ("user", "assistant", "system")
 # How the message starts that sends an agent back to work. It travels as a user's turn.
 GUIDANCE = "You are not finished. Do these first:"
+_MOST_INDEXES = 256
 _STEP_KEYS = frozenset({"tool", "args", "result", "time", "status", "id", "context", "overlaps"})
 _MESSAGE_KEYS = frozenset({"role", "text", "content", "time", "position"})
 
@@ -99,7 +101,7 @@ class History(Sequence[Step]):
     "payment.method" are arguments, "result.status" is in the result, "context.user.id" in the context.
     """
 
-    __slots__ = ("_indexes", "_shared", "_steps", "kept_since", "messages", "truncated")
+    __slots__ = ("_indexes", "_lock", "_shared", "_steps", "kept_since", "messages", "truncated")
 
     def __init__(
         self,
@@ -110,7 +112,9 @@ class History(Sequence[Step]):
     ) -> None:
         self._steps = list(steps)
         self.messages = list(messages)
-        self._indexes: Indexes | None = None
+        self._indexes: dict[Hashable, Index] = {}
+        # Questions build indexes and extend sums, and threads may ask them of one history.
+        self._lock = threading.Lock()
         # Gives the steps of all runs that share limits with this one.
         self._shared = shared
         # Steps before this time may have been deleted, and if `truncated` some have.
@@ -148,11 +152,9 @@ class History(Sequence[Step]):
         last: bool = False,
     ) -> list[int]:
         """The indexes of the matching steps, in order; with `last`, only the final one."""
-        with (indexes := self._indexed()).lock:
-            groups = indexes.groups(tools, where or {}, statuses)
-            found = sorted(
-                index for group in groups for _, index in (group.keys[-1:] if last else group.keys)
-            )
+        with self._lock:
+            groups = self._index(where or {}).groups(tools, where or {}, statuses)
+            found = sorted(index for group in groups for _, index, _ in group.entries[-1 if last else 0 :])
         return found[-1:] if last else found
 
     def tally(
@@ -176,15 +178,31 @@ class History(Sequence[Step]):
         if source.truncated if since is None else source.kept_since and since < source.kept_since:
             raise ValueError("the limit looks further back than steps are kept; raise the run's `retention`")
         total, start = Decimal(0), -inf if since is None else since.timestamp()
-        with (indexes := source._indexed()).lock:
-            for group in indexes.groups(tools, where or {}, statuses, unless, field, since is not None, True):
-                total = EXACT.add(total, group.total(start, field))
+        with source._lock:
+            index = source._index(where or {}, unless, field, since is not None)
+            for values, counted in also_counted(where, statuses) if where else [({}, statuses)]:
+                for group in index.groups(tools, values, counted):
+                    total = EXACT.add(total, group.total(start, field))
         return total
 
-    def _indexed(self) -> Indexes:
-        if self._indexes is None:
-            self._indexes = Indexes(self._steps)
-        return self._indexes
+    def _index(
+        self,
+        paths: Iterable[str],
+        unless: Mapping[str, Any] | None = None,
+        field: str | None = None,
+        timed: bool = False,
+    ) -> Index:
+        """The index for this kind of question, brought up to date. Hold the lock while using it."""
+        excluded = frozenset([(path, comparable(value)) for path, value in unless.items()] if unless else ())
+        kind = tuple(sorted(paths)), excluded, field, timed
+        if (index := self._indexes.get(kind)) is None:
+            if len(self._indexes) >= _MOST_INDEXES:
+                self._indexes.clear()
+            index = self._indexes[kind] = Index(*kind)
+        while index.size < len(self._steps):
+            index.enter(index.size, self._steps[index.size])
+            index.size += 1
+        return index
 
     def append(self, step: Step) -> None:
         """Add a step at the end."""
@@ -200,8 +218,10 @@ class History(Sequence[Step]):
 
     def replace(self, index: int, step: Step) -> None:
         """Put another step in the place of one."""
-        if self._indexes is not None:
-            self._indexes.replace(index, step)
+        for each in self._indexes.values():
+            if index < each.size:
+                each.enter(index, self._steps[index], undo=True)
+                each.enter(index, step)
         self._steps[index] = step
 
 
@@ -216,7 +236,7 @@ def as_history(entries: History | Iterable[Any]) -> History:
     for number, entry in enumerate(entries):
         try:
             if isinstance(entry, Step | Message):
-                entry = {name: getattr(entry, name) for name in entry.__slots__}
+                entry = _fields(entry)
                 if entry.get("position") == 0:
                     del entry["position"]  # It is the default, so the message's place in the list counts.
             if not isinstance(entry, Mapping):
@@ -234,9 +254,13 @@ def as_history(entries: History | Iterable[Any]) -> History:
 
 def as_entries(history: History) -> list[dict[str, Any]]:
     """The list that `as_history` reads back, with messages in their places among the steps."""
-    steps = [{name: getattr(step, name) for name in step.__slots__} for step in history]
-    entries = interleave(steps, [{name: getattr(m, name) for name in m.__slots__} for m in history.messages])
-    return [{k: v for k, v in entry.items() if v is not None or k == "tool"} for entry in entries]
+    return interleave(list(map(_fields, history)), list(map(_fields, history.messages)))
+
+
+def _fields(entry: Step | Message) -> dict[str, Any]:
+    return {
+        key: value for key in entry.__slots__ if (value := getattr(entry, key)) is not None or key == "tool"
+    }
 
 
 def interleave(steps: list[dict[str, Any]], messages: list[dict[str, Any]]) -> list[dict[str, Any]]:
@@ -255,8 +279,7 @@ def _read_step(entry: Mapping[str, Any]) -> Step:
         if not isinstance(entry.get(name), Mapping | None):
             raise MalformedError(f'"{name}" must be a mapping, not {type(entry[name]).__name__}')
     call_id = None if entry.get("id") is None else str(entry["id"])
-    time = iso_time(entry.get("time"))
-    overlaps = entry.get("overlaps")
+    time, overlaps = iso_time(entry.get("time")), entry.get("overlaps")
     if overlaps is not None and (not isinstance(overlaps, int) or overlaps < 0):
         raise MalformedError('"overlaps" must be a number of steps')
     return Step(tool, args or {}, entry.get("result"), time, status, call_id, entry.get("context"), overlaps)

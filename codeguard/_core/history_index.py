@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import threading
 from bisect import bisect_left
-from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping
 from datetime import UTC, datetime
 from decimal import Context, Decimal, InvalidOperation
-from itertools import product
+from itertools import combinations
 from math import inf
 from typing import TYPE_CHECKING, Any
 
@@ -20,8 +19,7 @@ if TYPE_CHECKING:
 # Wide enough that amounts within _LARGEST_EXPONENT add without rounding.
 EXACT = Context(prec=1000)
 _LARGEST_EXPONENT = 400
-_MOST_INDEXES = 256
-_ZERO, _ONE = Decimal(0), Decimal(1)
+_ZERO = Decimal(0)
 
 
 def instant(text: str) -> datetime:
@@ -32,21 +30,16 @@ def instant(text: str) -> datetime:
 
 def read_path(value: Any, path: str) -> Any:
     """Follow a dotted path through mappings and lists. Gives None where it leads nowhere."""
-    found = _follow(value, path)
+    found = value
+    for part in path.split("."):
+        found = found if isinstance(found, Mapping) else simplified(found)
+        if isinstance(found, list):
+            found = found[int(part)] if part.isdecimal() and int(part) < len(found) else None
+        else:
+            found = found.get(part) if isinstance(found, Mapping) else None
+    found = simplified(found)
     # A key may hold a dot, but one that the agent adds must not stand in for the nested value.
     return value.get(path) if found is None and isinstance(value, Mapping) else found
-
-
-def _follow(value: Any, path: str) -> Any:
-    for part in path.split("."):
-        value = value if isinstance(value, Mapping) else simplified(value)
-        if isinstance(value, Mapping):
-            value = value.get(part)
-        elif isinstance(value, list | tuple) and part.isdecimal() and int(part) < len(value):
-            value = value[int(part)]
-        else:
-            return None
-    return simplified(value)
 
 
 def read_step(step: Step, path: str) -> Any:
@@ -69,7 +62,7 @@ def comparable(value: Any) -> Hashable:
         return str(value) if number is None else format(number.normalize(EXACT), "f")
     if isinstance(value, Mapping):
         return frozenset((key, comparable(item)) for key, item in value.items())
-    if isinstance(value, list | tuple):
+    if isinstance(value, list):
         return tuple(map(comparable, value))
     return value if value is None else normal(str(value))
 
@@ -87,127 +80,77 @@ def _number(value: Any) -> Decimal | None:
 class _Group:
     """The steps that agree in tool, status and indexed values, in order, with running sums."""
 
-    __slots__ = ("amounts", "keys", "sums")
+    __slots__ = ("entries", "sums")
 
     def __init__(self) -> None:
-        self.keys: list[tuple[float, int]] = []
-        self.amounts: list[Decimal | None] = []
+        # Each step's time, its index and its amount, which is None if it is unreadable.
+        self.entries: list[tuple[float, int, Decimal | None]] = []
         # sums[n] is the total of the first n amounts and how many of them were unreadable.
         # A change cuts it short, and the next question extends it.
         self.sums: list[tuple[Decimal, int]] = [(_ZERO, 0)]
 
-    def add(self, key: tuple[float, int], amount: Decimal | None) -> None:
-        at = bisect_left(self.keys, key)
-        self.keys.insert(at, key)
-        self.amounts.insert(at, amount)
-        del self.sums[at + 1 :]
-
-    def remove(self, key: tuple[float, int]) -> None:
-        at = bisect_left(self.keys, key)
-        del self.keys[at], self.amounts[at], self.sums[at + 1 :]
-
     def total(self, since: float, field: str | None) -> Decimal:
+        entries, sums, start = self.entries, self.sums, bisect_left(self.entries, (since,))
         if field is None:
-            return Decimal(len(self.keys) - bisect_left(self.keys, (since, -1)))
-        sums = self.sums
-        for amount in self.amounts[len(sums) - 1 :]:
+            return Decimal(len(entries) - start)
+        for _, _, amount in entries[len(sums) - 1 :]:
             total, unreadable = sums[-1]
             sums.append((total, unreadable + 1) if amount is None else (EXACT.add(total, amount), unreadable))
-        start = bisect_left(self.keys, (since, -1))
         if sums[-1][1] > sums[start][1]:
-            index = self.keys[self.amounts.index(None, start)][1]
+            index = next(index for _, index, amount in entries[start:] if amount is None)
             raise ValueError(f'"{field}" of step {index} is not a number, so the total is unknown')
         return EXACT.subtract(sums[-1][0], sums[start][0])
 
 
-class _Index:
-    def __init__(
-        self, paths: tuple[str, ...], excluded: frozenset[Any], field: str | None, timed: bool
-    ) -> None:
+class Index:
+    """A run's steps, grouped for one kind of question: by the values at `paths`, less the `excluded`."""
+
+    def __init__(self, paths: tuple[str, ...], excluded: frozenset[Any], field: str | None, timed: bool):
         self.paths, self.excluded, self.field, self.timed = paths, excluded, field, timed
         # How many steps it holds. The rest are added at the next question, when most have their outcome.
         self.size = 0
-        self.groups: dict[tuple[Hashable, ...], dict[tuple[str | None, str], _Group]] = {}
+        self._groups: dict[tuple[Hashable, ...], dict[tuple[str | None, str], _Group]] = {}
 
-    def add(self, index: int, step: Step) -> None:
-        if self._holds(step):
-            amount = _ONE if self.field is None else _number(read_step(step, self.field))
-            # A negative amount makes room under a limit only once it is known to have gone through.
-            if amount is not None and amount < 0 and step.status != "ok":
-                amount = _ZERO
-            self._group(step).add(self._key(index, step), amount)
-
-    def remove(self, index: int, step: Step) -> None:
-        if self._holds(step):
-            self._group(step).remove(self._key(index, step))
-
-    def _holds(self, step: Step) -> bool:
-        return not self.excluded or any(
-            comparable(read_step(step, path)) != value for path, value in self.excluded
-        )
-
-    def _key(self, index: int, step: Step) -> tuple[float, int]:
-        return instant(step.time).timestamp() if self.timed and step.time else inf, index
-
-    def _group(self, step: Step) -> _Group:
-        groups = self.groups.setdefault(tuple([comparable(read_step(step, path)) for path in self.paths]), {})
-        return groups.get((step.tool, step.status)) or groups.setdefault((step.tool, step.status), _Group())
-
-
-class Indexes:
-    """One index for each kind of question that has been asked of `steps`."""
-
-    def __init__(self, steps: Sequence[Step]) -> None:
-        self._steps = steps
-        # Questions build indexes and extend sums, and threads may ask them of one history.
-        self.lock = threading.Lock()
-        self._indexes: dict[Hashable, _Index] = {}
-
-    def replace(self, number: int, step: Step) -> None:
-        for index in self._indexes.values():
-            if number < index.size:
-                index.remove(number, self._steps[number])
-                index.add(number, step)
+    def enter(self, index: int, step: Step, *, undo: bool = False) -> None:
+        """Put a step in its group, or take it out again."""
+        if self.excluded and all(comparable(read_step(step, path)) == value for path, value in self.excluded):
+            return
+        values = tuple([comparable(read_step(step, path)) for path in self.paths])
+        groups = self._groups.setdefault(values, {})
+        group = groups.get((step.tool, step.status)) or groups.setdefault((step.tool, step.status), _Group())
+        time = instant(step.time).timestamp() if self.timed and step.time else inf
+        at = bisect_left(group.entries, (time, index))
+        del group.sums[at + 1 :]
+        if undo:
+            del group.entries[at]
+            return
+        amount = None if self.field is None else _number(read_step(step, self.field))
+        # A negative amount makes room under a limit only once it is known to have gone through.
+        doubtful = amount is not None and amount < 0 and step.status != "ok"
+        group.entries.insert(at, (time, index, _ZERO if doubtful else amount))
 
     def groups(
-        self,
-        tools: Collection[str] | None,
-        where: Mapping[str, Any],
-        statuses: Collection[str],
-        unless: Mapping[str, Any] | None = None,
-        field: str | None = None,
-        timed: bool = False,
-        unknown_matches: bool = False,
+        self, tools: Collection[str] | None, where: Mapping[str, Any], statuses: Collection[str]
     ) -> Iterator[_Group]:
-        """The groups of the matching steps. Hold `lock` while using them."""
-        paths = tuple(sorted(where))
-        excluded = frozenset([(path, comparable(value)) for path, value in unless.items()] if unless else ())
-        index = self._indexes.get((paths, excluded, field, timed))
-        if index is None:
-            if len(self._indexes) >= _MOST_INDEXES:
-                self._indexes.clear()
-            index = self._indexes[paths, excluded, field, timed] = _Index(paths, excluded, field, timed)
-        while index.size < len(self._steps):
-            index.add(index.size, self._steps[index.size])
-            index.size += 1
-        wanted = tuple([comparable(where[path]) for path in paths]) if paths else ()
-        for values, only in _also_counted(paths, wanted) if unknown_matches and paths else [(wanted, None)]:
-            for (tool, status), group in index.groups.get(values, {}).items():
-                if status in statuses and (tools is None or tool in tools) and (not only or status in only):
-                    yield group
+        values = tuple([comparable(where[path]) for path in self.paths])
+        for (tool, status), group in self._groups.get(values, {}).items():
+            if status in statuses and (tools is None or tool in tools):
+                yield group
 
 
-def _also_counted(
-    paths: tuple[str, ...], wanted: tuple[Hashable, ...]
-) -> Iterator[tuple[tuple[Hashable, ...], tuple[str, ...] | None]]:
-    """The values that a limit counts, each with the only statuses for which it does, if not for all.
+def also_counted(
+    where: Mapping[str, Any], statuses: Collection[str]
+) -> Iterator[tuple[Mapping[str, Any], Collection[str]]]:
+    """The values that a limit counts, each with the statuses for which it does.
 
     A step whose context was not kept may be anyone's, and one with no outcome yet may have any result.
     """
-    heads = ["" if path == "context" else path.partition(".")[0] for path in paths]
-    choices = [{v, None} if h in ("context", "result") else {v} for h, v in zip(heads, wanted, strict=True)]
-    for values in product(*choices):
-        open_ended = values != wanted and any(
-            head == "result" and a != b for head, a, b in zip(heads, values, wanted, strict=True)
-        )
-        yield values, ("pending", "unknown") if open_ended else None
+    yield where, statuses
+    results = {path for path in where if path.partition(".")[0] == "result"}
+    unsure = [
+        p for p in where if (p in results or p.startswith("context.")) and simplified(where[p]) is not None
+    ]
+    for count in range(1, len(unsure) + 1):
+        for paths in combinations(unsure, count):
+            counted = statuses if results.isdisjoint(paths) else {"pending", "unknown"}.intersection(statuses)
+            yield {**where, **dict.fromkeys(paths)}, counted
