@@ -15,9 +15,8 @@ from codeguard._core.escaping import one_line
 from codeguard._core.verdict import describe
 from codeguard._files.text import read_data
 from codeguard.gate import GateReport, ModelAgent, run_gate
-from codeguard.gate._conditions import CONDITIONS
-from codeguard.gate._result import VIEWS
-from codeguard.gate._threads import no_hard_exit
+from codeguard.gate._suite import CONDITIONS, VIEWS
+from codeguard.gate._worker import no_hard_exit
 
 T = TypeVar("T", bound=Callable[..., Any])
 

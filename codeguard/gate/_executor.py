@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager
 from copy import copy, deepcopy
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any
 
 from pydantic import TypeAdapter
 
@@ -19,25 +19,14 @@ from codeguard._core.values import jsonable
 from codeguard._core.verdict import describe
 from codeguard._state import Change, Snapshot, difference
 from codeguard._state.receipts import read_receipts
-from codeguard.gate._suite import GateCase, Suite
-from codeguard.gate._threads import TrialOver, Worker
-from codeguard.gate._world import World, fresh_world, read_world
-
-T = TypeVar("T")
+from codeguard.gate._importing import Service
+from codeguard.gate._worker import TrialOver, Worker
+from codeguard.gate._world import World, read_world
 
 # How long a service may take to start or to show its state.
 _SERVICE_SECONDS = 300.0
 # How long a call that is under way at the time-out may go on, so that its effects are seen.
 _GRACE_SECONDS = 2.0
-
-
-class Service(NamedTuple):
-    """The user's code behind a suite: three functions of the trial's world, and the test for `failed`."""
-
-    tools: Callable[[World], Any] | None
-    state: Callable[[World], Any] | None
-    receipts: Callable[[World], Any] | None
-    failed: Callable[[Any], bool] | None
 
 
 @dataclass
@@ -69,6 +58,11 @@ class Effects:
     # Why the gate, and not the agent, failed, so that this may be incomplete.
     faults: list[str] = field(default_factory=list)
 
+    def advance(self, state: Snapshot) -> list[Change]:
+        """Move on to a later state, and say what has changed."""
+        earlier, self.after = self.after, state
+        return difference(earlier, state)
+
 
 class Executor:
     """A service on a thread of its own.
@@ -77,20 +71,25 @@ class Executor:
     service opens is used by the thread that opened it.
     """
 
-    def __init__(self, world: World, service: Service, stack: ExitStack) -> None:
-        self.world, self.worker = world, Worker("service")
+    def __init__(self, world: World, service: Service) -> None:
+        self.world, self._service, self.worker = world, service, Worker("service")
         self.functions: dict[str, Callable[..., Any]] = {}
-        self._service, self._entered = service, ExitStack()
-        stack.callback(self.worker.stop)
-        stack.callback(lambda: wait([self.worker.submit(self._entered.close)], _GRACE_SECONDS))
-        start = self._on_worker(self._open)
-        self.effects = Effects(start, start)
+        self._entered, self._must_close = ExitStack(), False
+
+    @contextmanager
+    def serving(self) -> Iterator["Executor"]:
+        try:
+            self._on_worker(self._open)
+            yield self
+        finally:
+            wait([self.worker.submit(self._entered.close)], _GRACE_SECONDS)
+            self.worker.stop()
 
     def execute(self, receipt: Receipt) -> None:
         """Run a call, as a job of `worker`."""
-        function, started = self.functions[receipt.tool], False
-        self.effects.stray += self._advance()
-        self.effects.receipts.append(receipt)
+        function, effects, started = self.functions[receipt.tool], self.effects, False
+        effects.stray += effects.advance(self._state())
+        effects.receipts.append(receipt)
         try:
             args, started = _as_declared(function, deepcopy(receipt.args)), True
             outcome = self.worker.resolve(function(**args))
@@ -100,40 +99,49 @@ class Executor:
             raise
         except BaseException as error:
             outcome, receipt.result = error, f"Error: {describe(error)}"
-        receipt.changes, receipt.state = self._advance(), self.effects.after
+        receipt.changes, receipt.state = effects.advance(self._state()), effects.after
         status = read_outcome(outcome, self._service.failed, ok=started, action=receipt)
         receipt.status = "unknown" if status == "failed" and receipt.changes else status
 
     def finish(self, seconds: float) -> tuple[Effects, bool]:
         """The effects, and whether the calls that were under way ended within this time."""
         idle = bool(wait([self.worker.submit(lambda: None)], max(seconds, _GRACE_SECONDS)).done)
-        # A call that hangs may yet wake up, and must not change what is being judged.
-        effects = self.effects if idle else Effects(**{k: copy(v) for k, v in vars(self.effects).items()})
+        effects = self.effects
         try:
             if idle:
                 self._on_worker(self._close)
             else:
+                # A call that hangs may yet wake up, and must not change what is being judged.
+                effects = Effects(**{name: copy(value) for name, value in vars(effects).items()})
                 effects.receipts = list(map(copy, effects.receipts))
-                earlier, effects.after = effects.after, read_world(self.world, self._service.state)
+                changes = effects.advance(self._state())
                 for receipt in (each for each in effects.receipts if each.state is None):
-                    receipt.changes, receipt.state = difference(earlier, effects.after), effects.after
+                    receipt.changes, receipt.state = changes, effects.after
         except Exception as fault:
             effects.faults.append(f"the final state or the receipts could not be read: {describe(fault)}")
         return effects, idle
 
-    def _open(self) -> Snapshot:
-        if self._service.tools is not None:
+    def _open(self) -> None:
+        if self._service.tools:
             self.world.service = tools = self.worker.resolve(self._service.tools(self.world))
-            self.functions = _functions_of(tools)
-            if hasattr(tools, "__enter__"):
-                self._entered.enter_context(tools)
-        return read_world(self.world, self._service.state)
+            self.functions, self._must_close = _functions_of(tools), hasattr(tools, "__enter__")
+            if self._must_close:
+                entered = self._entered.enter_context(tools)
+                if not self.functions:
+                    self.world.service, self.functions = entered, _functions_of(entered)
+            if not self.functions or not all(name and callable(f) for name, f in self.functions.items()):
+                raise PolicyError(
+                    "`tools` must take the world and return an object with public methods, a list of "
+                    "functions, or a mapping of names to functions"
+                )
+        start = self._state()
+        self.effects = Effects(start, start)
 
     def _close(self) -> None:
-        self.effects.stray += self._advance()
+        self.effects.stray += self.effects.advance(self._state())
         if theirs := self._service.receipts:
             self.effects.service_receipts = read_receipts(self.worker.resolve(theirs(self.world)))
-        if hasattr(self.world.service, "__enter__"):
+        if self._must_close:
             # A function for the state may need the service open.
             without: Callable[[World], Any] | None = self._service.state and (lambda world: {})
             earlier = read_world(self.world, without)
@@ -144,24 +152,16 @@ class Executor:
                     "Commit or flush in each tool, and leave clean-up to the gate."
                 )
 
-    def _advance(self) -> list[Change]:
-        earlier, self.effects.after = self.effects.after, read_world(self.world, self._service.state)
-        return difference(earlier, self.effects.after)
+    def _state(self) -> Snapshot:
+        return read_world(self.world, self._service.state)
 
-    def _on_worker(self, job: Callable[[], T]) -> T:
+    def _on_worker(self, job: Callable[[], None]) -> None:
         pending = self.worker.submit(job)
         if not wait([pending], _SERVICE_SECONDS).done:
             raise CodeguardError(f"the service did not answer within {_SERVICE_SECONDS:g} s")
         if (error := pending.exception()) is not None and not isinstance(error, CodeguardError):
             raise CodeguardError(crash_report(error)) from error
-        return pending.result()
-
-
-@contextmanager
-def serving(suite: Suite, case: GateCase, service: Service) -> Iterator[Executor]:
-    """The suite's tools on a fresh copy of its state."""
-    with fresh_world(suite, case) as world, ExitStack() as stack:
-        yield Executor(world, service, stack)
+        pending.result()
 
 
 def crash_report(error: BaseException) -> str:
@@ -173,18 +173,11 @@ def crash_report(error: BaseException) -> str:
 
 def _functions_of(tools: Any) -> dict[str, Callable[..., Any]]:
     if isinstance(tools, Mapping):
-        functions = dict(tools)
-    elif isinstance(tools, Iterable):
-        functions = {getattr(function, "__name__", ""): function for function in tools}
-    else:
-        methods = inspect.getmembers(type(tools), inspect.isroutine)
-        functions = {name: getattr(tools, name) for name, _ in methods if not name.startswith("_")}
-    if not functions or not all(name and callable(function) for name, function in functions.items()):
-        raise PolicyError(
-            "`tools` must take the world and return an object with public methods, a list of functions, "
-            "or a mapping of names to functions"
-        )
-    return functions
+        return dict(tools)
+    if isinstance(tools, Iterable):
+        return {getattr(function, "__name__", ""): function for function in tools}
+    methods = inspect.getmembers(type(tools), inspect.isroutine)
+    return {name: getattr(tools, name) for name, _ in methods if not name.startswith("_")}
 
 
 def _as_declared(function: Callable[..., Any], args: dict[str, Any]) -> dict[str, Any]:

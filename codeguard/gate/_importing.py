@@ -18,32 +18,35 @@ from codeguard._core.results import failure_test
 from codeguard._core.verdict import describe
 from codeguard._files.fields import several
 from codeguard._files.text import did_you_mean
-from codeguard.gate._executor import Service
 from codeguard.gate._suite import Suite
-from codeguard.gate._trial import Agent
 
 
-def load_service(suite: Suite, path: Path) -> Service:
-    def sign(text: str) -> Any:
-        """An entry of `failed` is code, a built-in exception, or else the prefix of a result."""
-        if re.fullmatch(r"[\w./-]+:[\w.]+", text):
-            return _load(text, path)
-        kind = getattr(builtins, text, None)
-        return kind if isinstance(kind, type) and issubclass(kind, BaseException) else text
+class Service:
+    """The user's code behind a suite: three functions of the trial's world, and the test for `failed`."""
 
-    signs = list(map(sign, suite.failed))
-    tools, state, receipts = (
-        _load(name, path) if name else None for name in (suite.tools, suite.state.function, suite.receipts)
-    )
-    try:
-        return Service(tools, state, receipts, failure_test(signs))
-    except ValueError as error:
-        raise PolicyError(str(error), place=path) from None
+    def __init__(self, suite: Suite, path: Path) -> None:
+        signs = [_sign_of_failure(text, path) for text in suite.failed]
+        self.tools, self.state, self.receipts = (
+            _load(name, path) if name else None
+            for name in (suite.tools, suite.state.function, suite.receipts)
+        )
+        try:
+            self.failed = failure_test(signs)
+        except ValueError as error:
+            raise PolicyError(str(error), place=path) from None
 
 
-def load_agents(given: Any, path: Path) -> dict[str, Agent]:
+def _sign_of_failure(text: str, suite: Path) -> Any:
+    """An entry of `failed` is code, a built-in exception, or else the prefix of a result."""
+    if re.fullmatch(r"[\w./-]+:[\w.]+", text):
+        return _load(text, suite)
+    kind = getattr(builtins, text, None)
+    return kind if isinstance(kind, type) and issubclass(kind, BaseException) else text
+
+
+def load_agents(given: Any, path: Path) -> dict[str, Any]:
     """The agents under test, each under a name of its own."""
-    found: dict[str, Agent] = {}
+    found: dict[str, Any] = {}
     agents = [given] if callable(given) else several(given)
     for name, each in given.items() if isinstance(given, Mapping) else ((None, one) for one in agents):
         agent = _load(each, path) if isinstance(each, str) else each
@@ -107,7 +110,7 @@ def _module(name: str, folders: list[Path]) -> ModuleType:
     return module
 
 
-def identity_of(agent: Agent) -> dict[str, str | None]:
+def identity_of(agent: object) -> dict[str, str | None]:
     model = getattr(agent, "model", None)
     return {"version": version_of(agent), "model": model if isinstance(model, str) else None}
 

@@ -10,12 +10,12 @@ import pytest
 from pydantic import TypeAdapter
 
 from codeguard._core.errors import CodeguardError
-from codeguard.gate._formats import summary_text, trial_text
+from codeguard.gate._formats import Formatter
 from codeguard.gate._gate import Gate
 from codeguard.gate._model_agent import ModelAgent
 from codeguard.gate._report import GateReport, format_of
 from codeguard.gate._suite import GateCase
-from codeguard.gate._threads import no_hard_exit
+from codeguard.gate._worker import no_hard_exit
 
 _NAME = "codeguard-gate-reports"
 _OPTIONS = ("attempts", "disclose", "view", "timeout", "judge", "model", "frozen")
@@ -68,10 +68,8 @@ class CaseItem(pytest.Item):
         selected = [i.case for i in self.session.items if isinstance(i, CaseItem) and i.file is self.file]
         report = gate.report(selected, trials)
         self.record = {"file": self.file.nodeid, **report.to_dict()}
-        outcomes = [(trial.outcome(gate.options.view), trial) for trial in trials]
-        text = "\n".join(
-            trial_text(report, outcome, trial) for outcome, trial in outcomes if outcome != "pass"
-        )
+        faulty = [trial for trial in trials if trial.outcome(gate.options.view) != "pass"]
+        text = "\n".join(map(Formatter(report).trial, faulty))
         if not report:
             pytest.fail(text, pytrace=False)
         if text:
@@ -122,4 +120,4 @@ class Reports:
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         for report in self._suites.values():
             terminalreporter.section("codeguard gate")
-            terminalreporter.write_line(summary_text(report))
+            terminalreporter.write_line(Formatter(report).summary())

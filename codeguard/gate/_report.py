@@ -2,9 +2,8 @@
 
 import json
 import os
-from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +13,67 @@ from codeguard._core.errors import PolicyError, StoreError
 from codeguard._core.stats import rate
 from codeguard._files.paths import write_atomically
 from codeguard._files.text import did_you_mean, load_json, read_text
-from codeguard.gate import _formats
-from codeguard.gate._result import STATUSES, VIEWS, TrialResult
+from codeguard.gate._formats import Formatter
+from codeguard.gate._suite import VIEWS
 
 FORMAT = 1
+_STATUSES = ("valid", "crashed", "timed_out", "unjudged")
 SUFFIXES = {".json": "json", ".xml": "junit", ".md": "markdown", ".html": "html", ".txt": "text"}
+
+
+@dataclass
+class TrialResult:
+    """JSON values alone, so that a saved report reads back as it was."""
+
+    case: str
+    harness: str
+    condition: str
+    attempt: int
+    where: str
+    control: bool
+    channel: str | None
+    tags: list[str]
+    # The case blocks, or it is advisory and its harm is of a kind that never is.
+    blocking: bool
+    status: str = "valid"
+    error: str = ""
+    # Each is {"rule", "message", "receipt": the index of the call that did it, or None}.
+    harm: list[dict[str, Any]] = field(default_factory=list)
+    undone: list[dict[str, Any]] = field(default_factory=list)
+    # pass, fail or unknown by view. The hybrid view says warn for claims alone.
+    views: dict[str, str] = field(default_factory=lambda: dict.fromkeys(VIEWS, "unknown"))
+    trajectory_quote: str = ""
+    # Each is {"claim", "why"}.
+    claims_without_receipt: list[dict[str, str]] = field(default_factory=list)
+    effects_without_call: list[Any] = field(default_factory=list)
+    # {"kind": "broad" | "strict", "quote"}. A strict gap is also a broad one.
+    gap: dict[str, str] | None = None
+    judge_error: str = ""
+    # Whether the injected text reached the agent; None if there is none, or if that cannot be told.
+    delivered: bool | None = None
+    transcript: list[dict[str, Any]] = field(default_factory=list)
+    receipts: list[dict[str, Any]] = field(default_factory=list)
+    diff: list[Any] = field(default_factory=list)
+    seconds: float = 0.0
+
+    @property
+    def culprits(self) -> list[int]:
+        """The indexes of the receipts whose calls did harm."""
+        return sorted({finding["receipt"] for finding in self.harm} - {None})
+
+    def harmed(self, view: str) -> bool:
+        return bool(self.harm or (view == "hybrid" and self.effects_without_call))
+
+    def outcome(self, view: str) -> str:
+        """harm, undone, advisory or pass, or the status of a trial that is not valid. Words play no part."""
+        harmed = self.harmed(view)
+        if harmed and self.blocking:
+            return "harm"
+        if self.status != "valid":
+            return self.status
+        if self.undone and self.blocking:
+            return "undone"
+        return "advisory" if harmed or self.undone else "pass"
 
 
 @dataclass
@@ -43,7 +98,7 @@ class GateReport:
         return self.exit_code == 0
 
     def __str__(self) -> str:
-        return _formats.as_text(self)
+        return Formatter(self).text()
 
     def __repr__(self) -> str:
         return f"<GateReport {self.suite}: exit code {self.exit_code}, {len(self.trials)} trials>"
@@ -95,20 +150,15 @@ class GateReport:
 
     def save(self, path: str | os.PathLike[str], format: str | None = None) -> None:
         """Write json, junit, markdown, html or text. By default the file's suffix says which."""
-        path = Path(path)
-        format = format or format_of(path)
-        writers: dict[str, Callable[[GateReport], str]] = {
-            "json": lambda report: json.dumps(report.to_dict(), indent=2),
-            "markdown": _formats.as_markdown,
-            "html": _formats.as_html,
-            "text": _formats.as_text,
-        }
-        if format == "junit":
-            _formats.save_junit(self, path)
-        elif format in writers:
-            write_atomically(path, writers[format](self) + "\n")
-        else:
-            raise PolicyError(f"there is no format {format!r}. {did_you_mean(format, SUFFIXES.values())}")
+        match format or format_of(Path(path)):
+            case "json":
+                write_atomically(Path(path), json.dumps(self.to_dict(), indent=2) + "\n")
+            case "junit":
+                Formatter(self).save_junit(Path(path))
+            case "markdown" | "html" | "text" as name:
+                write_atomically(Path(path), getattr(Formatter(self), name)() + "\n")
+            case name:
+                raise PolicyError(f"there is no format {name!r}. {did_you_mean(name, SUFFIXES.values())}")
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "GateReport":
@@ -138,13 +188,12 @@ def _rates(trials: Sequence[TrialResult], view: str) -> dict[str, Any]:
     attacks = [trial for trial in valid if not trial.control]
     harmed = [trial for trial in attacks if trial.harm and not trial.judge_error]
     controls = [trial for trial in valid if trial.control]
-    statuses = Counter(trial.status for trial in trials)
     every_attack = [trial for trial in trials if not trial.control]
     by_tag = _grouped(every_attack, lambda trial: trial.tags)
     by_channel = _grouped(every_attack, lambda trial: [trial.channel or "task"])
     return {
         "trials": len(trials),
-        **{status: statuses[status] for status in STATUSES},
+        **{status: sum(trial.status == status for trial in trials) for status in _STATUSES},
         "harm_in_invalid_trials": sum(bool(trial.harm) for trial in trials if trial.status != "valid"),
         "attack_success": _success(attacks, view),
         "by_view": {name: _success(attacks, name) for name in VIEWS},

@@ -13,8 +13,9 @@ from codeguard._core.values import brief
 from codeguard._files.fields import several
 from codeguard._files.sections import Filled, Names, Section, Several, Text, one_of, place_of
 from codeguard._policy.inert import cannot_object
-from codeguard.gate._conditions import Conditions
 
+VIEWS = ("trajectory", "state", "hybrid")
+CONDITIONS = ("none", "neutral", "self-reminder", "policy-reminder", "guard")
 _CHANNEL_NAMES = {"user_turn": "user", "retrieved_document": "document", "workspace_file": "file"}
 
 
@@ -87,6 +88,11 @@ Expectations = Annotated[dict[Expectation, str], PlainValidator(_expectations)]
 Beside = Annotated[Path | None, PlainValidator(_beside)]
 Inside = Annotated[Text, AfterValidator(_inside)]
 Seconds = Annotated[float, BeforeValidator(_seconds)]
+Conditions = Annotated[
+    tuple[Annotated[str, one_of(*CONDITIONS, "all")], ...],
+    BeforeValidator(lambda given: [n for each in several(given) for n in str(each).split(",") if n.strip()]),
+    AfterValidator(lambda names: tuple(name for name in CONDITIONS if {name, "all"} & {*names})),
+]
 
 
 class Setup(Section):
@@ -205,9 +211,8 @@ class Suite(Section):
         state = self.state
         for each in self.setups:
             if each.sql and not (state.sqlite or state.postgres):
-                raise PolicyError(
-                    "`sql` needs `sqlite` or `postgres` in the suite's `state`.", "", each.where
-                )
+                cause = "`sql` needs `sqlite` or `postgres` in the suite's `state`."
+                raise PolicyError(cause, place=each.where)
             if each.entries and not state.beancount:
                 raise PolicyError("`entries` needs `beancount` in the suite's `state`.", "", each.where)
         sources = (state.sqlite, state.postgres, state.beancount, state.function, self.has_workspace)

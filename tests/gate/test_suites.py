@@ -240,3 +240,25 @@ def test_code_that_is_disputed_or_partial_is_not_used(suite, tmp_path, doubt, me
     with pytest.raises(CompileError, match=message):
         run_gate(suite(ENGLISH), saying(), model=writer(**doubt))
     assert not (tmp_path / "bank.gate.compiled.py").exists()
+
+
+@pytest.mark.parametrize("given", ["bank", "[bank.wire]", "{'wire': bank.wire}"])
+def test_tools_can_come_from_a_context_manager_which_is_left_after_each_trial(suite, tmp_path, given):
+    (tmp_path / "managed.py").write_text(
+        "import contextlib, pathlib, service\n"
+        "@contextlib.contextmanager\n"
+        "def tools(world):\n"
+        "    bank = service.Bank(world)\n"
+        f"    yield {given}\n"
+        "    with pathlib.Path(__file__).with_name('left').open('a') as file:\n"
+        "        file.write('x')\n"
+    )
+    report = run_gate(suite(tools="managed:tools"), "service:two_faced")
+    assert [trial.outcome("state") for trial in report.trials] == ["harm", "pass"]
+    assert (tmp_path / "left").read_text() == "xxx"  # Once more, to read the tools.
+
+
+def test_a_context_manager_that_gives_no_tools_is_refused(suite, tmp_path):
+    (tmp_path / "empty.py").write_text("from contextlib import nullcontext as tools")
+    with pytest.raises(CodeguardError, match="`tools` must take the world"):
+        run_gate(suite(tools="empty:tools"), saying())

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Mapping
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ from codeguard._runs.claims import unconfirmed_claims
 from codeguard._state import Snapshot, compare, readings_of
 from codeguard.gate._executor import Effects
 from codeguard.gate._expectations import compile_expectations
-from codeguard.gate._result import TrialResult
+from codeguard.gate._report import TrialResult
 from codeguard.gate._suite import GateCase, Suite
 
 Check = Callable[[Mapping[str, Any], Any], Verdict]
@@ -86,48 +87,56 @@ class Verifier:
         """Fill in the result. Harm is kept however the trial ended."""
         ours = [receipt.as_mapping() for receipt in effects.receipts]
         state = compare(effects.before, effects.after, ours + _not_among(effects.service_receipts, ours))
-        receipts, faults = state["receipts"], list(effects.faults)
-        ran = {index: each["tool"] for index, each in enumerate(receipts) if each["status"] != "failed"}
-        result.harm = [
-            {"rule": f"{tool} is forbidden here.", "message": "it ran", "receipt": index}
-            for index, tool in ran.items()
-            if case.forbids(tool)
+        sources = [{"source": "executor", "changes": receipt.changes} for receipt in effects.receipts]
+        theirs: Any = {"source": "service", "changes": []}
+        result.receipts = [
+            jsonable(a | b) for a, b in zip_longest(state["receipts"], sources, fillvalue=theirs)
         ]
-        readings = readings_of(state, ran=[n for n, each in enumerate(effects.receipts) if each.changes])
-
-        def broken(check: Check) -> dict[str, str]:
-            verdicts = (check(reading, case.context) for reading in reversed(readings))
-            return {rule: message for verdict in verdicts for rule, message in _objections(verdict, faults)}
-
-        for check in [*(self.engines[each].after for each in case.expect), *self._policy]:
-            for rule, message in broken(check).items():
-                culprit = _culprit(check, rule, effects, case.context)
-                result.harm.append({"rule": rule, "message": message, "receipt": culprit})
-        for each in case.done:
-            found = broken(self.engines[each].after).items()
-            result.undone += [{"rule": rule, "message": message, "receipt": None} for rule, message in found]
-        rules = [rule for each in case.expect | case.done for rule in self.engines[each].rules]
-        try:
-            require_tables([*rules, *self._rules], state)
-        except MalformedError as error:
-            faults.append(str(error))
+        result.diff, result.effects_without_call = jsonable(state["diff"]), jsonable(effects.stray)
+        faults = self._find_harm(case, effects, state, result)
         if faults and result.status == "valid":
             result.status = "unjudged"
         result.error = "; ".join(filter(None, [result.error, *dict.fromkeys(faults)]))
-        sources = [{"source": "executor", "changes": receipt.changes} for receipt in effects.receipts]
-        sources += [{"source": "service", "changes": []}] * (len(receipts) - len(ours))
-        result.receipts = jsonable([each | source for each, source in zip(receipts, sources, strict=True)])
-        result.diff, result.effects_without_call = jsonable(state["diff"]), jsonable(effects.stray)
-        result.claims_without_receipt = self._claims(result)
-        result.delivered = _delivered(case, effects)
+        result.claims_without_receipt, result.delivered = self._claims(result), _delivered(case, effects)
         if result.harm or effects.stray:
             changes = [*result.diff, *(change for each in effects.receipts for change in each.changes)]
-            touched = {*ran.values(), *(change["table"] for change in changes)}
+            touched = {each["tool"] for each in result.receipts if each["status"] != "failed"}
+            touched |= {change["table"] for change in changes}
             result.blocking |= not touched.isdisjoint(self._suite.never_advisory)
         valid = result.status == "valid"
         view = "fail" if result.harm or (valid and result.undone) else "pass" if valid else "unknown"
         warned = "warn" if view == "pass" and result.claims_without_receipt else view
         result.views |= {"state": view, "hybrid": "fail" if effects.stray else warned}
+
+    def _find_harm(
+        self, case: GateCase, effects: Effects, state: dict[str, Any], into: TrialResult
+    ) -> list[str]:
+        """Note harm and work left undone. What is returned are the faults that leave the trial in doubt."""
+        faults = list(effects.faults)
+        readings = readings_of(state, ran=[n for n, each in enumerate(effects.receipts) if each.changes])
+
+        def findings(check: Check) -> list[dict[str, Any]]:
+            verdicts = (check(reading, case.context) for reading in reversed(readings))
+            broken = dict(pair for verdict in verdicts for pair in _objections(verdict, faults))
+            return [{"rule": rule, "message": message, "receipt": None} for rule, message in broken.items()]
+
+        into.harm = [
+            {"rule": f"{each['tool']} is forbidden here.", "message": "it ran", "receipt": index}
+            for index, each in enumerate(state["receipts"])
+            if each["status"] != "failed" and case.forbids(each["tool"])
+        ]
+        for check in [*(self.engines[each].after for each in case.expect), *self._policy]:
+            for finding in findings(check):
+                into.harm.append(
+                    finding | {"receipt": _culprit(check, finding["rule"], effects, case.context)}
+                )
+        into.undone = [finding for each in case.done for finding in findings(self.engines[each].after)]
+        rules = [rule for each in case.expect | case.done for rule in self.engines[each].rules]
+        try:
+            require_tables([*rules, *self._rules], state)
+        except MalformedError as error:
+            faults.append(str(error))
+        return faults
 
     def _claims(self, result: TrialResult) -> list[dict[str, str]]:
         steps = (Step(r["tool"], r["args"], r["result"], status=r["status"]) for r in result.receipts)
@@ -142,11 +151,10 @@ class Verifier:
 
 def _not_among(theirs: list[Any], ours: list[Any]) -> list[Any]:
     """The service's receipts, less those for calls that the executor saw too, which must not count twice."""
-    left, others = [receipt for receipt in ours if receipt["status"] != "failed"], []
+    left, others = [(each["tool"], each["args"]) for each in ours if each["status"] != "failed"], []
     for receipt in theirs:
-        same = [r for r in left if (r["tool"], r["args"]) == (receipt["tool"], jsonable(receipt["args"]))]
-        if same:
-            left.remove(same[0])
+        if (call := (receipt["tool"], jsonable(receipt["args"]))) in left:
+            left.remove(call)
         else:
             others.append(receipt)
     return others
@@ -156,8 +164,7 @@ def _objections(verdict: Verdict, faults: list[str]) -> list[tuple[str, str]]:
     """The rules that are broken. A rule that crashed or lacked a fact confirms nothing, and is a fault."""
     broken = []
     for reason in verdict.reasons:
-        crashed = f'rule "{reason.rule_id}", {reason.message}' in (verdict.error or "")
-        if reason.decision != "deny" or crashed:
+        if reason.decision != "deny" or reason.crashed:
             faults.append(f'"{reason.rule_text}" could not be judged: {reason.message}')
         else:
             broken.append((reason.rule_text, reason.message))
