@@ -2,7 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, get_args
+
+# Every decision but "allow", from the mildest to the strictest.
+Objection = Literal["confirm", "clarify", "verify", "escalate", "deny"]
 
 
 class Diagnostic(str):
@@ -90,15 +93,8 @@ class Refuse(Exception):
     the rule carries on. Any other exception counts as a crash: `deny` with `error`.
     """
 
-    def __init__(
-        self,
-        message: str,
-        decision: Literal["deny", "escalate", "verify", "clarify", "confirm"] = "deny",
-        result: Any = None,
-    ) -> None:
-        if decision not in ("deny", "escalate", "verify", "clarify", "confirm"):
-            raise ValueError(f"decision must be deny, escalate, verify, clarify or confirm, not {decision!r}")
+    def __init__(self, message: str, decision: Objection = "deny", result: Any = None) -> None:
+        if decision not in (known := get_args(Objection)[::-1]):
+            raise ValueError(f"decision must be {', '.join(known[:-1])} or {known[-1]}, not {decision!r}")
         super().__init__(message)
-        self.message = message
-        self.decision = decision
-        self.result = result
+        self.message, self.decision, self.result = message, decision, result

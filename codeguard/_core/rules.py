@@ -4,8 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from codeguard._core.errors import Objection
+
 Schema = Mapping[str, Any]
-Decision = Literal["allow", "confirm", "clarify", "verify", "escalate", "deny"]
+Decision = Literal["allow", Objection]
 
 # A rule's moment is also the name of the function that its code defines.
 Moment = Literal["check", "finish", "after"]

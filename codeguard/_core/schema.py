@@ -42,17 +42,6 @@ _BOUNDS = {
     "minItems": ("array", operator.ge),
     "maxItems": ("array", operator.le),
 }
-_PLAIN = {
-    "type",
-    "enum",
-    "properties",
-    "required",
-    "additionalProperties",
-    "items",
-    "anyOf",
-    *_BOUNDS,
-    *NOTES,
-}
 _DRAFTS = ("https://json-schema.org/draft/2020-12/schema", "http://json-schema.org/draft-07/schema#")
 # These cannot be checked without looking inside a list or a mapping.
 _WHOLE = {"enum", "const", "not", "if", "contains", "uniqueItems", "propertyNames", "dependentSchemas"}
@@ -64,41 +53,43 @@ class Node:
     def __init__(self, schema: Any = True) -> None:
         self.schema = schema
         flat = _flatten(schema)
-        names = _as(list, flat.get("type")) or [flat.get("type")]
-        names = [name for name in names if isinstance(name, str) and name in TYPES]
+        names = [name for name in TYPES if name in (_as(list, flat.get("type")) or [flat.get("type")])]
         self.types = frozenset(kind for name in names or TYPES for kind in TYPES[name])
         self.bounds = [
             (TYPES[name], holds, flat[key])
             for key, (name, holds) in _BOUNDS.items()
             if type(flat.get(key)) in (int, float)
         ]
-        # The texts that need no further look.
-        self.texts = frozenset(c for c in _as(list, flat.get("enum")) if type(c) is str and self._within(c))
-        self.options = [Node(option) for option in _as(list, flat.get("anyOf") or flat.get("oneOf"))]
+        self.options = [Node(option) for option in _options(flat)]
+        self.enumerated, self.whole = "enum" in flat, bool(flat.keys() & _WHOLE)
+
         properties, patterns = _as(dict, flat.get("properties")), _as(dict, flat.get("patternProperties"))
         self.fields = {name: Node(field) for name, field in properties.items()}
         if patterns:
             self.fields = _PatternedFields(properties, patterns)
         self.required = frozenset(name for name in _as(list, flat.get("required")) if type(name) is str)
-        self.optional = {name for name in properties if COMPUTED not in _flatten(properties[name])}
-        self.optional -= self.required
+        self.optional = {
+            n for n in properties.keys() - self.required if COMPUTED not in _flatten(properties[n])
+        }
         self.defaults = {name: found[0] for name, field in properties.items() if (found := _defaults(field))}
         extra, items = flat.get("additionalProperties"), flat.get("items")
         self.closed = extra is False
         self.extra = Node(extra) if isinstance(extra, Mapping) else None
-        self.items = Node(items) if isinstance(items, Mapping) else None
-        # The schemas of a tuple's places, which come before `items`.
-        self.leading = [Node(item) for item in _as(list, items) or _as(list, flat.get("prefixItems"))]
         # Whether it has a schema for values under keys that it does not name.
         self.keyed = self.extra is not None or bool(patterns)
         # A collection's keys are data, so the absence of one is a fact.
         self.collection = bool(extra or patterns) or ("object" in names and not self.fields)
+
+        self.items = Node(items) if isinstance(items, Mapping) else None
+        # The schemas of a tuple's places, which come before `items`.
+        self.leading = [Node(item) for item in _as(list, items) or _as(list, flat.get("prefixItems"))]
+
         parts = [*self.options, *self.fields.values(), *filter(None, (self.extra, self.items))]
         self.plain: bool = _is_plain(schema) and all(part.plain for part in parts)
-        self.enumerated, self.whole = "enum" in flat, bool(flat.keys() & _WHOLE)
-        # The types whose values need no further look.
+        # The types, and the texts, that need no further look.
         simple = self.plain and not (self.enumerated or self.bounds or self.options)
         self.settled = self.types - {dict, list} if simple else frozenset()
+        self.texts = frozenset(c for c in _as(list, flat.get("enum")) if type(c) is str and self._within(c))
 
     def check_schema(self) -> None:
         """Raise PolicyError unless the schema is well formed, as every plain one is."""
@@ -309,25 +300,37 @@ class _PatternedFields(dict[str, Node]):
 
 
 def _is_plain(schema: Any) -> bool:
-    """Whether each keyword at this level is one that `_passes` checks, and is well formed."""
+    """Whether `_passes` checks all that this level of a schema demands."""
     if not isinstance(schema, dict):
         return schema is True
-    keys = {key for key in schema if key == AS_WRITTEN or not key.startswith("x-")} - {"$schema"}
-    names = schema["type"] if isinstance(schema.get("type"), list) else [schema.get("type", "null")]
-    required, bounds = schema.get("required", []), [(key, schema[key]) for key in keys & _BOUNDS.keys()]
-    return (
-        keys <= _PLAIN
-        and schema.get("$schema", _DRAFTS[0]) in _DRAFTS
-        and all(type(each) is list and all(type(n) is str for n in each) for each in (names, required))
-        and 0 < len(names) == len(TYPES.keys() & names)
-        and len(required) == len(set(required))
-        and all(type(bound) in (int, float) and abs(bound) < 2**53 for _, bound in bounds)
-        and all(_BOUNDS[key][0] == "number" or (type(bound) is int and bound >= 0) for key, bound in bounds)
-        and all(type(schema.get(key, {})) is dict for key in ("properties", "items"))
-        and type(schema.get("additionalProperties", True)) in (bool, dict)
-        and all(type(schema[key]) is list and schema[key] for key in keys & {"enum", "anyOf"})
-        and ("anyOf" not in keys or keys - NOTES == {"anyOf"})
-    )
+    binding = {key for key in schema.keys() - NOTES if key == AS_WRITTEN or not key.startswith("x-")}
+    mixed = "anyOf" in binding and binding - {"anyOf", "$schema"}
+    return not mixed and all(_is_plain_keyword(key, schema[key]) for key in binding)
+
+
+def _is_plain_keyword(key: str, value: Any) -> bool:
+    """Whether `_passes` knows this keyword, and its value is well formed."""
+    kind = type(value)
+    if key in _BOUNDS:
+        is_size = _BOUNDS[key][0] != "number"
+        return (kind is int and value >= 0 if is_size else kind in (int, float)) and abs(value) < 2**53
+    match key:
+        case "type":
+            names = value if kind is list else [value]
+            return _are_names(names) and bool(names) and TYPES.keys() >= set(names)
+        case "required":
+            return kind is list and _are_names(value)
+        case "properties" | "items":
+            return kind is dict
+        case "additionalProperties":
+            return kind in (bool, dict)
+        case "enum" | "anyOf":
+            return kind is list and bool(value)
+    return key == "$schema" and value in _DRAFTS
+
+
+def _are_names(names: list[Any]) -> bool:
+    return len({name for name in names if type(name) is str}) == len(names)
 
 
 def _as(kind: type, value: Any) -> Any:
@@ -340,7 +343,11 @@ def _defaults(schema: Any) -> list[Any]:
     flat = _flatten(schema)
     if "default" in flat:
         return [flat["default"]]
-    return [found for part in _as(list, flat.get("anyOf") or flat.get("oneOf")) for found in _defaults(part)]
+    return [found for option in _options(flat) for found in _defaults(option)]
+
+
+def _options(flat: Mapping[str, Any]) -> Any:
+    return _as(list, flat.get("anyOf") or flat.get("oneOf"))
 
 
 def _flatten(schema: Any) -> Mapping[str, Any]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
+from itertools import chain
 from typing import Any
 
 # A kind, and where its text starts and ends.
@@ -91,46 +92,28 @@ _SETTINGS = (
     r"(?i:\bpassword (?:for|of|to) [\w@. -]{1,40}?(?::| is) +)",
     r"""(?:\bauth ?= ?|BasicAuth)\(["'][^"'\n]{0,100}["'], *(?=["'])""",
 )
-# In these places a value is a password, however plain it looks.
-_PLACES = [
-    (kind, re.compile(pattern))
-    for kind, pattern in [
-        ("password in a URL", r"://[^\s:/?#\"']{0,200}:(?!\d+[?#])(?P<c>[^\s/\"]{3,200})@[\w\[]"),
-        # A slash ends a host and its port, as in "//host:80/@ana", but no other text after the colon.
-        (
-            "password in a URL",
-            r"://[^\s:/?#\"'@\[]{0,200}:(?!(?:\d*|\$\w+|\$?\{\w*\}|<\w+>|(?i:port))[/?#])"
-            r"(?P<c>[^\s/\"@]{1,200}/[^\s\"@]{0,200})@[\w\[]",
-        ),
-        (
-            _PASSWORD,
-            r"\b\w{1,64}:(?P<c>[^\s/]{3,200})@(?:tcp|unix)\(|jdbc:oracle:\w+:\w+/(?P<a>[^\s@]{1,200})@",
-        ),
-        (_PASSWORD, f"(?:{'|'.join(_COMMANDS)}){_WORD}"),
-        (_PASSWORD, r"[?&]sig=(?P<c>[\w%+/=]{30,})"),
-        (
-            _PASSWORD,
-            r"(?i:\bidentified (?:with \w+ )?by|\b(?:with|login|encrypted) password) '(?P<b>[^'\n]+)'",
-        ),
-    ]
-]
+_IN_URL = "password in a URL"
+# In these places a value is a password, however plain it looks. Each pattern comes with its kind.
+_SURE_PLACES = {
+    r"://[^\s:/?#\"']{0,200}:(?!\d+[?#])(?P<c>[^\s/\"]{3,200})@[\w\[]": _IN_URL,
+    # A slash ends a host and its port, as in "//host:80/@ana", but no other text after the colon.
+    r"://[^\s:/?#\"'@\[]{0,200}:(?!(?:\d*|\$\w+|\$?\{\w*\}|<\w+>|(?i:port))[/?#])"
+    r"(?P<c>[^\s/\"@]{1,200}/[^\s\"@]{0,200})@[\w\[]": _IN_URL,
+    r"\b\w{1,64}:(?P<c>[^\s/]{3,200})@(?:tcp|unix)\(|jdbc:oracle:\w+:\w+/(?P<a>[^\s@]{1,200})@": _PASSWORD,
+    f"(?:{'|'.join(_COMMANDS)}){_WORD}": _PASSWORD,
+    r"[?&]sig=(?P<c>[\w%+/=]{30,})": _PASSWORD,
+    r"(?i:\bidentified (?:with \w+ )?by|\b(?:with|login|encrypted) password) '(?P<b>[^'\n]+)'": _PASSWORD,
+}
 # In these it must also look like a real one.
-_LIKELY_PLACES = [
-    (
-        "authorization header",
-        re.compile(r"(?i)(?:\bbearer|authorization\W{1,4}(?:basic|token))\s+(?P<c>[\w.~+/=-]{8,})"),
-    ),
-    (_PASSWORD, re.compile(r"(?i)\bcookie: [^\n]{0,300}?(?:session|sid|auth)\w{0,10}=(?P<c>[^\s;\"']{12,})")),
-    (_PASSWORD, re.compile(f"(?:{'|'.join(_SETTINGS)}){_WORD}")),
-    (_PASSWORD, re.compile(r"""(?:PASSWORD|SECRET|TOKEN|API_KEY)["'], *["'](?P<b>[^\s"']{6,200})["']\)""")),
-    (
-        _PASSWORD,
-        re.compile(
-            r"(?<!\S)--(?:(?!page|next|starting|continuation)\w{1,20}-){0,2}(?:token|secret|api-?key) +(?!-)"
-            + _WORD
-        ),
-    ),
-]
+_LIKELY_PLACES = {
+    r"(?i)(?:\bbearer|authorization\W{1,4}(?:basic|token))\s+(?P<c>[\w.~+/=-]{8,})": "authorization header",
+    r"(?i)\bcookie: [^\n]{0,300}?(?:session|sid|auth)\w{0,10}=(?P<c>[^\s;\"']{12,})": _PASSWORD,
+    f"(?:{'|'.join(_SETTINGS)}){_WORD}": _PASSWORD,
+    r"""(?:PASSWORD|SECRET|TOKEN|API_KEY)["'], *["'](?P<b>[^\s"']{6,200})["']\)""": _PASSWORD,
+    r"(?<!\S)--(?:(?!page|next|starting|continuation)\w{1,20}-){0,2}(?:token|secret|api-?key) +(?!-)"
+    + _WORD: _PASSWORD,
+}
+_PLACES = [(re.compile(p), kind, p in _SURE_PLACES) for p, kind in (_SURE_PLACES | _LIKELY_PLACES).items()]
 # Names that end as a secret's does, and hold none.
 HARMLESS_NAME = re.compile(
     r"(?i)(?:(?:page|paging|pagination|next|prev|previous|continuation|cursor|sync|resume|starting|skip|idempotency"
@@ -174,9 +157,8 @@ def spans(text: str) -> Iterator[Span]:
     yield from known
     if _CLUE.search(text.lower()) or "@" in text:
         places = {span[1:] for span in known}
-        yield from (span for span in _passwords(text) if span[1:] not in places)
-        if "|" in text:
-            yield from (span for span in _in_tables(text) if span[1:] not in places)
+        passwords = chain(_in_places(text), _after_labels(text), _in_tables(text) if "|" in text else ())
+        yield from (span for span in passwords if span[1:] not in places)
     if _DIGITS.search(text):
         yield from _cards(text)
 
@@ -228,46 +210,53 @@ def _compile(rules: list[tuple[str, str]]) -> tuple[Any, list[tuple[str, Any]]]:
     return re2.compile(b"|".join(pattern.pattern for _, pattern in patterns), options), patterns
 
 
-def _passwords(text: str) -> Iterator[Span]:
-    for places in (_PLACES, _LIKELY_PLACES):
-        for kind, pattern in places:
-            for match in pattern.finditer(text):
-                value = match[match.lastgroup or 0]
-                # "the --password option" is prose, and ACCESS_TOKEN stands for one.
-                prose = value.rstrip(".,") in ("option", "flag", "argument", "to", "is", "and", "or")
-                named = re.fullmatch(r"[A-Z]+(?:_[A-Z]+)+", value)
-                if not (prose or named) and _is_real(value, places is _PLACES or value.isupper()):
-                    yield kind, *match.span(match.lastgroup or 0)
+def _in_places(text: str) -> Iterator[Span]:
+    for pattern, kind, sure in _PLACES:
+        for match in pattern.finditer(text):
+            value = match[match.lastgroup or 0]
+            # "the --password option" is prose, and ACCESS_TOKEN stands for one.
+            prose = value.rstrip(".,") in ("option", "flag", "argument", "to", "is", "and", "or")
+            named = re.fullmatch(r"[A-Z]+(?:_[A-Z]+)+", value)
+            if not (prose or named) and _is_real(value, sure or value.isupper()):
+                yield kind, *match.span(match.lastgroup or 0)
+
+
+def _after_labels(text: str) -> Iterator[Span]:
     at = 0
     while found := _LABEL.search(text, at):
         group, label, sign = found.lastgroup or 0, found["label"].lower(), found["sign"]
-        name = text[max(0, found.start() - 20) : found.end("label")]
-        value = found[group] if group != "c" else found[group].rstrip(".?)}`")
+        name, bare = text[max(0, found.start() - 20) : found.end("label")], group == "c"
+        value, start = found[group].rstrip(".?)}`" if bare else ""), found.start(group)
+        # The value of one label may hold the next: "secret: password=...".
+        at = max(start, found.end(group) - 200)
+        if _is_no_secret(label, name, value) or (bare and _REFERENCE.match(value)):
+            continue
+        if label == "token" and re.fullmatch(r"\d{1,7}", value):  # A count of a model's tokens, most often.
+            yield UNSURE, start, start + len(value)
+            continue
+        if sign == ">" and not text.startswith("</", found.end()):
+            continue
         # PASSWORD=word and password: "two words" are assignments; "the password is expired" is not.
-        certain = group != "c" or sign == "="
+        certain = not bare or sign == "="
         if label in ("pass", "pwd"):
             certain = certain and bool(re.search(r"(?i:[_;]p\w+)$|[A-Z]{3}$", name))
         elif not label.startswith("pass"):
             certain = certain and name[-3:].isupper()
-        path = label == "pwd" and ";" not in name and re.match(r"[/~]|[A-Za-z]:[\\/]", value)
-        # The value of one label may hold the next: "secret: password=...".
-        at = max(found.start(group), found.end(group) - 200)
-        if HARMLESS_NAME.search(name) or path or (group == "c" and _REFERENCE.match(value)):
-            continue
-        if label == "pass" and name[-5:-4] in ("", " ") and not re.search("[A-Za-z]", value):
-            continue  # "Tests pass: 120/120"
-        if label == "token" and re.fullmatch(r"\d{1,7}", value):  # A count of a model's tokens, most often.
-            yield UNSURE, found.start(group), found.start(group) + len(value)
-            continue
-        if label == "secret" and re.search(r":\d{12}:secret$", name):
-            continue  # An ARN names a secret.
-        if sign == ">" and not text.startswith("</", found.end()):
-            continue
         if _is_real(value, certain) and (certain or " " not in value):
             at = found.end()
-            yield _PASSWORD, found.start(group), found.start(group) + len(value)
-        elif label != "pass" and (group != "c" or "is" not in sign) and _is_real(value, True):
-            yield UNSURE, found.start(group), found.start(group) + len(value)
+            yield _PASSWORD, start, start + len(value)
+        elif label != "pass" and not (bare and "is" in sign) and _is_real(value, True):
+            yield UNSURE, start, start + len(value)
+
+
+def _is_no_secret(label: str, name: str, value: str) -> bool:
+    """A page's token, the working directory, "Tests pass: 120/120", or the ARN that names a secret."""
+    return bool(
+        HARMLESS_NAME.search(name)
+        or (label == "pwd" and ";" not in name and re.match(r"[/~]|[A-Za-z]:[\\/]", value))
+        or (label == "pass" and name[-5:-4] in ("", " ") and not re.search("[A-Za-z]", value))
+        or (label == "secret" and re.search(r":\d{12}:secret$", name))
+    )
 
 
 def _in_tables(text: str) -> Iterator[Span]:
@@ -282,17 +271,15 @@ def _in_tables(text: str) -> Iterator[Span]:
             value = cell[0].strip().strip("`*:")
             if heading := not HARMLESS_NAME.search(value[-40:]) and _HEADING.fullmatch(value):
                 headings[column] = heading
-            elif (heading := headings.get(column - 1) or (above or {}).get(column)) and _fills(
-                heading, value
-            ):
+            elif _fills(headings.get(column - 1) or (above or {}).get(column), value):
                 start = line.start() + cell.start() + cell[0].index(value)
                 yield _PASSWORD, start, start + len(value)
         above = headings if above is None else above
 
 
-def _fills(heading: re.Match[str], value: str) -> bool:
+def _fills(heading: re.Match[str] | None, value: str) -> bool:
     """Tables also describe passwords, with a type, a date or a sentence, and count tokens."""
-    if len(value) > 500 or re.search(r"\s|^\d{4}-\d\d-\d\d|^[A-Z]+(?:_[A-Z]+)+$", value):
+    if not heading or len(value) > 500 or re.search(r"\s|^\d{4}-\d\d-\d\d|^[A-Z]+(?:_[A-Z]+)+$", value):
         return False
     long_enough = bool(heading["password"]) or len(value) >= 12
     return long_enough and not _REFERENCE.match(value) and _is_real(value, False)

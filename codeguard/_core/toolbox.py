@@ -220,18 +220,14 @@ def _validate(box: Toolbox, *, skip_self: bool) -> None:
 
 
 def _collect_records(annotation: Any, records: dict[str, str]) -> None:
+    inner: Iterable[Any] = typing.get_args(annotation)
     if typing.is_typeddict(annotation) or hasattr(annotation, "__dataclass_fields__"):
         if annotation.__name__ in records:
             return
-        records[annotation.__name__] = ""
         fields = typing.get_type_hints(annotation)
         doc = inspect.cleandoc(vars(annotation).get("__doc__") or "").replace("\n", "\n    ")
-        lines = [f"class {annotation.__name__}(TypedDict):", *([f'    """{doc}"""'] if doc else [])]
-        records[annotation.__name__] = "\n".join(
-            lines + [f"    {n}: {type_name(t)}" for n, t in fields.items()]
-        )
-        inner: Iterable[Any] = fields.values()
-    else:
-        inner = typing.get_args(annotation)
+        lines = [f"class {annotation.__name__}(TypedDict):", *([f'"""{doc}"""'] if doc else [])]
+        lines += [f"{name}: {type_name(kind)}" for name, kind in fields.items()]
+        records[annotation.__name__], inner = "\n    ".join(lines), fields.values()
     for item in inner:
         _collect_records(item, records)
