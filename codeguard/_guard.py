@@ -235,7 +235,7 @@ class Guard:
         try:
             policy = as_policy(given)
         except OSError as error:
-            raise PolicyError(f"{error.filename}: the policy cannot be read: {error.strerror}") from error
+            raise PolicyError(f"the policy cannot be read: {error.strerror}", "", error.filename) from error
         base = None if policy.path is None else policy.path.parent
         judge = None if self._judge is None else self._judge.ask
         toolboxes = load_toolboxes(

@@ -11,12 +11,13 @@ from tqdm import tqdm
 
 from codeguard._cli import CouldNotRun, _common
 from codeguard._cli._common import say
+from codeguard._core.errors import OBJECTIONS
 from codeguard._core.escaping import one_line
 from codeguard._files.records import read_runs
 from codeguard._policy import needs_model
 from codeguard._review.replay import Difference, Replayer, Totals
 
-_COLUMNS = ("checked", "deny", "escalate", "verify", "clarify", "confirm", "shadow")
+_COLUMNS = ("checked", *OBJECTIONS, "shadow")
 # Every broken line is reported as it is met. The JSON holds the first ones too.
 _BROKEN_KEPT = 1000
 

@@ -11,6 +11,7 @@ from codeguard._cli import _common
 from codeguard._cli._common import say, say_line
 from codeguard._compiler.memory import open_memory
 from codeguard._compiler.memory.learning import candidates
+from codeguard._core.errors import OBJECTIONS
 from codeguard._core.rules import Case, Decision, Rule
 from codeguard._core.values import jsonable
 from codeguard._files.paths import write_atomically
@@ -20,7 +21,7 @@ from codeguard._review.subject import Subject, finding_facts
 from codeguard._review.testing import as_enforced
 from codeguard._review.wording import DECISIONS, count, describe_case, finding_line, outcome
 
-_ANSWERS: tuple[Decision, ...] = ("allow", "deny", "escalate", "verify", "clarify", "confirm")
+_ANSWERS: tuple[Decision, ...] = ("allow", *OBJECTIONS)
 _HELP = f"Answer y if the verdict is right, or give the right one: {', '.join(_ANSWERS)}.\n"
 _HELP += "Its start will do. Enter skips a case, r skips the rest of a rule, and q saves and quits."
 

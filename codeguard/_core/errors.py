@@ -6,6 +6,8 @@ from typing import Any, Literal, Self, get_args
 
 # Every decision but "allow", from the mildest to the strictest.
 Objection = Literal["confirm", "clarify", "verify", "escalate", "deny"]
+# In the order in which they are shown.
+OBJECTIONS: tuple[Objection, ...] = get_args(Objection)[::-1]
 
 
 class Diagnostic(str):
@@ -94,7 +96,7 @@ class Refuse(Exception):
     """
 
     def __init__(self, message: str, decision: Objection = "deny", result: Any = None) -> None:
-        if decision not in (known := get_args(Objection)[::-1]):
-            raise ValueError(f"decision must be {', '.join(known[:-1])} or {known[-1]}, not {decision!r}")
+        if decision not in OBJECTIONS:
+            raise ValueError(f"decision must be one of {', '.join(OBJECTIONS)}, not {decision!r}")
         super().__init__(message)
         self.message, self.decision, self.result = message, decision, result

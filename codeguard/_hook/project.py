@@ -121,7 +121,7 @@ def include_rules(path: Path, files: Sequence[Path]) -> None:
                 f"{{path: {json.dumps(Path(os.path.relpath(file, path.parent)).as_posix())}, advice: true}}"
             )
             if not (first := re.search(r"^include:.*\n(?: *#.*\n)*( *)- ", text, re.MULTILINE)):
-                raise PolicyError(f"{path}: add {entry} to its `include`, and run this again.")
+                raise PolicyError(f"add {entry} to its `include`, and run this again.", place=path)
             text = f"{text[: first.end()]}{entry}\n{first[1]}- {text[first.end() :]}"
     policy = Policy.load(path, text=text)
     if not Guard(frozen=True).load(policy).loader.declared:

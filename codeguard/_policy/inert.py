@@ -4,7 +4,9 @@ import ast
 import builtins
 from collections.abc import Iterator
 
-_ANSWERS = {"deny", "escalate", "verify", "clarify", "confirm", "obligation"}
+from codeguard._core.errors import OBJECTIONS
+
+_ANSWERS = {*OBJECTIONS, "obligation"}
 
 
 def cannot_object(code: str, function: str) -> bool:

@@ -96,17 +96,20 @@ def by_name(given: Any) -> dict[str, Callable[..., Any]]:
 
 def require_declared(policy: Policy, bound: Lookups) -> None:
     if stray := [name for name in bound if name not in policy.lookups]:
+        near = did_you_mean(stray[0], policy.lookups) if policy.lookups else ""
         raise PolicyError(
-            f"{policy.name}: the lookup {stray[0]!r} is bound, but the policy does not declare it. Add it to "
-            f"`lookups:` if it only reads. {did_you_mean(stray[0], policy.lookups) if policy.lookups else ''}"
+            f"the lookup {stray[0]!r} is bound, but the policy does not declare it.",
+            f"Add it to `lookups:` if it only reads. {near}".strip(),
+            policy.name,
         )
 
 
 def require_bound(policy: Policy, bound: Lookups) -> None:
     if missing := [name for name in policy.lookups if name not in bound]:
         raise PolicyError(
-            f"{policy.name}: no function is bound to the lookup {', '.join(map(repr, missing))}. "
-            f"Pass Guard(lookups=[{', '.join(policy.lookups)}])."
+            f"no function is bound to the lookup {', '.join(map(repr, missing))}.",
+            f"Pass Guard(lookups=[{', '.join(policy.lookups)}]).",
+            policy.name,
         )
 
 

@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping
 
+from codeguard._core.errors import OBJECTIONS
+
 BUILTINS = (
     "abs all any bool Decimal dict enumerate filter float frozenset int isinstance len list map max "
     "min next range reversed round set sorted str sum tuple zip"
 ).split()
-ANSWERS = ["deny", "escalate", "verify", "clarify", "confirm", "obligation"]
+ANSWERS = [*OBJECTIONS, "obligation"]
 RESERVED = frozenset(BUILTINS + ANSWERS) | {"action", "context", "state", "check", "finish", "after"}
 
 # Of an action, a history, a step or a message.

@@ -179,7 +179,7 @@ class GateReport:
 
 def format_of(path: Path) -> str:
     if path.suffix.lower() not in SUFFIXES:
-        raise PolicyError(f"{path}: a report's suffix chooses its format. Use one of {', '.join(SUFFIXES)}.")
+        raise PolicyError("a report's suffix chooses its format.", f"Use one of {', '.join(SUFFIXES)}.", path)
     return SUFFIXES[path.suffix.lower()]
 
 
