@@ -91,7 +91,7 @@ def check_pinned(build: Compilation) -> tuple[list[Rule], list[str]]:
     """The pinned rules that are sound, and a message for each fault in the others."""
     sound = []
     failures: list[str] = []
-    for rule in pinned_rules(build.policy):
+    for rule in pinned_rules(build.policy.sentences):
         if faults := checks.static_faults(build, rule):
             failures += [in_rule(fault, rule.id, build.policy.place(rule)) for fault in faults]
             continue

@@ -5,8 +5,11 @@ contracts. It drops only blank lines, rules across the page, and the markers of 
 """
 
 import re
+import textwrap
 import unicodedata
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Literal
 
 from codeguard._core.errors import PolicyError
@@ -43,56 +46,50 @@ class Block:
 
     @property
     def text(self) -> str:
-        return "\n".join(self.lines)
+        text = "\n".join(self.lines)
+        return textwrap.dedent(text).strip("\n") if self.kind == "code" else text
 
 
 def read_blocks(text: str, name: str, first_line: int, *, plain: bool = False) -> list[Block]:
     blocks: list[Block] = []
     current: Block | None = None
-    rows = text.split("\n")
-    index = 0
-    while index < len(rows):
-        number, raw = first_line + index, rows[index]
-        index += 1
+    rows = enumerate(pairwise([*text.split("\n"), ""]), first_line)
+    for number, (raw, following) in rows:
         row = raw if raw.isascii() and raw.isprintable() else _plain(raw)
         quote = _QUOTE.match(row)
         row = row[quote.end() :] if quote else row
-        body = row.strip()
-        indent = len(row) - len(row.lstrip())
+        body, indent = row.strip(), len(row) - len(row.lstrip())
+        block = None
         if not body:
             current = None
-            continue
-        if fence := _FENCE.fullmatch(body):
+        elif fence := _FENCE.fullmatch(body):
             block = Block("code", number, depth=indent, label=(fence[2] or fence[4] or "").strip())
-            index = _read_code(block, rows, index, fence[1] or fence[3], bool(quote))
-            if index > len(rows) and not plain:
+            ends = _read_code(block, (code for _, (code, _) in rows), fence[1] or fence[3], bool(quote))
+            if not (ends or plain):
                 raise PolicyError(
                     "this code block never ends.", f"Close it with {body[:3]}.", f"{name}:{number}"
                 )
         elif heading := _HEADING.fullmatch(body):
             title = heading[2].rstrip("#")
-            block = Block(
-                "heading", number, [title.strip() if title.endswith(" ") else heading[2]], len(heading[1])
-            )
+            title = title.strip() if title.endswith(" ") else heading[2]
+            block = Block("heading", number, [title], len(heading[1]))
         elif _RULE.fullmatch(body):
             if current and current.kind == "paragraph" and len(current.lines) == 1 and body[0] in "=-":
                 current.kind, current.depth = "heading", 1 if body[0] == "=" else 2
             current = None
-            continue
         elif current and current.kind == "table" and "|" in body:
             current.lines.append(body)
-            continue
-        elif body[0] == "|" or ("|" in body and index < len(rows) and _TABLE_RULE.fullmatch(rows[index])):
+        elif body[0] == "|" or ("|" in body and _TABLE_RULE.fullmatch(following)):
             block = Block("table", number, [body], indent)
         elif (item := _ITEM.match(body)) and _starts_item(item, indent, current):
             block = Block("item", number, [body[item.end() :]], indent, item[0].strip())
         elif current and _continues(current, body, indent):
             current.lines.append(body)
-            continue
         else:
             block = Block("paragraph", number, [body], indent)
-        blocks.append(block)
-        current = None if block.kind in ("code", "heading") else block
+        if block:
+            blocks.append(block)
+            current = None if block.kind in ("code", "heading") else block
     return blocks
 
 
@@ -109,27 +106,20 @@ def _continues(current: Block, body: str, indent: int) -> bool:
 
 def _starts_item(item: re.Match[str], indent: int, current: Block | None) -> bool:
     """Tell a list's number from one that ends a wrapped sentence: `at most\\n500. Next`."""
-    if (
-        current is None
-        or current.kind == "table"
-        or item["bullet"]
-        or _CLOSED.search(current.lines[-1][-12:])
-    ):
+    if current is None or current.kind == "table" or item["bullet"]:
         return True
-    if current.kind == "item" and indent <= current.depth:
-        return True
-    return item[0].strip("(). ") in ("1", "a", "i")
+    in_list = current.kind == "item" and indent <= current.depth
+    return (
+        in_list or item[0].strip("(). ") in ("1", "a", "i") or bool(_CLOSED.search(current.lines[-1][-12:]))
+    )
 
 
-def _read_code(block: Block, rows: list[str], start: int, fence: str, quoted: bool) -> int:
-    """Fill in a fenced block, and return the index of the row after its closing fence, there or not."""
-    for index in range(start, len(rows)):
-        row = rows[index]
-        if quoted and (quote := re.match(r"(?: {0,3}> ?)+", row)):
-            row = row[quote.end() :]
-        body = row.strip()
-        if body.startswith(fence) and not body.strip(fence[0]):
-            return index + 1
-        code = row.lstrip()
-        block.lines.append(_plain(row[: len(row) - len(code)]) + code.rstrip() if code else "")
-    return len(rows) + 1
+def _read_code(block: Block, rows: Iterator[str], fence: str, quoted: bool) -> bool:
+    """Fill in a fenced block, and say whether its closing fence came."""
+    for row in rows:
+        row = re.sub(r"^(?: {0,3}> ?)+", "", row) if quoted else row
+        code = row.strip()
+        if code.startswith(fence) and not code.strip(fence[0]):
+            return True
+        block.lines.append(code and _plain(row[: len(row) - len(row.lstrip())]) + code)
+    return False

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from codeguard._core.errors import MalformedError, PolicyError
+from codeguard._core.errors import MalformedError, PolicyError, located
 from codeguard._core.results import parse_record, parse_result
 from codeguard._core.rules import Tool
 from codeguard._core.schema import Mismatch, Node
@@ -21,23 +21,17 @@ def read_lookups(given: Iterable[tuple[Any, str]], tools: Sequence[Tool]) -> tup
     known = [tool.name for tool in tools]
     names: dict[str, None] = {}
     for name, where in given:
-        if not isinstance(name, str):
-            raise PolicyError(
-                f"`lookups` lists the names of tools, not {name!r:.60}.",
-                "The functions go to Guard(lookups=[...]).",
-                where,
-            )
-        if known and name not in known:
-            raise PolicyError(
-                f"the lookup {name!r} is not among the tools.", did_you_mean(name, known), where
-            )
-        called = code_name(name)
-        if not called.isidentifier() or keyword.iskeyword(called) or called.startswith("_"):
-            raise PolicyError(
-                f"rules cannot call {name!r}, which is no Python name.", "Rename the tool.", where
-            )
-        if twins := [other for other in (*known, *names) if other != name and code_name(other) == called]:
-            raise PolicyError(f"rules cannot tell {name!r} from {twins[0]!r}.", "Rename one of them.", where)
+        with located(where):
+            if not isinstance(name, str):
+                cause = f"`lookups` lists the names of tools, not {name!r:.60}."
+                raise PolicyError(cause, "The functions go to Guard(lookups=[...]).")
+            if known and name not in known:
+                raise PolicyError(f"the lookup {name!r} is not among the tools.", did_you_mean(name, known))
+            called = code_name(name)
+            if not called.isidentifier() or keyword.iskeyword(called) or called.startswith("_"):
+                raise PolicyError(f"rules cannot call {name!r}, which is no Python name.", "Rename the tool.")
+            if twins := [other for other in (*known, *names) if other != name and code_name(other) == called]:
+                raise PolicyError(f"rules cannot tell {name!r} from {twins[0]!r}.", "Rename one of them.")
         names[name] = None
     return tuple(names)
 
@@ -57,11 +51,8 @@ def read_fixtures(
         if not isinstance(call, Mapping) or not {"function", "result"} <= call.keys() <= set(_KEYS):
             raise PolicyError(f"{call!r:.60} is not a fixture.", _FORM, where)
         if (name := str(call["function"])) not in known:
-            raise PolicyError(
-                f"the fixture is for {name!r}, which is not among the tools.",
-                did_you_mean(name, known),
-                where,
-            )
+            problem = f"the fixture is for {name!r}, which is not among the tools."
+            raise PolicyError(problem, did_you_mean(name, known), where)
         try:
             args = _arguments(call, known[name])
         except MalformedError as error:

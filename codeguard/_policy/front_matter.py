@@ -93,18 +93,16 @@ def read_settings(parts: Parts, name: str, keywords: Mapping[str, Any], files: l
 def _setting(key: str, value: Any, where: str, places: Mapping[int, str], files: list[Path]) -> Any:
     """One setting as `Policy` keeps it. What is checked later, against the tools, comes with its place."""
     with located(where):
-        if (value := read_fields({key: value}, "front matter", _FIELDS).get(key)) is None:
-            return None
+        value = read_fields({key: value}, "front matter", _FIELDS).get(key)
+        if value is None or key in ("other_tools", "shadow", "toolboxes"):
+            return value
         if key == "format":
             return check_format(value, where)
         if key in _SCHEMAS:
-            return object_schema(
-                read_data(named_file(value, files)) if isinstance(value, str) else value, key
-            )
+            schema = read_data(named_file(value, files)) if isinstance(value, str) else value
+            return object_schema(schema, key)
         if key == "tools" and not isinstance(value, str | list):
             return parse_tools(value, where, places)
-        if key not in (*_LISTS, "accepted") or key == "toolboxes":
-            return value
         items = []
         for number, item in enumerate(several(value), 1):
             if isinstance(item, str) and key in ("tools", "examples", "fixtures"):
@@ -113,7 +111,7 @@ def _setting(key: str, value: Any, where: str, places: Mapping[int, str], files:
                 items.append((item, places.get(id(item), where) if places else f"{key.rstrip('s')} {number}"))
     if key == "tools":
         return parse_tools([tool for tool, _ in items], where, places)
-    return [parse_case(*each) if key == "examples" else (copy_data(each[0]), each[1]) for each in items]
+    return [parse_case(item, at) if key == "examples" else (copy_data(item), at) for item, at in items]
 
 
 def _from_file(key: str, path: Path) -> list[tuple[Any, str]]:

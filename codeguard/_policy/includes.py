@@ -13,7 +13,7 @@ from codeguard._files.fields import read_fields, several
 from codeguard._files.installed import declared, targets_of
 from codeguard._files.text import did_you_mean, read_text
 from codeguard._policy import front_matter
-from codeguard._policy.sentences import read_advice, read_sentences
+from codeguard._policy.sentences import read_sentences
 from codeguard._policy.tools import parse_tools
 
 _PACKS = "codeguard.packs"
@@ -22,41 +22,35 @@ _FORM = "An entry is a file, `pack:NAME`, or like {pack: NAME, waive: {rule-id: 
 
 # A policy's front matter by key, with its `sentences`, its `text` and the `files` that were read.
 Document = dict[str, Any]
+_LISTS = ("examples", "lookups", "fixtures", "accepted", "files")
+_SCHEMAS = ("context_schema", "state_schema")
+_EMPTY: Document = dict.fromkeys((*_LISTS, "tools", "toolboxes"), ()) | dict.fromkeys(_SCHEMAS)
+_EMPTY |= {"other_tools": None, "shadow": False}
+# The options that each file was included with, or None if one that includes it may lift its rules.
+_Seen = dict[str, dict[str, Any] | None]
 
 
 def read_document(
-    text: str,
-    name: str,
-    path: Path | None,
-    given: Mapping[str, Any],
-    seen: dict[str, Any],
-    above: tuple[str, ...] = (),
+    text: str, name: str, path: Path | None, given: Mapping[str, Any], seen: _Seen, above: tuple[str, ...]
 ) -> Document:
-    """A policy with all that it includes, its own sentences first. `seen` gains each included file."""
+    """A policy with all that it includes, its own sentences first. `above` are the files that include it."""
     parts = front_matter.split(text, name)
     files = [path] if path else []
-    document = front_matter.read_settings(parts, name, given, files)
+    document = _EMPTY | front_matter.read_settings(parts, name, given, files)
     sentences = read_sentences(parts.body, name, "".join(parts[:3]).count("\n") + 1)
     document |= {"text": parts.body, "files": list(files), "sentences": sentences}
-    document["toolboxes"] = several(document.get("toolboxes"))
+    document["toolboxes"] = several(document["toolboxes"])
+    # A policy that lists no tools leaves it to those that do whether others are allowed.
+    inherits = not (document["tools"] or document["other_tools"])
     above = (*above, os.path.realpath(path) if path else "")
     for source, where in document.pop("include", ()):
         with located(where):
             entry = _entry(source)
             pack = entry.pop("pack", None)
             file = _pack(pack) if pack else front_matter.named_file(entry.pop("path"), files)
-            if (real := os.path.realpath(file)) in above:
-                cycle = " -> ".join(os.path.basename(each) for each in (*above[above.index(real) :], real))
-                raise PolicyError(f"these files include each other: {cycle}.", "Remove one `include`.")
-            if real in seen:
-                # What one file lifts, another that includes the same rules must not lose unawares.
-                if seen[real] != entry or seen.get(f"lifted {real}"):
-                    raise PolicyError(f"{file} is already included, with other options.", "Keep one.")
+            label = f"pack:{pack}" if pack else os.path.normpath(file)
+            if not (other := _included(entry, file, label, seen, above)):
                 continue
-            seen[real], before, label = entry, set(seen), f"pack:{pack}" if pack else os.path.normpath(file)
-            other = _included(entry, file, label, seen, above)
-            if entry or other.get("shadow"):
-                seen |= {f"lifted {each}": True for each in seen.keys() - before - {real}}
             if not pack and not file.parent.samefile(files[0].parent):
                 _refuse_paths(other, entry.get("settings", {}), file)
             toolboxes = _with_settings(other["toolboxes"], entry.get("settings", {}))
@@ -64,6 +58,8 @@ def read_document(
             other["sentences"] = _overruled(other["sentences"], entry, sentences)
         with located(f"{where}: {label}"):
             _join(document, other)
+        if inherits and other["tools"] and document["other_tools"] != "deny":
+            document["other_tools"] = other["other_tools"] or "deny"
     return document
 
 
@@ -94,29 +90,39 @@ def _pack(name: str) -> Path:
 
 
 def _included(
-    entry: Mapping[str, Any], file: Path, name: str, seen: dict[str, Any], above: tuple[str, ...]
-) -> Document:
-    text = read_text(file, POLICY_BYTES)
-    if entry.get("advice"):
-        other: Document = {"sentences": read_advice(text, name), "files": [file], "toolboxes": []}
+    entry: dict[str, Any], file: Path, name: str, seen: _Seen, above: tuple[str, ...]
+) -> Document | None:
+    """The file's document, unless it is included already."""
+    if (real := os.path.realpath(file)) in above:
+        cycle = " -> ".join(os.path.basename(each) for each in (*above[above.index(real) :], real))
+        raise PolicyError(f"these files include each other: {cycle}.", "Remove one `include`.")
+    if real in seen:
+        if seen[real] != entry:
+            raise PolicyError(f"{file} is already included, with other options.", "Keep one.")
+        return None
+    seen[real] = entry
+    before, text, advice = set(seen), read_text(file, POLICY_BYTES), entry.get("advice", False)
+    if advice:
+        other = _EMPTY | {"sentences": read_sentences(text, name, plain=True), "files": [file]}
     else:
         other = read_document(text, name, file, {}, seen, above)
-    shadow = other.get("shadow", False)
+    if lifts := entry or other["shadow"]:
+        # What one file lifts, another that includes the same rules must not lose unawares.
+        seen |= dict.fromkeys(seen.keys() - before)
     other["sentences"] = [
-        replace(s, source=s.source or name, shadow=s.shadow or shadow) for s in other["sentences"]
+        replace(s, source=s.source or name, shadow=s.shadow or other["shadow"], advice=s.advice or advice)
+        for s in other["sentences"]
     ]
     # Only a refusal is sure to stand beside more rules, and only while no rule is lifted.
-    stands = not (shadow or entry or name.startswith("pack:"))
-    other["examples"] = [case for case in other.get("examples", ()) if stands and case.expect == "deny"]
+    stands = not (lifts or name.startswith("pack:"))
+    other["examples"] = [case for case in other["examples"] if stands and case.expect == "deny"]
     return other
 
 
 def _settings(specs: list[Any]) -> dict[tuple[str, str], Any]:
     """Each setting by its toolbox and its name."""
     named = [pair for spec in specs if isinstance(spec, Mapping) for pair in spec.items()]
-    return {
-        (box, key): value for box, each in named if isinstance(each, Mapping) for key, value in each.items()
-    }
+    return {(box, key): each[key] for box, each in named if isinstance(each, Mapping) for key in each}
 
 
 def _refuse_paths(other: Document, given: Mapping[str, Any], file: Path) -> None:
@@ -176,10 +182,8 @@ def _join(document: Document, other: Document) -> None:
     own = document["sentences"]
     taken = {s.id for s in own if s.id}
     if twin := next((s for s in other["sentences"] if s.id in taken), None):
-        raise PolicyError(
-            f"the id {twin.id!r} on its line {twin.line} is taken.",
-            "Rename yours, or list it under `replace`.",
-        )
+        cause = f"the id {twin.id!r} on its line {twin.line} is taken."
+        raise PolicyError(cause, "Rename yours, or list it under `replace`.")
     first, block = len(own), max((s.block for s in own), default=0) + 1
     document["sentences"] = own + tuple(
         replace(s, index=first + s.index, block=block + s.block, under=tuple(first + i for i in s.under))
@@ -189,21 +193,10 @@ def _join(document: Document, other: Document) -> None:
     for (box, key), value in _settings(other["toolboxes"]).items():
         if ours.get((box, key), value) != value:
             raise PolicyError(f"it also sets `{key}` of `{box}`.", "Give it once, under `settings` here.")
-    if other.get("tools"):
-        # A policy that lists no tools leaves it to those that do whether others are allowed.
-        if not document.get("tools") and "other_tools" not in document:
-            document["other_tools"], document["inherits"] = "allow", True
-        if document.get("inherits") and other.get("other_tools") != "allow":
-            document["other_tools"] = "deny"
-        document["tools"] = parse_tools([*document.get("tools", ()), *other["tools"]], "")
-    for key in ("context_schema", "state_schema"):
-        if other.get(key):
-            document[key] = _both(document.get(key) or other[key], other[key], key)
-    document["toolboxes"] = other["toolboxes"] + document["toolboxes"]
-    document["examples"] = [*document.get("examples", ()), *other["examples"]]
-    for key in ("lookups", "fixtures", "accepted"):
-        document[key] = [*document.get(key, ()), *other.get(key, ())]
-    document["files"] += other["files"]
+    document["tools"] = parse_tools([*document["tools"], *other["tools"]], "")
+    document["toolboxes"] = [*other["toolboxes"], *document["toolboxes"]]
+    document |= {key: _both(document[key] or other[key], other[key], key) for key in _SCHEMAS if other[key]}
+    document |= {key: [*document[key], *other[key]] for key in _LISTS}
 
 
 def _both(own: Mapping[str, Any], other: Mapping[str, Any], key: str) -> dict[str, Any]:

@@ -10,7 +10,8 @@ _CLOSERS = "\"'\u201d\u2019\xbb)*_\u300d"
 _STOPS = ".!?\u3002\uff01\uff1f\u0964\u061f"
 _TOKEN = re.compile(
     r"(?P<code>``.{1,500}?``|`[^`]{1,500}`)"
-    r"|(?P<braces>\{[^{}]*\})"
+    # A mark may stand before its sentence's stop.
+    rf"|(?P<braces>\{{[^{{}}]*\}})(?=(?P<closing>[{_STOPS}:;]*))"
     r"|(?P<open>\{\s*(?:#|waive|shadow))"
     rf"|(?P<stop>[.!?\u0964\u061f][{_CLOSERS}]{{0,4}}(?=\s)|[\u3002\uff01\uff1f]\u300d?)",
     re.DOTALL,
@@ -29,7 +30,6 @@ _MAYBE_END = re.compile(
 _RUNS_ON = re.compile(r"(?:[,:(]|\b(?:an?|the|and|or|of|to|in|on|at|by|for|from|with|than|as|is|are))$")
 _NUMBERING = re.compile(r"[*_]*[\dIVX.]+")
 _NEXT = re.compile(r"\s*(\S?)")
-_TRAILING_STOP = re.compile(rf"[{_STOPS}:;]*")
 
 
 @dataclass
@@ -69,25 +69,12 @@ def read_pieces(text: str, name: str, line: int, *, whole: bool = False, plain: 
         if token["stop"]:
             if not whole and _ends_sentence(text, start, token, waives):
                 cut(token.end(), token.end())
-            continue
-        if plain or (not token["open"] and not _is_mark(text, token)):
-            continue
-        stop = _TRAILING_STOP.match(text, token.end())
-        assert stop
-        cut(token.start(), stop.end())
-        with located(f"{name}:{line}"):
-            if token["open"]:
-                raise PolicyError(
-                    f"the mark that starts {token[0]!r} needs a closing brace, and none inside."
-                )
-            if not pieces:
-                raise PolicyError(f"{token[0]} follows no sentence.", "Put it at the end of its rule.")
-            if not stop[0] and _next_character(text, stop.end()).islower() and not _after_stop(text, token):
-                raise PolicyError(f"{token[0]} stands inside a sentence.", "Put it at the end.")
-            pieces[-1].text += stop[0]
-            _apply(token[0], pieces[-1])
-            if not whole and (pieces[-1].waiver or pieces[-1].shadow):
-                refuse_two_sentences(pieces[-1].text)
+        elif not plain and (token["open"] or _is_mark(text, token)):
+            cut(token.start(), token.end() + len(token["closing"] or ""))
+            with located(f"{name}:{line}"):
+                _apply(text, token, pieces)
+                if not whole and (pieces[-1].waiver or pieces[-1].shadow):
+                    refuse_two_sentences(pieces[-1].text)
     cut(len(text), len(text))
     return pieces
 
@@ -140,24 +127,30 @@ def _after_stop(text: str, token: re.Match[str]) -> bool:
 def _is_mark(text: str, token: re.Match[str]) -> bool:
     """Whether these braces are meant as a mark, however badly spelt. `/users/{id}` and JSON are not."""
     inside = token[0][1:-1].strip()
-    word = re.match(r"#|[A-Za-z]*", inside)
-    assert word
-    if inside == "title" and not _next_character(text, token.end()):
+    word, following = re.findall(r"#|[A-Za-z]*", inside)[0].lower(), _next_character(text, token.end())
+    if inside == "title" and not following:
         return text[: token.start()].endswith(" ")
-    if word[0] == "#" or word[0].lower() in ("waive", "shadow"):
+    if word in ("#", "waive", "shadow"):
         return True
-    if not word[0]:
+    if not word or not text[token.start() - 1 : token.start()].isspace():
         return False
-    spaced = text[token.start() - 1 : token.start()].isspace()
-    if spaced and _after_stop(text, token) and not _next_character(text, token.end()).islower():
-        return True
     import difflib
 
-    return spaced and bool(difflib.get_close_matches(word[0].lower(), ("waive", "shadow"), 1, 0.75))
+    ends_sentence = _after_stop(text, token) and not following.islower()
+    return ends_sentence or bool(difflib.get_close_matches(word, ("waive", "shadow"), 1, 0.75))
 
 
-def _apply(mark: str, piece: Piece) -> None:
-    inside = " ".join(mark[1:-1].split())
+def _apply(text: str, token: re.Match[str], pieces: list[Piece]) -> None:
+    """Give a mark to the last sentence."""
+    mark, inside = token[0], " ".join(token[0][1:-1].split())
+    if token["open"]:
+        raise PolicyError(f"the mark that starts {mark!r} needs a closing brace, and none inside.")
+    if not pieces:
+        raise PolicyError(f"{mark} follows no sentence.", "Put it at the end of its rule.")
+    if _next_character(text, token.end()).islower() and not _after_stop(text, token):
+        raise PolicyError(f"{mark} stands inside a sentence.", "Put it at the end.")
+    piece = pieces[-1]
+    piece.text += token["closing"]
     if found := re.fullmatch(r"#(\w[\w.-]{0,99})", inside):
         if piece.id:
             raise PolicyError("this rule has two ids.", "Keep one.")
@@ -166,9 +159,7 @@ def _apply(mark: str, piece: Piece) -> None:
         if not found[1]:
             raise PolicyError("a waiver needs its reason, as in {waive: checked by the bank}.")
         piece.waiver = found[1]
-    elif inside == "shadow":
-        piece.shadow = True
-    elif inside == "title":
-        piece.title = True
+    elif inside in ("shadow", "title"):
+        setattr(piece, inside, True)
     else:
         raise PolicyError(f"{mark} is not a mark.", _FORMS)

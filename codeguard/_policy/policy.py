@@ -22,6 +22,7 @@ from codeguard._policy.schemas import object_schema
 from codeguard._policy.tools import parse_tools
 
 _STRAIGHT = str.maketrans("\u201c\u201d\u201e\u2018\u2019", '"""\'\'')
+_LETTER = re.compile(r"[^\W\d_]")
 _DOCUMENT = r"\.(?:md|markdown|mdx|txt|rst|ya?ml|json|toml|policy|pdf|docx?|html?)"
 _FILE_NAME = re.compile(
     rf"\S*{_DOCUMENT}|[!-~]*(?:\.\w{{1,8}}|[/\\][!-~]*)|(?:[.~]*[/\\]|\w:\\).*{_DOCUMENT}", re.I
@@ -85,12 +86,14 @@ class Policy:
         fixtures: Iterable[Mapping[str, Any]] = (),
     ) -> None:
         if not isinstance(text, str):
-            raise PolicyError(
-                f"a policy's text is a str, not {type(text).__name__}.", "For a file, use Policy.load."
-            )
+            cause = f"a policy's text is a str, not {type(text).__name__}."
+            raise PolicyError(cause, "For a file, use Policy.load.")
         if len(text) > POLICY_BYTES or len(text.encode(errors="replace")) > POLICY_BYTES:
             raise PolicyError(f"policy: larger than the limit of {POLICY_BYTES:,} bytes.", "Split it.")
-        _refuse_file_name(text.strip())
+        line = text.strip()
+        if len(line) < 1000 and "\n" not in line and (_FILE_NAME.fullmatch(line) or os.path.exists(line)):
+            cause = f"{line!r} looks like a file name, but a str is always the policy's text."
+            raise PolicyError(cause, f"Pass Path({line!r}) or Policy.load({line!r}).")
         keywords = {
             "tools": tools,
             "context_schema": context_schema,
@@ -137,27 +140,20 @@ class Policy:
         return f"{(first and first.source) or self.name}:{(first or item).line}"
 
     def _read(self, text: str, name: str, path: Path | None, given: dict[str, Any]) -> None:
-        settings = read_document(text, name, path, given, {})
-        if not any(
-            s.pin or (s.kind != "heading" and re.search(r"[^\W\d_]", s.text)) for s in settings["sentences"]
-        ):
+        document = read_document(text, name, path, given, {}, ())
+        if not any(s.pin or (s.kind != "heading" and _LETTER.search(s.text)) for s in document["sentences"]):
             raise PolicyError("there is no rule in this policy.", 'Write one: "Never pay cash."', name)
         vars(self).update(
-            text=settings["text"],
-            path=path.absolute() if path else None,
+            document,
             name=name,
-            files=tuple(dict.fromkeys(file.absolute() for file in settings["files"])),
-            context_schema=settings.get("context_schema"),
-            state_schema=settings.get("state_schema"),
-            examples=settings.get("examples", ()),
-            toolboxes=tuple(copy_data(settings["toolboxes"])),
-            other_tools=settings.get("other_tools", "deny"),
-            shadow=settings.get("shadow", False),
-            accepted=read_accepted(settings.get("accepted", ())),
-            sentences=settings["sentences"],
-            _written=(settings.get("lookups", []), settings.get("fixtures", [])),
+            path=path and path.absolute(),
+            files=tuple(dict.fromkeys(file.absolute() for file in document["files"])),
+            toolboxes=tuple(copy_data(document["toolboxes"])),
+            other_tools=document["other_tools"] or "deny",
+            accepted=read_accepted(document["accepted"]),
+            _written=(document["lookups"], document["fixtures"]),
         )
-        self._set_tools(settings.get("tools", ()))
+        self._set_tools(self.tools)
 
     def _set_tools(self, tools: tuple[Tool, ...], also_known: tuple[Tool, ...] = ()) -> None:
         known = dict.fromkeys(tool.name for tool in (*tools, *also_known))
@@ -165,30 +161,14 @@ class Policy:
             for name in (sentence.pin and sentence.pin.tools) or ():
                 # A pack is written for any agent, and so for tools that this one lacks.
                 if name not in known and not sentence.source.startswith("pack:"):
-                    raise PolicyError(
-                        f"this rule's code is for {name!r}, which is not among the tools.",
-                        did_you_mean(name, known),
-                        self.place(sentence),
-                    )
+                    cause = f"this rule's code is for {name!r}, which is not among the tools."
+                    raise PolicyError(cause, did_you_mean(name, known), self.place(sentence))
         examples = with_booleans(self.examples, tools, self.context_schema)
-        schemas = {tool.name: [tool.description, _inlined(tool.parameters)] for tool in tools}
-        hashes = {
-            "policy": digest([_meaning(sentence) for sentence in self.sentences]),
-            "schemas": digest(
-                [schemas, *map(_inlined, (self.context_schema, self.state_schema)), self.other_tools]
-            ),
-            "examples": digest([{**case_data(case), "why": ""} for case in examples]),
-        }
         every = tuple({tool.name: tool for tool in (*also_known, *tools)}.values())
         lookups = read_lookups(self._written[0], every)
         fixtures = read_fixtures(self._written[1], every, lookups)
-        if lookups:
-            hashes["schemas"] = digest([hashes["schemas"], sorted(lookups)])
-        if fixtures:
-            hashes["examples"] = digest([hashes["examples"], fixtures])
-        if self.accepted.rules or self.accepted.sentences:
-            hashes["accepted"] = digest(vars(self.accepted))
-        vars(self).update(tools=tools, examples=examples, hashes=hashes, lookups=lookups, fixtures=fixtures)
+        vars(self).update(tools=tools, examples=examples, lookups=lookups, fixtures=fixtures)
+        vars(self).update(hashes=_hashes(self))
 
     def __setattr__(self, name: str, value: object = None) -> None:
         raise AttributeError("a Policy cannot be changed; make a new one")
@@ -206,29 +186,36 @@ def as_policy(policy: str | os.PathLike[str] | Policy) -> Policy:
     return Policy.load(policy) if isinstance(policy, os.PathLike) else Policy(policy)
 
 
-def _refuse_file_name(text: str) -> None:
-    if len(text) < 1000 and "\n" not in text and (_FILE_NAME.fullmatch(text) or os.path.exists(text)):
-        raise PolicyError(
-            f"{text!r} looks like a file name, but a str is always the policy's text.",
-            f"Pass Path({text!r}) or Policy.load({text!r}).",
-        )
+def open_sentences(policy: Policy) -> list[Sentence]:
+    """Those that a model has to account for."""
+    return [s for s in policy.sentences if s.kind != "heading" and not s.pin and not s.waiver]
 
 
-def _meaning(sentence: Sentence) -> list[Any]:
+def needs_model(policy: Policy) -> bool:
+    """Whether some sentence, headings aside, is neither pinned nor waived."""
+    return bool(open_sentences(policy))
+
+
+def _hashes(policy: Policy) -> dict[str, str]:
+    """Compiled files hold these, so what a policy does not use must leave them as they were without it."""
+    tools = {tool.name: [tool.description, _inlined(tool.parameters)] for tool in policy.tools}
+    schemas = digest(
+        [tools, _inlined(policy.context_schema), _inlined(policy.state_schema), policy.other_tools]
+    )
+    examples = digest([{**case_data(case), "why": ""} for case in policy.examples])
+    accepted = vars(policy.accepted)
+    return {
+        "policy": digest([_meaning(sentence) for sentence in policy.sentences]),
+        "schemas": digest([schemas, sorted(policy.lookups)]) if policy.lookups else schemas,
+        "examples": digest([examples, policy.fixtures]) if policy.fixtures else examples,
+    } | ({"accepted": digest(accepted)} if any(accepted.values()) else {})
+
+
+def _meaning(s: Sentence) -> list[Any]:
     """What a sentence says, apart from its layout and its style of quotes."""
-    pin = sentence.pin and [sentence.pin.code, sentence.pin.tools]
-    text = " ".join(sentence.text.translate(_STRAIGHT).split())
-    return [
-        text,
-        sentence.kind,
-        sentence.block,
-        sentence.under,
-        sentence.id,
-        sentence.waiver,
-        sentence.shadow,
-        pin,
-        *(mark for mark in ("title", "advice") if getattr(sentence, mark)),
-    ]
+    text, pin = " ".join(s.text.translate(_STRAIGHT).split()), s.pin and [s.pin.code, s.pin.tools]
+    marks = [mark for mark in ("title", "advice") if getattr(s, mark)]
+    return [text, s.kind, s.block, s.under, s.id, s.waiver, s.shadow, pin, *marks]
 
 
 def _inlined(schema: Schema | None) -> Schema | None:
