@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Any
 
 from codeguard._core import phrases
-from codeguard._core.action import unpack_action
+from codeguard._core.action import parse_action
 from codeguard._core.errors import MalformedError
 from codeguard._core.values import simplify
 
@@ -164,12 +164,10 @@ def _http_status(items: list[Any]) -> int:
 def looks_unfinished(result: Any, action: Any = None) -> bool:
     """`action` is the call, in any form or as a step. It tells a record from work that waits."""
     for state, record in _open_states(result, 0):
-        tool, args = (
-            (action.tool, action.args) if hasattr(action, "tool") else unpack_action(action or "")[:2]
-        )
-        if phrases.is_its_job(tool or "", state):
+        call = action if hasattr(action, "tool") else parse_action(action or "")
+        if phrases.is_its_job(call.tool or "", state):
             continue
-        if record is None or not (phrases.only_reads(tool or "") or _was_named(record, args)):
+        if record is None or not (phrases.only_reads(call.tool or "") or _was_named(record, call.args)):
             return True
     return False
 

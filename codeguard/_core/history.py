@@ -258,9 +258,8 @@ def as_entries(history: History) -> list[dict[str, Any]]:
 
 
 def _fields(entry: Step | Message) -> dict[str, Any]:
-    return {
-        key: value for key in entry.__slots__ if (value := getattr(entry, key)) is not None or key == "tool"
-    }
+    fields = ((key, getattr(entry, key)) for key in entry.__slots__)
+    return {key: value for key, value in fields if value is not None or key in ("tool", "position")}
 
 
 def interleave(steps: list[dict[str, Any]], messages: list[dict[str, Any]]) -> list[dict[str, Any]]:
