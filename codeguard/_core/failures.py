@@ -36,6 +36,7 @@ _KEYS = {
 }
 _ROLES = {key: role for role, keys in _KEYS.items() for key in keys.split()}
 _NOTHING = ("", "0", "none", "null", "false", "no", "ok", "success", "n/a", "no error", "no errors")
+_short_text_failed = lru_cache(maxsize=1024)(phrases.says_failed)
 
 
 @lru_cache(maxsize=4096)
@@ -81,7 +82,7 @@ def _failed(result: Any, depth: int) -> bool:
         return False
     kind = type(result := result if type(result) is dict else as_data(result))
     if kind is str:
-        return phrases.says_failed(result)
+        return (_short_text_failed if len(result) < 100 else phrases.says_failed)(result)
     if kind is dict:
         return _record_failed(result, depth)
     if kind is list:

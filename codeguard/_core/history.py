@@ -254,12 +254,12 @@ def as_history(entries: History | Iterable[Any]) -> History:
 
 def as_entries(history: History) -> list[dict[str, Any]]:
     """The list that `as_history` reads back, with messages in their places among the steps."""
-    return interleave(list(map(_fields, history)), list(map(_fields, history.messages)))
+    entries = interleave(list(map(_fields, history)), list(map(_fields, history.messages)))
+    return [{k: v for k, v in entry.items() if v is not None or k == "tool"} for entry in entries]
 
 
 def _fields(entry: Step | Message) -> dict[str, Any]:
-    fields = ((key, getattr(entry, key)) for key in entry.__slots__)
-    return {key: value for key, value in fields if value is not None or key in ("tool", "position")}
+    return {name: getattr(entry, name) for name in entry.__slots__}
 
 
 def interleave(steps: list[dict[str, Any]], messages: list[dict[str, Any]]) -> list[dict[str, Any]]:

@@ -112,19 +112,16 @@ def says_failed(text: str) -> bool:
     """Reads the first line and the last."""
     if text.startswith("<returncode>0<"):
         return False
-    return _opens_failed(text[:240]) or ("\n" in text and ends_failed(text))
+    first, _, rest = text[:240].partition("\n")
+    if first[:1] == "<" or (first.endswith(":") and "(" not in first):  # Markup or a heading: read on.
+        first = f"{first} {rest}".replace("\n", " ")
+    return (
+        _line_failed(first) or bool(_http_error().search(text[:240])) or ("\n" in text and ends_failed(text))
+    )
 
 
 def ends_failed(text: str) -> bool:
     return bool(_pattern(_LAST_LINE).match(text.rstrip().rpartition("\n")[2][:240].strip()))
-
-
-@lru_cache(maxsize=1024)
-def _opens_failed(opening: str) -> bool:
-    first, _, rest = opening.partition("\n")
-    if first[:1] == "<" or (first.endswith(":") and "(" not in first):  # Markup or a heading: read on.
-        first = f"{first} {rest}".replace("\n", " ")
-    return _line_failed(first) or bool(_http_error().search(opening))
 
 
 @lru_cache(maxsize=1024)

@@ -28,7 +28,7 @@ def as_messages(entries: list[Any]) -> Iterator[Any]:
             yield {"role": "assistant", "content": step.get("thought"), "action": step["action"]}
             yield {"role": "user", "content": step["observation"]}
         return
-    seen = set()
+    seen: set[str] = set()
     for entry in entries:
         # A resumed session of Claude Code repeats entries.
         uuid = entry.get("uuid") if isinstance(entry, Mapping) else None
@@ -38,18 +38,19 @@ def as_messages(entries: list[Any]) -> Iterator[Any]:
 
 
 def _message(entry: Any) -> Any:
-    match entry:
-        case {"is_demo": demonstration} if demonstration:
-            return _SAYS_NOTHING
-        case {"type": "response_item"}:
-            return _typed_only(entry.get("payload"), True)
-        case {"type": "user" | "assistant"} if "role" not in entry:
-            return _typed_only(entry.get("message"), not any(map(entry.get, _NOT_TYPED)))
-        case {"object": "response", "output": list(output)}:
-            calls = [item for item in output if isinstance(item, Mapping) and "call_id" in item]
-            return {"role": "assistant", "tool_calls": [{**call, "id": call["call_id"]} for call in calls]}
-        case {"tool_call_ids": list([first, *_])}:
-            return {**entry, "tool_call_id": first}
+    if not isinstance(entry, Mapping):
+        return entry
+    if entry.get("is_demo"):
+        return _SAYS_NOTHING
+    if entry.get("type") == "response_item":
+        return _typed_only(entry.get("payload"), True)
+    if entry.get("type") in ("user", "assistant") and "role" not in entry:
+        return _typed_only(entry.get("message"), not any(map(entry.get, _NOT_TYPED)))
+    if entry.get("object") == "response" and isinstance(entry.get("output"), list):
+        calls = [item for item in entry["output"] if isinstance(item, Mapping) and "call_id" in item]
+        return {"role": "assistant", "tool_calls": [{**call, "id": call["call_id"]} for call in calls]}
+    if isinstance(ids := entry.get("tool_call_ids"), list) and ids:
+        return {**entry, "tool_call_id": ids[0]}
     return entry
 
 

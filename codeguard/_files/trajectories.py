@@ -109,9 +109,12 @@ class _Reader:
             raise MalformedError(f'a message needs a "role"; this one has {keys}')
 
     def read_turn(self, role: str, message: Mapping[str, Any]) -> None:
-        text = text_of(message.get("content"))
-        for part in _parts(message, "tool_result"):
-            self.answer(part.get("content"), part.get("tool_use_id"), bool(part.get("is_error")))
+        text = text_of(content := message.get("content"))
+        listed = map(_mapping, content) if isinstance(content, list) else ()
+        parts = [part for part in listed if isinstance(part, Mapping)]
+        for part in parts:
+            if part.get("type") == "tool_result":
+                self.answer(part.get("content"), part.get("tool_use_id"), bool(part.get("is_error")))
         is_output = self.writes_blocks and (self.waiting.get(None) or _RETURN_CODE.match(text))
         if role == "user" and (is_output or self.awaits_output):
             self.answer(text)
@@ -119,11 +122,12 @@ class _Reader:
             self.history.messages.append(Message(role, text, None, len(self.history)))
         self.awaits_output = False
         if role == "assistant":
-            self.read_calls(message, text)
+            self.read_calls(message, parts, text)
 
-    def read_calls(self, message: Mapping[str, Any], text: str) -> None:
-        for part in _parts(message, "tool_use"):
-            self.call(part.get("name"), part.get("input"), part.get("id"))
+    def read_calls(self, message: Mapping[str, Any], parts: list[Mapping[str, Any]], text: str) -> None:
+        for part in parts:
+            if part.get("type") == "tool_use":
+                self.call(part.get("name"), part.get("input"), part.get("id"))
         legacy = message.get("function_call")
         calls = message.get("tool_calls") or ([legacy] if legacy else [])
         if not isinstance(calls, list) or not all(isinstance(call, Mapping) for call in calls):
@@ -174,11 +178,6 @@ class _Reader:
 def _mapping(value: Any) -> Any:
     """The SDKs' own message objects are pydantic models."""
     return value.model_dump() if hasattr(value, "model_dump") else value
-
-
-def _parts(message: Mapping[str, Any], kind: str) -> list[Mapping[str, Any]]:
-    parts = map(_mapping, message["content"]) if isinstance(message.get("content"), list) else ()
-    return [part for part in parts if isinstance(part, Mapping) and part.get("type") == kind]
 
 
 def _is_shell_output(message: Any) -> bool:
