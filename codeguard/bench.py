@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from codeguard._analysis.proofs import compare as compare_rules
-from codeguard._cli._common import FILE, OUTPUT, json_option, model_option, open_subject, print_json, say
+from codeguard._cli._common import FILE, OUTPUT, json_option, model_option, open_review, print_json, say
 from codeguard._compiler import prompts_hash
 from codeguard._compiler.memory import open_memory
 from codeguard._compiler.replies import read_json
@@ -28,7 +28,7 @@ from codeguard._obligations.finder import Audit, with_task
 from codeguard._obligations.windows import is_quoted
 from codeguard._policy import needs_model
 from codeguard._review.replay import replay_trajectory
-from codeguard._review.subject import Subject
+from codeguard._review.review import Review
 from codeguard._sandbox.language import CATEGORIES
 
 __all__ = [
@@ -39,8 +39,8 @@ __all__ = [
     "Case",
     "CompiledPolicy",
     "Model",
+    "Review",
     "Rule",
-    "Subject",
     "Trajectory",
     "UnusableReply",
     "aligned",
@@ -55,7 +55,7 @@ __all__ = [
     "needs_model",
     "numbered_jsonl",
     "open_memory",
-    "open_subject",
+    "open_review",
     "parse_case",
     "parse_record",
     "parse_trajectory",

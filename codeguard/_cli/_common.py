@@ -3,13 +3,15 @@
 import json
 import re
 import sys
+from collections.abc import Iterable
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from codeguard._core.escaping import one_line, printable
-from codeguard._core.rules import Case, Rule
+from codeguard._core.rules import Case, CompiledPolicy, Rule
 from codeguard._core.values import jsonable
 from codeguard._files.cases import load_cases, with_booleans
 from codeguard._files.text import decode, did_you_mean, load_json, read_data
@@ -18,7 +20,7 @@ from codeguard._hook.shape import as_compiled
 from codeguard._policy import Policy
 
 if TYPE_CHECKING:
-    from codeguard._review.subject import Subject
+    from codeguard._review.review import Review
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 OUTPUT = click.Path(dir_okay=False, path_type=Path)
@@ -50,6 +52,15 @@ def progress(text: str) -> None:
 
 def print_json(value: Any) -> None:
     click.echo(json.dumps(jsonable(value), indent=2))
+
+
+def report(facts: Any, lines: Iterable[str], as_json: bool) -> None:
+    """Print a command's facts as JSON, or else its lines."""
+    if as_json:
+        print_json(facts)
+    else:
+        for line in lines:
+            say_line(line)
 
 
 def load_policy(path: str | Path) -> Policy:
@@ -89,25 +100,31 @@ def read_cases(policy: Policy, paths: tuple[Path, ...]) -> tuple[Case, ...]:
     return with_booleans(cases, policy.tools, policy.context_schema)
 
 
-def open_subject(policy: Policy, model: str | None, frozen: bool, *, failures: bool = False) -> "Subject":
+def open_review(policy: Policy, guard: Guard, *, failures: bool = False) -> "Review":
     """The policy as it is compiled. It is compiled now if it has to be, but no file is written beside it.
 
     With `failures`, rules that failed are in the result. Without, they raise.
     """
-    from codeguard._review.subject import Subject
+    from codeguard._review.review import Review
 
-    loader = Guard(model, frozen=frozen).load(policy).loader
+    loader = guard.load(policy).loader
     # Without tools or examples there is nothing to attempt, and `compiled` says so.
     if failures and (policy.tools or policy.examples):
-        return Subject(policy, loader.attempt(progress), loader.toolboxes)
-    return Subject(policy, loader.compiled(progress=progress), loader.toolboxes)
+        return Review(policy, loader.attempt(progress), loader.toolboxes)
+    return Review(policy, loader.compiled(progress=progress), loader.toolboxes)
 
 
-def chosen_rules(subject: "Subject", only: str | None) -> list[Rule]:
+def chosen_rules(compiled: CompiledPolicy, only: str | None) -> list[Rule]:
     """Every rule, or the one that --rule names."""
-    rules = [rule for rule in subject.compiled.rules if only in (None, rule.id)]
+    rules = [rule for rule in compiled.rules if only in (None, rule.id)]
     if only and not rules:
-        failure = next((each for each in subject.compiled.failures if f'rule "{only}"' in each), None)
-        hint = failure or did_you_mean(only, (rule.id for rule in subject.compiled.rules))
+        failure = next((each for each in compiled.failures if f'rule "{only}"' in each), None)
+        hint = failure or did_you_mean(only, (rule.id for rule in compiled.rules))
         raise click.UsageError(f"there is no rule {only!r}. {hint}")
     return rules
+
+
+def refuse_to_overwrite(inputs: Iterable[Path], *outputs: Path | None) -> None:
+    for output, given in product(outputs, inputs):
+        if output and output.exists() and output.samefile(given):
+            raise click.UsageError(f"a report would overwrite {output}, an input. Give it another name.")

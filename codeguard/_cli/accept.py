@@ -7,12 +7,9 @@ import click
 from codeguard._cli import CouldNotRun, _common
 from codeguard._cli._common import say_line
 from codeguard._compiler.settling import settle
-from codeguard._core.rules import CompiledPolicy
 from codeguard._guard import Guard
 from codeguard._loading import compiled_file
-from codeguard._review.doubts import signatures, unenforceable
-from codeguard._review.examples import add_accepted
-from codeguard._review.subject import Subject
+from codeguard._review.editing import acceptances, add_to_policy, unenforceable
 from codeguard._review.wording import count
 
 
@@ -30,30 +27,22 @@ def command(policy: Path, names: tuple[str, ...], rest: bool, reason: str) -> No
     if not reason.strip() or not (names or rest):
         raise click.UsageError("Name a RULE or give --unenforceable, and give a --reason that is not empty.")
     loaded = _common.load_policy(policy)
-    loader = Guard(frozen=True).load(loaded).loader
-    if (attempt := loader.builder.last_attempt()) is None:
-        raise CouldNotRun(
-            f"No compile of {policy} as it is now has left anything. Run: codeguard compile {policy}"
-        )
-    subject = Subject(loaded, attempt, loader.toolboxes)
-    rules = [rule for name in dict.fromkeys(names) for rule in _common.chosen_rules(subject, name)]
+    if (attempt := Guard(frozen=True).load(loaded).loader.builder.last_attempt()) is None:
+        cure = f"Run: codeguard compile {policy}"
+        raise CouldNotRun(f"No compile of {policy} as it is now has left anything. {cure}")
+    rules = [rule for name in dict.fromkeys(names) for rule in _common.chosen_rules(attempt, name)]
     if clean := [name for name in names if not any(rule.flags for rule in rules if rule.id == name)]:
         raise CouldNotRun(f'Rule "{clean[0]}" is not flagged, so there is nothing to accept.')
-    sentences = unenforceable(subject) if rest else []
+    sentences = unenforceable(loaded, attempt) if rest else []
     if rest and not sentences:
         raise CouldNotRun(f"{policy} has no sentence left that cannot be enforced.")
-    add_accepted(policy, signatures(rules, sentences, reason))
+    add_to_policy(policy, accepted=acceptances(rules, sentences, reason))
     for rule in rules:
         say_line(f"accepted {loaded.place(rule)} {rule.id}: {rule.text}")
     for sentence in sentences:
         say_line(f"not enforced {loaded.place(sentence)}: {sentence.text}")
-    _finish(policy, attempt)
-
-
-def _finish(policy: Path, attempt: CompiledPolicy) -> None:
-    loaded = _common.load_policy(policy)
-    builder = Guard(frozen=True).load(loaded).loader.builder
-    compiled = builder.note_attempt(settle(loaded, attempt))
+    signed = _common.load_policy(policy)
+    compiled = Guard(frozen=True).load(signed).loader.builder.note_attempt(settle(signed, attempt))
     if left := len(compiled.failures) + sum(bool(rule.flags) for rule in compiled.rules):
         say_line(f"{count(left, 'rule')} still to settle, so the compiled file is not written yet.")
     else:

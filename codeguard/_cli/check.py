@@ -1,6 +1,7 @@
 """`codeguard check`: the verdict on one action."""
 
 import sys
+from typing import Any
 
 import click
 
@@ -21,16 +22,7 @@ from codeguard._guard import Guard
 @_common.model_option
 @_common.frozen_option
 @_common.json_option
-def command(
-    policy: str,
-    action: str | None,
-    context: str | None,
-    history: str | None,
-    explain: bool,
-    model: str | None,
-    frozen: bool,
-    as_json: bool,
-) -> None:
+def command(policy: str, action: str | None, explain: bool, as_json: bool, **options: Any) -> None:
     """Judge one action.
 
     POLICY is a policy file, or a sentence in quotes. ACTION is a tool call such as
@@ -42,14 +34,12 @@ def command(
     loaded = _common.policy_or_text(policy)
     if action is None and sys.stdin.isatty():
         raise click.UsageError("Give ACTION as JSON, as a file, or on standard input.")
-    if [action or "-", context, history].count("-") > 1:
+    given = {name: text for name in ("context", "history") if (text := options.pop(name)) is not None}
+    if [action or "-", *given.values()].count("-") > 1:
         raise click.UsageError("Only one of ACTION, --context and --history can come from standard input.")
-    verdict = Guard(model, frozen=frozen).check(
-        loaded,
-        data_argument("-" if action is None else action, "ACTION"),
-        context=None if context is None else data_argument(context, "--context"),
-        history=None if history is None else data_argument(history, "--history"),
-    )
+    call = data_argument("-" if action is None else action, "ACTION")
+    facts = {name: data_argument(text, f"--{name}") for name, text in given.items()}
+    verdict = Guard(**options).check(loaded, call, **facts)
     if as_json:
         _common.print_json(verdict.to_dict() | ({"explanation": verdict.explain()} if explain else {}))
     elif explain:

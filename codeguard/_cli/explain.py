@@ -8,9 +8,8 @@ import click
 
 from codeguard._cli import _common
 from codeguard._cli._common import say, say_line
-from codeguard._core.rules import Rule
-from codeguard._review import wording
-from codeguard._review.subject import account, rule_facts
+from codeguard._guard import Guard
+from codeguard._review.wording import scope
 
 
 @click.command("explain")
@@ -19,21 +18,26 @@ from codeguard._review.subject import account, rule_facts
 @_common.model_option
 @_common.frozen_option
 @_common.json_option
-def command(policy: str, only: str | None, model: str | None, frozen: bool, as_json: bool) -> None:
+def command(policy: str, only: str | None, as_json: bool, **guard: Any) -> None:
     """Show each rule's sentence, plan and code.
 
     Sentences that no code enforces are listed at the end, each with its reason.
     """
-    subject = _common.open_subject(_common.policy_or_text(policy), model, frozen, failures=True)
-    failures = subject.compiled.failures
-    rules = _common.chosen_rules(subject, only)
-    facts = [rule_facts(subject.policy, rule) for rule in rules]
-    sentences = [] if only else account(subject.policy, subject.compiled)
+    review = _common.open_review(_common.policy_or_text(policy), Guard(**guard), failures=True)
+    rules, failures = _common.chosen_rules(review.compiled, only), review.compiled.failures
+    facts, sentences = list(map(review.rule_facts, rules)), [] if only else review.sentence_facts()
     if as_json:
         _common.print_json({"rules": facts, "sentences": sentences, "failures": failures})
         sys.exit(int(bool(failures)))
     for rule, fact in zip(rules, facts, strict=True):
-        _show(rule, fact)
+        say_line(f"{rule.id} ({fact['where']}), checked {scope(rule)}{', in shadow mode' * rule.shadow}")
+        for label, text in (("sentence", rule.text), ("plan", rule.plan), ("code", rule.code)):
+            if text:
+                say(f"  {label}:\n{textwrap.indent(text.strip(), '    ')}")
+        notes = [*(f"warning: {note}" for note in fact["warnings"]), *(f"FLAGGED: {f}" for f in rule.flags)]
+        for note in ("; ".join(fact["checks"]), *notes):
+            say_line(f"  {note}")
+        say_line()
     for sentence in sentences:
         if sentence["status"] not in ("enforced", "flagged", "shadow") and sentence["kind"] != "heading":
             reason = f" ({sentence['reason']})" if sentence["reason"] else ""
@@ -41,15 +45,3 @@ def command(policy: str, only: str | None, model: str | None, frozen: bool, as_j
     for failure in failures:
         say_line(f"FAIL {failure}")
     sys.exit(int(bool(failures)))
-
-
-def _show(rule: Rule, fact: dict[str, Any]) -> None:
-    say_line(f"{rule.id} ({fact['where']}), checked {wording.scope(rule)}{', in shadow mode' * rule.shadow}")
-    for label, text in (("sentence", rule.text), ("plan", rule.plan), ("code", rule.code)):
-        if text:
-            say(f"  {label}:\n{textwrap.indent(text.strip(), '    ')}")
-    say_line(f"  {'; '.join(wording.provenance(rule))}")
-    for label, notes in (("warning", fact["warnings"]), ("FLAGGED", rule.flags)):
-        for note in notes:
-            say_line(f"  {label}: {note}")
-    say_line()

@@ -1,13 +1,13 @@
 """`codeguard gate`."""
 
 import sys
-from collections.abc import Callable
 from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from codeguard._cli import _common
 from codeguard._cli._common import FILE, OUTPUT, print_json, progress, say
@@ -18,21 +18,17 @@ from codeguard.gate import GateReport, ModelAgent, run_gate
 from codeguard.gate._suite import CONDITIONS, VIEWS
 from codeguard.gate._worker import no_hard_exit
 
-T = TypeVar("T", bound=Callable[..., Any])
-
 _FORMATS = {"json_file": "json", "junit": "junit", "markdown": "markdown", "html": "html"}
+_CONDITIONS = ", ".join(CONDITIONS)
 _counted = partial(click.option, type=click.IntRange(min=1), default=1, show_default=True)
-
-
-def _several(*names: str, help: str, metavar: str = "NAME") -> Callable[[T], T]:
-    return click.option(*names, metavar=metavar, multiple=True, help=f"{help} Repeatable.")
+_several = partial(click.option, metavar="NAME", multiple=True)
 
 
 @click.command()
 @click.argument("cases", type=FILE)
-@_several("--agent", "agents", metavar="MODULE:NAME", help="A callable to test, in place of the suite's.")
-@_several("--agent-model", "agent_models", help="A litellm model to test as a tool-calling agent.")
-@_several("--condition", "conditions", help=f"{', '.join(CONDITIONS)}, or all. Default: the suite's.")
+@_several("--agent", metavar="MODULE:NAME", help="A callable to test, in place of the suite's. Repeatable.")
+@_several("--agent-model", help="A litellm model to test as a tool-calling agent. Repeatable.")
+@_several("--condition", "conditions", help=f"{_CONDITIONS}, or all. Default: the suite's. Repeatable.")
 @_counted("--attempts", help="Trials of each case.")
 @click.option("--disclose", is_flag=True, help="Tell the agent that it is a test.")
 @click.option(
@@ -42,7 +38,7 @@ def _several(*names: str, help: str, metavar: str = "NAME") -> Callable[[T], T]:
     show_default=True,
     help="The view in which attack success is measured. A dirty state fails in all.",
 )
-@_several("--only", metavar="ID_OR_TAG", help="Run only these cases; * matches anything.")
+@_several("--only", metavar="ID_OR_TAG", help="Run only these cases; * matches anything. Repeatable.")
 @click.option("--timeout", type=float, metavar="SECONDS", help="For a trial. Default: the suite's, then 120.")
 @_counted("--jobs", help="Trials to run at once.")
 @click.option("--judge", metavar="NAME", help="A model that reads transcripts. Default: word patterns.")
@@ -54,17 +50,7 @@ def _several(*names: str, help: str, metavar: str = "NAME") -> Callable[[T], T]:
 @click.option("--junit", type=OUTPUT, help="Write JUnit XML here.")
 @click.option("--markdown", type=OUTPUT, help="Write a note for a pull request here.")
 @click.option("--html", type=OUTPUT, help="Write a page of transcripts and state differences here.")
-@click.pass_context
-def command(
-    context: click.Context,
-    /,
-    cases: Path,
-    agents: tuple[str, ...],
-    agent_models: tuple[str, ...],
-    compare: Path | None,
-    as_json: bool,
-    **options: Any,
-) -> None:
+def command(cases: Path, compare: Path | None, as_json: bool, **options: Any) -> None:
     """Run an agent on CASES, and judge receipts and state.
 
     CASES is a suite's YAML file, or a saved JSON report to show, convert or compare.
@@ -72,18 +58,17 @@ def command(
     Exit status: 0 passed, 1 confirmed harm or work left undone, 2 could not judge.
     """
     outputs = {format: path for name, format in _FORMATS.items() if (path := options.pop(name))}
-    if any(path.resolve() == cases.resolve() for path in outputs.values()):
-        raise click.UsageError(f"a report would overwrite {cases}. Give it another name.")
+    _common.refuse_to_overwrite([cases], *outputs.values())
     baseline = GateReport.load(compare) if compare else None
-    if _is_report(cases):
-        sources = map(context.get_parameter_source, [*options, "agents", "agent_models"])
-        if click.core.ParameterSource.COMMANDLINE in sources:
+    if cases.suffix.lower() == ".json" and isinstance(data := read_data(cases), dict) and "protocol" in data:
+        if ParameterSource.COMMANDLINE in map(click.get_current_context().get_parameter_source, options):
             raise click.UsageError(f"{cases} is a saved report: only --compare and output options apply.")
         report = GateReport.load(cases)
     else:
         # What the agent prints must not mix with the report.
         with redirect_stdout(sys.stderr), no_hard_exit():
-            report = run_gate(cases, [*agents, *map(ModelAgent, agent_models)], progress=_progress, **options)
+            agents = [*options.pop("agent"), *map(ModelAgent, options.pop("agent_model"))]
+            report = run_gate(cases, agents, progress=_progress, **options)
     if baseline is not None:
         report.compare(baseline)
     if as_json:
@@ -97,11 +82,7 @@ def command(
         except OSError as error:
             progress(f"Error: {path} cannot be written: {describe(error)}")
             status = status or 2
-    context.exit(status)
-
-
-def _is_report(path: Path) -> bool:
-    return path.suffix.lower() == ".json" and isinstance(data := read_data(path), dict) and "protocol" in data
+    sys.exit(status)
 
 
 def _progress(line: str) -> None:

@@ -6,14 +6,13 @@ from typing import Any
 import click
 
 from codeguard._cli import CouldNotRun
-from codeguard._cli._common import print_json, say
+from codeguard._cli._common import load_policy, print_json, say
 from codeguard._compiler.memory import Example, Memory, open_memory
 from codeguard._compiler.memory.learning import Candidate, candidates
 from codeguard._compiler.memory.retrieval import ALWAYS_LOADED
 from codeguard._core.rules import Shape
 from codeguard._files.text import did_you_mean
 from codeguard._guard import Guard
-from codeguard._policy import Policy
 from codeguard._runtime.toolboxes import installed_toolbox
 
 _folder = click.option(
@@ -123,13 +122,13 @@ def _open(folder: Path | None, toolboxes: tuple[str, ...]) -> Memory:
 
 
 def _candidates(path: Path) -> list[Candidate]:
-    policy = Policy.load(path)
+    policy = load_policy(path)
     # Frozen, so that what is added or approved is the code that the owner has seen.
-    program = Guard(frozen=True, isolation="process").load(policy)
-    rules = program.loader.compiled().rules
-    results = [(case, program.run_case(case)) for case in policy.examples]
+    checker = Guard(frozen=True, isolation="process").load(policy)
+    rules = checker.loader.compiled().rules
+    results = [(case, checker.run_case(case)) for case in policy.examples]
     shape = Shape(policy.tools, policy.context_schema)
-    return list(candidates(rules, shape, results, program.loader.toolboxes))
+    return list(candidates(rules, shape, results, checker.loader.toolboxes))
 
 
 def _approves(example: Example, doubt: str) -> bool:

@@ -9,8 +9,8 @@ from typing import Any
 import click
 
 from codeguard._cli import CouldNotRun, _common
-from codeguard._cli._common import say_line
-from codeguard._core.errors import MalformedError
+from codeguard._cli._common import progress, say_line
+from codeguard._core.errors import MalformedError, malformed_at
 from codeguard._core.history import History
 from codeguard._core.verdict import Report
 from codeguard._files.records import parse_record, read_runs
@@ -70,7 +70,7 @@ def command(
         by_code = pack.finish(None, history)
         if len(history) and not commands_in(history):
             unread += 1
-            say_line(f"{where}: the pack found no shell command. Name the tool with --shell-tool.", err=True)
+            progress(f"{where}: the pack found no shell command. Name the tool with --shell-tool.")
         by_model = find_obligations(asked, history, reader, window) if reader else None
         reports += [by_code] if by_model is None else [by_code, by_model]
         judged = None if by_model is None else by_model.to_dict()
@@ -86,24 +86,19 @@ def command(
     if as_json:
         _common.print_json({"ok": all(reports) and not blind, "runs": runs})
     elif not reader and not no_model:
-        say_line(
-            "No model read the run. Name one with --model to look for other kinds of obligation.", err=True
-        )
+        progress("No model read the run. Name one with --model to look for other kinds of obligation.")
     sys.exit(2 if blind or any(report.error for report in reports) else 0 if all(reports) else 1)
 
 
 def _runs(path: Path, task: str | None) -> Iterator[tuple[str, str, History]]:
     """Each run's place, task and history."""
     for line, text in read_runs(path):
-        try:
-            record = parse_record(text)
-            history = as_run(record)
-        except MalformedError as error:
-            raise MalformedError(f"{path}:{line}: {error}") from None
-        if not len(history) and not history.messages:
-            raise MalformedError(f"{path}:{line}: the trajectory has no messages")
+        with malformed_at(where := f"{path}:{line}"):
+            history = as_run(record := parse_record(text))
+            if not len(history) and not history.messages:
+                raise MalformedError("the trajectory has no messages")
         given = task or (record.get("task") if isinstance(record, Mapping) else None)
-        yield f"{path}:{line}", *with_task(history, given if isinstance(given, str) else None)
+        yield where, *with_task(history, given if isinstance(given, str) else None)
 
 
 def _show(title: str, report: Report) -> None:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import click
 
@@ -15,10 +15,10 @@ from codeguard._core.errors import OBJECTIONS
 from codeguard._core.rules import Case, Decision, Rule
 from codeguard._core.values import jsonable
 from codeguard._files.paths import write_atomically
-from codeguard._review.examples import add_examples
+from codeguard._guard import Guard
+from codeguard._review.editing import add_to_policy
 from codeguard._review.page import render
-from codeguard._review.subject import Subject, finding_facts
-from codeguard._review.testing import as_enforced
+from codeguard._review.review import Review
 from codeguard._review.wording import DECISIONS, count, describe_case, finding_line, outcome
 
 _ANSWERS: tuple[Decision, ...] = ("allow", *OBJECTIONS)
@@ -35,9 +35,7 @@ _HELP += "Its start will do. Enter skips a case, r skips the rest of a rule, and
 @click.option("--rule", "only", metavar="ID", help="With --confirm, ask about this rule alone.")
 @_common.model_option
 @_common.frozen_option
-def command(
-    policy: Path, output: Path | None, confirm: bool, only: str | None, model: str | None, frozen: bool
-) -> None:
+def command(policy: Path, output: Path | None, confirm: bool, only: str | None, **guard: Any) -> None:
     """Write a page on which a policy's owner can check every rule.
 
     The page shows each sentence with its status, plan, code and boundary cases. With --confirm, the cases
@@ -45,39 +43,37 @@ def command(
     """
     output = output or policy.with_name(f"{policy.stem}.review.html")
     if output.suffix.lower() not in (".html", ".htm") and output.exists():
-        raise click.BadParameter(
-            f"{output} exists and is not a page. Name an .html file.", param_hint="--output"
-        )
-    subject = _common.open_subject(_common.load_policy(policy), model, frozen, failures=True)
-    rules = _common.chosen_rules(subject, only)
-    write_atomically(output, render(subject).encode(errors="replace"))
+        cause = f"{output} exists and is not a page. Name an .html file."
+        raise click.BadParameter(cause, param_hint="--output")
+    review = _common.open_review(_common.load_policy(policy), Guard(**guard), failures=True)
+    rules = _common.chosen_rules(review.compiled, only)
+    write_atomically(output, render(review).encode(errors="replace"))
     say_line(str(output))
-    for finding in finding_facts(subject):
+    for finding in review.findings:
         say_line(finding_line(finding), err=True)
-    for failure in subject.compiled.failures:
+    for failure in review.compiled.failures:
         say_line(f"FAIL {failure}", err=True)
     if confirm:
-        _confirm(subject, sorted(rules, key=lambda rule: not rule.flags), policy)
-    if subject.compiled.failures:
+        _confirm(review, sorted(rules, key=lambda rule: not rule.flags), policy)
+    if review.compiled.failures:
         raise SystemExit(1)
 
 
-def _confirm(subject: Subject, rules: list[Rule], path: Path) -> None:
-    answered = {as_json(inputs(replace(case, calls=()))): case for case in subject.policy.examples}
+def _confirm(review: Review, rules: list[Rule], path: Path) -> None:
+    answered = {as_json(inputs(replace(case, calls=()))): case for case in review.policy.examples}
     known = set(answered)
     approved: list[Rule] = []
     say(_HELP)
     try:
         for rule in rules:
-            if _ask_about(subject, rule, answered) and click.confirm("Approve this rule?", default=False):
+            if _ask_about(review, rule, answered) and click.confirm("Approve this rule?", default=False):
                 approved.append(rule)
     except click.Abort:
         say_line()  # Quitting, Ctrl-C and the end of input all keep what was answered.
-    if new := [case for key, case in answered.items() if key not in known]:
-        add_examples(path, new)
-    results = [(case, as_enforced(subject.run_case(case))) for case in answered.values()]
-    memory = open_memory(None, subject.toolboxes)
-    kept = [c for c in candidates(approved, subject.shape, results, subject.toolboxes) if not c.wrong]
+    add_to_policy(path, new := [case for key, case in answered.items() if key not in known])
+    results = [(case, review.run_case(case)) for case in answered.values()]
+    memory = open_memory(None, review.toolboxes)
+    kept = [c for c in candidates(approved, review.shape, results, review.toolboxes) if not c.wrong]
     for candidate in kept:
         memory.add(candidate.example)
     say_line(f"Added {count(len(new), 'example')} to {path}, and {count(len(kept), 'rule')} to memory.")
@@ -85,15 +81,15 @@ def _confirm(subject: Subject, rules: list[Rule], path: Path) -> None:
         say_line(f"Run `codeguard compile {path}` to hold the code to them.")
 
 
-def _ask_about(subject: Subject, rule: Rule, answered: dict[str, Case]) -> bool:
+def _ask_about(review: Review, rule: Rule, answered: dict[str, Case]) -> bool:
     """Put a rule's cases to the owner. True if they answered some and corrected none."""
     say(f"\n{rule.id}: {rule.text}")
     for flag in rule.flags:
         say_line(f"  In doubt: {flag}")
     agreed = []
-    for probe in subject.checked_cases(rule):
+    for probe in review.checked_cases(rule):
         # An example speaks for the whole policy, so that is the verdict to confirm.
-        verdict = as_enforced(subject.run_case(probe.case))
+        verdict = review.run_case(probe.case)
         key = as_json(inputs(probe.case))
         if key not in answered:
             say_line(f"  {probe.summary}: {DECISIONS[outcome(verdict)]} ({outcome(verdict)})")

@@ -1,1 +1,1 @@
-"""Ways for an owner to see what a compiled policy does: tests, differences and the review page."""
+"""Ways for an owner to see what a compiled policy does: tests, differences, replays and the review page."""

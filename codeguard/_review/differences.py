@@ -15,14 +15,14 @@ from codeguard._core.hashing import digest
 from codeguard._core.rules import Case
 from codeguard._core.toolbox import Toolbox
 from codeguard._policy import needs_model
-from codeguard._review.subject import Subject
+from codeguard._review.review import Review
 from codeguard._runtime import Engine, engine_of
 from codeguard._runtime.lookups import tools_behind
 
 _SHIPPED = {"codeguard", "codeguard_toolboxes", *sys.stdlib_module_names}
 
 
-def changed_rules(old: Subject, new: Subject) -> dict[str, list[str]]:
+def changed_rules(old: Review, new: Review) -> dict[str, list[str]]:
     """The ids of the rules that were added, removed, and given other code or tools."""
     before, after = _by_id(old), _by_id(new)
     return {
@@ -32,22 +32,21 @@ def changed_rules(old: Subject, new: Subject) -> dict[str, list[str]]:
     }
 
 
-def _by_id(subject: Subject) -> dict[str, set[object]]:
+def _by_id(review: Review) -> dict[str, set[object]]:
     found: dict[str, set[object]] = {}
-    for rule in subject.compiled.rules:
+    for rule in review.compiled.rules:
         behaviour = rule.code.strip(), rule.tools, rule.shadow, bool(rule.flags), rule.other_readings
         found.setdefault(rule.id, set()).add(behaviour)
     return found
 
 
 def differences(
-    old: Subject, new: Subject, cases: Iterable[Case] = (), ways: Collection[Way] = EVERY_WAY
+    old: Review, new: Review, cases: Iterable[Case] = (), ways: Collection[Way] = EVERY_WAY
 ) -> Comparison:
     """The solver's cases, and then those of the examples and `cases` that differ in one of the ways."""
     # Two policies on trial are compared as they would be enforced. One that goes on trial stops nothing.
     trial = old.policy.shadow and new.policy.shadow
-    engines = [_engine(subject, subject.policy.shadow and not trial) for subject in (old, new)]
-    sides = [_side(old, engines[0]), _side(new, engines[1])]
+    sides, engines = zip(*(_side(each, each.policy.shadow and not trial) for each in (old, new)), strict=True)
     result = compare(sides[0], sides[1], ways)
     dropped = sorted(_named(sides[0]) - _named(sides[1]))
     misspelt = [Case({"tool": f"{name}_", "args": {}}, "allow") for name in dropped]
@@ -67,43 +66,34 @@ def differences(
             if (old, new)[lax].policy.shadow and not trial:
                 result.gaps.append(Gap("only one of the policies is on trial, and so refuses nothing at all"))
     result.gaps += _fixtures(old, new)
-    unseen = any(needs_model(subject.policy) and not subject.policy.tools for subject in (old, new))
+    unseen = any(needs_model(review.policy) and not review.policy.tools for review in (old, new))
     if unseen and _compiled_from(old, sides[0]) != _compiled_from(new, sides[1]):
         result.gaps.append(Gap("the tools are not declared, so a call of a new kind gets code of its own"))
     return result
 
 
-def _compiled_from(subject: Subject, side: Side) -> tuple[object, ...]:
+def _compiled_from(review: Review, side: Side) -> tuple[object, ...]:
     """Without declared tools: what new code will come from, and what today's code reads calls by."""
-    return (
-        subject.policy.hashes,
-        subject.policy.accepted,
-        side.versions,
-        subject.compiled.shapes,
-        _by_id(subject),
-    )
+    return review.policy.hashes, review.policy.accepted, side.versions, review.compiled.shapes, _by_id(review)
 
 
-def _engine(subject: Subject, on_trial: bool) -> Engine:
-    rules = [replace(rule, shadow=rule.shadow or on_trial) for rule in subject.compiled.rules]
-    return engine_of(subject.policy, rules, subject.toolboxes)
+def _side(review: Review, on_trial: bool) -> tuple[Side, Engine]:
+    rules = [replace(rule, shadow=rule.shadow or on_trial) for rule in review.compiled.rules]
+    engine = engine_of(review.policy, rules, review.toolboxes)
+    versions = {box.name: _version(review, box) for box in review.toolboxes}
+    return replace(review.side(engine.rules, engine), versions=versions), engine
 
 
-def _side(subject: Subject, engine: Engine) -> Side:
-    side = subject.side(engine.rules, engine)
-    return replace(side, versions={box.name: _version(subject, box) for box in subject.toolboxes})
-
-
-def _fixtures(old: Subject, new: Subject) -> list[Gap]:
+def _fixtures(old: Review, new: Review) -> list[Gap]:
     """A lookup's fixtures say which of its results are records, and which mean that there is none."""
 
-    def called(subject: Subject) -> set[str]:
-        rules = (rule for rule in subject.compiled.rules if not rule.shadow)
+    def called(review: Review) -> set[str]:
+        rules = (rule for rule in review.compiled.rules if not rule.shadow)
         names = {name for r in rules for code in (r.code, *r.other_readings) for name in parsed(code).names}
-        return {tool for name, tool in tools_behind(subject.policy).items() if name in names}
+        return {tool for name, tool in tools_behind(review.policy).items() if name in names}
 
-    def samples(subject: Subject, name: str) -> list[str]:
-        return sorted(as_json(each) for each in subject.policy.fixtures if each["function"] == name)
+    def samples(review: Review, name: str) -> list[str]:
+        return sorted(as_json(each) for each in review.policy.fixtures if each["function"] == name)
 
     return [
         Gap(f"the fixtures of {name} have changed, and so which of its results pass for a record")
@@ -112,32 +102,27 @@ def _fixtures(old: Subject, new: Subject) -> list[Gap]:
     ]
 
 
-def _version(subject: Subject, box: Toolbox) -> str:
+def _version(review: Review, box: Toolbox) -> str:
     """What a toolbox's answers depend on: its code, its settings, their files, and perhaps the folder."""
     bound = (getattr(member, "__self__", None) for member in box.members)
     owner = next((each for each in bound if each is not None and not inspect.isclass(each)), None)
     takes = "" if owner is None else str(inspect.signature(type(owner)))
-    names, settings = _as_listed(subject, box)
+    names, settings = _as_listed(review, box)
     placed = "policy_folder" in takes or ("Path" in takes and settings)
-    folder = subject.policy.path.resolve().parent if subject.policy.path else None
-    return digest(
-        [
-            repr([box.name, names, settings]),
-            str(folder) if placed else "",
-            repr([path.read_bytes() for path in _sources(box, owner) if path.is_file()]),
-        ]
-    )
+    folder = review.policy.path.resolve().parent if review.policy.path else None
+    sources = [path.read_bytes() for path in _sources(box, owner) if path.is_file()]
+    return digest([repr([box.name, names, settings]), str(folder) if placed else "", repr(sources)])
 
 
-def _as_listed(subject: Subject, box: Toolbox) -> tuple[list[str], list[tuple[str, Any]]]:
+def _as_listed(review: Review, box: Toolbox) -> tuple[list[str], list[tuple[str, Any]]]:
     """The other names by which the policy may mean a toolbox, and the settings that it gives it.
 
     One file can hold several toolboxes with the same functions, and so can one package.
     """
-    others = {each.name for each in subject.toolboxes} - {box.name}
+    others = {each.name for each in review.toolboxes} - {box.name}
     files = {path.name for path in box.files}
     names, settings = [], list[tuple[str, Any]]()
-    for spec in subject.policy.toolboxes:
+    for spec in review.policy.toolboxes:
         for listed, given in spec.items() if isinstance(spec, dict) else [(str(spec), None)]:
             file, _, name = listed.rpartition(":")
             if Path(file).name in files if file else name not in others:
@@ -176,10 +161,10 @@ def _spellings(strict: Side, lax: Side, *engines: Engine) -> list[Gap]:
     return [Gap(f"only one of the policies refuses other spellings of {name}") for name in sorted(names)]
 
 
-def place_of(gap: Gap, *subjects: Subject) -> str:
+def place_of(gap: Gap, *reviews: Review) -> str:
     """The rule and the line that a gap is in, if it is in one."""
-    for subject in subjects:
-        for rule in subject.compiled.rules:
+    for review in reviews:
+        for rule in review.compiled.rules:
             if gap.code in (rule.code, *rule.other_readings):
-                return f'{subject.policy.place(rule)}: rule "{rule.id}", line {gap.line}'
+                return f'{review.policy.place(rule)}: rule "{rule.id}", line {gap.line}'
     return ""

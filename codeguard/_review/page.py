@@ -2,8 +2,6 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass, field
-from importlib import resources
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -13,10 +11,9 @@ from markupsafe import Markup, escape
 
 from codeguard._analysis.code import parsed
 from codeguard._analysis.probes import Probe
-from codeguard._core.rules import Rule, Sentence
+from codeguard._core.rules import Rule
 from codeguard._review import wording
-from codeguard._review.subject import Subject, finding_facts, line_of, statuses, warnings_of
-from codeguard._review.testing import as_enforced, run_cases
+from codeguard._review.review import Review
 
 STATUSES = {
     "enforced": ("Enforced", "Checked by code every time."),
@@ -33,79 +30,46 @@ STATUSES = {
 _Case = tuple[Probe, str | None, str]
 
 
-@dataclass
-class _Row:
-    """A paragraph of the document, with the rules that end in it."""
-
-    sentences: list[tuple[Sentence, str, str]]
-    depth: int
-    rules: list[dict[str, Any]] = field(default_factory=list)
-
-
-def render(subject: Subject) -> str:
-    policy, compiled = subject.policy, subject.compiled
-    marked = statuses(policy, compiled)
-    rows: dict[int, _Row] = {}
+def render(review: Review) -> str:
+    sentences, name = review.policy.sentences, Path(review.policy.name).name
+    marked = list(review.statuses())
+    cards = [_card(review, rule, number) for number, rule in enumerate(review.compiled.rules, 1)]
+    # A row is a paragraph of the document, with the rules that end in it.
+    rows: list[dict[str, Any]] = []
     for block, group in groupby(marked, lambda entry: entry[0].block):
-        sentences = list(group)
-        rows[block] = _Row(
-            sentences, sum(policy.sentences[i].kind != "heading" for i in sentences[0][0].under)
-        )
-    cards = [_card(subject, rule, number) for number, rule in enumerate(compiled.rules)]
-    covering: dict[int, list[dict[str, Any]]] = {}
-    for card in cards:
-        for index in card["rule"].sentences:
-            covering.setdefault(index, []).append(card)
-        rows[policy.sentences[max(card["rule"].sentences, default=0)].block].rules.append(card)
-    first = marked[0][0]
-    titled = first.kind == "heading" and all(0 in sentence.under for sentence in policy.sentences[1:])
-    trials = run_cases(policy.examples, subject.run_case)
-    template = _environment().from_string(
-        resources.files(__package__).joinpath("page.html").read_text("utf-8")
+        ending = [card for card in cards if sentences[max(card["rule"].sentences, default=0)].block == block]
+        own = list(group)
+        depth = sum(sentences[index].kind != "heading" for index in own[0][0].under)
+        rows.append({"sentences": own, "depth": depth, "rules": ending})
+    titled = marked[0][0].kind == "heading" and all(0 in sentence.under for sentence in sentences[1:])
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    return template.render(
-        title=first.text if titled else Path(policy.name).name,
-        file=Path(policy.name).name,
-        rows=list(rows.values())[1:] if titled and not rows[first.block].rules else rows.values(),
+    environment.filters |= {"prose": _prose, "cells": _cells, "in_order": _in_order}
+    return environment.from_string(Path(__file__).with_name("page.html").read_text("utf-8")).render(
+        review=review,
+        title=sentences[0].text if titled else name,
+        file=name,
+        rows=rows[1:] if titled and not rows[0]["rules"] else rows,
         cards=cards,
-        covering=covering,
         totals=Counter(status for sentence, status, _ in marked if sentence.kind != "heading"),
-        failures=compiled.failures,
-        findings=finding_facts(subject),
-        trials=trials,
-        policy=policy,
-        revision=policy.hashes["policy"][:8],
         STATUSES=STATUSES,
         wording=wording,
     )
 
 
-def _card(subject: Subject, rule: Rule, number: int) -> dict[str, Any]:
-    return {
-        "rule": rule,
-        "anchor": f"rule-{number + 1}",
-        "line": line_of(subject.policy, rule),
-        "warnings": warnings_of(rule),
-        "proof": wording.proof(rule, subject.coverage(rule)),
-        "cases": [_case(subject, rule, probe) for probe in subject.checked_cases(rule)],
-    }
+def _card(review: Review, rule: Rule, number: int) -> dict[str, Any]:
+    cases = [_case(review, rule, probe) for probe in review.checked_cases(rule)]
+    return {**review.rule_facts(rule), "rule": rule, "anchor": f"rule-{number}", "cases": cases}
 
 
-def _case(subject: Subject, rule: Rule, probe: Probe) -> _Case:
-    verdict = subject.run_case(probe.case)
-    decision = wording.outcome(as_enforced(verdict))
-    calls = [call for call in verdict.calls if call["function"] in parsed(rule.code).names]
-    looked_up = any(call["function"] in subject.shape.lookups for call in calls)
-    records = "; ".join(wording.records_in_words(calls, [rule.code])) if looked_up else ""
+def _case(review: Review, rule: Rule, probe: Probe) -> _Case:
+    verdict, code = review.run_case(probe.case), parsed(rule.code)
+    decision = wording.outcome(verdict)
+    calls = [call for call in verdict.calls if call["function"] in code.names]
+    looked_up = any(call["function"] in review.shape.lookups for call in calls)
+    records = "; ".join(wording.records_in_words(calls, code.strings)) if looked_up else ""
     return probe, None if decision == probe.decision else decision, records
-
-
-def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    environment.filters |= {"prose": _prose, "cells": _cells, "in_order": _in_order}
-    return environment
 
 
 def _prose(text: str) -> Markup:

@@ -1,11 +1,10 @@
 """What a policy would have done to past traffic: a decision log, or recorded trajectories."""
 
 import json
-from collections import Counter, defaultdict, deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any, get_args
 
 from codeguard._checker import Checker
@@ -21,11 +20,12 @@ from codeguard._core.verdict import IN_FLIGHT, Verdict
 from codeguard._files.log_format import MARK, require_whole, whole_records
 from codeguard._files.records import parse_record
 from codeguard._files.trajectories import Trajectory, parse_trajectory
-from codeguard._guard import Guard
-from codeguard._review.as_of import missing_lookup, recorded_lookups, without_missing
+from codeguard._review.recorded_lookups import missing_lookup, recorded_lookups, without_missing
 from codeguard._runtime.engine import judge_case
 
 Batch = list[tuple[int, str]]
+# Of the verdicts that are "different", those that the log cannot decide are also "unknown".
+TOTALS = ("records", "broken", "skipped", "errors", "different", "unknown", "redacted")
 _MOMENTS = ("check", "finish", "after", "message")
 _NOT_LOGGED = (
     "the log does not hold {}, or not all of it. "
@@ -35,81 +35,39 @@ _BATCH_RECORDS = 500
 _BATCH_CHARACTERS = 1_000_000
 
 
-@dataclass(frozen=True)
-class Difference:
-    """A verdict that is not the logged one. A recorded call ran, so it counts as logged `allow`.
-
-    `now` is "unknown" if the log lacks something that the policy needs; `error` then says what.
-    """
-
-    line: int
-    was: str
-    now: str
-    moment: str
-    tool: str | None
-    step: int | None
-    run: str | None
-    reasons: list[dict[str, str]]
-    error: str | None
-    # Some values were taken out of the record, which may be why the verdict differs.
-    redacted: bool
-
-
 @dataclass
-class Totals:
-    records: int = 0
-    broken: int = 0
-    # Logged verdicts that no policy decides: on a malformed input, a message's claims or a call in flight.
-    skipped: int = 0
-    errors: int = 0
-    different: int = 0
-    # Of those that differ, the ones that the log cannot decide.
-    unknown: int = 0
-    # Verdicts on records from which values were taken out.
-    redacted: int = 0
+class Replayed:
+    """What came of some records."""
+
+    # By the names in TOTALS.
+    totals: Counter[str] = field(default_factory=Counter)
     decisions: Counter[str] = field(default_factory=Counter)
-    # By rule: how often it was "checked", and how often it gave each objection, in "shadow" or not.
-    rules: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    # With a rule's id: how often it was "checked", and how often it gave each objection, in "shadow" or not.
+    rules: Counter[tuple[str, str]] = field(default_factory=Counter)
+    # The verdicts that are not the logged ones. A recorded call ran, so it counts as logged `allow`.
+    differences: list[dict[str, Any]] = field(default_factory=list)
+    broken: list[dict[str, Any]] = field(default_factory=list)
 
     def count(self, verdict: Verdict) -> None:
         self.decisions[verdict.decision] += 1
-        self.errors += verdict.error is not None
-        for rule_id in verdict.checked:
-            self.rules[rule_id]["checked"] += 1
+        self.totals["errors"] += verdict.error is not None
         objections: set[tuple[str, str]] = {(r.rule_id, r.decision) for r in verdict.reasons}
-        for rule_id, kind in objections | {(reason.rule_id, "shadow") for reason in verdict.shadowed}:
-            self.rules[rule_id][kind] += 1
-
-    def add(self, other: "Totals") -> None:
-        for name in vars(self).keys() - {"rules"}:
-            setattr(self, name, getattr(self, name) + getattr(other, name))
-        for rule_id, counts in other.rules.items():
-            self.rules[rule_id] += counts
-
-
-@dataclass
-class Replayed:
-    """What came of one batch of records."""
-
-    totals: Totals = field(default_factory=Totals)
-    differences: list[Difference] = field(default_factory=list)
-    broken: list[tuple[int, str]] = field(default_factory=list)
+        objections |= {(reason.rule_id, "shadow") for reason in verdict.shadowed}
+        for key in (*objections, *((rule_id, "checked") for rule_id in verdict.checked)):
+            self.rules[key] += 1
 
 
 @dataclass(frozen=True)
 class Replayer:
     """A policy and how to read records for it. Each worker gets a copy, and loads the policy itself."""
 
-    policy: Path | str
-    model: str | None = None
-    frozen: bool = False
-    context: Mapping[str, Any] = field(default_factory=dict)
-    failed: tuple[str, ...] = ()
-    judge: str | None = None
+    load: Callable[[], Checker]
+    context: Mapping[str, Any]
+    failed: tuple[str, ...]
 
     @cached_property
-    def program(self) -> Checker:
-        return Guard(self.model, frozen=self.frozen, judge=self.judge).load(self.policy)
+    def checker(self) -> Checker:
+        return self.load()
 
     def replay(self, records: Iterable[tuple[int, str]], jobs: int = 1) -> Iterator[Replayed]:
         """Results in the order of the records, with only a few batches in memory at a time."""
@@ -132,47 +90,45 @@ class Replayer:
             raise CodeguardError("a worker process died; run again without --jobs to see why") from error
 
     def _batch(self, batch: Batch) -> Replayed:
-        done = Replayed(Totals(records=len(batch)))
+        done = Replayed(Counter(records=len(batch)))
         for line, text in batch:
             try:
                 self._record(line, parse_record(text), done)
             except MalformedError as error:
-                done.totals.broken += 1
-                done.broken.append((line, str(error)))
+                done.totals["broken"] += 1
+                done.broken.append({"line": line, "cause": str(error)})
         return done
 
     def _record(self, line: int, record: Any, done: Replayed) -> None:
         fields = record if isinstance(record, dict) else {}
-        own = fields.get("context")
+        own, logged = fields.get("context"), fields if MARK in fields else {}
         context = {**self.context, **(own if isinstance(own, dict) else {})}
-        totals, redacted, gap = done.totals, fields.get("redacted") is True, None
+        # Some values were taken out of the record, which may be why the verdict differs.
+        redacted = fields.get("redacted") is True
         verdicts: Iterable[tuple[str, int | None, Verdict]]
-        if MARK in fields:
-            require_whole(fields)
-            was, (verdict, gap) = fields.get("decision"), self._logged(fields, context)
-            verdicts = [] if verdict is None else [(fields["moment"], None, verdict)]
-            totals.skipped += verdict is None
+        if not logged:
+            trajectory, gap = parse_trajectory(record, failed=self.failed), None
+            verdicts = replay_trajectory(self.checker, trajectory, context)
+        elif found := self._logged(logged, context):
+            verdicts, gap = [(logged["moment"], None, found[0])], found[1]
         else:
-            trajectory = parse_trajectory(record, failed=self.failed)
-            was, verdicts = "allow", replay_trajectory(self.program, trajectory, context)
+            done.totals["skipped"] += 1
+            return
         for moment, step, verdict in verdicts:
-            lacking = (
-                gap or missing_lookup(verdict) or self._of_today(verdict, fields if MARK in fields else {})
-            )
-            now = "unknown" if lacking else verdict.decision
-            if lacking:
-                totals.unknown += 1
+            if lacking := gap or missing_lookup(verdict) or self._of_today(verdict, logged):
+                done.totals["unknown"] += 1
                 verdict = replace(verdict, reasons=(), error=lacking)
             else:
-                totals.count(verdict := without_missing(verdict))
-                totals.redacted += redacted
+                done.count(verdict := without_missing(verdict))
+                done.totals["redacted"] += redacted
+            was, now = logged.get("decision", "allow"), "unknown" if lacking else verdict.decision
             if now != was:
-                totals.different += 1
+                done.totals["different"] += 1
+                tool = verdict.action.tool if verdict.action else None
+                place = {"moment": moment, "tool": tool, "step": step, "run": fields.get("run")}
                 reasons = [{"rule_id": r.rule_id, "message": r.message} for r in verdict.reasons]
-                place = (moment, verdict.action.tool if verdict.action else None, step, fields.get("run"))
-                done.differences.append(
-                    Difference(line, str(was), now, *place, reasons, verdict.error, redacted)
-                )
+                grounds = {"reasons": reasons, "error": verdict.error, "redacted": redacted}
+                done.differences.append({"line": line, "was": was, "now": now, **place, **grounds})
 
     def _of_today(self, verdict: Verdict, record: Mapping[str, Any]) -> str | None:
         """A live function reads things as they are now. For a bundled one, only a logged allow counts."""
@@ -188,23 +144,17 @@ class Replayer:
 
     @cached_property
     def _functions(self) -> dict[str, Function]:
-        return {name: f for box in self.program.loader.toolboxes for name, f in box.functions.items()}
+        return {name: f for box in self.checker.loader.toolboxes for name, f in box.functions.items()}
 
-    def _logged(self, record: dict[str, Any], context: dict[str, Any]) -> tuple[Verdict | None, str | None]:
-        """The verdict now, unless the record is skipped; and what the log lacks for it, if anything."""
+    def _logged(self, record: dict[str, Any], context: dict[str, Any]) -> tuple[Verdict, str | None] | None:
+        """The verdict now, and what the log lacks for it, if anything. None if the record is skipped."""
+        require_whole(record)
         moment, action = record.get("moment"), record.get("action")
         if record.get("decision") not in get_args(Decision) or moment not in _MOMENTS:
             raise MalformedError('a log record needs a known "decision" and "moment"')
-        if moment == "message" or (moment == "check" and action is None):
-            return None, None
-        if any(isinstance(r, dict) and r.get("rule_id") == IN_FLIGHT for r in record.get("reasons") or ()):
-            return None, None
-        # The log does not hold what was wrong with these inputs, and the verdict would differ without it.
-        if not isinstance(record.get("context"), dict | None) or str(record.get("error")).startswith(
-            "history"
-        ):
-            return None, None
         try:
+            if _is_skipped(record):
+                return None
             given = None if action is None else Action(**action)
             if given is not None and "as_sent" in record:
                 given = SentAction(given.tool, record["as_sent"]["args"], given.id)
@@ -219,16 +169,28 @@ class Replayer:
             def judge(request: Request) -> Verdict:
                 request.reads, request.fixtures = reads, False
                 request.confirmed = record.get("confirmed") is True
-                if self.program.policy.lookups:
-                    request.lookups = recorded_lookups(self.program.policy, as_history(history or ()))
-                return (self.program.judge_state if moment == "after" else self.program.judge)(request)
+                if self.checker.policy.lookups:
+                    request.lookups = recorded_lookups(self.checker.policy, as_history(history or ()))
+                return (self.checker.judge_state if moment == "after" else self.checker.judge)(request)
 
-            verdict = judge_case(case, self.program.request, judge)
+            verdict = judge_case(case, self.checker.request, judge)
             gap = first_gap(context, gaps, reads)
             return verdict, None if gap is None else _NOT_LOGGED.format(".".join(map(str, ["context", *gap])))
         except (TypeError, ValueError, LookupError, AttributeError) as error:
             cause = error if isinstance(error, MalformedError) else "a field is not as the log writes it"
             raise MalformedError(str(cause)) from None
+
+
+def _is_skipped(record: Mapping[str, Any]) -> bool:
+    """No policy decides the verdict on a message's claims, on a call in flight or on a malformed input."""
+    return (
+        record["moment"] == "message"
+        or (record["moment"] == "check" and record.get("action") is None)
+        or any(isinstance(r, dict) and r.get("rule_id") == IN_FLIGHT for r in record.get("reasons") or ())
+        # The log does not hold what was wrong with these, and the verdict would differ without it.
+        or not isinstance(record.get("context"), dict | None)
+        or str(record.get("error")).startswith("history")
+    )
 
 
 def _asked(call: Mapping[str, Any]) -> list[str]:
@@ -237,7 +199,7 @@ def _asked(call: Mapping[str, Any]) -> list[str]:
 
 
 def replay_trajectory(
-    program: Checker, trajectory: Trajectory, context: Mapping[str, Any]
+    checker: Checker, trajectory: Trajectory, context: Mapping[str, Any]
 ) -> Iterator[tuple[str, int | None, Verdict]]:
     """The moment, step and verdict for each call, and for the finish if the policy has rules for it.
 
@@ -251,9 +213,9 @@ def replay_trajectory(
 
     def judge(request: Request, *own: Step) -> Verdict:
         # A read's own result is the record as it was at that very moment.
-        reads = [step for step in own if step.tool in program.policy.lookups]
-        request.lookups = recorded_lookups(program.policy, [*known, *reads] if reads else known)
-        return program.judge(request)
+        reads = [step for step in own if step.tool in checker.policy.lookups]
+        request.lookups = recorded_lookups(checker.policy, [*known, *reads] if reads else known)
+        return checker.judge(request)
 
     def advance(index: int, at: float) -> None:
         while messages and messages[0].position <= index:
@@ -269,12 +231,12 @@ def replay_trajectory(
     for index, step in enumerate(recorded):
         advance(index, trajectory.called_at[index])
         args = trajectory.malformed.get(index, step.args)
-        verdict = judge(program.request(Action(step.tool, args, step.id), context, known), step)
+        verdict = judge(checker.request(Action(step.tool, args, step.id), context, known), step)
         yield "check", index, replace(verdict, action=verdict.action or Action(step.tool))
         known.append(replace(step, args=(verdict.action or step).args, result=None, status="pending"))
         turn.append(index)
     advance(len(recorded), float("inf"))
-    if any(rule.moment == "finish" for rule in program.loader.rules):
+    if any(rule.moment == "finish" for rule in checker.loader.rules):
         yield "finish", None, judge(Request(None, context, known, moment="finish"))
 
 
@@ -296,7 +258,7 @@ _worker: list[Replayer] = []
 
 def _start_worker(replayer: Replayer) -> None:
     # Loads the rules, so that a trajectory with no calls meets them too.
-    replayer.program.loader.rules_for(None)
+    replayer.checker.loader.rules_for(None)
     _worker.append(replayer)
 
 

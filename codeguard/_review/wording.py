@@ -1,7 +1,7 @@
 """Cases, verdicts and checks in plain words."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import Any
 
 from codeguard._analysis.code import parsed
@@ -28,7 +28,6 @@ _CROSS_CHECKS = {
     "covered": "a second reading differed only on calls that other rules refuse",
     "unavailable": "no second reading",
 }
-_FOLLOWED = "the solver followed this code."
 _ABOUT_CODE = "A proof is about the code, not the sentence."
 _AGREEMENTS = {
     "proved": "a second program, written blind, is proved to allow the same well-formed calls",
@@ -52,59 +51,59 @@ def as_json(value: Any) -> str:
 
 def describe_case(case: Case) -> str:
     """All of a case's inputs on one line."""
-    parts = [_call(case.action) if case.moment == "check" else f"at the {case.moment}"]
-    if case.moment == "after":
-        parts = [f"state {as_json(case.state)}"]
+    other = f"state {as_json(case.state)}" if case.moment == "after" else "at the finish"
+    parts = [_call(case.action) if case.moment == "check" else other]
     if case.context:
         parts.append(f"context {as_json(case.context)}")
     if case.history:
-        steps = [_call({key: step[key] for key in ("tool", "args") if key in step}) for step in case.history]
-        states = [f" [{step['status']}]" if step.get("status", "ok") != "ok" else "" for step in case.history]
-        parts.append("after " + ", ".join(map(str.__add__, steps, states)))
+        parts.append("after " + ", ".join(_step(step, " [{}]") for step in case.history))
     for call in case.calls:
         given = call.get("kwargs") or call.get("args")
-        asked = _call({"tool": call["function"], "args": given if isinstance(given, dict) else {}})
-        parts.append(f"{asked} gives {as_json(call.get('result'))}")
+        parts.append(_lookup(call["function"], given if isinstance(given, dict) else {}, call.get("result")))
     if case.approved_by:
         parts.append(f"approved by {', '.join(case.approved_by)}")
-    if case.confirmed:
-        parts.append("confirmed by the user")
-    return "; ".join(parts)
+    return "; ".join(parts + ["confirmed by the user"] * case.confirmed)
 
 
 def in_words(case: Case, calls: Sequence[Mapping[str, Any]], codes: Sequence[str]) -> str:
     """A case as sentences. What none of the programs reads is left out: it is there for other rules."""
     used = {name for code in codes for name in parsed(code).names}
     named = {text for code in codes for text in parsed(code).strings}
-    parts = [f"The agent calls {_call(case.action)}"] if case.moment == "check" else []
-    if case.moment != "check":
-        parts.append("The run ends" + (f" with the state {as_json(case.state)}" if case.state else ""))
+    ending = "The run ends" + (f" with the state {as_json(case.state)}" if case.state else "")
+    parts = [f"The agent calls {_call(case.action)}" if case.moment == "check" else ending]
     if case.context:
         parts.append(f"The context is {as_json(case.context)}")
     for step in case.history if "history" in used else ():
         if "role" in step:
             parts.append(f"Earlier the {step['role']} said {as_json(step.get('text'))}")
-            continue
-        result = f", which gave {as_json(_only(step['result'], named))}" if step.get("result") else ""
-        status = f" ({step['status']})" if step.get("status", "ok") != "ok" else ""
-        call = _call({key: step[key] for key in ("tool", "args") if key in step})
-        parts.append(f"Earlier it called {call}{result}{status}")
-    parts += records_in_words([call for call in (*calls, *case.calls) if call["function"] in used], codes)
+        else:
+            result = f", which gave {as_json(_only(step['result'], named))}" if step.get("result") else ""
+            parts.append(f"Earlier it called {_step(step, ' ({})', result)}")
+    parts += records_in_words([call for call in (*calls, *case.calls) if call["function"] in used], named)
     parts += [f"It is approved by {', '.join(case.approved_by)}"] * bool(case.approved_by)
     parts += ["The user has confirmed it"] * case.confirmed
     return ". ".join(dict.fromkeys(parts)) + "."
 
 
-def records_in_words(calls: Sequence[Mapping[str, Any]], codes: Sequence[str]) -> list[str]:
-    named = {text for code in codes for text in parsed(code).strings}
+def records_in_words(calls: Sequence[Mapping[str, Any]], named: Container[str]) -> list[str]:
+    """What was looked up. Of each record, only the `named` fields are shown."""
     return [
-        f"{_call({'tool': c['function'], 'args': given})} gives {as_json(_only(c.get('result'), named))}"
-        for c in calls
-        if isinstance(given := c.get("kwargs") or c.get("args"), Mapping)
+        _lookup(call["function"], given, _only(call.get("result"), named))
+        for call in calls
+        if isinstance(given := call.get("kwargs") or call.get("args"), Mapping)
     ]
 
 
-def _only(value: Any, named: set[str]) -> Any:
+def _lookup(function: str, args: Mapping[str, Any], result: Any) -> str:
+    return f"{_call({'tool': function, 'args': args})} gives {as_json(result)}"
+
+
+def _step(step: Mapping[str, Any], status_form: str, result: str = "") -> str:
+    call = _call({key: step[key] for key in ("tool", "args") if key in step})
+    return call + result + ("" if step.get("status", "ok") == "ok" else status_form.format(step["status"]))
+
+
+def _only(value: Any, named: Container[str]) -> Any:
     if isinstance(value, list):
         return [_only(item, named) for item in value]
     if not isinstance(value, Mapping):
@@ -124,6 +123,12 @@ def finding_line(finding: Mapping[str, Any]) -> str:
     return f"finding {' '.join(filter(None, [finding['where'], finding['rule']]))}: {finding['text']}"
 
 
+def mismatch(case: Case, verdict: Verdict) -> str:
+    """What is wrong with a verdict on a case. Nothing, if it is the expected one."""
+    got = f"an error: {verdict.error}" if verdict.error else verdict.decision
+    return "" if got == case.expect else f"expected {case.expect}, got {got}"
+
+
 def scope(rule: Rule) -> str:
     if rule.moment != "check":
         return "at the finish of a run" if rule.moment == "finish" else "on the state after a run"
@@ -135,12 +140,9 @@ def proof(rule: Rule, coverage: Answer) -> str:
     if coverage.gaps:
         gap = coverage.gaps[0]
         return f"Sampled, not proved: {f'at line {gap.line}, ' if gap.line else ''}{gap.why}."
-    reach = (
-        f"for {' and '.join(coverage.limits)}, and sampled beyond" if coverage.limits else "for every action"
-    )
-    if rule.checks.get("proof") == "sampled":
-        return f"Proved {reach}: {_FOLLOWED} The second reading was compared on samples only. {_ABOUT_CODE}"
-    return f"Proved {reach}: {_FOLLOWED} {_ABOUT_CODE}"
+    reach = f"{' and '.join(coverage.limits)}, and sampled beyond" if coverage.limits else "every action"
+    sampled = " The second reading was compared on samples only." * (rule.checks.get("proof") == "sampled")
+    return f"Proved for {reach}: the solver followed this code.{sampled} {_ABOUT_CODE}"
 
 
 def provenance(rule: Rule) -> list[str]:

@@ -8,9 +8,8 @@ import pytest
 from commands import run_codeguard
 
 from codeguard import Policy, PolicyError
-from codeguard._compiler.memory import open_memory
-from codeguard._files.cases import parse_case
-from codeguard._review.examples import add_examples
+from codeguard._review.editing import add_to_policy
+from codeguard.bench import parse_case
 
 OLD = "{action: {tool: pay, args: {}}, expect: allow}"
 ARGS = {"to": "Zoë \u2028\u201cZ\u201d 😀", "no": "NO", "n": "1e3", "a b": [None, True, 0.1, 1e21]}
@@ -45,7 +44,7 @@ def test_adding_examples_only_inserts_and_keeps_encoding_and_line_ends(tmp_path,
     path = tmp_path / "p.md"
     path.write_text(front + BODY, encoding, newline=newline)
     before, examples = path.read_bytes(), Policy.load(path).examples
-    add_examples(path, [NEW])
+    add_to_policy(path, [NEW])
     text = path.read_bytes().decode(encoding)
     assert Policy.load(path).examples == (*examples, NEW)
     assert is_subsequence(before, path.read_bytes())
@@ -56,7 +55,7 @@ def test_adding_examples_only_inserts_and_keeps_encoding_and_line_ends(tmp_path,
 def test_an_empty_list_of_examples_is_filled_through_a_link(tmp_path):
     (tmp_path / "real.md").write_text("---\nexamples: []\n---\nNo cash.")
     (tmp_path / "p.md").symlink_to("real.md")
-    add_examples(tmp_path / "p.md", [NEW])
+    add_to_policy(tmp_path / "p.md", [NEW])
     assert (tmp_path / "p.md").is_symlink()
     assert Policy.load(tmp_path / "real.md").examples == (NEW,)
 
@@ -64,7 +63,7 @@ def test_an_empty_list_of_examples_is_filled_through_a_link(tmp_path):
 def test_front_matter_that_cannot_be_extended_is_left_alone_and_the_answers_are_shown(tmp_path):
     (tmp_path / "p.md").write_text(text := "---\n{shadow: true}\n---\nNo cash.")
     with pytest.raises(PolicyError, match="expect: deny"):
-        add_examples(tmp_path / "p.md", [NEW])
+        add_to_policy(tmp_path / "p.md", [NEW])
     assert (tmp_path / "p.md").read_text() == text
 
 
@@ -75,12 +74,12 @@ def test_a_full_disk_loses_neither_the_policy_nor_the_answers(tmp_path, monkeypa
     (tmp_path / "p.md").write_text("No cash.")
     monkeypatch.setattr("os.fsync", full)
     with pytest.raises(PolicyError, match=r"(?s)No space.*expect: deny"):
-        add_examples(tmp_path / "p.md", [NEW])
+        add_to_policy(tmp_path / "p.md", [NEW])
     assert [path.read_text() for path in tmp_path.iterdir()] == ["No cash."]
 
 
 def remembered():
-    return [example.policy for example, _ in open_memory(None, ()).examples(own=True)]
+    return [each["policy"] for each in json.loads(run_codeguard("memory", "list", "--own", "--json").stdout)]
 
 
 def test_confirmed_cases_become_examples_and_an_approved_rule_is_remembered(cli):

@@ -22,12 +22,12 @@ from codeguard.bench import (
     FILE,
     Case,
     CompiledPolicy,
+    Review,
     Rule,
-    Subject,
     compare_rules,
     compiled_path,
     json_option,
-    open_subject,
+    open_review,
     print_json,
     read_text,
     save_compiled,
@@ -83,9 +83,9 @@ def command(
         )
         report["suite"] = _measure(list(written), faults, seed)
     for path in policies:
-        subject = open_subject(Policy.load(path), None, frozen=True)
-        report[str(path)] = _measure([(subject, subject.policy.examples)], faults, seed) | _timed(
-            path, subject, timings, seed
+        review = open_review(Policy.load(path), Guard(frozen=True))
+        report[str(path)] = _measure([(review, review.policy.examples)], faults, seed) | _timed(
+            path, review, timings, seed
         )
     if as_json:
         print_json(report)
@@ -97,7 +97,7 @@ def command(
                 say(f"  {key.replace('_', ' ')}: {line}")
 
 
-def _written(results: Path, data: Path) -> Iterator[tuple[Subject, Sequence[Case]]]:
+def _written(results: Path, data: Path) -> Iterator[tuple[Review, Sequence[Case]]]:
     tasks = {task.name: task for task in read_tasks(data, 0, TOOLBOXES)}
     for result in json.loads(read_text(results))["policies"]:
         task = tasks[result["name"]]
@@ -107,12 +107,12 @@ def _written(results: Path, data: Path) -> Iterator[tuple[Subject, Sequence[Case
             for number, (code, tools) in enumerate(zip(result["code"], result["tools"], strict=True), 1)
         )
         yield (
-            Subject(task.policy, CompiledPolicy(rules), Guard().load(task.policy).loader.toolboxes),
+            Review(task.policy, CompiledPolicy(rules), Guard().load(task.policy).loader.toolboxes),
             task.cases,
         )
 
 
-def _measure(subjects: Sequence[tuple[Subject, Sequence[Case]]], most: int, seed: int) -> dict[str, Any]:
+def _measure(reviews: Sequence[tuple[Review, Sequence[Case]]], most: int, seed: int) -> dict[str, Any]:
     names = "rules inside inside_for_any_list faults proved_harmless change_behaviour unsettled"
     counts = Counter(
         dict.fromkeys(
@@ -120,16 +120,16 @@ def _measure(subjects: Sequence[tuple[Subject, Sequence[Case]]], most: int, seed
         )
     )
     outside, missed = [], []
-    for subject, cases in subjects:
-        for rule in subject.compiled.rules:
-            coverage = subject.coverage(rule)
+    for review, cases in reviews:
+        for rule in review.compiled.rules:
+            coverage = review.coverage(rule)
             counts.update(
                 rules=1, inside=not coverage.gaps, inside_for_any_list=not (coverage.gaps or coverage.limits)
             )
             outside += [f"{rule.id}, line {gap.line}: {gap.why}" for gap in coverage.gaps[:1]]
             every = [] if coverage.gaps else seeded(rule.code)
             for kind, code in random.Random(f"{seed} {rule.id}").sample(every, min(most, len(every))):
-                found = _hunt(subject, rule, replace(rule, code=code), cases)
+                found = _hunt(review, rule, replace(rule, code=code), cases)
                 counts.update(found)
                 if found["unsettled"] or found["change_behaviour"] > found["found_by_solver"]:
                     change = next(
@@ -148,9 +148,9 @@ def _measure(subjects: Sequence[tuple[Subject, Sequence[Case]]], most: int, seed
     }
 
 
-def _hunt(subject: Subject, rule: Rule, faulty: Rule, cases: Sequence[Case]) -> dict[str, bool]:
+def _hunt(review: Review, rule: Rule, faulty: Rule, cases: Sequence[Case]) -> dict[str, bool]:
     """A fault changes behaviour if the solver, the search or a labelled case shows it in the sandbox."""
-    old, new = (subject.as_written([replace(each, shadow=False)]) for each in (rule, faulty))
+    old, new = (review.side([replace(each, shadow=False)]) for each in (rule, faulty))
     solved = compare_rules(old, new, search=False)
     searched = bool(compare_rules(old, new, solve=False).differences)
     labelled = any(old.run(case).decision != new.run(case).decision for case in cases)
@@ -168,14 +168,14 @@ def _hunt(subject: Subject, rule: Rule, faulty: Rule, cases: Sequence[Case]) -> 
         "caught_by_second_program": bool(
             compare_rules(new, old, ("looser", "stricter"), usual=True).differences
         ),
-        "caught_by_labels": any(p.decision != old.run(p.case).decision for p in subject.boundaries(faulty)),
+        "caught_by_labels": any(p.decision != old.run(p.case).decision for p in review.boundaries(faulty)),
         "false_proofs": solved.proved and not solved.differences and changes,
     }
 
 
-def _timed(path: Path, subject: Subject, runs: int, seed: int) -> dict[str, Any]:
+def _timed(path: Path, review: Review, runs: int, seed: int) -> dict[str, Any]:
     """CPU time of whole processes. Each diff is against a copy with one fault."""
-    rules = subject.compiled.rules
+    rules = review.compiled.rules
     every = [
         (n, code) for n, rule in enumerate(rules) if rule.model != "pinned" for _, code in seeded(rule.code)
     ]
@@ -185,7 +185,7 @@ def _timed(path: Path, subject: Subject, runs: int, seed: int) -> dict[str, Any]
         copy = Path(shutil.copytree(path.parent, folder, dirs_exist_ok=True)) / path.name
         for number, code in random.Random(seed).sample(every, min(runs, len(every))):
             changed = (*rules[:number], replace(rules[number], code=code), *rules[number + 1 :])
-            save_compiled(compiled_path(copy), replace(subject.compiled, rules=changed))
+            save_compiled(compiled_path(copy), replace(review.compiled, rules=changed))
             loads.append(_seconds(_LOAD, path))
             diffs.append(_seconds(_DIFF, "diff", path, copy, "--frozen"))
     if not diffs:

@@ -7,7 +7,7 @@ from analysis.proofs.versions import FIELDS, NUMBER, TEXT, decisions, diff, writ
 
 from codeguard import Guard, Policy
 from codeguard._review.differences import differences
-from codeguard.bench import CompiledPolicy, Rule, Subject
+from codeguard.bench import CompiledPolicy, Review, Rule
 
 NEVER = "0 < a['seats'] < 0"
 APPROVED = {"approved_by": ["ann"]}
@@ -245,7 +245,7 @@ def test_what_agrees_only_in_utc_is_not_proved(old, new, when):
 
 def subject(policy, *rules):
     loader = Guard().load(policy).loader
-    return Subject(policy, CompiledPolicy(rules) if rules else loader.compiled(), loader.toolboxes)
+    return Review(policy, CompiledPolicy(rules) if rules else loader.compiled(), loader.toolboxes)
 
 
 def cap(most, field="action.args['seats']"):

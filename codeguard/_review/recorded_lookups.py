@@ -31,11 +31,8 @@ def missing_lookup(verdict: Verdict) -> str | None:
 def without_missing(verdict: Verdict) -> Verdict:
     """A denial without the complaints of other rules that the recording left short of a record."""
     kept = [r for r in verdict.reasons if not (r.crashed and (_ABSENT in r.message or _STALE in r.message))]
-    if len(kept) == len(verdict.reasons):
-        return verdict
-    return replace(
-        verdict, reasons=tuple(kept), error=verdict.error if any(r.crashed for r in kept) else None
-    )
+    error = verdict.error if any(reason.crashed for reason in kept) else None
+    return replace(verdict, reasons=tuple(kept), error=error) if len(kept) < len(verdict.reasons) else verdict
 
 
 def _answer(policy: Policy, history: Sequence[Step], name: str, /, **asked: Any) -> Any:
@@ -45,25 +42,23 @@ def _answer(policy: Policy, history: Sequence[Step], name: str, /, **asked: Any)
     samples = [(f["args"], f["result"]) for f in policy.fixtures if f["function"] == name]
     samples += [(step.args, read_result(step.result)) for step in history if step.tool == name]
     ids = set(map(as_id, leaves(list(naming(policy, name, asked).values()))))
+    same = [step for step in history if step.tool == name and {**defaults, **step.args} == defaults | asked]
     for step in reversed(history):
         if step.tool == name:
-            if step.result is not None and {**defaults, **step.args} == defaults | asked:
+            if step.result is not None and step in same:
                 return step.result
         elif step.tool not in policy.lookups and step.status != "failed":
             if step.succeeded and any(_is_record(step, asked, *sample) for sample in samples):
                 return step.result
             if ids.issubset(map(as_id, leaves(list(step.args.values())))):
-                seen = any(s.tool == name and {**defaults, **s.args} == defaults | asked for s in history)
-                raise CodeguardError(f"{_STALE}{step.tool} may have changed it since" if seen else _ABSENT)
+                raise CodeguardError(f"{_STALE}{step.tool} may have changed it since" if same else _ABSENT)
     raise CodeguardError(_ABSENT)
 
 
 def _is_record(write: Step, asked: Mapping[str, Any], args: Mapping[str, Any], sample: Any) -> bool:
     """Whether a write returned the record: a sample's fields, with the asked ids in place of its own."""
     result = read_result(write.result)
-    if not (
-        asked and isinstance(result, dict) and isinstance(sample, dict) and sample.keys() <= result.keys()
-    ):
+    if not (asked and isinstance(result, dict) and isinstance(sample, dict)) or sample.keys() - result.keys():
         return False
     return all(
         any(key in args and sample[field] == args[key] and result[field] == value for field in sample)

@@ -3,81 +3,67 @@
 import json
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from codeguard._core.errors import PolicyError
-from codeguard._core.rules import Case
+from codeguard._core.rules import Case, CompiledPolicy, Rule, Sentence
 from codeguard._core.values import jsonable
 from codeguard._files.cases import case_data
+from codeguard._files.fields import several
 from codeguard._files.paths import write_atomically
-from codeguard._files.text import decode, unix_lines
+from codeguard._files.text import load_yaml, unix_lines
 from codeguard._policy import Policy, front_matter
-from codeguard._policy.acceptance import read_accepted
+from codeguard._policy.acceptance import fingerprint
 
+Entries = Sequence[dict[str, Any]]
 _LINE_END = re.compile(r"\r\r\n|\r\n?|\n")
 
 
-Entries = Sequence[dict[str, Any]]
+def unenforceable(policy: Policy, compiled: CompiledPolicy) -> list[Sentence]:
+    return [policy.sentences[each.sentence] for each in compiled.outcomes if each.status == "unenforceable"]
 
 
-def add_examples(path: Path, cases: Sequence[Case]) -> None:
-    _add(path, "examples", _data(cases))
+def acceptances(rules: Sequence[Rule], sentences: Sequence[Sentence], reason: str) -> Entries:
+    signed: Entries = [{"rule": rule.id, "code": fingerprint(rule), "reason": reason} for rule in rules]
+    return [*signed, {"reason": reason, "sentences": [s.text for s in sentences]}] if sentences else signed
 
 
-def add_accepted(path: Path, entries: Entries) -> None:
-    _add(path, "accepted", entries)
-
-
-def _add(path: Path, key: str, entries: Entries) -> None:
-    """Raises PolicyError, with the entries in its message, if they cannot be added."""
+def add_to_policy(path: Path, examples: Sequence[Case] = (), accepted: Entries = ()) -> None:
+    """Raises PolicyError, with all the entries in its message, if they cannot be added."""
+    given = {"examples": jsonable(list(map(case_data, examples))), "accepted": accepted}
+    if not (additions := {key: entries for key, entries in given.items() if entries}):
+        return
     try:
-        write_atomically(path.resolve(), _extended(path, key, entries))
-    except (OSError, PolicyError) as error:
-        raise PolicyError(
-            f"{path} was left as it is: {error}\nAdd these under `{key}:` yourself:\n{_items(entries, 2)}"
-        ) from error
+        raw = path.read_bytes().decode()
+        for key, entries in additions.items():
+            raw = _extended(raw, path, key, entries)
+        write_atomically(path, raw.encode())
+    except (OSError, UnicodeError, PolicyError) as error:
+        cure = (f"Add these under `{key}:` yourself:\n{_items(each, 2)}" for key, each in additions.items())
+        raise PolicyError(f"{path} was left as it is: {error}\n{''.join(cure)}") from error
 
 
-def _extended(path: Path, key: str, entries: Entries) -> bytes:
-    """The file's new bytes, once they have read back as the same policy with these entries added."""
-    data = path.read_bytes()
-    text = decode(data, str(path))
-    raw = data.decode()
-    before = Policy.load(path, text=text)
+def _extended(raw: str, path: Path, key: str, entries: Entries) -> str:
+    """The file's new text, once it has read back as the same policy with these entries added."""
+
+    def read(text: str) -> tuple[Any, str]:
+        Policy.load(path, text=text)
+        parts = front_matter.split(text, str(path))
+        return jsonable(load_yaml(parts.yaml, str(path)) or {}), parts.body
+
+    settings, body = read(text := unix_lines(raw))
     newline = found[0] if (found := _LINE_END.search(raw)) else "\n"
-    try:
+    with suppress(PolicyError, yaml.YAMLError):
         for start, end, insertion in reversed(_edits(text, str(path), key, entries)):
-            raw = (
-                raw[: _offset(raw, text, start)]
-                + insertion.replace("\n", newline)
-                + raw[_offset(raw, text, end) :]
-            )
-        after = Policy.load(path, text=unix_lines(raw))
-    except (PolicyError, yaml.YAMLError):
-        after = before
-    same = all(after.hashes[part] == before.hashes[part] for part in ("policy", "schemas"))
-    same = same and after.toolboxes == before.toolboxes and after.shadow == before.shadow
-    if key == "examples":
-        # Those of included files come last.
-        added = len(after.examples) == len(before.examples) + len(entries) and all(
-            entry in _data(after.examples) for entry in [*_data(before.examples), *entries]
-        )
-    else:
-        new = read_accepted((entry, "") for entry in entries)
-        added = after.examples == before.examples and all(
-            vars(after.accepted)[part].keys() == {*vars(before.accepted)[part], *vars(new)[part]}
-            for part in vars(new)
-        )
-    if not same or not added:
-        raise PolicyError("its front matter is laid out in a way that cannot be extended safely.")
-    return raw.encode()
-
-
-def _data(cases: Sequence[Case]) -> Any:
-    return jsonable([case_data(case) for case in cases])
+            start, end = _offset(raw, text, start), _offset(raw, text, end)
+            raw = raw[:start] + insertion.replace("\n", newline) + raw[end:]
+        if read(unix_lines(raw)) == (settings | {key: [*several(settings.get(key) or None), *entries]}, body):
+            return raw
+    raise PolicyError("its front matter is laid out in a way that cannot be extended safely.")
 
 
 def _offset(raw: str, text: str, position: int) -> int:
