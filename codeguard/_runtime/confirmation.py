@@ -54,10 +54,10 @@ def asks(rules: Iterable[Rule]) -> bool:
 
 def unconfirmed(findings: list[Finding], if_confirmed: list[Finding]) -> list[Finding]:
     """An objection that a confirmation would lift becomes `confirm`. What lies behind it is told at once."""
-    behind = {finding.position: finding for finding in if_confirmed}
+    behind = {finding.rule: finding for finding in if_confirmed}
     merged = []
     for finding in findings:
-        other = behind.get(finding.position)
+        other = behind.get(finding.rule)
         if finding.crashed or (
             other and (other.decision, other.message) == (finding.decision, finding.message)
         ):

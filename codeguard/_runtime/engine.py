@@ -46,11 +46,11 @@ class _Group:
         self.ids = tuple(dict.fromkeys(rule.id for rule in rules))
         codes = [rule.code for rule in self.rules]
         self.program = Program(codes, frozenset(engine.functions), moment, node, engine.context)
-        self.evaluate = evaluate
+        self.run = evaluate
         if engine.isolated and rules:
             from codeguard._sandbox.pool import evaluate_in_worker
 
-            self.evaluate = evaluate_in_worker
+            self.run = evaluate_in_worker
         self.node = node
         self.flat = None if node is None else flat_fields(node)
         # Why these rules can allow nothing, if one of them is in doubt.
@@ -60,16 +60,18 @@ class _Group:
         # Most rules call no toolbox, and can all share one empty record of calls.
         self.no_calls = None if words & engine.functions.keys() else Calls({}, Request())
 
-    def run(self, request: Request, action: Action | None, calls: Calls, confirmed: bool) -> list[Finding]:
+    def run_approved(
+        self, program: Program, request: Request, action: Action | None, calls: Calls, confirmed: bool
+    ) -> list[Finding]:
         """As `evaluate`, but an approval answers a toolbox's escalation, unless the rule picks its own."""
         findings = []
-        for finding in self.evaluate(self.program, request, action, calls, confirmed):
-            rule = self.rules[finding.position]
+        for finding in self.run(program, request, action, calls, confirmed):
+            rule = self.rules[finding.rule]
             if request.approved_by and is_toolbox_question(finding) and "approved_by" not in rule.code:
                 alone = _Group(
                     self.engine, self.program.moment, [replace(rule, other_readings=())], self.node
                 )
-                run = partial(self.evaluate, alone.program, request, action, confirmed=confirmed)
+                run = partial(self.run, alone.program, request, action, confirmed=confirmed)
                 findings += after_approval(finding, rule.code, run, calls, self.engine.functions)
             else:
                 findings.append(finding)
@@ -202,21 +204,18 @@ class Engine:
             if group is None:
                 error = read.error or "there is no action"
                 return undecided(error, action, agents_fault=isinstance(error, MalformedError))
-        calls, confirmed, history = (
-            group.no_calls or Calls(self.functions, request),
-            request.confirmed,
-            request.history,
-        )
+        calls = group.no_calls or Calls(self.functions, request)
+        run = group.run_approved if request.approved_by else group.run
         try:
-            if type(request.context) is not dict or not (history is None or type(history) is History):
+            if type(request.context) is not dict or (
+                request.history is not None and type(request.history) is not History
+            ):
                 self._read_facts(request)
-            if request.approved_by:
-                findings = group.run(request, action, calls, confirmed)
-            else:
-                findings = group.evaluate(group.program, request, action, calls, confirmed)
-            made = tuple(calls.made) if calls.made else ()
-            verdict = Verdict("allow", action, (), group.ids, None, (), made, calls.judged, group.rules)
-            if confirmed:
+            findings = run(group.program, request, action, calls, request.confirmed)
+            verdict = Verdict("allow", action, (), group.ids, None, (), (), calls.judged, group.rules)
+            if calls.made:
+                verdict.calls = tuple(calls.made)
+            if request.confirmed:
                 verdict.confirmed = True
             elif group.may_confirm and action is not None and wants_confirmation(findings, calls):
                 findings, calls = self._with_confirmation(group, request, verdict, findings, calls)
@@ -227,7 +226,7 @@ class Engine:
                 verdict.reasons += (Reason("schema", _COMPLETE, "clarify", str(gaps[0].at("args"))),)
             if group.doubt and verdict.decision != "deny":
                 return replace(verdict, decision="deny", reasons=(), error=group.doubt)
-            if findings and verdict.decision == "confirm" and action is not None:
+            if verdict.decision == "confirm" and action is not None:
                 verdict.question = self.question(action)
             if request.as_sent is not None and action is not None and request.as_sent.args != action.args:
                 return self._also_as_sent(request, verdict)
@@ -245,7 +244,7 @@ class Engine:
     ) -> tuple[list[Finding], Calls]:
         """Run the rules as if the user had agreed. That stands if the conversation shows that they have."""
         again = calls.as_if_confirmed()
-        rest = group.run(request, verdict.action, again, True)
+        rest = group.run_approved(group.program, request, verdict.action, again, True)
         again.made[:0] = [call for call in calls.made if call not in again.made]
         verdict.calls, verdict.judged = tuple(again.made), calls.judged or again.judged
         action, history = request.action, request.history
@@ -259,7 +258,7 @@ class Engine:
                 )
 
             verdict.confirmed = is_unused(answered_at(history, question))
-            hopeless = any(f.decision != "escalate" and not group.rules[f.position].shadow for f in rest)
+            hopeless = any(f.decision != "escalate" and not group.rules[f.rule].shadow for f in rest)
             if request.judge is not None and not (verdict.confirmed or hopeless):
                 tool = self._tools.get(action.tool or "")
                 asking = {action.tool} | {s.tool for s in history if asks(self.rules_for(s.tool))}
@@ -300,7 +299,7 @@ class Engine:
         group, calls = self._finish, Calls(self.functions, request)
         try:
             self._read_facts(request)
-            findings = group.evaluate(group.program, request, None, calls, False)
+            findings = group.run(group.program, request, None, calls, False)
         except Exception as error:
             return Report(error=describe(error))
         return to_report(group.rules, findings, group.doubt, calls)

@@ -5,7 +5,7 @@ from typing import Any
 
 from codeguard._core.request import Request
 from codeguard._core.rules import Decision, Rule
-from codeguard._core.verdict import CRASHED, SEVERITY, Obligation, Reason, Report, Verdict
+from codeguard._core.verdict import CRASHED, Obligation, Reason, Report, Verdict, strictest
 from codeguard._runtime.calls import Calls
 from codeguard._runtime.lookups import NOTHING_TO_READ
 from codeguard._runtime.privacy import for_the_agent
@@ -20,42 +20,42 @@ def add_reasons(
 ) -> None:
     """Give each finding a reason, and the verdict the strictest decision of those that count."""
     for finding in findings:
-        rule = rules[finding.position]
+        rule = rules[finding.rule]
         if finding.stopped or rule.other_readings:
             if (counted := _as_counted(finding, rules, findings, bool(request.approved_by))) is None:
                 continue
             finding = counted
-        message, public = finding.message, None
-        if finding.crashed or message not in rule.code:
-            public = _for_the_agent(finding, rule, calls, request)
         evidence: Any = finding.evidence
-        reason = Reason(rule.id, rule.text, finding.decision, message, evidence, finding.approvable, public)
+        reason = Reason(rule.id, rule.text, finding.decision, finding.message, evidence, finding.approvable)
+        if finding.crashed or finding.message not in rule.code:
+            reason._public = _for_the_agent(finding, rule, calls, request)
         if rule.shadow:
             verdict.shadowed += (reason,)
         elif not verdict.reasons and not finding.crashed:
-            verdict.decision, verdict.reasons = finding.decision, (reason,)
+            verdict.decision = finding.decision
+            verdict.reasons = (reason,)
         elif reason not in verdict.reasons:
             verdict.reasons += (reason,)
-            if SEVERITY[reason.decision] > SEVERITY[verdict.decision]:
-                verdict.decision = reason.decision
+            verdict.decision = strictest([verdict.decision, reason.decision])
             if finding.crashed:
-                error = f'rule "{rule.id}", {message}'
-                verdict.error = error if verdict.error is None else f"{verdict.error}; {error}"
+                verdict.error = "; ".join(
+                    filter(None, [verdict.error, f'rule "{rule.id}", {reason.message}'])
+                )
 
 
 def _as_counted(
     finding: Finding, rules: Sequence[Rule], findings: list[Finding], approved: bool
 ) -> Finding | None:
     """What is left of a finding that is not the rule's own answer. None if nothing is."""
-    rule = rules[finding.position]
+    rule = rules[finding.rule]
     if finding.stopped and finding.message == NOTHING_TO_READ:
         return None
     if rule.other_readings and rule.checks.get(ONLY_ASKS):
-        own = (rules[each.position] for each in findings)
+        own = (rules[each.rule] for each in findings)
         if approved or any(each.id == rule.id and not each.checks.get(ONLY_ASKS) for each in own):
             return None
         message = "this rule can be read in two ways, and one of them refuses this call"
-        return Finding(finding.position, "escalate", message, approvable=True)
+        return Finding("escalate", message, approvable=True, rule=finding.rule)
     if finding.stopped and finding.decision == "escalate":
         # A toolbox has asked for a person. A rule that picks its approvers never got to look at them.
         finding.approvable = "approved_by" not in rule.code
@@ -85,7 +85,7 @@ def to_report(rules: Sequence[Rule], findings: list[Finding], doubt: str, calls:
     duties: dict[bool, dict[Obligation, None]] = {False: {}, True: {}}
     errors = [doubt] if doubt else []
     for finding in findings:
-        rule = rules[finding.position]
+        rule = rules[finding.rule]
         if finding.duties is None and not rule.shadow:
             errors.append(f'rule "{rule.id}": {finding.message}')
         for fields in finding.duties or ():

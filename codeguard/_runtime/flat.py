@@ -12,7 +12,6 @@ FlatFields = dict[str, frozenset[type | str]]
 
 # So far below the limits on an action that they need no counting.
 _FIELDS, _CHARACTERS, _LEAST, _MOST = 100, 10_000, -(2**53), 2**53
-_NUMBERS = frozenset({int, float, bool})
 
 
 def flat_fields(node: Node) -> FlatFields | None:
@@ -21,7 +20,7 @@ def flat_fields(node: Node) -> FlatFields | None:
     if whole or not node.plain or dict not in node.types or len(node.fields) > _FIELDS:
         return None
     return {
-        name: field.settled | (field.texts if str in field.types and not field.bounds else frozenset())
+        name: (field.settled & {str, int, float, bool}) | (frozenset() if field.bounds else field.texts)
         for name, field in node.fields.items()
     }
 
@@ -31,11 +30,10 @@ def is_flat(args: dict[str, Any], fields: FlatFields) -> bool:
         for name, value in args.items():
             if type(name) is not str:
                 return False
-            kind, fits = type(value), fields[name]
-            if kind is str:
-                if len(value) > _CHARACTERS or not (str in fits or value in fits):
+            if type(value) is str:
+                if len(value) > _CHARACTERS or not (str in fields[name] or value in fields[name]):
                     return False
-            elif kind not in fits or kind not in _NUMBERS or not _LEAST < value < _MOST:
+            elif type(value) not in fields[name] or not _LEAST < value < _MOST:
                 return False
     except KeyError:
         return False

@@ -50,7 +50,7 @@ def after_approval(
                 return []
             found += [each for each in findings if not is_toolbox_question(each) and not each.crashed]
     mildest = min(found, key=lambda each: SEVERITY[each.decision], default=replace(asked, stopped=False))
-    return [replace(mildest, position=asked.position)]
+    return [replace(mildest, rule=asked.rule)]
 
 
 def answers_to_try(function: Function, code: str) -> list[Any]:

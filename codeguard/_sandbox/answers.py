@@ -1,9 +1,12 @@
 """What a rule may return."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from codeguard._core.rules import Decision
+from codeguard._core.values import jsonable
+from codeguard._sandbox.evidence import context_words, evidence_of
 from codeguard._sandbox.frame import Fault, charge, running
 from codeguard._sandbox.language import CATEGORIES
 from codeguard._sandbox.operators import known, text
@@ -12,20 +15,34 @@ from codeguard._sandbox.views import Entry, plain
 _MESSAGE_LENGTH = 2000
 
 
-class Objection:
-    """The result of `deny`, `escalate`, `verify`, `clarify` or `confirm`."""
+@dataclass(slots=True, eq=False, repr=False)
+class Finding:
+    """What a rule had to say: the result of `deny` and its like, or what stopped the rule.
 
-    __slots__ = ("_approvable", "_decision", "_evidence", "_message")
+    A rule can hold one, so no field has a name among the language's ATTRIBUTES.
+    """
 
-    def __init__(
-        self, decision: Decision, message: Any, evidence: Any = None, approvable: bool = False
-    ) -> None:
-        if type(message) is not str and type(known(message)) is not str:
-            raise Fault(f"{decision}() takes a message as text")
-        self._decision = decision
-        self._message = message if len(message) <= _MESSAGE_LENGTH else message[:_MESSAGE_LENGTH]
-        self._evidence = None if evidence is None else dict(plain(evidence))
-        self._approvable = approvable
+    decision: Decision
+    message: str
+    approvable: bool = False
+    # The evidence that the rule named, and what it read. Neither can change any more.
+    named: dict[str, Any] | None = None
+    trail: Sequence[tuple[Any, Any, Any]] = ()
+    # The rule's place in its program.
+    rule: int = 0
+    crashed: bool = False
+    # Whether a toolbox or an unknown value answered for the rule.
+    stopped: bool = False
+    duties: list[dict[str, Any]] | None = None
+    # In a finding that has come from a worker, with no trail: the result of `private`.
+    words: list[Any] | None = None
+
+    def evidence(self) -> dict[str, Any]:
+        return evidence_of(self.trail, self.named)
+
+    def private(self) -> list[Any] | None:
+        """The values that the rule read from the context. Ask before the context can change."""
+        return context_words(self.trail) if self.trail else self.words
 
 
 class Duty:
@@ -37,12 +54,23 @@ class Duty:
         self._fields = fields
 
 
-def _objecting(decision: Decision) -> Callable[..., Objection]:
-    return lambda message, *, evidence=None: Objection(decision, message, evidence)
+def _objecting(decision: Decision) -> Callable[..., Finding]:
+    def objection(message: Any, *, evidence: Any = None) -> Finding:
+        if type(message) is not str and type(known(message)) is not str:
+            raise Fault(f"{decision}() takes a message as text")
+        finding = Finding(decision, message if len(message) <= _MESSAGE_LENGTH else message[:_MESSAGE_LENGTH])
+        if evidence is not None:
+            finding.named = jsonable(dict(plain(evidence)))
+        return finding
+
+    return objection
 
 
-def _escalate(message: Any, *, approvable: Any = True, evidence: Any = None) -> Objection:
-    return Objection("escalate", message, evidence, bool(approvable))
+def _escalate(message: Any, *, approvable: Any = True, evidence: Any = None) -> Finding:
+    approvable = bool(approvable)
+    finding = _objecting("escalate")(message, evidence=evidence)
+    finding.approvable = approvable
+    return finding
 
 
 def _obligation(
@@ -70,7 +98,7 @@ def _obligation(
 def stands(answer: Any) -> bool:
     """False for an escalation that has been approved: the rule then carries on past its `return`."""
     frame = running.frame
-    if frame.approved and type(answer) is Objection and answer._approvable:
+    if frame.approved and type(answer) is Finding and answer.approvable:
         frame.skipped = True
         return False
     return unconfirmed(answer)
@@ -79,7 +107,7 @@ def stands(answer: Any) -> bool:
 def unconfirmed(answer: Any) -> bool:
     """As `stands`, for a `confirm` that the user has answered."""
     frame = running.frame
-    if frame.confirmed and type(answer) is Objection and answer._decision == "confirm":
+    if frame.confirmed and type(answer) is Finding and answer.decision == "confirm":
         frame.skipped = True
         return False
     return True

@@ -2,7 +2,6 @@
 
 import decimal
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -10,45 +9,20 @@ from codeguard._core.action import Action
 from codeguard._core.errors import Refuse
 from codeguard._core.limits import STEPS_PER_RULE
 from codeguard._core.request import Request
-from codeguard._core.rules import Decision, Moment
+from codeguard._core.rules import Moment
 from codeguard._core.schema import Node
-from codeguard._core.values import jsonable
 from codeguard._core.verdict import describe
-from codeguard._sandbox.answers import Duty, Objection
-from codeguard._sandbox.evidence import context_paths, context_words, evidence_of
+from codeguard._sandbox.answers import Duty, Finding
+from codeguard._sandbox.evidence import context_paths
 from codeguard._sandbox.frame import Fault, Frame, Unknown, running
 from codeguard._sandbox.load import FILENAME, load
-from codeguard._sandbox.views import ARGS, CONTEXT, STATE, ActionView, HistoryView, Items, Record
+from codeguard._sandbox.views import ARGS, CONTEXT, STATE, ActionView, HistoryView, Items, Null, Record
 
 Call = Callable[[str, list[Any], dict[str, Any]], Any]
 
 _NO_HISTORY = HistoryView(None)
-
-
-@dataclass(slots=True)
-class Finding:
-    """What the rule at `position` had to say. A rule with nothing to say has no finding."""
-
-    position: int
-    decision: Decision
-    message: str
-    approvable: bool = False
-    # The evidence that the rule named, and what it read. Neither can change any more.
-    named: dict[str, Any] | None = None
-    trail: Sequence[tuple[Any, Any, Any]] = ()
-    crashed: bool = False
-    duties: list[dict[str, Any]] | None = None
-    # Whether a toolbox or an unknown value answered for the rule.
-    stopped: bool = False
-    # In a finding that has come from a worker, with no trail: the result of `private`.
-    words: list[Any] | None = None
-
-    def evidence(self) -> dict[str, Any]:
-        return evidence_of(self.trail, self.named)
-
-    def private(self) -> list[Any] | None:
-        """The values that the rule read from the context. Ask before the context can change."""
-        return context_words(self.trail) if self.trail else self.words
+_NOTHING: Any = None
+_NO_TOOL = Null(ARGS, "tool")
 
 
 class Program:
@@ -62,9 +36,16 @@ class Program:
         args: Node | None,
         context: Node | None,
     ) -> None:
-        self.functions = [load(code, names) for code in codes]
+        self.functions = list(enumerate(_with_all_inputs(load(code, names), moment) for code in codes))
         self.moment, self.args, self.context = moment, args, context
         self._parts = codes, names, moment, args, context
+        # Making a frame and its views takes as long as two rules do, so each check borrows a set.
+        self.idle: list[tuple[Frame, ActionView, Record]] = []
+
+    def new_inputs(self) -> tuple[Frame, ActionView, Record]:
+        frame = Frame(_NOTHING, ())
+        args = Record(_NOTHING, self.args, ARGS, frame.trail)
+        return frame, ActionView(args), Record(_NOTHING, self.context, CONTEXT, frame.trail)
 
     @cached_property
     def pickled(self) -> bytes:
@@ -78,46 +59,52 @@ def evaluate(
     program: Program, request: Request, action: Action | None, call: Call, confirmed: bool
 ) -> list[Finding]:
     """Run every rule on the action, or else on the state or the history. `call` runs toolbox functions."""
-    approved_by, history, reads = request.approved_by, request.history, request.reads
-    frame = running.frame = Frame(call, approved_by, confirmed)
-    trail = frame.trail
-    if reads is not None:
-        frame.asked = []
-    facts = Record(request.context or {}, program.context, CONTEXT)
-    steps = _NO_HISTORY if history is None else HistoryView(history)
-    if action is not None:
-        seen = ActionView(action.tool, Record(action.args, program.args, ARGS), approved_by)
+    try:
+        frame, seen, facts = inputs = program.idle.pop()
+    except IndexError:
+        frame, seen, facts = inputs = program.new_inputs()
+    # A toolbox, or a mapping in the context, may run a check of its own on this thread.
+    outer, running.frame = running.frame, frame
+    reads, trail = request.reads, frame.trail
+    frame.call, frame.confirmed, frame.asked = call, confirmed, None if reads is None else []
+    frame.approved = seen.approvers = request.approved_by
+    facts._raw = request.context or {}
+    steps = _NO_HISTORY if request.history is None else HistoryView(request.history)
+    subject: ActionView | Record = seen
+    if action is None:
+        subject = Record(request.state, None, STATE, trail)
+    else:
+        seen.tool, seen.args._raw = action.tool or _NO_TOOL, action.args
     findings = []
-    position = -1
-    for function in program.functions:
-        position += 1
+    for position, function in program.functions:
         frame.left = STEPS_PER_RULE
         frame.skipped = False
         try:
-            if action is not None:
-                answer = function(seen, facts, steps)
-            elif program.moment == "finish":
-                answer = function(facts, steps)
-            else:
-                answer = function(Record(request.state, None, STATE), facts)
-            if answer is None:
-                pass
-            elif type(answer) is Objection and program.moment != "finish":
-                named, read = answer._evidence and jsonable(answer._evidence), trail.copy()
-                findings.append(
-                    Finding(position, answer._decision, answer._message, answer._approvable, named, read)
-                )
-            else:
-                findings.append(Finding(position, "deny", "", duties=_duties(answer, program.moment)))
+            answer = function(subject, facts, steps)
+            if answer is not None and (type(answer) is not Finding or program.moment == "finish"):
+                answer = Finding("deny", "", duties=_duties(answer, program.moment))
         except (Unknown, Refuse) as stop:
-            findings.append(Finding(position, stop.decision, str(stop), trail=trail[:], stopped=True))
+            answer = Finding(stop.decision, str(stop), stopped=True)
         except Exception as error:
-            findings.append(Finding(position, "deny", _crash(error), crashed=True))
-        if reads is not None and frame.asked is not None:
-            reads |= context_paths(trail + frame.asked)
-            frame.asked.clear()
+            answer = Finding("deny", _crash(error), crashed=True)
+        if answer is not None:
+            answer.rule, answer.trail = position, () if answer.crashed else trail.copy()
+            findings.append(answer)
+        if reads is not None:
+            reads |= context_paths(trail + (frame.asked or []))
+            frame.asked = []
         trail.clear()
+    frame.call = frame.kept = facts._raw = seen.args._raw = _NOTHING
+    running.frame = outer
+    program.idle.append(inputs)
     return findings
+
+
+def _with_all_inputs(rule: Callable[..., Any], moment: Moment) -> Callable[..., Any]:
+    """A rule of any moment, as a function of the action or the state, the context and the history."""
+    if moment == "finish":
+        return lambda _, context, history: rule(context, history)
+    return rule if moment == "check" else lambda state, context, _: rule(state, context)
 
 
 def _duties(answer: Any, moment: Moment) -> list[dict[str, Any]]:

@@ -42,16 +42,15 @@ def context_words(trail: Sequence[tuple[Any, Any, Any]]) -> list[Any] | None:
             continue
         words = [] if words is None else words
         # A rule may read one long text, or the keys of one table, at every turn of a loop.
-        source = id(value._raw if value is record else value)
-        if source in seen:
+        if id(value) in seen:
             continue
-        seen.add(source)
+        seen.add(id(value))
         if type(value) in _SCALARS:
             words.append(value)
         elif type(value) is Items:
             words += _leaves(value)
-        elif value is record:
-            words += islice(value._raw, 10_000)
+        elif type(value) is dict:  # The rule has gone through its keys.
+            words += islice(value, 10_000)
     return words
 
 

@@ -28,12 +28,12 @@ class Frame:
     def __init__(
         self,
         call: Callable[[str, list[Any], dict[str, Any]], Any],
-        approved: object,
+        approved: Any,
         confirmed: bool = False,
     ) -> None:
         # Runs a toolbox function in the host.
         self.call = call
-        # True if anyone has approved the action.
+        # Who has approved the action.
         self.approved = approved
         self.confirmed = confirmed
         self.left = 0
@@ -53,7 +53,8 @@ class Frame:
 
 
 class _Running(threading.local):
-    frame: Frame
+    # Stands outside any check, with no steps to spend.
+    frame = Frame(lambda *_: None, ())
 
 
 running = _Running()

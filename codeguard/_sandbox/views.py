@@ -67,28 +67,34 @@ class Items(list[Any]):
 class Record:
     """A mapping from the input."""
 
-    __slots__ = ("_key", "_node", "_origin", "_parent", "_raw")
+    __slots__ = ("_key", "_node", "_origin", "_parent", "_raw", "_trail")
 
-    def __init__(self, raw: Any, node: Node | None, origin: str, parent: Any = None, key: Any = None) -> None:
+    def __init__(
+        self, raw: Any, node: Node | None, origin: str, trail: list[Any], parent: Any = None, key: Any = None
+    ) -> None:
         self._raw: dict[Any, Any] = raw
         self._node = node
         self._origin = origin
+        self._trail = trail
         self._parent = parent
         self._key = key
 
     def __getitem__(self, key: Any) -> Any:
-        value = self._raw.get(key, _ABSENT)
-        kind = type(value)
-        if kind not in _AS_IS:
+        try:
+            value = self._raw[key]
+        except KeyError:
+            value = _ABSENT
+        if type(value) not in _AS_IS:
             value = self._read(key, value)
-        # Arguments were validated whole, before any rule ran.
-        elif self._origin is not ARGS and (node := self._node) is not None:
-            field = node.fields.get(key, node.extra)
-            if field is not None and kind not in field.settled:
-                value = view(value, field, self._origin, self, key)
-        if kind is str and type(value) is str and not value.isascii():
-            value = _text(value)
-        running.frame.trail.append((self, key, value))
+        else:
+            # Arguments were validated whole, before any rule ran.
+            if self._origin is not ARGS and (node := self._node) is not None:
+                field = node.fields.get(key, node.extra)
+                if field is not None and type(value) not in field.settled:
+                    value = view(value, field, self._origin, self, key)
+            if type(value) is str and not value.isascii():
+                value = _text(value)
+        self._trail.append((self, key, value))
         return value
 
     def _read(self, key: Any, value: Any) -> Any:
@@ -177,7 +183,7 @@ class Record:
         return self._has(key) or (self._clears(key) and self[key]._stop())
 
     def __iter__(self) -> Iterator[Any]:
-        running.frame.trail.append((self, _ABSENT, self))
+        self._trail.append((self, _ABSENT, self._raw))
         return map(_plain_key, self._keys())
 
     def _keys(self) -> Iterator[Any]:
@@ -260,15 +266,15 @@ def view(value: Any, node: Node | None, origin: str, parent: Any, key: Any, dept
             return None if origin == RESULT else Null(origin, path_of(parent, key, origin))
         if node is not None and kind not in node.settled:
             if origin == CONTEXT and running.frame.asked is not None and _depends_on_all(node):
-                Record(value, node, origin, parent, key)._note(None)
+                Record(value, node, origin, running.frame.trail, parent, key)._note(None)
             node, value = node.read(value)
     except MalformedError as error:
-        Record(value, node, origin, parent, key)._note(None)
+        Record(value, node, origin, running.frame.trail, parent, key)._note(None)
         problem = str(error) if isinstance(error, Mismatch) else f"is malformed: {error}"
         raise MalformedError(f"{path_of(parent, key, origin)} {problem}") from None
     kind = type(value)
     if kind is dict:
-        return Record(value, node, origin, parent, key)
+        return Record(value, node, origin, running.frame.trail, parent, key)
     if kind is float or kind is Decimal:
         value = Decimal(repr(value)) if kind is float else value
         if not value.is_finite():
@@ -298,16 +304,16 @@ def _depends_on_all(node: Node) -> bool:
 class ActionView:
     """The action as a rule sees it."""
 
-    __slots__ = ("_approved_by", "args", "tool")
+    __slots__ = ("approvers", "args", "tool")
+    tool: str | Null
+    approvers: Sequence[str]
 
-    def __init__(self, tool: str | None, args: Record, approved_by: Sequence[str]) -> None:
-        self.tool = Null(ARGS, "tool") if tool is None else tool
+    def __init__(self, args: Record) -> None:
         self.args = args
-        self._approved_by = approved_by
 
     @property
     def approved_by(self) -> Items:
-        return Items(self._approved_by)
+        return Items(self.approvers)
 
 
 class Entry:

@@ -1,8 +1,10 @@
+from collections import UserDict
+
 import pytest
 from rules import Guarded, call, pinned
 from runs.policies import rule
 
-from codeguard import Guard
+from codeguard import Guard, toolbox
 
 ORDER = ["clarify", "verify", "escalate", "deny"]
 
@@ -149,3 +151,32 @@ def test_finish_lists_duties_and_fails_when_its_rule_cannot_tell(isolation):
     assert (duty.action, duty.step, duty.rule_text) == ("close A", 1, "Close doors.")
     unknown = report({"tool": "open", "args": {}})
     assert not unknown and "history[0].args.door is unknown" in unknown.error
+
+
+def test_a_check_inside_a_check_of_the_same_rule_leaves_the_outer_one_its_own_inputs():
+    @toolbox
+    def pause() -> bool:
+        """Run the same rule on other inputs."""
+        if not inner:
+            inner.append(None)
+            inner.append(guard.check(policy, call(n=1), context={"cap": 2}))
+        return True
+
+    body = "if pause() and action.args['n'] > context['cap']:\n    return deny('over')"
+    guard, policy, inner = Guard(toolboxes=[pause]), pinned("Stay under the cap.", body), []
+    verdict = guard.check(policy, call(n=9), context={"cap": 5})
+    assert inner[1].allowed and verdict.decision == "deny"
+    guard.check(policy, call(n=7), context={"cap": 6})
+    assert verdict.reasons[0].evidence == {"pause()": True, "args.n": 9, "context.cap": 5}
+
+
+def test_a_context_that_runs_an_approved_check_lends_the_outer_call_no_approval():
+    class Lazy(UserDict):
+        def keys(self):
+            assert run.preview(call(), approved_by=["maria"])
+            return super().keys()
+
+    body = "if context['user']['new']:\n    return escalate('a new user')"
+    guard, policy = Guard(), pinned("New users need approval.", body)
+    run = guard.run(policy, context={"user": {"new": True}})
+    assert guard.check(policy, call(), context={"user": Lazy(new=True)}).decision == "escalate"

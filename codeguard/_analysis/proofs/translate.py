@@ -19,7 +19,7 @@ from codeguard._analysis.proofs.terms import Term, Unsupported, choice, either
 from codeguard._analysis.proofs.values import Flag, Input
 from codeguard._core.verdict import SEVERITY
 from codeguard._runtime.stand_ins import TRIES, answers_to_try
-from codeguard._sandbox.answers import Objection
+from codeguard._sandbox.answers import Finding
 from codeguard._sandbox.language import ANSWERS, CHANGING_METHODS
 from codeguard._sandbox.load import FILENAME, rewritten
 from codeguard._sandbox.rewrite import Rewriter
@@ -133,7 +133,7 @@ def _run(rule: Callable[..., Any]) -> Term:
                 type(answer) is Input and answer.place.origin == RESULT and answer.is_of({NULL})
             ):
                 return "0"
-            return str(SEVERITY[answer._decision] if type(answer) is Objection else CRASH)
+            return str(SEVERITY[answer.decision] if type(answer) is Finding else CRASH)
         except paths.Ended as ending:
             return str(ending)
         except paths.TooLong:
