@@ -7,26 +7,25 @@ The same holds for a `return confirm(...)` that the user has answered.
 """
 
 import ast
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from codeguard._sandbox.language import ANSWERS
 
 _OPERATIONS = (ast.Compare, ast.BoolOp, ast.UnaryOp, ast.BinOp, ast.List, ast.Tuple, ast.Set)
 
 
-@dataclass
-class Marks:
+class Marks(NamedTuple):
     """The statements that the rewriter must treat specially."""
 
     # These run only if no approved escalation was skipped.
-    otherwise: set[ast.stmt] = field(default_factory=set)
+    otherwise: set[ast.stmt]
     # These may allow, on other grounds than the escalation's. What follows them is their `else`.
-    ways_out: set[ast.stmt] = field(default_factory=set)
+    ways_out: set[ast.stmt]
 
 
 def prepare(tree: ast.Module, entry: ast.FunctionDef) -> Marks:
     """Unchain the branches that escalate, which changes nothing for an action without an approval."""
-    marks = Marks()
+    marks = Marks(set(), set())
     for function in [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)]:
         function.body = _unchained(function.body, marks)
     last = entry.body[-1]

@@ -14,10 +14,7 @@ from RestrictedPython.transformer import RestrictingNodeTransformer
 from codeguard._core.rules import PARAMETERS
 from codeguard._sandbox import answers, approvals, builtins, methods, operators
 from codeguard._sandbox.frame import charge
-
-_LAZY = ("any", "all", "next")
-_CALL_STEPS = 30
-
+from codeguard._sandbox.syntax import bound_name
 
 GUARDS: dict[str, Callable[..., Any]] = {
     "_as_key": operators.as_key,
@@ -44,10 +41,207 @@ GUARDS: dict[str, Callable[..., Any]] = {
     "_write_": operators.writable,
     **{f"_{name}": function for name, function in operators.BINARY.items()},
 }
+_LAZY = {"any", "all", "next"}
+_CALL_STEPS = 30
 
 
-def _guard(name: str, *args: ast.expr) -> ast.expr:
-    return ast.Call(ast.Name(name, ast.Load()), list(args), [])
+def guard(name: str, *args: Any) -> ast.expr:
+    """A call of this guard. An argument that is no node is a constant."""
+    nodes = [arg if isinstance(arg, ast.expr) else ast.Constant(arg) for arg in args]
+    return ast.Call(ast.Name(name, ast.Load()), nodes, [])
+
+
+class Rewriter(RestrictingNodeTransformer):
+    """Rewrites a rule's module into one that defines the single function `_rule`."""
+
+    # `guarded` treats these, in place of RestrictedPython.
+    visit_Attribute = visit_Subscript = visit_Constant = RestrictingNodeTransformer.node_contents_visit
+    visit_Assign = visit_comprehension = RestrictingNodeTransformer.node_contents_visit
+
+    def visit(self, node: ast.AST) -> Any:
+        result = self.guarded(super().visit(node))
+        if result is not node and isinstance(result, ast.expr | ast.stmt):
+            ast.copy_location(result, node)
+        steps = [ast.Expr(guard("_way_out")), result] if node in self.ways_out else [result]
+        if node in self.otherwise:
+            return ast.copy_location(ast.If(guard("_none_approved"), steps, []), node)
+        return steps if node in self.ways_out else result
+
+    def guarded(self, node: Any) -> Any:
+        """A node whose parts are rewritten already, with its own operation guarded."""
+        match node:
+            case ast.Constant(value=float()):
+                return guard("_decimal", repr(node.value))
+            case ast.Constant():
+                return ast.Constant(None) if node.value is ... else node
+            # Only the language's few data attributes get here, and no reachable object misuses one.
+            # But on a list or text, `.index` would be a bound method, which weighing refuses.
+            case ast.Attribute(attr="index"):
+                return guard("_weigh", node)
+            case ast.Subscript(ctx=ast.Store()):
+                node.value, node.slice = guard("_write_", node.value), guard("_as_key", node.slice)
+            case ast.Subscript() if not _is_literal(node.slice):
+                return guard("_getitem_", node.value, node.slice)
+            case ast.Slice():
+                return guard("_slice", node.lower, node.upper, node.step)
+            case ast.Starred(ctx=ast.Load()):
+                node.value = guard("_listed", node.value)
+            case ast.keyword(arg=None):
+                node.value = guard("_pairs", node.value)
+            case ast.Set() if not all(map(is_text, node.elts)):
+                return guard("_set", ast.List(node.elts, ast.Load()))
+            case ast.Dict(keys=keys, values=values):
+                node.values = [v if k else guard("_pairs", v) for k, v in zip(keys, values, strict=True)]
+                node.keys = [k if k is None or is_text(k) else guard("_as_key", k) for k in keys]
+            case ast.BinOp(op=ast.Sub() | ast.BitAnd() | ast.BitOr() | ast.BitXor()):
+                return guard(f"_{type(node.op).__name__}", _keys_as_set(node.left), _keys_as_set(node.right))
+            case ast.BinOp():
+                return guard(f"_{type(node.op).__name__}", node.left, node.right)
+            case ast.UnaryOp(op=ast.USub() | ast.UAdd()):
+                return guard("_Sub" if isinstance(node.op, ast.USub) else "_Add", 0, node.operand)
+            case ast.Compare():
+                return _guarded_comparison(node)
+            case ast.FormattedValue():
+                shown = guard("_text", node.value, node.conversion, node.format_spec or "")
+                return ast.FormattedValue(shown, -1, None)
+            case ast.JoinedStr() if sum(len(part.value) for part in node.values if is_text(part)) > 256:
+                return guard("_weigh", node)
+            case ast.Assign(targets=targets) if any(isinstance(t, ast.Tuple | ast.List) for t in targets):
+                node.value = guard("_listed", node.value)
+            case ast.Return(value=ast.expr() as value) if self.skips:
+                stands = guard(self.skips, ast.NamedExpr(ast.Name("_answer", ast.Store()), value))
+                return ast.If(stands, [ast.Return(ast.Name("_answer", ast.Load()))], [])
+        return node
+
+    def visit_Module(self, node: ast.Module) -> ast.Module:
+        everything = list(ast.walk(node))
+        names = {n.id for n in everything if isinstance(n, ast.Name)}
+        entry = next(n for n in node.body if isinstance(n, ast.FunctionDef) and n.name in PARAMETERS)
+        own_approvals = any(isinstance(n, ast.Attribute) and n.attr == "approved_by" for n in everything)
+        # The guard that says whether a `return` stands, if any may be skipped.
+        self.skips = "_unconfirmed" if "confirm" in names else ""
+        if "escalate" in names and not own_approvals:
+            self.skips = "_stands"
+        self.otherwise, self.ways_out = approvals.prepare(node, entry) if self.skips else (set(), set())
+        self.rebound = {name for n in everything if (name := bound_name(n))}
+        alone = len(node.body) == 1 and entry.name not in names and not entry.args.defaults
+        self.called_once = entry if alone else None
+        self.node_contents_visit(node)
+        if alone:
+            entry.name = "_rule"
+        else:
+            # Constants and helpers are built anew for each call, so that nothing outlives one.
+            parameters = ", ".join(f"_{arg.arg}" for arg in entry.args.args)
+            outer: Any = ast.parse(f"def _rule({parameters}): return {entry.name}({parameters})").body[0]
+            outer.body[:0], node.body = node.body, [outer]
+        _locate(node, 1)
+        return node
+
+    def visit_FunctionDef(self, node: ast.FunctionDef) -> Any:
+        node.returns = None
+        for arg in node.args.args:
+            arg.annotation = None
+        steps = _CALL_STEPS + _size(node)
+        super().visit_FunctionDef(node)
+        if node is not self.called_once:
+            node.body.insert(0, ast.Expr(guard("_charge", steps)))
+        return node
+
+    def visit_Lambda(self, node: ast.Lambda) -> Any:
+        steps = _CALL_STEPS + _size(node)
+        super().visit_Lambda(node)
+        node.body = ast.BoolOp(ast.Or(), [guard("_charge", steps), node.body])
+        return node
+
+    def visit_Call(self, node: ast.Call) -> Any:
+        match node:
+            case ast.Call(func=ast.Attribute(value=subject, attr=name)):
+                is_field = name == "get" and node.args and is_text(node.args[0])
+                node.args[:0] = [subject] if is_field else [subject, ast.Constant(name)]
+                node.func = ast.Constant(None)  # RestrictedPython would refuse the guard's name.
+                self.node_contents_visit(node)
+                node.func = ast.Name("_field" if is_field else "_method", ast.Load())
+            case ast.Call(func=ast.Name(id=name), args=[ast.GeneratorExp(), *_]) if (
+                name in _LAZY - self.rebound
+            ):
+                generator = self._comprehension(node.args.pop(0))
+                self.node_contents_visit(node).args.insert(0, generator)
+            case _:
+                self.node_contents_visit(node)
+        return node
+
+    def visit_For(self, node: ast.For) -> Any:
+        steps = _size(node.target, *node.body)
+        self.node_contents_visit(node)
+        node.iter = guard("_each", node.iter, steps)
+        return node
+
+    def visit_While(self, node: ast.While) -> Any:
+        steps = _size(node) + 2
+        self.node_contents_visit(node)
+        node.body.insert(0, ast.Expr(guard("_charge", steps)))
+        return node
+
+    def visit_ListComp(self, node: ast.ListComp | ast.GeneratorExp) -> Any:
+        return self._comprehension(ast.ListComp(node.elt, node.generators))
+
+    # A generator that a rule could keep might be chained until freeing it overflows the C stack.
+    visit_GeneratorExp = visit_ListComp
+
+    def visit_SetComp(self, node: ast.SetComp) -> Any:
+        return guard("_set", self._comprehension(ast.ListComp(node.elt, node.generators)))
+
+    def visit_DictComp(self, node: ast.DictComp) -> Any:
+        self._comprehension(node)
+        node.key = guard("_as_key", node.key)
+        return node
+
+    def _comprehension(self, node: Any) -> Any:
+        steps = _size(node) - _size(node.generators[0].iter)
+        self.node_contents_visit(node)
+        for clause in node.generators:
+            clause.iter = guard("_each", clause.iter, steps)
+        return node
+
+
+def _guarded_comparison(node: ast.Compare) -> ast.expr:
+    operator, left, right = node.ops[0], node.left, node.comparators[0]
+    match operator, right:
+        case ast.Is() | ast.IsNot(), ast.Constant(value=None):
+            test = guard("_is_none", left)
+        case ast.Is() | ast.IsNot(), _:
+            node.left = guard("_known", left)
+            return node
+        case ast.In() | ast.NotIn(), ast.List(items) | ast.Tuple(items) if items and all(
+            map(_is_literal, items)
+        ):
+            return node
+        case ast.In() | ast.NotIn(), _:
+            test = guard("_contains", left, right)
+        case _:
+            # Comparing with a literal takes no longer than reading the literal.
+            if len(node.ops) > 1 or not (_is_literal(left) or _is_literal(right)):
+                sides = map(_keys_as_set, (left, *node.comparators))
+                node.left, *node.comparators = (guard("_weigh", side) for side in sides)
+            return node
+    return ast.UnaryOp(ast.Not(), test) if isinstance(operator, ast.IsNot | ast.NotIn) else test
+
+
+def _keys_as_set(node: ast.expr) -> ast.expr:
+    """`.keys()` gives a list, but compares and combines as a set, like Python's. This sees it rewritten."""
+    match node:
+        case ast.Call(func=ast.Name(id="_method"), args=[_, ast.Constant(value="keys")]):
+            return guard("_set", node)
+    return node
+
+
+def _locate(node: ast.AST, line: int) -> None:
+    """Put each node on one line, its own or else its parent's: Python refuses a range that ends too early."""
+    if node._attributes:
+        line = getattr(node, "lineno", line)
+        vars(node).update(lineno=line, end_lineno=line, col_offset=0, end_col_offset=0)
+    for child in ast.iter_child_nodes(node):
+        _locate(child, line)
 
 
 def _size(*nodes: ast.AST) -> int:
@@ -58,255 +252,5 @@ def _is_literal(node: ast.AST) -> bool:
     return isinstance(node, ast.Constant)
 
 
-def _is_none(node: ast.AST) -> bool:
-    return isinstance(node, ast.Constant) and node.value is None
-
-
-def _is_text(node: ast.AST) -> bool:
+def is_text(node: ast.AST | None) -> bool:
     return isinstance(node, ast.Constant) and isinstance(node.value, str)
-
-
-def _keys_as_set(node: ast.expr) -> ast.expr:
-    """`.keys()` gives a list, but compares and combines as a set, like Python's. This sees it rewritten."""
-    match node:
-        case ast.Call(func=ast.Name(id="_method"), args=[_, ast.Constant(value="keys")]):
-            return _guard("_set", node)
-    return node
-
-
-def _unpacks_rest(target: ast.AST) -> bool:
-    return any(isinstance(node, ast.Starred) for node in ast.walk(target))
-
-
-class Rewriter(RestrictingNodeTransformer):
-    """Rewrites a rule's module into one that defines the single function `_rule`."""
-
-    def visit(self, node: ast.AST) -> Any:
-        result = super().visit(node)
-        if isinstance(result, ast.expr | ast.stmt) and result is not node:
-            ast.copy_location(result, node)
-        if node in self.marks.otherwise:
-            result = ast.copy_location(ast.If(_guard("_none_approved"), self._led_in(node, result), []), node)
-        elif node in self.marks.ways_out:
-            result = self._led_in(node, result)
-        return result
-
-    def _led_in(self, node: ast.AST, result: ast.stmt) -> list[ast.stmt]:
-        return [ast.Expr(_guard("_way_out")), result] if node in self.marks.ways_out else [result]
-
-    def visit_Module(self, node: ast.Module) -> ast.Module:
-        everything = list(ast.walk(node))
-        entry = next(n for n in node.body if isinstance(n, ast.FunctionDef) and n.name in PARAMETERS)
-        names = {n.id for n in everything if isinstance(n, ast.Name)}
-        own_approvals = any(isinstance(n, ast.Attribute) and n.attr == "approved_by" for n in everything)
-        self.entry = entry
-        self.skips_approved = "escalate" in names and not own_approvals
-        self.skips = self.skips_approved or "confirm" in names
-        self.marks = approvals.prepare(node, entry) if self.skips else approvals.Marks()
-        self.rebound = {n.id for n in everything if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
-        self.rebound |= {n.arg for n in everything if isinstance(n, ast.arg)}
-        self.rebound |= {n.name for n in everything if isinstance(n, ast.FunctionDef)}
-        self.alone = len(node.body) == 1 and entry.name not in names and not entry.args.defaults
-        self.node_contents_visit(node)
-        if self.alone:
-            entry.name = "_rule"
-        else:
-            # Constants and helpers are built anew for each call, so that nothing outlives one.
-            parameters = ", ".join(f"_{arg.arg}" for arg in entry.args.args)
-            outer = ast.parse(f"def _rule({parameters}): return {entry.name}({parameters})").body[0]
-            assert isinstance(outer, ast.FunctionDef)
-            outer.body[:0] = node.body
-            node.body = [outer]
-        for inner in ast.walk(node):
-            if "lineno" in inner._attributes:
-                line = getattr(inner, "lineno", None)
-                if line is not None:
-                    vars(inner).update(end_lineno=line, col_offset=0, end_col_offset=0)
-        return ast.fix_missing_locations(node)
-
-    def visit_FunctionDef(self, node: ast.FunctionDef) -> Any:
-        node.returns = None
-        for arg in node.args.args:
-            arg.annotation = None
-        steps = _CALL_STEPS + _size(node)
-        super().visit_FunctionDef(node)
-        if not (self.alone and node is self.entry):
-            node.body.insert(0, ast.Expr(_guard("_charge", ast.Constant(steps))))
-        return node
-
-    def visit_Lambda(self, node: ast.Lambda) -> Any:
-        steps = _CALL_STEPS + _size(node)
-        super().visit_Lambda(node)
-        node.body = ast.BoolOp(ast.Or(), [_guard("_charge", ast.Constant(steps)), node.body])
-        return node
-
-    def visit_Return(self, node: ast.Return) -> Any:
-        self.node_contents_visit(node)
-        if not self.skips or node.value is None:
-            return node
-        answer = ast.NamedExpr(ast.Name("_answer", ast.Store()), node.value)
-        stands = _guard("_stands" if self.skips_approved else "_unconfirmed", answer)
-        return ast.If(stands, [ast.Return(ast.Name("_answer", ast.Load()))], [])
-
-    def visit_Constant(self, node: ast.Constant) -> Any:
-        if isinstance(node.value, float):
-            return _guard("_decimal", ast.Constant(repr(node.value)))
-        return ast.Constant(None) if node.value is ... else node
-
-    def visit_Attribute(self, node: ast.Attribute) -> Any:
-        # Only the few data attributes of the language get here, and no reachable object misuses one.
-        self.node_contents_visit(node)
-        # On a list or text, `.index` would be a bound method; weighing refuses one.
-        return _guard("_weigh", node) if node.attr == "index" else node
-
-    def visit_Subscript(self, node: ast.Subscript) -> Any:
-        self.node_contents_visit(node)
-        if isinstance(node.ctx, ast.Store):
-            node.value, node.slice = _guard("_write_", node.value), _guard("_as_key", node.slice)
-            return node
-        return node if _is_literal(node.slice) else _guard("_getitem_", node.value, node.slice)
-
-    def visit_Slice(self, node: ast.Slice) -> Any:
-        self.node_contents_visit(node)
-        return _guard("_slice", *(part or ast.Constant(None) for part in (node.lower, node.upper, node.step)))
-
-    def visit_Call(self, node: ast.Call) -> Any:
-        function = node.func
-        if isinstance(function, ast.Attribute):
-            literal = function.attr == "get" and node.args and _is_text(node.args[0])
-            name = [] if literal else [ast.Constant(function.attr)]
-            node.func = ast.Constant(None)
-            node.args[:0] = [function.value, *name]
-            self.node_contents_visit(node)
-            node.func = ast.Name("_field" if literal else "_method", ast.Load())
-            return node
-        lazy = isinstance(function, ast.Name) and function.id in _LAZY and function.id not in self.rebound
-        if lazy and node.args and isinstance(node.args[0], ast.GeneratorExp):
-            generator = self._comprehension(node.args.pop(0))
-            self.node_contents_visit(node)
-            node.args.insert(0, generator)
-            return node
-        return self.node_contents_visit(node)
-
-    def visit_keyword(self, node: ast.keyword) -> Any:
-        self.node_contents_visit(node)
-        if node.arg is None:
-            node.value = _guard("_pairs", node.value)
-        return node
-
-    def visit_Starred(self, node: ast.Starred) -> Any:
-        self.node_contents_visit(node)
-        if isinstance(node.ctx, ast.Load):
-            node.value = _guard("_listed", node.value)
-        return node
-
-    def visit_Assign(self, node: ast.Assign) -> Any:
-        self.node_contents_visit(node)
-        if any(isinstance(target, ast.Tuple | ast.List) for target in node.targets):
-            if len(node.targets) > 1:
-                self.error(node, "unpack into one target at a time")
-            self._check_target(node.targets[0])
-            node.value = _guard("_listed", node.value)
-        return node
-
-    def _check_target(self, target: ast.expr, *, rest_allowed: bool = True) -> None:
-        inner = getattr(target, "elts", []) if rest_allowed else [target]
-        if any(_unpacks_rest(getattr(item, "value", item) if rest_allowed else item) for item in inner):
-            self.error(target, "*rest is available only at the top level of a plain assignment")
-
-    def visit_For(self, node: ast.For) -> Any:
-        steps = _size(node.target, *node.body)
-        self._check_target(node.target, rest_allowed=False)
-        self.node_contents_visit(node)
-        node.iter = _guard("_each", node.iter, ast.Constant(steps))
-        return node
-
-    def visit_While(self, node: ast.While) -> Any:
-        steps = _size(node) + 2
-        self.node_contents_visit(node)
-        node.body.insert(0, ast.Expr(_guard("_charge", ast.Constant(steps))))
-        return node
-
-    def visit_comprehension(self, node: ast.comprehension) -> Any:
-        self._check_target(node.target, rest_allowed=False)
-        return self.node_contents_visit(node)
-
-    def _comprehension(self, node: Any) -> Any:
-        steps = _size(node) - _size(node.generators[0].iter)
-        self.node_contents_visit(node)
-        for clause in node.generators:
-            clause.iter = _guard("_each", clause.iter, ast.Constant(steps))
-        return node
-
-    def visit_ListComp(self, node: ast.ListComp) -> Any:
-        return self._comprehension(node)
-
-    def visit_GeneratorExp(self, node: ast.GeneratorExp) -> Any:
-        # A generator that a rule could keep might be chained until freeing it overflows the C stack.
-        return self._comprehension(ast.copy_location(ast.ListComp(node.elt, node.generators), node))
-
-    def visit_SetComp(self, node: ast.SetComp) -> Any:
-        return _guard("_set", self._comprehension(ast.ListComp(node.elt, node.generators)))
-
-    def visit_DictComp(self, node: ast.DictComp) -> Any:
-        self._comprehension(node)
-        node.key = _guard("_as_key", node.key)
-        return node
-
-    def visit_Set(self, node: ast.Set) -> Any:
-        self.node_contents_visit(node)
-        return node if all(map(_is_text, node.elts)) else _guard("_set", ast.List(node.elts, ast.Load()))
-
-    def visit_Dict(self, node: ast.Dict) -> Any:
-        self.node_contents_visit(node)
-        for index, key in enumerate(node.keys):
-            if key is None:
-                node.values[index] = _guard("_pairs", node.values[index])
-            elif not _is_text(key):
-                node.keys[index] = _guard("_as_key", key)
-        return node
-
-    def visit_BinOp(self, node: ast.BinOp) -> Any:
-        self.node_contents_visit(node)
-        if isinstance(node.op, ast.Sub | ast.BitAnd | ast.BitOr | ast.BitXor):
-            node.left, node.right = _keys_as_set(node.left), _keys_as_set(node.right)
-        return _guard(f"_{type(node.op).__name__}", node.left, node.right)
-
-    def visit_UnaryOp(self, node: ast.UnaryOp) -> Any:
-        self.node_contents_visit(node)
-        if isinstance(node.op, ast.Not):
-            return node
-        return _guard("_Sub" if isinstance(node.op, ast.USub) else "_Add", ast.Constant(0), node.operand)
-
-    def visit_Compare(self, node: ast.Compare) -> Any:
-        self.node_contents_visit(node)
-        operator, left, right = node.ops[0], node.left, node.comparators[0]
-        single = len(node.ops) == 1
-        if single and _is_none(right) and isinstance(operator, ast.Is | ast.IsNot):
-            test = _guard("_is_none", left)
-        elif isinstance(operator, ast.Is | ast.IsNot):
-            node.left = _guard("_known", left)
-            return node
-        elif isinstance(operator, ast.In | ast.NotIn):
-            if isinstance(right, ast.List | ast.Tuple) and right.elts and all(map(_is_literal, right.elts)):
-                return node
-            test = _guard("_contains", left, right)
-        else:
-            # Comparing with a literal takes no longer than reading the literal.
-            if not (single and (_is_literal(left) or _is_literal(right))):
-                sides = map(_keys_as_set, (left, *node.comparators))
-                node.left, *node.comparators = (_guard("_weigh", side) for side in sides)
-            return node
-        return ast.UnaryOp(ast.Not(), test) if isinstance(operator, ast.IsNot | ast.NotIn) else test
-
-    def visit_FormattedValue(self, node: ast.FormattedValue) -> Any:
-        self.node_contents_visit(node)
-        shown = _guard(
-            "_text", node.value, ast.Constant(node.conversion), node.format_spec or ast.Constant("")
-        )
-        return ast.FormattedValue(shown, -1, None)
-
-    def visit_JoinedStr(self, node: ast.JoinedStr) -> Any:
-        literal = sum(len(str(part.value)) for part in node.values if isinstance(part, ast.Constant))
-        self.node_contents_visit(node)
-        return _guard("_weigh", node) if literal > 256 else node

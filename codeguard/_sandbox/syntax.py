@@ -11,13 +11,11 @@ from codeguard._core.rules import PARAMETERS, Moment
 from codeguard._sandbox.language import ANSWERS, ATTRIBUTES, BUILTINS, METHODS
 
 _ALLOWED = frozenset(
-    (
-        "Module FunctionDef Lambda arguments arg Return Assign AugAssign NamedExpr Expr Pass If IfExp For "
-        "While Break Continue BoolOp And Or UnaryOp Not USub UAdd BinOp Add Sub Mult Div FloorDiv Mod Pow "
-        "BitAnd BitOr BitXor Compare Eq NotEq Lt LtE Gt GtE Is IsNot In NotIn Call keyword Name Load "
-        "Store Constant Attribute Subscript Slice Starred List Tuple Set Dict ListComp SetComp DictComp "
-        "GeneratorExp comprehension JoinedStr FormattedValue"
-    ).split()
+    """Module FunctionDef Lambda arguments arg Return Assign AugAssign NamedExpr Expr Pass If IfExp For While
+    Break Continue BoolOp And Or UnaryOp Not USub UAdd BinOp Add Sub Mult Div FloorDiv Mod Pow BitAnd BitOr
+    BitXor Compare Eq NotEq Lt LtE Gt GtE Is IsNot In NotIn Call keyword Name Load Store Constant Attribute
+    Subscript Slice Starred List Tuple Set Dict ListComp SetComp DictComp GeneratorExp comprehension JoinedStr
+    FormattedValue""".split()
 )
 _NO_IMPORTS = 'imports are unavailable. Use the toolbox functions; for the current date, read context["now"]'
 _REFUSALS = {
@@ -30,6 +28,7 @@ _REFUSALS = {
     "Match": "match is unavailable. Use if and elif",
     "Global": "global is unavailable: a rule keeps nothing between calls",
 }
+_UNCHAINED = (ast.In, ast.NotIn, ast.Is, ast.IsNot)
 _DEPTH = 100
 TOO_DEEP = "the code is nested too deeply. Split it into several statements"
 
@@ -66,38 +65,19 @@ def moment_of(code: str) -> Moment:
 
 def faults(tree: ast.Module, functions: Collection[str]) -> list[Diagnostic]:
     """Every fault of a parsed program, each with its line and a way forward."""
-    nodes: list[tuple[ast.AST, ast.AST, int]] = []
-    pending: list[tuple[ast.AST, ast.AST, int, int]] = [(tree, tree, 1, 0)]
-    while pending:
-        node, parent, line, depth = pending.pop()
-        line = getattr(node, "lineno", line)
+    # Each node with its parent, its line and its depth. The list grows as it is read.
+    nodes: list[tuple[ast.AST, ast.AST, int, int]] = [(tree, tree, 1, 0)]
+    for node, _, line, depth in nodes:
         if depth > _DEPTH:
             return [fault(line, TOO_DEEP)]
-        nodes.append((node, parent, line))
         if type(node).__name__ in _ALLOWED:
-            pending += [(child, node, line, depth + 1) for child in ast.iter_child_nodes(node)]
-    given = {*BUILTINS, *ANSWERS, *functions}
-    known = given | {name for node, _, _ in nodes if (name := _bound_name(node))}
-    found = {(line, text) for node, parent, line in nodes for text in _node_faults(node, parent, known)}
-    found.update(_entry_faults(tree))
-    return [fault(line, text) for line, text in sorted(found)]
+            nodes += [(n, node, getattr(n, "lineno", line), depth + 1) for n in ast.iter_child_nodes(node)]
+    known = {*BUILTINS, *ANSWERS, *functions} | {name for node, *_ in nodes if (name := bound_name(node))}
+    found = {(line, text) for node, parent, line, _ in nodes for text in _node_faults(node, parent, known)}
+    return [fault(line, text) for line, text in sorted(found.union(_entry_faults(tree)))]
 
 
-def _entry_faults(tree: ast.Module) -> Iterator[tuple[int, str]]:
-    entries = [node for node in tree.body if isinstance(node, ast.FunctionDef) and node.name in PARAMETERS]
-    if len(entries) != 1:
-        forms = " or ".join(f"{name}({', '.join(names)})" for name, names in PARAMETERS.items())
-        yield 1, f"the code must define exactly one of {forms}"
-    for moment, wanted in PARAMETERS.items():
-        for entry in entries:
-            if entry.name == moment and tuple(arg.arg for arg in entry.args.args) != wanted:
-                yield entry.lineno, f"the function must be {moment}({', '.join(wanted)})"
-    for node in tree.body:
-        if isinstance(node, ast.If | ast.For | ast.While | ast.Return):
-            yield node.lineno, "only functions and constants can stand outside the rule's function"
-
-
-def _bound_name(node: ast.AST) -> str | None:
+def bound_name(node: ast.AST) -> str | None:
     if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
         return node.id
     if isinstance(node, ast.FunctionDef):
@@ -105,26 +85,49 @@ def _bound_name(node: ast.AST) -> str | None:
     return node.arg if isinstance(node, ast.arg) else None
 
 
+def _entry_faults(tree: ast.Module) -> Iterator[tuple[int, str]]:
+    forms: dict[str, str] = {name: f"{name}({', '.join(names)})" for name, names in PARAMETERS.items()}
+    entries = [node for node in tree.body if isinstance(node, ast.FunctionDef) and node.name in forms]
+    if len(entries) != 1:
+        yield 1, f"the code must define exactly one of {' or '.join(forms.values())}"
+    for entry in entries:
+        if f"{entry.name}({', '.join(arg.arg for arg in entry.args.args)})" != forms[entry.name]:
+            yield entry.lineno, f"the function must be {forms[entry.name]}"
+    for node in tree.body:
+        if isinstance(node, ast.If | ast.For | ast.While | ast.Return):
+            yield node.lineno, "only functions and constants can stand outside the rule's function"
+
+
 def _node_faults(node: ast.AST, parent: ast.AST, known: Collection[str]) -> Iterator[str]:
-    kind = type(node).__name__
-    if kind not in _ALLOWED:
-        yield _REFUSALS.get(kind, f"{kind} syntax is unavailable. Use if, for and plain expressions")
-        return
-    if (name := _bound_name(node)) in ANSWERS:
+    if (name := bound_name(node)) in ANSWERS:
         yield f"{name} cannot be redefined. Choose another name"
     match node:
+        case _ if (kind := type(node).__name__) not in _ALLOWED:
+            yield _REFUSALS.get(kind, f"{kind} syntax is unavailable. Use if, for and plain expressions")
         case ast.Name(id=name) if name not in known:
             yield f"there is no {name}.{_suggestion(name, known)}"
-        case ast.Attribute():
-            yield from _attribute_faults(node, called=isinstance(parent, ast.Call) and parent.func is node)
+        case ast.Attribute(ctx=ast.Store() | ast.Del()):
+            yield "attributes cannot be assigned: inputs are read-only"
+        case ast.Attribute(attr="format" | "format_map"):
+            yield f".{node.attr}() is unavailable. Use an f-string"
+        case ast.Attribute(attr=name) if isinstance(parent, ast.Call) and parent.func is node:
+            if name not in METHODS:
+                yield f"the method .{name}() is unavailable.{_suggestion(name, METHODS)}"
+        case ast.Attribute(attr=name) if name not in ATTRIBUTES and name in METHODS:
+            yield f".{name} can only be called directly. Use a lambda, as in lambda x: x.{name}()"
+        case ast.Attribute(attr=name) if name not in ATTRIBUTES:
+            yield f'the attribute .{name} is unavailable. Read a field as value["{name}"]'
         case ast.Constant(value=value) if not isinstance(value, str | int | float | EllipsisType | None):
             yield f"{type(value).__name__} literals are unavailable. Use text and real numbers"
         case ast.Constant(value=EllipsisType()) if not isinstance(parent, ast.Tuple):
             yield "`...` is not a program. Write the rule out"
         case ast.Constant(value=int() | float() as number) if abs(number) >= 1 << limits.INTEGER_BITS:
             yield "this number is too large"
-        case ast.Compare():
-            yield from _comparison_faults(node)
+        case ast.Compare(ops=[_, _, *_]) if any(isinstance(op, _UNCHAINED) for op in node.ops):
+            yield "`in` and `is` cannot be chained with other comparisons. Join them with `and`"
+        case ast.Compare(ops=[ast.Is() | ast.IsNot()], comparators=[other]):
+            if not (isinstance(other, ast.Constant) and isinstance(other.value, bool | None)):
+                yield "`is` compares only with None, True or False. Use =="
         case ast.arguments() if node.posonlyargs or node.kwonlyargs or node.vararg or node.kwarg:
             yield "functions take plain parameters only, without / or *"
         case ast.FunctionDef() if node.decorator_list:
@@ -137,29 +140,11 @@ def _node_faults(node: ast.AST, parent: ast.AST, known: Collection[str]) -> Iter
             yield "* is unavailable in a subscript"
         case ast.comprehension() if node.is_async:
             yield "async is unavailable. Toolbox functions are called as ordinary ones"
-
-
-def _attribute_faults(node: ast.Attribute, *, called: bool) -> Iterator[str]:
-    if not isinstance(node.ctx, ast.Load):
-        yield "attributes cannot be assigned: inputs are read-only"
-    elif node.attr in ("format", "format_map"):
-        yield f".{node.attr}() is unavailable. Use an f-string"
-    elif called and node.attr not in METHODS:
-        yield f"the method .{node.attr}() is unavailable.{_suggestion(node.attr, METHODS)}"
-    elif not called and node.attr not in ATTRIBUTES:
-        if node.attr in METHODS:
-            yield f".{node.attr} can only be called directly. Use a lambda, as in lambda x: x.{node.attr}()"
-        else:
-            yield f'the attribute .{node.attr} is unavailable. Read a field as value["{node.attr}"]'
-
-
-def _comparison_faults(node: ast.Compare) -> Iterator[str]:
-    if len(node.ops) > 1 and any(isinstance(op, ast.In | ast.NotIn | ast.Is | ast.IsNot) for op in node.ops):
-        yield "`in` and `is` cannot be chained with other comparisons. Join them with `and`"
-    elif isinstance(node.ops[0], ast.Is | ast.IsNot):
-        other = node.comparators[0]
-        if not (isinstance(other, ast.Constant) and isinstance(other.value, bool | None)):
-            yield "`is` compares only with None, True or False. Use =="
+        case ast.Assign(targets=[_, _, *_]) if any(isinstance(t, ast.Tuple | ast.List) for t in node.targets):
+            yield "unpack into one target at a time"
+        case ast.Tuple(ctx=ast.Store()) | ast.List(ctx=ast.Store()) if not isinstance(parent, ast.Assign):
+            if any(isinstance(item, ast.Starred) for item in node.elts):
+                yield "*rest is available only at the top level of a plain assignment"
 
 
 def _suggestion(name: str, known: Collection[str]) -> str:

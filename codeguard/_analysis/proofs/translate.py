@@ -22,7 +22,7 @@ from codeguard._runtime.stand_ins import TRIES, answers_to_try
 from codeguard._sandbox.answers import Finding
 from codeguard._sandbox.language import ANSWERS, CHANGING_METHODS
 from codeguard._sandbox.load import FILENAME, rewritten
-from codeguard._sandbox.rewrite import Rewriter
+from codeguard._sandbox.rewrite import Rewriter, guard, is_text
 from codeguard._sandbox.views import RESULT
 
 APPROVALS = "all that an approval may lift here"
@@ -163,10 +163,6 @@ def _summary(source: str, kind: str, called: str, read: Callable[[], Any], work:
     return functions.summarised(source, (*variables, around), kind, work)
 
 
-def _call_of(name: str, *args: ast.expr) -> ast.expr:
-    return ast.Call(ast.Name(name, ast.Load()), list(args), [])
-
-
 def _later(body: ast.expr) -> ast.expr:
     return ast.Lambda(ast.arguments([], [], None, [], [], None, []), body)
 
@@ -174,33 +170,22 @@ def _later(body: ast.expr) -> ast.expr:
 class _Rewriter(Rewriter):
     """Also guards what the sandbox leaves to Python, and lets a loop over a long list be summed up."""
 
-    def visit_Attribute(self, node: ast.Attribute) -> Any:
-        self.node_contents_visit(node)
-        return _call_of("_attribute", node.value, ast.Constant(node.attr))
-
-    def visit_Subscript(self, node: ast.Subscript) -> Any:
-        guarded = super().visit_Subscript(node)
-        bare = guarded is node and isinstance(node.ctx, ast.Load)
-        return _call_of("_getitem_", node.value, node.slice) if bare else guarded
-
-    def visit_Compare(self, node: ast.Compare) -> Any:
-        guarded = super().visit_Compare(node)
-        if guarded is not node or not isinstance(node.ops[0], ast.In | ast.NotIn):
-            return guarded
-        test = _call_of("_contains", node.left, node.comparators[0])
-        return test if isinstance(node.ops[0], ast.In) else ast.UnaryOp(ast.Not(), test)
-
-    def visit_Dict(self, node: ast.Dict) -> Any:
-        mixed = not all(isinstance(key, ast.Constant) and type(key.value) is str for key in node.keys)
-        super().visit_Dict(node)
-        if mixed:
-            node.keys = [_call_of("_as_key", k) if isinstance(k, ast.Constant) else k for k in node.keys]
-        return node
-
-    def visit_JoinedStr(self, node: ast.JoinedStr) -> Any:
-        self.node_contents_visit(node)
-        parts = [part.value if isinstance(part, ast.FormattedValue) else part for part in node.values]
-        return _call_of("_joined", *parts)
+    def guarded(self, node: Any) -> Any:
+        match node:
+            case ast.Attribute():
+                return guard("_attribute", node.value, node.attr)
+            case ast.Subscript(ctx=ast.Load()):
+                return guard("_getitem_", node.value, node.slice)
+            case ast.Compare(ops=[ast.In() | ast.NotIn() as operator]):
+                test = guard("_contains", node.left, node.comparators[0])
+                return test if isinstance(operator, ast.In) else ast.UnaryOp(ast.Not(), test)
+            case ast.Dict() if not all(map(is_text, node.keys)):
+                super().guarded(node)
+                node.keys = [guard("_as_key", k) if isinstance(k, ast.Constant) else k for k in node.keys]
+                return node
+            case ast.JoinedStr(values=parts):
+                return guard("_joined", *(p.value if isinstance(p, ast.FormattedValue) else p for p in parts))
+        return super().guarded(node)
 
     def visit_ListComp(self, node: ast.ListComp) -> Any:
         return self._summed_up(node, "array", super().visit_ListComp)
@@ -223,8 +208,8 @@ class _Rewriter(Rewriter):
         own = {n.id for n in names if isinstance(n.ctx, ast.Store)} - self.outside
         read = [ast.Name(name, ast.Load()) for name in sorted({n.id for n in names} & self.rebound - own)]
         called = " ".join(sorted({n.id for n in names} - self.rebound))
-        about = [ast.Constant(text) for text in (ast.dump(node), kind, called)]
-        return _call_of("_summary", *about, _later(ast.Tuple([*read], ast.Load())), _later(visit(node)))
+        dump, given = ast.dump(node), _later(ast.Tuple([*read], ast.Load()))
+        return guard("_summary", dump, kind, called, given, _later(visit(node)))
 
     def visit_Module(self, node: ast.Module) -> ast.Module:
         bound = [n.id for n in ast.walk(node) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)]
