@@ -220,9 +220,8 @@ class _Reader:
         self._read_all(node.body)
         first, self._variables = self._variables, before
         self._read_all(node.orelse)
-        self._variables = {
-            n: v if first.get(n, v) == v else None for n, v in (first | self._variables).items()
-        }
+        for name, value in first.items():
+            self._variables[name] = value if self._variables.get(name, value) == value else None
 
     def _comprehension(self, clauses: list[ast.comprehension], *parts: ast.expr) -> _Value | None:
         """One that only filters a list stands for that list."""

@@ -69,9 +69,8 @@ def _always_first(firsts: list[Any], item: Schema) -> dict[str, Any]:
     if len(firsts) < 3 or any(type(first) is not dict for first in firsts):
         return {}
     varied = [name for name, field in item.get("properties", {}).items() if field.get("examples", [])[1:]]
-    return {
-        n: firsts[0][n] for n in varied if all(n in first and first[n] == firsts[0][n] for first in firsts)
-    }
+    shared = [name for name in varied if all(name in first for first in firsts)]
+    return {name: firsts[0][name] for name in shared if all(f[name] == firsts[0][name] for f in firsts)}
 
 
 def _hint(texts: Sequence[str]) -> str:

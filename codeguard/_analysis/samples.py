@@ -119,9 +119,8 @@ def moments(form: str, constants: Sequence[Any]) -> list[str]:
         with suppress(TypeError, ValueError, OverflowError):
             noon = datetime.combine(date.fromisoformat(text[:10]), _WEDNESDAY.time())
             found |= {noon + timedelta(days=n) for n in (-1, 0, 1)}
-    return sorted(
-        {each.date().isoformat() if form == "date" else f"{each.isoformat()}+00:00" for each in found}
-    )
+    # A date is the start of a time.
+    return sorted({f"{moment.isoformat()}+00:00"[: len(_TEXTS[form])] for moment in found})
 
 
 def texts(schema: Schema, name: str, constants: Sequence[Any]) -> list[Any]:

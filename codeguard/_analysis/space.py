@@ -53,10 +53,11 @@ class InputSpace:
         self._usual = {root: samples.sample({"type": "object", **(s or {})}) for root, s in roots.items()}
         self._known: dict[FieldPath, list[Any]] = {}
         keys = {name for f in shape.fixtures if f["function"] in self._reading.names for name in f["args"]}
-        for (root, name), values in _recorded_values(shape, roots, self._reading).items():
-            self._usual[root][name] = values[0]
-            if name in keys or (root, name) in self._reading.paths:
-                self._known[root, name] = values
+        for root, schema in roots.items():
+            for name, values in _recorded_values(shape, root, schemas.flatten(schema), self._reading).items():
+                self._usual[root][name] = values[0]
+                if name in keys or (root, name) in self._reading.paths:
+                    self._known[root, name] = values
         self.has_records = bool(self._known)
         self._state = samples.sample({"type": "object", **(shape.state or {})})
         self._histories = self._earlier_steps(shape)
@@ -130,15 +131,13 @@ class InputSpace:
         elif kind in ("integer", "number"):
             values = samples.numbers(schema, self._constants)
             edges = sorted({*values} & {*samples.around(schema, (*own, *self._unused))})
-            found = Dimension(
-                path, values if read else [usual, *values[-1:]], usual, read, True, edges, schema
-            )
+            values = values if read else [usual, *values[-1:]]
+            found = Dimension(path, values, usual, read, ordered=True, edges=edges, schema=schema)
         elif not read or usual is None:
             found = Dimension(path, [usual], usual, read)
         elif form in ("date", "date-time"):
-            found = Dimension(
-                path, samples.moments(form, self._constants), usual, ordered=True, schema=schema
-            )
+            values = samples.moments(form, self._constants)
+            found = Dimension(path, values, usual, ordered=True, schema=schema)
         else:
             values = samples.texts(schema, name, own or self._constants)
             found = Dimension(path, values, usual, edges=values if own else ())
@@ -170,27 +169,20 @@ class InputSpace:
         return histories
 
 
-def _recorded_values(
-    shape: Shape, roots: Mapping[str, Schema | None], reading: InputsRead
-) -> dict[FieldPath, list[Any]]:
+def _recorded_values(shape: Shape, root: str, schema: Schema, reading: InputsRead) -> dict[str, list[Any]]:
     """A lookup knows no made-up id, so a field that names a record takes the fixtures' values."""
-    found: dict[FieldPath, list[Any]] = {}
+    fields, found = schemas.properties(schema), dict[str, list[Any]]()
     for fixture in shape.fixtures:
-        record = parse_result(fixture["result"])
-        for root, schema in roots.items():
-            fields = schemas.properties(schemas.flatten(schema))
-            # Who is signed in, say, stands in the record alone.
-            held = record if root == "context" and isinstance(record, dict) else {}
-            for name, value in {**held, **fixture["args"]}.items():
-                path, field = (root, name), fields.get(name, {})
-                is_key = fixture["function"] in reading.names and name in fixture["args"]
-                is_text = isinstance(value, str) and field.keys() - {"title", "description"} == {"type"}
-                is_compared = path in reading.paths and (
-                    reading.paths[path] or fixture["function"] not in reading.names
-                )
-                if name in fields and (is_key or (is_text and field["type"] == "string" and not is_compared)):
-                    values = found.setdefault(path, [])
-                    values += [value] if value not in values and len(values) < _MOST_RECORDS else []
+        # Who is signed in, say, stands in the record alone.
+        record = parse_result(fixture["result"]) if root == "context" else None
+        is_called = fixture["function"] in reading.names
+        for name, value in {**(record if isinstance(record, dict) else {}), **fixture["args"]}.items():
+            limits = {k: v for k, v in fields.get(name, {}).items() if k not in ("title", "description")}
+            is_text = isinstance(value, str) and limits == {"type": "string"}
+            is_compared = (root, name) in reading.paths and (reading.paths[root, name] or not is_called)
+            if name in fields and ((is_called and name in fixture["args"]) or (is_text and not is_compared)):
+                values = found.setdefault(name, [])
+                values += [value] if value not in values and len(values) < _MOST_RECORDS else []
     return found
 
 

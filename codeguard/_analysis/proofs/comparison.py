@@ -28,6 +28,7 @@ Way = Literal["looser", "stricter", "otherwise"]
 EVERY_WAY: tuple[Way, ...] = ("looser", "stricter", "otherwise")
 
 _SEARCHED = 60
+_OTHER_READING = "a rule whose other reading asks for approval has changed, or what it reads has"
 # How the sandbox words its stop on a value that is absent or null.
 _GAP = re.compile(r"^(the argument |context|history)\S* is (missing|unknown)( \(null\))?$")
 
@@ -174,25 +175,17 @@ class _Pair:
 
         # The same such rules on both sides add the same to each, so the proof can leave them out.
         asking = [_behaviour([r for r in each if r.other_readings and not r.flags]) for each in rules]
+        sure = asking[0] == asking[1] and run_alike([code for *_, others in asking[0] for code in others])
         meanings = [None if each is None else set(map(meaning, each)) for each in codes]
-        changes = first.other_schemas(second, every)
-        unsure = asking[0] != asking[1] or not run_alike([c for *_, others in asking[0] for c in others])
-        if (
-            not unsure
-            and meanings[0] == meanings[1]
-            and bare(schemas[0]) == bare(schemas[1])
-            and run_alike(every)
-        ):
+        if sure and meanings[0] == meanings[1] and bare(schemas[0]) == bare(schemas[1]) and run_alike(every):
             return []
         left = []
         for way in ways:
             old, new = schemas[::-1] if way == "stricter" else schemas
-            doubts = [
-                "a rule whose other reading asks for approval has changed, or what it reads has"
-            ] * unsure
+            doubts = [] if sure else [_OTHER_READING]
             if bare(old) != bare(new) and (way == "otherwise" or not narrows(old, new)):
                 doubts.append(f"the schema of {tool if isinstance(tool, str) else 'an action'} has changed")
-            doubts = [] if None in codes else doubts + changes
+            doubts = [] if None in codes else doubts + first.other_schemas(second, every)
             # Here the guard lets pass what no formula does.
             called = parsed("\n".join(every)).names & {*first.shape.lookups, *second.shape.lookups}
             if not self.usual and code_name(str(tool)) in called:
@@ -214,9 +207,8 @@ class _Pair:
                 self.questions[key] = self._question(tool, schema, context, whole, thorough)
             question, (old, new), changed, shared = self.questions[key]
             lax, strict = (new, old) if way == "looser" else (old, new)
-            goal = (
-                f"(distinct 0 {old} {new})" if way == "otherwise" else both(f"(= {lax} 0)", f"(> {strict} 0)")
-            )
+            goal = both(f"(= {lax} 0)", f"(> {strict} 0)")
+            goal = f"(distinct 0 {old} {new})" if way == "otherwise" else goal
             answer = question.ask(goal, partial(self._confirm, way, sent), changed, usual=self.usual)
             if not (thorough or self.usual) and any(APPROVALS in gap.why for gap in answer.gaps):
                 return ask(whole, thorough=True)
@@ -245,10 +237,8 @@ class _Pair:
         old = new if (old.optional, old.versions) == (new.optional, new.versions) else old
         codes = first.codes(tool), second.codes(tool)
         common = set(map(meaning, codes[0] or ())) & set(map(meaning, codes[1] or ()))
-        alike = [
-            c for each in codes for c in each or () if meaning(c) in common and first.runs_alike(second, [c])
-        ]
-        shared = alike if old.optional == new.optional else []
+        every = [code for each in codes for code in each or () if old.optional == new.optional]
+        shared = [code for code in every if meaning(code) in common and first.runs_alike(second, [code])]
         deadline = min(self.deadline, time.thread_time() + self.seconds_per_tool)
         question, changed, ranks = Question(new, second.known.tools, deadline), [], []
         # An example has only to get past the shared rules, and short lists will do for that.
@@ -259,10 +249,10 @@ class _Pair:
                 if code not in shared:
                     changed.append(question.formula(code, setting))
                     parts.append(changed[-1].rank)
+                elif whole:
+                    parts.append(question.formula(code, brief).rank)
                 else:
-                    parts.append(
-                        question.formula(code, brief).rank if whole else opaque(question.world, code, setting)
-                    )
+                    parts.append(opaque(question.world, code, setting))
             ranks.append(parts)
         incomplete = FALSE if first.shape.inferred else either(*question.world.incomplete)
         floor = choice(incomplete, str(SEVERITY["clarify"]), "0")
@@ -298,9 +288,8 @@ class _Pair:
             return replace(max(first, second, key=bool), reasons=reasons, agents_fault=faulty)
 
         for case in self.cases:
-            if case.moment == rule.moment and (
-                rule.tools is None or (tool_of(case) or ANY_TOOL) in rule.tools
-            ):
+            reaches = rule.tools is None or (tool_of(case) or ANY_TOOL) in rule.tools
+            if reaches and case.moment == rule.moment:
                 both_verdicts(case)
         if left:
             derive(rule, shape, both_verdicts, _SEARCHED)

@@ -9,21 +9,11 @@ from functools import lru_cache, reduce
 from traceback import walk_stack
 from typing import Any
 
-from codeguard._analysis.proofs import dates, inputs
+from codeguard._analysis.proofs import dates, inputs, terms
 from codeguard._analysis.proofs.inputs import ActionInput, History
 from codeguard._analysis.proofs.paths import CRASH, UNANSWERED, TooLong, crash, may_ask, path
-from codeguard._analysis.proofs.places import NULL, TEXT, Application
-from codeguard._analysis.proofs.terms import (
-    FALSE,
-    TRUE,
-    Term,
-    Unsupported,
-    both,
-    choice,
-    either,
-    negated,
-    same,
-)
+from codeguard._analysis.proofs.places import NULL, TEXT, Application, Place
+from codeguard._analysis.proofs.terms import FALSE, TRUE, Term, Unsupported, both, either, negated, same
 from codeguard._analysis.proofs.values import SETS, Flag, Input, Number, Text, mapped, plainest
 from codeguard._core.rules import Schema
 from codeguard._core.schema import TYPES, Node
@@ -48,7 +38,7 @@ def outline(value: Any, holes: list[tuple[Term, str]]) -> Any:
             # If it is a text, it is like any equal one. If not, a number other than 0 stands for it.
             other = place.world.unknown((place.name, "which"), "Int", place.arguments)
             place.world.know(f"(> {other} 0)")
-            holes += [(place.text, "String"), (choice(place.among({TEXT}), "0", other), "Int")]
+            holes += [(place.text, "String"), (terms.choice(place.among({TEXT}), "0", other), "Int")]
             return str
         case Input(place):
             holes += place.arguments
@@ -96,7 +86,7 @@ def _apply(
     if (call := world.applications.get(key := (root, tuple(holes)))) is None:
         node = Node(result)
         gaps = {NULL} if type(None) in node.types else set()
-        place = world.place((root,), RESULT, node, hint or result, gaps, tuple(holes))
+        place = Place(world, (root,), tuple(holes), RESULT, node, hint or result, gaps)
         stops = world.unknown((root, "stops"), "Int", holes) if endings else "0"
         world.know(either(*(same(stops, str(ending)) for ending in (0, *endings))))
         world.expect(same(stops, "0") if usual else TRUE)

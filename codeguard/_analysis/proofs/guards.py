@@ -282,10 +282,8 @@ def binary(operation: str, left: Any, right: Any) -> Any:
     sets = sum(type(side) in SETS for side in (left, right))
     if sets == 2 and operation in _ON_SETS:
         return getattr(keyed(left), _ON_SETS[operation])(keyed(right))
-    adds_number = operation == "Add" and any(type(side) in (int, Decimal, Number) for side in (left, right))
-    numeric = (
-        adds_number or operation in ("Div", "FloorDiv", "Mod", "Pow") or (operation == "Sub" and not sets)
-    )
+    numeric = operation in ("Div", "FloorDiv", "Mod", "Pow") or (operation == "Sub" and not sets)
+    numeric |= operation == "Add" and any(type(side) in (int, Decimal, Number) for side in (left, right))
     if numeric and operation in ("Add", "Sub", "Div") and not is_concrete((left, right)):
         return calculate(operation, left, right)
     left, right = (settled(side, NUMERIC if numeric else None) for side in (left, right))
@@ -372,17 +370,17 @@ def _text_method(subject: Any, name: str, args: tuple[Any, ...]) -> Any:
     return computed(f".{name}", real, _TEXT_RESULTS.get(name, _STRING), subject, *args, may_crash=fails)
 
 
-def _join(separator: Any, given: Any) -> Any:
+def _join(glue: Any, given: Any) -> Any:
     if type(given) is Input and kind_of(given := settled(given, SIZED)) == LIST:
-        return summarised(
-            ".join", (separator, given), "string", lambda: _join(separator, values.items(given))
-        )
+        return summarised(".join", (glue, given), "string", lambda: _join(glue, values.items(given)))
     if type(given) in (Unsorted, *SETS):
         name, order = f".join {type(given).__name__}", repr if type(given) in SETS else str
         given = [settled(part, {TEXT}) for part in unordered(given)]
+
+        def real(text: str, parts: list[str]) -> str:
+            return text.join(sorted(parts, key=order))
+
         if len(given) > 1:
-            return computed(
-                name, lambda s, p: s.join(sorted(p, key=order)), _STRING, separator, given, may_crash=False
-            )
+            return computed(name, real, _STRING, glue, given, may_crash=False)
     parts = [known(part) for part in listed(given)]
-    return joined(*[piece for part in parts for piece in (separator, settled(part, {TEXT}))][1:])
+    return joined(*[piece for part in parts for piece in (glue, settled(part, {TEXT}))][1:])

@@ -45,7 +45,7 @@ class ActionInput(Value):
 class History(Value):
     def log(self, name: str) -> Input:
         """Its "steps" or its "messages"."""
-        return Input(path.world.place((name,), HISTORY, _LOG_NODES[name], LOGS[name]))
+        return Input(path.world.root(name, HISTORY, _LOG_NODES[name], LOGS[name]))
 
     def entries(self, name: str) -> list["Entry"]:
         log = self.log(name).place
@@ -71,21 +71,21 @@ class Entry(Value):
 
 
 def parameters(world: World, setting: Setting) -> tuple[ActionInput, Input, History]:
-    args = Input(world.place((ARGS,), ARGS, setting.args, setting.hints[ARGS]))
-    context = Input(world.place((CONTEXT,), CONTEXT, setting.context, setting.hints[CONTEXT]))
+    args = Input(world.root(ARGS, ARGS, setting.args, setting.hints[ARGS]))
+    context = Input(world.root(CONTEXT, CONTEXT, setting.context, setting.hints[CONTEXT]))
     if isinstance(setting.tool, str):
         return ActionInput(setting.tool, args), context, History()
     if setting.tool is None:
-        tool = world.place(("no tool",), ARGS, _NOTHING, gaps={NULL})
+        tool = world.root("no tool", ARGS, _NOTHING, gaps={NULL})
     else:
-        tool = world.place(("tool",), ARGS, places.STRING, {"examples": ["some_other_tool"]})
+        tool = world.root("tool", ARGS, places.STRING, {"examples": ["some_other_tool"]})
         world.know(*(negated(world.equation(tool.text, name)) for name in ("", *sorted(setting.tool))))
     return ActionInput(Input(tool), args), context, History()
 
 
 def _approvers() -> Place:
     """Like a toolbox's result, this holds no gaps."""
-    return path.world.place(("approved_by",), RESULT, _NAMES, _NAMES.schema)
+    return path.world.root("approved_by", RESULT, _NAMES, _NAMES.schema)
 
 
 def approved() -> Term:
@@ -130,7 +130,7 @@ def _part(place: Place, key: Any) -> tuple[Place, str | None]:
     if kind_of(key) in NESTED and type(key) not in (tuple, frozenset):
         crash()
     if key is None or (kind_of(key) == BOOLEAN and not names):
-        return place.world.place((f"nowhere in {place.origin}",), place.origin, _NOTHING, gaps={ABSENT}), None
+        return place.world.root(f"nowhere in {place.origin}", place.origin, _NOTHING, gaps={ABSENT}), None
     if names or not values.is_whole(key):
         raise Unsupported("a key that is neither text nor a whole number")
     if type(key) is int:

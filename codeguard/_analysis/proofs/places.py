@@ -1,6 +1,6 @@
 """The unknowns that stand for inputs, and what their schemas say of them."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import cached_property
@@ -18,15 +18,9 @@ from codeguard._sandbox.views import ARGS, RESULT
 
 # What can stand at a place. A rule crashes when it reads a malformed value.
 ABSENT, NULL, MALFORMED, BOOLEAN, NUMBER, TEXT, LIST, RECORD = range(8)
-NAMED = {
-    "boolean": BOOLEAN,
-    "number": NUMBER,
-    "integer": NUMBER,
-    "string": TEXT,
-    "array": LIST,
-    "object": RECORD,
-}
-KINDS = {NoneType: NULL} | {each: kind for name, kind in NAMED.items() for each in TYPES[name]}
+KINDS: dict[type, int] = {NoneType: NULL, bool: BOOLEAN, str: TEXT, list: LIST, dict: RECORD}
+KINDS |= dict.fromkeys(TYPES["number"], NUMBER)
+NAMED = {name: KINDS[types[0]] for name, types in TYPES.items() if name != "null"}
 # The longest list that a loop is followed through.
 ITEMS = 3
 # What an unknown depends on: terms, each with its sort.
@@ -34,6 +28,7 @@ Arguments = tuple[tuple[Term, str], ...]
 
 _SIGNS = {"ge": ">=", "le": "<=", "gt": ">", "lt": "<"}
 _SHAPING = {"type", "properties", "items", "prefixItems", "allOf"}
+_ANYTHING = Node()
 STRING = Node({"type": "string"})
 
 
@@ -78,24 +73,8 @@ class World(terms.Theory):
         # Where the formulas fall short, as (code, line, what).
         self.gaps: dict[tuple[str, int, str], int] = {}
 
-    def place(
-        self,
-        name: tuple[Any, ...],
-        origin: str,
-        node: Node | None,
-        hint: Schema | None = None,
-        gaps: Collection[int] = (),
-        arguments: Arguments = (),
-        needed: bool = True,
-    ) -> "Place":
-        """It holds one of the `gaps` or a value that fits `node`. `hint` only says what is usual."""
-        if (key := (name, arguments)) not in self.places:
-            node = _only_option(node)
-            kinds = frozenset({*(KINDS[each] for each in _types(node)), *gaps})
-            self.places[key] = Place(
-                self, name, arguments, origin, node, schemas.flatten(hint), kinds, needed
-            )
-        return self.places[key]
+    def root(self, name: str, origin: str, node: Node, hint: Any = None, gaps: Iterable[int] = ()) -> "Place":
+        return self.places.get(((name,), ())) or Place(self, (name,), (), origin, node, hint, gaps)
 
     def equation(self, term: Term, value: str) -> Term:
         condition = same(term, self.text(value))
@@ -107,38 +86,45 @@ class World(terms.Theory):
         return self.unknown("confirmed", "Bool")
 
 
-@dataclass(eq=False)
 class Place:
-    """A value of the input, after its schema's coercions. The guard enforces `node`, so proofs rest on it."""
+    """A value of the input, after its schema's coercions: one of the `gaps`, or one that fits `node`.
 
-    world: World
-    name: tuple[Any, ...]
-    arguments: Arguments
-    origin: str
-    node: Node | None
-    hint: Schema
-    kinds: frozenset[int]
-    needed: bool
-    # Whether some program asks if it is there.
-    asked: bool = False
-    # That the lists and records above it reach this far.
-    reached: Term = TRUE
-    # Whether a default may have put it there. Unlike a call, that need not give what is required.
-    by_default: bool = False
+    The guard enforces `node`, so proofs may rest on it. `hint` only says what is usual.
+    """
 
-    def __post_init__(self) -> None:
+    def __init__(
+        self,
+        world: World,
+        name: tuple[Any, ...],
+        arguments: Arguments,
+        origin: str,
+        node: Node | None,
+        hint: Schema | None = None,
+        gaps: Iterable[int] = (),
+    ) -> None:
+        self.world, self.name, self.arguments, self.origin = world, name, arguments, origin
+        self.node, self.hint = _only_option(node), schemas.flatten(hint)
+        # Whether it is usually there, and whether some program asks if it is.
+        self.needed, self.asked = True, False
+        # That the lists and records above it reach this far.
+        self.reached = TRUE
+        # Whether a default may have put it there. Unlike a call, that need not give what is required.
+        self.by_default = False
         self.fields: dict[str, Place] = {}
         self.entries: dict[Term, Place] = {}
         self.items: dict[int, Place] = {}
         self.keys: dict[int, Place] = {}
-        self.whole = _types(self.node) & {int, float} == {int}
+        types = _types(self.node)
+        self.whole = int in types and float not in types
+        self.kinds = frozenset({*(KINDS[each] for each in types), *gaps})
         self.kind = self._part("kind", "Int") if len(self.kinds) > 1 else str(min(self.kinds, default=NULL))
         self.world.know(either(*(f"(= {self.kind} {kind})" for kind in sorted(self.kinds or {NULL}))))
         if self.node is not None and isinstance(self.node.schema, Mapping):
             if values := schemas.choices(self.node.schema):
                 self.world.know(either(self.among({ABSENT, NULL, MALFORMED}), self.one_of(values)))
-            for types, test, bound in self.node.bounds:
-                self._limit(KINDS[types[0]], _SIGNS[test.__name__], bound)
+            for limited, test, bound in self.node.bounds:
+                self._limit(KINDS[limited[0]], _SIGNS[test.__name__], bound)
+        world.places[name, arguments] = self
 
     def _limit(self, kind: int, sign: str, bound: float) -> None:
         # Past 2**53 the schema compares a float's binary value, where rules see its decimal one.
@@ -257,7 +243,7 @@ class Place:
             node, known = self._inner(), schemas.properties(self.hint)
             hint = known.get(name or "") or schemas.each(self.hint)
             needed = name in schemas.required(self.hint) or (name is not None and not self.hint)
-            part = self.entries[key] = self._below(..., node.extra, hint, needed, (key, "String"))
+            part = self.entries[key] = self._below(..., node.extra, hint, needed, ((key, "String"),))
             part.reached = FALSE
             if node.closed and node.extra is None and self.origin == ARGS:
                 self.world.know(part.among({ABSENT}))
@@ -269,9 +255,7 @@ class Place:
     def key(self, index: int) -> "Place":
         """The key that a loop over this record meets in its turn."""
         if index not in self.keys:
-            key = self.world.place(
-                (*self.name, ("key", index)), self.origin, STRING, arguments=self.arguments
-            )
+            key = Place(self.world, (*self.name, ("key", index)), self.arguments, self.origin, STRING)
             others = [negated(same(key.text, self.key(earlier).text)) for earlier in range(index)]
             there = negated(self.entry(key.text).among({ABSENT}))
             reached = both(self.among({RECORD}), f"(> {self.length} {index})")
@@ -285,9 +269,7 @@ class Place:
             raise Unsupported("a field whose schema has alternatives, patterns or places")
         return node
 
-    def _below(
-        self, step: Any, node: Node | None, hint: Any, needed: bool, *key: tuple[Term, str]
-    ) -> "Place":
+    def _below(self, step: Any, node: Node | None, hint: Any, needed: bool, key: Arguments = ()) -> "Place":
         """`step` is an index, a declared field's name, or Ellipsis for any other `key`."""
         own, is_item = self._inner(), type(step) is int
         filled = self.origin == ARGS and step in dict(own.filled)
@@ -298,10 +280,8 @@ class Place:
         # What a toolbox declares of its result includes whether it can be None.
         if self.origin != RESULT or node is None or NoneType in node.types:
             gaps.add(NULL)
-        part = self.world.place(
-            (*self.name, step), self.origin, node, hint, gaps, self.arguments + key, needed
-        )
-        part.by_default = self.by_default or step in own.defaults
+        part = Place(self.world, (*self.name, step), self.arguments + key, self.origin, node, hint, gaps)
+        part.needed, part.by_default = needed, self.by_default or step in own.defaults
         if not is_item and len(self.name) > 1:
             there = both(self.among({RECORD}), negated(part.among({ABSENT})))
             self.world.know(terms.implies(there, f"(> {self.length} 0)"))
@@ -310,9 +290,6 @@ class Place:
     def _require(self, part: "Place", node: Node | None, gaps: set[int]) -> None:
         if self.origin == ARGS and node and node.plain and NoneType not in node.types and not part.by_default:
             self.world.incomplete.append(both(part.reached, part.among(gaps)))
-
-
-_ANYTHING = Node()
 
 
 def _options(node: Node | None) -> list[Node]:

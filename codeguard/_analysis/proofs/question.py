@@ -148,18 +148,12 @@ class Question:
         world.wish(0, *(f"(<= {formula.ending} {CRASH})" for formula in self._formulas.values()))
         exact = [*goal, *world.bounds, *(f"(<= {formula.ending} {CRASH})" for formula in about)]
         # Nobody should be asked about a fraction of a cent.
-        wider = goal + [
-            term for term, words in world.bounds.items() if usual and not words.startswith("lists")
-        ]
-        constants = [
-            getattr(node, "value", None) for code, _ in self._formulas for node in parsed(code).nodes
-        ]
-        sizes = sorted({n for n in constants if type(n) is int and ITEMS <= n <= 200})[:3]
-        lengths = [place.length for place in world.places.values() if place.items or place.keys][:2]
-        trials = [[*exact, *world.usual], exact, wider]
-        trials += [
-            [*wider, f"(= {length} {n})"] for length in lengths for size in sizes for n in (size, size + 1)
-        ]
+        kept = [term for term, words in world.bounds.items() if usual and not words.startswith("lists")]
+        trials = [[*exact, *world.usual], exact, [*goal, *kept]]
+        values = [getattr(node, "value", None) for code, _ in self._formulas for node in parsed(code).nodes]
+        sizes = sorted({n for n in values if type(n) is int and ITEMS <= n <= 200})[:3]
+        for place in [place for place in world.places.values() if place.items or place.keys][:2]:
+            trials += [[*goal, *kept, f"(= {place.length} {n})"] for size in sizes for n in (size, size + 1)]
         for number, terms in enumerate(dict.fromkeys(tuple(dict.fromkeys(terms)) for terms in trials)):
             order = _ALL_WISHES if number < 2 else 2
             if self._may(terms, unsure=False) and (case := self._example(terms, confirm, order)):
@@ -170,14 +164,13 @@ class Question:
         """Where the solver has guessed wrong at an unknown function, it is told the truth and asked again."""
         world, tried = self.world, set[Term]()
         numbers = [place.number for place in self._inputs if place.has("number") and not place.whole]
+        teachable = [(call, holes) for call in self._calls if (holes := wishes.holes_of(call))]
         for _ in range(_ROUNDS):
             wished = {wish: n for wish, n in world.wishes.items() if n <= order}
             if not self._solver.simplest(terms, wished, numbers):
                 return None
             witness = Witness(world, self._solver)
-            lessons = [
-                (c, list(map(witness.of, holes))) for c in self._calls if (holes := wishes.holes_of(c))
-            ]
+            lessons = [(call, list(map(witness.of, holes))) for call, holes in teachable]
             if case := next(filter(None, map(confirm, list(witness.cases(self._tool, self._tools)))), None):
                 return case
             if not (pins := {wishes.teach(world, call, values) for call, values in lessons} - tried):
@@ -205,9 +198,8 @@ class Question:
             return Answer(gaps=(Gap("the solver's example did not hold when it was run"),))
         # A call that only one of the programs makes is the likeliest cause.
         call = min(self._calls, key=lambda call: len(call.codes))
-        name = (
-            call.name.partition(" ")[0] if call.name.startswith(".") else _OPERATORS.get(call.name, call.name)
-        )
+        name = _OPERATORS.get(call.name, call.name)
+        name = name.partition(" ")[0] if name.startswith(".") else name
         name += "()" if name.lstrip(".").isidentifier() else ""
         return Answer(gaps=(Gap(f"it depends on what {name} gives", *next(iter(call.codes.items()))),))
 

@@ -129,9 +129,8 @@ def _run(rule: Callable[..., Any]) -> Term:
     with paths.borrowed_frame(_STEPS_PER_PATH, Flag(inputs.approved()), setting.confirmed) as frame:
         try:
             answer = rule(*inputs.parameters(world, setting))
-            if answer is None or (
-                type(answer) is Input and answer.place.origin == RESULT and answer.is_of({NULL})
-            ):
+            from_toolbox = type(answer) is Input and answer.place.origin == RESULT
+            if answer is None or (from_toolbox and answer.is_of({NULL})):
                 return "0"
             return str(SEVERITY[answer.decision] if type(answer) is Finding else CRASH)
         except paths.Ended as ending:
@@ -139,14 +138,13 @@ def _run(rule: Callable[..., Any]) -> Term:
         except paths.TooLong:
             return str(TOO_LONG)
         except Exception as error:
-            trace = [
-                (each.f_code.co_filename == FILENAME, line) for each, line in walk_tb(error.__traceback__)
-            ]
+            trace = [(each.f_code.co_filename, line) for each, line in walk_tb(error.__traceback__)]
+            is_plain = type(error) is UnboundLocalError or _PLAIN_ERROR.search(str(error))
             # Any other error may be due to a stand-in, and proves nothing about the rule.
-            if trace[-1][0] and (type(error) is UnboundLocalError or _PLAIN_ERROR.search(str(error))):
+            if is_plain and trace[-1][0] == FILENAME:
                 return str(CRASH)
             what = "a loop with no end in sight" if frame.left < 0 else "this use of the input"
-            line = next((line for own, line in reversed(trace) if own), 1)
+            line = dict(trace).get(FILENAME, 1)
             return _gap(world, setting.code, line, str(error) if type(error) is Unsupported else what)
 
 

@@ -10,20 +10,10 @@ from itertools import islice, product
 from typing import Any
 
 from codeguard._analysis import samples, schemas
-from codeguard._analysis.proofs import dates
+from codeguard._analysis.proofs import dates, places
 from codeguard._analysis.proofs.inputs import ActionInput, History
 from codeguard._analysis.proofs.paths import CRASH, Target
-from codeguard._analysis.proofs.places import (
-    ABSENT,
-    BOOLEAN,
-    LIST,
-    MALFORMED,
-    NULL,
-    NUMBER,
-    TEXT,
-    Place,
-    World,
-)
+from codeguard._analysis.proofs.places import BOOLEAN, LIST, NUMBER, TEXT, Place, World
 from codeguard._analysis.proofs.solver import Solver
 from codeguard._analysis.proofs.terms import Term
 from codeguard._analysis.proofs.values import Flag, Input, Number, Text, mapped
@@ -67,8 +57,9 @@ class Witness:
         """The value at a place. What no formula speaks of is as in `start`, or else ordinary."""
         place = self._merged(place)
         kind = self._ask(place.kind)
-        if kind in (ABSENT, NULL, MALFORMED):
-            return {ABSENT: _GONE, NULL: None, MALFORMED: {} if TEXT in place.kinds else "?"}[kind]
+        gaps = {places.ABSENT: _GONE, places.NULL: None, places.MALFORMED: {} if TEXT in place.kinds else "?"}
+        if kind in gaps:
+            return gaps[kind]
         start = samples.sample(place.hint, place.label, least=True) if start is _GONE else start
         if kind == BOOLEAN:
             return self._ask(place.flag) if place.has("flag") else start is True
@@ -76,9 +67,8 @@ class Witness:
             usual = start if type(start) in (int, float) else 1
             return samples.plain(self._ask(place.number)) if place.has("number") else usual
         if kind == TEXT:
-            return (
-                self._text(place.text) if place.has("text") else start if type(start) is str else samples.SAME
-            )
+            word = start if type(start) is str else samples.SAME
+            return self._text(place.text) if place.has("text") else word
         if kind == LIST:
             return self._list(place, list(start) if type(start) is list else [])
         return self._record(place, dict(start) if type(start) is dict else {})
@@ -92,9 +82,8 @@ class Witness:
         merged = copy(place)
         for other in self._named[place.name]:
             if other is not place and keys(other) == keys(place):
-                vars(merged).update(
-                    {p: vars(other)[p] for p in ("flag", "number", "text", "length") if other.has(p)}
-                )
+                for part in filter(other.has, ("flag", "number", "text", "length")):
+                    setattr(merged, part, getattr(other, part))
                 for parts in ("fields", "entries", "items", "keys"):
                     setattr(merged, parts, getattr(other, parts) | getattr(merged, parts))
         return merged
@@ -126,10 +115,8 @@ class Witness:
         found = {name: value for name, value in found.items() if value is not _GONE}
         if length and not found:
             absent = dict(entries)
-            free = (
-                name for name in (samples.SAME, samples.OTHER, "".join(absent) + "x") if name not in absent
-            )
-            found[next(free)] = samples.sample(schemas.each(place.hint))
+            free = [key for key in (samples.SAME, samples.OTHER, "".join(absent) + "x") if key not in absent]
+            found[free[0]] = samples.sample(schemas.each(place.hint))
         return found
 
     def of(self, value: Any) -> Any:
@@ -147,9 +134,7 @@ class Witness:
 
     def cases(self, tool: Target, tools: Sequence[Tool]) -> Iterator[Case]:
         """The case, and then with other histories, since history functions are unknown to the solver."""
-        found = {
-            name[0]: self._at(place) for (name, _), place in self._world.places.items() if name in _ROOTS
-        }
+        found = {key[0]: self._at(place) for (key, _), place in self._world.places.items() if key in _ROOTS}
         name, args = found["tool"] if isinstance(tool, frozenset) else tool, found[ARGS]
         entries = [*found.get("messages", ()), *found.get("steps", ())]
         history = [{k: v for k, v in entry.items() if k != "position" and v is not None} for entry in entries]
@@ -158,10 +143,8 @@ class Witness:
         approved, confirmed = tuple(found.get("approved_by", ())), self._ask(self._world.confirmed)
         seen = []
         for entries in ([*history, *implied], implied, history):
-            for failed, word in product((0, 1, len(entries)), (samples.OTHER, samples.SAME)):
-                steps = tuple(
-                    _complete(e, tools, word, n >= len(entries) - failed) for n, e in enumerate(entries)
-                )
+            for sound, word in product((len(entries), len(entries) - 1, 0), (samples.OTHER, samples.SAME)):
+                steps = tuple(_complete(entry, tools, word, n >= sound) for n, entry in enumerate(entries))
                 if steps not in seen:
                     seen.append(steps)
                     yield Case(action, "allow", found[CONTEXT], steps, approved, calls, confirmed=confirmed)
@@ -220,11 +203,12 @@ def _steps_behind(name: str, given: Mapping[str, Any], result: Any, tool: Any) -
     if name == "last_result":
         return [{**step, "result": result}]
     if name == "matching_steps":
-        ends = [
-            {"status": s["status"], "result": s["result"], "args": s["args"] | step["args"]} for s in result
+        return [
+            step
+            | {"status": each["status"], "result": each["result"], "args": each["args"] | step["args"]}
+            | ({"tool": each["tool"]} if each["tool"] in tools else {})
+            for each in result
         ]
-        names = [each["tool"] if each["tool"] in tools else tools[0] for each in result]
-        return [{**step, "tool": tool, **end} for tool, end in zip(names, ends, strict=True)]
     return [copy_data(step) for _ in range(min(int(result), _MOST_ITEMS) if name.startswith("count") else 1)]
 
 
