@@ -81,6 +81,15 @@ def _range(*bounds: Any) -> list[int]:
     raise Unsupported("this range() of values from the input")
 
 
+def _zip(*columns: Any) -> list[Any]:
+    """The sandbox never looks past an empty column, so nothing there may stop the rule."""
+    found: list[list[Any]] = []
+    for column in columns:
+        is_list = type(column) is values.Input and column.kinds == {LIST}
+        found.append(listed(column) if is_list or all(found) else [])
+    return list(zip(*found, strict=False))
+
+
 def _unsupported(name: str, *_: Any, **__: Any) -> None:
     raise Unsupported(f"{name}() of values from the input")
 
@@ -135,7 +144,7 @@ _ON_STAND_INS: dict[str, Callable[..., Any]] = {
     "str": guards.text,
     "sum": _sum,
     "tuple": lambda given: tuple(listed(given)),
-    "zip": lambda *columns: list(zip(*map(listed, columns), strict=False)),
+    "zip": _zip,
 }
 NAMES: dict[str, Any] = BUILTINS | GUARDS
 NAMES |= {name: _or_really(NAMES[name], stand_in) for name, stand_in in _ON_STAND_INS.items()}

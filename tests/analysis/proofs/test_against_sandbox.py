@@ -4,6 +4,7 @@ import os
 import random
 import re
 
+import pytest
 from analysis.proofs import programs
 from analysis.proofs.programs import ARGS, CONTEXT, SHAPE
 
@@ -55,46 +56,52 @@ def pinned(place, value):
     return both(place.among({7}), *parts)
 
 
+def determined(code, chance, tries):
+    """Holds that the formula admits the sandbox's decision. For each input, whether it admits no other."""
+    rule, world, found = side(code), World(), []
+    formula = translate(world, code, rule.setting("pay", ARGS, CONTEXT))
+    solver = Solver(world)
+    for _ in range(tries):
+        case = programs.case(chance)
+        verdict = rule.run(case)
+        if verdict.agents_fault:
+            continue
+        given = {
+            "args": verdict.action.args,
+            "context": case.context,
+            "approved_by": [*case.approved_by],
+            "steps": [{**step, "result": None, "time": None} for step in case.history],
+        }
+        pins = [
+            pinned(world.places[key], given[name]) for name in given if (key := ((name,), ())) in world.places
+        ]
+        pins.append(same(world.confirmed, str(case.confirmed).lower()))
+        dates.describe(world)
+        own = [SEVERITY[reason.decision] for reason in verdict.reasons if reason.rule_id == "r"]
+        real = f"(= {formula.rank} {max(own, default=0)})"
+        assert solver.possible([*pins, real]), f"{code}\n{case}\n{verdict.explain()}"
+        found.append(not solver.possible([*pins, negated(real)]))
+        if either(*world.incomplete) != "false" and verdict.allowed:
+            assert not solver.possible([*pins, either(*world.incomplete)])
+        if not solver.possible([*pins, f"(= {formula.ending} {CRASH})"]):
+            assert verdict.error is None or solver.possible([*pins, f"(> {formula.ending} {CRASH})"]), code
+    return found
+
+
 def test_formula_and_sandbox_give_the_same_decision():
-    determined = total = 0
-    for seed in range(FIRST, FIRST + PROGRAMS):
-        chance = random.Random(seed)
-        code = programs.program(chance)
-        rule, world = side(code), World()
-        formula = translate(world, code, rule.setting("pay", ARGS, CONTEXT))
-        solver = Solver(world)
-        for _ in range(8):
-            case = programs.case(chance)
-            verdict = rule.run(case)
-            if verdict.agents_fault:
-                continue
-            steps = [{**step, "result": None, "time": None} for step in case.history]
-            given = {
-                "args": verdict.action.args,
-                "context": case.context,
-                "approved_by": [*case.approved_by],
-                "steps": steps,
-            }
-            pins = [
-                pinned(world.places[key], given[name])
-                for name in given
-                if (key := ((name,), ())) in world.places
-            ]
-            pins.append(same(world.confirmed, str(case.confirmed).lower()))
-            dates.describe(world)
-            own = [SEVERITY[reason.decision] for reason in verdict.reasons if reason.rule_id == "r"]
-            real = f"(= {formula.rank} {max(own, default=0)})"
-            assert solver.possible([*pins, real]), f"seed {seed}:\n{code}\n{case}\n{verdict.explain()}"
-            total += 1
-            determined += not solver.possible([*pins, negated(real)])
-            if either(*world.incomplete) != "false" and verdict.allowed:
-                assert not solver.possible([*pins, either(*world.incomplete)])
-            if solver.possible([*pins, f"(= {formula.ending} {CRASH})"]) is False:
-                assert verdict.error is None or solver.possible([*pins, f"(> {formula.ending} {CRASH})"]), (
-                    code
-                )
+    chances = map(random.Random, range(FIRST, FIRST + PROGRAMS))
+    found = [each for chance in chances for each in determined(programs.program(chance), chance, 8)]
     # The rest depends on an unknown function, or on a list past the bound.
-    assert determined > 0.75 * total
+    assert sum(found) > 0.75 * len(found)
+
+
+@pytest.mark.parametrize("body", programs.RARE)
+def test_a_rare_form_gives_the_same_decision_too(body):
+    *before, condition = body.split("; ")
+    code = programs.function(
+        "\n".join(["a = action.args", *before, f"if {condition}:", "    return deny('no')"])
+    )
+    assert determined(code, random.Random(FIRST), max(PROGRAMS // 10, 6))
 
 
 def mutant(chance, code):

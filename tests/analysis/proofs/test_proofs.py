@@ -122,6 +122,15 @@ def test_what_holds_only_within_a_bound_is_not_called_proved(old, new, bound):
     assert result["changes"] or (not result["proved"] and bound in result["bounds"][0])
 
 
+def test_zip_does_not_look_past_an_empty_list():
+    context = {"type": "object", "properties": {"names": FIELDS["tags"]}}
+    write("old.md", "len(context['names']) < 0", context_schema=context)
+    write("new.md", "zip([], context['names'])", context_schema=context)
+    result = diff("--looser")
+    assert (decisions(given={"context": {"names": None}}), result["exit"]) == (["verify", "allow"], 1)
+    assert result["changes"][0]["context"]["names"] is None
+
+
 ODD = "len([c for c in a['to'] if c == 'q']) > 2"
 
 
