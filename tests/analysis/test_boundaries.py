@@ -4,13 +4,13 @@ import pytest
 from analysis.orders import code, policy
 
 from codeguard import Guard
-from codeguard.bench import CompiledPolicy, Rule, Subject
+from codeguard.bench import CompiledPolicy, Review, Rule
 
 
 def boundaries(condition, text="A rule."):
     rule = Rule("r", text, code(condition), tools=("order",))
-    subject = Subject(policy(), CompiledPolicy((rule,)), Guard().load(policy()).loader.toolboxes)
-    return {probe.summary: probe.decision for probe in subject.boundaries(rule)}
+    review = Review(policy(), CompiledPolicy((rule,)), Guard().load(policy()).loader.toolboxes)
+    return {probe.summary: probe.decision for probe in review.boundaries(rule)}
 
 
 @pytest.mark.parametrize(

@@ -155,13 +155,13 @@ def explore(world: World, setting: Setting, run: Callable[[], Term], most: int) 
 @contextmanager
 def borrowed_frame(steps: int, approved: object = False, confirmed: bool = False) -> Iterator[Frame]:
     """Lets the sandbox's own functions run outside a check, or inside one that is waiting for a compile."""
-    outer = getattr(running, "frame", None)
+    outer = running.frame
     frame = running.frame = Frame(_no_call, approved, confirmed)
     frame.left = steps
     try:
         yield frame
     finally:
-        running.frame = outer or frame
+        running.frame = outer
 
 
 def _no_call(*_: Any) -> None:
