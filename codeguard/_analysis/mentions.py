@@ -46,6 +46,14 @@ def numbers_in(text: str) -> Iterator[tuple[str, Decimal]]:
             yield spelling, Decimal(_spelled_value(spelling))
 
 
+def in_digits(text: str) -> str:
+    """With each number that is spelled out in digits, unless it is part of a word or a quotation."""
+    free = re.compile(rf'"[^"]*"|(?<!-)({_SPELLED.pattern})(?!-)', re.IGNORECASE)
+    return free.sub(
+        lambda m: str(_spelled_value(m[1].lower())) if m[1] and m[1].lower() != "one" else m[0], text
+    )
+
+
 def _spelled_value(spelling: str) -> int:
     total = group = 0
     for word in re.findall(r"\w+", spelling):
@@ -99,7 +107,10 @@ def ignored(rule: Rule, shape: Shape) -> list[str]:
     about += [name for tool in tools for name in schemas.properties(schemas.flatten(tool.parameters))]
     known = _letters(" ".join([literals, *reading.names, *about, *re.findall(r"#.*", rule.code)]))
     in_cents = re.search("cent|pence|minor", f"{known} {[tool.parameters for tool in tools]}".lower())
-    numbers = [spelling for spelling, _ in unused_numbers(rule.text, reading.constants, cents=bool(in_cents))]
+    # The 3 of "3D" is no quantity where the tool is called so too.
+    own = {word for tool in tools for word in re.findall(r"\d+[a-z]+", tool.name.lower())}
+    text = re.sub(r"\w+", lambda word: "" if word[0].lower() in own else word[0], rule.text)
+    numbers = [spelling for spelling, _ in unused_numbers(text, reading.constants, cents=bool(in_cents))]
     names = [found[found.lastgroup or 0] for found in _NAME.finditer(rule.text)]
     return list(dict.fromkeys([*numbers, *(n for n in names if _letters(n).removesuffix("s") not in known)]))
 

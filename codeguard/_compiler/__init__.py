@@ -1,7 +1,8 @@
 """Turns a policy into checked programs. docs/compiling.md describes the steps.
 
-outline splits the policy into jobs, reuse keeps what has not changed, writing gets each job its code,
-checks and crosscheck test it, and pipeline runs these in order. A small model is asked as in compact.
+`pipeline` runs the steps for every model: `reuse` keeps what has not changed, `writing` examines and repairs
+each rule's code, `crosscheck` compares it with a second program, and `flags` says what is left in doubt.
+The questions are in `chat` for a large model, and in `compact` for a small one.
 """
 
 from codeguard._compiler.pipeline import compile_policy

@@ -4,14 +4,18 @@ import ast
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from codeguard import _sandbox
+from codeguard._analysis import schemas
 from codeguard._analysis.code import parsed
 from codeguard._analysis.fields import read_code
 from codeguard._analysis.mentions import ignored
-from codeguard._analysis.probes import as_json, inputs, tool_of
+from codeguard._analysis.probes import as_json, inputs, read_case, tool_of
 from codeguard._compiler.compilation import Compilation
-from codeguard._core.rules import Case, Rule, Shape
+from codeguard._compiler.replies import names_in
+from codeguard._core.errors import CodeguardError
+from codeguard._core.rules import Case, Rule, Schema, Shape
 from codeguard._core.verdict import SEVERITY, Verdict
 
 _LONGEST_CASE = 3000
@@ -54,6 +58,8 @@ def shown(case: Case, room: int = _LONGEST_CASE) -> str:
 
 
 def static_faults(build: Compilation, rule: Rule, unseen: Collection[str] = ()) -> list[str]:
+    """Code may read the fields that no schema has if it says that they are missing, or they are `unseen`."""
+    unseen = [*unseen, *names_in(rule.checks.get("missing", ""))]
     faults = list(_sandbox.problems(rule.code, build.functions))
     policy, shape = build.policy, build.shape
     if rule.model == "pinned":
@@ -128,3 +134,33 @@ def ignored_mentions(build: Compilation, rule: Rule) -> list[str]:
     return [
         f'its text mentions "{mention}", which its code does not' for mention in ignored(rule, build.shape)
     ]
+
+
+def own_case(build: Compilation, rule: Rule, entry: Any) -> Case | None:
+    """An input that the second reader wrote, unless it is malformed or lacks a required field."""
+    if not isinstance(entry, dict):
+        return None
+    try:
+        case = read_case({**entry, "expect": "allow"}, "the second reader's case")
+    except CodeguardError:
+        return None
+    if case.moment != rule.moment or build.engine([]).run_case(case).error:
+        return None
+    data = inputs(case)
+    given: list[tuple[Any, Schema | None]] = [
+        (data["action"]["args"], t.parameters) for t in build.shape.tools if t.name == tool_of(case)
+    ]
+    given.append((data.get("context", {}), build.shape.context))
+    return None if any(_incomplete(value, schema) for value, schema in given) else case
+
+
+def _incomplete(value: Any, schema: Schema | None) -> bool:
+    schema = schemas.flatten(schema)
+    if isinstance(value, list):
+        return any(_incomplete(item, schemas.each(schema)) for item in value)
+    if not isinstance(value, dict):
+        return False
+    fields = schemas.properties(schema)
+    return any(name not in value for name in schemas.required(schema)) or any(
+        _incomplete(item, fields.get(key, schemas.each(schema))) for key, item in value.items()
+    )

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+UNCONFIRMED = "no second reading confirmed that it is background"
+
 
 @dataclass(frozen=True)
 class Job:
@@ -47,6 +49,21 @@ class Job:
         return all(sentence.advice for sentence in self.sentences)
 
 
+@dataclass
+class Outline:
+    """The mappings go from a sentence's index to a reason."""
+
+    jobs: list[Job] = field(default_factory=list)
+    background: dict[int, str] = field(default_factory=dict)
+    unenforceable: dict[int, str] = field(default_factory=dict)
+    failed: dict[int, str] = field(default_factory=dict)
+    # Sentences that demand something, but of none of an inferred shape's tools.
+    elsewhere: set[int] = field(default_factory=set)
+
+    def covered(self) -> set[int]:
+        return {index for job in self.jobs for index in job.indexes}
+
+
 @dataclass(frozen=True)
 class Compilation:
     policy: Policy
@@ -67,7 +84,7 @@ class Compilation:
     def say(self, message: str) -> None:
         if self.progress:
             with self._lock:
-                spent = self.spent(self._start)
+                spent = self.spent()
                 tokens = spent.input_tokens + spent.output_tokens
                 self.progress(message + (f" [calls {spent.calls}, tokens {tokens:,}]" if tokens else ""))
 
@@ -108,6 +125,12 @@ class Compilation:
         parts = [sentences[index] for index in sorted({*job.indexes, *above})]
         joints = ["", *(" " if a.block == b.block else "\n" for a, b in pairwise(parts))]
         return "".join(joint + part.text for joint, part in zip(joints, parts, strict=True))
+
+    def blank(self, job: Job, rule_id: str) -> Rule:
+        """The job's rule without its code."""
+        first = job.sentences[0]
+        rule = Rule(rule_id, self.text(job), "", sentences=job.indexes, line=first.line, shadow=first.shadow)
+        return replace(rule, model=self.model.name)
 
     def view(self, job: Job) -> dict[str, object]:
         """The job as the prompts show it."""
@@ -158,17 +181,14 @@ class Compilation:
             made_up=True,
         )
 
-    def spent(self, before: Usage) -> Usage:
-        """What the model has used since `before`."""
-        now = self.model.usage
+    def spent(self) -> Usage:
+        """What the model has used in this compile."""
+        before, now = self._start, self.model.usage
         cost = None if now.cost is None or before.cost is None else now.cost - before.cost
         counts = (getattr(now, n) - getattr(before, n) for n in ("calls", "input_tokens", "output_tokens"))
         calls, read, written = counts
         seconds, sent = now.seconds - before.seconds, now.characters - before.characters
         return Usage(calls, read, written, cost if calls else 0.0, seconds, sent)
-
-    def place(self, item: Sentence | Rule, rule_id: str) -> str:
-        return f'{self.policy.place(item)}: rule "{rule_id}"'
 
     def each(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
         """Do the work for every item, as many at once as the model takes."""
@@ -181,6 +201,10 @@ class Compilation:
             return list(pool.map(work, items))
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
+
+
+def introduces(sentence: Sentence) -> bool:
+    return sentence.text.rstrip("*_").endswith((":", "\uff1a"))
 
 
 def _cut(box: Toolbox, needs: set[str]) -> Toolbox:

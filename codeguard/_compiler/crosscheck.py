@@ -1,31 +1,27 @@
-"""Compares each rule's code with a second program for it, and says what is left in doubt."""
+"""Compares each rule's code with a second program for it."""
 
 import math
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain
-from typing import Any
 
 from codeguard._analysis.code import parsed
-from codeguard._analysis.mentions import with_number_from_text
-from codeguard._analysis.probes import Probe, as_json, inputs, tool_of
+from codeguard._analysis.probes import tool_of
 from codeguard._analysis.proofs import Comparison, Difference, compare
 from codeguard._analysis.proofs.findings import NEVER_FIRES, never_fires
 from codeguard._compiler import checks
 from codeguard._compiler.comparing import compare_readings, side, solver_seconds
 from codeguard._compiler.compilation import Compilation
-from codeguard._compiler.permission import asking_reading, passed_on_words
+from codeguard._compiler.permission import passed_on_words
 from codeguard._compiler.reuse import rule_key
-from codeguard._compiler.second import Reading, Request, own_case, read_again
-from codeguard._compiler.writing import Version, Writer
+from codeguard._compiler.writing import Reading, Request, Version, Writer
 from codeguard._core.errors import ModelError
 from codeguard._core.rules import Case, Rule
 
-_SUMMARY_PARTS = 8
-_TRUSTS = "it lets {} through on what the user wrote, though they may only have mentioned or forbidden it"
+TRUSTS = "it lets {} through on what the user wrote, though they may only have mentioned or forbidden it"
 
 
 @dataclass(frozen=True)
@@ -42,7 +38,12 @@ class CrossCheck:
     trusting: tuple[str, ...] = ()
 
 
-def cross_check(build: Compilation, writers: Sequence[Writer], pinned: Sequence[Rule]) -> list[CrossCheck]:
+def cross_check(
+    build: Compilation,
+    writers: Sequence[Writer],
+    pinned: Sequence[Rule],
+    read_again: Callable[[Compilation, Sequence[Request]], list[Reading]],
+) -> list[CrossCheck]:
     """A difference is put to the first writer, then to the second, and only then to the owner."""
     stored = [_stored(writer) for writer in writers]
     readings = [result.reading for result in stored]
@@ -92,7 +93,7 @@ def _stored(writer: Writer) -> CrossCheck:
     if second:
         tools = None if second["tools"] is None else tuple(second["tools"])
         rule = replace(version.rule, code=second["code"], tools=tools, plan="", checks={}, flags=())
-        cases = tuple(filter(None, (own_case(build, rule, case) for case in second.get("cases", ()))))
+        cases = tuple(filter(None, (checks.own_case(build, rule, case) for case in second.get("cases", ()))))
         if not checks.static_faults(build, rule, version.rule.checks.get("missing", "").split(", ")):
             reading = Reading(rule, cases, excused, mention_enough=enough)
     agreed = kept.get("cross_check") in ("agreed", *([] if second else ["settled"]))
@@ -109,11 +110,14 @@ def _judge(build: Compilation, version: Version, reading: Reading, others: Seque
     trusting = _trusting(build, first, reading.mention_enough)
     if second is None:
         return CrossCheck(reading, dead=dead, trusting=trusting)
-    comparison = compare_readings(build, first, second, reading.cases)
+    comparison = compare_readings(build, first, second, reading.cases, reading.ways)
     examples = [_decided(build, first, second, case) for case in build.examples if comparison.differences]
     disputes, status = [], "agreed"
-    for way in dict.fromkeys(difference.way for difference in comparison.differences):
+    ways = dict.fromkeys(difference.way for difference in comparison.differences)
+    for way in sorted(ways, key=lambda way: way == "otherwise"):
         found = [difference for difference in comparison.differences if difference.way == way]
+        if way == "otherwise" and disputes:
+            continue  # The answer to one of those may settle this too.
         # The owner has decided, as the code does, a case on which the two differ in this way.
         if any(each.way == way and (each.case.expect == "allow") == each.first.allowed for each in examples):
             status = "settled"
@@ -207,7 +211,7 @@ def _points(result: CrossCheck, *, second: bool = False) -> list[str]:
         points.append('A step whose status is "unknown" may have had its effect, so a limit must count it.')
     if result.trusting and not second:
         points.append(
-            f"{_TRUSTS.format(', '.join(result.trusting))}. Each way through the code that has read their "
+            f"{TRUSTS.format(', '.join(result.trusting))}. Each way through the code that has read their "
             "words must end in confirm(...) or a refusal"
         )
     return points or [NEVER_FIRES]
@@ -217,109 +221,3 @@ def _put_to_writer(writer: Writer, result: CrossCheck) -> bool:
     with suppress(ModelError):
         return writer.revise("doubts", _points(result))
     return False
-
-
-def disputed_cases(result: CrossCheck) -> list[Probe]:
-    """One for each flag that an answer would settle. `label` is the second reading's decision."""
-    return [
-        Probe(each.case, summary(inputs(each.case)), "", each.second.decision).decided(each.first)
-        for each in result.disputes
-    ]
-
-
-def summary(data: Mapping[str, Any]) -> str:
-    action = data.get("action") or {}
-    parts = [*_values(action.get("args", {}), ""), *_values(data.get("context", {}), "")][:_SUMMARY_PARTS]
-    parts += [f"after {step['tool']}" for step in data.get("history", ()) if "tool" in step][:2]
-    parts += [
-        word for key, word in (("approved_by", "approved"), ("confirmed", "confirmed")) if data.get(key)
-    ]
-    return ": ".join(filter(None, [action.get("tool"), ", ".join(parts)])) or "ordinary values"
-
-
-def _values(value: Any, name: str) -> Iterator[str]:
-    if isinstance(value, dict):
-        for key, part in value.items():
-            yield from _values(part, f"{name} {key}".replace("_", " ").strip())
-    else:
-        yield f"{name} {as_json(value)}"
-
-
-def conclude(
-    build: Compilation, version: Version, result: CrossCheck
-) -> tuple[tuple[str, ...], tuple[str, ...], dict[str, Any]]:
-    """The rule's flags, the readings that cover them (with none, it stops its calls), and its checks."""
-    rule, trials, second = version.rule, version.trials, result.reading.rule
-    flags = [
-        f"the code gives {probe.decision} where a second reading gives {probe.label} ({probe.summary}); "
-        f"settle it with an example for {checks.shown(probe.case)}"
-        for probe in disputed_cases(result)
-    ]
-    tools = (tool_of(dispute.case) for dispute in result.disputes)
-    left_out = [tool for tool in tools if tool and rule.tools is not None and tool not in rule.tools]
-    # Until the owner decides, only what both programs allow is allowed.
-    readings: tuple[str, ...] = (rule.code, second.code) if second and flags else (rule.code,)
-    in_doubt, warnings = bool(left_out), []
-    if result.dead and not flags and all(probe.decision != "error" for probe in version.probes):
-        flags.append(f"{NEVER_FIRES}; add an example that it refuses")
-        in_doubt = True
-    if version.unchecked and result.reading.excused:
-        warnings.append(f"it leaves this unchecked: {version.unchecked}")
-    elif version.unchecked:
-        flags.append(
-            f"it leaves this unchecked: {version.unchecked}; if code cannot decide that part, "
-            "give it a sentence of its own and waive it"
-        )
-        in_doubt = True
-
-    # A crash refuses the call by itself, so it leaves the code's own reading standing.
-    crashes = (
-        [] if checks.uses_live_data(build, rule) else [p for p in version.probes if p.decision == "error"]
-    )
-    gaps = [f"it crashes on {checks.shown(probe.case)}" for probe in crashes if not probe.label][:1]
-    unavailable = result.status == "unavailable"
-    if unavailable:
-        gaps.insert(0, f"it was not cross-checked ({'; '.join(result.reading.faults)})")
-    # The owner's own word is worth more than made-up cases.
-    untested = len({trial.case.expect == "allow" for trial in trials if trial.passed}) < 2
-    if untested:
-        flags += [f"{gap}; add an example that it allows and one that it refuses" for gap in gaps]
-        in_doubt = in_doubt or (unavailable and not build.model.scripted)
-    else:
-        warnings += gaps
-
-    mentions = checks.ignored_mentions(build, rule)
-    literal = with_number_from_text(rule, build.shape) if mentions else None
-    if mentions and unavailable:
-        flags += [
-            f"{mention}; compile again with a model that answers, or pin its code" for mention in mentions
-        ]
-        in_doubt, readings = in_doubt or literal is None, (literal or "",)
-    elif literal and untested:  # One model can make the same slip twice.
-        flags += [f"{mention}; add an example that it allows and one that it refuses" for mention in mentions]
-        readings = (*readings, literal)
-    elif not all(build.policy.sentences[index].advice for index in rule.sentences):
-        # An instruction file is full of examples and alternatives. The second reader was shown them.
-        warnings = mentions + warnings
-    if result.trusting:
-        flags.append(f"{_TRUSTS.format(', '.join(result.trusting))}; say in the rule that they must confirm")
-        readings = (
-            *readings,
-            asking_reading(rule.code, [*result.reading.mention_enough, *build.shape.lookups]),
-        )
-    entries = {
-        "mention_enough": list(result.reading.mention_enough),
-        "cross_check": result.status,
-        "proof": result.proof,
-        "second": second and _as_stored(second, result),
-        "warnings": warnings,
-        "left_out": left_out,
-        "unchecked": version.unchecked,
-        "excused": result.reading.excused or None,
-    }
-    return tuple(flags), readings if flags and not in_doubt else (), entries
-
-
-def _as_stored(second: Rule, result: CrossCheck) -> dict[str, Any]:
-    stored = {"code": second.code, "tools": second.tools and list(second.tools)}
-    return stored | ({"cases": list(map(inputs, result.reading.cases))} if result.reading.cases else {})

@@ -1,13 +1,8 @@
 """Finds the headings that are more than titles, as in "## Never refund over $500"."""
 
 import re
-from collections.abc import Sequence
-from typing import Any
 
-from codeguard._compiler.compilation import Compilation
-from codeguard._compiler.prompting import render
-from codeguard._compiler.replies import entries, listed, read_indexes, read_json
-from codeguard._core.rules import ANY_TOOL, Sentence
+from codeguard._core.rules import Sentence
 from codeguard._policy import Policy
 
 UNREAD_TITLE = "a heading that no model read, taken for a title"
@@ -50,20 +45,6 @@ _TITLE = re.compile(
     r"|\w{3,}ing (?:the|an?|with) .+|(?:handling|managing|processing|using) \S+"
     r"|\S{0,6}(?:政策|规则|規則|指南|规定|規定|規約|ポリシー|ルール)|\S+ (?:정책|규칙)"
 )
-
-
-def read_headings(build: Compilation, headings: Sequence[Sentence]) -> tuple[dict[int, list[Any]], set[int]]:
-    """Ask the model: the tools of each heading that makes a demand of its own, and the mere titles."""
-    messages = render("headings", sentences=build.policy.sentences, headings=headings, shape=build.shape)
-    # No other call reads the headings, so a ModelError here must end the compile.
-    data = read_json(build.model.ask(messages), ("demands", "titles")) or {}
-    count = len(build.policy.sentences)
-    demands = {
-        index: listed(entry.get("tools", [ANY_TOOL]))
-        for entry in entries(data.get("demands"))
-        for index in read_indexes(entry.get("heading", entry.get("sentence", entry.get("sentences"))), count)
-    }
-    return demands, set(read_indexes(data.get("titles"), count))
 
 
 def is_plain_title(heading: Sentence, policy: Policy) -> bool:

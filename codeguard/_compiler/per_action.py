@@ -10,11 +10,10 @@ from codeguard._analysis.probes import as_json
 from codeguard._compiler import checks
 from codeguard._compiler.compilation import Compilation, Job
 from codeguard._compiler.headings import is_plain_title
-from codeguard._compiler.outline import Outline
-from codeguard._compiler.pipeline import check_pinned, compile_policy, writers_for
+from codeguard._compiler.pipeline import check_pinned, compile_policy, named
 from codeguard._compiler.prompting import render
 from codeguard._compiler.replies import read_answer
-from codeguard._compiler.writing import REPAIRS, Writer
+from codeguard._compiler.writing import REPAIRS
 from codeguard._core.action import Action, parse_action
 from codeguard._core.history import as_entries, as_history
 from codeguard._core.rules import CompiledPolicy, Rule, Shape
@@ -48,26 +47,26 @@ def write_rules(
         return compile_policy(
             policy, shape, model=model, toolboxes=toolboxes, memory=memory, neighbours=neighbours
         )
-    before = model.usage
     rules, failures = check_pinned(build)
     # The whole policy is one rule, as in the paper, and a second one if some of it is in shadow.
     sentences = [*build.open_sentences, *(s for s in build.open_headings if not is_plain_title(s, policy))]
     by_shadow = groupby(sorted(sentences, key=lambda s: (s.shadow, s.index)), lambda s: s.shadow)
-    outline = Outline([Job(tuple(group)) for _, group in by_shadow])
-    for writer in writers_for(build, outline, rules):
-        rule, faults = _write(writer, parse_action(action), context, history)
+    for name, job in named(build, [Job(tuple(group)) for _, group in by_shadow], rules):
+        rule, faults = _write(build, job, name, parse_action(action), context, history)
         if faults:
-            failures.append(f"{build.place(rule, rule.id)} did not compile: {'; '.join(faults)}")
+            failures.append(f'{policy.place(rule)}: rule "{name}" did not compile: {"; ".join(faults)}')
         else:
             rules.append(rule)
-    return CompiledPolicy(tuple(rules), failures=tuple(failures), model=model.name, usage=build.spent(before))
+    return CompiledPolicy(tuple(rules), failures=tuple(failures), model=model.name, usage=build.spent())
 
 
-def _write(writer: Writer, action: Action, context: Any, history: Any) -> tuple[Rule, list[str]]:
-    build, rule = writer.build, writer.blank()
+def _write(
+    build: Compilation, job: Job, name: str, action: Action, context: Any, history: Any
+) -> tuple[Rule, list[str]]:
+    rule = build.blank(job, name)
     messages = render(
         "per_action",
-        job=build.view(writer.job),
+        job=build.view(job),
         shape=build.shape,
         toolboxes=build.toolboxes,
         examples=build.precedents(rule.text, build.toolboxes),

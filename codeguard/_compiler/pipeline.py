@@ -2,21 +2,21 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from codeguard._analysis.probes import Probe, record
-from codeguard._compiler import checks, compact
-from codeguard._compiler.compilation import Compilation
-from codeguard._compiler.crosscheck import CrossCheck, conclude, cross_check, disputed_cases
+from codeguard._analysis.probes import record
+from codeguard._compiler import chat, checks, compact
+from codeguard._compiler.compilation import UNCONFIRMED, Compilation, Job, Outline, introduces
+from codeguard._compiler.crosscheck import CrossCheck, cross_check
+from codeguard._compiler.flags import conclude, disputed_cases
 from codeguard._compiler.headings import UNREAD_TITLE, is_plain_title
-from codeguard._compiler.outline import UNCONFIRMED, Outline, introduces, make_outline
 from codeguard._compiler.reuse import carried_over, rule_key, sentence_keys
 from codeguard._compiler.settling import UNENFORCEABLE, settle, unfit_as_advice
 from codeguard._compiler.writing import REPAIRS, Writer
-from codeguard._core.errors import Diagnostic, ModelError, in_rule
-from codeguard._core.rules import CompiledPolicy, Moment, Outcome, Rule, Shape, Usage
+from codeguard._core.errors import Diagnostic, in_rule
+from codeguard._core.rules import CompiledPolicy, Moment, Outcome, Rule, Shape
 from codeguard._core.toolbox import Toolbox
-from codeguard._models import Model
+from codeguard._models import Model, larger_models
 from codeguard._policy import Policy, pinned_rules, rule_id
 
 if TYPE_CHECKING:
@@ -53,15 +53,16 @@ def compile_policy(
     """
     build = Compilation(policy, shape, model, toolboxes, memory, neighbours, progress, moment)
     pinned, failures = check_pinned(build)
-    outline, writers, written = Outline(), [], []
-    usage = Usage()
-    if build.open_sentences:
-        before = model.usage
-        split = compact.make_outline if model.small else make_outline
-        outline = split(build, *carried_over(build, previous))
-        writers = writers_for(build, outline, pinned)
-        written = (_with_small_model if model.small else _with_large_model)(build, writers, pinned)
-        usage = build.spent(before)
+    # Only the way of asking turns on the model's size. What it answers is checked and repaired alike.
+    asking = compact if model.small else chat
+    outline = (
+        asking.make_outline(build, *carried_over(build, previous)) if build.open_sentences else Outline()
+    )
+    writers: list[Writer] = [
+        asking.Writer(build, job, name) for name, job in named(build, outline.jobs, pinned)
+    ]
+    done = _write(build, writers, pinned)
+    written = list(map(_finished, done, cross_check(build, done, pinned, asking.read_again)))
     _account(build, outline, writers)
     for rule in [rule for rule in written if all(policy.sentences[i].advice for i in rule.sentences)]:
         if reason := unfit_as_advice(rule, shape):
@@ -82,7 +83,7 @@ def compile_policy(
         tuple(_outcomes(build, outline, rules)),
         tuple(failures),
         model=", ".join(dict.fromkeys(names)),
-        usage=usage,
+        usage=build.spent(),
     )
     return settle(policy, compiled)
 
@@ -100,37 +101,60 @@ def check_pinned(build: Compilation) -> tuple[list[Rule], list[str]]:
     return sound, failures
 
 
-def writers_for(build: Compilation, outline: Outline, pinned: Sequence[Rule]) -> list[Writer]:
-    """A writer for each job. A rule keeps the id that its owner gave it, or else the one that it had."""
+def named(build: Compilation, jobs: Sequence[Job], pinned: Sequence[Rule]) -> list[tuple[str, Job]]:
+    """Each job with an id. A rule keeps the one that its owner gave it, or else the one that it had."""
     given = {sentence.id for sentence in build.policy.sentences if sentence.id}
     taken = {rule.id for rule in pinned}
     ids: dict[int, str] = {}
-    for position, job in sorted(enumerate(outline.jobs), key=lambda item: item[1].earlier is None):
+    for position, job in sorted(enumerate(jobs), key=lambda item: item[1].earlier is None):
         wanted = [sentence.id for sentence in job.sentences if sentence.id]
         if not wanted and job.earlier and job.earlier.id not in given:
             wanted = [job.earlier.id]
         free = [name for name in wanted if name not in taken]
         ids[position] = free[0] if free else rule_id(job.sentences[0].text, taken | given)
         taken.add(ids[position])
-    return [Writer(build, job, ids[position]) for position, job in enumerate(outline.jobs)]
+    return [(ids[position], job) for position, job in enumerate(jobs)]
 
 
-def _with_large_model(build: Compilation, writers: list[Writer], pinned: Sequence[Rule]) -> list[Rule]:
-    def finish(writer: Writer, result: CrossCheck) -> Rule:
-        flags, readings, entries = conclude(build, writer.written, result)
-        build.say(f"{writer.rule_id}: {'flagged' if flags else 'checked'}")
-        entries |= {"repairs": writer.repairs, "toolboxes": [box.name for box in build.offered(writer.job)]}
-        probes = [*disputed_cases(result), *(p for p in writer.written.probes if not p.disputed)]
-        rule = _recorded(writer, probes, flags, entries)
-        if readings or not flags:
-            return replace(rule, other_readings=readings)
-        return _stopping(rule)
-
-    build.each(Writer.write, writers)
+def _write(build: Compilation, writers: Sequence[Writer], pinned: Sequence[Rule]) -> list[Writer]:
+    """The writers that got code. An example that no rule refuses goes to those likeliest to be at fault."""
+    if len(writers) == 1:
+        writers[0].owed += [t.case for t in checks.failing_examples(build, pinned) if not t.overshot]
+    build.each(lambda writer: writer.write(), writers)
     done = [writer for writer in writers if writer.version]
-    if not any(writer.failure and not writer.job.advice for writer in writers):
-        _meet_examples(build, done, pinned)
-    return list(map(finish, done, cross_check(build, done, pinned)))
+    failed = any(writer.failure and not writer.job.advice for writer in writers)
+    for _ in range(REPAIRS if done and not failed else 0):
+        unmet: dict[int, list[checks.Trial]] = {}
+        for trial in checks.failing_examples(build, [*pinned, *(writer.written.rule for writer in done)]):
+            timely = (n for n, writer in enumerate(done) if writer.written.rule.moment == trial.case.moment)
+            odds = {n: done[n].suspicion(trial.case) for n in timely if not trial.overshot}
+            for number in (n for n in odds if 0 < odds[n] == max(odds.values())):
+                unmet.setdefault(number, []).append(trial)
+        if not any(build.each(lambda item: done[item[0]].meet(item[1]), list(unmet.items()))):
+            break
+    return done
+
+
+def _finished(writer: Writer, result: CrossCheck) -> Rule:
+    """The rule with its flags, and a record of how it was checked."""
+    build, job, version = writer.build, writer.job, writer.written
+    flags, readings, entries = conclude(build, version, result)
+    build.say(f"{writer.rule_id}: {'flagged' if flags else 'checked'}")
+    if flags and build.model.small:
+        flags = (*flags[:-1], f"{flags[-1]} ({larger_models()})")
+    entries = {
+        **version.rule.checks,
+        **entries,
+        "repairs": writer.repairs,
+        "toolboxes": [box.name for box in build.offered(job)],
+        "examples": sum(not trial.overshot for trial in version.trials),
+        "needs": job.needs and list(job.needs),
+        "uses": [sentence.index for sentence in job.uses],
+        **record([*disputed_cases(result), *(probe for probe in version.probes if not probe.disputed)]),
+    }
+    kept = {key: value for key, value in entries.items() if value not in ("", [], None)}
+    rule = replace(version.rule, key=rule_key(build, job, version.rule), checks=kept, flags=flags)
+    return replace(rule, other_readings=readings) if readings or not flags else _stopping(rule)
 
 
 def _stopping(rule: Rule) -> Rule:
@@ -139,48 +163,6 @@ def _stopping(rule: Rule) -> Rule:
         return rule
     tools = (*rule.tools, *rule.checks["left_out"])
     return replace(rule, tools=tools, checks={**rule.checks, "written_for": list(rule.tools)})
-
-
-def _with_small_model(build: Compilation, writers: list[Writer], pinned: Sequence[Rule]) -> list[Rule]:
-    compact.write_rules(build, writers, pinned)
-    return [_recorded(w, w.version.probes, w.version.rule.flags, {}) for w in writers if w.version]
-
-
-def _meet_examples(build: Compilation, writers: list[Writer], pinned: Sequence[Rule]) -> None:
-    """An example that no rule refuses goes to every rule that might be the one at fault."""
-    for _ in range(REPAIRS):
-        rules = [writer.version.rule for writer in writers if writer.version]
-        points: dict[int, list[str]] = {}
-        for trial in checks.failing_examples(build, [*pinned, *rules]):
-            timely = [n for n, rule in enumerate(rules) if rule.moment == trial.case.moment]
-            suspects = [n for n in timely if checks.reaches(rules[n], trial.case)] or timely
-            for number in [] if trial.overshot else suspects:
-                points.setdefault(number, []).append(trial.for_model())
-        if not any(build.each(lambda item: _revised(writers[item[0]], item[1]), list(points.items()))):
-            return
-
-
-def _revised(writer: Writer, points: list[str]) -> bool:
-    try:
-        return writer.revise("examples", points)
-    except ModelError as error:
-        raise ModelError(f'{error}, while repairing rule "{writer.rule_id}": {points[0]}') from error
-
-
-def _recorded(
-    writer: Writer, probes: Sequence[Probe], flags: tuple[str, ...], entries: dict[str, Any]
-) -> Rule:
-    rule = writer.written.rule
-    entries = {
-        **rule.checks,
-        **entries,
-        "examples": sum(not trial.overshot for trial in writer.written.trials),
-        "needs": writer.job.needs and list(writer.job.needs),
-        "uses": [sentence.index for sentence in writer.job.uses],
-        **record(probes),
-    }
-    kept = {key: value for key, value in entries.items() if value not in ("", [], None)}
-    return replace(rule, key=rule_key(writer.build, writer.job, rule), checks=kept, flags=flags)
 
 
 def _account(build: Compilation, outline: Outline, writers: Sequence[Writer]) -> None:

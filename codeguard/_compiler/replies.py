@@ -39,7 +39,11 @@ class Answer:
         return "" if value.lower().strip(" .\"'`") in _NOTHING else value
 
     def names(self, header: str) -> list[str]:
-        return [name for part in self.said(header).split(",") if (name := part.strip(" \"'`*.[]"))]
+        return names_in(self.said(header))
+
+
+def names_in(line: str) -> list[str]:
+    return [name for part in line.split(",") if (name := part.strip(" \"'`*.[]"))]
 
 
 def read_answer(reply: str) -> Answer:

@@ -16,9 +16,9 @@ from compiler.helpers import (
 )
 
 from codeguard import Action, CompileError, Guard, ModelError, Policy, toolbox
-from codeguard._compiler.memory import open_memory
 from codeguard._compiler.writing import REPAIRS
 from codeguard._runtime.toolboxes import load_toolboxes
+from codeguard.bench import open_memory
 from codeguard.testing import ScriptedModel
 
 GOOD = over(500)

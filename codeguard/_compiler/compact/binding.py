@@ -4,12 +4,11 @@ import ast
 import copy
 from collections.abc import Mapping, Sequence
 
-from codeguard._compiler.compact.conditions import in_words, tests
+from codeguard._compiler.compact.conditions import tests
 from codeguard._compiler.compact.fields import Field
 
 # The prompt shows these without `history`, and with keywords in place of `where`.
-HISTORY_FUNCTIONS = ("was_done", "count_calls", "total_of")
-_WEEKDAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"]
+HISTORY_FUNCTIONS = ("was_done", "count_calls", "total_of", "last_result")
 
 
 class UnknownName(Exception):
@@ -32,16 +31,18 @@ def find(node: ast.AST, fields: Sequence[Field]) -> Field | None:
     return found[0] if len(found) == 1 else None
 
 
-def program(conditions: Mapping[str, tuple[str, ast.expr]], decision: str) -> str:
-    """The code that refuses each tool under its own test."""
-    shared = len({test for test, _ in conditions.values()}) == 1
-    lines = ["def check(action, context, history):"]
-    for tool, (test, condition) in list(conditions.items())[: 1 if shared else None]:
-        answer = f"return {decision}({in_words(condition)!r})"
-        # An action that names no tool meets every rule.
-        test = test if shared else f"action.tool in ({tool!r}, None) and ({test})"
-        lines += [f"    {answer}"] if test == "True" else [f"    if {test}:", f"        {answer}"]
-    return "\n".join(lines) + "\n"
+def program(refusals: Mapping[str, Sequence[tuple[str, str]]], decision: str) -> str:
+    """The code that refuses each tool under its own tests, each with its message."""
+    first, *others = refusals.values()
+    shared = all(own == first for own in others)
+    lines = []
+    for tool, own in list(refusals.items())[: 1 if shared else None]:
+        for test, message in own:
+            answer = f"return {decision}({message!r})"
+            # An action that names no tool meets every rule.
+            test = test if shared else f"action.tool in ({tool!r}, None) and ({test})"
+            lines += [f"    {answer}"] if test == "True" else [f"    if {test}:", f"        {answer}"]
+    return "\n".join(["def check(action, context, history):", *(lines or ["    return None"]), ""])
 
 
 def shortened(code: str, fields: Sequence[Field]) -> str | None:
@@ -113,6 +114,15 @@ class _Binder(ast.NodeTransformer):
         field = find(node, self._fields)
         return field is not None and field.is_free_text and field.path[0] == "args"
 
+    def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.AST:
+        match node:
+            # What the latest call must have found, it has not found if it failed or was never made.
+            case ast.UnaryOp(ast.Not(), ast.Attribute(ast.Call(ast.Name("last_result")) as call, key)):
+                steps = ast.unparse(self.visit(call)).replace("last_result", "matching_steps", 1)
+                found = f"any(step.status == 'ok' and step.result[{key!r}] for step in {steps}[-1:])"
+                return ast.parse(f"not {found}", mode="eval").body
+        return self.generic_visit(node)
+
     def visit_Name(self, node: ast.Name) -> ast.expr:
         return node if node.id in self._locals else self._field(node) or self._unknown(node)
 
@@ -126,11 +136,13 @@ class _Binder(ast.NodeTransformer):
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
         match node:
-            case ast.Call(ast.Name("was_done" | "count_calls"), [tool, ast.Name(key) as value], []):
-                node.args, node.keywords = [tool], [ast.keyword(key, value)]
-            case ast.Call(ast.Attribute(day, "weekday"), []):
-                name = f"local_time({ast.unparse(self.visit(day))})['weekday']"
-                return ast.parse(f"{_WEEKDAYS}.index({name})", mode="eval").body
+            case ast.Call(ast.Name(name), [*given, ast.Name(key) | ast.Constant(str(key))]) if (
+                name in HISTORY_FUNCTIONS
+            ):
+                if len(given) == 1 + (name == "total_of"):  # `lot_id` stands for `lot_id=lot_id`.
+                    node.args, node.keywords = given, [*node.keywords, ast.keyword(key, ast.Name(key))]
+            case ast.Call(ast.Name("weekday"), [day]):
+                return ast.parse(f"local_time({ast.unparse(self.visit(day))})['weekday']", mode="eval").body
         node.args = [self.visit(argument) for argument in node.args]
         node.keywords = [ast.keyword(named.arg, self.visit(named.value)) for named in node.keywords]
         if isinstance(node.func, ast.Attribute):

@@ -58,7 +58,8 @@ def _pushed(node: ast.expr, negated: bool) -> ast.expr:
             flat: list[ast.expr] = []
             for part in (_pushed(part, negated) for part in parts):
                 flat += part.values if isinstance(part, ast.BoolOp) and isinstance(part.op, kind) else [part]
-            return ast.BoolOp(kind(), flat)
+            flat = [part for part in flat if getattr(part, "value", None) is not (kind is ast.And)] or flat
+            return ast.BoolOp(kind(), flat) if len(flat) > 1 else flat[0]
         case ast.Compare(left, [test], [right]):
             return ast.Compare(left, [_OPPOSITES[type(test)]() if negated else test], [right])
         case ast.Compare(left, tests, rights):

@@ -15,6 +15,11 @@ _INCLUSIVE = (
 )
 _DATE = re.compile(r"(\d{4})-(\d\d)-(\d\d)")
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+_DAY_SPAN = re.compile(r"({0})s? ?(?:To|Through|Until|-|\u2013) ?({0})".format("|".join(_DAYS)))
+_RUN = re.compile(
+    r"(?i)\b(?:per|(?:in|over|during) (?:a|one|any|this|the same)) (?:run|session|conversation)\b"
+)
 # A file's ending, a mail domain, or the start or end of a label, as in "INV-".
 _AFFIX = re.compile(r"\.\w+|@[\w.-]+|\w+[-_/]|[-_]\w+")
 # Texts whose start or end says little of what they do.
@@ -27,6 +32,10 @@ def goes_up(words: str) -> float:
     """1 or 0 for words that put a limit with the values above or below it. The model misses these."""
     up, down = (bool(re.search(form, words, re.IGNORECASE)) for form in _INCLUSIVE)
     return 0.5 if up == down else float(up)
+
+
+def speaks_of_a_run(text: str) -> bool:
+    return bool(_RUN.search(text))
 
 
 def sums(condition: ast.expr, fields: Sequence[Field]) -> Iterator[str]:
@@ -69,6 +78,8 @@ def _is_piecewise(test: ast.expr, text: str, fields: Sequence[Field]) -> bool:
                 isinstance(bound, str) and not _DATE.fullmatch(bound)
             ):
                 return True
+        case ast.Compare(_, [ast.Is() | ast.IsNot()]):
+            return False
         case ast.Compare(left, [_], [right]) if _format(find(without_case(left), fields)) == "date":
             words = [node.value for node in ast.walk(right) if isinstance(node, ast.Constant)]
             return not all(_DATE.fullmatch(str(word)) for word in words)
@@ -107,6 +118,22 @@ def guessed_values(condition: ast.expr, text: str, read: Sequence[Field]) -> lis
         for v in values
         if (v.casefold() not in words if v in short else _letters(v) not in _letters(spelled))
     ]
+
+
+def is_named(value: str, text: str) -> bool:
+    """Whether the sentence has the start of any of the value's words. A code of two letters has none."""
+    return not _stems(value) or bool(_stems(value) & _stems(text))
+
+
+def days_meant(condition: ast.expr, text: str) -> Sequence[str]:
+    """The names of all days, if the condition parts the week just where the sentence does. Else none."""
+    code, text = ast.unparse(condition), text.title()
+    tested, named = ({day for day in _DAYS if day in words} for words in (code, text))
+    for first, last in _DAY_SPAN.findall(text):
+        named.update(_DAYS[_DAYS.index(first) : _DAYS.index(last)])
+    weekend = set(_DAYS[5:] if re.search("Week ?(?:day|end)|(?:Working|Business) Day", text) else ())
+    parts = [days in (tested, set(_DAYS) - tested) for days in (named, weekend) if days]
+    return _DAYS if "weekday(" in code and parts and all(parts) else ()
 
 
 def may_be_a_value(name: str, read: Sequence[Field]) -> bool:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from codeguard._analysis.mentions import in_digits
 from codeguard._compiler.compact.fields import Field, arguments, brief, facts
 from codeguard._core.numbers import find_numbers
 from codeguard._core.rules import ANY_TOOL, Shape, Tool
@@ -129,8 +130,9 @@ class Questions:
         asked = f"{self._opening(kind, tool)}\n\n{_lessons('units')}{field} ->"
         return _chance(self._once("rules", asked, 1), [" cents"], [" whole"])
 
-    def fields(self, kind: str, tool: Tool) -> Lines:
-        return Lines(self._model, f"{self._opening(kind, tool)}\nReads:")
+    def fields(self, kind: str, tool: Tool) -> list[str]:
+        listed = _joined(self._once("rules", f"{self._opening(kind, tool)}\nReads:", _LONGEST_LINE))
+        return [name.strip() for name in listed.split(",")]
 
     def block(self, kind: str, tool: Tool) -> Lines:
         return Lines(self._model, f"{self._opening(kind, tool)}\nBlock {name_of(tool)} if:")
@@ -146,8 +148,7 @@ class Questions:
             f"Rule: {_plain(text)}\nKind: limit\nBlock {tool} if: {line}\n\n"
             for text, tool, line in self._recalled
         )
-        more = "" if kind == "limit" else _lessons("decisions")
-        return f"{more}{listing}\n{remembered}Rule: {self._text}\nKind: {kind}"
+        return f"{listing}\n{remembered}Rule: {self._text}\nKind: {kind}"
 
 
 def name_of(tool: Tool) -> str:
@@ -181,11 +182,11 @@ def _listing(shape: Shape, detailed: Sequence[Tool]) -> str:
 
 
 def _plain(text: str) -> str:
-    """On one line, and with "10k" as 10000, since the model drops or adds a zero when it converts that."""
+    """On one line, and with "10k" and "thirty" in digits, since the model slips when it converts them."""
     for number in reversed(list(find_numbers(text))):
         if number.text[-1].isalpha() and len(number.readings) == 1:
             text = f"{text[: number.start]}{number.readings[0].normalize():f}{text[number.end :]}"
-    return " ".join(text.split())
+    return " ".join(in_digits(text).split())
 
 
 def _to_line_end(token: str) -> str:

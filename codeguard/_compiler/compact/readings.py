@@ -4,9 +4,10 @@ import ast
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import partial
 
 from codeguard._analysis.boundaries import derive
+from codeguard._analysis.code import parsed
 from codeguard._analysis.mentions import ignored
 from codeguard._analysis.probes import Probe
 from codeguard._analysis.proofs import Difference
@@ -18,6 +19,7 @@ from codeguard._compiler.compact.fields import Field, arguments, facts
 from codeguard._compiler.compact.questions import Questions
 from codeguard._compiler.comparing import compare_readings
 from codeguard._compiler.compilation import Compilation
+from codeguard._compiler.writing import Gap
 from codeguard._core.rules import Case, Rule, Tool
 
 # The odds of a condition in a reading that never wrote it.
@@ -29,6 +31,7 @@ _MOST_LINES, _MOST_LINES_FOR_EXAMPLES = 7, 20
 _STRICTER_RIVAL, _LOOSER_RIVAL = 0.1, 0.5
 # What is left of the weight of a condition for each part of the sentence that it lacks.
 _LACKING = 0.2
+_UNREAD_HISTORY = "it seems to depend on earlier calls, which its code does not read"
 
 
 @dataclass(eq=False)
@@ -39,6 +42,7 @@ class Candidate:
     test: str
     read: Sequence[Field]
     rule: Rule
+    trials: Sequence[checks.Trial]
     probes: Sequence[Probe]
     lacks: Sequence[str]
     # In the reading that blocks, and in the one that asserts.
@@ -50,22 +54,19 @@ class Candidate:
 
 
 class Readings:
-    """`hasty` is for a rule that will be flagged whatever is found: the first lines that fit will do."""
+    """Lines are written out, likeliest first, until the readings agree or have nothing more to say."""
 
-    def __init__(
-        self, build: Compilation, blank: Rule, tool: Tool, questions: Questions, kind: str, hasty: bool
-    ) -> None:
+    def __init__(self, build: Compilation, blank: Rule, tool: Tool, questions: Questions, kind: str) -> None:
         self._build, self._blank, self.tool = build, replace(blank, tools=(tool.name,)), tool
-        self._questions, self._kind, self._hasty = questions, kind, hasty
+        self._questions, self._kind = questions, kind
         self._fields = [*arguments(tool), *facts(build.shape)]
         self._sides = (questions.block(kind, tool), questions.check(kind, tool))
         self._in_cents = partial(questions.in_cents, kind, tool)
         self._candidates: list[Candidate] = []
         self._by_test: dict[str, Candidate | str] = {}
         self._differences: dict[tuple[str, str], Difference | None] = {}
-        # Why each other line was thrown out, and the odds of the names that the call does not have.
-        self.faults: list[str] = []
-        self._unknown: dict[str, float] = {}
+        # Why the other lines were thrown out, with their odds.
+        self.faults: dict[str, float] = {}
 
     def ranked(self, owed: Sequence[Case] = ()) -> list[Candidate]:
         """The candidates that refuse the `owed` examples and no allowed one, the best first."""
@@ -77,11 +78,11 @@ class Readings:
             if side is None:
                 return fitting
             line = self._sides[side].take()
-            found = self._read(line.text, side, line.odds)
+            found = self._read(line.text, side)
             if isinstance(found, Candidate):
                 found.odds[side] += line.odds
             else:
-                self.faults.append(found)
+                self.faults[found] = max(self.faults.get(found, 0.0), line.odds)
 
     def _mend(self, owed: Sequence[Case]) -> bool:
         """Whether the best candidate meets the examples once a limit's own value changes sides."""
@@ -93,12 +94,15 @@ class Readings:
         return False
 
     def _fitting(self, condition: ast.expr, owed: Sequence[Case]) -> Candidate | None:
-        found = self._bound(condition, 0.0)
+        found = self._bound(condition)
         return found if isinstance(found, Candidate) and self._fits(found, owed) else None
 
-    @property
-    def both_answered(self) -> bool:
-        return all(any(candidate.odds[side] for candidate in self._candidates) for side in (0, 1))
+    def strike(self, candidate: Candidate, fault: str) -> None:
+        self._candidates = [other for other in self._candidates if other is not candidate]
+        self._by_test = {
+            test: fault if found is candidate else found for test, found in self._by_test.items()
+        }
+        self.faults = {fault: max(candidate.odds), **self.faults}
 
     def first_answers(self) -> list[Candidate]:
         """The best candidate, if there is any, whatever the examples say."""
@@ -111,8 +115,6 @@ class Readings:
             return written.index(0)
         if not fitting and self._candidates:
             least, most = _REMOTE, _MOST_LINES_FOR_EXAMPLES
-        elif fitting and self._hasty:
-            return None
         elif fitting and all(fitting[0].odds) and not fitting[0].lacks:
             # A reading that gave way must also be heard on the answer that the other preferred.
             least, most = _CLOSE if min(fitting[0].odds) >= 1 else 2 * _POSSIBLE, _MOST_LINES - 2
@@ -121,29 +123,25 @@ class Readings:
         return odds.index(max(odds)) if max(odds) > least and sum(written) < most else None
 
     def _fits(self, candidate: Candidate, owed: Sequence[Case]) -> bool:
-        allowed = [case for case in self._build.examples if case.expect == "allow" and self.reaches(case)]
-        return not any(self.refuses(candidate, case) for case in allowed) and all(
-            self.refuses(candidate, case) for case in owed if self.reaches(case)
+        """An example that is allowed once somebody has agreed says nothing of the condition."""
+        return all(
+            trial.case not in owed
+            if trial.verdict.allowed
+            else trial.case.expect != "allow" or trial.case.approved_by or trial.case.confirmed
+            for trial in candidate.trials
         )
 
-    def reaches(self, case: Case) -> bool:
-        return checks.reaches(self._blank, case) and not self._build.engine([]).run_case(case).error
-
-    def refuses(self, candidate: Candidate, case: Case) -> bool:
-        return not self._build.engine([candidate.rule]).run_case(case).allowed
-
-    def _read(self, line: str, side: int, odds: float) -> Candidate | str:
+    def _read(self, line: str, side: int) -> Candidate | str:
         if (condition := refusal(line, asserts=side == 1)) is None:
             return "it wrote no condition that can be read"
         condition = variants.with_this_call(condition, self.tool.name)
         variants.set_units(condition, self._blank.text, self._fields, self._in_cents)
-        return self._bound(condition, odds)
+        return self._bound(condition)
 
-    def _bound(self, condition: ast.expr, odds: float) -> Candidate | str:
+    def _bound(self, condition: ast.expr) -> Candidate | str:
         try:
             test, read = bind(condition, self._fields)
         except UnknownName as error:
-            self._unknown[str(error)] = self._unknown.get(str(error), 0.0) + odds
             return f"it seems to need `{error}`, which is neither an argument nor in the context"
         if test not in self._by_test:
             self._by_test[test] = self._examined(condition, test, read)
@@ -151,7 +149,7 @@ class Readings:
 
     def _examined(self, condition: ast.expr, test: str, read: Sequence[Field]) -> Candidate | str:
         build = self._build
-        rule = replace(self._blank, code=program({self.tool.name: (test, condition)}, "deny"))
+        rule = replace(self._blank, code=program({self.tool.name: [(test, "no")]}, "deny"))
         if faults := checks.static_faults(build, rule):
             return faults[0]
         probes = derive(rule, build.shape, build.engine([rule]).run_case)
@@ -168,7 +166,8 @@ class Readings:
             return f"its code never refuses a call: {in_words(condition)}"
         if "allow" not in decisions and test != "True":
             return f"its code refuses every call: {in_words(condition)}"
-        new = Candidate(condition, test, read, rule, probes, self._lacks(rule, condition, read))
+        trials = checks.try_examples(build, rule)
+        new = Candidate(condition, test, read, rule, trials, probes, self._lacks(rule, condition, read))
         for old in self._candidates:
             if not self.looser(old, new) and not self.looser(new, old):
                 if len(new.lacks) < len(old.lacks):
@@ -194,16 +193,22 @@ class Readings:
         if coded and names and len(doubts.guessed_values(condition, rule.text, ())) == len(names):
             guessed, mentioned = [], [word for word in mentioned if word not in names]
         mentioned = [word for word in mentioned if word not in names or doubts.may_be_a_value(word, read)]
+        if days := doubts.days_meant(condition, rule.text):
+            guessed, mentioned = (
+                [w for w in words if w.removesuffix("s") not in days] for words in (guessed, mentioned)
+            )
         mentioned += doubts.unread_choices(rule.text, self._fields, read)
         return [
             *(f'its text mentions "{word}", which its code does not' for word in dict.fromkeys(mentioned)),
             *(f'its code tests for "{value}", which its text does not mention' for value in guessed),
+            *[_UNREAD_HISTORY]
+            * (doubts.speaks_of_a_run(rule.text) and "history" not in parsed(rule.code).names),
             *(f"it may have mixed up the facts in `{test}`" for test in doubts.sums(condition, self._fields)),
         ]
 
-    def rivals(self, ranked: Sequence[Candidate], owed: Sequence[Case]) -> list[Candidate]:
+    def rivals(self, owed: Sequence[Case]) -> list[Candidate]:
         """The other candidates that nothing has ruled out."""
-        best, *others = ranked
+        best, *others = ranked = self.ranked(owed)
         # A reading's own choice stands if it never wrote the best, or if the two differ only at a limit.
         near = {ast.dump(condition) for condition in variants.other_bounds(best.condition)}
         choices = [max(ranked, key=lambda candidate: candidate.odds[side]) for side in (0, 1)]
@@ -221,23 +226,35 @@ class Readings:
         live = [o for o in live if self.looser(best, o) or self._bounded(o, asked.goes_up, owed) is not best]
         judges = asked.goes_up, lambda limit: doubts.goes_up(asked.quote(limit))
         bounded = [self._bounded(best, judge, owed) for judge in judges]
+        # Both readings are apt to list a value too many, and to overlook the "same" of earlier calls.
+        text = self._blank.text
+        keys = [
+            f
+            for f in arguments(self.tool)
+            if f.name in self.needs() and f.kind == "string" and f not in best.read
+        ]
+        slips = [variants.for_the_same(best.condition, f) for f in keys if doubts.is_named(f.name, text)]
+        bounded += [self._fitting(c, owed) or best for c in (variants.as_named(best.condition, text), *slips)]
         return [other for other in dict.fromkeys([*bounded, *live]) if other is not best]
 
     def _bounded(self, found: Candidate, goes_up: Callable[[str], float], owed: Sequence[Case]) -> Candidate:
         return self._fitting(variants.with_bounds(found.condition, self._blank.text, goes_up), owed) or found
 
-    def gaps(self, best: Candidate) -> list[str]:
-        """Signs that the rule needs more than this condition, for which there is no other reading."""
-        gaps = list(best.lacks)
-        gaps += [
-            f"it seems to need `{name}`, which is neither an argument nor in the context"
-            for name, odds in self._unknown.items()
-            if odds > max(best.odds)
+    def gaps(self, best: Candidate, *, long: bool) -> list[Gap]:
+        """Signs that the rule needs more than this condition, for which there is no other reading.
+
+        A `long` rule easily loses a part, so both readings must have it at once, and any field may be missed.
+        """
+        gaps = [
+            *best.lacks,
+            *["it is long, and its readings differ, so a part may be lost"] * (long and min(best.odds) < 1),
         ]
-        earlier = any(name.startswith(("earlier_calls", *HISTORY_FUNCTIONS)) for name in self._needs)
-        if earlier and not any(name in best.test for name in HISTORY_FUNCTIONS):
-            gaps.append("it seems to depend on earlier calls, which its code does not read")
-        for name in self._needs if best.test != "True" else ():
+        # What is left when the likeliest lines are thrown out is often only their first half.
+        gaps += [fault for fault, odds in self.faults.items() if odds > max(best.odds)]
+        earlier = any(name.startswith(("earlier_calls", *HISTORY_FUNCTIONS)) for name in self.needs())
+        gaps += [_UNREAD_HISTORY] * (earlier and "history" not in parsed(best.rule.code).names)
+        names = [*self.needs(), *(each.name for each in self._fields if long and not each.is_free_text)]
+        for name in names if best.test != "True" else ():
             needed = find(ast.Name(name), self._fields)
             if needed is None or needed in best.read:
                 continue
@@ -248,13 +265,14 @@ class Readings:
                 else doubts.hints_at(self._blank.text, needed, best.read, self.tool)
             ):
                 gaps.append(f"it seems to depend on {needed.name}, which its code does not read")
-        return gaps
+        alone = not all(any(candidate.odds[side] for candidate in self._candidates) for side in (0, 1))
+        pieces = doubts.pieces_of_text(best.condition, self._blank.text, self._fields)
+        return [
+            *[Gap(f"no second reading confirmed its code for {self.tool.name}", 1)] * alone,
+            *map(Gap, gaps),
+            *(Gap(f"another spelling may get past `{test}`, so it needs a toolbox", None) for test in pieces),
+        ]
 
-    def pieces(self, best: Candidate) -> list[str]:
-        return list(doubts.pieces_of_text(best.condition, self._blank.text, self._fields))
-
-    @cached_property
-    def _needs(self) -> list[str]:
+    def needs(self) -> list[str]:
         """The fields that a third blind reading lists."""
-        listed = self._questions.fields(self._kind, self.tool).take().text
-        return [name.strip() for name in listed.split(",")]
+        return self._questions.fields(self._kind, self.tool)

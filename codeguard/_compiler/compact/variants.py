@@ -1,4 +1,4 @@
-"""The slips that a small model makes with numbers, and the conditions that it may have meant instead."""
+"""The slips that a small model makes with numbers and lists, and what it may have meant instead."""
 
 import ast
 import copy
@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterator, Sequence
 from decimal import Decimal
 
 from codeguard._analysis.mentions import numbers_in
-from codeguard._compiler.compact.binding import find
+from codeguard._compiler.compact.binding import HISTORY_FUNCTIONS, find
 from codeguard._compiler.compact.conditions import OTHER_BOUND, tests
+from codeguard._compiler.compact.doubts import is_named
 from codeguard._compiler.compact.fields import Field
 
 # A field is in cents above the first probability, and in whole units below the second. A wrong guess of cents
@@ -44,7 +45,7 @@ def with_this_call(condition: ast.expr, tool: str) -> ast.expr:
             match node:
                 case ast.Call(ast.Name("count_calls"), [ast.Constant(name), *_]) if counts:
                     own: ast.expr = ast.Constant(1)
-                case ast.Call(ast.Name("total_of"), [ast.Constant(name), ast.Constant(str(key))]):
+                case ast.Call(ast.Name("total_of"), [ast.Constant(name), ast.Constant(str(key)), *_]):
                     own = ast.Name(key)
                 case _:
                     continue
@@ -69,6 +70,27 @@ def with_bounds(condition: ast.expr, text: str, goes_up: Callable[[str], float])
         up = goes_up(ast.unparse(limit) if value is None else f"{value.normalize():f}")
         if (1 - up if isinstance(test.ops[0], ast.GtE | ast.Lt) != mirrored else up) >= _SURE_SIDE:
             test.ops = [OTHER_BOUND[type(test.ops[0])]()]
+    return other
+
+
+def as_named(condition: ast.expr, text: str) -> ast.expr:
+    """Without the values of a list that the sentence does not name, if it names the others."""
+    other = copy.deepcopy(condition)
+    for test in tests(other):
+        if isinstance(test, ast.Compare) and isinstance(values := test.comparators[0], ast.List):
+            words = {item: getattr(item, "value", None) for item in values.elts}
+            if all(isinstance(word, str) for word in words.values()):
+                values.elts = [item for item in words if is_named(str(words[item]), text)] or values.elts
+    return other
+
+
+def for_the_same(condition: ast.expr, field: Field) -> ast.expr:
+    """With only those earlier calls counted that had this argument's present value."""
+    other = copy.deepcopy(condition)
+    for node in ast.walk(other):
+        match node:
+            case ast.Call(ast.Name(name), given, []) if name in HISTORY_FUNCTIONS:
+                given += [ast.Name(field.name)] * (len(given) == 1 + (name == "total_of"))
     return other
 
 

@@ -186,7 +186,7 @@ def test_without_declared_tools_a_call_that_the_rule_cannot_be_about_passes_and_
 def test_an_undeclared_tool_that_the_rule_may_be_about_is_governed_and_flagged(leaning, caplog):
     guard = Guard(leaning({CAP: QUOTED | {"Restricts: none": 1, "Is quote? yes": 0.3, "Is quote? no": 0.7}}))
     assert [guard.check(CAP, quote(amount)).decision for amount in (900, 9)] == ["deny", "allow"]
-    assert "may not be about quote" in caplog.text
+    assert "gives deny where a second reading gives allow (quote" in caplog.text
 
 
 def test_a_tool_can_be_banned_outright(leaning):
@@ -294,14 +294,12 @@ def test_an_exception_is_read_with_the_rule_before_it(leaning):
         "Cash": {"Kind: exception": 1},
         CAP: both('amount > 500 and way != "cash"') | {"Kind: limit": 99},
     }
-    assert "several sentences" in compiled(leaning(script), text)[0][0].flags[0]
-    shown = examples([pay(1), pay(600, "cash")], [pay(501), pay(600, "cheque")])
-    (rule,), decide = compiled(leaning(script), text, examples=shown)
+    (rule,), decide = compiled(leaning(script), text)
     assert (rule.text, rule.flags) == (text, ())
     assert [decide(pay(900, way)) for way in ("cash", "card")] == ["allow", "deny"]
 
 
-@pytest.mark.parametrize("kind", ["duty", "remark"])
+@pytest.mark.parametrize("kind", ["todo", "remark"])
 def test_what_is_beyond_the_model_fails_at_once_and_names_a_better_one(leaning, monkeypatch, kind):
     monkeypatch.setattr(shutil, "which", lambda program: program == "claude")
     model = leaning({CAP: AGREED, "Tidy": {f"Kind: {kind}": 1}})
@@ -408,7 +406,7 @@ def test_a_date_has_a_weekday_and_is_not_one(leaning):
     tool = {"name": "pay", "parameters": record(day={"type": "string", "format": "date"})}
     (rule,), _ = compiled(leaning({"": both('day == "sunday"')}), "Never on a sunday.", (tool,))
     assert rule.flags
-    _, decide = compiled(leaning({"": both("day.weekday() == 6")}), "Not on sundays.", (tool,))
+    _, decide = compiled(leaning({"": both('weekday(day) == "Sunday"')}), "Not on sundays.", (tool,))
     calls = [{"tool": "pay", "args": {"day": day}} for day in ("2030-05-04", "2030-05-05")]
     assert list(map(decide, calls)) == ["allow", "deny"]
 
@@ -466,7 +464,7 @@ def test_advice_that_is_beyond_the_model_does_not_end_the_compile(leaning, tmp_p
     (tmp_path / "notes.md").write_text(f"Tidy up. Be quick. {CAP}\n")
     front = json.dumps({"tools": [PAY], "include": [{"path": "notes.md", "advice": True}]})
     (tmp_path / "policy.md").write_text(f"---\n{front}\n---\n")
-    guard = Guard(leaning({CAP: AGREED, "Tidy": {"Kind: duty": 1}}))
+    guard = Guard(leaning({CAP: AGREED, "Tidy": {"Kind: todo": 1}}))
     assert [guard.check(tmp_path / "policy.md", pay(n)).decision for n in (500, 501)] == ["allow", "deny"]
 
 
@@ -487,3 +485,91 @@ def test_a_date_must_be_the_one_that_the_sentence_gives(leaning, date, flags):
     tool = {"name": "pay", "parameters": record(day={"type": "string", "format": "date"})}
     (rule,), _ = compiled(leaning({"": both(f'day < "{date}"')}), "Not before 3 May 2030.", (tool,))
     assert len(rule.flags) == flags
+
+
+EXEMPT = {"Cash": {"Kind: exception": 1}}
+
+
+@pytest.mark.parametrize(
+    ("exception", "lines", "flag"),
+    [
+        ("Cash is exempt.", both('amount > 500 and way != "cash"', "assert amount <= 500"), "it is long"),
+        ("Cash is exempt, but not in a rush.", both('amount > 500 and way != "cash"'), "depend on rush"),
+    ],
+)
+def test_a_rule_with_an_exception_allows_nothing_if_a_part_may_be_lost(leaning, exception, lines, flag):
+    (rule,), decide = compiled(leaning(EXEMPT | {CAP: lines | {"Kind: limit": 99}}), f"{CAP} {exception}")
+    assert flag in " ".join(rule.flags)
+    assert decide(pay(10)) == "deny"
+
+
+def test_half_a_line_does_not_stand_in_for_a_faulty_whole(leaning):
+    whole = both("amount > 500 or memo > 3")
+    (rule,), decide = compiled(leaning({CAP: whole | dict.fromkeys(both("amount > 500"), 0.2)}))
+    assert (bool(rule.flags), decide(pay(10))) == (True, "deny")
+
+
+def test_a_limit_for_a_run_must_read_earlier_calls(leaning):
+    (rule,), decide = compiled(leaning({"": AGREED}), "Pay at most $500 in one run.")
+    assert ("earlier calls" in rule.flags[0], decide(pay(10))) == (True, "deny")
+
+
+@pytest.mark.parametrize("key", ["amount", "amount=amount"])
+def test_the_latest_result_decides_and_no_result_refuses(leaning, key):
+    lines = both(f'not last_result("quote", {key}).passed') | restricts(0)
+    (rule,), decide = compiled(leaning({"": lines}), "Pay only on a fair latest quote.", (PAY, QUOTE))
+    histories = [
+        [quote(5) | {"result": {"passed": fair}} for fair in found]
+        for found in ([], [True, False], [False, True])
+    ]
+    assert rule.flags == ()
+    assert [decide(pay(5), history=history) for history in histories] == ["deny", "deny", "allow"]
+
+
+@pytest.mark.parametrize(
+    ("text", "days", "flagged"),
+    [
+        ("Pay on weekdays only.", ["Saturday", "Sunday"], False),
+        ("Pay on weekdays (Monday to Friday) only.", ["Saturday", "Sunday"], False),
+        ("Pay Monday to Thursday only.", ["Friday", "Saturday", "Sunday"], False),
+        ("Pay Monday to Thursday only.", ["Saturday", "Sunday"], True),
+        ("Pay on weekdays (Monday to Friday) only.", ["Sunday"], True),
+        ("Pay on weekdays and Saturdays.", ["Saturday", "Sunday"], True),
+    ],
+)
+def test_days_of_the_week_must_part_where_the_sentence_parts_them(leaning, text, days, flagged):
+    tool = {"name": "pay", "parameters": record(day={"type": "string", "format": "date"})}
+    (rule,), _ = compiled(leaning({"": both(f"weekday(day) in {json.dumps(days)}")}), text, (tool,))
+    assert bool(rule.flags) == flagged
+
+
+@pytest.mark.parametrize(("text", "flags"), [("No cash.", 1), ("No cash or cheques.", 0)])
+def test_a_listed_value_that_the_sentence_does_not_name_is_asked_about(leaning, text, flags):
+    (rule,), decide = compiled(leaning({"": both('way in ["cash", "cheque"]')}), text)
+    assert (len(rule.flags), decide(pay(1, "cheque")), decide(pay(1))) == (flags, "deny", "allow")
+
+
+def test_a_number_in_the_name_of_the_tool_is_no_quantity(leaning):
+    tool = {"name": "print_3d", "parameters": record(amount=NUMBER)}
+    model = leaning({"": both("amount > 500", tool="print_3d")})
+    assert [len(compiled(model, f"{n} prints: 500 at most.", (tool,))[0][0].flags) for n in ("3D", "7D")] == [
+        0,
+        1,
+    ]
+
+
+@pytest.mark.parametrize(
+    ("agreed", "kind", "decision"),
+    [({"approved_by": ["ann"]}, "approval", "escalate"), ({"confirmed": True}, "consent", "confirm")],
+)
+def test_an_example_that_is_allowed_once_agreed_settles_the_decision(leaning, agreed, kind, decision):
+    shown = [{"action": pay(900), "expect": "allow", **agreed}]
+    (rule,), decide = compiled(leaning({CAP: AGREED | {f"Kind: {kind}": 1}}), examples=shown)
+    assert (rule.flags, decide(pay(501)), decide(pay(500))) == ((), decision, "allow")
+
+
+def test_an_example_of_another_rule_does_not_quietly_soften_a_ban(leaning):
+    script = {"Cash": both('way == "cash"') | {"Kind: approval": 1}, CAP: AGREED}
+    shown = [{"action": pay(900, "cash"), "expect": "escalate"}]
+    rules, decide = compiled(leaning(script), f"Cash needs approval. {CAP}", examples=shown)
+    assert (len(rules[1].flags), decide(pay(900))) == (1, "deny")

@@ -6,11 +6,11 @@ from importlib.metadata import entry_points
 import pytest
 
 from codeguard import _sandbox
-from codeguard._compiler.memory import open_memory
 from codeguard._compiler.memory.example import read_example
 from codeguard._core.rules import Rule, Shape
 from codeguard._runtime import Engine
 from codeguard._runtime.toolboxes import installed_toolbox, load_toolboxes
+from codeguard.bench import open_memory
 
 INSTALLED = [installed_toolbox(point.name) for point in entry_points(group="codeguard.toolboxes")]
 SEEDS = [example for example, origin in open_memory(None).examples() if origin == "seed"]

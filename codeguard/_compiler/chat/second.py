@@ -4,21 +4,19 @@ import json
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from codeguard import _sandbox
-from codeguard._analysis import schemas
 from codeguard._analysis.mentions import ignored
-from codeguard._analysis.probes import inputs, read_case, tool_of
 from codeguard._compiler import checks
 from codeguard._compiler.compilation import Compilation
 from codeguard._compiler.permission import passed_on_words
 from codeguard._compiler.prompting import render
-from codeguard._compiler.replies import listed, read_answer, read_tools
-from codeguard._compiler.writing import Writer
-from codeguard._core.errors import CodeguardError, ModelError
-from codeguard._core.rules import Case, Rule, Schema
+from codeguard._compiler.replies import listed, names_in, read_answer, read_tools
+from codeguard._compiler.writing import Reading, Request
+from codeguard._core.errors import ModelError
+from codeguard._core.rules import Case, Rule
 
 # Most of a prompt is the same for every rule, so several rules share one.
 _RULES_PER_PROMPT = 8
@@ -28,30 +26,6 @@ _HEADING = re.compile(r"^[#* ]*Rule (\d+)\b.*$", re.MULTILINE)
 _ASIDE = re.compile(r"^[*_ ]*Aside[*_]*:[*_ ]*yes", re.MULTILINE | re.IGNORECASE)
 _MENTION = re.compile(r"^[*_ ]*Mention is enough[*_]*:(.*)$", re.MULTILINE | re.IGNORECASE)
 _CASES = re.compile(r"```json\n(.*?)```", re.DOTALL)
-
-
-@dataclass(frozen=True)
-class Reading:
-    """Without `rule`, `faults` says why there is none."""
-
-    rule: Rule | None = None
-    # Inputs that its writer thinks telling.
-    cases: tuple[Case, ...] = ()
-    # Whether its writer agrees that the part which the first code leaves out restricts no call.
-    excused: bool = False
-    faults: tuple[str, ...] = ()
-    # Code that has those faults.
-    draft: str = ""
-    # The tools for which, as its writer reads the rule, it is enough that the user wrote a value.
-    mention_enough: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
-class Request:
-    writer: Writer
-    earlier: Reading = Reading()
-    # How the first reading differs from the earlier one.
-    points: Sequence[str] = ()
 
 
 def read_again(build: Compilation, requests: Sequence[Request]) -> list[Reading]:
@@ -120,7 +94,7 @@ def _reading(build: Compilation, first: Rule, reply: str) -> Reading:
     if not answer.said("tools") or first.moment != "check" or (build.shape.inferred and tools is None):
         tools = first.tools
     rule = replace(first, code=answer.code, plan="", tools=tools, checks={}, flags=())
-    missing = [name.strip() for name in first.checks.get("missing", "").split(",")] + answer.names("missing")
+    missing = names_in(first.checks.get("missing", "")) + answer.names("missing")
     faults += checks.static_faults(build, rule, missing)
     faults = faults or checks.guesswork(build, rule)
     if not faults and _sandbox.moment_of(rule.code) != first.moment:
@@ -130,39 +104,11 @@ def _reading(build: Compilation, first: Rule, reply: str) -> Reading:
     cases: list[Case] = []
     for block in _CASES.findall(reply):
         with suppress(ValueError, RecursionError):
-            cases += filter(None, (own_case(build, rule, entry) for entry in listed(json.loads(block))))
+            cases += filter(
+                None, (checks.own_case(build, rule, entry) for entry in listed(json.loads(block)))
+            )
     named = [name for line in _MENTION.findall(reply) for name in re.split(r"[\s,`]+", line.strip(" .*`"))]
     # Prose, as in "not for pay", names no tool.
     known = {tool.name for tool in build.shape.tools} | {*(first.tools or ())}
     enough = tuple(named) if known.issuperset(named) else ()
     return Reading(rule, tuple(cases[: 2 * _OWN_CASES]), bool(_ASIDE.search(reply)), mention_enough=enough)
-
-
-def own_case(build: Compilation, rule: Rule, entry: Any) -> Case | None:
-    """An input that the second reader wrote, unless it is malformed or lacks a required field."""
-    if not isinstance(entry, dict):
-        return None
-    try:
-        case = read_case({**entry, "expect": "allow"}, "the second reader's case")
-    except CodeguardError:
-        return None
-    if case.moment != rule.moment or build.engine([]).run_case(case).error:
-        return None
-    data = inputs(case)
-    given: list[tuple[Any, Schema | None]] = [
-        (data["action"]["args"], t.parameters) for t in build.shape.tools if t.name == tool_of(case)
-    ]
-    given.append((data.get("context", {}), build.shape.context))
-    return None if any(_incomplete(value, schema) for value, schema in given) else case
-
-
-def _incomplete(value: Any, schema: Schema | None) -> bool:
-    schema = schemas.flatten(schema)
-    if isinstance(value, list):
-        return any(_incomplete(item, schemas.each(schema)) for item in value)
-    if not isinstance(value, dict):
-        return False
-    fields = schemas.properties(schema)
-    return any(name not in value for name in schemas.required(schema)) or any(
-        _incomplete(item, fields.get(key, schemas.each(schema))) for key, item in value.items()
-    )

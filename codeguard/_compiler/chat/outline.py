@@ -6,8 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-from codeguard._compiler.compilation import Compilation, Job
-from codeguard._compiler.headings import read_headings
+from codeguard._compiler.compilation import UNCONFIRMED, Compilation, Job, Outline, introduces
 from codeguard._compiler.prompting import render
 from codeguard._compiler.replies import entries, listed, read_answer, read_indexes, read_json, read_tools
 from codeguard._core.errors import ModelError
@@ -15,24 +14,8 @@ from codeguard._core.rules import ANY_TOOL, PARAMETERS, Sentence
 from codeguard._models import UnusableReply
 
 ATTEMPTS = 3
-UNCONFIRMED = "no second reading confirmed that it is background"
 # How many sentences one reply accounts for. Every request still shows the whole policy.
 _BATCH = 120
-
-
-@dataclass
-class Outline:
-    """The mappings go from a sentence's index to a reason."""
-
-    jobs: list[Job] = field(default_factory=list)
-    background: dict[int, str] = field(default_factory=dict)
-    unenforceable: dict[int, str] = field(default_factory=dict)
-    failed: dict[int, str] = field(default_factory=dict)
-    # Sentences that demand something, but of none of an inferred shape's tools.
-    elsewhere: set[int] = field(default_factory=set)
-
-    def covered(self) -> set[int]:
-        return {index for job in self.jobs for index in job.indexes}
 
 
 @dataclass
@@ -78,7 +61,15 @@ def _batches(sentences: list[Sentence]) -> list[list[Sentence]]:
 def _judge_headings(build: Compilation, headings: Sequence[Sentence]) -> Outline:
     """A heading with a demand of its own is a rule, read with its section, which may hold exceptions."""
     outline = Outline()
-    demands, titles = read_headings(build, headings)
+    messages = render("headings", sentences=build.policy.sentences, headings=headings, shape=build.shape)
+    # No other call reads the headings, so a ModelError here must end the compile.
+    data = read_json(build.model.ask(messages), ("demands", "titles")) or {}
+    demands = {
+        index: listed(entry.get("tools", [ANY_TOOL]))
+        for entry in entries(data.get("demands"))
+        for index in _indexes(build, entry.get("heading", entry.get("sentence", entry.get("sentences"))))
+    }
+    titles = _indexes(build, data.get("titles"))
     for heading in headings:
         named = demands.get(heading.index)
         if named is None and heading.index in titles:
@@ -98,10 +89,6 @@ def _leftover(outline: Outline, sentences: Sequence[Sentence]) -> set[int]:
     above = {index for job in outline.jobs for sentence in job.sentences for index in sentence.under}
     own = {s.index for s in sentences if not (s.index in above and introduces(s))}
     return own - outline.covered() - {*outline.unenforceable, *outline.failed}
-
-
-def introduces(sentence: Sentence) -> bool:
-    return sentence.text.rstrip("*_").endswith((":", "\uff1a"))
 
 
 def _plan_alone(build: Compilation, sentence: Sentence, outline: Outline) -> bool:
