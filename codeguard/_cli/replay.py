@@ -18,8 +18,9 @@ from codeguard._files.records import read_runs
 from codeguard._guard import Guard
 from codeguard._policy import needs_model
 from codeguard._review.replay import TOTALS, Replayed, Replayer
+from codeguard._review.wording import OBJECTIONS
 
-_COLUMNS = ("checked", "deny", "escalate", "verify", "clarify", "confirm", "shadow")
+_COLUMNS = ("checked", *OBJECTIONS, "shadow")
 _COUNTS = "{different:,} differ, {errors:,} errors, {broken:,} broken lines, {skipped:,} records skipped"
 _NOTES = {
     "unknown": "of those that differ are unknown: the log lacks what the policy needs",

@@ -20,6 +20,15 @@ def test_test_names_failures_and_errors_and_writes_them_as_junit(cli):
     assert suite.find("testcase[failure]").get("line") == "1"
 
 
+def test_junit_replaces_an_earlier_report_but_no_policy_or_case_file(cli):
+    for name in ("policy.cases.yaml", "other.yaml", "report"):
+        Path(name).write_text(f"- {{action: {refund(5)}, expect: allow}}")
+    for name, status in (("policy.md", 2), ("policy.cases.yaml", 2), ("other.yaml", 2), ("report", 0)):
+        before = Path(name).read_text()
+        assert cli("test", "policy.md", "--junit", name).exit_code == status
+        assert (Path(name).read_text() == before) == (status == 2)
+
+
 def test_a_failing_example_is_a_failure_and_broken_code_cannot_run(cli, edit):
     edit("> 500", "> 501")
     result = cli("test", "policy.md")

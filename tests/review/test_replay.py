@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 from commands import run_codeguard
+from compiler.helpers import Roles, code, reader
 from runs.policies import DAILY_TOTAL, NOON, REVOKE, SIX_EMAILS, call, rule
 
 from codeguard import Guard
@@ -105,6 +106,39 @@ def test_broken_lines_are_numbered_and_counted_and_the_rest_is_replayed():
     assert [each["line"] for each in summary["broken_lines"]] == [1, 3, 4, 5, 6]
     assert (summary["broken"], summary["decisions"]) == (5, {"allow": 2})
     assert "log:3: log format 3 is unknown; upgrade" in invoke(SIX_EMAILS).stderr
+
+
+@pytest.mark.parametrize("field", ["reasons", "calls", "approved_by", "context_gaps"])
+def test_a_damaged_field_breaks_only_its_own_line(field):
+    send_emails(1)
+    good = Path("log").read_text()
+    Path("log").write_text(json.dumps(json.loads(good) | {field: 5}) + "\n" + good)
+    summary = replay(SIX_EMAILS)
+    assert (summary["broken"], summary["decisions"]) == (1, {"allow": 1})
+
+
+def test_the_differences_go_to_any_file_but_an_input():
+    send_emails(1)
+    Path("more.md").write_text(SIX_EMAILS)
+    inputs = {name: Path(name).read_text() for name in ("log", "more.md")}
+    for name, status in (("log", 2), ("policy.md", 2), ("more.md", 2), ("out", 0), ("out", 0)):
+        assert invoke("---\ninclude: [more.md]\n---\n", "log", "--out", name).exit_code == status
+    assert inputs == {name: Path(name).read_text() for name in inputs}
+
+
+def test_a_policy_that_was_compiled_for_the_hook_is_replayed_and_remembered_without_a_model(monkeypatch):
+    Path(".git").mkdir()
+    Path("AGENTS.md").write_text("Never run `npm publish`.\n")
+    publish = code('runs_command(action, context, "npm publish")')
+    outline = {"rules": [{"sentences": [1], "tools": ["all"]}]}
+    roles = Roles(outline=outline, plan="Tools: all\nPlan: refuse it.", code=publish, second=reader(publish))
+    monkeypatch.setattr("codeguard._guard.resolve_model", lambda spec: roles)
+    assert run_codeguard("install", "gemini", "--rules", "AGENTS.md").exit_code == 0
+    record(turn(("Bash", {"command": "npm publish"})))
+    summary = json.loads(run_codeguard("replay", ".codeguard/policy.md", "log", "--frozen", "--json").stdout)
+    assert summary["rules"]["never-run-npm-publish"]["deny"] == 1
+    added = run_codeguard("memory", "add", ".codeguard/policy.md", "--approve", "never-run-npm-publish")
+    assert "added never-run-npm-publish" in added.stdout
 
 
 def test_jobs_give_the_same_answer_in_the_same_order():

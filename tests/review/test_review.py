@@ -67,6 +67,17 @@ def test_front_matter_that_cannot_be_extended_is_left_alone_and_the_answers_are_
     assert (tmp_path / "p.md").read_text() == text
 
 
+def test_answers_of_both_kinds_are_added_together_or_shown_together(tmp_path):
+    path, accepted = tmp_path / "p.md", [{"reason": "talk", "sentences": ["No cash."]}]
+    path.write_text(text := "---\nexamples: []\naccepted: &none []\nlookups: *none\n---\nNo cash.")
+    with pytest.raises(PolicyError, match=r"(?s)expect: deny.*reason: .talk"):
+        add_to_policy(path, [NEW], accepted)
+    assert path.read_text() == text
+    path.write_text("No cash.")
+    add_to_policy(path, [NEW], accepted)
+    assert Policy.load(path).examples == (NEW,) and 'reason: "talk"' in path.read_text()
+
+
 def test_a_full_disk_loses_neither_the_policy_nor_the_answers(tmp_path, monkeypatch):
     def full(descriptor):
         raise OSError(28, "No space left on device")
