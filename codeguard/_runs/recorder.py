@@ -2,38 +2,37 @@
 
 import json
 import os
-import random
 import time
-from collections.abc import Callable
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from datetime import timedelta
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, TypeVar
 
+from codeguard._analysis.code import parsed
 from codeguard._checker import Checker
 from codeguard._core import limits
 from codeguard._core.action import Action
 from codeguard._core.errors import MalformedError, StoreError
 from codeguard._core.history import Step
-from codeguard._core.history_index import instant
+from codeguard._core.history_index import instant, read_path
 from codeguard._core.request import Request
+from codeguard._core.rules import Rule
 from codeguard._core.values import jsonable
 from codeguard._core.verdict import Report, Verdict
-from codeguard._runs import records
+from codeguard._runs import holds
 from codeguard._runs.context import Facts, time_of
-from codeguard._runs.sharing import Needs, needs_of
 from codeguard._runs.store import Store
-from codeguard._runs.stream import CANCELLED, Event, Stream, digest_of
+from codeguard._runs.stream import CANCELLED, Event, Turn, digest_of
 
-T = TypeVar("T")
 Outcome = TypeVar("Outcome", Verdict, Report)
 
-_ATTEMPTS = 400
-_FLAT = frozenset({str, int, float, bool, type(None)})
+_SCALARS = frozenset({str, int, float, bool, type(None)})
+_ACROSS_RUNS = "_across_runs"
 
 
 class Recorder:
-    """Use `reserve`, `settle`, `judge` and `write` only inside `atomically` or `holding`."""
+    """Its methods are work for `Store.atomically`: one gives None if another process wrote first."""
 
     def __init__(self, store: Store, id: str | None, key: str, retention: float) -> None:
         self.store, self.retention = store, retention
@@ -41,33 +40,16 @@ class Recorder:
         # Until someone knows its id, a run cannot be resumed, and need not outlive this object.
         self.stream = store.stream(f"run {json.dumps(self.id)}", new=id is None)
         self._shared = f"shared {json.dumps(str(key))}"
-        self._rules, self._needs = object(), Needs()
+        self._needs: tuple[object, set[str | None], list[str]] = None, set(), []
 
-    def holding(self) -> AbstractContextManager[Stream]:
-        return self.store.holding(self.stream)
-
-    def atomically(self, work: Callable[..., T | None], *args: Any) -> T:
-        """Hold the run for `work`, and go round again while it gives None: another process wrote first."""
-        store, stream, attempt = self.store, self.stream, 0
-        while attempt < _ATTEMPTS:
-            store.acquire(stream)
-            try:
-                if (done := work(*args)) is not None:
-                    return done
-            finally:
-                store.release(stream)
-            time.sleep(random.uniform(0, min(0.05, 0.001 * attempt)))
-            attempt += 1
-        raise StoreError(f"other processes changed the run first, {_ATTEMPTS} times in a row")
-
-    def write(self, event: Event, *, decided: bool = False) -> bool:
-        """False if the event was `decided` on what the run holds, and another process has changed that."""
-        return self.store.commit(self.stream, event, self.retention, event.get("shared"), decided)
+    def write(self, event: Event, decided: bool = False) -> bool | None:
+        """An event that was `decided` on what the run holds stands only if that has not changed."""
+        return self.store.commit(self.stream, event, self.retention, event.get("shared"), decided) or None
 
     def reserve(self, checker: Checker, request: Request) -> Verdict | None:
         """Judge an action and, if it is allowed, count it before anyone else is checked."""
         store, stream, given = self.store, self.stream, request.action
-        if len(stream.history) >= limits.HISTORY_STEPS:
+        if stream.length >= limits.HISTORY_STEPS:
             raise MalformedError(f"the run has {limits.HISTORY_STEPS:,} steps; start a new one")
         digest = approvals = held = hold = None
         if given is not None and (stream.approvals or stream.confirmations or store.durable):
@@ -76,18 +58,16 @@ class Recorder:
             request.approved_by = [approval.by for approval in approvals]
             request.confirmed = stream.confirmations.get(digest, 0) > time.time()
         if (lookups := checker.policy.lookups) and given is not None and given.tool not in lookups:
-            held, request.looked_up = records.holds(store), {}
+            held, request.looked_up = holds.current(store), {}
         verdict = self.judge(checker.judge, request)
-        if held is not None and verdict and (keys := records.keys_of(verdict, checker.policy)):
-            if (hold := records.take(store, keys, held)) is True:
+        if held is not None and verdict:
+            hold = holds.take(store, verdict, checker.policy, held)
+            if hold is None:
                 return None
-            verdict = verdict if hold else records.must_wait(verdict)
         if verdict.decision != "allow" or verdict.action is None:
             checker.log(verdict, request, self.id)
             return verdict
-        event = self.step(checker, verdict.action, request.context, "pending", None)
-        if stream.shared is not None:
-            event["shared"] = self._shared
+        event = self._step(checker, verdict.action, request.context, "pending", None)
         if digest is not None:
             event.update(digests=sorted({digest, *event["digests"]}), approvals=approvals)
         if hold:
@@ -99,7 +79,7 @@ class Recorder:
             stands = store.commit(stream, event, self.retention, event["shared"], True, log)
         finally:
             if hold and not stands:
-                records.release(store, str(hold))
+                holds.release(store, hold)
         return verdict if stands else None
 
     def judge(self, judge: Callable[[Request], Outcome], request: Request) -> Outcome:
@@ -122,20 +102,27 @@ class Recorder:
             raise StoreError(f"{stream.lost} ({answer.error})")
         return answer
 
-    def step(self, checker: Checker, action: Action, facts: Facts, status: str, result: Any) -> Event:
-        if self._rules is not (rules := checker.loader.rules):
-            self._needs, self._rules = needs_of(rules), rules
-        needs, durable, args = self._needs, self.store.durable, action.args
+    def add(self, checker: Checker, action: Action, facts: Facts, outcome: Event) -> bool | None:
+        """Count a call that ran without a check."""
+        step = self._step(checker, action, facts, outcome["status"], outcome["result"])
+        return self.write(step | {"final": outcome["final"]})
+
+    def _step(self, checker: Checker, action: Action, facts: Facts, status: str, result: Any) -> Event:
+        known, tools, paths = self._needs
+        if known is not (rules := checker.loader.rules):
+            _, tools, paths = self._needs = rules, *_needs(rules)
+        durable, args = self.store.durable, action.args
         # The tool is handed the action's own arguments, and may change them.
-        args = dict(args) if _FLAT.issuperset(map(type, args.values())) else jsonable(args)
-        context = needs.kept_of(facts) if needs.paths else None
+        args = dict(args) if _SCALARS.issuperset(map(type, args.values())) else jsonable(args)
+        context = _kept(facts, paths) if paths else None
+        is_shared = self.stream.shared is not None or None in tools or action.tool in tools
         return {
             "event": "step",
             "uid": os.urandom(12).hex() if durable else object(),
             "step": Step(action.tool, args, result, time_of(facts), status, action.id, context),
             "digests": [digest_of(action)] if durable else (),
             "approvals": (),
-            "shared": self._shared if needs.tools is None or action.tool in needs.tools else None,
+            "shared": self._shared if is_shared else None,
         }
 
     def settle(self, action: Action, digest: str | None, outcome: Event, over: bool) -> bool | None:
@@ -146,5 +133,39 @@ class Recorder:
         if not self.store.commit(self.stream, event, self.retention, reserved["shared"], True):
             return None
         if over and "hold" in reserved:
-            records.release(self.store, reserved["hold"])
+            holds.release(self.store, reserved["hold"])
         return True
+
+    def add_turns(self, turns: Sequence[Turn], now: str, only_new: bool) -> bool | None:
+        for role, text in self.stream.new_turns(turns) if only_new else turns:
+            # Guidance reaches the agent as a user's turn, but must not vouch for the values that it quotes.
+            is_guidance = role != "assistant" and text.strip() in self.stream.guidance
+            event = {"event": "message", "role": role, "text": text, "time": now}
+            if not (is_guidance or self.write(event, decided=True)):
+                return None
+        return True
+
+    def send_back(self, report: Report, most: int) -> bool | None:
+        """Count one more try at the report's duties. False if there is none, and the run has failed."""
+        if report.obligations and self.stream.guided < most:
+            return self.write({"event": "guided", "text": report.feedback}, decided=True)
+        self.write({"event": "ended", "failed": True})
+        return False
+
+
+def _needs(rules: Sequence[Rule]) -> tuple[set[str | None], list[str]]:
+    """The tools that are counted across runs, where None is any, and the context's paths that limits use."""
+    found = [_needs_of(rule.code) for rule in rules if _ACROSS_RUNS in rule.code or "context." in rule.code]
+    return {tool for tools, _ in found for tool in tools}, sorted({p for _, paths in found for p in paths})
+
+
+@lru_cache(maxsize=1024)
+def _needs_of(code: str) -> tuple[list[str | None], list[str]]:
+    read = parsed(code)
+    counters = [name for name in read.names if name.endswith(_ACROSS_RUNS)]
+    paths = [text.removeprefix("context.") for text in read.strings if text.startswith("context.")]
+    return [tool for name in counters for tool in read.passed_to(name, 1, "tools")], paths
+
+
+def _kept(facts: Facts, paths: Sequence[str]) -> dict[str, Any]:
+    return {path: jsonable(read_path(facts, path)) for path in paths}

@@ -20,8 +20,7 @@ from codeguard._core.waiting import off_loop
 from codeguard._runs.context import Context, Facts, facts_of, time_of
 from codeguard._runs.recorder import Recorder
 from codeguard._runs.store import Store
-from codeguard._runs.stream import CANCELLED, digest_of
-from codeguard._runs.transcript import Turn, new_turns
+from codeguard._runs.stream import CANCELLED, Turn, digest_of
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -64,6 +63,7 @@ class Run:
         self._load, self._context = load, context
         self._is_failure, self._max_guidance = failure_test(failed), max_guidance
         self._recorder = Recorder(store, id, key, seconds_of(retention, "retention"))
+        self._store, self._stream = store, self._recorder.stream
 
     def __repr__(self) -> str:
         return f"<Run {self.id}>"
@@ -71,7 +71,7 @@ class Run:
     @property
     def id(self) -> str:
         """Give this to `guard.run` to resume."""
-        self._recorder.store.keep(self._recorder.stream)
+        self._store.keep(self._stream)
         return self._recorder.id
 
     @property
@@ -82,19 +82,19 @@ class Run:
     @property
     def history(self) -> History:
         """A copy of the steps and messages so far."""
-        with self._recorder.holding() as stream:
+        with self._store.holding(self._stream) as stream:
             return deepcopy(stream.history)
 
     @property
     def is_empty(self) -> bool:
         """Whether the run has no step and no message yet."""
-        with self._recorder.holding() as stream:
+        with self._store.holding(self._stream) as stream:
             return not (stream.history or stream.history.messages)
 
     @property
     def failed(self) -> bool:
         """Whether the run ended with its guidance used up and its work not done."""
-        with self._recorder.holding() as stream:
+        with self._store.holding(self._stream) as stream:
             return stream.failed
 
     def check(self, action: Any, *, context: Facts | None = None) -> Verdict:
@@ -104,7 +104,7 @@ class Run:
             checker = self._load()
             request = checker.request(action)
             request.context = self._facts(checker, request, context)
-            return self._recorder.atomically(self._recorder.reserve, checker, request)
+            return self._store.atomically(self._stream, self._recorder.reserve, checker, request)
         except Exception as error:
             verdict = undecided(error, request.action if request else None)
             if checker is not None:
@@ -119,7 +119,7 @@ class Run:
             request = checker.request(action)
             request.context = self._facts(checker, request, None)
             request.approved_by, request.confirmed = approved_by, confirmed
-            with self._recorder.holding():
+            with self._store.holding(self._stream):
                 return self._recorder.judge(checker.judge, request)
         except Exception as error:
             return undecided(error)
@@ -138,35 +138,36 @@ class Run:
         # A call that was cut off, or whose result is still to come, may yet change its records.
         over = status != "unknown" or not (ok is None or _was_cut_off(result))
         result = result if type(result) is str or result is None else _storable(result)
-        recorder, outcome = self._recorder, {"event": "result", "status": status, "result": result}
-        # An action that a verdict gave is already as it was judged.
-        if isinstance(action, Action):
+        store, stream, recorder = self._store, self._stream, self._recorder
+        # Without an id, a later result is another call's, unless this one's is said to be still to come.
+        outcome = {"event": "result", "status": status, "result": result}
+        if isinstance(action, Action):  # One that a verdict gave is already as it was judged.
             outcome["final"] = ok is not None and action.id is None
-            if recorder.atomically(recorder.settle, action, None, outcome, over):
+            if store.atomically(stream, recorder.settle, action, None, outcome, over):
                 return
         action = self._as_judged(action)
-        # Without an id, a later result is another call's, unless this one's is said to be still to come.
-        final = outcome["final"] = ok is not None and action.id is None
-        if not recorder.atomically(recorder.settle, action, digest_of(action), outcome, over):
+        outcome["final"] = ok is not None and action.id is None
+        if not store.atomically(stream, recorder.settle, action, digest_of(action), outcome, over):
             checker = self._load()
             checker.loader.rules_for(action.tool)  # Loads the rules, if no check has.
-            step = recorder.step(checker, action, facts_of(self._context, action), status, result)
-            recorder.atomically(recorder.write, step | {"final": final})
+            store.atomically(stream, recorder.add, checker, action, facts_of(self._context, action), outcome)
 
     def cancel(self, action: Any) -> None:
         """Release an allowed action that was never run."""
         action = self._as_judged(action)
-        self._recorder.atomically(self._recorder.settle, action, digest_of(action), CANCELLED, True)
+        self._store.atomically(
+            self._stream, self._recorder.settle, action, digest_of(action), CANCELLED, True
+        )
 
     def message(self, role: str, text: str) -> None:
         """Add a turn of the conversation, by the "user", the "assistant" or the "system"."""
         if not isinstance(text, str):
             raise TypeError(f"a message's text must be a string, not {type(text).__name__}")
-        self._recorder.atomically(self._add_turns, [(read_role(role), text)])
+        self._add_turns([(read_role(role), text)], only_new=False)
 
     def follow(self, turns: Sequence[Turn]) -> None:
         """Add what is new in a whole conversation of (role, text), whose start may have been trimmed."""
-        self._recorder.atomically(lambda: self._add_turns(new_turns(self._recorder.stream, turns)))
+        self._add_turns(turns, only_new=True)
 
     def approve(self, action: Any, *, by: str, expires: timedelta | float = timedelta(hours=1)) -> None:
         """State that `by` approved this tool with these arguments. One allowed check uses the approval up."""
@@ -202,23 +203,17 @@ class Run:
 
         None means that the run is over: well if the report is true, and otherwise as `failed`.
         """
-        report, recorder = self.finish() if report is None else report, self._recorder
-
-        def send_back() -> str | None:
-            if not report.obligations or recorder.stream.guided >= self._max_guidance:
-                recorder.write({"event": "ended", "failed": True})
-                return ""
-            stands = recorder.write({"event": "guided", "text": report.feedback}, decided=True)
-            return report.feedback if stands else None
-
+        report = self.finish() if report is None else report
         # A store that is down cannot count, and an agent that is sent back uncounted never stops.
         with suppress(StoreError):
-            return None if report else recorder.atomically(send_back) or None
+            send_back = self._recorder.send_back
+            if not report and self._store.atomically(self._stream, send_back, report, self._max_guidance):
+                return report.feedback
         return None
 
     def reset_guidance(self) -> None:
         """Give the agent its full number of tries again, as a clean `finish` does."""
-        with self._recorder.holding() as stream:
+        with self._store.holding(self._stream) as stream:
             if stream.guided or stream.failed:
                 self._recorder.write({"event": "ended", "failed": False})
 
@@ -228,7 +223,7 @@ class Run:
 
         try:
             checker = self._load()
-            with self._recorder.holding() as stream:
+            with self._store.holding(self._stream) as stream:
                 tools = [tool.name for tool in checker.policy.tools]
                 verdict = judge_message(text, stream.history, tools, checker.shadow)
                 checker.log(verdict, Request(history=stream.history), self._recorder.id, "message")
@@ -262,25 +257,19 @@ class Run:
     acheck_message = _async(check_message)
     averify_state = _async(verify_state)
 
-    def _add_turns(self, turns: Sequence[Turn]) -> bool | None:
+    def _add_turns(self, turns: Sequence[Turn], *, only_new: bool) -> None:
         now = time_of(self._context if isinstance(self._context, Mapping) else {})
-        for role, text in turns:
-            # Guidance reaches the agent as a user's turn, but must not vouch for the values that it quotes.
-            if role == "assistant" or text.strip() not in self._recorder.stream.guidance:
-                event = {"event": "message", "role": role, "text": text, "time": now}
-                if not self._recorder.write(event, decided=True):
-                    return None
-        return True
+        self._store.atomically(self._stream, self._recorder.add_turns, turns, now, only_new)
 
     def _grant(self, action: Any, expires: timedelta | float, **event: str) -> None:
         action, until = self._as_judged(action), time.time() + seconds_of(expires, "expires")
         bound = {"digest": digest_of(action), "id": action.id, "expires": until}
-        self._recorder.atomically(self._recorder.write, event | bound)
+        self._store.atomically(self._stream, self._recorder.write, event | bound)
 
     def _report(self, *, log: bool) -> Report:
         try:
             checker, request = self._load(), Request(None, facts_of(self._context), moment="finish")
-            with self._recorder.holding():
+            with self._store.holding(self._stream):
                 report = self._recorder.judge(checker.report, request)
                 if log:
                     checker.log(report, request, self._recorder.id)
@@ -291,7 +280,9 @@ class Run:
             return Report(error=describe(error))
 
     def _facts(self, checker: Checker, request: Request, extra: Facts | None) -> Facts:
-        """A context function is not shown a malformed call: the agent must hear what is wrong with it."""
+        if extra is None and type(self._context) is dict:
+            return self._context
+        # A context function is not shown a malformed call: the agent must hear what is wrong with it.
         if request.error and callable(self._context) and (request.action is None or checker.policy.tools):
             return {}
         return facts_of(self._context, request.action, extra)

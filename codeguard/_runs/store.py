@@ -1,12 +1,14 @@
 """What a store does, and the one that keeps everything in memory."""
 
 import os
+import random
 import threading
 import time
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any, TypeVar
 from weakref import WeakSet, WeakValueDictionary
 
 from codeguard._core.errors import CodeguardError, StoreError
@@ -18,10 +20,12 @@ FORKED = (
     "the guard was made before a fork, and its memory does not show what other processes did; "
     'give it a store that they share, such as Guard(store="runs.db")'
 )
-SECONDS_BETWEEN_PURGES = 600
+_SECONDS_BETWEEN_PURGES = 600
 # Long enough for a first check that compiles the policy.
 _TURN_SECONDS = 900
+_ATTEMPTS = 400
 
+T = TypeVar("T")
 Log = Callable[[], None] | None
 
 
@@ -77,10 +81,11 @@ class Store(ABC):
                 raise StoreError(str(stream.failure))
         stream.holder = threading.get_ident()
         try:
-            if (now := time.time()) >= self._next_purge:
-                self.purge(now)
-                self._next_purge = now + SECONDS_BETWEEN_PURGES
-            self.refresh(stream, now)
+            if (now := time.time()) >= stream.fresh_until:
+                if now >= self._next_purge:
+                    self.purge(now)
+                    self._next_purge = now + _SECONDS_BETWEEN_PURGES
+                self.refresh(stream, now)
         except BaseException as error:
             stream.failure = error if isinstance(error, StoreError) else stream.failure
             self.release(stream)
@@ -99,6 +104,18 @@ class Store(ABC):
             yield stream
         finally:
             self.release(stream)
+
+    def atomically(self, stream: Stream, work: Callable[..., T | None], *args: Any) -> T:
+        """Hold a stream for `work`, and go round again while that gives None: another process wrote first."""
+        for attempt in range(_ATTEMPTS):
+            self.acquire(stream)
+            try:
+                if (done := work(*args)) is not None:
+                    return done
+            finally:
+                self.release(stream)
+            time.sleep(random.uniform(0, min(0.05, 0.001 * attempt)))
+        raise StoreError(f"other processes changed the run first, {_ATTEMPTS} times in a row")
 
     def note(self, key: str, text: str, seconds: float) -> None:
         """Keep a text under a key, where any process that shares the store finds it."""
@@ -147,9 +164,10 @@ class MemoryStore(Store):
         if (events := stream.events) is None:
             if 0 < stream.expires <= now:
                 stream.reset(EXPIRED)
+            stream.fresh_until = min(stream.expires, self._next_purge)
         elif stream.lost == FORKED:
             raise StoreError(FORKED)
-        elif events and events[0][0] + SECONDS_BETWEEN_PURGES <= now:
+        elif events and events[0][0] + _SECONDS_BETWEEN_PURGES <= now:
             while events and events[0][0] <= now:
                 events.popleft()
             stream.reset(EXPIRED)

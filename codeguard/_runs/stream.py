@@ -19,7 +19,7 @@ import threading
 import time
 import weakref
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -30,6 +30,8 @@ from codeguard._core.history import History, Message, Step
 from codeguard._core.values import jsonable
 
 Event = dict[str, Any]
+# A role and its text.
+Turn = tuple[str, str]
 # The outcome of a call that never ran.
 CANCELLED: Event = {"event": "result", "status": "failed", "result": None}
 
@@ -73,6 +75,9 @@ class Stream:
         self.lost = lost
         # How far the store has been read, and when the stream expires or is next read afresh.
         self.epoch, self.number, self.expires = "", 0, 0.0
+        # Until then the store has nothing to tell it.
+        self.fresh_until = 0.0
+        self.length = 0
         self.history = History(shared=partial(Stream._shared_history, weakref.proxy(self)))
         # By uid: the index and the event of each step whose outcome is still to come.
         self.pending: dict[Any, tuple[int, Event]] = {}
@@ -114,15 +119,22 @@ class Stream:
         ranked = sorted(self.approvals.get(digest, ()), key=lambda approval: approval.call_id == call_id)
         return list({approval.by: approval for approval in ranked if approval.expires > time.time()}.values())
 
+    def new_turns(self, turns: Sequence[Turn]) -> Sequence[Turn]:
+        """Frameworks show the whole conversation each time. This is the part that is not recorded yet."""
+        known = [(message.role, message.text) for message in self.history.messages]
+        shown = [turn for turn in turns if turn[1].strip() and turn[1].strip() not in self.guidance]
+        return shown[_known_up_to(known, shown) :]
+
     def apply(self, event: Event) -> None:
         match event["event"]:
             case "step":
                 step = event["step"]
                 if step.status == "pending":
-                    self.pending[event["uid"]] = len(self.history), event
+                    self.pending[event["uid"]] = self.length, event
                 elif step.status == "unknown" and not event.get("final"):
-                    self.unknown[event["uid"]] = len(self.history), event
+                    self.unknown[event["uid"]] = self.length, event
                 self.history.append(step)
+                self.length += 1
                 if self.confirmations:
                     for key in (digest_of(step), *event["digests"]):
                         self.confirmations.pop(key, None)
@@ -137,7 +149,7 @@ class Stream:
                         self.unknown[uid] = waiting
             case "message":
                 self.history.messages.append(
-                    Message(event["role"], event["text"], event["time"], len(self.history))
+                    Message(event["role"], event["text"], event["time"], self.length)
                 )
             case "approval":
                 self._approve(event["digest"], Approval(event["by"], event["id"], event["expires"]))
@@ -179,15 +191,32 @@ class Stream:
                 self.approvals[key] = left
 
 
+def _known_up_to(known: Sequence[Turn], shown: Sequence[Turn]) -> int:
+    """Where the recorded turns end among those shown, whose start may have been trimmed or summarised.
+
+    Of equal matches the latest wins: an old "yes" that was recorded again could confirm a new action.
+    """
+    best = end_of_best = 0
+    for end in range(len(shown), 0, -1):
+        most = min(end, len(known))
+        if most <= best:
+            break
+        length = next((n for n in range(most) if shown[end - 1 - n] != known[-1 - n]), most)
+        if length > best:
+            best, end_of_best = length, end
+    if best == 0:
+        # The latest turns were rewritten or taken back, so go by the last one that is still there.
+        replies = {turn for turn in known if turn[0] == "assistant"}
+        return next((end for end in range(len(shown), 0, -1) if shown[end - 1] in replies), 0)
+    return end_of_best
+
+
 def digest_of(call: Action | Step) -> str:
     """What an approval is bound to: the tool and its arguments, in which 900.0 is 900. Stores hold these."""
-    plain = json.loads(json.dumps([call.tool, jsonable(call.args)]), parse_float=_whole_if_so)
-    return digest(plain)
-
-
-def _whole_if_so(text: str) -> int | float:
-    number = float(text)
-    return int(number) if number.is_integer() else number
+    text = json.dumps([call.tool, jsonable(call.args)])
+    return digest(
+        json.loads(text, parse_float=lambda n: int(float(n)) if float(n).is_integer() else float(n))
+    )
 
 
 def dumps(event: Mapping[str, Any]) -> str:

@@ -19,7 +19,7 @@ from codeguard._loading.cache import log
 from codeguard._runs import Run
 from codeguard._runs.context import Context, Facts
 from codeguard._runs.run import seconds_of
-from codeguard._runs.transcript import Turn
+from codeguard._runs.stream import Turn
 from codeguard.integrations._arguments import ToolCall
 from codeguard.integrations._checked_call import CheckedCall, running
 from codeguard.integrations._origin import LookUp, NoConversation, Origin, restore

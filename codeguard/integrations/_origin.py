@@ -9,7 +9,7 @@ from codeguard._core.action import Action
 from codeguard._core.verdict import Verdict
 from codeguard._runs import Run
 from codeguard._runs.context import Context, facts_of
-from codeguard._runs.transcript import Turn
+from codeguard._runs.stream import Turn
 from codeguard.integrations._arguments import ToolCall
 
 LookUp = Callable[[str, dict[str, Any]], Any]

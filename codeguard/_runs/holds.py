@@ -7,7 +7,7 @@ lookups run: a check that finds one of its records touched in the meantime start
 import json
 import os
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
 from codeguard._core.hashing import digest
 from codeguard._core.verdict import IN_FLIGHT, Reason, Verdict
@@ -17,57 +17,51 @@ from codeguard._runs.stream import Hold
 from codeguard._runtime.lookups import as_id, naming, tools_behind
 
 # A call whose result never comes, because its process died, blocks others for this long.
-HOLD_SECONDS = 300
+_SECONDS = 300
 _STREAM = "records"
 _RULE = "A record must not change between its lookup and the action."
+_BUSY = "an earlier call that rests on the same record has not returned yet"
 
 
-def keys_of(verdict: Verdict, policy: Policy) -> list[str]:
-    """Lookups with the same ids are taken for views of one record."""
-    tools = tools_behind(policy)
-    asked = (
-        {
-            name: as_id(value)
-            for name, value in naming(policy, tools[call["function"]], call["kwargs"]).items()
-        }
-        or call["function"]
-        for call in verdict.calls
-        # A rule in shadow mode must stop nothing.
-        if call["function"] in tools and verdict.enforces(call["function"])
-    )
-    return sorted({digest(json.dumps(each, sort_keys=True)) for each in asked})
-
-
-def holds(store: Store) -> dict[str, Hold]:
+def current(store: Store) -> dict[str, Hold]:
     """The last hold on each record. Take this before any lookup."""
     with store.holding(store.stream(_STREAM, rolling=True)) as stream:
         return dict(stream.holds)
 
 
-def take(store: Store, keys: Sequence[str], before: Mapping[str, Hold]) -> str | bool:
-    """A token for `release`. False if another call holds a record, and True if they must be read again."""
-    while True:
+def take(store: Store, verdict: Verdict, policy: Policy, before: Mapping[str, Hold]) -> str | None:
+    """A token for `release`, or None if the records must be read again.
+
+    The token is empty if the call rests on no record, or if it must wait: its `allow` is then a `verify`.
+    """
+    keys = sorted(set(_keys(verdict, policy)))
+    while keys:
         with store.holding(store.stream(_STREAM, rolling=True)) as stream:
             known = {key: stream.holds[key] for key in keys if key in stream.holds}
             if any(hold.until > time.time() for hold in known.values()):
-                return False
+                verdict.decision, verdict.reasons = "verify", (Reason(IN_FLIGHT, _RULE, "verify", _BUSY),)
+                break
             if any(before.get(key) != hold for key, hold in known.items()):
-                return True
-            token, until = os.urandom(8).hex(), time.time() + HOLD_SECONDS
-            event = {"event": "held", "keys": keys, "token": token, "until": until}
-            if store.commit(stream, event, 2 * HOLD_SECONDS, None, True):
+                return None
+            token = os.urandom(8).hex()
+            event = {"event": "held", "keys": keys, "token": token, "until": time.time() + _SECONDS}
+            if store.commit(stream, event, 2 * _SECONDS, None, True):
                 return token
+    return ""
 
 
 def release(store: Store, token: str) -> None:
     with store.holding(store.stream(_STREAM, rolling=True)) as stream:
         if keys := [key for key, hold in stream.holds.items() if hold.token == token]:
             event = {"event": "held", "keys": keys, "token": token, "until": 0, "ends": True}
-            store.commit(stream, event, 2 * HOLD_SECONDS, None, False)
+            store.commit(stream, event, 2 * _SECONDS, None, False)
 
 
-def must_wait(verdict: Verdict) -> Verdict:
-    """An `allow`, turned into the refusal of a call whose record another one holds."""
-    message = "an earlier call that rests on the same record has not returned yet"
-    verdict.decision, verdict.reasons = "verify", (Reason(IN_FLIGHT, _RULE, "verify", message),)
-    return verdict
+def _keys(verdict: Verdict, policy: Policy) -> Iterator[str]:
+    """Lookups with the same ids are taken for views of one record."""
+    tools = tools_behind(policy)
+    for call in verdict.calls:
+        # A rule in shadow mode must stop nothing.
+        if (name := call["function"]) in tools and verdict.enforces(name):
+            ids = {key: as_id(value) for key, value in naming(policy, tools[name], call["kwargs"]).items()}
+            yield digest(json.dumps(ids or name, sort_keys=True))
