@@ -76,7 +76,17 @@ def really(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
 def weigh(value: Any) -> Any:
     if not isinstance(known(value), Value):
         kind_of(value)
-    return value
+    return _comparable(value)
+
+
+def _comparable(value: Any) -> Any:
+    """Python compares sets and dicts by the hashes of their keys, so those have to pass through `as_key`."""
+    if type(value) not in (dict, list, tuple):
+        return keyed(value) if type(value) in SETS else value
+    charge(1)
+    if type(value) is dict:
+        return {as_key(key): _comparable(part) for key, part in value.items()}
+    return type(value)(map(_comparable, value))
 
 
 def is_none(value: Any) -> bool:
@@ -198,7 +208,9 @@ def contains(item: Any, container: Any) -> Any:
     plain = is_concrete(list(container)) and type(item) in (Text, Number, Flag)
     if plain and NESTED.isdisjoint(map(kind_of, container)):
         return Flag(either(*sorted(values.equal(item, part) for part in container)))
-    return item in container if type(container) in _SEQUENCES else _find(item, container) is not ...
+    if type(container) in _SEQUENCES:
+        return _comparable(item) in _comparable(container)
+    return _find(item, container) is not ...
 
 
 def get_item(container: Any, key: Any) -> Any:
@@ -343,7 +355,7 @@ def call_method(subject: Any, name: str, /, *args: Any, **kwargs: Any) -> Any:
         case "pop", _ if type(subject) is list and is_concrete(args):
             return really(subject.pop, *args)
         case "index", [item] if type(subject) not in SETS:
-            whole, wanted = listed(subject), settled(item)
+            whole, wanted = _comparable(listed(subject)), _comparable(settled(item))
             found = next((n for n, part in enumerate(whole) if part is wanted or part == wanted), None)
             return crash() if found is None else found
     raise Unsupported(f"this use of .{name}()")

@@ -184,6 +184,8 @@ STATEMENTS = [
 ]
 # What the forms above never make: a condition, after any statements that it needs.
 RARE = [
+    "set(a['tags']) <= {'a', 'b'}",
+    "context['caps'].keys() == {'a', 'b', 'c'}",
     "round(a['amount'], 2) > 5",
     "round(a['amount']) > 5",
     "round_money(a['amount']) > 5",

@@ -122,6 +122,25 @@ def test_what_holds_only_within_a_bound_is_not_called_proved(old, new, bound):
     assert result["changes"] or (not result["proved"] and bound in result["bounds"][0])
 
 
+@pytest.mark.parametrize(
+    ("old", "same"),
+    [
+        ("{a['to']} <= {'x', 'y'}", "a['to'] in ('x', 'y')"),
+        ("{'x'} == {a['to']}", "a['to'] == 'x'"),
+        ("{a['to']: 1} == {'x': 1}", "a['to'] == 'x'"),
+        ("{a['to']: 1}.keys() == {'x'}", "a['to'] == 'x'"),
+        ("[{'k': {a['to']}}] == [{'k': {'x'}}]", "a['to'] == 'x'"),
+        ("{a['to']} in [{'x'}]", "a['to'] == 'x'"),
+        ("[{'x'}, {a['to']}].index({a['to']}) == 0", "a['to'] == 'x'"),
+    ],
+)
+def test_a_set_or_mapping_of_inputs_can_equal_one_that_is_written_out(old, same):
+    result = compared(old, "a['to'] == '' and a['to']", "--looser")
+    assert (decisions(to="x"), result["exit"], bool(result["changes"])) == (["deny", "allow"], 1, True)
+    result = compared(old, same)
+    assert (result["proved"], result["changes"]) == (True, [])
+
+
 def test_zip_does_not_look_past_an_empty_list():
     context = {"type": "object", "properties": {"names": FIELDS["tags"]}}
     write("old.md", "len(context['names']) < 0", context_schema=context)
