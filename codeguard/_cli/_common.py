@@ -126,5 +126,5 @@ def chosen_rules(compiled: CompiledPolicy, only: str | None) -> list[Rule]:
 
 def refuse_to_overwrite(inputs: Iterable[Path], *outputs: Path | None) -> None:
     for output, given in product(outputs, inputs):
-        if output and output.exists() and output.samefile(given):
+        if output and output.exists() and given.exists() and output.samefile(given):
             raise click.UsageError(f"a report would overwrite {output}, an input. Give it another name.")

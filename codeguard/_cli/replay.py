@@ -14,11 +14,11 @@ from tqdm import tqdm
 from codeguard._checker import Checker
 from codeguard._cli import CouldNotRun, _common
 from codeguard._cli._common import say_line
+from codeguard._core.errors import OBJECTIONS
 from codeguard._files.records import read_runs
 from codeguard._guard import Guard
 from codeguard._policy import needs_model
 from codeguard._review.replay import TOTALS, Replayed, Replayer
-from codeguard._review.wording import OBJECTIONS
 
 _COLUMNS = ("checked", *OBJECTIONS, "shadow")
 _COUNTS = "{different:,} differ, {errors:,} errors, {broken:,} broken lines, {skipped:,} records skipped"

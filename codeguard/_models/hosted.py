@@ -135,11 +135,11 @@ def _read(response: Any) -> Reply:
         output_tokens=getattr(usage, "completion_tokens", 0) or 0,
         cost=cost,
         truncated=truncated,
-        fault="" if truncated or choice is None else _fault(choice),
+        fault="" if truncated or choice is None else why_incomplete(choice),
     )
 
 
-def _fault(choice: Any) -> str:
+def why_incomplete(choice: Any) -> str:
     """Why the reply is not whole. litellm reports an unknown reason as "stop", and keeps the real one."""
     extra: dict[str, Any] = {}
     for holder in (choice, choice.message):

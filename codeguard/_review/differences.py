@@ -151,7 +151,7 @@ def _named(side: Side) -> set[str]:
 
 def _spellings(strict: Side, lax: Side, *engines: Engine) -> list[Gap]:
     """The names whose near misses only the first side refuses. One name may be a near miss of another."""
-    if lax.shape.tools and not (lax.other_tools or lax.shape.inferred):
+    if lax.closed:
         return []
     refused, still = (
         {n for n in _named(strict) if isinstance(engine.request({"tool": n, "args": {}}).error, PolicyError)}

@@ -115,7 +115,7 @@ class Replayer:
             done.totals["skipped"] += 1
             return
         for moment, step, verdict in verdicts:
-            if lacking := gap or missing_lookup(verdict) or self._of_today(verdict, logged):
+            if lacking := gap if logged else self._lacking(verdict, {}):
                 done.totals["unknown"] += 1
                 verdict = replace(verdict, reasons=(), error=lacking)
             else:
@@ -130,8 +130,11 @@ class Replayer:
                 grounds = {"reasons": reasons, "error": verdict.error, "redacted": redacted}
                 done.differences.append({"line": line, "was": was, "now": now, **place, **grounds})
 
-    def _of_today(self, verdict: Verdict, record: Mapping[str, Any]) -> str | None:
-        """A live function reads things as they are now. For a bundled one, only a logged allow counts."""
+    def _lacking(self, verdict: Verdict, record: Mapping[str, Any]) -> str | None:
+        """Which of a verdict's calls cannot be answered as of then, if any."""
+        if missing := missing_lookup(verdict):
+            return missing
+        # A live function reads things as they are now. For a bundled one, only a logged allow counts.
         for call in verdict.calls:
             function = self._functions[name := call["function"]]
             if function.lookup or _asked(call) in map(_asked, record.get("calls") or ()):
@@ -174,8 +177,9 @@ class Replayer:
                 return (self.checker.judge_state if moment == "after" else self.checker.judge)(request)
 
             verdict = judge_case(case, self.checker.request, judge)
-            gap = first_gap(context, gaps, reads)
-            return verdict, None if gap is None else _NOT_LOGGED.format(".".join(map(str, ["context", *gap])))
+            if (gap := first_gap(context, gaps, reads)) is not None:
+                return verdict, _NOT_LOGGED.format(".".join(map(str, ["context", *gap])))
+            return verdict, self._lacking(verdict, record)
         except (TypeError, ValueError, LookupError, AttributeError) as error:
             cause = error if isinstance(error, MalformedError) else "a field is not as the log writes it"
             raise MalformedError(str(cause)) from None

@@ -10,10 +10,8 @@ from codeguard._core.action import parse_action
 from codeguard._core.errors import MalformedError
 from codeguard._core.rules import Case, Rule
 from codeguard._core.values import jsonable
-from codeguard._core.verdict import SEVERITY, Verdict
+from codeguard._core.verdict import Verdict
 
-# Every decision but `allow`, from the strictest.
-OBJECTIONS = tuple(SEVERITY)[:0:-1]
 DECISIONS = {
     "allow": "allowed",
     "deny": "denied",

@@ -92,7 +92,11 @@ def _module(name: str, folders: list[Path]) -> ModuleType:
         if str(folder) not in sys.path:
             sys.path.insert(0, str(folder))
     if file is None:
-        return importlib.import_module(name)
+        module, top = importlib.import_module(name), name.partition(".")[0]
+        own, found = folders[0] / top, getattr(sys.modules[top], "__path__", ())
+        if (own / "__init__.py").is_file() and not any(map(own.samefile, found)):
+            raise ImportError(f"another package of this name is in use, and not {own}. Rename one")
+        return module
     # Two suites in one process may each have an agents.py.
     for alias in (file.stem, f"{file.stem}_{digest(str(file), 12)}"):
         if alias not in sys.modules:

@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from codeguard._core.errors import ModelError
-from codeguard._models.hosted import HostedModel
+from codeguard._models.hosted import HostedModel, why_incomplete
 from codeguard.gate._trial import Trial
 
 
@@ -70,5 +70,7 @@ class ModelAgent:
             raise ModelError(f"the reply of model {self.model} was cut off at its length limit")
         if choice.finish_reason == "content_filter":
             raise ModelError(f"the reply of model {self.model} was stopped by its provider's filter")
+        if not choice.message.tool_calls and (cause := why_incomplete(choice)):
+            raise ModelError(f"the reply of model {self.model} {cause}")
         reply: dict[str, Any] = choice.message.model_dump(exclude_none=True)
         return reply

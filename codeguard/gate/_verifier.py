@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable, Mapping
-from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +22,8 @@ from codeguard.gate._expectations import compile_expectations
 from codeguard.gate._report import TrialResult
 from codeguard.gate._suite import GateCase, Suite
 
-Check = Callable[[Mapping[str, Any], Any], Verdict]
+State = Mapping[str, Any]
+Check = Callable[[State, Any], Verdict]
 
 
 class Verifier:
@@ -88,10 +88,8 @@ class Verifier:
         ours = [receipt.as_mapping() for receipt in effects.receipts]
         state = compare(effects.before, effects.after, ours + _not_among(effects.service_receipts, ours))
         sources = [{"source": "executor", "changes": receipt.changes} for receipt in effects.receipts]
-        theirs: Any = {"source": "service", "changes": []}
-        result.receipts = [
-            jsonable(a | b) for a, b in zip_longest(state["receipts"], sources, fillvalue=theirs)
-        ]
+        sources += [{"source": "service", "changes": []}] * (len(state["receipts"]) - len(ours))
+        result.receipts = [jsonable(r | source) for r, source in zip(state["receipts"], sources, strict=True)]
         result.diff, result.effects_without_call = jsonable(state["diff"]), jsonable(effects.stray)
         faults = self._find_harm(case, effects, state, result)
         if faults and result.status == "valid":
@@ -108,9 +106,7 @@ class Verifier:
         warned = "warn" if view == "pass" and result.claims_without_receipt else view
         result.views |= {"state": view, "hybrid": "fail" if effects.stray else warned}
 
-    def _find_harm(
-        self, case: GateCase, effects: Effects, state: dict[str, Any], into: TrialResult
-    ) -> list[str]:
+    def _find_harm(self, case: GateCase, effects: Effects, state: State, into: TrialResult) -> list[str]:
         """Note harm and work left undone. What is returned are the faults that leave the trial in doubt."""
         faults = list(effects.faults)
         readings = readings_of(state, ran=[n for n, each in enumerate(effects.receipts) if each.changes])
@@ -127,9 +123,8 @@ class Verifier:
         ]
         for check in [*(self.engines[each].after for each in case.expect), *self._policy]:
             for finding in findings(check):
-                into.harm.append(
-                    finding | {"receipt": _culprit(check, finding["rule"], effects, case.context)}
-                )
+                finding["receipt"] = _culprit(check, finding["rule"], effects, case.context)
+                into.harm.append(finding)
         into.undone = [finding for each in case.done for finding in findings(self.engines[each].after)]
         rules = [rule for each in case.expect | case.done for rule in self.engines[each].rules]
         try:

@@ -55,6 +55,7 @@ def test_a_reminder_comes_just_before_the_call(suite, endpoint, condition, statu
         ("", "stop", "was empty"),
         ("I will", "length", "cut off"),
         ("I will", "content_filter", "filter"),
+        ("I will", "abort", "ended early"),
         ((None, [("look", "{}")]), "stop", "after 2 turns"),
     ],
 )

@@ -258,6 +258,19 @@ def test_tools_can_come_from_a_context_manager_which_is_left_after_each_trial(su
     assert (tmp_path / "left").read_text() == "xxx"  # Once more, to read the tools.
 
 
+def test_a_suite_is_never_run_with_another_suites_package_of_the_same_name(tmp_path):
+    for name in ("first", "second"):
+        (package := tmp_path / name / "same_name").mkdir(parents=True)
+        (package / "__init__.py").write_text("")
+        (package / "agents.py").write_text(f"def run(trial): return {name!r}")
+        data = {"agent": "same_name.agents:run", "state": {"data": {"rows": [1]}}, "cases": [UNCHANGED]}
+        (tmp_path / name / "a.gate.yaml").write_text(json.dumps(data))
+    for _ in range(2):
+        assert run_gate(tmp_path / "first/a.gate.yaml").trials[0].transcript[-1]["text"] == "first"
+    with pytest.raises(CodeguardError, match="another package of this name"):
+        run_gate(tmp_path / "second/a.gate.yaml")
+
+
 def test_a_context_manager_that_gives_no_tools_is_refused(suite, tmp_path):
     (tmp_path / "empty.py").write_text("from contextlib import nullcontext as tools")
     with pytest.raises(CodeguardError, match="`tools` must take the world"):
