@@ -107,8 +107,7 @@ class Replayer:
         redacted = fields.get("redacted") is True
         verdicts: Iterable[tuple[str, int | None, Verdict]]
         if not logged:
-            trajectory, gap = parse_trajectory(record, failed=self.failed), None
-            verdicts = replay_trajectory(self.checker, trajectory, context)
+            verdicts = replay_trajectory(self.checker, parse_trajectory(record, failed=self.failed), context)
         elif found := self._logged(logged, context):
             verdicts, gap = [(logged["moment"], None, found[0])], found[1]
         else:

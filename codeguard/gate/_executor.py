@@ -71,6 +71,8 @@ class Executor:
     service opens is used by the thread that opened it.
     """
 
+    effects: Effects
+
     def __init__(self, world: World, service: Service) -> None:
         self.world, self._service, self.worker = world, service, Worker("service")
         self.functions: dict[str, Callable[..., Any]] = {}
