@@ -50,7 +50,7 @@ class Builder:
         self.policy, self.toolboxes, self.options = policy, toolboxes, options
         unwritten = open_sentences(policy)
         self.needs_model = bool(unwritten)
-        self.path = policy.path and compiled_file.path_for(policy.path)
+        self.path = compiled_file.path_for(policy.path) if policy.path else None
         self.tools = policy.tools
         if unwritten and not self.tools and all(sentence.advice for sentence in unwritten):
             # Advice is for any agent, so a toolbox's sample calls may stand for the tools.
@@ -132,7 +132,7 @@ class Builder:
         """The programs for a tool as the examples show it: from the compiled file, if there is one."""
         compiled, tool = self._current_file(), tools_of(self.policy.examples).get(name)
         if not (compiled and tool):
-            return tool and self._for_examples(tool, context)
+            return self._for_examples(tool, context) if tool else None
         rules = tuple(rule for rule in compiled.rules if rule.model == "pinned" or rule.tools == (name,))
         return replace(compiled, rules=rules, shapes=(shape_for(self.policy, (tool,), None),))
 

@@ -1,7 +1,8 @@
 """Cut a policy's text into headings, paragraphs, list items, tables and fenced code.
 
-This is not a Markdown renderer, which would hide some text and miss the lists of word processors and
-contracts. It drops only blank lines, rules across the page, and the markers of lists, quotes and headings.
+This is not a Markdown renderer, which would hide some text, miss the lists of word processors and
+contracts, and take a wrapped `> 500` for a quotation. It drops only blank lines, rules across the page, and
+the markers of lists, quotes and headings.
 """
 
 import re

@@ -20,12 +20,12 @@ _FILLER = frozenset("a an the is are be of to in and that you must may shall".sp
 
 def read_pin(block: Block) -> Pin | None:
     """The code that a block pins. Whatever else looks meant to be pinned is an error."""
-    code, words = block.text, block.label.replace(",", " ").split()
-    defined = _DEFINITION.findall(code)
+    defined = _DEFINITION.findall(code := block.text)
     if block.kind != "code":
         if defined:
             raise PolicyError("a rule's code must stand in a fenced block.", _FENCE)
         return None
+    words = block.label.replace(",", " ").split()
     language, moment, tools = "".join(words[:1]).lower(), cast(Moment, "".join(words[1:2])), words[2:]
     if language != "python" or moment not in PARAMETERS:
         python = language.startswith("py") and moment and "=" not in moment

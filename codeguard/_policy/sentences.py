@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from codeguard._core.errors import PolicyError, located
 from codeguard._core.rules import Sentence
@@ -11,6 +11,7 @@ from codeguard._policy.marks import Piece, read_pieces, refuse_two_sentences
 from codeguard._policy.pins import pinned, read_pin
 
 _ONLY_MARKS = re.compile(r"(?:\{ *(?:#|waive|shadow)[^{}]*\}\s*)+")
+_FULL_STOP = re.compile(r"\.(\s|$)")
 _NESTED_LISTS = 32
 
 
@@ -29,8 +30,9 @@ def read_sentences(text: str, name: str, first_line: int = 1, *, plain: bool = F
                 continue
         if not (pieces := _pieces(block, name, plain)):
             continue
-        above, under, kind = len(sentences), outline.enter(block), _kind(block, pieces[0].text)
-        label = block.label if block.kind == "item" and _style(block) != "-" else ""
+        style = _style(block.label) if block.kind == "item" else None
+        above, under, kind = len(sentences), outline.enter(block, style), _kind(block, pieces[0].text)
+        label = "" if style in (None, "-") else block.label
         parent = sentences[under[-1]] if under else None
         for index, piece in enumerate(pieces, above):
             if parent:
@@ -39,7 +41,7 @@ def read_sentences(text: str, name: str, first_line: int = 1, *, plain: bool = F
                 Sentence(index, kind=kind, block=number, under=under, label=label, **vars(piece))
             )
             label = ""
-        outline.leave(block, sentences[-1])
+        outline.leave(block, style, sentences[-1])
     _check_ids(sentences, name)
     # A heading with code, or with nothing under it, is no mere title.
     parents = {index for sentence in sentences for index in sentence.under}
@@ -56,44 +58,53 @@ def _kind(block: Block, text: str) -> Literal["text", "heading", "table"]:
     return "table" if block.kind == "table" else "text"
 
 
+class _Open(NamedTuple):
+    """A heading, a list's item or its introduction, by the index of its last sentence."""
+
+    sentence: int
+    depth: int
+    # That of an item's marker. An introduction has none.
+    style: str | None = None
+    colon: bool = False
+
+
 class _Outline:
-    """The headings and list introductions that are open at a point in the document."""
+    """What is open at a point in the document, outermost first."""
 
     def __init__(self) -> None:
-        self.headings: list[tuple[int, int]] = []
-        # (indentation, marker style or None for a paragraph, sentence index, whether it ends in a colon)
-        self.lists: list[tuple[int, str | None, int, bool]] = []
+        self.headings: list[_Open] = []
+        self.lists: list[_Open] = []
 
-    def enter(self, block: Block) -> tuple[int, ...]:
+    def enter(self, block: Block, style: str | None) -> tuple[int, ...]:
+        """Close what ends before this block, and say what it stands under."""
+        depth, lists = block.depth, self.lists
         if block.kind == "heading":
-            self.headings = [entry for entry in self.headings if entry[0] < block.depth]
-            self.lists = []
+            self.headings, lists = [each for each in self.headings if each.depth < depth], []
         elif block.kind == "item":
-            self.lists = [entry for entry in self.lists if entry[0] <= block.depth or entry[1] is None]
-            peers = [n for n, entry in enumerate(self.lists) if entry[:2] == (block.depth, _style(block))]
-            del self.lists[peers[0] if peers else _NESTED_LISTS :]
+            lists = [each for each in lists if each.depth <= depth or each.style is None]
+            peers = [n for n, each in enumerate(lists) if (each.depth, each.style) == (depth, style)]
+            del lists[peers[0] if peers else _NESTED_LISTS :]
             # Without indentation, only a colon says that a list of another style lies within an item.
-            while self.lists and (last := self.lists[-1])[0] == block.depth and not last[3]:
-                self.lists.pop()
-        elif block.kind == "paragraph" or not (self.lists and self.lists[-1][3]):
-            self.lists = [entry for entry in self.lists if entry[0] < block.depth and entry[1] is not None]
-        return (*(index for _, index in self.headings), *(entry[2] for entry in self.lists))
+            while lists and lists[-1].depth == depth and not lists[-1].colon:
+                lists.pop()
+        elif block.kind == "paragraph" or not (lists and lists[-1].colon):
+            lists = [each for each in lists if each.depth < depth and each.style is not None]
+        self.lists = lists
+        return tuple(each.sentence for each in self.headings + lists)
 
-    def leave(self, block: Block, last: Sentence) -> None:
+    def leave(self, block: Block, style: str | None, last: Sentence) -> None:
         colon = last.text.rstrip("*_").endswith((":", "\uff1a"))
         if block.kind == "heading":
-            self.headings.append((block.depth, last.index))
-        elif block.kind == "item":
-            self.lists.append((block.depth, _style(block), last.index, colon))
-        elif block.kind == "paragraph" and colon:
-            self.lists.append((block.depth, None, last.index, colon))
+            self.headings.append(_Open(last.index, block.depth))
+        elif block.kind == "item" or (block.kind == "paragraph" and colon):
+            self.lists.append(_Open(last.index, block.depth, style, colon))
 
 
-def _style(block: Block) -> str:
+def _style(label: str) -> str:
     """A list's marker with its counting taken out: `12.` gives `1.`, and every bullet `-`."""
-    if not re.search(r"\w", block.label):
-        return block.label and "-"
-    return re.sub("[a-z]+", "a", re.sub("[A-Z]+", "A", re.sub(r"\d+", "1", block.label)))
+    if not any(map(str.isalnum, label)):
+        return label and "-"
+    return re.sub("[a-z]+", "a", re.sub("[A-Z]+", "A", re.sub(r"\d+", "1", label)))
 
 
 def _pieces(block: Block, name: str, plain: bool) -> list[Piece]:
@@ -107,7 +118,7 @@ def _pieces(block: Block, name: str, plain: bool) -> list[Piece]:
             place = f"{name}:{pieces[0].end_line}"
             raise PolicyError(f"a mark covers the whole {block.kind}.", f"Put it {fix}.", place)
         return pieces
-    one_to_a_line = all(line[:1].isupper() for line in lines) and not re.search(r"\.(\s|$)", text)
+    one_to_a_line = lines[1:] and all(line[:1].isupper() for line in lines) and not _FULL_STOP.search(text)
     parts = enumerate(lines if one_to_a_line else [text], block.line)
     pieces = [piece for line, part in parts for piece in read_pieces(part, name, line, plain=plain)]
     for piece in pieces:

@@ -61,9 +61,8 @@ def rewritten(code: str, functions: Collection[str], rewriter: type[Rewriter] = 
 
 @lru_cache(maxsize=64)
 def _names(functions: frozenset[str], picks_approvers: bool) -> dict[str, Any]:
-    return (
-        {name: _toolbox_function(name, picks_approvers) for name in functions} | BUILTINS | ANSWERS | GUARDS
-    )
+    toolboxes = {name: _toolbox_function(name, picks_approvers) for name in functions}
+    return toolboxes | BUILTINS | ANSWERS | GUARDS
 
 
 def _toolbox_function(name: str, picks_approvers: bool) -> Callable[..., Any]:

@@ -7,7 +7,6 @@ import select
 import subprocess
 import sys
 import threading
-from collections.abc import Callable
 from typing import Any
 
 from codeguard._core import limits
@@ -30,10 +29,9 @@ _SCALARS = frozenset({str, int, float, bool, type(None)})
 
 class _Worker:
     def __init__(self) -> None:
-        paths = [os.path.abspath(path) for path in sys.path]
-        home = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
+        paths = [os.path.abspath(path) for path in (*sys.path, os.path.join(__file__, "..", "..", ".."))]
         self.process = subprocess.Popen(
-            [sys.executable, "-I", "-S", "-c", _BOOT, *paths, home],
+            [sys.executable, "-I", "-S", "-c", _BOOT, *paths],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
@@ -137,7 +135,7 @@ def evaluate_in_worker(
     return [Finding(*finding) for finding in message[1]]
 
 
-def _serve(message: Any, history: Any, call: Callable[..., Any]) -> tuple[Any, ...]:
+def _serve(message: Any, history: Any, call: Call) -> tuple[Any, ...]:
     try:
         if message[0] == "messages":
             return "ok", list(history.messages)

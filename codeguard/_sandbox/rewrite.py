@@ -7,7 +7,7 @@ which RestrictedPython refuses in a rule's own code.
 import ast
 from collections.abc import Callable
 from decimal import Decimal
-from typing import Any
+from typing import Any, TypeGuard
 
 from RestrictedPython.transformer import RestrictingNodeTransformer
 
@@ -43,6 +43,7 @@ GUARDS: dict[str, Callable[..., Any]] = {
 }
 _LAZY = {"any", "all", "next"}
 _CALL_STEPS = 30
+_NO_MARKS = approvals.Marks(set(), set())
 
 
 def guard(name: str, *args: Any) -> ast.expr:
@@ -104,7 +105,7 @@ class Rewriter(RestrictingNodeTransformer):
             case ast.FormattedValue():
                 shown = guard("_text", node.value, node.conversion, node.format_spec or "")
                 return ast.FormattedValue(shown, -1, None)
-            case ast.JoinedStr() if sum(len(part.value) for part in node.values if is_text(part)) > 256:
+            case ast.JoinedStr() if sum(len(str(p.value)) for p in node.values if _is_literal(p)) > 256:
                 return guard("_weigh", node)
             case ast.Assign(targets=targets) if any(isinstance(t, ast.Tuple | ast.List) for t in targets):
                 node.value = guard("_listed", node.value)
@@ -122,7 +123,7 @@ class Rewriter(RestrictingNodeTransformer):
         self.skips = "_unconfirmed" if "confirm" in names else ""
         if "escalate" in names and not own_approvals:
             self.skips = "_stands"
-        self.otherwise, self.ways_out = approvals.prepare(node, entry) if self.skips else (set(), set())
+        self.otherwise, self.ways_out = approvals.prepare(node, entry) if self.skips else _NO_MARKS
         self.rebound = {name for n in everything if (name := bound_name(n))}
         alone = len(node.body) == 1 and entry.name not in names and not entry.args.defaults
         self.called_once = entry if alone else None
@@ -248,7 +249,7 @@ def _size(*nodes: ast.AST) -> int:
     return sum(isinstance(inner, ast.expr | ast.stmt) for node in nodes for inner in ast.walk(node))
 
 
-def _is_literal(node: ast.AST) -> bool:
+def _is_literal(node: ast.AST) -> TypeGuard[ast.Constant]:
     return isinstance(node, ast.Constant)
 
 

@@ -8,7 +8,7 @@ from dataclasses import astuple, replace
 from functools import cached_property, lru_cache
 from typing import Any
 
-import jsonschema_rs  # noqa: F401  (likewise)
+import jsonschema_rs  # noqa: F401  (a confined process can import nothing)
 
 from codeguard._core.action import Action
 from codeguard._core.errors import Refuse

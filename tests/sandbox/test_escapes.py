@@ -54,6 +54,10 @@ REFUSED = {
     "x = 1e999": "too large",
     "x = action is context": "compares only with None",
     "for a, *b in []:\n    pass": "*rest is available only",
+    "x = [1 for a, *b in []]": "*rest is available only",
+    "(a, *b), c = [1], 2": "*rest is available only",
+    "*(a, *b), c = [1], 2": "*rest is available only",
+    "a = b, c = 1, 2": "one target at a time",
     "x = " + "-" * 500 + "1": "nested too deeply",
     "x = 1\n" * 5000: "longer than 20,000",
 }
@@ -185,6 +189,11 @@ def test_a_rule_cannot_change_its_inputs_or_a_toolboxes_data(body):
     assert verdict.decision == "deny" and "read-only" in verdict.error
     assert (inputs, data) == before
     assert verdict.action.args == inputs[0]["args"]
+
+
+def test_a_plain_assignment_unpacks_the_rest():
+    verdict = Guarded("(a, b), *rest = (1, 2), 3, 4\nreturn deny(f'{b} {rest}')").check(call())
+    assert verdict.reasons[0].message == "2 [3, 4]"
 
 
 def test_adding_to_a_list_from_the_input_makes_a_copy():
