@@ -54,7 +54,7 @@ def unknown_call(name: Any) -> ToolCall:
 def view(read: Reader, args: Any) -> tuple[dict[str, Any], Any]:
     """What the tool would see, in JSON values, and what makes it see that."""
     try:
-        seen, runnable = read(args)
+        seen, runnable = (args, args) if read is unchanged and type(args) is dict else read(args)
     except ValueError as error:
         if not hasattr(error, "errors"):
             raise

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterable, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from codeguard._core.errors import MalformedError
@@ -69,23 +69,27 @@ class Function:
     def direct(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> ToolCall:
         """A call from Python. Its objects reach the function untouched, unless the guard coerces one."""
         named = dict(zip(self._names, args, strict=False), **kwargs) if args else kwargs
-        is_whole = len(named) == len(args) + len(kwargs)
-        if len(named) < len(self._names):
+        if not (self._is_simple and len(named) == len(args) + len(kwargs)):
+            named = self._bound(args, kwargs)
+        elif named.keys() != self._names:
             named = named | {name: value for name, value in self._defaults.items() if name not in named}
-        if not (self._is_simple and is_whole and named.keys() == self._names):
-            bound = self.signature.bind(*args, **kwargs)
-            bound.apply_defaults()
-            named = dict(bound.arguments)
-            spread = named.pop(self.spread) if self.spread and self.spread not in self.hidden else {}
-            if clash := spread.keys() & named.keys():
-                raise TypeError(f"{self.name}() got two values named {min(clash)!r}")
-            named |= spread
+            named = named if named.keys() == self._names else self._bound(args, kwargs)
+        if self.hidden or self.starred:
+            return ToolCall(self.name, named, None, self._shown, partial(self._rewritten, named))
+        return ToolCall(self.name, named, None, unchanged, self.from_json)
 
-        def rewrite(new: Any) -> tuple[Any, Any]:
-            kept = {name: named[name] for name in (*self.hidden, self.starred) if name in named}
-            return self._shown(self._typed(new) | kept)
+    def _bound(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+        bound = self.signature.bind(*args, **kwargs)
+        bound.apply_defaults()
+        named = dict(bound.arguments)
+        spread = named.pop(self.spread) if self.spread and self.spread not in self.hidden else {}
+        if clash := spread.keys() & named.keys():
+            raise TypeError(f"{self.name}() got two values named {min(clash)!r}")
+        return named | spread
 
-        return ToolCall(self.name, named, None, self._shown, rewrite)
+    def _rewritten(self, named: Mapping[str, Any], new: Any) -> tuple[Any, Any]:
+        kept = {name: named[name] for name in (*self.hidden, self.starred) if name in named}
+        return self._shown(self._typed(new) | kept)
 
     def from_json(self, given: Any) -> tuple[Any, Any]:
         """Reads a model's arguments, whose JSON values become the types that the function asks for."""
