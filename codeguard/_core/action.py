@@ -52,7 +52,7 @@ def unpack_action(action: Any) -> tuple[str | None, Mapping[str, Any], str | Non
             return tool, args, None
     if isinstance(action, Action):
         if type(action.tool) is str and type(action.args) is dict and action.tool:
-            return action.tool, action.args, _id(action.id)
+            return action.tool, action.args, None if action.id is None else _id(action.id)
         if action.tool is None:
             args = {"text": action.args} if isinstance(action.args, str) else action.args
             return None, _arguments(args), _id(action.id)

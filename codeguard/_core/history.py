@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, make_dataclass
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from math import inf
@@ -22,7 +22,7 @@ _STEP_KEYS = frozenset({"tool", "args", "result", "time", "status", "id", "conte
 _MESSAGE_KEYS = frozenset({"role", "text", "content", "time", "position"})
 
 
-@dataclass(frozen=True, slots=True, init=False)
+@dataclass(frozen=True, slots=True)
 class Step:
     """One earlier call. `time` is an ISO 8601 string; `status` is pending, ok, failed or unknown.
 
@@ -40,27 +40,11 @@ class Step:
     # How many later steps began before this one's result came, if any did.
     overlaps: int | None = None
 
-    def __init__(
-        self,
-        tool: str | None,
-        args: Mapping[str, Any],
-        result: Any = None,
-        time: str | None = None,
-        status: str = "ok",
-        id: str | None = None,
-        context: Mapping[str, Any] | None = None,
-        overlaps: int | None = None,
-    ) -> None:
-        if status not in STATUSES:
-            raise MalformedError(f"status must be one of {', '.join(STATUSES)}, not {status!r}")
-        _set_tool(self, tool)
-        _set_args(self, args)
-        _set_result(self, result)
-        _set_time(self, time)
-        _set_status(self, status if status != "ok" or result is None else read_outcome(result, action=self))
-        _set_id(self, id)
-        _set_context(self, context)
-        _set_overlaps(self, overlaps)
+    def __post_init__(self) -> None:
+        if self.status not in STATUSES:
+            raise MalformedError(f"status must be one of {', '.join(STATUSES)}, not {self.status!r}")
+        if self.status == "ok" and self.result is not None:
+            object.__setattr__(self, "status", read_outcome(self.result, action=self))
 
     def read(self, path: str) -> Any:
         """The value at a path such as "order_id", "result" or "result.status"; None if there is none."""
@@ -72,10 +56,9 @@ class Step:
         return self.status == "ok"
 
 
-# Each call in a run builds two steps, and the `__init__` that a frozen dataclass gets takes twice as long.
-_set_tool, _set_args, _set_result, _set_time, _set_status, _set_id, _set_context, _set_overlaps = (
-    vars(Step)[name].__set__ for name in Step.__slots__
-)
+# Fill one of these and then set its `__class__` to Step. That is several times as quick as a frozen
+# `__init__`, and takes the status as it is given.
+StepDraft: Any = make_dataclass("StepDraft", Step.__slots__, slots=True)
 
 
 @dataclass(frozen=True, slots=True)
@@ -212,8 +195,8 @@ class History(Sequence[Step]):
         """Give a step the outcome that `read_outcome` found."""
         old = self._steps[index]
         overlaps = len(self._steps) - 1 - index or None
-        step = Step(old.tool, old.args, result, old.time, "pending", old.id, old.context, overlaps)
-        _set_status(step, status)
+        step = StepDraft(old.tool, old.args, result, old.time, status, old.id, old.context, overlaps)
+        step.__class__ = Step
         self.replace(index, step)
 
     def replace(self, index: int, step: Step) -> None:
@@ -281,7 +264,12 @@ def _read_step(entry: Mapping[str, Any]) -> Step:
     time, overlaps = iso_time(entry.get("time")), entry.get("overlaps")
     if overlaps is not None and (not isinstance(overlaps, int) or overlaps < 0):
         raise MalformedError('"overlaps" must be a number of steps')
-    return Step(tool, args or {}, entry.get("result"), time, status, call_id, entry.get("context"), overlaps)
+    step: Step = StepDraft(
+        tool, args or {}, entry.get("result"), time, status, call_id, entry.get("context"), overlaps
+    )
+    step.__class__ = Step
+    step.__post_init__()
+    return step
 
 
 def _read_message(entry: Mapping[str, Any], steps: int) -> Message:

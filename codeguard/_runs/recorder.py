@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import timedelta
 from functools import lru_cache, partial
 from typing import Any, TypeVar
@@ -14,7 +15,7 @@ from codeguard._checker import Checker
 from codeguard._core import limits
 from codeguard._core.action import Action
 from codeguard._core.errors import MalformedError, StoreError
-from codeguard._core.history import Step
+from codeguard._core.history import Step, StepDraft
 from codeguard._core.history_index import instant, read_path
 from codeguard._core.request import Request
 from codeguard._core.rules import Rule
@@ -67,7 +68,7 @@ class Recorder:
         if verdict.decision != "allow" or verdict.action is None:
             checker.log(verdict, request, self.id)
             return verdict
-        event = self._step(checker, verdict.action, request.context, "pending", None)
+        event = self._step(checker, verdict.action, request.context)
         if digest is not None:
             event.update(digests=sorted({digest, *event["digests"]}), approvals=approvals)
         if hold:
@@ -104,10 +105,11 @@ class Recorder:
 
     def add(self, checker: Checker, action: Action, facts: Facts, outcome: Event) -> bool | None:
         """Count a call that ran without a check."""
-        step = self._step(checker, action, facts, outcome["status"], outcome["result"])
-        return self.write(step | {"final": outcome["final"]})
+        event = self._step(checker, action, facts)
+        step = replace(event["step"], status=outcome["status"], result=outcome["result"])
+        return self.write(event | {"step": step, "final": outcome["final"]})
 
-    def _step(self, checker: Checker, action: Action, facts: Facts, status: str, result: Any) -> Event:
+    def _step(self, checker: Checker, action: Action, facts: Facts) -> Event:
         known, tools, paths = self._needs
         if known is not (rules := checker.loader.rules):
             _, tools, paths = self._needs = rules, *_needs(rules)
@@ -115,11 +117,13 @@ class Recorder:
         # The tool is handed the action's own arguments, and may change them.
         args = dict(args) if _SCALARS.issuperset(map(type, args.values())) else jsonable(args)
         context = _kept(facts, paths) if paths else None
+        step = StepDraft(action.tool, args, None, time_of(facts), "pending", action.id, context, None)
+        step.__class__ = Step
         is_shared = self.stream.shared is not None or None in tools or action.tool in tools
         return {
             "event": "step",
             "uid": os.urandom(12).hex() if durable else object(),
-            "step": Step(action.tool, args, result, time_of(facts), status, action.id, context),
+            "step": step,
             "digests": [digest_of(action)] if durable else (),
             "approvals": (),
             "shared": self._shared if is_shared else None,

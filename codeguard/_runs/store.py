@@ -5,7 +5,6 @@ import random
 import threading
 import time
 from abc import ABC, abstractmethod
-from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
@@ -107,7 +106,8 @@ class Store(ABC):
 
     def atomically(self, stream: Stream, work: Callable[..., T | None], *args: Any) -> T:
         """Hold a stream for `work`, and go round again while that gives None: another process wrote first."""
-        for attempt in range(_ATTEMPTS):
+        attempt = 0
+        while attempt < _ATTEMPTS:
             self.acquire(stream)
             try:
                 if (done := work(*args)) is not None:
@@ -115,6 +115,7 @@ class Store(ABC):
             finally:
                 self.release(stream)
             time.sleep(random.uniform(0, min(0.05, 0.001 * attempt)))
+            attempt += 1
         raise StoreError(f"other processes changed the run first, {_ATTEMPTS} times in a row")
 
     def note(self, key: str, text: str, seconds: float) -> None:
@@ -171,22 +172,25 @@ class MemoryStore(Store):
             while events and events[0][0] <= now:
                 events.popleft()
             stream.reset(EXPIRED)
-            stream.events = deque()
             for expires, event in events:
-                _add(stream, event, expires)
+                stream.apply(event)
+                stream.expires = max(stream.expires, expires)
 
     def commit(
         self, stream: Stream, event: Event, seconds: float, shared: str | None, decided: bool, log: Log = None
     ) -> bool:
         if log is not None:
             log()
-        expires = time.time() + seconds
         if shared is not None and stream.shared is not None:
-            _add(stream.shared, event, expires)
+            self.commit(stream.shared, event, seconds, None, False)
         elif shared is not None and self._pid == os.getpid():
             with self.holding(self.stream(shared, rolling=True)) as other:
-                _add(other, event, expires)
-        _add(stream, event, expires)
+                self.commit(other, event, seconds, None, False)
+        if (expires := time.time() + seconds) > stream.expires:
+            stream.expires = expires
+        if stream.events is not None:
+            stream.events.append((expires, event))
+        stream.apply(event)
         return True
 
     def purge(self, now: float) -> None:
@@ -197,14 +201,6 @@ class MemoryStore(Store):
                 # One that a run still uses may yet be written to.
                 if (used := self._streams.get(name)) is not None:
                     self._kept[name] = used
-
-
-def _add(stream: Stream, event: Event, expires: float) -> None:
-    if stream.events is not None:
-        stream.events.append((expires, event))
-    stream.apply(event)
-    if expires > stream.expires:
-        stream.expires = expires
 
 
 def _after_fork() -> None:

@@ -16,6 +16,7 @@ from codeguard._core.verdict import Verdict, describe, undecided
 from codeguard._core.waiting import off_loop, wait
 from codeguard._loading.cache import log
 from codeguard.integrations._arguments import ToolCall, to_run, view
+from codeguard.integrations._origin import NoConversation
 
 T = TypeVar("T")
 
@@ -45,8 +46,6 @@ class CheckedCall:
 
     # What to hand to the tool, in the form that the call's reader gives.
     args: Any = None
-    _declined: str | None = None
-    _sent: Action | None = None
 
     def __init__(
         self,
@@ -56,8 +55,12 @@ class CheckedCall:
         host: tuple[Any, ...] = (),
         verdict: Verdict = _UNCHECKED,
     ) -> None:
-        self.call, self.enforcer, self.conversation, self.verdict = call, enforcer, conversation, verdict
-        self._host, self._counted = host, verdict.decision == "allow"
+        self.call, self.enforcer, self.conversation = call, enforcer, conversation
+        self.verdict, self._host = verdict, host
+        # Whether it is reserved in its run, and has not begun.
+        self._counted = verdict.decision == "allow"
+        self._declined: str | None = None
+        self._sent: Action | None = None
 
     @property
     def allowed(self) -> bool:
@@ -233,6 +236,8 @@ class CheckedCall:
     def record(self, result: Any, *, ok: bool | None = True, error: bool = False) -> None:
         """As `Run.record`, but it never raises: the result must reach the agent even if it is not stored."""
         self._counted = False
+        if type(self.conversation) is NoConversation:
+            return
         try:
             # What returns an awaitable has not yet done its work.
             ok = None if hasattr(result, "__await__") else ok

@@ -150,7 +150,8 @@ class Enforcer:
             context = self.options.get("context")
         options = {n: self.options[n] for n in ("failed", "retention", "max_guidance") if n in self.options}
         options["key"] = self.name("key") if key is None else key
-        return kind(partial(self._checker, look_up), self.guard.store, context, id, **options)
+        load = self._checker if look_up is None else partial(self._checker, look_up)
+        return kind(load, self.guard.store, context, id, **options)
 
     def open(self, origin: Origin) -> Any:
         """The origin's run, with what is new in its transcript recorded."""

@@ -122,7 +122,7 @@ class GuardedTools:
         @functools.wraps(function)
         def guarded(*args: Any, **kwargs: Any) -> Any:
             checked = self.enforcer.check(tool.direct(args, kwargs), self._current.get())
-            if checked.allowed or checked.ask(self._approve).allowed:
+            if checked.verdict.decision == "allow" or checked.ask(self._approve).allowed:
                 return checked.run(tool.invoke)
             return _refusal(checked, self._raises)
 

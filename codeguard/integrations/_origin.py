@@ -66,17 +66,18 @@ class NoConversation:
     """Stands in for a run. An empty history would lift every limit, so its calls are judged with none."""
 
     id = None
-    _approved_by: tuple[str, ...] = ()
-    _confirmed = False
 
     def __init__(self, checker: Checker, context: Context) -> None:
-        self._checker, self._context = checker, context
+        self._checker, self._context, self._confirmed = checker, context, False
+        self._approved_by: Sequence[str] = ()
 
     def check(self, action: Action) -> Verdict:
-        return self._checker.check(action, self._facts(action), None, self._approved_by, self._confirmed)
+        facts = self._facts(action) if callable(self._context) else self._context
+        return self._checker.check(action, facts, None, self._approved_by, self._confirmed)
 
     def preview(self, action: Action, approved_by: Sequence[str], confirmed: bool) -> Verdict:
-        request = self._checker.request(action, self._facts(action))
+        facts = self._facts(action) if callable(self._context) else self._context
+        request = self._checker.request(action, facts)
         return self._checker.judge(replace(request, approved_by=approved_by, confirmed=confirmed))
 
     def confirm(self, action: Action, *, expires: float) -> None:
@@ -85,11 +86,8 @@ class NoConversation:
     def approve(self, action: Action, *, by: str, expires: float) -> None:
         self._approved_by = (by,)
 
-    def record(self, action: Action, result: Any = None, ok: Any = True, error: Any = False) -> None:
+    def cancel(self, action: Action) -> None:
         pass
 
-    cancel = record
-
     def _facts(self, action: Action) -> Any:
-        context = self._context
-        return facts_of(context, self._checker.request(action).action) if callable(context) else context
+        return facts_of(self._context, self._checker.request(action).action)

@@ -64,7 +64,7 @@ class Catalogue:
         # By tool: why the rules cannot be trusted with its calls.
         self.mismatched: dict[str, str] = {}
         # By tool: its optional arguments that the writer of the rules never saw, with their defaults.
-        self._unseen: dict[str, dict[str, Any]] = {}
+        self._unseen: dict[str, list[tuple[str, Any]]] = {}
         self._given: dict[str, Mapping[str, Any]] = {}
         self._current: Policy | None = policy
         self._policies: dict[str, Policy] = {}
@@ -108,7 +108,7 @@ class Catalogue:
 
     def refuse_unseen(self, tool: str, args: Mapping[str, Any]) -> None:
         """Code that a model wrote for `to` and `cc` says nothing of a `bcc` that the tool has gained."""
-        for name, default in self._unseen.get(tool, {}).items():
+        for name, default in self._unseen.get(tool, ()):
             if args.get(name) not in (None, [], {}, default):
                 raise MalformedError(f"the policy does not declare the argument {name!r}; leave it out")
 
@@ -122,7 +122,7 @@ class Catalogue:
             return
         ours, theirs = (set(each.get("properties") or ()) for each in (declared.parameters, parameters))
         gained = theirs - ours - set(parameters.get("required") or ()) if ours and needs_model(policy) else ()
-        self._unseen[name] = {each: Node(parameters).defaults.get(each) for each in gained}
+        self._unseen[name] = [(each, Node(parameters).defaults.get(each)) for each in gained]
         if differing := ", ".join(sorted(ours ^ theirs)):
             text = f"{policy.name} and the tool {name!r} differ in these arguments: {differing}"
             log.warning("%s.", text)
