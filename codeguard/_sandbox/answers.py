@@ -95,19 +95,13 @@ def _obligation(
     )
 
 
-def stands(answer: Any) -> bool:
-    """False for an escalation that has been approved: the rule then carries on past its `return`."""
+def stands(answer: Any, takes_approvals: bool) -> bool:
+    """False for an approved escalation or an answered `confirm`: the rule carries on past its `return`."""
     frame = running.frame
-    if frame.approved and type(answer) is Finding and answer.approvable:
-        frame.skipped = True
-        return False
-    return unconfirmed(answer)
-
-
-def unconfirmed(answer: Any) -> bool:
-    """As `stands`, for a `confirm` that the user has answered."""
-    frame = running.frame
-    if frame.confirmed and type(answer) is Finding and answer.decision == "confirm":
+    if type(answer) is Finding and (
+        (answer.approvable and takes_approvals and frame.approved)
+        or (answer.decision == "confirm" and frame.confirmed)
+    ):
         frame.skipped = True
         return False
     return True

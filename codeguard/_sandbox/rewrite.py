@@ -35,7 +35,6 @@ GUARDS: dict[str, Callable[..., Any]] = {
     "_slice": slice,
     "_stands": answers.stands,
     "_text": operators.text,
-    "_unconfirmed": answers.unconfirmed,
     "_way_out": answers.way_out,
     "_weigh": operators.weigh,
     "_write_": operators.writable,
@@ -110,7 +109,8 @@ class Rewriter(RestrictingNodeTransformer):
             case ast.Assign(targets=targets) if any(isinstance(t, ast.Tuple | ast.List) for t in targets):
                 node.value = guard("_listed", node.value)
             case ast.Return(value=ast.expr() as value) if self.skips:
-                stands = guard(self.skips, ast.NamedExpr(ast.Name("_answer", ast.Store()), value))
+                answer = ast.NamedExpr(ast.Name("_answer", ast.Store()), value)
+                stands = guard("_stands", answer, self.takes_approvals)
                 return ast.If(stands, [ast.Return(ast.Name("_answer", ast.Load()))], [])
         return node
 
@@ -119,10 +119,8 @@ class Rewriter(RestrictingNodeTransformer):
         names = {n.id for n in everything if isinstance(n, ast.Name)}
         entry = next(n for n in node.body if isinstance(n, ast.FunctionDef) and n.name in PARAMETERS)
         own_approvals = any(isinstance(n, ast.Attribute) and n.attr == "approved_by" for n in everything)
-        # The guard that says whether a `return` stands, if any may be skipped.
-        self.skips = "_unconfirmed" if "confirm" in names else ""
-        if "escalate" in names and not own_approvals:
-            self.skips = "_stands"
+        self.takes_approvals = "escalate" in names and not own_approvals
+        self.skips = self.takes_approvals or "confirm" in names
         self.otherwise, self.ways_out = approvals.prepare(node, entry) if self.skips else _NO_MARKS
         self.rebound = {name for n in everything if (name := bound_name(n))}
         alone = len(node.body) == 1 and entry.name not in names and not entry.args.defaults
