@@ -13,7 +13,7 @@ from codeguard._analysis.proofs.witness import fitted, with_stand_by
 from codeguard._core.rules import ANY_TOOL, Case, Rule
 
 NEVER_FIRES = "it can never object"
-_SECONDS_PER_TOOL = 3
+_SECONDS, _SECONDS_PER_TOOL = 6, 3
 
 
 @dataclass(frozen=True)
@@ -59,13 +59,11 @@ def coverage(side: Side, rule: Rule) -> Answer:
     return Answer(None, tuple(dict.fromkeys(limits)), tuple(dict.fromkeys(gaps)))
 
 
-def findings(
-    rules: Sequence[Rule], sides: Callable[[Sequence[Rule]], Side], seconds: float = 6
-) -> list[Finding]:
-    """Those that are found within `seconds` of CPU time. `sides` makes a side of some of the rules."""
+def findings(rules: Sequence[Rule], sides: Callable[[Sequence[Rule]], Side]) -> list[Finding]:
+    """Those that are found in a few seconds of CPU time. `sides` makes a side of some of the rules."""
     rules = [rule for rule in rules if rule.moment == "check"]
-    side, deadline = sides(rules), thread_time() + seconds
-    dead = [rule for rule in rules if never_fires(side, rule, deadline - seconds / 2)]
+    side, deadline = sides(rules), thread_time() + _SECONDS
+    dead = [rule for rule in rules if never_fires(side, rule, deadline - _SECONDS / 2)]
     found = [Finding(rule, NEVER_FIRES) for rule in dead]
     idle: dict[int, list[set[str]]] = {}
     for tool in dict.fromkeys(tool for rule in rules for tool in _targets(side, rule)):
