@@ -10,8 +10,9 @@ from typing import Any, overload
 
 from codeguard._core import limits
 from codeguard._core.errors import MalformedError
-from codeguard._core.history_index import EXACT, Index, also_counted, comparable, instant, read_step
-from codeguard._core.results import read_outcome
+from codeguard._core.history_index import EXACT, Index, also_counted, comparable, instant
+from codeguard._core.results import parse_result, read_outcome
+from codeguard._core.values import read_path
 
 STATUSES = ("pending", "ok", "failed", "unknown")
 ROLES = ("user", "assistant", "system")
@@ -48,7 +49,12 @@ class Step:
 
     def read(self, path: str) -> Any:
         """The value at a path such as "order_id", "result" or "result.status"; None if there is none."""
-        return read_step(self, path)
+        head, _, rest = path.partition(".")
+        if head == "result":
+            return read_path(parse_result(self.result), rest) if rest else parse_result(self.result)
+        if head == "context" and rest:
+            return read_path(self.context, rest)
+        return read_path(self.args, rest if head == "args" and rest else path)
 
     @property
     def succeeded(self) -> bool:

@@ -10,7 +10,6 @@ from itertools import combinations
 from math import inf
 from typing import TYPE_CHECKING, Any
 
-from codeguard._core.results import parse_result
 from codeguard._core.values import normal, simplified
 
 if TYPE_CHECKING:
@@ -26,30 +25,6 @@ def instant(text: str) -> datetime:
     """The moment that an ISO 8601 string names. With no offset, it is in UTC."""
     moment = datetime.fromisoformat(text)
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
-
-
-def read_path(value: Any, path: str) -> Any:
-    """Follow a dotted path through mappings and lists. Gives None where it leads nowhere."""
-    found = value
-    for part in path.split("."):
-        found = found if isinstance(found, Mapping) else simplified(found)
-        if isinstance(found, list):
-            found = found[int(part)] if part.isdecimal() and int(part) < len(found) else None
-        else:
-            found = found.get(part) if isinstance(found, Mapping) else None
-    found = simplified(found)
-    # A key may hold a dot, but one that the agent adds must not stand in for the nested value.
-    return value.get(path) if found is None and isinstance(value, Mapping) else found
-
-
-def read_step(step: Step, path: str) -> Any:
-    """The value at "order_id", "args.order_id", "result", "result.status" or "context.user.id"."""
-    head, _, rest = path.partition(".")
-    if head == "result":
-        return read_path(parse_result(step.result), rest) if rest else parse_result(step.result)
-    if head == "context" and rest:
-        return read_path(step.context, rest)
-    return read_path(step.args, rest if head == "args" and rest else path)
 
 
 def comparable(value: Any) -> Hashable:
@@ -113,9 +88,9 @@ class Index:
 
     def enter(self, index: int, step: Step, *, undo: bool = False) -> None:
         """Put a step in its group, or take it out again."""
-        if self.excluded and all(comparable(read_step(step, path)) == value for path, value in self.excluded):
+        if self.excluded and all(comparable(step.read(path)) == value for path, value in self.excluded):
             return
-        values = tuple([comparable(read_step(step, path)) for path in self.paths])
+        values = tuple([comparable(step.read(path)) for path in self.paths])
         groups = self._groups.setdefault(values, {})
         group = groups.get((step.tool, step.status)) or groups.setdefault((step.tool, step.status), _Group())
         time = instant(step.time).timestamp() if self.timed and step.time else inf
@@ -124,7 +99,7 @@ class Index:
         if undo:
             del group.entries[at]
             return
-        amount = None if self.field is None else _number(read_step(step, self.field))
+        amount = None if self.field is None else _number(step.read(self.field))
         # A negative amount makes room under a limit only once it is known to have gone through.
         doubtful = amount is not None and amount < 0 and step.status != "ok"
         group.entries.insert(at, (time, index, _ZERO if doubtful else amount))

@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 from codeguard._core.failures import as_data, looks_failed, looks_unfinished
+from codeguard._core.values import dumped
 
 # How an application declares that a call had no effect: by a prefix of the result's text, by the type of
 # the exception, by a test of the result, or by a list of these.
@@ -89,8 +90,7 @@ def text_of(content: Any) -> str:
     if not isinstance(content, list):
         return content if isinstance(content, str) else ""
     texts = []
-    for part in content:
-        part = part.model_dump() if hasattr(part, "model_dump") else part
+    for part in map(dumped, content):
         if isinstance(part, Mapping) and part.get("type") in ("text", "input_text", "output_text"):
             part = part.get("text", part.get("content"))
         if isinstance(part, str):

@@ -15,9 +15,7 @@ from math import isfinite
 from types import NoneType
 from typing import Any
 
-from codeguard._core.validation import AS_WRITTEN, NOTES, map_parts, mismatches, standard_text, validator
-from codeguard._core.validation import Mismatch as Mismatch
-from codeguard._core.validation import step_to as step_to
+from codeguard._core.validation import AS_WRITTEN, NOTES, Mismatch, mismatches, standard_text, validator
 from codeguard._core.values import jsonable
 
 TYPES: Mapping[str, tuple[type, ...]] = {
@@ -273,12 +271,6 @@ def root_node(schema: Mapping[str, Any]) -> Node:
     node = Node(schema)
     node.collection = node.keyed
     return node
-
-
-def without_defaults(schema: Any, _: str = "") -> Any:
-    if not isinstance(schema, Mapping):
-        return schema
-    return {key: part for key, part in map_parts(schema, without_defaults).items() if key != "default"}
 
 
 class _PatternedFields(dict[str, Node]):

@@ -65,6 +65,12 @@ def loosened(schema: Any, _: str = "") -> Any:
     return {"anyOf" if key == "oneOf" else key: value for key, value in parts if key not in _EXACTING}
 
 
+def without_defaults(schema: Any, _: str = "") -> Any:
+    if not isinstance(schema, Mapping):
+        return schema
+    return {key: part for key, part in map_parts(schema, without_defaults).items() if key != "default"}
+
+
 def standard_text(schema: Any) -> str:
     """The schema as the library takes it: JSON, without notes, and with OpenAPI's forms spelt out."""
     draft = str(schema.get("$schema")) if isinstance(schema, Mapping) else ""

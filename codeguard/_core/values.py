@@ -81,6 +81,25 @@ def simplified(value: Any) -> Any:
         return value
 
 
+def dumped(value: Any) -> Any:
+    """The SDKs' own calls and messages are pydantic models. Anything else stays as it is."""
+    return value.model_dump() if hasattr(value, "model_dump") else value
+
+
+def read_path(value: Any, path: str) -> Any:
+    """Follow a dotted path through mappings and lists. Gives None where it leads nowhere."""
+    found = value
+    for part in path.split("."):
+        found = found if isinstance(found, Mapping) else simplified(found)
+        if isinstance(found, list):
+            found = found[int(part)] if part.isdecimal() and int(part) < len(found) else None
+        else:
+            found = found.get(part) if isinstance(found, Mapping) else None
+    found = simplified(found)
+    # A key may hold a dot, but one that the agent adds must not stand in for the nested value.
+    return value.get(path) if found is None and isinstance(value, Mapping) else found
+
+
 def _aliases(kind: type) -> dict[str, str]:
     """What a pydantic model's JSON Schema calls those fields that have another name in Python."""
     found = {}

@@ -13,7 +13,7 @@ from codeguard._core import limits
 from codeguard._core.errors import MalformedError
 from codeguard._core.history import History, Message, Step, read_role
 from codeguard._core.results import Failure, failure_test, read_outcome, text_of
-from codeguard._core.values import parse_json
+from codeguard._core.values import dumped, parse_json
 from codeguard._files.agent_logs import as_messages, written_call
 from codeguard._files.records import MESSAGE_LISTS, parse_each, read_runs
 
@@ -59,7 +59,7 @@ def parse_trajectory(source: Any, *, failed: Failure = None) -> Trajectory:
         raise MalformedError(
             'a trajectory is a list of messages, or has one under "messages", "traj" or "trajectory"'
         )
-    messages = list(as_messages(list(map(_mapping, source))))
+    messages = list(as_messages(list(map(dumped, source))))
     reader = _Reader(failure_test(failed), any(map(_is_shell_output, messages)))
     try:
         for message in messages:
@@ -110,7 +110,7 @@ class _Reader:
 
     def read_turn(self, role: str, message: Mapping[str, Any]) -> None:
         text = text_of(content := message.get("content"))
-        listed = map(_mapping, content) if isinstance(content, list) else ()
+        listed = map(dumped, content) if isinstance(content, list) else ()
         parts = [part for part in listed if isinstance(part, Mapping)]
         for part in parts:
             if part.get("type") == "tool_result":
@@ -173,11 +173,6 @@ class _Reader:
         self.history.settle(step, read_outcome(result, self.failed, error=error, action=call), result)
         self.waiting[call.id].remove(step)
         self.trajectory.answered_at[step] = self.index
-
-
-def _mapping(value: Any) -> Any:
-    """The SDKs' own message objects are pydantic models."""
-    return value.model_dump() if hasattr(value, "model_dump") else value
 
 
 def _is_shell_output(message: Any) -> bool:

@@ -8,7 +8,8 @@ from typing import Any
 from codeguard._core.errors import MalformedError, PolicyError, located
 from codeguard._core.results import parse_record, parse_result
 from codeguard._core.rules import Tool
-from codeguard._core.schema import Mismatch, Node
+from codeguard._core.schema import Node
+from codeguard._core.validation import Mismatch
 from codeguard._core.values import copy_arguments, jsonable
 from codeguard._files.text import did_you_mean
 

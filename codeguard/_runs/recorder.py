@@ -16,10 +16,10 @@ from codeguard._core import limits
 from codeguard._core.action import Action
 from codeguard._core.errors import MalformedError, StoreError
 from codeguard._core.history import Step, StepDraft
-from codeguard._core.history_index import instant, read_path
+from codeguard._core.history_index import instant
 from codeguard._core.request import Request
 from codeguard._core.rules import Rule
-from codeguard._core.values import jsonable
+from codeguard._core.values import jsonable, read_path
 from codeguard._core.verdict import Report, Verdict
 from codeguard._runs import holds
 from codeguard._runs.context import Facts, time_of

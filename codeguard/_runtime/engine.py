@@ -14,9 +14,9 @@ from codeguard._core.history import History, as_history
 from codeguard._core.question import answered_at, question_for
 from codeguard._core.request import Request
 from codeguard._core.rules import Case, Moment, Rule, Shape
-from codeguard._core.schema import Mismatch, Node, root_node, without_defaults
+from codeguard._core.schema import Node, root_node
 from codeguard._core.toolbox import Toolbox
-from codeguard._core.validation import loosened
+from codeguard._core.validation import Mismatch, loosened, without_defaults
 from codeguard._core.values import brief, copy_arguments, simplify
 from codeguard._core.verdict import SEVERITY, Reason, Report, Verdict, describe, undecided
 from codeguard._policy import Policy

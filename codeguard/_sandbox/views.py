@@ -8,7 +8,8 @@ from typing import Any, NoReturn
 from codeguard._core import limits
 from codeguard._core.errors import MalformedError
 from codeguard._core.history import History
-from codeguard._core.schema import Mismatch, Node, step_to
+from codeguard._core.schema import Node
+from codeguard._core.validation import Mismatch, step_to
 from codeguard._core.values import normal, simplify
 from codeguard._sandbox.frame import Fault, Unknown, charge, running
 

@@ -10,7 +10,7 @@ from codeguard._core import limits
 from codeguard._core.errors import MalformedError, StoreError
 from codeguard._core.hashing import digest
 from codeguard._core.rules import Schema
-from codeguard._core.schema import step_to
+from codeguard._core.validation import step_to
 from codeguard._core.values import simplify
 
 _TYPE_NAMES = {bool: "boolean", int: "number", float: "number", Decimal: "number", str: "string"}

@@ -18,10 +18,10 @@ from agents.tool_context import ToolContext
 
 from codeguard._core.errors import CodeguardError, MalformedError
 from codeguard._core.results import text_of
+from codeguard._core.values import dumped
 from codeguard._core.verdict import describe, undecided
 from codeguard.integrations import CheckedCall, ToolCall
 from codeguard.integrations._arguments import plain, unchanged
-from codeguard.integrations._providers import as_data
 
 # The SDK turns a tool's failure into ordinary text. What went wrong in the running call is noted here.
 _failures: ContextVar[list[Any] | None] = ContextVar("codeguard_failures", default=None)
@@ -67,7 +67,7 @@ async def settle_unreadable(tool: Any, context: Any, item: Any) -> None:
 def keys_of(items: Iterable[Any]) -> list[Any]:
     """For each function call among the items, what tells it from the calls of other conversations."""
     keys = []
-    for item in map(as_data, items):
+    for item in map(dumped, items):
         if isinstance(item, Mapping) and item.get("type") == "function_call":
             args = None
             with suppress(MalformedError):
@@ -148,7 +148,7 @@ def _invoking(tool: FunctionTool) -> Iterator[tuple[Any, list[Any]]]:
 
 def _shown(result: Any) -> Any:
     """The SDK shows the model the text of output parts, and not the objects."""
-    parts = [as_data(part) for part in (result if isinstance(result, list | tuple) else [result])]
+    parts = [dumped(part) for part in (result if isinstance(result, list | tuple) else [result])]
     is_output = all(isinstance(p, dict) and p.get("type") in ("text", "image", "file") for p in parts)
     return (is_output and text_of(parts)) or result
 

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from codeguard._core.errors import MalformedError
 from codeguard._core.results import text_of
-from codeguard._core.values import jsonable
+from codeguard._core.values import dumped, jsonable
 from codeguard.integrations._arguments import ToolCall
 from codeguard.integrations._origin import Entry, ToolResult
 
@@ -69,7 +69,7 @@ def requests_in(calls: Any) -> list[Request]:
         raise TypeError("pass a list: `message.tool_calls`, `response.output` or `message.content`")
     requests: dict[str, Request] = {}
     for item in () if calls is None or isinstance(calls, str) else calls:
-        if not (kind := _kind(call := as_data(item))):
+        if not (kind := _kind(call := dumped(item))):
             raise TypeError(f"{item!r:.80} is not a tool call of OpenAI or Anthropic")
         if kind == "tool_call":
             raise TypeError("this is a LangChain tool call; use codeguard.integrations.langchain")
@@ -92,17 +92,12 @@ def _request(call: Mapping[str, Any], kind: str) -> Request:
     return Request(_APIS[kind], id, str(inner.get("name")), given, kind.startswith("custom"))
 
 
-def as_data(item: Any) -> Any:
-    """The SDKs' own message objects are pydantic models."""
-    return item.model_dump() if hasattr(item, "model_dump") else item
-
-
 def transcript_of(messages: Iterable[Any]) -> Iterator[Entry]:
     """The turns, calls and results in OpenAI's or Anthropic's messages."""
-    for message in (each for each in map(as_data, messages) if isinstance(each, Mapping)):
+    for message in (each for each in map(dumped, messages) if isinstance(each, Mapping)):
         role, content = message.get("role"), message.get("content")
         blocks = [*(content if isinstance(content, list) else ()), *(message.get("tool_calls") or ())]
-        items = [item for item in map(as_data, [message, *blocks]) if isinstance(item, Mapping)]
+        items = [item for item in map(dumped, [message, *blocks]) if isinstance(item, Mapping)]
         for item in items:
             if item.get("role") == "tool" or item.get("type") in _RESULTS:
                 id = item.get("tool_call_id") or item.get("tool_use_id") or item.get("call_id")

@@ -19,7 +19,7 @@ from codeguard._analysis.proofs.witness import fitted, with_stand_by
 from codeguard._analysis.samples import across
 from codeguard._core.action import SentAction
 from codeguard._core.rules import ANY_TOOL, Case, Rule, Schema, Shape
-from codeguard._core.schema import without_defaults
+from codeguard._core.validation import without_defaults
 from codeguard._core.verdict import SEVERITY, Reason, Verdict
 from codeguard._policy.fixtures import code_name
 
