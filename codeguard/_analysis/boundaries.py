@@ -1,5 +1,6 @@
 """Finds the cases at the edges of a rule: where a small change of input changes its verdict."""
 
+import ast
 import random
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -47,7 +48,8 @@ def _samplers(code: str, toolboxes: Sequence[Toolbox]) -> list[Samples]:
 
 def suits_every_tool(code: str, toolboxes: Sequence[Toolbox]) -> bool:
     """Whether the code leaves the action to such a toolbox. Held to some tools, it would miss their twins."""
-    return parsed(code).attributes.isdisjoint({"args", "tool"}) and bool(_samplers(code, toolboxes))
+    looks = any(isinstance(n, ast.Attribute) and n.attr in ("args", "tool") for n in parsed(code).nodes)
+    return not looks and bool(_samplers(code, toolboxes))
 
 
 def given_probes(rule: Rule, shape: Shape, toolboxes: Sequence[Toolbox], run: Run, limit: int) -> list[Probe]:

@@ -24,7 +24,6 @@ class ParsedCode:
     nodes: tuple[ast.AST, ...]
     # The variables and functions that it uses.
     names: frozenset[str]
-    attributes: frozenset[str]
     strings: frozenset[str]
 
     @property
@@ -51,7 +50,6 @@ def parsed(code: str) -> ParsedCode:
     return ParsedCode(
         nodes,
         frozenset(node.id for node in nodes if isinstance(node, ast.Name)),
-        frozenset(node.attr for node in nodes if isinstance(node, ast.Attribute)),
         frozenset(n.value for n in nodes if isinstance(n, ast.Constant) and isinstance(n.value, str)),
     )
 

@@ -58,6 +58,8 @@ class InputsRead:
     paths: dict[FieldPath, list[Any]] = field(default_factory=dict)
     # Its numbers and strings, but for messages and field names.
     constants: list[Any] = field(default_factory=list)
+    # The variables, functions and attributes that it uses.
+    names: set[str] = field(default_factory=set)
     problems: list[str] = field(default_factory=list)
 
 
@@ -112,8 +114,10 @@ class _Reader:
             case ast.Expr(ast.Constant()):
                 pass
             case ast.Name(name):
+                self.found.names.add(name)
                 return self._variables.get(name)
             case ast.Attribute(subject, name):
+                self.found.names.add(name)
                 owner = self.read(subject)
                 return owner and self._attributes.get((*owner.path, name))
             case ast.Subscript(subject, ast.Slice() as ends):

@@ -7,7 +7,7 @@ from typing import Any
 
 from codeguard._analysis import samples, schemas
 from codeguard._analysis.code import parsed
-from codeguard._analysis.fields import FieldPath, read_code
+from codeguard._analysis.fields import FieldPath, InputsRead, read_code
 from codeguard._analysis.mentions import numbers_in, unused_numbers
 from codeguard._analysis.probes import as_json
 from codeguard._analysis.schemas import EACH, LENGTH, PRESENCE
@@ -43,7 +43,7 @@ class InputSpace:
     """`tool` is None for a rule that runs at the finish or after it."""
 
     def __init__(self, rule: Rule, tool: Tool | None, shape: Shape) -> None:
-        self._rule, self._tool, self._code = rule, tool, parsed(rule.code)
+        self._rule, self._tool = rule, tool
         self._reading = read_code(rule.code, rule.tools, shape)
         # The sentence's own numbers expose code that has the wrong one.
         stated = [samples.plain(number) for _, number in numbers_in(rule.text)]
@@ -52,9 +52,9 @@ class InputSpace:
         roots = {"args": tool.parameters if tool else None, "context": shape.context}
         self._usual = {root: samples.sample({"type": "object", **(s or {})}) for root, s in roots.items()}
         self._known: dict[FieldPath, list[Any]] = {}
-        keys = {name for f in shape.fixtures if f["function"] in self._code.names for name in f["args"]}
+        keys = {name for f in shape.fixtures if f["function"] in self._reading.names for name in f["args"]}
         for root, schema in roots.items():
-            for name, values in self._recorded_values(shape, root, schemas.flatten(schema)).items():
+            for name, values in _recorded_values(shape, root, schemas.flatten(schema), self._reading).items():
                 self._usual[root][name] = values[0]
                 if name in keys or (root, name) in self._reading.paths:
                     self._known[root, name] = values
@@ -146,31 +146,14 @@ class InputSpace:
         values = [*found.values, *("a" * (n + side) for n in sizes for side in (-1, 0, 1))]
         return Dimension(path, values, usual, edges=values) if sizes else found
 
-    def _recorded_values(self, shape: Shape, root: str, schema: Schema) -> dict[str, list[Any]]:
-        """A lookup knows no made-up id, so a field that names a record takes the fixtures' values."""
-        fields, paths, found = schemas.properties(schema), self._reading.paths, dict[str, list[Any]]()
-        for fixture in shape.fixtures:
-            # Who is signed in, say, stands in the record alone.
-            record = parse_result(fixture["result"]) if root == "context" else None
-            is_called = fixture["function"] in self._code.names
-            for name, value in {**(record if isinstance(record, dict) else {}), **fixture["args"]}.items():
-                limits = {k: v for k, v in fields.get(name, {}).items() if k not in ("title", "description")}
-                is_text = isinstance(value, str) and limits == {"type": "string"}
-                is_compared = (root, name) in paths and (paths[root, name] or not is_called)
-                is_key = is_called and name in fixture["args"]
-                if name in fields and (is_key or (is_text and not is_compared)):
-                    values = found.setdefault(name, [])
-                    values += [value] if value not in values and len(values) < _MOST_RECORDS else []
-        return found
-
     def _earlier_steps(self, shape: Shape) -> dict[str, list[dict[str, Any]]]:
         """Histories by their description. A step without arguments gets the action's own."""
         histories: dict[str, list[dict[str, Any]]] = {"no earlier calls": []}
         # No schema says what a tool returns, so results cannot be made up.
-        if "history" not in self._code.names or "result" in self._rule.code:
+        if "history" not in self._reading.names or "result" in self._rule.code:
             return histories
-        own = [self._tool] if self._tool else []
-        named = [tool for tool in shape.tools if tool.name in self._code.strings] or own
+        strings = parsed(self._rule.code).strings
+        named = [tool for tool in shape.tools if tool.name in strings] or ([self._tool] if self._tool else [])
         steps = [
             {"tool": tool.name, **({} if tool == self._tool else {"args": samples.sample(tool.parameters)})}
             for tool in named[:4]
@@ -184,6 +167,23 @@ class InputSpace:
         for first, second in permutations(steps, 2):
             histories[f"after {first['tool']}, then {second['tool']}"] = [first, second]
         return histories
+
+
+def _recorded_values(shape: Shape, root: str, schema: Schema, reading: InputsRead) -> dict[str, list[Any]]:
+    """A lookup knows no made-up id, so a field that names a record takes the fixtures' values."""
+    fields, found = schemas.properties(schema), dict[str, list[Any]]()
+    for fixture in shape.fixtures:
+        # Who is signed in, say, stands in the record alone.
+        record = parse_result(fixture["result"]) if root == "context" else None
+        is_called = fixture["function"] in reading.names
+        for name, value in {**(record if isinstance(record, dict) else {}), **fixture["args"]}.items():
+            limits = {k: v for k, v in fields.get(name, {}).items() if k not in ("title", "description")}
+            is_text = isinstance(value, str) and limits == {"type": "string"}
+            is_compared = (root, name) in reading.paths and (reading.paths[root, name] or not is_called)
+            if name in fields and ((is_called and name in fixture["args"]) or (is_text and not is_compared)):
+                values = found.setdefault(name, [])
+                values += [value] if value not in values and len(values) < _MOST_RECORDS else []
+    return found
 
 
 def _apply(holder: Any, path: FieldPath, value: Any) -> None:

@@ -87,8 +87,7 @@ def guesswork(build: Compilation, rule: Rule) -> list[str]:
     code, faults = parsed(rule.code), []
     reading = read_code(rule.code, rule.tools, build.shape, build.toolboxes)
     words = [text for text in reading.constants if isinstance(text, str) and _AGREEMENT.search(text)]
-    names = code.names | code.attributes
-    if words and names & {"messages", "last_user_message"}:
+    if words and reading.names & {"messages", "last_user_message"}:
         faults.append(f"it looks for {words[0]!r} in the conversation. Return confirm(...): the guard asks")
     keys = [n.slice for n in code.nodes if isinstance(n, ast.Subscript)]
     keys += [n.args[0] for n in code.nodes if isinstance(n, ast.Call) and n.args]
@@ -97,7 +96,7 @@ def guesswork(build: Compilation, rule: Rule) -> list[str]:
     coding = "runs_command" in build.functions
     if coding and raw:
         faults.append("it reads a command's text itself. Use runs_command or commands_run on the action")
-    elif coding and argument and rule.tools is None and "tool" not in names:
+    elif coding and argument and rule.tools is None and "tool" not in reading.names:
         faults.append("it runs for every tool, and would refuse those that lack the argument that it reads")
     return faults
 
