@@ -73,7 +73,6 @@ class Checker:
         if self.is_plain and engine is not None:
             return engine.judge(request)
         self.require_lookups()
-        _keep_history(request)
         verdict = self.judge(request)
         try:
             self.log(verdict, request)
@@ -88,14 +87,11 @@ class Checker:
 
     def judge(self, request: Request) -> Verdict:
         """The verdict on an action or a state, compiling on first use. A request may be judged again."""
-        if not self.is_plain:
-            self._supply(request)
         try:
             engine = self.loader.engine
-            if engine is None:
-                # A model that is shown the history must not use it up before the rules read it.
-                _keep_history(request)
-                engine = self.loader.engine_for(request)
+            if engine is None or not self.is_plain:
+                self._supply(request)
+                engine = engine or self.loader.engine_for(request)
             verdict = engine.judge(request)
         except Exception as error:
             verdict = undecided(error, request.action, agents_fault=isinstance(error, MalformedError))
@@ -127,12 +123,8 @@ class Checker:
             return undecided(error)
         return verdict
 
-    def finish(self, context: Any, history: Any) -> Report:
-        """List what a run has left undone."""
-        return self.report(Request(None, context, history, moment="finish"))
-
     def report(self, request: Request) -> Report:
-        """`finish`, for a request that may then be logged."""
+        """List what a run has left undone."""
         self._supply(request)
         try:
             report = self.loader.engine_for(request).report(request)
@@ -161,8 +153,5 @@ class Checker:
         if request.lookups is None:
             request.lookups = self._lookups
         request.judge = self._judge
-
-
-def _keep_history(request: Request) -> None:
-    if isinstance(request.history, Iterator):
-        request.history = list(request.history)
+        if isinstance(request.history, Iterator):  # A model, the rules and the log may each read it.
+            request.history = list(request.history)

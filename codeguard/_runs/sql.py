@@ -75,7 +75,11 @@ class _SqlStore(Store):
 
     @abstractmethod
     def _connect(self) -> Any:
-        """A connection that commits each statement, on which `_prepare` has run."""
+        """A connection that commits each statement."""
+
+    @abstractmethod
+    def _set_up(self, connection: Any) -> None:
+        """Give a new connection its settings, and `_prepare` the database."""
 
     def _deadline(self, connection: Any) -> AbstractContextManager[object]:
         return nullcontext()
@@ -182,7 +186,10 @@ class _SqlStore(Store):
         try:
             with suppress(IndexError):
                 connection = idle.pop()
-            connection = connection or self._connect()
+            if connection is None:
+                connection = self._connect()
+                with self._deadline(connection):
+                    self._set_up(connection)
             with self._deadline(connection):
                 yield connection
             idle.append(connection)
@@ -289,20 +296,17 @@ class SqliteStore(_SqlStore):
         # of it would drop the locks that this process's other connections hold.
         with _creating, suppress(FileExistsError):
             os.close(os.open(self._path, os.O_CREAT | os.O_EXCL, 0o600))
-        connection = sqlite3.connect(
+        return sqlite3.connect(
             self._path, timeout=_WAIT_SECONDS, isolation_level=None, check_same_thread=False
         )
-        try:
-            connection.execute("PRAGMA foreign_keys = ON")
-            connection.execute("PRAGMA synchronous = FULL")
-            self._prepare(connection)
-            # This needs the file to itself, and does not wait. Without it, writes are only slower.
-            with suppress(sqlite3.OperationalError):
-                connection.execute("PRAGMA journal_mode = WAL")
-        except BaseException:
-            connection.close()
-            raise
-        return connection
+
+    def _set_up(self, connection: Any) -> None:
+        connection.execute("PRAGMA foreign_keys = ON")
+        connection.execute("PRAGMA synchronous = FULL")
+        self._prepare(connection)
+        # This needs the file to itself, and does not wait. Without it, writes are only slower.
+        with suppress(connection.OperationalError):
+            connection.execute("PRAGMA journal_mode = WAL")
 
 
 class PostgresStore(_SqlStore):
@@ -328,13 +332,9 @@ class PostgresStore(_SqlStore):
         return f"long {digest(name)}"
 
     def _connect(self) -> Any:
-        connection = postgres.connect(self._url, autocommit=True, prepare_threshold=None)
-        try:
-            with self._deadline(connection):
-                for name in ("statement_timeout", "idle_in_transaction_session_timeout"):
-                    connection.execute(f"SET {name} = '{_WAIT_SECONDS}s'")
-                self._prepare(connection, "SELECT pg_advisory_xact_lock(hashtext('codeguard_format'))")
-        except BaseException:
-            connection.close()
-            raise
-        return connection
+        return postgres.connect(self._url, autocommit=True, prepare_threshold=None)
+
+    def _set_up(self, connection: Any) -> None:
+        for name in ("statement_timeout", "idle_in_transaction_session_timeout"):
+            connection.execute(f"SET {name} = '{_WAIT_SECONDS}s'")
+        self._prepare(connection, "SELECT pg_advisory_xact_lock(hashtext('codeguard_format'))")

@@ -1,7 +1,7 @@
 """The large parts of log records. Each is searched for secrets once, and named by its redacted content."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -11,6 +11,7 @@ from codeguard._core.hashing import digest
 from codeguard._core.history import History, Message, as_entries, as_history, interleave
 from codeguard._core.secrets import Secret
 from codeguard._core.values import jsonable
+from codeguard._runtime.lookups import leaves
 from codeguard._runtime.redaction import Redaction
 
 # The fields in which a secret may stand. Of the others, a replay needs the exact text.
@@ -50,21 +51,13 @@ class Part:
     @cached_property
     def words(self) -> str:
         """All its keys and values, in which to look for a secret that was found elsewhere."""
-        return "\n".join(_leaves(self._data))
+        return "\n".join(map(str, leaves(self._data)))
 
     def redacted(self, redaction: Redaction) -> dict[str, Any]:
         """Its fields with the secrets replaced: the same object if it holds none."""
         if not (redaction.marks and (self.secrets or redaction.text(self.words) != self.words)):
             return self.fields
         return self.fields | dict(zip(self._data, redaction.apply(self._data).values(), strict=True))
-
-
-def _leaves(value: Any) -> Iterator[str]:
-    if isinstance(value, dict | list):
-        for item in [*value, *value.values()] if isinstance(value, dict) else value:
-            yield from _leaves(item)
-    else:
-        yield str(value)
 
 
 class Chain:

@@ -6,15 +6,38 @@ from typing import Any
 
 from codeguard._core.errors import MalformedError
 from codeguard._core.history import History
+from codeguard._core.request import Request
+from codeguard._core.rules import Rule
 from codeguard._core.values import jsonable, normal
+from codeguard._core.verdict import CRASHED
+from codeguard._runtime.calls import Calls
 from codeguard._runtime.lookups import leaves
+from codeguard._sandbox.evaluate import Finding
 
-HIDDEN = "[hidden]"
+_HIDDEN = "[hidden]"
 # A slash joins only figures, as in a date, so each part of a path is a word of its own.
 _WORD = re.compile(r"\w+(?:(?:[.,:@+'-]|(?<=\d)/(?=\d))\w+)*")
 _JOINER = re.compile(r"[.,:@/+'-]")
 _NUMBER = re.compile(r"[0-9][0-9,_]*(\.[0-9]+)?")
 _DIGIT = re.compile(r"\d")
+
+
+def public_message(finding: Finding, rule: Rule, calls: Calls, request: Request) -> str | None:
+    """The message without what the agent must not learn. None if the rule has read nothing private."""
+    private = finding.private()
+    if results := calls.results_for(rule.code):
+        private = [*(private or ()), *results]
+    action = request.action and [request.action.tool, request.action.args]
+    known = [rule.text, rule.code, action, calls.wording, calls.results_for(rule.code, private=False)]
+    # A lookup that failed, which the agent may be able to mend.
+    if failed := next((text for text in calls.failures() if text in finding.message), None):
+        shown = for_the_agent(failed, private or (), known, request.history)
+        if finding.crashed:
+            return f"{CRASHED}: {shown} failed. If a value in it is wrong, correct it; if not, try later"
+        return f"{shown} found no record. If a value in it is wrong, correct the call"
+    if finding.crashed:
+        return CRASHED
+    return None if private is None else for_the_agent(finding.message, private, known, request.history)
 
 
 def for_the_agent(message: str, private: Iterable[Any], public: Any, history: History | None) -> str:
@@ -29,7 +52,7 @@ def for_the_agent(message: str, private: Iterable[Any], public: Any, history: Hi
         if _unformatted(word) in known:
             return match[0]
         is_secret = any(part in secret and part not in known for part in [word, *_JOINER.split(word)])
-        return HIDDEN if is_secret or _DIGIT.search(word) else match[0]
+        return _HIDDEN if is_secret or _DIGIT.search(word) else match[0]
 
     masked = _WORD.sub(mask, message)
     if masked == message or history is None:

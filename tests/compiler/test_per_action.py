@@ -36,6 +36,6 @@ def test_code_that_stays_broken_denies_with_an_error():
 
 def test_the_code_never_runs_in_this_process(monkeypatch):
     monkeypatch.setattr(
-        "codeguard._runtime.engine.evaluate", lambda program, *rest: [f() for _, f in program.functions]
+        "codeguard._runtime.rule_set.evaluate", lambda program, *rest: [f() for _, f in program.functions]
     )
     assert Guard(model=ScriptedModel(["Plan: compare.", over(500)]), mode="per_action").check(CAP, call(1))

@@ -116,7 +116,7 @@ def test_an_example_that_keeps_failing_fails_the_compile(wrong):
 
 def test_new_code_first_runs_in_the_worker_process(monkeypatch):
     monkeypatch.setattr(
-        "codeguard._runtime.engine.evaluate", lambda program, *rest: [f() for _, f in program.functions]
+        "codeguard._runtime.rule_set.evaluate", lambda program, *rest: [f() for _, f in program.functions]
     )
     assert not compiled(Roles(plan=PLAN, code=GOOD, second=reader())).rules[0].flags
 

@@ -250,7 +250,7 @@ def test_a_long_input_that_is_read_in_a_loop_is_paid_for_once(kind, isolation):
 def test_a_text_that_is_read_in_a_loop_is_searched_for_secrets_once(monkeypatch):
     searched = []
     monkeypatch.setattr(
-        "codeguard._runtime.findings.for_the_agent", lambda _, words, *__: searched.extend(words)
+        "codeguard._runtime.privacy.for_the_agent", lambda _, words, *__: searched.extend(words)
     )
     body = "for n in range(3000):\n    x = context['notes']\nreturn deny(f'{n}')"
     Guarded(body).check(call(), {"notes": "private"})
