@@ -12,7 +12,7 @@ from codeguard._analysis.probes import inputs, tool_of
 from codeguard._core.rules import ANY_TOOL, Case, Moment, Rule, Sentence, Shape, Usage
 from codeguard._core.toolbox import LOOKUPS, Toolbox
 from codeguard._policy import Policy
-from codeguard._runtime import Engine, engine_of
+from codeguard._runtime import Engine, Isolation
 
 if TYPE_CHECKING:
     from codeguard._compiler.memory import Example, Memory
@@ -171,15 +171,9 @@ class Compilation:
 
     def engine(self, rules: Sequence[Rule]) -> Engine:
         """Code that a model wrote runs in the worker process. Shadow and flags change nothing here."""
-        written = any(rule.model != "pinned" for rule in rules)
-        return engine_of(
-            self.policy,
-            [replace(rule, shadow=False, flags=(), other_readings=()) for rule in rules],
-            self.toolboxes,
-            self.shape,
-            isolation="process" if written else "none",
-            made_up=True,
-        )
+        isolation: Isolation = "process" if any(rule.model != "pinned" for rule in rules) else "none"
+        plain = [replace(rule, shadow=False, flags=(), other_readings=()) for rule in rules]
+        return Engine(plain, self.shape, self.toolboxes, self.policy, isolation, made_up=True)
 
     def spent(self) -> Usage:
         """What the model has used in this compile."""

@@ -17,7 +17,7 @@ from codeguard._loading import cache, compiled_file
 from codeguard._loading.shapes import covers, merged_tool, shape_for, tools_of
 from codeguard._models import Model
 from codeguard._policy import Policy, open_sentences
-from codeguard._runtime import Isolation, engine_of
+from codeguard._runtime import Engine, Isolation
 
 Progress = Callable[[str], None] | None
 
@@ -189,7 +189,7 @@ class Builder:
         if not (self.tools and self.policy.examples):  # One shape's programs are not meant for them all.
             return cached
         rules = [replace(rule, shadow=False, flags=()) for rule in cached.rules]
-        engine = engine_of(self.policy, rules, self.toolboxes)
+        engine = Engine(rules, None, self.toolboxes, self.policy)
         trials = ((c, engine.run_case(c)) for c in self.policy.examples if not self._is_live(c, cached))
         return cached if all(v.error is None and v.decision == case.expect for case, v in trials) else None
 

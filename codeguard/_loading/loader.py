@@ -21,7 +21,7 @@ from codeguard._loading.build import Builder, Options, Progress
 from codeguard._loading.cache import advice
 from codeguard._loading.shapes import covers, merged_tool, shape_for, tool_of, tools_of
 from codeguard._policy import Policy
-from codeguard._runtime import Engine, Isolation, engine_of
+from codeguard._runtime import Engine, Isolation
 
 
 class _Loaded(NamedTuple):
@@ -150,7 +150,7 @@ class Loader:
     ) -> Engine:
         rules = [replace(rule, shadow=True) for rule in rules] if self.shadow else rules
         shape = Shape(tools, self.policy.context_schema, inferred=not self.policy.tools)
-        return engine_of(self.policy, rules, self.toolboxes, shape, isolation or self._options.isolation)
+        return Engine(rules, shape, self.toolboxes, self.policy, isolation or self._options.isolation)
 
     def _usable(self, compiled: CompiledPolicy, tools: tuple[Tool, ...]) -> _Loaded:
         if compiled.failures:

@@ -16,7 +16,7 @@ from codeguard._core.rules import Case
 from codeguard._core.toolbox import Toolbox
 from codeguard._policy import needs_model
 from codeguard._review.review import Review
-from codeguard._runtime import Engine, engine_of
+from codeguard._runtime import Engine
 from codeguard._runtime.lookups import tools_behind
 
 _SHIPPED = {"codeguard", "codeguard_toolboxes", *sys.stdlib_module_names}
@@ -79,7 +79,7 @@ def _compiled_from(review: Review, side: Side) -> tuple[object, ...]:
 
 def _side(review: Review, on_trial: bool) -> tuple[Side, Engine]:
     rules = [replace(rule, shadow=rule.shadow or on_trial) for rule in review.compiled.rules]
-    engine = engine_of(review.policy, rules, review.toolboxes)
+    engine = Engine(rules, None, review.toolboxes, review.policy)
     versions = {box.name: _version(review, box) for box in review.toolboxes}
     return replace(review.side(engine.rules, engine), versions=versions), engine
 

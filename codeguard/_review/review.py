@@ -16,7 +16,7 @@ from codeguard._core.verdict import Verdict, strictest
 from codeguard._loading.shapes import context_of, tools_of
 from codeguard._policy import Policy
 from codeguard._review.wording import describe_case, provenance
-from codeguard._runtime import Engine, engine_of
+from codeguard._runtime import Engine
 from codeguard._runtime.lookups import tools_behind, with_records
 
 # A match only points a sentence out.
@@ -46,7 +46,7 @@ class Review:
     def engine(self, rules: Sequence[Rule]) -> Engine:
         """Only what the policy declares is validated. A flagged rule gives its code's answer."""
         unflagged = [replace(rule, flags=(), other_readings=()) for rule in rules]
-        return engine_of(self.policy, unflagged, self.toolboxes, made_up=True)
+        return Engine(unflagged, None, self.toolboxes, self.policy, made_up=True)
 
     def side(self, rules: Sequence[Rule], engine: Engine | None = None) -> Side:
         """Some rules as the solver takes them. `engine` runs its cases, in place of the one above."""

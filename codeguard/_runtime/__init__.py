@@ -1,5 +1,5 @@
 """Decides with compiled rules. Nothing here knows of a model."""
 
-from codeguard._runtime.engine import Engine, Isolation, engine_of
+from codeguard._runtime.engine import Engine, Isolation
 
-__all__ = ["Engine", "Isolation", "engine_of"]
+__all__ = ["Engine", "Isolation"]

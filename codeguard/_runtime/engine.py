@@ -37,32 +37,35 @@ _COMPLETE = "A call must give what its tool's schema requires."
 
 
 class Engine:
-    """Compiled rules with their schemas and toolboxes. No verdict method raises; threads can share it."""
+    """Compiled rules with their schemas and toolboxes. No verdict method raises; threads can share it.
+
+    It validates by `shape`, or else as the `policy` declares. `made_up` is for boundary cases.
+    """
 
     def __init__(
         self,
         rules: Sequence[Rule],
         shape: Shape | None,
         toolboxes: Sequence[Toolbox] = (),
-        *,
-        other_tools: bool = False,
+        policy: Policy | None = None,
         isolation: Isolation = "none",
-        name: str = "policy",
-        place: Callable[[Rule], str] | None = None,
+        *,
         made_up: bool = False,
     ) -> None:
-        self.rules, self._name = tuple(rules), name
+        self.rules, self._name = tuple(rules), policy.name if policy else "policy"
         functions = {name: f for box in toolboxes for name, f in box.functions.items()}
         names, every = frozenset(functions), [each for rule in rules for each in readings(rule)]
         if faults := [in_rule(fault, rule.id) for rule in every for fault in problems(rule.code, names)]:
             raise CompileError(faults)
-        shape = shape or Shape(())
+        if shape is None:
+            shape = Shape(policy.tools, policy.context_schema, not policy.tools) if policy else Shape(())
         facts = loosened(shape.context) if made_up else shape.context
         context = None if facts is None else root_node(facts)
-        place = place or (lambda rule: f"{name}:{rule.line}")
+        place = policy.place if policy else lambda rule: f"policy:{rule.line}"
         self._setting = Setting(functions, context, isolation == "process", place)
         self._tools = {tool.name: tool for tool in shape.tools}
-        self._closed = bool(shape.tools) and not shape.inferred and not other_tools
+        is_open = shape.inferred or (policy is not None and policy.other_tools == "allow")
+        self._closed = bool(shape.tools) and not is_open
         self._field_names = {name for tool in shape.tools for name in tool.parameters.get("properties", ())}
         self._inferred = shape.inferred
         # Boundary cases cannot meet every keyword, and a shape read from one call binds no other.
@@ -274,28 +277,6 @@ class Engine:
     def run_case(self, case: Case) -> Verdict:
         """The verdict on a case of any moment."""
         return judge_case(case, self.request, self.judge)
-
-
-def engine_of(
-    policy: Policy,
-    rules: Sequence[Rule],
-    toolboxes: Sequence[Toolbox],
-    shape: Shape | None = None,
-    isolation: Isolation = "none",
-    made_up: bool = False,
-) -> Engine:
-    """An engine for some of a policy's rules. It validates by `shape`, or else as the policy declares."""
-    shape = shape or Shape(policy.tools, policy.context_schema, inferred=not policy.tools)
-    return Engine(
-        rules,
-        shape,
-        toolboxes,
-        other_tools=policy.other_tools == "allow",
-        isolation=isolation,
-        name=policy.name,
-        place=policy.place,
-        made_up=made_up,
-    )
 
 
 def judge_case(case: Case, read: Callable[[Any], Request], judge: Callable[[Request], Verdict]) -> Verdict:

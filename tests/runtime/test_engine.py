@@ -1,6 +1,7 @@
 """What the engine does with rules, schemas and calls that no pinned policy can give it."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from rules import call, cap, check_code, fields, pinned
@@ -13,8 +14,10 @@ from codeguard._runtime import Engine
 FLAGGED = Rule("cap", "At most 500.", cap(5000), tools=("t",), line=7, flags=("500 is unused",))
 
 
-def test_a_flagged_rule_stops_the_calls_that_it_governs_and_names_place_and_cure():
-    engine = Engine([FLAGGED], None, name="refunds.md")
+def test_a_flagged_rule_stops_the_calls_that_it_governs_and_names_place_and_cure(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("refunds.md").write_text("At most 500.")
+    engine = Engine([FLAGGED], None, policy=Policy.load("refunds.md"))
     verdict = engine.check(call(amount=1))
     assert verdict.decision == "deny" and "500" not in verdict.feedback
     assert verdict.error.startswith('refunds.md:7: rule "cap" is flagged') and "an example" in verdict.error

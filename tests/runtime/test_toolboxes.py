@@ -9,7 +9,6 @@ from rules import Guarded, call, pinned
 
 from codeguard import Guard, PolicyError, Refuse, toolbox
 from codeguard._files import installed
-from codeguard._runtime.toolboxes import load_toolboxes
 from codeguard.bench import Case
 
 OLD = "if age_days(action.args['order']) > 30:\n    return deny('too old')"
@@ -38,6 +37,10 @@ class Orders:
 
     def _private(self):
         raise AssertionError
+
+
+def load_toolboxes(given):
+    return Guard(toolboxes=given).load(pinned("Anything goes.", "pass")).loader.toolboxes
 
 
 def test_an_instances_methods_are_called_by_bare_name():
@@ -124,14 +127,17 @@ def test_the_prompt_text_has_signatures_docstrings_and_record_fields():
     assert "_private" not in text
 
 
-def test_settings_come_from_the_policy_with_paths_beside_it(monkeypatch, tmp_path):
-    monkeypatch.setattr("codeguard._runtime.toolboxes._find", lambda name: Orders)
-    monkeypatch.setattr("codeguard._runtime.toolboxes._ALWAYS_LOADED", ())
-    (box,) = load_toolboxes([{"orders": {"path": "orders.db", "strict": "no"}}], tmp_path)
-    orders = box.members[0].__self__
+def test_settings_come_from_the_policy_with_paths_beside_it(tmp_path):
+    def load(settings):
+        front = f"---\ntoolboxes: [{{./orders.py:Orders: {settings}}}]\n---\n"
+        (tmp_path / "policy.md").write_text(front + pinned("Anything goes.", "pass"))
+        return Guard().load(tmp_path / "policy.md").loader.toolboxes[-1]
+
+    (tmp_path / "orders.py").write_text(f"from {__name__} import Orders")
+    orders = load("{path: orders.db, strict: 'no'}").members[0].__self__
     assert (orders.path, orders.strict) == (tmp_path / "orders.db", False)
     with pytest.raises(PolicyError, match='no setting "paht"'):
-        load_toolboxes([{"orders": {"paht": "orders.db"}}])
+        load("{paht: orders.db}")
 
 
 def test_an_object_stands_in_for_the_name_in_a_policy():
