@@ -32,8 +32,8 @@ class Function:
     judgement: bool
     # None runs it on the thread of the check, with no deadline.
     timeout: float | None
-    # One of the agent's own tools. `call` then answers from the policy's fixtures.
-    lookup: bool = False
+    # The name of the agent's own tool, if it is one. `call` then answers from the policy's fixtures.
+    lookup: str = ""
     private: bool = True
 
     @cached_property
@@ -93,7 +93,8 @@ class Toolbox:
         timeout = self.timeout or (math.inf if bounded else limits.TOOLBOX_SECONDS)
         deadline = None if timeout == math.inf else timeout
         private = self.private is None or member.__name__ in self.private
-        return Function(member.__name__, member, live, self.judgement, deadline, self.lookups, private)
+        lookup = vars(member)["tool"] if self.lookups else ""
+        return Function(member.__name__, member, live, self.judgement, deadline, lookup, private)
 
     def describe(self) -> str:
         """The functions as a model is shown them, with the fields of the records that they return."""

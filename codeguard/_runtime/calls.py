@@ -24,7 +24,6 @@ from codeguard._runtime.lookups import (
     is_absent,
     leaves,
     read_result,
-    tool_behind,
 )
 from codeguard._sandbox.frame import Fault
 
@@ -86,7 +85,7 @@ class Calls:
             raise Fault(f"{call_text(record)} failed: {record['error']}")
         if holds_no_record(function.call, record["result"]):
             action = request.action
-            itself = action and (action.tool, action.args) == (tool_behind(function.call), kwargs)
+            itself = action and (action.tool, action.args) == (function.lookup, kwargs)
             if itself and is_absent(function.call, kwargs, record["result"]):
                 raise Refuse(NOTHING_TO_READ, "verify")
             raise Refuse(f"{call_text(record)} found no record: {brief(record['result'], 200)}", "verify")
@@ -94,7 +93,7 @@ class Calls:
 
     def _outcome(self, function: Function, asked: Mapping[str, Any]) -> dict[str, Any]:
         request, kwargs = self.request, jsonable(asked["kwargs"])
-        bound = (request.lookups or {}).get(tool_behind(function.call))
+        bound = (request.lookups or {}).get(function.lookup)
         try:
             if known := next((c for c in self.supplied or () if _same_call(function, c, asked)), None):
                 return (
@@ -198,7 +197,7 @@ def _loggable(arguments: Any) -> Any:
 
 def _same_call(function: Function, known: Mapping[str, Any], asked: Mapping[str, Any]) -> bool:
     """A supplied call answers for those that agree with every argument that it names."""
-    if known.get("function") not in (function.name, tool_behind(function.call) if function.lookup else ""):
+    if known.get("function") not in (function.name, function.lookup):
         return False
     given = known.get("args") or ()
     args, kwargs = ((), given) if isinstance(given, Mapping) else (given, known.get("kwargs") or {})

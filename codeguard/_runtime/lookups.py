@@ -69,10 +69,6 @@ def tools_behind(policy: Policy) -> dict[str, str]:
     return {code_name(name): name for name in policy.lookups}
 
 
-def tool_behind(lookup: Callable[..., Any]) -> str:
-    return str(vars(lookup)["tool"])
-
-
 def by_name(given: Any) -> dict[str, Callable[..., Any]]:
     """Functions, or a mapping of them, as `Guard(lookups=)` takes them."""
     if not isinstance(given, Mapping):
