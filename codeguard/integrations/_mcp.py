@@ -2,18 +2,17 @@
 
 import json
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from codeguard._core.errors import CodeguardError, MalformedError, PolicyError
+from codeguard._core.errors import CodeguardError, PolicyError
 from codeguard._core.results import text_of
-from codeguard._core.values import brief
 from codeguard._core.waiting import off_loop
 from codeguard._loading.cache import log
 from codeguard.integrations import CheckedCall, Enforcer, Origin, ToolCall
 from codeguard.integrations._enforcer import own_tool
-from codeguard.integrations._mcp_tools import Json, ServerTools, all_pages, refuse_other_cases
+from codeguard.integrations._mcp_tools import Json, ServerTools, all_pages
 from codeguard.integrations._tools import needs_extra
 
 with needs_extra("mcp"):
@@ -22,14 +21,8 @@ with needs_extra("mcp"):
     import mcp_types as wire
     from mcp.server.stdio import stdio_server
 
-    from codeguard.integrations._mcp_relay import (
-        SETUP_SECONDS,
-        Relay,
-        connect,
-        exact_lines,
-        messages,
-        meta_of,
-    )
+    from codeguard.integrations import _mcp_relay as transport
+    from codeguard.integrations._mcp_relay import SETUP_SECONDS, Relay, connect, failure, meta_of
 
 _PAUSED_CALLS_KEPT = 1000
 _QUESTION = "codeguard-approval"
@@ -63,64 +56,69 @@ class Proxy:
     async def serve(
         self, server: Sequence[str], headers: Mapping[str, str], at_end: Callable[[], object]
     ) -> bool:
-        """Relay between standard input and the server. False if the server went away first, or is unfit.
-
-        `at_end` runs while lookups can still reach the server.
-        """
-        lines: Any = exact_lines(lambda reply: self.relay.to_client(reply))
-        async with (
-            connect(server, headers) as upstream,
-            stdio_server(lines) as client,
-            anyio.create_task_group() as tasks,
-        ):
-            self.relay = Relay(client[1], upstream[1], tasks)
-            tasks.start_soon(self.relay.from_server, upstream[0])
-            await self.from_client(client[0])
-            if self.enforcer.lookups:
-                await off_loop(at_end)
-            tasks.cancel_scope.cancel()
+        """Relay between standard input and the server. False if the server went away first, or is unfit."""
+        lines: Any = transport.exact_lines(lambda reply: self.relay.to_client(reply))
+        async with connect(server, headers) as upstream, stdio_server(lines) as client:
+            await self.between(client, upstream, at_end)
             client[1].close()  # Or the transport waits for more to write.
         return not (self.relay.server_gone or self.tools.unfit)
 
-    async def from_client(self, stream: Any) -> None:
-        async for message, _ in messages(stream):
-            method, id, params = message.get("method"), message.get("id"), message.get("params") or {}
-            if method is not None and (id in self.running or id in self.relay.sent):
-                # Its answer could be taken for the result of the call that has this id.
-                error = {"code": wire.INVALID_REQUEST, "message": "A request with this id is still running."}
-                await self.relay.to_client({"id": id, "error": error})
-            elif method == "tools/call":
-                if id is not None:  # As a notification it could be neither refused nor recorded.
-                    self.running[id] = anyio.CancelScope()
-                    self.relay.tasks.start_soon(self.call, id, params)
-            elif method == "notifications/cancelled" and params.get("requestId") in list(self.running):
-                self.running[params["requestId"]].cancel()
-            elif method == "tools/list" and id is not None and not self.relay.tools:
-                self.running[id] = anyio.CancelScope()
-                self.relay.tasks.start_soon(self.first_listing, message)
-            else:
-                await self.relay.from_client(message)
+    async def between(self, client: Any, server: Any, at_end: Callable[[], object]) -> None:
+        """Each side is a stream to read and one to write. `at_end` runs while lookups can still be made."""
+        async with anyio.create_task_group() as tasks:
+            self.relay = Relay(client[1], server[1], tasks, self.tools)
+            tasks.start_soon(self.relay.from_server, server[0])
+            async for message, _ in transport.messages(client[0]):
+                await self.from_client(message)
+            if self.enforcer.lookups:
+                await off_loop(at_end)
+            tasks.cancel_scope.cancel()
 
-    async def first_listing(self, message: Json) -> None:
-        """A host lists the tools when it starts, and shows its user an error in their place."""
-        error = None
-        with self.running[message["id"]] as scope:
-            try:
-                await self.known_tools(message.get("params") or {})
-            except PolicyError as unfit:
-                log.error("%s", unfit)
-                error = {"code": wire.INTERNAL_ERROR, "message": f"codeguard: {unfit}"}
-            except Exception:  # The client's own request meets the same fault.
-                pass
-        del self.running[message["id"]]
-        if error:
-            await self.relay.to_client({"id": message["id"], "error": error})
-        elif not scope.cancel_called:
+    async def from_client(self, message: Json) -> None:
+        method, id, params = message.get("method"), message.get("id"), message.get("params") or {}
+        if method is not None and (id in self.running or id in self.relay.sent):
+            # Its answer could be taken for the result of the call that has this id.
+            error = failure(wire.INVALID_REQUEST, "A request with this id is still running.")
+            await self.relay.to_client({"id": id, **error})
+        elif method == "tools/call":
+            if id is not None:  # As a notification it could be neither refused nor recorded.
+                self.answer_soon(id, lambda: self.call(id, params))
+        elif method == "notifications/cancelled" and params.get("requestId") in list(self.running):
+            self.running[params["requestId"]].cancel()
+        elif method == "tools/list" and id is not None and not self.tools.usable:
+            self.answer_soon(id, lambda: self.first_listing(message))
+        else:
             await self.relay.from_client(message)
 
-    async def known_tools(self, params: Json) -> dict[str, Json]:
-        """The server's tools, by the proxy's own request: the client may have them from a cache."""
-        relay = self.relay
+    def answer_soon(self, id: Any, work: Callable[[], Awaitable[Json | None]]) -> None:
+        """Do the work in a task that the client can cancel, and send the client any reply that it gives."""
+
+        async def answer() -> None:
+            reply = None
+            with self.running[id]:
+                reply = await work()
+            del self.running[id]
+            if reply is not None:
+                await self.relay.to_client({**reply, "id": id})
+
+        self.running[id] = anyio.CancelScope()
+        self.relay.tasks.start_soon(answer)
+
+    async def first_listing(self, message: Json) -> Json | None:
+        """A host lists the tools when it starts, and shows its user an error in their place."""
+        try:
+            await self.learn_tools(message.get("params") or {})
+        except PolicyError as unfit:
+            log.error("%s", unfit)
+            return failure(wire.INTERNAL_ERROR, f"codeguard: {unfit}")
+        except Exception:  # The client's own request meets the same fault.
+            pass
+        await self.relay.from_client(message)
+        return None
+
+    async def learn_tools(self, params: Json) -> None:
+        """List the tools by the proxy's own request: the client may have them from a cache."""
+        tools = self.tools
         self.envelope = {k: v for k, v in meta_of(params).items() if k.startswith("io.modelcontextprotocol/")}
 
         async def page(cursor: str | None) -> Any:
@@ -131,16 +129,16 @@ class Proxy:
             return reply["result"]
 
         async with self.listing:
-            if relay.tools_are_current and params.get("name") in relay.tools:
-                return relay.tools
-            deadline, relay.tools = anyio.current_time() + SETUP_SECONDS, {}
+            if tools.are_current and params.get("name") in tools.usable:
+                return
+            deadline, tools.usable = anyio.current_time() + SETUP_SECONDS, {}
             for _ in range(5):
-                relay.tools_are_current = True  # Unless the server says otherwise meanwhile.
+                tools.are_current = True  # Unless the server says otherwise meanwhile.
                 listed = await all_pages(page)
-                if relay.tools_are_current:
-                    relay.tools = await off_loop(self.tools.take, listed, relay.tools_are_fixed)
-                if relay.tools_are_current:
-                    return relay.tools
+                if tools.are_current:
+                    await off_loop(tools.take, listed)
+                if tools.are_current:
+                    return
             raise CodeguardError("the server's tools change each time that they are listed")
 
     async def ask_server(self, method: str, params: Json, seconds: float) -> Json:
@@ -148,33 +146,31 @@ class Proxy:
         return await self.relay.ask("server", {"method": method, "params": params}, seconds)
 
     async def look_up(self, name: str, arguments: Json) -> Any:
-        own_tool(self.relay.tools, name)
+        own_tool(self.tools.usable, name)
         reply = await self.ask_server("tools/call", {"name": name, "arguments": arguments}, self.timeout)
         data, ok, error = _outcome(reply)
         if error or not ok:
             raise CodeguardError(str(data or "the server gave no result"))
         return data
 
-    async def call(self, id: Any, params: Json) -> None:
-        reply = None
-        with self.running[id]:
-            try:
-                reply = await self.checked_call(id, params)
-            except Exception as error:
-                reply = _refusal(CheckedCall(ToolCall("", {})).refuse(error), params)
-        del self.running[id]
-        if reply is not None:
-            await self.relay.to_client({**reply, "id": id})
+    async def call(self, id: Any, params: Json) -> Json:
+        try:
+            checked, forward = await self.check(params)
+            for _ in checked.questions() if self.can_ask(params) else ():
+                if _is_modern(params):
+                    asked = {_QUESTION: _question(checked)}
+                    return self.pause(checked, {"resultType": "input_required", "inputRequests": asked})
+                answer = await self.relay.ask("client", _question(checked), self.timeout)
+                await off_loop(checked.answer, _is_yes(answer.get("result")))
+            return await self.run(checked, id, forward) if checked.allowed else _refusal(checked, params)
+        except Exception as error:
+            return _refusal(CheckedCall(ToolCall("", {})).refuse(error), params)
 
-    async def checked_call(self, id: Any, params: Json) -> Json:
-        tools, name, args = await self.known_tools(params), params.get("name"), params.get("arguments")
-        if not isinstance(name, str) or name not in tools:
-            raise MalformedError(f"the server has no usable tool named {brief(name)}")
-        if not isinstance(args := {} if args is None else args, dict):
-            raise MalformedError("the arguments must be an object")
-        if name in self.tools.stopped:
-            raise PolicyError(self.tools.stopped[name])
-        refuse_other_cases(args, [tools[name]["parameters"]], tools[name]["parameters"])
+    async def check(self, params: Json) -> tuple[CheckedCall, Json]:
+        """The check of a new call or of a paused one, and the parameters that the server is to get."""
+        name, args = params.get("name", ""), {} if params.get("arguments") is None else params["arguments"]
+        await self.learn_tools(params)
+        self.tools.require_fit(name, args)
         forward = {key: value for key, value in params.items() if key != "requestState"}
         checked, state = self.paused.pop(str(params.get("requestState")), (None, None))
         if checked is None or _text([checked.call.tool, checked.call.args]) != _text([name, args]):
@@ -186,23 +182,18 @@ class Proxy:
             await off_loop(checked.answer, _is_yes(answers.get(_QUESTION)))
         elif state is not None:
             forward["requestState"] = state
-        for _ in checked.questions() if self.can_ask(params) else ():
-            if _is_modern(params):
-                asking = {"resultType": "input_required", "inputRequests": {_QUESTION: _question(checked)}}
-                return self.pause(checked, asking)
-            answer = await self.relay.ask("client", _question(checked), self.timeout)
-            await off_loop(checked.answer, _is_yes(answer.get("result")))
-        if not checked.allowed:
-            return _refusal(checked, params)
+        return checked, forward
+
+    async def run(self, checked: CheckedCall, id: Any, params: Json) -> Json:
+        request = {"id": id, "method": "tools/call", "params": params}
         try:
-            request = {"id": id, "method": "tools/call", "params": forward}
             reply = await self.relay.ask("server", request, self.timeout)
         except BaseException as error:
             with anyio.CancelScope(shield=True):
                 await off_loop(checked.record, error)
             if not isinstance(error, TimeoutError):
                 raise
-            return {"error": {"code": wire.INTERNAL_ERROR, "message": f"The call may have run, but {error}."}}
+            return failure(wire.INTERNAL_ERROR, f"The call may have run, but {error}.")
         if reply.get("result", {}).get("resultType") == "input_required":
             return self.pause(checked, reply["result"])
         with anyio.CancelScope(shield=True), suppress(AttributeError, TypeError):  # A malformed one counts.

@@ -20,12 +20,12 @@ from mcp.shared.message import ClientMessageMetadata, SessionMessage
 from codeguard._core.errors import MalformedError
 from codeguard._core.values import no_constant, unique_keys
 from codeguard._loading.cache import log
-
-Json = dict[str, Any]
+from codeguard.integrations._mcp_tools import Json, ServerTools
 
 # How long the server may take over a handshake, or to list its tools.
 SETUP_SECONDS = 60
 _OWN = "codeguard-"
+_HUNG_UP = "The MCP server has closed the connection."
 
 
 @asynccontextmanager
@@ -54,16 +54,12 @@ async def _start_afresh(request: Any) -> None:
 
 
 class Relay:
-    def __init__(self, client: Any, server: Any, tasks: Any) -> None:
-        self.client, self.server, self.tasks = client, server, tasks
+    def __init__(self, client: Any, server: Any, tasks: Any, tools: ServerTools) -> None:
+        self.client, self.server, self.tasks, self.tools = client, server, tasks, tools
         self.server_gone = False
         # From the handshake, in the protocol versions that have one.
         self.handshake: Json = {}
         self.version: str | None = None
-        self.tools: dict[str, Json] = {}
-        self.tools_are_current = False
-        # Whether the server has said that its tools never change.
-        self.tools_are_fixed = False
         # By id: requests that the server has yet to answer, with the number of the session they were sent in.
         self.sent: dict[Any, tuple[Json, int | None]] = {}
         self.session = 0
@@ -76,14 +72,14 @@ class Relay:
         if method == "initialize":
             self.handshake = message.get("params") or {}
         elif method == "tools/list":
-            self.tools_are_current = False
+            self.tools.are_current = False
         if method is not None or not self.delivered("client", message):
             await self.to_server(message)
 
     async def from_server(self, stream: Any) -> None:
         async for message, metadata in messages(stream):
             if "method" in message or message["id"] is None:
-                self.tools_are_current &= message.get("method") != "notifications/tools/list_changed"
+                self.tools.are_current &= message.get("method") != "notifications/tools/list_changed"
                 await self.to_client(message)
             elif message["id"] in self.sent:
                 request, session = self.sent[message["id"]]
@@ -93,9 +89,9 @@ class Relay:
                 if request["method"] in ("initialize", "server/discover") and "result" in message:
                     self.version = message["result"].get("protocolVersion")
                     offered = (message["result"].get("capabilities") or {}).get("tools") or {}
-                    self.tools_are_fixed = offered.get("listChanged") is False
+                    self.tools.are_fixed = offered.get("listChanged") is False
                 await self.answered(message)
-        log.error("The MCP server has closed the connection.")
+        log.error(_HUNG_UP)
         self.server_gone = True
         for id in list(self.sent):
             await self.hung_up(id)
@@ -105,11 +101,10 @@ class Relay:
         async with self.renewing:
             if self.session == expired:
                 with suppress(TimeoutError):
-                    await self.ask(
-                        "server", {"method": "initialize", "params": self.handshake}, SETUP_SECONDS
-                    )
+                    handshake = {"method": "initialize", "params": self.handshake}
+                    await self.ask("server", handshake, SETUP_SECONDS)
                     await self.to_server({"method": "notifications/initialized"})
-                self.session, self.tools_are_current = expired + 1, False
+                self.session, self.tools.are_current = expired + 1, False
         if request["id"] in self.sent:
             await self.to_server(request, last_try=True)
 
@@ -126,8 +121,7 @@ class Relay:
         return waiter is not None or str(message["id"]).startswith(_OWN)
 
     async def hung_up(self, id: Any) -> None:
-        error = {"code": wire.CONNECTION_CLOSED, "message": "The MCP server has closed the connection."}
-        await self.answered({"id": id, "error": error})
+        await self.answered({"id": id, **failure(wire.CONNECTION_CLOSED, _HUNG_UP)})
 
     async def to_client(self, message: Json) -> None:
         with suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
@@ -153,7 +147,7 @@ class Relay:
         headers = {inbound.MCP_PROTOCOL_VERSION_HEADER: str(version), inbound.MCP_METHOD_HEADER: method}
         if isinstance(name := params.get(inbound.NAME_BEARING_METHODS.get(method, "")), str):
             headers[inbound.MCP_NAME_HEADER] = inbound.encode_header_value(name)
-            if method == "tools/call" and (tool := self.tools.get(name)):
+            if method == "tools/call" and (tool := self.tools.usable.get(name)):
                 repeated = inbound.x_mcp_header_map(tool["parameters"])
                 headers |= inbound.mcp_param_headers(repeated, params.get("arguments") or {})
         return headers
@@ -186,9 +180,8 @@ async def exact_lines(to_client: Callable[[Json], Awaitable[None]]) -> AsyncIter
         except (json.JSONDecodeError, RecursionError):
             pass  # The transport answers these.
         except (MalformedError, ValueError, ArithmeticError) as fault:
-            error = {"code": wire.INVALID_REQUEST, "message": f"The message was not passed on: {fault}."}
-            log.error("%s", error["message"])
-            reply: Json = {"jsonrpc": "2.0", "id": None, "error": error}
+            log.error("%s", why := f"The message was not passed on: {fault}.")
+            reply: Json = {"jsonrpc": "2.0", "id": None, **failure(wire.INVALID_REQUEST, why)}
             with suppress(ValueError, LookupError, TypeError, RecursionError):
                 message = json.loads(line.decode(errors="replace"))
                 reply["id"] = _typed(reply | {"id": message["id"]}).id
@@ -220,6 +213,10 @@ async def messages(stream: Any) -> AsyncIterator[tuple[Json, Any]]:
 
 def _typed(message: Json) -> Any:
     return wire.jsonrpc_message_adapter.validate_python({"jsonrpc": "2.0", **message})
+
+
+def failure(code: int, message: str) -> Json:
+    return {"error": {"code": code, "message": message}}
 
 
 def meta_of(params: Json) -> Json:
