@@ -90,7 +90,8 @@ class Input(Value):
         return path.kinds.get(self.place, self.place.kinds)
 
     def among(self, kinds: Kinds) -> Term:
-        return TRUE if self.kinds <= kinds else self.place.among(self.kinds & kinds)
+        left = self.kinds
+        return TRUE if left <= kinds else self.place.among(left & kinds)
 
     def end_if(self, kinds: Kinds, ending: int) -> None:
         if self.kinds & kinds:
