@@ -39,6 +39,12 @@ class SentAction(Action):
 _set_tool, _set_args, _set_id = (vars(Action)[name].__set__ for name in ("tool", "args", "id"))
 
 
+class ActionDraft:
+    """Quicker still, for the path of most checks: set its fields, and then its `__class__`."""
+
+    __slots__ = Action.__slots__
+
+
 def parse_action(action: Any) -> Action:
     """Read any supported form. The arguments are not yet validated."""
     return Action(*unpack_action(action))

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any, Literal
 
-from codeguard._core.action import Action, SentAction, unpack_action
+from codeguard._core.action import Action, ActionDraft, SentAction, unpack_action
 from codeguard._core.errors import CompileError, MalformedError, PolicyError, in_rule
 from codeguard._core.history import History, as_history
 from codeguard._core.question import answered_at, question_for
@@ -129,7 +129,10 @@ class Engine:
             tool, args, call_id = unpack_action(action)
             args, rules = dict(args), self._by_tool.get(tool)
             if rules is not None and rules.flat is not None and is_flat(args, rules.flat):
-                return Request(Action(tool, args, call_id), context, history, None, rules)
+                read: Any = ActionDraft()
+                read.tool, read.args, read.id = tool, args, call_id
+                read.__class__ = Action
+                return Request(read, context, history, None, rules)
             args = copy_arguments(args)
         except Exception as error:
             return Request(None, context, history, error)
