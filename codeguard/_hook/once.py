@@ -32,9 +32,7 @@ def redeem(enforcer: Enforcer, run: Run, prompt: str) -> str | None:
     """If a person's prompt gives a code, approve its call. Says what came of it."""
     if not (answer := _ANSWER.fullmatch(prompt)):
         return None
-    key = [run.id, answer[1].lower()]
-    for note in enforcer.recall(["offered", *key]) - enforcer.recall(["redeemed", *key]):
-        enforcer.remember(["redeemed", *key], note)
+    if note := enforcer.take(["offered", run.id, answer[1].lower()]):
         until, calls = json.loads(note)
         if time.time() < until:
             for tool, args, decision in calls:

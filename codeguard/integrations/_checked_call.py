@@ -135,12 +135,15 @@ class CheckedCall:
         if again or not self.enforcer.recall(self._asked_key):
             self.enforcer.remember(self._asked_key, self.verdict.decision)
 
-    def was_asked(self) -> bool:
-        """False if a person was asked about this call, but not what the verdict now needs."""
+    def approve_as_asked(self, by: str | None = None) -> Self:
+        """Take a yes that came during a pause, unless it was to another question than the verdict now has."""
         try:
-            return self.verdict.decision in (self.enforcer.recall(self._asked_key) or [self.verdict.decision])
+            asked = self.enforcer.recall(self._asked_key) if self.needs_answer else None
         except CodeguardError:
-            return False
+            return self
+        if asked and self.verdict.decision not in asked:
+            return self
+        return self.answer(Approval(by) if by else True)
 
     @property
     def _asked_key(self) -> list[Any]:

@@ -28,6 +28,7 @@ from codeguard.integrations._tools import Catalogue
 T = TypeVar("T")
 
 _OPTION_SECONDS = 30
+_MARKS_LOOKED_UP = 20
 
 
 class Options(TypedDict, total=False):
@@ -127,13 +128,11 @@ class Enforcer:
     def resume(self, call_id: str, origin: Origin) -> CheckedCall | None:
         """The call that `CheckedCall.pause` set aside, in any process, to `record` or `cancel` it. Once."""
         run = self.open(origin)
-        key = [run.id, call_id]
-        for note in self.recall(["paused", key]) - self.recall(["resumed", key]):
-            self.remember(["resumed", key], note)
-            tool, args, _, confirmed = json.loads(note)
-            verdict = Verdict("allow", Action(tool, args, call_id), confirmed=confirmed)
-            return CheckedCall(ToolCall(tool, args, call_id), self, run, verdict=verdict)
-        return None
+        if (note := self.take(["paused", [run.id, call_id]])) is None:
+            return None
+        tool, args, _, confirmed = json.loads(note)
+        verdict = Verdict("allow", Action(tool, args, call_id), confirmed=confirmed)
+        return CheckedCall(ToolCall(tool, args, call_id), self, run, verdict=verdict)
 
     def conversation(
         self,
@@ -197,6 +196,16 @@ class Enforcer:
     def recall(self, key: Any) -> set[str]:
         """All that was remembered under a key."""
         return self.guard.store.notes(digest(key))
+
+    def take(self, key: Any) -> str | None:
+        """A text that was remembered under a key, and has not been taken before."""
+        if (text := min(self.recall(key) - self.recall(["taken", key]), default=None)) is not None:
+            self.remember(["taken", key], text)
+        return text
+
+    def recognise(self, marks: Sequence[Any]) -> set[str]:
+        """For a conversation with no id: what was remembered under the latest known one of its marks."""
+        return next(filter(None, map(self.recall, reversed(marks[-_MARKS_LOOKED_UP:]))), set())
 
     def require_lookups(self, tools: Container[str]) -> None:
         """Raises PolicyError for a lookup that is neither among an agent's tools nor bound by the guard."""

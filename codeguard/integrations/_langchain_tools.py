@@ -3,7 +3,7 @@
 import weakref
 from collections.abc import Awaitable, Callable, Mapping
 from copy import deepcopy
-from typing import Any
+from typing import Any, NamedTuple
 
 import pydantic
 from langchain_core.messages import ToolMessage
@@ -17,14 +17,35 @@ from langgraph.types import Command
 from codeguard._loading.cache import log
 from codeguard.integrations import CheckedCall, ToolCall
 from codeguard.integrations._arguments import plain, unknown_call
+from codeguard.integrations._enforcer import own_tool
 from codeguard.integrations._tools import described
 
+
+class Study(NamedTuple):
+    schema: dict[str, Any]
+    # The tool's own model of its arguments, if it has one, less its need for the injected ones.
+    model: Any
+    injected: set[str]
+
+
 # Schemas take milliseconds to build, so each tool's is kept for as long as the tool lives.
-_studied: dict[int, tuple[dict[str, Any], Any, set[str]]] = {}
+_studied: dict[int, Study] = {}
 
 
-def schema_of(tool: BaseTool) -> dict[str, Any]:
-    return _study(tool)[0]
+def study(tool: BaseTool) -> Study:
+    if id(tool) not in _studied:
+        model: Any = tool.args_schema if isinstance(tool.args_schema, type) else None
+        visible: Any = tool.tool_call_schema
+        injected = get_fields(model).keys() - get_fields(visible).keys() if model else set()
+        if injected and issubclass(model, pydantic.BaseModel):
+            optional: dict[str, Any] = dict.fromkeys(injected, (Any, None))
+            model = pydantic.create_model(model.__name__, __base__=model, **optional)
+        elif injected:
+            model = visible
+        parameters = convert_to_openai_tool(tool)["function"].get("parameters", {})
+        _studied[id(tool)] = Study(described(tool.name, tool.description, parameters), model, injected)
+        weakref.finalize(tool, _studied.pop, id(tool), None)
+    return _studied[id(tool)]
 
 
 def call_of(tool: BaseTool | None, call: Any) -> ToolCall:
@@ -32,7 +53,7 @@ def call_of(tool: BaseTool | None, call: Any) -> ToolCall:
         return unknown_call(call["name"])
 
     def read(given: Any) -> tuple[Any, Any]:
-        _, model, injected = _study(tool)
+        _, model, injected = study(tool)
         if model is None:
             return given, given
         own = {key: value for key, value in given.items() if key not in injected}
@@ -44,28 +65,12 @@ def call_of(tool: BaseTool | None, call: Any) -> ToolCall:
     return ToolCall(tool.name, call["args"], call["id"], read, read, validated_again=True)
 
 
-def _study(tool: BaseTool) -> tuple[dict[str, Any], Any, set[str]]:
-    """The schema, the tool's own model less its need for injected arguments, and the names of those."""
-    if id(tool) not in _studied:
-        model: Any = tool.args_schema if isinstance(tool.args_schema, type) else None
-        visible: Any = tool.tool_call_schema
-        injected = get_fields(model).keys() - get_fields(visible).keys() if model else set()
-        if injected and issubclass(model, pydantic.BaseModel):
-            optional: dict[str, Any] = dict.fromkeys(injected, (Any, None))
-            model = pydantic.create_model(model.__name__, __base__=model, **optional)
-        elif injected:
-            model = visible
-        parameters = convert_to_openai_tool(tool)["function"].get("parameters", {})
-        _studied[id(tool)] = described(tool.name, tool.description, parameters), model, injected
-        weakref.finalize(tool, _studied.pop, id(tool), None)
-    return _studied[id(tool)]
-
-
-def look_up(tool: BaseTool, arguments: dict[str, Any], runtime: Any) -> Any:
+def look_up(tools: Mapping[str, BaseTool], runtime: Any, name: str, arguments: dict[str, Any]) -> Any:
     """What a tool returns, or an awaitable of it. No callback sees it, so no stream shows it."""
+    tool = own_tool(tools, name)
     config: Any = {**runtime.config, "callbacks": []}
-    if _study(tool)[2]:
-        call: Any = {"name": tool.name, "args": arguments, "id": "lookup", "type": "tool_call"}
+    if study(tool).injected:
+        call: Any = {"name": name, "args": arguments, "id": "lookup", "type": "tool_call"}
         arguments = ToolNode([tool])._inject_tool_args(call, runtime)["args"]
     is_async = getattr(tool, "coroutine", None) and not getattr(tool, "func", None)
     return (tool.ainvoke if is_async else tool.invoke)(arguments, config)
@@ -99,7 +104,7 @@ class _Sealed:
         self.request = request.override(tool=copy, tool_call={**request.tool_call, "args": checked.args})
 
     def refusal(self, call: Any) -> ToolMessage | None:
-        names = self.tool.args.keys() if _study(self.tool)[1] else {*call["args"], *self.args}
+        names = self.tool.args.keys() if study(self.tool).model else {*call["args"], *self.args}
         if not self.started and all(call["args"].get(n, ...) == self.args.get(n, ...) for n in names):
             self.started = True
             return None
@@ -123,19 +128,22 @@ class _Sealed:
 
     def ended(self, result: Any) -> None:
         if isinstance(result, GraphBubbleUp):
-            return self.checked.pause()
-        if self.raised or isinstance(result, BaseException):
-            return self.checked.record(self.raised or result)
-        # A tool may wrap its message in commands.
-        for item in result if isinstance(result, list) else [result]:
-            update = item.update if isinstance(item, Command) else [item]
-            for messages in update.values() if isinstance(update, Mapping) else [update]:
-                for each in messages if isinstance(messages, list) else [messages]:
-                    if isinstance(each, ToolMessage) and each.tool_call_id == self.request.tool_call["id"]:
-                        return self.checked.record(
-                            str(each.text) or each.content, error=each.status == "error"
-                        )
-        return self.checked.record(None)
+            self.checked.pause()
+        elif self.raised or isinstance(result, BaseException):
+            self.checked.record(self.raised or result)
+        elif message := _message_in(result, self.request.tool_call["id"]):
+            self.checked.record(str(message.text) or message.content, error=message.status == "error")
+        else:
+            self.checked.record(None)
+
+
+def _message_in(result: Any, id: str | None) -> ToolMessage | None:
+    """A tool may wrap its message in commands."""
+    if isinstance(result, Command):
+        result = list(result.update.values()) if isinstance(result.update, Mapping) else result.update
+    if isinstance(result, list):
+        return next(filter(None, (_message_in(each, id) for each in result)), None)
+    return result if isinstance(result, ToolMessage) and result.tool_call_id == id else None
 
 
 def _error(text: str, call: Any) -> ToolMessage:

@@ -24,13 +24,13 @@ from codeguard.integrations import CheckedCall, ToolCall
 from codeguard.integrations._arguments import plain, unchanged
 
 # The SDK turns a tool's failure into ordinary text. What went wrong in the running call is noted here.
-_failures: ContextVar[list[Any] | None] = ContextVar("codeguard_failures", default=None)
+_failures: ContextVar[list[Any]] = ContextVar("codeguard_failures")
 _models: "weakref.WeakKeyDictionary[Callable[..., Any], Any]" = weakref.WeakKeyDictionary()
 _thread = threading.local()
 
 
 def inside_a_tool() -> bool:
-    return _failures.get() is not None
+    return _failures.get(None) is not None
 
 
 def thread_loop() -> asyncio.AbstractEventLoop:
@@ -110,17 +110,10 @@ async def asks_itself(tool: FunctionTool, context: Any, preview: Any) -> bool:
 
 def is_approved(tool: FunctionTool, context: Any) -> bool:
     """Whether a person has said yes to this call."""
-    item = ToolApprovalItem(
-        context.agent, context.tool_call, tool.name, tool_namespace=context.tool_namespace
-    )
-    status = context.get_approval_status(
-        tool.name,
-        context.tool_call_id,
-        tool_namespace=context.tool_namespace,
-        tool_lookup_key=item.tool_lookup_key,
-        current_invocation=item,
-    )
-    return status is True
+    name, space = tool.name, context.tool_namespace
+    item = ToolApprovalItem(context.agent, context.tool_call, name, tool_namespace=space)
+    known_by = {"tool_namespace": space, "tool_lookup_key": item.tool_lookup_key, "current_invocation": item}
+    return context.get_approval_status(name, context.tool_call_id, **known_by) is True
 
 
 def functions_in(tools: Iterable[Any]) -> dict[str, Any]:
@@ -131,8 +124,8 @@ def functions_in(tools: Iterable[Any]) -> dict[str, Any]:
 def _invoking(tool: FunctionTool) -> Iterator[tuple[Any, list[Any]]]:
     """What calls a tool, and the list that gains the failures which the SDK turns into text."""
     invoker: Any = copy.copy(tool).on_invoke_tool
-    report, failures = getattr(invoker, "_on_handled_error", None), list[Any]()
-    if report:
+    failures: list[Any] = []
+    if report := getattr(invoker, "_on_handled_error", None):
 
         def noted(tool: Any, error: BaseException, *more: Any) -> None:
             failures.append(error)
@@ -172,11 +165,6 @@ async def look_up(tool: FunctionTool, arguments: dict[str, Any], context: Any) -
     return _shown(result)
 
 
-def _note(failure: Any) -> None:
-    if (failures := _failures.get()) is not None:
-        failures.append(failure)
-
-
 def watch_servers(servers: Iterable[Any]) -> None:
     """The SDK drops the `isError` of an MCP result, and a failed call must not pass for a success."""
     for server in servers:
@@ -187,13 +175,14 @@ def watch_servers(servers: Iterable[Any]) -> None:
 def _watched(call_tool: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(call_tool)
     async def watched(*args: Any, **kwargs: Any) -> Any:
+        failures = _failures.get([])
         try:
             result = await call_tool(*args, **kwargs)
         except BaseException as error:
-            _note(error)
+            failures.append(error)
             raise
         if getattr(result, "is_error", None) or getattr(result, "isError", None):
-            _note(text_of(result.content))
+            failures.append(text_of(result.content))
         return result
 
     vars(watched)["_codeguard"] = True

@@ -11,8 +11,8 @@ from codeguard._core.errors import CodeguardError
 from codeguard._core.waiting import off_loop
 from codeguard._guard import PolicyLike
 from codeguard._loading.cache import log
-from codeguard.integrations import Approval, CheckedCall, Enforcer, Origin, ToolCall, ToolResult
-from codeguard.integrations._enforcer import Adapter, Options, own_tool
+from codeguard.integrations import CheckedCall, Enforcer, Origin, ToolCall, ToolResult
+from codeguard.integrations._enforcer import Adapter, Options
 from codeguard.integrations._origin import Entry
 from codeguard.integrations._tools import needs_extra
 
@@ -28,14 +28,12 @@ with needs_extra("langchain"):
     from langgraph.runtime import get_runtime
     from langgraph.types import Command, interrupt
 
-    from codeguard.integrations._langchain_tools import arun, call_of, look_up, run, schema_of
+    from codeguard.integrations._langchain_tools import arun, call_of, look_up, run, study
 
 __all__ = ["GuardMiddleware"]
 
 # By the position of a call among those of its step: a decision, as `HumanInTheLoopMiddleware` takes it.
 Decisions = dict[int, Mapping[str, Any]]
-# How many of the latest replies are looked up to recognise a conversation that has no thread.
-_REPLIES_LOOKED_UP = 20
 # The calls that a ToolNode is running, by the identity of their dictionaries.
 _batch: ContextVar[dict[int, CheckedCall]] = ContextVar("codeguard_batch")
 
@@ -54,15 +52,7 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any], Adapter):
         """A guarded `ToolNode` for a hand-built graph. Tools that need approval hold up their whole batch."""
         if taken := settings.keys() & {"wrap_tool_call", "awrap_tool_call"}:
             raise TypeError(f"the guard takes the place of `{min(taken)}`, so that no checked call changes")
-        node = _GuardedToolNode(
-            tools,
-            wrap_tool_call=lambda request, handler: run(
-                _batch.get()[id(request.tool_call)], request, handler
-            ),
-            awrap_tool_call=lambda request, then: arun(_batch.get()[id(request.tool_call)], request, then),
-            **settings,
-        )
-        node.middleware = self
+        node = _GuardedToolNode(self, tools, **settings)
         self._look_at(list(node.tools_by_name.values()))
         self.enforcer.tools.policy()
         self.enforcer.require_lookups(self._offered)
@@ -130,7 +120,7 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any], Adapter):
         for tool in tools:
             if isinstance(tool, BaseTool):
                 self._offered[tool.name] = tool
-                self.enforcer.tools.add([schema_of(tool)])
+                self.enforcer.tools.add([study(tool).schema])
             else:
                 name = tool.get("name") or tool.get("function", {}).get("name") or tool.get("type")
                 self.enforcer.tools.cannot_see(name or min(tool), "it is run by the provider")
@@ -138,23 +128,18 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any], Adapter):
     def _origin(self, runtime: Any, messages_key: str, tool: BaseTool | None = None) -> Origin:
         self._look_at([*runtime.tools, *([tool] if tool else [])])
         messages = _messages(runtime.state, messages_key)
-        lookup = partial(self._look_up, runtime)
+        lookup = partial(look_up, self._offered | {each.name: each for each in runtime.tools}, runtime)
         return Origin(self._id(runtime, messages), list(_transcript(messages)), (runtime,), lookup)
-
-    def _look_up(self, runtime: Any, name: str, arguments: dict[str, Any]) -> Any:
-        tools = self._offered | {tool.name: tool for tool in runtime.tools}
-        return look_up(own_tool(tools, name), arguments, runtime)
 
     def _id(self, runtime: Any, messages: list[Any]) -> str | None:
         """The thread; or else the conversation in which one of the latest replies was seen before."""
         if (thread := runtime.config.get("configurable", {}).get("thread_id")) is not None:
             return str(thread)
-        replies = [["reply", m.id] for m in reversed(messages) if isinstance(m, AIMessage)]
-        if (outer := self.enforcer.outer_id()) or not replies or replies[0][1] is None:
+        replies = [["reply", m.id] for m in messages if isinstance(m, AIMessage)]
+        if (outer := self.enforcer.outer_id()) or not replies or replies[-1][1] is None:
             return outer
-        found = next(filter(None, map(self.enforcer.recall, replies[:_REPLIES_LOOKED_UP])), None)
-        id = min(found) if found else str(replies[0][1])
-        self.enforcer.remember(replies[0], id)
+        id = min(self.enforcer.recognise(replies), default=str(replies[-1][1]))
+        self.enforcer.remember(replies[-1], id)
         return id
 
     def _check(self, request: ToolCallRequest, messages_key: str, preview: bool = False) -> CheckedCall:
@@ -186,9 +171,8 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any], Adapter):
         """Release the call if its tool paused and now starts afresh. Gives the answer from `after_model`."""
         enforcer, paused, key = self.enforcer, None, _answer_key(request)
         if enforcer.recall(_step_key("late")):
-            paused = enforcer.resume(
-                str(request.tool_call["id"]), self._origin(request.runtime, messages_key)
-            )
+            origin = self._origin(request.runtime, messages_key)
+            paused = enforcer.resume(str(request.tool_call["id"]), origin)
         if paused:
             paused.postpone()
         if not (answers := [json.loads(text) for text in enforcer.recall(key)]):
@@ -238,7 +222,13 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any], Adapter):
 class _GuardedToolNode(ToolNode):
     """A resume runs a node again from its start, so every call is decided before any of them runs."""
 
-    middleware: GuardMiddleware
+    def __init__(self, middleware: GuardMiddleware, tools: Sequence[Any], **settings: Any) -> None:
+        def decided(go: Callable[..., Any], request: ToolCallRequest, handler: Any) -> Any:
+            return go(_batch.get()[id(request.tool_call)], request, handler)
+
+        wrap, awrap = partial(decided, run), partial(decided, arun)
+        super().__init__(tools, wrap_tool_call=wrap, awrap_tool_call=awrap, **settings)
+        self.middleware = middleware
 
     def _decide(self, input: Any, config: Any) -> dict[int, CheckedCall]:
         calls, host = self._parse_input(input)[0], _runtime(self._extract_state(input, config))
@@ -262,12 +252,11 @@ class _GuardedToolNode(ToolNode):
 
 
 def _answered(checked: CheckedCall, decision: Mapping[str, Any] | None) -> CheckedCall:
-    if decision is None or (
-        decision["type"] == "approve" and checked.needs_answer and not checked.was_asked()
-    ):
+    if decision is None:
         return checked
-    yes = Approval(decision["by"]) if decision.get("by") else True
-    return checked.answer(decision["type"] == "approve" and yes, str(decision.get("message") or ""))
+    if decision["type"] == "approve":
+        return checked.approve_as_asked(decision.get("by"))
+    return checked.answer(False, str(decision.get("message") or ""))
 
 
 def _can_pause() -> bool:

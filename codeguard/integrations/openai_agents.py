@@ -27,9 +27,6 @@ with needs_extra("openai-agents"):
 
 __all__ = ["GuardedAgent"]
 
-# How many of the latest tool calls are looked up to recognise a conversation that has no id.
-_CALLS_LOOKED_UP = 20
-
 
 @dataclass
 class _Leg:
@@ -140,9 +137,10 @@ class GuardedAgent(Adapter):
             sdk.watch_servers(agent.mcp_servers)
             tools = await base.get_all_tools(agent, run_context)
             await off_loop(self._look_at, agent, tools)
-            self._leg(run_context).unguarded |= sdk.functions_in(tools)
+            leg = self._leg(run_context)
+            leg.unguarded |= sdk.functions_in(tools)
             tools = [self._guarded(tool) if isinstance(tool, FunctionTool) else tool for tool in tools]
-            self._leg(run_context).tools |= sdk.functions_in(tools)
+            leg.tools |= sdk.functions_in(tools)
             return tools
 
         made = type(base.__name__, (base,), {"get_all_tools": get_all_tools})
@@ -160,9 +158,8 @@ class GuardedAgent(Adapter):
         if not leg.identified:
             leg.id = (request and request.id) or enforcer.outer_id()
             if not leg.id:
-                keys = sdk.keys_of([*leg.input, item])[-_CALLS_LOOKED_UP:]
                 previous = [["response", request.previous]] if request and request.previous else []
-                found = next(filter(None, map(enforcer.recall, reversed(keys + previous))), set())
+                found = enforcer.recognise([*sdk.keys_of([*leg.input, item]), *previous])
                 # Providers that number their calls can give two conversations the same one.
                 new = None if previous else urandom(16).hex()
                 leg.id = None if len(found) > 1 else min(found, default=new)
@@ -237,13 +234,8 @@ class GuardedAgent(Adapter):
                 return None
             checked = await self._check(tool, context, context.tool_arguments, call_id)
             # A standing `always_approve` is no answer about a call that nobody has seen.
-            if (
-                approved
-                and (call_id in leg.asked or call_id not in leg.made)
-                and checked.needs_answer
-                and await off_loop(checked.was_asked)
-            ):
-                await off_loop(checked.answer, True)
+            if approved and checked.needs_answer and (call_id in leg.asked or call_id not in leg.made):
+                await off_loop(checked.approve_as_asked)
             leg.checks[call_id] = checked
         return leg.checks[call_id]
 

@@ -10,7 +10,7 @@ from typing import Any, Unpack
 
 from codeguard._core.waiting import off_loop
 from codeguard._guard import PolicyLike
-from codeguard.integrations import Approval, Enforcer, Origin, ToolCall, ToolResult
+from codeguard.integrations import Enforcer, Origin, ToolCall, ToolResult
 from codeguard.integrations._arguments import listed, plain
 from codeguard.integrations._enforcer import Adapter, Options, own_tool
 from codeguard.integrations._origin import Entry
@@ -130,14 +130,13 @@ class _GuardedToolset(WrapperToolset[Any]):
             return await self.wrapped.call_tool(name, tool_args, ctx, tool)
         guard = self.capability
         checked = await guard.enforcer.acheck(_call(name, tool_args, ctx, tool), partial(guard._origin, ctx))
-        if checked.needs_answer and ctx.tool_call_approved and await off_loop(checked.was_asked):
+        if checked.needs_answer and ctx.tool_call_approved:
             by = ctx.tool_call_metadata.get("by") if isinstance(ctx.tool_call_metadata, Mapping) else None
-            await off_loop(checked.answer, Approval(by) if by else True)
+            await off_loop(checked.approve_as_asked, by)
         if checked.needs_answer and guard._can_defer(ctx):
             await off_loop(checked.asking, again=True)
-            raise ApprovalRequired(
-                {"reason": checked.reason, **({"question": q} if (q := checked.verdict.question) else {})}
-            )
+            question = {"question": checked.verdict.question} if checked.verdict.question else {}
+            raise ApprovalRequired({"reason": checked.reason, **question})
         if not checked.allowed:
             raise ToolFailed(checked.feedback)
 
@@ -148,7 +147,7 @@ class _GuardedToolset(WrapperToolset[Any]):
                 checked.record(None, ok=None)
                 checked.pause()
             else:
-                checked.record(result.return_value if isinstance(result, ToolReturn) else result)
+                checked.record(_returned(result))
 
         return await checked.arun(lambda args: self.wrapped.call_tool(name, args, ctx, tool), ended)
 
@@ -158,7 +157,10 @@ async def _look_up(ctx: RunContext[Any], name: str, arguments: dict[str, Any]) -
     tool = own_tool(manager.tools or {}, name)
     args = tool.args_validator.validate_python(arguments, context=ctx.validation_context)
     own = replace(ctx, tool_name=name, tool_call_id=_LOOKUP, tool_call_approved=False)
-    result = await manager.toolset.call_tool(name, args, own, tool)
+    return _returned(await manager.toolset.call_tool(name, args, own, tool))
+
+
+def _returned(result: Any) -> Any:
     return result.return_value if isinstance(result, ToolReturn) else result
 
 
