@@ -22,23 +22,15 @@ def command(as_json: bool) -> None:
 
     Exit status: 0 guarded, 1 something is wrong, 2 could not run.
     """
-    root = project.root_of(Path.cwd())
-    files = {host.name: root / host.settings for host in HOSTS.values()}
-    names = [
-        name
-        for name, file in files.items()
-        if file.exists() and b"codeguard hook --host" in file.read_bytes()
-    ]
-    findings = [(name, *finding) for name in names for finding in examine(HOSTS[name], root)]
-    if not names:
-        findings = [
-            ("project", False, f"no agent's settings in {root} have the hook. Run: codeguard install HOST")
-        ]
+    root, findings = project.root_of(Path.cwd()), []
+    for host in HOSTS.values():
+        if (file := root / host.settings).exists() and b"codeguard hook --host" in file.read_bytes():
+            findings += [(host.name, *finding) for finding in examine(host, root)]
+    if not findings:
+        text = f"no agent's settings in {root} have the hook. Run: codeguard install HOST"
+        findings = [("project", False, text)]
     ok = all(good is not False for _, good, _ in findings)
-    if as_json:
-        rows = [{"host": name, "ok": good, "text": text} for name, good, text in findings]
-        _common.print_json({"ok": ok, "findings": rows})
-    else:
-        for name, good, text in findings:
-            _common.say_line(f"{_MARKS[good]:4} {name}: {text}")
+    rows = [{"host": name, "ok": good, "text": text} for name, good, text in findings]
+    lines = (f"{_MARKS[good]:4} {name}: {text}" for name, good, text in findings)
+    _common.report({"ok": ok, "findings": rows}, lines, as_json)
     sys.exit(0 if ok else 1)

@@ -5,7 +5,7 @@ import os
 import shlex
 import sys
 import threading
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NoReturn
 from urllib.parse import parse_qs, urlsplit
@@ -13,11 +13,17 @@ from urllib.parse import parse_qs, urlsplit
 import click
 
 from codeguard._cli import _hosts
+from codeguard._core.errors import CompileError
+from codeguard._guard import Guard
+from codeguard._hook import events, shape
 from codeguard._hook.hosts import CLAUDE_CODE, HOSTS
+from codeguard._loading.compiled_file import path_for
+from codeguard._policy import Policy
+from codeguard.integrations import save_tools as write_tools
 
 
 @click.command("hook")
-@click.argument("policy", type=click.Path(dir_okay=False, path_type=Path), required=False)
+@click.argument("policy", type=_hosts.PATH, required=False)
 @click.option(
     "--host",
     type=click.Choice(list(HOSTS)),
@@ -54,15 +60,10 @@ def command(
 
     Exit status: 0 answered, 2 any failure, which the agent's host takes as a refusal.
     """
-    from codeguard._hook import shape
-    from codeguard._policy import Policy
-
     if sum(map(bool, (settings, compiles, save_tools))) > 1:
         raise click.UsageError("Give only one of --settings, --compile and --save-tools.")
     if save_tools:
-        from codeguard import integrations
-
-        integrations.save_tools(shape.built_in_tools(), save_tools)
+        write_tools(shape.built_in_tools(), save_tools)
     elif compiles or settings:
         if options["policy"] is None:
             raise click.UsageError("Name a POLICY, or run: codeguard install HOST")
@@ -79,8 +80,8 @@ def command(
         _answer_alone(options)
 
 
-def reply_to(words: list[str], data: bytes) -> tuple[int, str, str]:
-    """The exit status, output and errors of `codeguard hook WORDS` for an event."""
+def reply_to(words: list[str], data: bytes) -> events.Reply:
+    """The reply of `codeguard hook WORDS` for an event."""
     try:
         return _reply(_options(tuple(words)), data)
     except click.ClickException as error:
@@ -92,11 +93,9 @@ def _options(words: tuple[str, ...]) -> dict[str, Any]:
     return command.make_context("hook", list(words)).params
 
 
-def _reply(options: dict[str, Any], data: bytes) -> tuple[int, str, str]:
-    from codeguard._hook.replies import reply
-
+def _reply(options: dict[str, Any], data: bytes) -> events.Reply:
     options = _absolute(options)
-    return reply(options, data, _hosts.facts_from(options["context"]))
+    return events.reply(options, data, partial(_hosts.read_facts, options["context"]))
 
 
 def _absolute(options: dict[str, Any]) -> dict[str, Any]:
@@ -127,11 +126,8 @@ def _give_up(seconds: float) -> NoReturn:
         os._exit(2)
 
 
-def _compile(policy: Any, model: str | None) -> None:
-    from codeguard._cli._common import progress, say
-    from codeguard._core.errors import CompileError
-    from codeguard._guard import Guard
-    from codeguard._loading.compiled_file import path_for
+def _compile(policy: Policy, model: str | None) -> None:
+    from codeguard._cli._common import progress, say  # An event needs none of what this loads.
 
     compiled = Guard(model).load(policy).loader.compiled(save=True, progress=progress)
     if flags := [f'rule "{rule.id}" is flagged: {flag}' for rule in compiled.rules for flag in rule.flags]:
@@ -149,9 +145,8 @@ def _settings(policy: Path, **options: Any) -> dict[str, Any]:
     script = Path(sys.executable).with_name("codeguard")
     inline = [sys.executable, "-P", "-c", "from codeguard._main import main; main()"]
     words = [*([str(script)] if script.is_file() else inline), "hook", str(policy)]
-    words += [
-        word for name, value in options.items() if value is not None for word in (f"--{name}", str(value))
-    ]
+    for name, value in options.items():
+        words += [] if value is None else [f"--{name}", str(value)]
     # Any status but 2, such as that of a missing program, would let the call through.
     failure = "exit 2" if host is CLAUDE_CODE else "{ echo 'codeguard failed' >&2; exit 2; }"
     line, seconds = f"{shlex.join(words)} || {failure}", options["timeout"]

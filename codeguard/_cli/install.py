@@ -44,8 +44,9 @@ def command(ctx: click.Context, name: str, rules: tuple[Path, ...], model: str |
     for file in rules:
         if not Path(os.path.abspath(file)).is_relative_to(root):
             raise click.BadParameter(f"{file} is outside the project, so a team would lack it.")
+    relative = Path(os.path.relpath(root))
     policy, file = (Path(os.path.relpath(root / each)) for each in (project.POLICY, host.settings))
-    changes = settings.changes(host, Path(os.path.relpath(root)))
+    settings.changes(host, relative)  # Settings that cannot be read stop it before anything is written.
     if not policy.exists():
         write_atomically(policy, project.STARTER)
     # These rules are in force until more have compiled, and if that fails.
@@ -53,9 +54,7 @@ def command(ctx: click.Context, name: str, rules: tuple[Path, ...], model: str |
         with compile.without_advice_to_compile():
             Guard().load(loaded).loader.compiled(save=True)
     project.include_rules(policy, project.with_imports(rules, root))
-    for path, changed in changes.items():
-        settings.write(path, changed)
-    settings.keep_out_of_git(host, root)
+    settings.install(host, relative)
     say_line(f"{host.title} is set up in {file}, with the rules in {policy}. Commit both folders.")
     say_line(host.note)
     if not shutil.which("codeguard"):

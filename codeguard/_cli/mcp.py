@@ -7,7 +7,7 @@ import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +20,7 @@ from codeguard._hook.shape import built_in_tools
 
 
 @click.command("mcp")
-@_hosts.policy_argument
+@click.argument("policy", type=_hosts.PATH)
 @click.argument("server", nargs=-1, required=True)
 @click.option(
     "--header", multiple=True, metavar="'NAME: VALUE'", help="For a URL. $VARIABLES in it are expanded."
@@ -63,7 +63,7 @@ def command(
     if save_tools:
         integrations.save_tools(_run(_mcp.list_tools, server, headers), save_tools)
         return
-    facts = _hosts.facts_from(options["context"])
+    facts = partial(_hosts.read_facts, options["context"])
     facts()
     guard = Guard(options["model"], frozen=options["frozen"], store=options["store"], log=options["log"])
     enforcer = integrations.Enforcer(policy, guard=guard)
@@ -84,10 +84,9 @@ def command(
             return False
         return True
 
+    proxy = _mcp.Proxy(enforcer, origin, tools, options["timeout"])
     with _before_termination(finished):
-        served = _run(
-            _mcp.Proxy(enforcer, origin, tools, options["timeout"]).serve, server, headers, finished
-        )
+        served = _run(proxy.serve, server, headers, finished)
     sys.exit(1 if not finished() else 0 if served else 2)
 
 

@@ -22,14 +22,11 @@ def command(name: str) -> None:
     The policy goes with the last agent, unless you have changed it or added rules.
     """
     host, root = HOSTS[name], Path(os.path.relpath(project.root_of(Path.cwd())))
-    policy, written = root / project.POLICY, {f: settings.read(f) for f in settings.files_of(host, root)}
-    hooked = {file: each for file, each in written.items() if settings.has_hook(each)}
+    policy, hooked = root / project.POLICY, settings.uninstall(host, root)
     if not hooked:
         return say_line(f"{root / host.settings} has no hook of codeguard's.")
-    for file, before in hooked.items():
-        settings.write(file, settings.without_hook(before))
+    for file in hooked:
         say_line(f"Took the hook out of {file}.")
-    settings.drop_exclusion(host, root)
     if policy.exists() and not _is_used(root):
         if read_text(policy) != project.STARTER:
             return say_line(f"Kept {policy.parent}, which holds your own rules.")

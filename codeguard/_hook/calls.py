@@ -8,7 +8,7 @@ from codeguard._core.action import Action
 from codeguard._core.errors import MalformedError
 from codeguard._core.results import parse_result, text_of
 from codeguard._core.rules import Rule
-from codeguard._hook import transcripts
+from codeguard._hook import sessions
 from codeguard._hook.hosts import CODEX, GEMINI, Host, Json
 
 # Each tool's common name, and those of its arguments that differ.
@@ -34,11 +34,8 @@ def field(event: Any, name: str, kind: type) -> Any:
 
 def actions_of(host: Host, event: Json, rules: Iterable[Rule]) -> list[Action]:
     """The call under its common name. Where a rule names only the host's own, under that one too."""
-    tool, args, id = (
-        field(event, "tool_name", str),
-        field(event, "tool_input", dict),
-        event.get("tool_use_id"),
-    )
+    tool, args = field(event, "tool_name", str), field(event, "tool_input", dict)
+    id = event.get("tool_use_id")
     common, common_args = _in_common(host, tool, args, event)
     named = common != tool and any(tool in r.tools and common not in r.tools for r in rules if r.tools)
     return [Action(common, common_args, id), *([Action(tool, args, id and f"{id} {tool}")] if named else [])]
@@ -70,15 +67,12 @@ def outcome_of(host: Host, event: Json) -> tuple[Any, bool]:
         if tool == host.shell_tool:
             done = done and result.startswith("Output:") and not _GEMINI_TROUBLE.search(result)
     elif host is CODEX and tool == "Bash":
-        done = transcripts.exit_code(event) == 0
+        done = sessions.exit_code(event) == 0
     elif tool.startswith("mcp__"):
         result, done = _from_mcp(result)
     elif isinstance(result, dict):
-        started = result.get("backgroundTaskId") or result.get("status") in (
-            "async_launched",
-            "remote_launched",
-        )
-        done = not (started or result.get("interrupted"))
+        launched = result.get("status") in ("async_launched", "remote_launched")
+        done = not (launched or result.get("backgroundTaskId") or result.get("interrupted"))
     in_background = any(event["tool_input"].get(name) for name in ("run_in_background", "is_background"))
     return result, done and not in_background and tool != "Monitor"
 

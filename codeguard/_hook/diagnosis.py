@@ -7,6 +7,7 @@ import subprocess
 import tempfile
 import tomllib
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from codeguard._core.errors import CodeguardError
@@ -51,19 +52,12 @@ def examine(host: Host, root: Path) -> Iterator[Finding]:
 def _trial(host: Host, root: Path, event: str, command: str) -> Iterator[Finding]:
     with tempfile.TemporaryDirectory() as data:
         own = {"CODEGUARD_DATA_DIR": data, "CODEGUARD_HOOK_IDLE": "0", "CLAUDE_PROJECT_DIR": str(root)}
+        run = partial(subprocess.run, shell=True, cwd=root, env=os.environ | own)
 
         def send(line: str) -> tuple[str | None, Json]:
             call = {"tool_name": host.shell_tool, "tool_input": {"command": line}}
             text = json.dumps({"hook_event_name": event, "session_id": "doctor", "cwd": str(root), **call})
-            done = subprocess.run(
-                command,
-                shell=True,
-                cwd=root,
-                env=os.environ | own,
-                input=text,
-                capture_output=True,
-                text=True,
-            )
+            done = run(command, input=text, capture_output=True, text=True)
             try:
                 reply = json.loads(done.stdout)
             except ValueError:
@@ -78,25 +72,16 @@ def _trial(host: Host, root: Path, event: str, command: str) -> Iterator[Finding
         if line := next((line for line in _FORBIDDEN if send(line)[0] == "deny"), None):
             yield True, f"`{line}` is stopped."
         else:
-            yield (
-                False,
-                f"none of these is stopped: {', '.join(_FORBIDDEN)}. Is the pack waived or in shadow?",
-            )
+            tried = ", ".join(_FORBIDDEN)
+            yield False, f"none of these is stopped: {tried}. Is the pack waived or in shadow?"
 
 
 def _claude_code(root: Path) -> Iterator[str]:
     home = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
-    managed = [
-        Path(f, "managed-settings.json")
-        for f in ("/etc/claude-code", "/Library/Application Support/ClaudeCode")
-    ]
-    files = [
-        *managed,
-        root / ".claude/settings.local.json",
-        root / CLAUDE_CODE.settings,
-        home / "settings.json",
-    ]
-    yield from _switch(files, "disableAllHooks", True)
+    folders = ("/etc/claude-code", "/Library/Application Support/ClaudeCode")
+    managed = [Path(folder, "managed-settings.json") for folder in folders]
+    own = [root / ".claude/settings.local.json", root / CLAUDE_CODE.settings, home / "settings.json"]
+    yield from _switch([*managed, *own], "disableAllHooks", True)
     yield from _switch(managed, "allowManagedHooksOnly", True)
     if os.environ.get("CLAUDE_CODE_SIMPLE", "").lower() in ("1", "true"):
         yield "CLAUDE_CODE_SIMPLE is set, which turns hooks off as --bare does."
@@ -109,10 +94,8 @@ def _codex(root: Path) -> Iterator[str]:
         config = _read(file)
         if not any(at(config, "projects", str(f), "trust_level") == "trusted" for f in (root, *root.parents)):
             yield f"{file} does not trust this project. Start codex here, and trust it."
-        state = at(config, "hooks", "state") or {}
-        ours = [
-            entry for key, entry in state.items() if key.startswith(f"{root / CODEX.settings}:pre_tool_use")
-        ]
+        state, start = at(config, "hooks", "state") or {}, f"{root / CODEX.settings}:pre_tool_use"
+        ours = [entry for key, entry in state.items() if key.startswith(start)]
         if not any(at(entry, "trusted_hash") and at(entry, "enabled") is not False for entry in ours):
             yield "Codex skips the hooks until you trust and enable them, under /hooks."
 

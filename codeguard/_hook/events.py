@@ -1,114 +1,97 @@
-"""Answers one event of a coding agent's hooks. All that must last is in the store."""
+"""Answers one event of a coding agent's hooks. Any failure is a refusal, and all state is in the store."""
 
+import json
 import os
-from collections.abc import Mapping
-from contextlib import suppress
+import sys
+from collections.abc import Callable, Mapping
+from contextlib import chdir, redirect_stdout, suppress
 from typing import Any
 
 from codeguard._core.action import Action
-from codeguard._core.errors import CodeguardError, MalformedError
-from codeguard._core.escaping import one_line
-from codeguard._hook import once, sessions
+from codeguard._core.errors import MalformedError
+from codeguard._core.values import parse_json
+from codeguard._hook import decisions, in_force, project, sessions
 from codeguard._hook.calls import actions_of, field, outcome_of
-from codeguard._hook.hosts import CODEX, Host, Json
-from codeguard._hook.in_force import InForce
+from codeguard._hook.hosts import HOSTS, Host, Json
 from codeguard._hook.shape import FACTS
+from codeguard._loading.cache import advice, log
 from codeguard._runs import Run
-from codeguard.integrations import CheckedCall, Enforcer, Origin, ToolCall, UnfinishedError
+from codeguard.integrations import Enforcer, Origin, UnfinishedError
 
+# The exit status, standard output and standard error.
+Reply = tuple[int, str, str]
 # Holds what reaches the agent as a prompt, but from no person.
 _NOTIFICATION = Action("Notification", {})
 
 
-def kind_of(host: Host, event: Any) -> str:
-    name = field(event, "hook_event_name", str)
-    if name not in host.events:
-        events = ", ".join(host.events)
-        raise MalformedError(f"the hook does not answer {name!r:.60}. Set it for {events} only.")
-    return host.events[name]
+def reply(options: Mapping[str, Any], data: bytes, facts: Callable[[], Json]) -> Reply:
+    """`options` are those of `codeguard hook`, with absolute paths. With no policy it is the project's."""
+    host, path, event = HOSTS[options["host"]], options["policy"], None
+    log.disabled = advice.disabled = True  # Standard error is the refusal's text, and has the cause once.
+    os.environ["CODEGUARD_IN_HOOK"] = "1"  # Toolboxes may take the working directory for the agent's.
+    try:
+        with chdir("."), redirect_stdout(sys.stderr):  # A toolbox that prints must not spoil the JSON.
+            event = parse_json(data)
+            if (name := field(event, "hook_event_name", str)) not in host.events:
+                events = ", ".join(host.events)
+                raise MalformedError(f"the hook does not answer {name!r:.60}. Set it for {events} only.")
+            kept = (options[option] for option in ("host", "store", "log", "finish"))
+            rules = in_force.watched(path or project.policy_for(host), *kept).current()
+            return 0, json.dumps(_answer(host, rules, event, facts())) + "\n", ""
+    except BaseException as error:
+        ours = type(error).__module__.startswith("codeguard")
+        text = f"codeguard: {error}" if ours else f"codeguard: {type(error).__name__}: {error}"
+        text = text.replace(f"codeguard compile {path}", f"codeguard hook {path} --compile")
+        # The agent has been sent back once already, and cannot mend the guard.
+        if isinstance(event, dict) and event.get("stop_hook_active") is True and "tool_name" not in event:
+            return 0, json.dumps({"systemMessage": text}) + "\n", ""
+        return 2, "", text + "\n"
 
 
-def answer(host: Host, rules: InForce, event: Json, facts: Mapping[str, Any]) -> Json:
-    """The JSON to print. It never says `allow`, which would skip the user's own permission rules."""
-    kind = kind_of(host, event)
+def _answer(host: Host, rules: in_force.InForce, event: Json, facts: Json) -> Json:
+    kind = host.events[event["hook_event_name"]]
     actions = actions_of(host, event, rules.compiled.rules) if "ToolUse" in kind else []
     enforcer = rules.enforcer(actions[0].tool if actions else None)
-    context = {fact: event[fact] for fact in FACTS if event.get(fact) is not None} | dict(facts)
+    context = {fact: event[fact] for fact in FACTS if event.get(fact) is not None} | facts
     # One run for each policy, so that two hooks on one session do not count each other's steps.
     session = f"{host.name} {field(event, 'session_id', str)} {enforcer.name('key')}"
-    run = sessions.run_of(enforcer, event, session, lambda id: enforcer.conversation(id, context))
+    run = sessions.run_of(enforcer, event, session, context)
     # Relative paths in a command start where it runs, wherever this process was started.
     for folder in (event.get("cwd"), actions and actions[0].args.get("dir_path")):
         with suppress(OSError, ValueError):
             os.chdir(folder if isinstance(folder, str) else ".")
-    reply: Json = {}
+    answer: Json = {}
     if kind == "PreToolUse":
-        reply = _before(host, enforcer, run, actions)
+        answer = decisions.decide(host, enforcer, run, actions)
     elif actions:
         result, done = outcome_of(host, event)
         for action in actions:
             run.record(action, result, error=not done)
     elif kind == "UserPromptSubmit":
-        reply = _prompt(enforcer, run, event)
+        answer = _prompt(enforcer, run, event)
     elif kind == "Stop":
-        reply = _stop(enforcer, run, event.get("last_assistant_message", event.get("prompt_response")))
+        answer = _stop(enforcer, run, event.get("last_assistant_message", event.get("prompt_response")))
     elif not (report := run.finish()):
         raise UnfinishedError(report)
     told = ["told", session]
     if rules.outdated and (kind == "UserPromptSubmit" or rules.outdated not in enforcer.recall(told)):
         enforcer.remember(told, rules.outdated)
         cure = f"The last compiled rules stay in force until you run: codeguard install {host.name}"
-        _tell(reply, f"{rules.outdated.rstrip('.')}. {cure}")
-    return reply
+        _tell(answer, f"{rules.outdated.rstrip('.')}. {cure}")
+    return answer
 
 
-def _tell(reply: Json, text: str) -> Json:
+def _tell(answer: Json, text: str) -> Json:
     """Add words that the user sees, and the model does not."""
-    reply["systemMessage"] = f"{reply.get('systemMessage', '')}\ncodeguard: {text}".lstrip()
-    return reply
-
-
-def _before(host: Host, enforcer: Enforcer, run: Run, actions: list[Action]) -> Json:
-    # The host runs its own copy of the arguments, so no others can be put in their place.
-    calls = [ToolCall(str(action.tool), action.args, action.id, rewrite=None) for action in actions]
-    checks = [enforcer.check(call, Origin(run)) for call in calls]
-    stopped = [checked for checked in checks if not checked.allowed]
-    if not stopped:
-        return {}
-    for checked in checks:
-        checked.cancel()
-    for checked in (_with_a_yes(enforcer, run, each) for each in stopped):
-        if (error := checked.verdict.error) and not checked.verdict.agents_fault:
-            raise CodeguardError(f"the call was not run, because the guard could not check it: {error}")
-        if not checked.allowed:
-            return host.decision("deny", checked.feedback)
-    # Not the guard's own question: it leaves the rule out, and asks for a word that the host does not take.
-    reasons = [each for checked in stopped for each in checked.verdict.distinct_reasons]
-    reason = "\n".join(dict.fromkeys(one_line(f"{each.rule_text} ({each.message})") for each in reasons))
-    if host.can_ask:
-        return host.decision("ask", reason)
-    question, how = once.offer(enforcer, run, stopped)
-    public = "\n".join(dict.fromkeys(one_line(f"{each.rule_text} ({each.feedback})") for each in reasons))
-    # `codex exec` shows the user nothing of a hook's answer but its reason.
-    told = [question, public, how] if host is CODEX else [public]
-    text = "\n".join(["This call was not run.", *told, once.FOR_AGENT])
-    return _tell(host.decision("deny", text), f"{question}\n{reason}\n{how}")
-
-
-def _with_a_yes(enforcer: Enforcer, run: Run, checked: CheckedCall) -> CheckedCall:
-    """No hook runs between the user's yes and the tool, so the second check comes first."""
-    if not checked.needs_answer:
-        return checked
-    return CheckedCall(checked.call, enforcer, run, verdict=checked.verdict).judge(
-        preview=True, approved=True
-    )
+    answer["systemMessage"] = f"{answer.get('systemMessage', '')}\ncodeguard: {text}".lstrip()
+    return answer
 
 
 def _prompt(enforcer: Enforcer, run: Run, event: Json) -> Json:
     prompt = field(event, "prompt", str)
     if not sessions.is_from_person(event, run):
         run.record(_NOTIFICATION, prompt, error=True)
-    elif outcome := once.redeem(enforcer, run, prompt):
+    elif outcome := decisions.redeem(enforcer, run, prompt):
         return _tell({}, outcome)
     else:
         # Gemini CLI appends the files that a prompt refers to, and they are not the user's words.

@@ -1,30 +1,38 @@
 """The rules that a hook enforces now. It never asks a model, and an edit never lifts a compiled rule."""
 
-from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from codeguard._core.errors import CodeguardError, CompileError
 from codeguard._core.rules import CompiledPolicy
+from codeguard._files.paths import data_dir
 from codeguard._guard import Guard
 from codeguard._hook import project, shape
 from codeguard._loading import compiled_file
+from codeguard._loading.watching import Watched
 from codeguard._policy import Policy, needs_model
 from codeguard.integrations import Enforcer
 
 
-@dataclass
 class InForce:
-    policy: Policy
-    compiled: CompiledPolicy
-    guard: Guard
-    # The options of each Enforcer.
-    options: dict[str, Any]
-    # Whether the policy leaves it to the hook which built-in tools there are.
-    takes_any_built_in: bool
-    # Why these are not the rules as they are written now.
-    outdated: str | None = None
-    _enforcers: dict[str | None, Enforcer] = field(default_factory=dict)
+    """The rules of a policy file under a frozen guard. `options` are those of each Enforcer."""
+
+    def __init__(self, path: Path, guard: Guard, options: dict[str, Any]) -> None:
+        self.guard, self.options = guard, options
+        self._enforcers: dict[str | None, Enforcer] = {}
+        # Why these are not the rules as they are written now.
+        self.outdated: str | None = None
+        if project.is_project_policy(path):
+            self.policy, self.compiled, self.outdated = _of_project(path, guard)
+            self.takes_any_built_in, sources = False, [*self.policy.files, *project.rule_files(path)]
+        else:
+            written = Policy.load(path)
+            self.policy = shape.for_hook(written)
+            self.compiled = guard.load(self.policy).loader.compiled()
+            self.takes_any_built_in, sources = not written.tools, list(written.files)
+        settings = [file for box in guard.load(self.policy).loader.toolboxes for file in box.files]
+        self.files: list[str | Path] = [*sources, compiled_file.path_for(path), *settings]
 
     def enforcer(self, tool: str | None = None) -> Enforcer:
         """A built-in tool that is newer than our list meets the rules for every tool, and is not refused."""
@@ -40,18 +48,19 @@ class InForce:
         return self._enforcers[new]
 
 
-def read(path: Path, guard: Guard, **options: Any) -> tuple[InForce, list[str | Path]]:
-    """The rules of a policy file under a frozen guard, and the files that they rest on."""
-    target, outdated = compiled_file.path_for(path), None
-    if project.is_project_policy(path):
-        policy, compiled, outdated = _of_project(path, guard)
-        built_in, files = False, [*policy.files, *project.rule_files(path)]
-    else:
-        written = Policy.load(path)
-        policy, built_in, files = shape.for_hook(written), not written.tools, list(written.files)
-        compiled = guard.load(policy).loader.compiled()
-    settings = [file for box in guard.load(policy).loader.toolboxes for file in box.files]
-    return InForce(policy, compiled, guard, options, built_in, outdated), [*files, target, *settings]
+@cache
+def watched(path: Path, host: str, store: str | None, log: Path | None, finish: str) -> Watched[InForce]:
+    """The rules, read again whenever a file that they rest on has changed."""
+    if store is None:
+        data_dir().mkdir(parents=True, exist_ok=True)
+    guard = Guard(frozen=True, store=store or data_dir().absolute() / f"{host}.sqlite", log=log)
+    options = {"finish": finish, "key": str(path.resolve())}
+
+    def read() -> tuple[InForce, list[str | Path]]:
+        rules = InForce(path, guard, options)
+        return rules, rules.files
+
+    return Watched(read)
 
 
 def _of_project(path: Path, guard: Guard) -> tuple[Policy, CompiledPolicy, str | None]:

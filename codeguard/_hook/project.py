@@ -32,9 +32,7 @@ other_tools: allow
 _SHOWN = "Bash Read Write Edit MultiEdit NotebookEdit Glob Grep WebFetch WebSearch Skill".split()
 _CODE = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)
 _IMPORT = re.compile(r"(?<!\S)@([\w./-]+\.(?:md|mdc|txt))\b")
-_WARNS = re.compile(
-    r"\b(?:never|not?|don.t|avoid|forbid\w*|prohibit\w*|destr\w+|instead of)\b", re.IGNORECASE
-)
+_WARNS = re.compile(r"(?i)\b(?:never|not?|don.t|avoid|forbid\w*|prohibit\w*|destr\w+|instead of)\b")
 _PATCH = {
     "name": "apply_patch",
     "description": "Create, change or delete files, by a patch.",
@@ -98,9 +96,8 @@ def overruled(path: Path) -> Iterator[str]:
         around = [sentence, *(policy.sentences[index] for index in sentence.under)]
         if any(_WARNS.search(each.text) for each in around):
             continue
-        lines = (
-            sentence.text.splitlines() if "\n" in sentence.text else re.findall("`([^`]+)`", sentence.text)
-        )
+        text = sentence.text
+        lines = text.splitlines() if "\n" in text else re.findall("`([^`]+)`", text)
         for line in (line.strip() for line in lines if " " in line):
             action = {"tool": "Bash", "args": {"command": line}}
             verdict = pack.check(action, {"cwd": str(path.absolute().parent.parent)}, [])
@@ -117,9 +114,8 @@ def include_rules(path: Path, files: Sequence[Path]) -> None:
     present = {os.path.abspath(file) for file in rule_files(path)}
     for file in map(os.path.abspath, files):
         if file not in present:
-            entry = (
-                f"{{path: {json.dumps(Path(os.path.relpath(file, path.parent)).as_posix())}, advice: true}}"
-            )
+            name = Path(os.path.relpath(file, path.parent)).as_posix()
+            entry = f"{{path: {json.dumps(name)}, advice: true}}"
             if not (first := re.search(r"^include:.*\n(?: *#.*\n)*( *)- ", text, re.MULTILINE)):
                 raise PolicyError(f"add {entry} to its `include`, and run this again.", place=path)
             text = f"{text[: first.end()]}{entry}\n{first[1]}- {text[first.end() :]}"

@@ -4,13 +4,14 @@ import json
 import re
 import subprocess
 from contextlib import suppress
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 from codeguard._core.errors import MalformedError
 from codeguard._files.paths import write_atomically
 from codeguard._files.text import load_json, read_text
-from codeguard._hook.hosts import BLOCKING, Host, Json
+from codeguard._hook.hosts import BLOCKING, Host, Json, at
 
 _SECONDS = 30
 _EXCLUDE = ".git/info/exclude"
@@ -39,8 +40,12 @@ def read(path: Path) -> Json:
 
 def entries(settings: Json, event: str) -> list[Json]:
     """Our hooks for an event, where they run for every tool."""
-    groups = [g for g in _listed(settings.get("hooks", {}).get(event)) if _hooks(g) and not g.get("matcher")]
+    groups = [g for g in _listed(at(settings, "hooks", event)) if not at(g, "matcher")]
     return [hook for group in groups for hook in _hooks(group) if _is_ours(hook)]
+
+
+def has_hook(settings: Json) -> bool:
+    return any(_without(groups) != groups for groups in settings.get("hooks", {}).values())
 
 
 def files_of(host: Host, root: Path) -> list[Path]:
@@ -50,30 +55,50 @@ def files_of(host: Host, root: Path) -> list[Path]:
 
 
 def changes(host: Host, root: Path) -> dict[Path, Json]:
-    """The files that lack the hook as it should be, each with what it should hold."""
+    """The files that lack the hook as it should be, each with what it should hold.
+
+    An entry that is right stays where it is. Options that the user has added to the command are kept.
+    """
+    shared, changed = root / host.settings, dict[Path, Json]()
     written = {file: read(file) for file in files_of(host, root)}
-    shared = root / host.settings
-    wanted = {
-        file: _with_hook(each, host, file, written[shared], _IN_SUBFOLDER * (file != shared))
-        for file, each in written.items()
-    }
-    return {file: each for file, each in wanted.items() if each != written[file]}
+    for (file, settings), (event, kind) in product(written.items(), host.events.items()):
+        if not isinstance(groups := settings.get("hooks", {}).get(event, []), list):
+            raise MalformedError(f"{file}: the hooks for {event} must be a list.")
+        options = next((_OURS.findall(hook["command"])[0] for hook in entries(written[shared], event)), "")
+        seconds = max([_SECONDS, *map(int, re.findall(r"--timeout[ =](\d+)", options))])
+        start, end = "" if file == shared else _IN_SUBFOLDER, _BLOCK if kind in BLOCKING else _WARN
+        hook = host.hook(event, f"{start}codeguard hook --host {host.name}{options}{end}", seconds)
+        found = entries(settings, event)
+        if len(found) != 1 or found[0] | hook != found[0] or found[0].get("async"):
+            wanted = changed.setdefault(file, settings | {"hooks": dict(settings.get("hooks", {}))})
+            wanted["hooks"][event] = [*_without(groups), {"hooks": [hook]}]
+    return changed
 
 
-def keep_out_of_git(host: Host, root: Path) -> None:
-    """The host does this only for a personal file that it has made itself."""
-    for file in files_of(host, root)[1:]:
-        name = file.relative_to(root).as_posix()
+def install(host: Host, root: Path) -> None:
+    for file, settings in changes(host, root).items():
+        _write(file, settings)
+    if files_of(host, root)[1:]:
+        # The host keeps a personal file out of git only if it has made that itself.
+        ignores = ["git", "check-ignore", "-q", "--no-index", str(host.personal_settings)]
         with suppress(OSError):  # There is no git.
-            if subprocess.run(["git", "check-ignore", "-q", "--no-index", name], cwd=root).returncode == 1:
+            if subprocess.run(ignores, cwd=root).returncode == 1:
                 write_atomically(root / _EXCLUDE, _excluded(root) + _exclusion(host))
 
 
-def drop_exclusion(host: Host, root: Path) -> None:
-    """It stays while the personal file does, which git would else offer to commit."""
-    for file in files_of(host, root)[1:]:
-        if not file.exists() and _exclusion(host) in (text := _excluded(root)):
+def uninstall(host: Host, root: Path) -> list[Path]:
+    """Gives the files that had the hook."""
+    written = {file: read(file) for file in files_of(host, root)}
+    hooked = [file for file, settings in written.items() if has_hook(settings)]
+    for file in hooked:
+        settings, hooks = written[file], written[file]["hooks"].items()
+        settings["hooks"] = {event: left for event, was in hooks if (left := _without(was)) or left == was}
+        _write(file, {key: value for key, value in settings.items() if value or key != "hooks"})
+    # The exclusion stays while the personal file does, which git would else offer to commit.
+    for personal in list(written)[1:] if hooked else ():
+        if not personal.exists() and _exclusion(host) in (text := _excluded(root)):
             write_atomically(root / _EXCLUDE, b"\n".join(filter(None, text.split(_exclusion(host)))))
+    return hooked
 
 
 def _excluded(root: Path) -> bytes:
@@ -84,38 +109,7 @@ def _exclusion(host: Host) -> bytes:
     return f"\n# Added by codeguard install\n/{host.personal_settings}\n".encode()
 
 
-def has_hook(settings: Json) -> bool:
-    return without_hook(settings) != settings
-
-
-def _with_hook(settings: Json, host: Host, path: Path, shared: Json, start: str) -> Json:
-    """An entry that is right stays where it is. Options that the user has added to the command are kept."""
-    events = dict(settings.get("hooks", {}))
-    for event, kind in host.events.items():
-        if not isinstance(groups := events.get(event, []), list):
-            raise MalformedError(f"{path}: the hooks for {event} must be a list.")
-        options = next((_OURS.findall(hook["command"])[0] for hook in entries(shared, event)), "")
-        seconds = max([_SECONDS, *map(int, re.findall(r"--timeout[ =](\d+)", options))])
-        ending = _BLOCK if kind in BLOCKING else _WARN
-        hook = host.hook(event, f"{start}codeguard hook --host {host.name}{options}{ending}", seconds)
-        found = entries(settings, event)
-        if len(found) != 1 or found[0] | hook != found[0] or found[0].get("async"):
-            events[event] = [*_without(groups), {"hooks": [hook]}]
-    return settings | {"hooks": events}
-
-
-def without_hook(settings: Json) -> Json:
-    events = {}
-    for event, groups in settings.get("hooks", {}).items():
-        left = _without(groups) if isinstance(groups, list) else groups
-        if left or left == groups:
-            events[event] = left
-    if events or not settings.get("hooks"):
-        return {key: events if key == "hooks" else value for key, value in settings.items()}
-    return {key: value for key, value in settings.items() if key != "hooks"}
-
-
-def write(path: Path, settings: Json) -> None:
+def _write(path: Path, settings: Json) -> None:
     """A file that would hold nothing is removed. Any other keeps its indentation."""
     if settings or path.is_symlink():
         indent = re.search(r'\n([ \t]+)"', read_text(path) if path.exists() else "")
@@ -127,19 +121,20 @@ def write(path: Path, settings: Json) -> None:
             path.parent.rmdir()
 
 
-def _without(groups: list[Any]) -> list[Any]:
+def _without(groups: Any) -> Any:
+    """An event's groups of hooks without ours, and without those that held only ours."""
     left = []
-    for group in groups:
+    for group in _listed(groups):
         others = [hook for hook in _hooks(group) if not _is_ours(hook)]
         if others == _hooks(group):
             left.append(group)
         elif others:
             left.append(group | {"hooks": others})
-    return left
+    return left if isinstance(groups, list) else groups
 
 
 def _hooks(group: Any) -> list[Any]:
-    return _listed(group.get("hooks")) if isinstance(group, dict) else []
+    return _listed(at(group, "hooks"))
 
 
 def _listed(value: Any) -> list[Any]:
@@ -147,4 +142,4 @@ def _listed(value: Any) -> list[Any]:
 
 
 def _is_ours(hook: Any) -> bool:
-    return isinstance(hook, dict) and bool(_OURS.match(str(hook.get("command"))))
+    return bool(_OURS.match(str(at(hook, "command"))))
