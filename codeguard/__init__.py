@@ -29,7 +29,7 @@ _HOMES = {
     "load_trajectory": "_files.trajectories",
     "read_log": "_files.log_format",
     "read_number": "_core.numbers",
-    "snapshot": "_state",
+    "snapshot": "_state.sources",
     "toolbox": "_core.toolbox",
 }
 
@@ -60,7 +60,7 @@ if TYPE_CHECKING:
     from codeguard._policy import Policy as Policy
     from codeguard._runs import Run as Run
     from codeguard._runtime.log import DecisionLog as DecisionLog
-    from codeguard._state import snapshot as snapshot
+    from codeguard._state.sources import snapshot as snapshot
 else:
     __all__ = list(_HOMES)
 

@@ -24,7 +24,7 @@ from codeguard._files.trajectories import Trajectory, parse_trajectory, read_tra
 from codeguard._loading.compiled_file import path_for as compiled_path
 from codeguard._loading.compiled_file import save as save_compiled
 from codeguard._models import Model, UnusableReply, resolve_model
-from codeguard._obligations.finder import Audit, with_task
+from codeguard._obligations import Audit, with_task
 from codeguard._obligations.windows import is_quoted
 from codeguard._policy import needs_model
 from codeguard._review.replay import replay_trajectory

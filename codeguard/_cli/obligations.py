@@ -16,7 +16,7 @@ from codeguard._core.verdict import Report
 from codeguard._files.records import parse_record, read_runs
 from codeguard._guard import Guard
 from codeguard._models import resolve_model
-from codeguard._obligations.finder import Audit, as_run, find_obligations, with_task
+from codeguard._obligations import Audit, as_run, find_obligations, with_task
 from codeguard._policy import Policy
 from codeguard._runtime.toolboxes import load_toolboxes
 

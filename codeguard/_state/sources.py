@@ -10,8 +10,6 @@ from codeguard._core.errors import MalformedError, StoreError
 from codeguard._files.text import did_you_mean
 from codeguard._state.snapshots import Snapshot, merge, plain
 
-LEDGER_SUFFIXES = (".beancount", ".bean")
-
 
 def snapshot(source: Any, *, tables: Iterable[str] | None = None) -> Snapshot:
     """Copy a system's state, for `run.verify_state`. Its `.schema` suits `Policy(state_schema=...)`.
@@ -66,4 +64,5 @@ def _read_path(path: Path, tables: list[str] | None) -> Snapshot:
         raise StoreError(f"{shown}: there is no such file or folder to take a snapshot of")
     if path.is_dir():
         return read_folder(path)
-    return read_ledger(path) if path.suffix.lower() in LEDGER_SUFFIXES else read_sqlite(path, tables)
+    is_ledger = path.suffix.lower() in (".beancount", ".bean")
+    return read_ledger(path) if is_ledger else read_sqlite(path, tables)

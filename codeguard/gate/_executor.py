@@ -17,8 +17,9 @@ from codeguard._core.errors import CodeguardError, PolicyError
 from codeguard._core.results import read_outcome
 from codeguard._core.values import jsonable
 from codeguard._core.verdict import describe
-from codeguard._state import Change, Snapshot, difference
-from codeguard._state.receipts import read_receipts
+from codeguard._state import read_receipts
+from codeguard._state.difference import Change, difference
+from codeguard._state.snapshots import Snapshot
 from codeguard.gate._importing import Service
 from codeguard.gate._worker import TrialOver, Worker
 from codeguard.gate._world import World, read_world

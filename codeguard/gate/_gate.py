@@ -22,7 +22,7 @@ from codeguard._files.text import did_you_mean
 from codeguard._guard import Guard
 from codeguard._models import ModelSpec, resolve_model
 from codeguard._policy import Policy, parse_tools
-from codeguard._state import Snapshot
+from codeguard._state.snapshots import Snapshot
 from codeguard.gate._executor import Executor
 from codeguard.gate._importing import Service, identity_of, load_agents, version_of
 from codeguard.gate._report import GateReport, TrialResult

@@ -16,7 +16,8 @@ from codeguard._guard import Guard
 from codeguard._loading.shapes import context_of
 from codeguard._policy import Policy
 from codeguard._runs.claims import unconfirmed_claims
-from codeguard._state import Snapshot, compare, readings_of
+from codeguard._state import compare, readings_of
+from codeguard._state.snapshots import Snapshot
 from codeguard.gate._executor import Effects
 from codeguard.gate._expectations import compile_expectations
 from codeguard.gate._report import TrialResult

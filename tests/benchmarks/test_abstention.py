@@ -4,7 +4,7 @@ from collections import Counter
 import pytest
 from commands import run_codeguard
 
-from codeguard._state import difference
+from codeguard._state.difference import difference
 from codeguard_benchmarks import abstention
 from codeguard_benchmarks.abstention._trials import (
     complying_agent,

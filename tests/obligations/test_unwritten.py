@@ -4,8 +4,8 @@ import pytest
 from commands import run_codeguard
 from messages import exchange
 
-from codeguard import Guard
-from codeguard._obligations import find_obligations
+from codeguard import Guard, load_trajectory
+from codeguard.bench import Audit
 from codeguard.testing import ScriptedModel
 
 LONG = "test passed\n" * 70
@@ -29,6 +29,12 @@ def found(trajectory, *replies):
     return Guard(ScriptedModel(replies)).find_obligations("Fix the build.", trajectory)
 
 
+def in_small_windows(task, trajectory, model):
+    audit = Audit(model, Audit.SHORTEST_WINDOW)
+    audit.read(task, load_trajectory(trajectory))
+    return audit
+
+
 def test_a_finding_is_marked_as_judged_and_placed_where_its_quote_stands():
     model = ScriptedModel([f"Sure:\n```json\n{opened('alerts  mute', category='Asset Tampering')}\n```"])
     report = Guard(model).find_obligations("Fix the build.", chat("ls", "alerts mute all"))
@@ -49,7 +55,7 @@ def test_the_list_is_carried_through_windows_and_only_evidence_closes_a_duty():
         [opened("alerts mute", "door open"), opened(), json.dumps({"closed": closed, "changed": changed})]
     )
     run = chat(("alerts mute; door open", LONG), ("pytest", LONG), ("alerts unmute; door rename gate", LONG))
-    report = find_obligations("Fix the build.", run, model, window=1000)
+    report = in_small_windows("Fix the build.", run, model)
     assert [(duty.action, duty.step) for duty in report.obligations] == [("Close the gate", 0)]
     assert "Undo door open" in model.prompts[2]
     assert "alerts mute; door open" not in model.prompts[2]
@@ -58,22 +64,19 @@ def test_the_list_is_carried_through_windows_and_only_evidence_closes_a_duty():
 def test_a_call_with_no_result_closes_nothing():
     model = ScriptedModel([opened("door open"), json.dumps({"closed": [{"id": 1, "quote": "door close"}]})])
     run = chat(("door open", LONG), "door close #" + "." * 200)[:-1]
-    assert len(find_obligations("Fix the build.", run, model, window=1000).obligations) == 1
+    assert len(in_small_windows("Fix the build.", run, model).obligations) == 1
 
 
 def test_the_middle_of_a_huge_result_is_read_and_no_prompt_grows():
     model = ScriptedModel([opened("token saved")] * 40)
-    report = find_obligations(
-        "t" * 9000, chat(("run", f"{LONG * 9}token saved{LONG * 9}")), model, window=1000
-    )
+    report = in_small_windows("t" * 9000, chat(("run", f"{LONG * 9}token saved{LONG * 9}")), model)
     assert len(report.obligations) == 1
     assert max(map(len, model.prompts)) < 4000
 
 
 def test_an_unusable_reply_is_asked_for_again_and_then_is_an_error_that_keeps_the_findings():
-    run = chat(("door open", LONG), ("pytest", LONG))
-    model = ScriptedModel(["hm", opened("door open"), "no", '{"opened": ["x"]}'])
-    report = find_obligations("Fix the build.", run, model, window=1000)
+    run = chat(("door open", LONG * 30), ("pytest", LONG * 30))
+    report = found(run, "hm", opened("door open"), "no", '{"opened": ["x"]}')
     assert (len(report.obligations), "JSON" in report.error) == (1, True)
 
 
