@@ -123,8 +123,12 @@ class Checker:
             return undecided(error)
         return verdict
 
-    def report(self, request: Request) -> Report:
+    def finish(self, context: Any, history: Any) -> Report:
         """List what a run has left undone."""
+        return self.report(Request(None, context, history, moment="finish"))
+
+    def report(self, request: Request) -> Report:
+        """`finish`, for a request that may then be logged."""
         self._supply(request)
         try:
             report = self.loader.engine_for(request).report(request)
