@@ -17,6 +17,8 @@ from codeguard._cli import CouldNotRun, _common, _hosts
 from codeguard._core.verdict import describe
 from codeguard._guard import Guard
 from codeguard._hook.shape import built_in_tools
+from codeguard.integrations import Enforcer, Origin, UnfinishedError
+from codeguard.integrations import save_tools as write_tools
 
 
 @click.command("mcp")
@@ -57,34 +59,32 @@ def command(
         from codeguard.integrations import _mcp, _mcp_tools
     except ImportError as error:
         raise CouldNotRun(str(error)) from error
-    from codeguard import integrations
 
     headers = _headers(server, header)
     if save_tools:
-        integrations.save_tools(_run(_mcp.list_tools, server, headers), save_tools)
+        write_tools(_run(_mcp.list_tools, server, headers), save_tools)
         return
     facts = partial(_hosts.read_facts, options["context"])
     facts()
     guard = Guard(options["model"], frozen=options["frozen"], store=options["store"], log=options["log"])
-    enforcer = integrations.Enforcer(policy, guard=guard)
+    enforcer = Enforcer(policy, guard=guard)
     idle = ["Monitor", "apply_patch", *(tool["name"] for tool in built_in_tools())]
     tools = _mcp_tools.ServerTools(enforcer.tools, options["later"], idle)
     run = enforcer.conversation(options["run_id"] or os.urandom(16).hex(), facts)
     if guard.frozen or run.checker.loader.declared:
         run.checker.loader.compiled()  # So that a broken policy shows now, and not at the first call.
-    origin = integrations.Origin(run)
 
     @cache
     def finished() -> bool:
         try:
             if not run.is_empty:
-                enforcer.finish(origin, can_go_back=False)
-        except integrations.UnfinishedError as error:
+                enforcer.finish(Origin(run), can_go_back=False)
+        except UnfinishedError as error:
             _common.say(f"codeguard: {error}", err=True)
             return False
         return True
 
-    proxy = _mcp.Proxy(enforcer, origin, tools, options["timeout"])
+    proxy = _mcp.Proxy(enforcer, Origin(run), tools, options["timeout"])
     with _before_termination(finished):
         served = _run(proxy.serve, server, headers, finished)
     sys.exit(1 if not finished() else 0 if served else 2)

@@ -54,6 +54,8 @@ async def _start_afresh(request: Any) -> None:
 
 
 class Relay:
+    """The streams to write to each side, and the requests that are under way between them."""
+
     def __init__(self, client: Any, server: Any, tasks: Any, tools: ServerTools) -> None:
         self.client, self.server, self.tasks, self.tools = client, server, tasks, tools
         self.server_gone = False

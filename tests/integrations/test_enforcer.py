@@ -59,3 +59,21 @@ def test_equal_calls_in_a_transcript_each_count(ids, allowed):
     twice = rule("Pay twice.", 'if count_calls(history, "pay") >= 2:\n    return deny("paid")')
     earlier = [entry for id in ids for entry in (ToolCall("pay", PAY.args, id), ToolResult(id, "paid"))]
     assert Enforcer(twice).check(PAY, Origin("chat", earlier)).allowed is allowed
+
+
+@pytest.mark.parametrize(("now", "allowed"), [("confirm", True), ("escalate", False)])
+def test_a_yes_after_a_pause_holds_only_for_the_question_that_was_asked(now, allowed):
+    code = 'if context["needs"] == "confirm":\n    return confirm("ask")\nreturn escalate("ask")'
+    facts = {"needs": "confirm"}
+    enforcer = Enforcer(rule("Ask first.", code), context=lambda: facts)
+    enforcer.check(PAY, CHAT).asking()
+    facts["needs"] = now
+    assert enforcer.check(PAY, CHAT).approve_as_asked("dana").allowed is allowed
+
+
+def test_a_note_is_taken_once_and_a_conversation_is_known_by_its_latest_mark():
+    enforcer = Enforcer(ONCE)
+    enforcer.remember("first", "a")
+    enforcer.remember("second", "b")
+    assert [enforcer.take("first"), enforcer.take("first")] == ["a", None]
+    assert enforcer.recognise(["first", "second", "new"]) == {"b"} and not enforcer.recognise(["new"])
