@@ -65,17 +65,6 @@ class Reason:
         return _public_fields(self)
 
 
-def _evidence(reason: Reason) -> Any:
-    if callable(held := _slot.__get__(reason)):
-        reason.evidence = held = held()
-    return held
-
-
-# Most refusals' evidence is never read, so the guard gives a function that makes it on first use.
-_slot = vars(Reason)["evidence"]
-setattr(Reason, "evidence", property(_evidence, _slot.__set__))  # noqa: B010
-
-
 @dataclass(slots=True)
 class Verdict:
     """The decision on one action, or on a state. True only when it is `allow`."""
@@ -187,6 +176,23 @@ class Verdict:
             "question": self.question,
             "confirmed": self.confirmed,
         }
+
+
+def _made_on_first_use(owner: type, name: str) -> None:
+    """Let a field be given a function, which makes its value when it is first read."""
+    slot = vars(owner)[name]
+
+    def read(self: object) -> Any:
+        if callable(held := slot.__get__(self)):
+            slot.__set__(self, held := held())
+        return held
+
+    setattr(owner, name, property(read, slot.__set__))
+
+
+# Many callers ask only for the decision, and most never for the evidence.
+_made_on_first_use(Verdict, "reasons")
+_made_on_first_use(Reason, "evidence")
 
 
 @dataclass(frozen=True, slots=True)

@@ -58,8 +58,11 @@ class RuleSet:
         # Most rules call no toolbox, and can all share one empty record of calls.
         self.no_calls = Calls({}, Request()) if words.isdisjoint(setting.functions) else None
         self.may_confirm = "confirm" in words or self.no_calls is None
-        # A message that stands in a rule's code gives nothing away. Most are found here, without a search.
-        self._quoted = [frozenset(code.split('"')) for code in codes]
+        # The messages that need no second look: they stand in the code of a rule that counts as it is.
+        self._quoted = [
+            () if rule.shadow or rule.other_readings else {*rule.code.split('"'), *rule.code.split("'")}
+            for rule in self.rules
+        ]
 
     def run(self, request: Request, action: Action | None, calls: Calls, confirmed: bool) -> list[Finding]:
         """As `evaluate`, but an approval answers a toolbox's escalation, unless the rule picks its own."""
@@ -67,10 +70,9 @@ class RuleSet:
         for finding in self.evaluate(self.program, request, action, calls, confirmed):
             rule = self.rules[finding.rule]
             if request.approved_by and is_toolbox_question(finding) and "approved_by" not in rule.code:
-                alone = RuleSet(
-                    self.setting, self.program.moment, [replace(rule, other_readings=())], self.node
-                )
-                run = partial(self.evaluate, alone.program, request, action, confirmed=confirmed)
+                one = [replace(rule, other_readings=())]
+                alone = RuleSet(self.setting, self.program.moment, one, self.node).program
+                run = partial(self.evaluate, alone, request, action, confirmed=confirmed)
                 findings += after_approval(finding, rule.code, run, calls, self.setting.functions)
             else:
                 findings.append(finding)
@@ -78,31 +80,31 @@ class RuleSet:
 
     def add_reasons(self, verdict: Verdict, findings: list[Finding], calls: Calls, request: Request) -> None:
         """Give each finding a reason, and the verdict the strictest decision of those that count."""
-        for finding in findings:
-            rule = self.rules[finding.rule]
-            if finding.stopped or rule.other_readings:
-                if (counted := self._as_counted(finding, findings, bool(request.approved_by))) is None:
-                    continue
-                finding = counted
-            message, public = finding.message, None
-            if finding.crashed or not (message in self._quoted[finding.rule] or message in rule.code):
+        first = findings[0]
+        is_own = not (first.stopped or first.crashed)
+        if is_own and len(findings) == 1 and first.message in self._quoted[first.rule]:
+            # Most refusals: nothing to weigh or to hide, so their reason can wait until it is read.
+            later: Any = partial(_only_reason, self.rules[first.rule], first)
+            verdict.decision, verdict.reasons = first.decision, later
+            return
+        for found in findings:
+            if (finding := self._as_counted(found, findings, bool(request.approved_by))) is None:
+                continue
+            rule, public = self.rules[finding.rule], None
+            if finding.crashed or finding.message not in rule.code:
                 public = public_message(finding, rule, calls, request)
-            evidence: Any = finding.evidence
-            reason = Reason(
-                rule.id, rule.text, finding.decision, message, evidence, finding.approvable, public
-            )
+            reason = _reason(rule, finding, public)
             if rule.shadow:
                 verdict.shadowed += (reason,)
-            elif not verdict.reasons and not finding.crashed:
-                verdict.decision, verdict.reasons = finding.decision, (reason,)
             elif reason not in verdict.reasons:
                 verdict.reasons += (reason,)
                 verdict.decision = strictest([verdict.decision, reason.decision])
                 if finding.crashed:
-                    verdict.error = "; ".join(filter(None, [verdict.error, f'rule "{rule.id}", {message}']))
+                    error = f'rule "{rule.id}", {reason.message}'
+                    verdict.error = f"{verdict.error}; {error}" if verdict.error else error
 
     def _as_counted(self, finding: Finding, findings: list[Finding], approved: bool) -> Finding | None:
-        """What is left of a finding that is not the rule's own answer. None if nothing is."""
+        """What is left of a finding, which may not be the rule's own answer. None if nothing is."""
         rule = self.rules[finding.rule]
         if finding.stopped and finding.message == NOTHING_TO_READ:
             return None
@@ -136,6 +138,15 @@ class RuleSet:
                 duty = Obligation(**fields, rule_id=rule.id, rule_text=rule.text)
                 (shadowed if rule.shadow else duties)[duty] = None
         return Report(tuple(duties), "; ".join(errors) or None, self.ids, tuple(shadowed), tuple(calls.made))
+
+
+def _reason(rule: Rule, finding: Finding, public: str | None) -> Reason:
+    evidence: Any = finding.evidence
+    return Reason(rule.id, rule.text, finding.decision, finding.message, evidence, finding.approvable, public)
+
+
+def _only_reason(rule: Rule, finding: Finding) -> tuple[Reason]:
+    return (_reason(rule, finding, None),)
 
 
 def readings(rule: Rule) -> list[Rule]:

@@ -1,3 +1,4 @@
+import pickle
 from collections import UserDict
 
 import pytest
@@ -180,3 +181,12 @@ def test_a_context_that_runs_an_approved_check_lends_the_outer_call_no_approval(
     guard, policy = Guard(), pinned("New users need approval.", body)
     run = guard.run(policy, context={"user": {"new": True}})
     assert guard.check(policy, call(), context={"user": Lazy(new=True)}).decision == "escalate"
+
+
+def test_a_refusal_that_is_read_late_or_copied_shows_what_was_judged():
+    guard = Guarded("if action.args['n'] > context['cap']:\n    return deny(\"over\")")
+    action, context = call(n=9), {"cap": 5}
+    late, copied = guard.check(action, context), guard.check(action, context)
+    action["args"]["n"] = context["cap"] = 0
+    assert pickle.loads(pickle.dumps(copied)) == late
+    assert [(r.message, r.evidence) for r in late.reasons] == [("over", {"args.n": 9, "context.cap": 5})]
