@@ -57,7 +57,8 @@ class ServerTools:
         policy, tools = self._policy, _usable(listed)
         self._accounted_for.update(each["name"] for each in listed)
         self._catalogue.add([*self._stand_ins, *tools.values()])
-        self._stand_ins, stopped = [], {}
+        self._stand_ins = []
+        stopped: dict[str, str] = {}
         faults = [
             f"{policy.name}: the server has no tool for the lookup {name!r}. {_cure(name, tools)}"
             for name in policy.lookups

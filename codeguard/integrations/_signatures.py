@@ -88,7 +88,7 @@ class Function:
         return named | spread
 
     def _rewritten(self, named: Mapping[str, Any], new: Any) -> tuple[Any, Any]:
-        kept = {name: named[name] for name in (*self.hidden, self.starred) if name in named}
+        kept = {name: value for name, value in named.items() if name in self.hidden or name == self.starred}
         return self._shown(self._typed(new) | kept)
 
     def from_json(self, given: Any) -> tuple[Any, Any]:

@@ -63,7 +63,7 @@ def test_equal_calls_in_a_transcript_each_count(ids, allowed):
 
 @pytest.mark.parametrize(("now", "allowed"), [("confirm", True), ("escalate", False)])
 def test_a_yes_after_a_pause_holds_only_for_the_question_that_was_asked(now, allowed):
-    code = 'if context["needs"] == "confirm":\n    return confirm("ask")\nreturn escalate("ask")'
+    code = 'if context["needs"] == "confirm":\n    return confirm("ask")\nelse:\n    return escalate("ask")'
     facts = {"needs": "confirm"}
     enforcer = Enforcer(rule("Ask first.", code), context=lambda: facts)
     enforcer.check(PAY, CHAT).asking()
