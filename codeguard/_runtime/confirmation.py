@@ -12,7 +12,7 @@ from codeguard._core.question import CLOSING
 from codeguard._core.rules import Rule, Tool
 from codeguard._core.values import jsonable
 from codeguard._runtime.calls import Calls
-from codeguard._sandbox.evaluate import Finding
+from codeguard._sandbox.answers import Finding
 
 _RESULT_CHARACTERS = 8_000
 _TRANSCRIPT_CHARACTERS = 120_000

@@ -24,7 +24,7 @@ from codeguard._runtime.calls import Calls
 from codeguard._runtime.confirmation import asks, judged_at, unconfirmed, wants_confirmation
 from codeguard._runtime.flat import is_flat
 from codeguard._runtime.rule_set import RuleSet, Setting, readings
-from codeguard._sandbox.evaluate import Finding
+from codeguard._sandbox.answers import Finding
 from codeguard._sandbox.load import problems
 
 Isolation = Literal["none", "process"]

@@ -12,7 +12,7 @@ from codeguard._core.values import jsonable, normal
 from codeguard._core.verdict import CRASHED
 from codeguard._runtime.calls import Calls
 from codeguard._runtime.lookups import leaves
-from codeguard._sandbox.evaluate import Finding
+from codeguard._sandbox.answers import Finding
 
 _HIDDEN = "[hidden]"
 # A slash joins only figures, as in a date, so each part of a path is a word of its own.

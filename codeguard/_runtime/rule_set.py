@@ -17,7 +17,8 @@ from codeguard._runtime.flat import flat_fields
 from codeguard._runtime.lookups import NOTHING_TO_READ
 from codeguard._runtime.privacy import for_the_agent, public_message
 from codeguard._runtime.stand_ins import after_approval, is_toolbox_question
-from codeguard._sandbox.evaluate import Finding, Program, evaluate
+from codeguard._sandbox.answers import Finding
+from codeguard._sandbox.evaluate import Program, evaluate
 
 # Marks, among its checks, a reading of a rule that can do no more than ask for a person.
 _ONLY_ASKS = "only_asks"

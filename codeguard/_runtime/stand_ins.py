@@ -14,7 +14,8 @@ from typing import Any, Literal, Union, get_args, get_origin, get_type_hints, is
 from codeguard._core.errors import Refuse
 from codeguard._core.toolbox import Function
 from codeguard._core.verdict import SEVERITY
-from codeguard._sandbox.evaluate import Call, Finding
+from codeguard._sandbox.answers import Finding
+from codeguard._sandbox.evaluate import Call
 from codeguard._sandbox.language import ANSWERS
 from codeguard._sandbox.syntax import parse
 

@@ -16,7 +16,8 @@ from codeguard._core.request import Request
 from codeguard._core.values import simplify
 from codeguard._core.verdict import describe
 from codeguard._sandbox import wire
-from codeguard._sandbox.evaluate import Call, Finding, Program
+from codeguard._sandbox.answers import Finding
+from codeguard._sandbox.evaluate import Call, Program
 from codeguard._sandbox.frame import Fault
 
 # The step budget ends a rule long before this; the clock is for what the budget might miss.

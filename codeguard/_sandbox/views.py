@@ -1,6 +1,6 @@
 """Read-only views of a rule's inputs, which validate as they are read and know what absence means."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
 from itertools import chain, repeat
 from typing import Any, NoReturn
@@ -73,7 +73,7 @@ class Record:
     def __init__(
         self, raw: Any, node: Node | None, origin: str, trail: list[Any], parent: Any = None, key: Any = None
     ) -> None:
-        self._raw: dict[Any, Any] = raw
+        self._raw: Mapping[Any, Any] = raw
         self._node = node
         self._origin = origin
         self._trail = trail
