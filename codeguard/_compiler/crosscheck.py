@@ -112,7 +112,7 @@ def _judge(build: Compilation, version: Version, reading: Reading, others: Seque
         return CrossCheck(reading, dead=dead, trusting=trusting)
     comparison = compare_readings(build, first, second, reading.cases, reading.ways)
     examples = [_decided(build, first, second, case) for case in build.examples if comparison.differences]
-    disputes, status = [], "agreed"
+    disputes, status = list[Difference](), "agreed"
     ways = dict.fromkeys(difference.way for difference in comparison.differences)
     for way in sorted(ways, key=lambda way: way == "otherwise"):
         found = [difference for difference in comparison.differences if difference.way == way]
