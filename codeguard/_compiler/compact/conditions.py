@@ -60,6 +60,15 @@ def _pushed(node: ast.expr, negated: bool) -> ast.expr:
                 flat += part.values if isinstance(part, ast.BoolOp) and isinstance(part.op, kind) else [part]
             flat = [part for part in flat if getattr(part, "value", None) is not (kind is ast.And)] or flat
             return ast.BoolOp(kind(), flat) if len(flat) > 1 else flat[0]
+        case ast.Compare(
+            ast.Call(ast.Name("any" | "all") as how, [ast.Name() | ast.Attribute() as items]), [test], [right]
+        ):
+            # `any(weights) > 80` is how the model says that any one of them is.
+            loop = ast.comprehension(ast.Name("each"), items, [], 0)
+            return _pushed(
+                ast.Call(how, [ast.GeneratorExp(ast.Compare(ast.Name("each"), [test], [right]), [loop])], []),
+                negated,
+            )
         case ast.Compare(left, [test], [right]):
             return ast.Compare(left, [_OPPOSITES[type(test)]() if negated else test], [right])
         case ast.Compare(left, tests, rights):

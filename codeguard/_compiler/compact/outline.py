@@ -6,6 +6,8 @@ from codeguard._compiler.compilation import Compilation, Job, Outline, introduce
 from codeguard._core.rules import Sentence
 
 _LONGEST_RULE = 600
+# The least probability of being a limit at which a later sentence stands alone.
+_ALONE = 0.3
 _SKIPPED = "not written, because the embedded model failed on another sentence"
 
 
@@ -49,4 +51,7 @@ def _kind(build: Compilation, sentence: Sentence) -> str:
     if len(build.open_sentences) == 1:
         return "limit"  # Its writer will ask.
     build.say(f"line {sentence.line}: reading")
-    return kind_of(kinds(build.model, text))
+    chances = kinds(build.model, text)
+    # "The same goes for shirts" is neither a limit nor anything else until it is read with its rule.
+    leans = sentence != build.open_sentences[0] and chances["limit"] < max(_ALONE, chances["exception"])
+    return "exception" if leans and kind_of(chances) == "limit" else kind_of(chances)

@@ -170,7 +170,10 @@ class Readings:
         new = Candidate(condition, test, read, rule, trials, probes, self._lacks(rule, condition, read))
         for old in self._candidates:
             if not self.looser(old, new) and not self.looser(new, old):
-                if len(new.lacks) < len(old.lacks):
+                fields, known = ({each.name for each in c.read} for c in (new, old))
+                if fields < known:  # A field that changes nothing must not make the code look whole.
+                    old.lacks = [*old.lacks, *new.lacks]
+                elif fields == known and len(new.lacks) < len(old.lacks):
                     vars(old).update(vars(new), odds=old.odds)
                 return old
         self._candidates.append(new)

@@ -41,8 +41,6 @@ _MAYBE_UNDECLARED = 0.1
 _CERTAIN = 0.95
 # A kind of sentence other than a limit is a doubt from the first probability, and holds from the second.
 _MAYBE_KIND, _SURE_KIND = 0.6, 0.8
-# Less will do for an exception, which is still read, with the rule before it.
-_EXCEPTION = 0.55
 _MOST_WORDS = 35
 
 
@@ -93,11 +91,10 @@ class CompactWriter(Writer):
             decision = "deny"  # Any user can lift a `confirm`, so it takes more than the model's word.
         self.owed += [case for case in refused if case.expect == self._decision]
         others, gaps = {}, [Gap(UNWRITABLE["todo"], 1)] * ("todo" in doubted)
-        long = len(self.job.sentences) > 1 or len(self.written.rule.text.split()) > _MOST_WORDS
         for tool, best in self._best.items():
             readings = self._readings[tool]
             others[tool] = readings.rivals(self.owed) or [best] * self._is_sure(readings.tool)
-            gaps += readings.gaps(best, long=long)
+            gaps += readings.gaps(best, long=self._is_long)
         return Reading(self._rule(others, decision), gaps=list(dict.fromkeys(gaps)), ways=EVERY_WAY)
 
     def _draft(self, kind: str, points: Sequence[str]) -> Draft | None:
@@ -125,6 +122,10 @@ class CompactWriter(Writer):
         decisions = [DECISIONS[self._kind], *DECISIONS.values()]
         self._decision = next((d for d in decisions if self._suits(self._rule(choices, d))), decisions[0])
         return Draft(self._rule(choices, self._decision))
+
+    @cached_property
+    def _is_long(self) -> bool:
+        return len(self.job.sentences) > 1 or len(self.build.text(self.job).split()) > _MOST_WORDS
 
     def _suits(self, rule: Rule) -> bool:
         trials = checks.try_examples(self.build, rule)
@@ -162,9 +163,21 @@ class CompactWriter(Writer):
     @cached_property
     def _chances(self) -> dict[str, float]:
         """For each tool, how far two blind questions take the rule to restrict it."""
-        shape, asked, kind = self.build.shape, self._questions, self._kind
+        shape, first = self.build.shape, self.job.sentences[0]
         if len(shape.tools) < 2 and not shape.inferred:
             return {tool.name: 1.0 for tool in shape.tools}
+        chances = self._restricted(self._questions)
+        before = [
+            s.text for s in self.build.open_sentences if s.block == first.block and s.index < first.index
+        ]
+        if max(chances.values()) >= _LIKELY or not before or shape.inferred:
+            return chances
+        # A sentence may leave its subject to the paragraph's first. That is a guess, so it stays in doubt.
+        earlier = self._restricted(Questions(self.build.model, shape, before[0]))
+        return {name: max(own, _MAYBE * (earlier[name] >= _MAYBE)) for name, own in chances.items()}
+
+    def _restricted(self, asked: Questions) -> dict[str, float]:
+        shape, kind = self.build.shape, self._kind
         chances, doers, listed = {}, asked.doers(), asked.tools(kind)
         for tool in shape.tools:
             opinions = listed[tool.name], doers[tool.name]
@@ -208,8 +221,6 @@ def read_again(build: Compilation, requests: Sequence[Request]) -> list[Reading]
 
 def kind_of(chances: Mapping[str, float]) -> str:
     """A sentence is taken for a limit unless the model is sure that it is something else."""
-    if chances["exception"] >= _EXCEPTION:
-        return "exception"
     return next((kind for kind, chance in chances.items() if chance >= _SURE_KIND), "limit")
 
 

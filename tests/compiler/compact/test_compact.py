@@ -573,3 +573,57 @@ def test_an_example_of_another_rule_does_not_quietly_soften_a_ban(leaning):
     shown = [{"action": pay(900, "cash"), "expect": "escalate"}]
     rules, decide = compiled(leaning(script), f"Cash needs approval. {CAP}", examples=shown)
     assert (len(rules[1].flags), decide(pay(900))) == (1, "deny")
+
+
+def test_a_comparison_with_any_of_a_list_is_made_for_each_item(leaning):
+    tool = {"name": "pay", "parameters": record(sums={"type": "array", "items": NUMBER})}
+    (rule,), decide = compiled(
+        leaning({"": both("any(sums) > 500", "assert all(sums) <= 500")}), CAP, (tool,)
+    )
+    calls = [{"tool": "pay", "args": {"sums": sums}} for sums in ([], [1, 500], [1, 501])]
+    assert (rule.flags, list(map(decide, calls))) == ((), ["allow", "allow", "deny"])
+
+
+def test_a_later_sentence_takes_the_tool_of_its_paragraph_and_is_flagged(leaning):
+    script = {CAP: AGREED | restricts(0), "cash": both('way == "cash"') | {"Restricts: none": 1}}
+    script["cash"] |= {"Is pay? no": 1, "Is quote? no": 1}
+    rules, decide = compiled(leaning(script), f"{CAP} No cash.", (PAY, QUOTE))
+    assert [len(rule.flags) for rule in rules] == [0, 1]
+    assert [decide(call) for call in (pay(1), pay(1, "cash"), quote(900))] == ["allow", "deny", "allow"]
+
+
+def test_a_later_sentence_of_no_clear_kind_is_read_with_the_rule_before_it(leaning):
+    unclear = {"Kind: exception": 0.4, "Kind: ask": 0.4, "Kind: limit": 0.2}
+    script = {"same": unclear, CAP: both('amount > 500 or way == "cash"') | {"Kind: approval": 99}}
+    (rule,), decide = compiled(leaning(script), f"{CAP} The same goes for cash.")
+    assert (rule.flags, decide(pay(1, "cash")), decide(pay(1))) == ((), "escalate", "allow")
+
+
+def test_a_field_that_changes_nothing_does_not_count_as_read(leaning):
+    lines = both('amount > 500 and way == "cash" or amount > 500', "assert amount <= 500")
+    (rule,), _ = compiled(leaning({"": lines}), "Never pay more than $500 in cash.")
+    assert 'mentions "cash"' in rule.flags[0]
+
+
+def test_a_prerequisite_is_also_read_for_the_same_argument(leaning):
+    view = {"name": "quote", "parameters": record(memo=TEXT)}
+    lines = both('not was_done("quote")') | restricts(0) | {"Reads: earlier_calls, memo": 1}
+    (rule,), decide = compiled(leaning({"": lines}), "Quote a memo before paying it.", (PAY, view))
+    history = [{"tool": "quote", "args": {"memo": "a"}}]
+    assert len(rule.flags) == 1
+    assert [decide(pay(1, memo=memo), history=history) for memo in "ab"] == ["allow", "deny"]
+
+
+@pytest.mark.parametrize("line", ["day is None", "not day"])
+def test_a_value_that_was_left_out_is_asked_for(leaning, line):
+    tool = {"name": "pay", "parameters": record(["day"], day={"type": "string", "format": "date"})}
+    lines = both(line, f"if {line}: assert False") | {"Kind: ask": 1}
+    (rule,), decide = compiled(leaning({"": lines}), "Ask for a missing day.", (tool,))
+    calls = [{"tool": "pay", "args": args} for args in ({}, {"day": "2030-01-01"})]
+    assert (rule.flags, list(map(decide, calls))) == ((), ["clarify", "allow"])
+
+
+def test_the_model_is_shown_numbers_in_digits_but_words_as_they_are(leaning):
+    model = leaning({"": both("amount > 35")})
+    compiled(model, 'Thirty-five at most in one go, with two-factor or "seven up".')
+    assert '35 at most in one go, with two-factor or "seven up".' in model.prompts[0]
