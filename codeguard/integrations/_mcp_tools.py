@@ -1,18 +1,23 @@
 """An MCP server's tools, and what follows when the policy names one that is not among them."""
 
+import re
 from collections.abc import Awaitable, Callable, Collection, Iterator
+from difflib import SequenceMatcher
 from functools import reduce
 from typing import Any
 
 from codeguard._core.errors import MalformedError, PolicyError
 from codeguard._core.escaping import one_line
-from codeguard._core.values import brief
+from codeguard._core.values import brief, split_camel_case
 from codeguard._files.text import did_you_mean
 from codeguard._loading.cache import log
 from codeguard._policy import parse_tools
 from codeguard.integrations._tools import Catalogue, described
 
 Json = dict[str, Any]
+
+_ARGUMENT = re.compile(r"""action\.args(?:\[|\.get\()["']([^"']+)""")
+_SIGNS_IN = re.compile(r"(?i)(?:\b|_)(?:(?:log|sign)[_-]?[io]n|o?auth(?:enticate)?)$")
 
 
 async def all_pages(page: Callable[[str | None], Awaitable[Json]]) -> list[Json]:
@@ -29,7 +34,8 @@ async def all_pages(page: Callable[[str | None], Awaitable[Json]]) -> list[Json]
 class ServerTools:
     """The server's tools, with the policy's pinned code and lookups held against each list that it gives.
 
-    Nothing shows which tool a wrong name was meant for. So while code lacks its tool, no call runs.
+    A missing name is a mistake, or a tool that comes after a log-in. If the server's tools are fixed it is a
+    mistake. Otherwise the session goes on, but for the calls that the missing name could be about.
     """
 
     def __init__(self, catalogue: Catalogue, later: Collection[str] = (), idle: Collection[str] = ()) -> None:
@@ -64,6 +70,7 @@ class ServerTools:
             for name in policy.lookups
             if name not in self._accounted_for
         ]
+        pinned = {name for name, _ in self._pins}
         for name, sentence in self._pins:
             if name in self._accounted_for or name in self._idle or sentence.shadow or policy.shadow:
                 continue
@@ -71,11 +78,12 @@ class ServerTools:
             fault += f" {_cure(name, tools)}"
             if name.startswith("mcp__"):
                 # A coding agent calls a server's tool mcp__SERVER__TOOL, and here it is just TOOL.
-                unpinned = tools.keys() - {pinned for pinned, _ in self._pins}
-                stopped |= {tool: fault for tool in unpinned if name.endswith(f"__{tool}")}
+                meant = [tool for tool in tools.keys() - pinned if name.endswith(f"__{tool}")]
             else:
                 faults.append(fault)
-                stopped |= dict.fromkeys(tools, fault)
+                code = sentence.pin.code if sentence.pin else ""
+                meant = [t["name"] for t in listed if t["name"] in tools and _may_mean(name, code, t, pinned)]
+            stopped |= dict.fromkeys(meant, fault)
         self.unfit = bool(faults) and self.are_fixed
         if self.unfit:
             raise PolicyError("\n".join(faults))
@@ -99,6 +107,25 @@ class ServerTools:
 def _cure(name: str, tools: Collection[str]) -> str:
     cure = f"Correct the name or, if the tool comes later or from another server, pass --later {name}."
     return f"{did_you_mean(name, sorted(tools))} {cure}".strip()
+
+
+def _may_mean(name: str, code: str, tool: Json, pinned: Collection[str]) -> bool:
+    """Whether code for `name` may be meant for a tool: by its spelling, words, arguments or effect."""
+    if SequenceMatcher(None, name.casefold(), tool["name"].casefold()).ratio() >= 0.8:
+        return True
+    read = set(_ARGUMENT.findall(code))
+    fits = bool(read) and read <= set((tool.get("inputSchema") or {}).get("properties") or ())
+    shares_a_word = any(own.startswith(stem) for own in _stems(tool["name"]) for stem in _stems(name))
+    # By the protocol, a tool is destructive unless it says otherwise. Without a log-in, nothing would come.
+    hints = tool.get("annotations") or {}
+    harmless = hints.get("readOnlyHint") is True or _SIGNS_IN.search(tool["name"])
+    destroys = hints.get("destructiveHint", not harmless) is not False
+    return tool["name"] not in pinned and (fits or shares_a_word or destroys)
+
+
+def _stems(text: str) -> set[str]:
+    words = re.findall(r"[^\W_]{3,}", split_camel_case(text).casefold())
+    return {word[:5] for word in words} - {"get", "list"}
 
 
 def _usable(listed: list[Json]) -> dict[str, Json]:

@@ -124,7 +124,7 @@ async def test_a_list_that_changes_while_it_is_read_is_read_again():
 
 
 async def test_a_rule_waits_for_a_tool_that_appears_later_and_no_error_code_frees_its_limit():
-    async with proxied(ONCE, later=["pay"]) as (client, server, run):
+    async with proxied(ONCE) as (client, server, run):
         await client.call("login")
         await server.reply("tools/list", listing(login={}))
         await server.reply("tools/call", DONE)
@@ -147,6 +147,9 @@ async def test_a_tool_that_a_waiting_rule_may_be_meant_for_is_stopped(name, fiel
         await server.reply("tools/list", listing(login={"user": {}}, **{name: fields}))
         assert "could not check" in await client.refusal()
         assert "is for 'pay', which the server lacks" in caplog.text and "--later pay" in caplog.text
+        await client.call("login")
+        await server.reply("tools/call", DONE)
+        await client.receive()
         await server.send(method="notifications/tools/list_changed")
         await client.receive()
         await client.call(name)
@@ -209,25 +212,31 @@ async def test_a_lookup_may_come_after_a_log_in_and_only_calls_that_need_it_are_
         assert await server.reply("tools/call", DONE) == {"name": "pay"}
 
 
-@pytest.mark.parametrize("later", [(), ["pay"]])
+@pytest.mark.parametrize("hints", [{"destructiveHint": True}, {"readOnlyHint": False}, None])
 @pytest.mark.parametrize(
-    "tool",
+    "harmless",
     [
-        {"name": "wipe", "annotations": {"destructiveHint": True}},
-        {"name": "wipe", "annotations": {"readOnlyHint": False}},
+        {"name": "shop_login"},
         {"name": "browse", "annotations": {"readOnlyHint": True}},
         {"name": "note", "annotations": {"destructiveHint": False}},
-        *({"name": name} for name in ("wipe", "login", "shop_login", "door_unlock", "db_connect")),
     ],
 )
-async def test_only_the_users_word_lets_a_call_run_while_a_rule_lacks_its_tool(tool, later):
-    async with proxied(ONCE, later=later) as (client, server, _):
-        await client.call(tool["name"])
-        await server.reply("tools/list", {"result": {"tools": [tool]}})
-        if later:
-            await server.reply("tools/call", DONE)
-        else:
-            assert "could not check" in await client.refusal()
+async def test_a_destructive_tool_is_stopped_while_a_rule_waits_for_its_tool(hints, harmless):
+    async with proxied(ONCE) as (client, server, _):
+        await client.call("wipe")
+        tools = [{"name": "wipe", "annotations": hints}, harmless]
+        await server.reply("tools/list", {"result": {"tools": tools}})
+        assert "could not check" in await client.refusal()
+        await client.call(harmless["name"])
+        await server.reply("tools/call", DONE)
+
+
+@pytest.mark.parametrize("name", ["door_unlock", "db_connect"])
+async def test_a_tool_that_unlocks_or_connects_is_not_taken_for_a_log_in(name):
+    async with proxied(ONCE) as (client, server, _):
+        await client.call(name)
+        await server.reply("tools/list", {"result": {"tools": [{"name": name}]}})
+        assert "could not check" in await client.refusal()
 
 
 async def test_an_embedded_resource_is_recorded_as_its_text():
