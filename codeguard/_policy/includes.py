@@ -103,7 +103,7 @@ def _included(
     seen[real] = entry
     before, text, advice = set(seen), read_text(file, POLICY_BYTES), entry.get("advice", False)
     if advice:
-        other = _EMPTY | {"sentences": read_sentences(text, name, plain=True), "files": [file]}
+        other: Document = _EMPTY | {"sentences": read_sentences(text, name, plain=True), "files": [file]}
     else:
         other = read_document(text, name, file, {}, seen, above)
     if lifts := entry or other["shadow"]:

@@ -187,7 +187,7 @@ def play(agent: Agent, trial: Trial, seconds: float, into: TrialResult) -> Effec
             worker.resolve(say_all(reply))
         elif inspect.isgenerator(reply):
             for text in reply:
-                trial.say(text or "")
+                trial.say(str(text or ""))
         elif reply is not None:
             trial.say(reply)
 

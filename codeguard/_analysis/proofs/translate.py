@@ -185,11 +185,10 @@ class _Rewriter(Rewriter):
                 return guard("_joined", *(p.value if isinstance(p, ast.FormattedValue) else p for p in parts))
         return super().guarded(node)
 
-    def visit_ListComp(self, node: ast.ListComp) -> Any:
+    def visit_ListComp(self, node: ast.ListComp | ast.GeneratorExp) -> Any:
         return self._summed_up(node, "array", super().visit_ListComp)
 
-    def visit_GeneratorExp(self, node: ast.GeneratorExp) -> Any:
-        return self._summed_up(node, "array", super().visit_GeneratorExp)
+    visit_GeneratorExp = visit_ListComp
 
     def visit_Call(self, node: ast.Call) -> Any:
         name = getattr(node.func, "id", "")

@@ -1,6 +1,6 @@
 """What makes an example real and easy to read: usual values, and what unknown functions really give."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import islice, product
 from typing import Any
@@ -130,7 +130,11 @@ def teach(world: World, call: Application, values: list[Any]) -> Term:
     except Exception:
         outcome = same(call.stops, str(CRASH)) if call.stops != "0" else TRUE
     with suppress(Unsupported):
-        literal = {Text: world.text, Number: terms.number, Flag: lambda flag: str(flag).lower()}
+        literal: dict[type, Callable[[Any], Term]] = {
+            Text: world.text,
+            Number: terms.number,
+            Flag: lambda flag: str(flag).lower(),
+        }
         given = both(*(same(hole.term, literal[type(hole)](value)) for hole, value in pairs))
         # 5 and 5.0 are one number to the solver, so what is found for one is only wished for.
         if all(type(hole) is not Number or hole.whole for hole, _ in pairs):
