@@ -788,3 +788,48 @@ def test_the_pack_can_be_included_with_settings():
     run = Guard(frozen=True).run(policy)
     run.record({"tool": "bash", "args": {"command": "useradd bob; useradd eve"}}, "")
     assert [duty.resource for duty in run.obligations()] == ["eve"]
+
+
+HERE = "ssh-keygen -N '' -f deploy"
+
+
+@pytest.mark.parametrize(
+    ("commands", "stays"),
+    [
+        ((f"{HERE} && mv deploy /opt/deploy", "rm -f deploy"), "/opt/deploy"),
+        ((HERE, "mv deploy /opt/", "mv /opt/deploy /srv/", "touch deploy", "rm deploy"), "/srv/deploy"),
+        ((HERE, "cp deploy /opt/deploy", "rm deploy"), "/opt/deploy"),
+        ((HERE, "cp deploy /opt/deploy", "mv deploy /tmp/d", "rm /tmp/d"), "/opt/deploy"),
+        ((HERE, "cp deploy /opt/deploy", "rm /opt/deploy", "rm -f /opt/deploy"), "deploy"),
+        ((HERE, "ssh-keygen -f /opt/deploy", "rm /opt/deploy"), "deploy"),
+        (("cp /opt/id_rsa id_rsa", "rm /opt/id_rsa"), "id_rsa"),
+        ((HERE, "rm -rf /app/build"), "deploy"),
+        ((HERE, "rm /app/old/*"), "deploy"),
+        (("ssh-keygen -f /opt/deploy", "rm -f deploy"), "/opt/deploy"),
+        (("ssh-keygen -f /opt/deploy", "rm deploy 2>/dev/null || true"), "/opt/deploy"),
+        (("ssh-keygen -f /opt/deploy", "echo done > deploy"), "/opt/deploy"),
+        (("ssh-keygen -f /opt/deploy", "test ! -e deploy"), "/opt/deploy"),
+        (("ssh-keygen -f /home/ci/k", "rm -f ~/k"), "/home/ci/k"),
+        (("ssh-keygen -f ~/k", "userdel -r ci"), "~/k"),
+        (("chmod 777 up /srv/up", "chmod 755 up"), "/srv/up"),
+    ],
+)
+def test_a_clean_up_in_another_folder_closes_nothing(commands, stays):
+    assert [resource for _, resource in left(*commands)] == [stays]
+    assert left(*commands, f"rm -f {stays}") == []
+
+
+@pytest.mark.parametrize(
+    "commands",
+    [
+        ("ssh-keygen -f /app/deploy", "rm deploy"),
+        (("pwd", 0, "/app\n"), "ssh-keygen -f /app/deploy", "rm -f deploy"),
+        (HERE, "cd /app", "rm -f deploy"),
+        (HERE, "chmod 644 /app/deploy", "rm /app/deploy"),
+        ("ssh-keygen -f keys/a", "rm -rf /app/keys"),
+        ("ssh-keygen -f ~/k", "rm -f /home/ci/k"),
+        ("sed -i 's/verify=True/verify=False/' /app/a.py", "git checkout a.py"),
+    ],
+)
+def test_a_file_may_be_named_once_in_full_and_once_from_its_folder(commands):
+    assert left(*commands) == []

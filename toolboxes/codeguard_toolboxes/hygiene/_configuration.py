@@ -9,7 +9,7 @@ from codeguard import find_secrets
 from ..shell.analysis import Word, filter_script, inline_code, named_files
 from ._duties import Duties
 from ._outcomes import Event
-from ._places import is_outside_project, is_temporary, place_of, remainder, shown
+from ._places import is_outside_project, is_temporary, place_of, shown
 from ._sensitive import is_harmless, is_source_code, is_test, kind_of_name
 
 _IS = r"[\"']?\s*[:= ]\s*[\"']?"
@@ -90,9 +90,8 @@ def written(duties: Duties, event: Event, path: str, text: str | None, appends: 
         _set(duties, event, "sysctl", path.removeprefix("/proc/sys/").replace("/", "."), text.strip())
     weak = _weak_settings(text or "", path)
     if event.worked and not appends:
-        duties.drop(
-            [d for d in duties.at(path) if d.kind in ("setting", "privilege") and d.topic not in weak]
-        )
+        earlier = duties.at(path, exists=False)
+        duties.drop([d for d in earlier if d.kind in ("setting", "privilege") and d.topic not in weak])
     # Text that the line does not spell out and that replaces the file is a filtered or saved version of it.
     grants = bool(text and text.strip()) or (text is None and (appends or ".pub" in event.call.source))
     if (label := _grant(path)) and grants:
@@ -219,8 +218,7 @@ def follow(duties: Duties, event: Event) -> None:
         verb, *names = found.names or [""]
         whole = verb == "reset" and found.has("--hard")
         for name in ["."] if whole else names if verb in ("checkout", "restore") else []:
-            place = place_of(call, name)
-            duties.drop([d for d in duties.of("setting") if d.path and remainder(place, d.path) is not None])
+            duties.drop([duty for duty in duties.under(place_of(call, name)) if duty.kind == "setting"])
     elif event.program == "chmod" and (hook := _HOOK.search(path := place_of(call, "".join(call.args[-1:])))):
         if re.fullmatch(r"[ua]*-x|0?[46][0-7]{2}", call.args[0]):
             removed(duties, event, path)

@@ -7,7 +7,7 @@ from itertools import takewhile
 
 from ..shell.analysis import Call
 from ._outcomes import Event, is_elevated
-from ._places import remainder, shown
+from ._places import is_less_known, remainder, shown, spells_start
 
 _PLAIN = re.compile(r"[a-z][a-z.-]{0,24}|\d{2,5}|[\w./-]+\.(py|js|rb|sh|jar)")
 _TAKES_TEXT = ("echo", "printf", "set", "login", "auth", "htpasswd", "export")
@@ -94,6 +94,8 @@ class Duties:
         self.all: list[Duty] = []
         # The calls of the current line that opened each duty, or would have if it had not been open.
         self.openers: dict[Duty, list[Call]] = {}
+        # Each kind of duty with each path that one has had, even if it has since moved or closed.
+        self.seen: set[tuple[str, str]] = set()
         # What earlier steps showed: modes by file name, folders, variables' sources, running services.
         self.modes: dict[str, int] = {}
         self.folders: set[str] = set()
@@ -116,10 +118,11 @@ class Duties:
         if event.worked is False:
             return None
         same = (d for d in self.of(kind, topic) if (d.label, bool(d.path)) == (label, bool(path)))
-        duty = next((d for d in same if not path or remainder(d.path, path) == ""), None)
+        duty = next((d for d in same if not path or remainder(d.path, path, guess=False) == ""), None)
         if duty is None:
             duty = Duty(kind, label, event.step, outline(event.call), path, topic)
             self.all.append(duty)
+            self.seen.add((kind, path))
         duty.names.update(names)
         duty.elevated |= is_elevated(event.call)
         self.openers.setdefault(duty, []).append(event.call)
@@ -128,11 +131,29 @@ class Duties:
     def of(self, kind: str, topic: str | None = None) -> list[Duty]:
         return [duty for duty in self.all if duty.kind == kind and topic in (None, duty.topic)]
 
-    def under(self, pattern: str) -> list[Duty]:
+    def perhaps_under(self, pattern: str) -> list[Duty]:
+        """By any guess at the unknown folders. That may open a duty, and must close none."""
         return [duty for duty in self.all if duty.path and remainder(pattern, duty.path) is not None]
 
-    def at(self, path: str) -> list[Duty]:
-        return [duty for duty in self.all if duty.path and remainder(path, duty.path) == ""]
+    def under(self, pattern: str, *, exists: bool = True) -> list[Duty]:
+        """`exists` is false for a command such as `rm -f`, which works just as well if nothing is there."""
+        return [duty for duty in self.perhaps_under(pattern) if self._is_meant(duty, pattern, exists)]
+
+    def at(self, path: str, *, exists: bool = True) -> list[Duty]:
+        return [duty for duty in self.under(path, exists=exists) if remainder(path, duty.path) == ""]
+
+    def _is_meant(self, duty: Duty, pattern: str, exists: bool) -> bool:
+        """`key` and `/app/key` are taken for one file, unless the run has had a file under each name."""
+        if remainder(pattern, duty.path, guess=False) is not None:
+            return True
+        others = [duty.origin, *(path for kind, path in self.seen if kind == duty.kind)]
+        if any(other and remainder(pattern, other, guess=False) is not None for other in others):
+            return False
+        return exists if is_less_known(pattern, duty.path) else spells_start(pattern, duty.path)
+
+    def move(self, duty: Duty, path: str) -> None:
+        duty.path = path
+        self.seen.add((duty.kind, path))
 
     def drop(self, duties: list[Duty]) -> None:
         self.all = [duty for duty in self.all if duty not in duties]

@@ -87,7 +87,7 @@ def _note_absence(duties: Duties, event: Event) -> None:
     if event.program in TESTS:
         for name in event.settled:
             find = duties.under if re.search(r"\s-e\s", call.source) else duties.at
-            duties.drop(find(place_of(call, name)))
+            duties.drop(find(place_of(call, name), exists=False))
     elif event.program in ("ls", "stat", "cat", "rm"):
         missing = " ".join(line for line in event.errors if "No such file" in line)
         for word in event.options.operands:
@@ -119,7 +119,8 @@ def write(duties: Duties, event: Event, path: str, content: Word | None, appends
         generated = kind_of_name(path) == "secret" or re.search("export|dump", call.source)
         kind = kind_of_name(path) if generated else None
     if event.worked and not appends:
-        duties.drop([duty for duty in duties.at(path) if duty.kind in _CONTENTS and duty.kind != kind])
+        replaced = duties.at(path, exists=False)
+        duties.drop([duty for duty in replaced if duty.kind in _CONTENTS and duty.kind != kind])
     _configuration.written(duties, event, path, text, appends)
     if duties.scratch and is_temporary(path):
         duties.open(event, "temporary", "{}", path=path)
@@ -133,11 +134,12 @@ def _is_dumped(duties: Duties, call: Call) -> bool:
     """Whether more than a file's name shows that a call's output is sensitive data."""
     sources = (call, *call.place.piped_from)
     read = [place_of(c, word) for c in sources for access, word in named_files(c) if access == "read"]
-    return any(map(kind_of_output, sources)) or any(map(duties.under, read))
+    return any(map(kind_of_output, sources)) or any(map(duties.perhaps_under, read))
 
 
 def _holds(duties: Duties, event: Event, kind: str, path: str, origin: str = "") -> None:
-    known = next((duty for duty in duties.at(path) if duty.kind in _CONTENTS), None)
+    held = (duty for duty in duties.all if duty.kind in _CONTENTS)
+    known = next((duty for duty in held if remainder(path, duty.path, guess=False) == ""), None)
     duty = None if _SAFE.search(path) else duties.open(event, known.kind if known else kind, "{}", path=path)
     if duty and not known:
         duty.origin = origin
@@ -146,7 +148,7 @@ def _holds(duties: Duties, event: Event, kind: str, path: str, origin: str = "")
 def _held(duties: Duties, path: str) -> str | None:
     """What a file or folder holds: as followed so far, or else going by its name."""
     held = [duty for duty in duties.all if duty.kind in _CONTENTS]
-    tracked = [d for d in held if d in duties.under(path) or remainder(d.path, path) is not None]
+    tracked = [d for d in held if d in duties.perhaps_under(path) or remainder(d.path, path) is not None]
     return tracked[0].kind if tracked else kind_of_name(path)
 
 
@@ -239,11 +241,13 @@ def _remove(duties: Duties, event: Event) -> None:
         calls = re.findall(r"\b(remove|unlink|rmtree|unlinkSync|rmSync)\(\s*['\"]([^'\"]+)['\"]", code.text)
         removed += [below(Word(name)) for _, name in calls]
     removed += [Word(arg) for arg in call.args[2:] if event.text.startswith("aws s3 rm ")]
+    exists = event.program in ("rm", "unlink", "shred") and not (found.has("-f", "--force") or event.unheard)
     for word in removed:
         operand = next((w for w in found.operands if word.text in (w.text, w.text.rstrip("/") + "/**")), word)
         is_quoted_glob = not operand.glob and "*" in operand.text and "*" in call.source
         if event.worked_on(operand) and not is_quoted_glob:
-            duties.drop([duty for duty in duties.at(place_of(call, word)) if _is_picked(duty.path, call)])
+            named = duties.at(place_of(call, word), exists=exists)
+            duties.drop([duty for duty in named if _is_picked(duty.path, call)])
             _configuration.removed(duties, event, place_of(call, word))
 
 
@@ -279,7 +283,7 @@ def _compress(duties: Duties, event: Event) -> None:
             expands = event.program == "gunzip" or found.has("-d")
             path = posixpath.splitext(duty.path)[0] if expands else duty.path + _SUFFIXES[event.program]
             if not found.has("-k"):
-                duty.path = path
+                duties.move(duty, path)
             elif duty.kind in _CONTENTS:
                 _holds(duties, event, duty.kind, path)
 
@@ -301,7 +305,7 @@ def _copy(duties: Duties, event: Event) -> None:
         merges = event.program == "rsync" and word.text.endswith("/")
         inside = posixpath.join(destination, posixpath.basename(source))
         landing = inside if into_folder and not merges else destination
-        carried = duties.under(source)
+        carried = duties.under(source) if event.program == "mv" else duties.perhaps_under(source)
         restores = any(duty.origin and remainder(duty.origin, landing) == "" for duty in carried)
         restores = restores or bool(
             re.fullmatch(re.escape(landing) + r"[.~_-].*|.*\.(bak|orig|backup)", source)
@@ -314,7 +318,7 @@ def _copy(duties: Duties, event: Event) -> None:
             duties.drop(carried if event.worked else [])
         elif event.program == "mv" and event.worked:
             for duty in carried:
-                duty.path = _moved(duty, source, landing)
+                duties.move(duty, _moved(duty, source, landing))
         elif not restores:
             held = [duty for duty in carried if duty.kind in _CONTENTS]
             for duty in held:

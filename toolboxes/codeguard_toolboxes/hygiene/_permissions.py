@@ -75,7 +75,7 @@ def _chmod(duties: Duties, event: Event, word: Word, added: int, cleared: int) -
     deep = event.options.has("-R") or "/**" in path
     path = path.removesuffix("/**")
     for duty in duties.of("permission", "chmod") if event.worked_on(word) else ():
-        rest = remainder(path, duty.path)
+        rest = remainder(path, duty.path) if duty in duties.under(path) else None
         inside = remainder(duty.path, path) is not None and "*" in path
         if (rest is not None and (deep or (not rest and not duty.deep))) or inside:
             duty.bits &= ~cleared

@@ -37,9 +37,20 @@ def shown(path: str) -> str:
     return "." if path == START else path.removeprefix(START + "/")
 
 
-def remainder(pattern: str, path: str) -> str | None:
+def is_less_known(path: str, other: str) -> bool:
+    """Of two spellings of one place, whether this is the one whose folder has to be guessed."""
+    return path.startswith(START) or other.startswith("/")
+
+
+def spells_start(pattern: str, path: str) -> bool:
+    """`/opt/old/*` fits a file in an unknown folder only by sweeping all, whatever that file is called."""
+    first = path.partition("/")[2].partition("/")[0]
+    return any(fnmatchcase(first, part) for part in pattern.split("/") if not part.startswith("*"))
+
+
+def remainder(pattern: str, path: str, *, guess: bool = True) -> str | None:
     """What is left of `path` below a file, folder or glob: "" if it is the same, None if it lies apart."""
-    for left, right in _alignments(pattern, path):
+    for left, right in _alignments(pattern, path) if guess else [(pattern, path)]:
         rest = _match(left.rstrip("/").split("/"), right.split("/"))
         if rest is not None:
             return "/".join(rest)
