@@ -85,6 +85,8 @@ def _stored(writer: Writer) -> CrossCheck:
     if earlier is None or earlier.key != rule_key(build, writer.job, earlier):
         return CrossCheck()
     kept, second = earlier.checks, earlier.checks.get("second")
+    if kept.get("flagged_by_small_model"):
+        return CrossCheck()  # Its second program does not hold all its doubts.
     excused = bool(kept.get("excused")) and kept.get("unchecked") == version.unchecked
     enough = tuple(kept.get("mention_enough", ()))
     if (version.unchecked and not excused) or (_trusting(build, version.rule, enough) and not earlier.flags):

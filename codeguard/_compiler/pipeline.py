@@ -146,6 +146,7 @@ def _finished(writer: Writer, result: CrossCheck) -> Rule:
         **version.rule.checks,
         **entries,
         "repairs": writer.repairs,
+        "flagged_by_small_model": bool(flags and build.model.small) or None,
         "toolboxes": [box.name for box in build.offered(job)],
         "examples": sum(not trial.overshot for trial in version.trials),
         "needs": job.needs and list(job.needs),

@@ -1,4 +1,8 @@
+import json
+
 import pytest
+from commands import run_codeguard
+from compiler.compact.leaning import Leaning
 from compiler.helpers import CHARGE, PLAN, REFUND, Roles, call, code, compiled, example, over, reader, tool
 
 from codeguard import Guard, Policy, toolbox
@@ -301,3 +305,25 @@ def test_with_no_cross_check_code_that_drops_a_name_stops_and_whole_code_runs():
     (dropped,) = compiled(ScriptedModel([PLAN, GOOD]), "Never refund more than $500, or to Mallory.").rules
     (whole,) = compiled(ScriptedModel([PLAN, GOOD])).rules
     assert dropped.flags and (dropped.other_readings, whole.other_readings) == ((), (whole.code,))
+
+
+def test_a_large_model_reads_a_rule_again_that_a_small_one_flagged(tmp_path):
+    path = tmp_path / "p.md"
+    text = f"---\ntools: {json.dumps([REFUND])}\n---\nRefund only orders under /srv.\n"
+    path.write_text(text)
+    lines = (
+        'Block refund if: not order_id.startswith("/srv")',
+        'Check refund: assert order_id.startswith("/srv")',
+    )
+    (rule,) = Guard(Leaning({"": dict.fromkeys(lines, 1)})).compile(path).rules
+    assert "another spelling" in rule.flags[0]
+    assert run_codeguard("accept", str(path), rule.id, "--reason", "for now").exit_code == 0
+    path.write_text(text)
+    better = code('not action.args["order_id"].startswith("/srv/")')
+    model = Roles(code=better, second=reader(better))
+    guard = Guard(model)
+    assert guard.compile(path).rules[0].flags == ()
+    assert not guard.check(path, {"tool": "refund", "args": {"order_id": "/srv-old/1", "amount": 1}})
+    model.asked["second"].clear()
+    path.write_text(f"{text}\nBe kind. {{waive: no code can tell}}\n")
+    assert (Guard(model).compile(path).rules[0].flags, model.asked["second"]) == ((), [])
