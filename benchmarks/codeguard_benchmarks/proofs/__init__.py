@@ -3,6 +3,7 @@
 import ast
 import json
 import random
+import re
 import resource
 import shutil
 import subprocess
@@ -179,12 +180,16 @@ def _timed(path: Path, review: Review, runs: int, seed: int) -> dict[str, Any]:
     every = [
         (n, code) for n, rule in enumerate(rules) if rule.model != "pinned" for _, code in seeded(rule.code)
     ]
+    functions = {name for box in review.toolboxes for name in box.functions}
     loads, diffs = [], []
     # The copy's folder is a sibling of the policy's, so that its relative paths still lead somewhere.
     with TemporaryDirectory(dir=path.resolve().parent.parent) as folder:
         copy = Path(shutil.copytree(path.parent, folder, dirs_exist_ok=True)) / path.name
         for number, code in random.Random(seed).sample(every, min(runs, len(every))):
-            changed = (*rules[:number], replace(rules[number], code=code), *rules[number + 1 :])
+            # A compiled file is stale once its code names other functions, and a fault may drop a call.
+            named = [name for name in re.findall(r"\w+", rules[number].code) if name in functions]
+            faulty = replace(rules[number], code=f"{code}# {' '.join(named)}\n")
+            changed = (*rules[:number], faulty, *rules[number + 1 :])
             save_compiled(compiled_path(copy), replace(review.compiled, rules=changed))
             loads.append(_seconds(_LOAD, path))
             diffs.append(_seconds(_DIFF, "diff", path, copy, "--frozen"))
@@ -206,5 +211,5 @@ def _seconds(program: str, *arguments: Any) -> float:
         [sys.executable, "-c", program, *map(str, arguments)], capture_output=True, text=True
     )
     if done.returncode > 1 or "Traceback" in done.stderr:
-        raise click.ClickException(done.stderr)
+        raise click.ClickException(done.stderr.strip().removeprefix("Error: "))
     return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
