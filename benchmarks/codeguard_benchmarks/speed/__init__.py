@@ -45,13 +45,13 @@ def command(rounds: int, checks: int, database: Path | None, peers_only: bool, a
     if as_json:
         click.echo(json.dumps({"microseconds": times, "rows": rows}, indent=2))
         return
-    click.echo(f"{'µs per check':<20}{'allowed':>10}{'refused':>10}")
+    click.echo(f"{'µs per check':<20}{'allowed':>10}{'refused':>10}{'reason read':>14}")
     for name, time in times.items():
-        click.echo(f"{name:<20}{time['allowed']:>10.1f}{time['refused']:>10.1f}")
+        click.echo(f"{name:<20}{time['allowed']:>10.1f}{time['refused']:>10.1f}{time['reason read']:>14.1f}")
     click.echo()
     for row in rows:
         verdict = "met" if row["met"] else "MISSED"
-        click.echo(f"{row['what']:<62}{row['value']:>9.2f} {row['unit']:<7}{row['target']:<14}{verdict}")
+        click.echo(f"{row['what']:<63}{row['value']:>9.2f} {row['unit']:<7}{row['target']:<14}{verdict}")
 
 
 def _engines() -> dict[str, Engine]:
@@ -67,13 +67,15 @@ def _engines() -> dict[str, Engine]:
 def _compare(found: dict[str, Engine], rounds: int) -> dict[str, dict[str, float]]:
     for name, engine in found.items():
         for args, context, allowed in CASES:
-            if engine(args, context)() != allowed:
+            if (check := engine(args, context)).allowed() != allowed or not (allowed or check.reason()):
                 raise click.ClickException(f"{name} disagrees on {args} with {context}; nothing was timed")
-    allowed_times = microseconds({name: engine(ARGS, CONTEXT) for name, engine in found.items()}, rounds)
-    refused_times = microseconds(
-        {name: engine(REFUSED_ARGS, CONTEXT) for name, engine in found.items()}, rounds
-    )
-    return {name: {"allowed": allowed_times[name], "refused": refused_times[name]} for name in found}
+    calls = {
+        "allowed": {name: engine(ARGS, CONTEXT).allowed for name, engine in found.items()},
+        "refused": {name: engine(REFUSED_ARGS, CONTEXT).allowed for name, engine in found.items()},
+        "reason read": {name: engine(REFUSED_ARGS, CONTEXT).reason for name, engine in found.items()},
+    }
+    times = {kind: microseconds(each, rounds) for kind, each in calls.items()}
+    return {name: {kind: times[kind][name] for kind in calls} for name in found}
 
 
 def _row(what: str, value: float, unit: str, bound: float, *, at_least: bool = False) -> dict[str, Any]:
@@ -86,12 +88,14 @@ def _against_peers(times: dict[str, dict[str, float]]) -> Iterator[dict[str, Any
     for peer, kind, bound in (
         ("agent-os-kernel", "allowed", 1),
         ("agent-os-kernel", "refused", 1),
+        ("agent-os-kernel", "reason read", 1),
         ("cedarpy", "allowed", 10),
         ("cedarpy", "refused", 4),
     ):
         if peer in times:
             ratio = times[peer][kind] / times["codeguard"][kind]
-            yield _row(f"{kind} check: times faster than {peer}", ratio, "x", bound, at_least=True)
+            what = "refused check, reason read" if kind == "reason read" else f"{kind} check"
+            yield _row(f"{what}: times faster than {peer}", ratio, "x", bound, at_least=True)
 
 
 def _scaling(rounds: int, checks: int, database: Path | None, folder: Path) -> Iterator[dict[str, Any]]:

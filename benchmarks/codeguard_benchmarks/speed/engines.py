@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from codeguard import Guard, Policy
-from codeguard_benchmarks.speed.workload import POLICY, Engine
+from codeguard_benchmarks.speed.workload import POLICY, Check, Engine
 
 _CEDAR = """
 permit (principal, action, resource);
@@ -28,9 +28,12 @@ allow := count(deny) == 0
 def codeguard(policy: Policy | None = None, guard: Guard | None = None) -> Engine:
     chosen, check = policy or Policy.load(POLICY), (guard or Guard()).check
 
-    def request(args: dict[str, Any], context: dict[str, Any]) -> Callable[[], bool]:
+    def request(args: dict[str, Any], context: dict[str, Any]) -> Check:
         action = {"tool": "refund", "args": args}
-        return lambda: check(chosen, action, context=context).allowed
+        return Check(
+            lambda: check(chosen, action, context=context).allowed,
+            lambda: check(chosen, action, context=context).reasons[0].message,
+        )
 
     return request
 
@@ -56,9 +59,9 @@ def _agent_os() -> Engine:
     ]
     evaluator = PolicyEvaluator([PolicyDocument.model_validate({"name": "refunds", "rules": rules})])
 
-    def request(args: dict[str, Any], context: dict[str, Any]) -> Callable[[], bool]:
+    def request(args: dict[str, Any], context: dict[str, Any]) -> Check:
         facts = {"tool_name": "refund", **args, **context}
-        return lambda: evaluator.evaluate(facts).allowed
+        return Check(lambda: evaluator.evaluate(facts).allowed, lambda: evaluator.evaluate(facts).reason)
 
     return request
 
@@ -69,9 +72,12 @@ def _cedar() -> Engine:
     policies, entities = cedarpy.PolicySet.from_str(_CEDAR), cedarpy.Entities.from_json_str("[]")
     parties = {"principal": 'Agent::"a"', "action": 'Action::"refund"', "resource": 'Order::"o"'}
 
-    def request(args: dict[str, Any], context: dict[str, Any]) -> Callable[[], bool]:
+    def request(args: dict[str, Any], context: dict[str, Any]) -> Check:
         asked = {**parties, "context": args | context}
-        return lambda: cedarpy.is_authorized(asked, policies, entities).allowed
+        return Check(
+            lambda: cedarpy.is_authorized(asked, policies, entities).allowed,
+            lambda: cedarpy.is_authorized(asked, policies, entities).diagnostics.reasons,
+        )
 
     return request
 
@@ -81,16 +87,16 @@ def _rego() -> Engine:
 
     interpreter = regopy.Interpreter()
     interpreter.add_module("refunds.rego", _REGO)
-    bundle = interpreter.build(None, ["refunds/allow"])
+    bundle = interpreter.build(None, ["refunds/allow", "refunds/deny"])
 
-    def request(args: dict[str, Any], context: dict[str, Any]) -> Callable[[], bool]:
+    def request(args: dict[str, Any], context: dict[str, Any]) -> Check:
         facts = args | context
 
-        def allowed() -> bool:
+        def query(rule: str) -> Any:
             interpreter.set_input(regopy.Input(facts))
-            return interpreter.query_bundle_entrypoint(bundle, "refunds/allow")[0].expressions[0] is True
+            return interpreter.query_bundle_entrypoint(bundle, rule)[0].expressions[0]
 
-        return allowed
+        return Check(lambda: query("refunds/allow") is True, lambda: query("refunds/deny"))
 
     return request
 

@@ -64,7 +64,7 @@ def _many_rules(tools: int) -> Policy:
 
 def many_rules(rounds: int) -> float:
     """1,000 rules over 200 tools, against five."""
-    calls = {str(n): _allowed(engines.codeguard(_many_rules(n))(ARGS, CONTEXT)) for n in (1, 200)}
+    calls = {str(n): _allowed(engines.codeguard(_many_rules(n))(ARGS, CONTEXT).allowed) for n in (1, 200)}
     times = microseconds(calls, rounds)
     return times["200"] / times["1"]
 
@@ -82,7 +82,7 @@ def guarded_call(rounds: int) -> tuple[float, float]:
             for _ in range(100):
                 refund(**ARGS)
 
-    bare = _allowed(engines.codeguard()(ARGS, CONTEXT))
+    bare = _allowed(engines.codeguard()(ARGS, CONTEXT).allowed)
     times = microseconds({"bare": bare, "alone": lambda: refund(**ARGS), "100": conversation}, rounds)
     return times["alone"] / times["bare"], times["100"] / 100 / times["bare"]
 
@@ -126,7 +126,7 @@ def large_context(rounds: int, database: Path | None) -> tuple[float, float]:
 
 def isolated(rounds: int) -> float:
     """Microseconds for a check in the worker process."""
-    call = _allowed(engines.codeguard(guard=Guard(isolation="process"))(ARGS, CONTEXT))
+    call = _allowed(engines.codeguard(guard=Guard(isolation="process"))(ARGS, CONTEXT).allowed)
     return microseconds({"": call}, rounds)[""]
 
 

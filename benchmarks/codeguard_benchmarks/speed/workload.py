@@ -3,7 +3,7 @@
 import timeit
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 POLICY = Path(__file__).with_name("refunds.md")
 ARGS: dict[str, Any] = {"order_id": "A-1042", "amount": 120, "currency": "USD", "method": "original"}
@@ -25,8 +25,17 @@ CASES: list[tuple[dict[str, Any], dict[str, Any], bool]] = [
     (ARGS, CONTEXT | {"fraud_review": True}, False),
 ]
 
-# Builds an engine's own form of a request, and returns the call that is timed: it says whether it is allowed.
-Engine = Callable[[dict[str, Any], dict[str, Any]], Callable[[], bool]]
+
+class Check(NamedTuple):
+    """The calls that are timed. Each judges the request afresh."""
+
+    allowed: Callable[[], bool]
+    # For a request that is refused: the engine's word on why.
+    reason: Callable[[], object]
+
+
+# Builds an engine's own form of a request, from arguments and a context.
+Engine = Callable[[dict[str, Any], dict[str, Any]], Check]
 
 
 def microseconds(calls: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, float]:
