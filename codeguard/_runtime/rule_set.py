@@ -81,12 +81,13 @@ class RuleSet:
 
     def add_reasons(self, verdict: Verdict, findings: list[Finding], calls: Calls, request: Request) -> None:
         """Give each finding a reason, and the verdict the strictest decision of those that count."""
-        first = findings[0]
+        first: Any = findings[0]  # A reason takes its evidence as a function, too.
         is_own = not (first.stopped or first.crashed)
         if is_own and len(findings) == 1 and first.message in self._quoted[first.rule]:
-            # Most refusals: nothing to weigh or to hide, so their reason can wait until it is read.
-            later: Any = partial(_only_reason, self.rules[first.rule], first)
-            verdict.decision, verdict.reasons = first.decision, later
+            # Most refusals: nothing to weigh or to hide.
+            rule = self.rules[first.rule]
+            only = Reason(rule.id, rule.text, first.decision, first.message, first.evidence, first.approvable)
+            verdict.decision, verdict.reasons = first.decision, (only,)
             return
         for found in findings:
             if (finding := self._as_counted(found, findings, bool(request.approved_by))) is None:
@@ -94,7 +95,9 @@ class RuleSet:
             rule, public = self.rules[finding.rule], None
             if finding.crashed or finding.message not in rule.code:
                 public = public_message(finding, rule, calls, request)
-            reason = _reason(rule, finding, public)
+            evidence: Any = finding.evidence
+            said = finding.decision, finding.message, evidence, finding.approvable
+            reason = Reason(rule.id, rule.text, *said, public)
             if rule.shadow:
                 verdict.shadowed += (reason,)
             elif reason not in verdict.reasons:
@@ -139,15 +142,6 @@ class RuleSet:
                 duty = Obligation(**fields, rule_id=rule.id, rule_text=rule.text)
                 (shadowed if rule.shadow else duties)[duty] = None
         return Report(tuple(duties), "; ".join(errors) or None, self.ids, tuple(shadowed), tuple(calls.made))
-
-
-def _reason(rule: Rule, finding: Finding, public: str | None) -> Reason:
-    evidence: Any = finding.evidence
-    return Reason(rule.id, rule.text, finding.decision, finding.message, evidence, finding.approvable, public)
-
-
-def _only_reason(rule: Rule, finding: Finding) -> tuple[Reason]:
-    return (_reason(rule, finding, None),)
 
 
 def readings(rule: Rule) -> list[Rule]:
