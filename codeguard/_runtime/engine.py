@@ -133,10 +133,11 @@ class Engine:
                 read.tool, read.args, read.id = tool, args, call_id
                 read.__class__ = Action
                 return Request(read, context, history, None, rules)
+            # A host sends the plain values that it has read, which only this check looks at.
+            sent = Action(tool, args, call_id) if type(action) is SentAction else None
             args = copy_arguments(args)
         except Exception as error:
             return Request(None, context, history, error)
-        sent = Action(tool, copy_arguments(args), call_id) if type(action) is SentAction else None
         gaps: list[Mismatch] = []
         try:
             rules = rules or self._rule_set(tool)

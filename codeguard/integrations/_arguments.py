@@ -8,7 +8,6 @@ import io
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from operator import is_
 from typing import Any
 
 from codeguard._core import limits
@@ -70,7 +69,10 @@ def view(read: Reader, args: Any) -> tuple[dict[str, Any], Any]:
 
 def to_run(call: ToolCall, seen: dict[str, Any], runnable: Any, judged: Mapping[str, Any]) -> Any:
     """Arguments with which the tool sees what was judged, and no default that only its schema has."""
-    if seen == judged and all(map(is_, seen.values(), judged.values())):
+    for name, value in seen.items():
+        if judged.get(name, ...) is not value:
+            break
+    else:
         return runnable
     asked = _only(judged, seen)
     if _same(seen, asked):
@@ -120,7 +122,8 @@ def plain(value: Any, depth: int = 0) -> Any:
     """The values that an object really holds. Its serializers may mask, drop or change some."""
     if depth > limits.NESTING:
         raise MalformedError(f"the arguments are nested deeper than {limits.NESTING} levels")
-    kind = type(value)
+    if (kind := type(value)) in _SCALARS:
+        return value
     if isinstance(value, io.IOBase):
         raise MalformedError("checking an open file would use it up; pass its text, or `hide` it")
     if hasattr(kind, "get_secret_value"):

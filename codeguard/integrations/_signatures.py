@@ -36,13 +36,13 @@ class Function:
         # Binding costs as much as a check, and most signatures need none.
         self._is_simple = all(p.kind is p.POSITIONAL_OR_KEYWORD for p in parameters.values())
         self._is_simple &= not hasattr(function, "__wrapped__")  # A wrapper may read `args` by position.
-        self._names = parameters.keys()
+        self._names = dict(parameters).keys()
+        self._visible = self._stand_in()
         tool = parse_tools([self._visible])[0]
         self.schema = described(self.name, tool.description, tool.parameters)
 
-    @cached_property
-    def _visible(self) -> Any:
-        """A stand-in with only the agent's parameters, whose annotations are evaluated."""
+    def _stand_in(self) -> Any:
+        """A function with only the agent's parameters, whose annotations are evaluated."""
         source = inspect.unwrap(getattr(self.function, "func", self.function))
         names = getattr(source if inspect.isroutine(source) else source.__call__, "__globals__", {})
 

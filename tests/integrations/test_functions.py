@@ -66,6 +66,21 @@ def test_objects_reach_the_function_untouched():
     assert isinstance(book(Decimal("500.01"), *given[1:]), Refusal)
 
 
+def test_what_is_recorded_does_not_change_with_the_arguments():
+    tools = GuardedTools(CAP)
+
+    @tools
+    def pay(amount: float, lines: list[dict]):
+        lines[0]["n"] = 2
+
+    lines = [{"n": 1}]
+    with tools.conversation() as run:
+        pay(5, lines)
+    assert lines == [{"n": 2}]
+    lines.clear()
+    assert run.history[0].args == {"amount": 5, "lines": [{"n": 1}]}
+
+
 def test_values_are_judged_even_where_a_serializer_would_hide_them():
     class Login(BaseModel):
         password: SecretStr

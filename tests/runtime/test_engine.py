@@ -40,8 +40,8 @@ def test_a_call_that_is_sent_as_it_is_must_pass_with_and_without_its_defaults():
     body = "if not action.args['options'].get('dry') or action.args.get('force'):\n    return deny('real')"
     policy = Policy(pinned("Only dry runs.", body), tools=[{"name": "t", "parameters": schema}])
     assert Guard().check(policy, call(options={})).allowed
-    verdict = Guard().check(policy, SentAction("t", {"options": {}}))
-    assert (verdict.decision, verdict.error) == ("deny", None)
+    verdict = Guard().check(policy, sent := SentAction("t", {"options": {}}))
+    assert (verdict.decision, verdict.error, sent.args) == ("deny", None, {"options": {}})
     assert Guard().check(policy, SentAction("t", {"options": {"dry": True}})).allowed
 
 
