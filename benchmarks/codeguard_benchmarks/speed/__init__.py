@@ -1,7 +1,7 @@
 """`codeguard bench speed`."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -69,7 +69,7 @@ def _compare(found: dict[str, Engine], rounds: int) -> dict[str, dict[str, float
         for args, context, allowed in CASES:
             if (check := engine(args, context)).allowed() != allowed or not (allowed or check.reason()):
                 raise click.ClickException(f"{name} disagrees on {args} with {context}; nothing was timed")
-    calls = {
+    calls: dict[str, dict[str, Callable[[], object]]] = {
         "allowed": {name: engine(ARGS, CONTEXT).allowed for name, engine in found.items()},
         "refused": {name: engine(REFUSED_ARGS, CONTEXT).allowed for name, engine in found.items()},
         "reason read": {name: engine(REFUSED_ARGS, CONTEXT).reason for name, engine in found.items()},
