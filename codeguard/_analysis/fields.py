@@ -18,9 +18,14 @@ from codeguard._sandbox.language import ANSWERS
 FieldPath = tuple[str, ...]
 
 _SAME_ITEMS = frozenset({"list", "set", "sorted", "reversed", "tuple"})
-# What toolbox functions over the history call their parameters for tool names, and for paths in a step.
-_TOOL_PARAMETERS = frozenset({"tool", "tools", "opened_by", "closed_by", "all_closed_by"})
-_PATH_PARAMETERS = frozenset({"where", "unless", "closing_where", "field", "key", "closing_key"})
+# What toolbox functions over the history call their parameters for tool names, and for paths in their steps.
+_PATHS_BY_TOOLS = {
+    "tool": ("field", "key", "where", "unless"),
+    "tools": ("field", "key", "where", "unless"),
+    "opened_by": ("key", "where"),
+    "closed_by": ("closing_key", "closing_where"),
+    "all_closed_by": (),
+}
 _ROOTS = {"args": "action.args", "context": "context"}
 
 
@@ -36,13 +41,15 @@ def read_code(
     *,
     unseen: Collection[str] = (),
     other_tools: bool = False,
+    portable: bool = False,
 ) -> "InputsRead":
     """`unseen` names fields that an inferred shape lacks, but that the code means to ask for.
 
     With `other_tools`, calls of undeclared tools may occur, so only a near miss of a name is a fault.
+    Code that is `portable` may name such tools too, since it may also serve other agents.
     """
     functions = {name: function for box in toolboxes for name, function in box.functions.items()}
-    reader = _Reader(governed(tools, shape), shape, functions, unseen, other_tools)
+    reader = _Reader(tools, shape, functions, unseen, other_tools, portable)
     try:
         reader.read(ast.parse(code))
     except (SyntaxError, ValueError, RecursionError):
@@ -77,11 +84,12 @@ def _root(name: str, *options: Schema) -> _Value:
 
 @dataclass
 class _Reader:
-    tools: list[Tool]
+    governs: Collection[str] | None
     shape: Shape
     functions: dict[str, Function]
     unseen: Collection[str]
     other_tools: bool
+    portable: bool
 
     def __post_init__(self) -> None:
         shape, step = self.shape, ("history", EACH)
@@ -89,7 +97,7 @@ class _Reader:
         self._declared = () if shape.inferred else shape.tools
         tool_names = {"enum": [tool.name for tool in self._declared]}
         self._attributes = {
-            ("action", "args"): _root("args", *(tool.parameters for tool in self.tools)),
+            ("action", "args"): _root("args", *(tool.parameters for tool in governed(self.governs, shape))),
             ("action", "tool"): _root("action.tool", tool_names),
             (*step, "args"): _root("step.args", *(tool.parameters for tool in self._declared)),
             (*step, "tool"): _root("step.tool", tool_names),
@@ -307,6 +315,8 @@ class _Reader:
     def _constants(self, node: ast.expr) -> list[Any]:
         """The value of a literal, or of a variable set to one; for a collection, its items or keys."""
         node = self._literals.get(node.id, node) if isinstance(node, ast.Name) else node
+        if isinstance(node, ast.Call) and getattr(node.func, "id", "") == "dict":
+            return [each.arg for each in node.keywords if each.arg]
         parts = node.keys if isinstance(node, ast.Dict) else getattr(node, "elts", [node])
         return [part.value for part in parts if isinstance(part, ast.Constant) and part.value is not None]
 
@@ -320,23 +330,53 @@ class _Reader:
             self._fault(node.lineno, f"{name}() is called wrongly: {error}. It is {function.signature}")
             return
         # A misspelt tool or argument in a question about the history would silently match no step.
-        asked = [argument for parameter, argument in given.items() if parameter in _TOOL_PARAMETERS]
-        if not asked or given.keys().isdisjoint({"history", "receipts"}):
+        if given.keys().isdisjoint({"history", "receipts"}):
             return
-        for argument in asked:
-            self._compare(self._attributes["history", EACH, "tool"], argument)
-        names = [self._constants(argument) for argument in asked]
-        tools = [tool for tool in self._declared if not all(names) or any(tool.name in n for n in names)]
-        arguments = _root("step.args", *(tool.parameters for tool in tools))
-        for parameter in sorted(_PATH_PARAMETERS.intersection(given)):
-            for path in self._constants(given[parameter]):
-                if (first := str(path).split(".")[0]) not in ("result", "context", "args"):
-                    self._field(arguments, first, node.lineno)
+        for tools, parameters in _PATHS_BY_TOOLS.items():
+            if tools in given:
+                self._compare(self._attributes["history", EACH, "tool"], given[tools])
+                for path in (p for each in parameters if each in given for p in self._constants(given[each])):
+                    self._check_path(str(path), given[tools], node.lineno, dotted="history" in given)
 
-    def _unknown(self, line: int, value: _Value, fault: str, hint: str) -> None:
+    def _check_path(self, path: str, tools: ast.expr, line: int, *, dotted: bool) -> None:
+        """Follows a path as `Step.read` does, in a step of one of these tools."""
+        names = self._tool_names(tools)
+        declared = {tool.name: tool.parameters for tool in self._declared}
+        value = _root("step.args", *(declared[n] for n in declared if names is None or n in names))
+        # Only declared tools can be meant, so any other key is wrong, however it is spelt.
+        sure = not self.other_tools if names is None else names <= declared.keys()
+        steps = path.split(".") if dotted else [path]
+        if dotted and steps[0] == "result":
+            return
+        if steps[1:] and steps[0] in _ROOTS:
+            value = _root("step.context", self.shape.context or {}) if steps.pop(0) == "context" else value
+        if any(".".join(steps) in schemas.properties(option) for option in value.options):
+            return
+        for step in steps:
+            known = dict.fromkeys(name for option in value.options for name in schemas.properties(option))
+            inner = [found for option in value.options if (found := schemas.below(option, step)) is not None]
+            if value.options and not inner and not (self.shape.inferred and step in self.unseen):
+                hint = did_you_mean(step, known) if known else "It has none."
+                self._unknown(line, value, f'has no field "{step}"', hint, sure=sure and path != "status")
+            value = _Value((*value.path, step), tuple(inner))
+
+    def _tool_names(self, node: ast.expr) -> set[str] | None:
+        """None if it may be any tool."""
+        node = self._literals.get(node.id, node) if isinstance(node, ast.Name) else node
+        names: set[str] = set()
+        for part in getattr(node, "elts", [node]):
+            if isinstance(part, ast.Constant) and isinstance(part.value, str):
+                names.add(part.value)
+            elif ast.unparse(part) == "action.tool" and self.governs:
+                names.update(self.governs)
+            else:
+                return None
+        return names
+
+    def _unknown(self, line: int, value: _Value, fault: str, hint: str, *, sure: bool = False) -> None:
         root, *steps = value.path
-        of_other_tools = self.other_tools and root in ("action.tool", "step.tool", "step.args")
-        if not of_other_tools or hint.startswith("Did you mean"):
+        lenient = (self.other_tools or self.portable) and root in ("action.tool", "step.tool", "step.args")
+        if sure or not lenient or hint.startswith("Did you mean"):
             keys = "".join("[...]" if step == EACH else f'["{step}"]' for step in steps)
             self._fault(line, f"{_ROOTS.get(root, root)}{keys} {fault}. {hint}")
 

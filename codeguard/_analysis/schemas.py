@@ -88,6 +88,18 @@ def each(schema: Schema) -> Schema | None:
     return {} if extra is True else None
 
 
+def below(schema: Schema, key: str) -> Schema | None:
+    """The schema under a key or an index, which is {} if nothing is said. None if there can be none."""
+    if key in (fields := properties(schema)):
+        return fields[key]
+    if kind(schema) == "array" and not key.isdecimal() and "object" not in types(schema):
+        return None
+    # A tool that is declared with no schema has an empty list of fields.
+    is_free = not fields and "object" in (types(schema) or ["object"])
+    is_free = is_free and schema.get("additionalProperties") is not False
+    return {} if is_free and each(schema) is None else each(schema)
+
+
 def describe(schema: Schema | None) -> str:
     """The fields of an object, one a line."""
     return "\n".join(_field_lines(flatten(schema), 0)) or "  (no fields)"

@@ -67,11 +67,11 @@ def static_faults(build: Compilation, rule: Rule, unseen: Collection[str] = ()) 
         # Pinned code is written for every call, so only what its owner declared can show it wrong.
         shape = Shape(policy.tools, policy.context_schema, state=policy.state_schema)
     advice = any(policy.sentences[index].advice for index in rule.sentences)
-    others = rule.model == "pinned" or advice or policy.other_tools == "allow"
-    return (
-        faults
-        + read_code(rule.code, rule.tools, shape, build.toolboxes, unseen=unseen, other_tools=others).problems
+    others, pinned = advice or policy.other_tools == "allow", rule.model == "pinned"
+    read = read_code(
+        rule.code, rule.tools, shape, build.toolboxes, unseen=unseen, other_tools=others, portable=pinned
     )
+    return faults + read.problems
 
 
 def _with_lookup_hint(fault: str, tools: Sequence[str]) -> str:

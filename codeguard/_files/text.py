@@ -88,6 +88,7 @@ def did_you_mean(word: object, known: Iterable[str]) -> str:
     import difflib
 
     names = list(known)
-    if close := difflib.get_close_matches(str(word).lower(), names, 1, 0.7):
+    swapped = [name for name in names if sorted(name) == sorted(str(word))]  # Too unlike, if it is short.
+    if close := difflib.get_close_matches(str(word).lower(), names, 1, 0.7) or swapped:
         return f"Did you mean {close[0]!r}?"
     return f"Choose from: {', '.join(names[:20])}{', ...' if len(names) > 20 else '.'}"

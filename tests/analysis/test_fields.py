@@ -4,9 +4,9 @@ import re
 from contextlib import suppress
 
 import pytest
-from analysis.orders import code, policy
+from analysis.orders import CONTEXT, code, policy, record, tool
 
-from codeguard import Guard, ModelError, Policy
+from codeguard import CompileError, Guard, ModelError, Policy
 from codeguard._analysis.fields import read_code
 from codeguard._core.rules import Shape
 from codeguard.bench import open_memory
@@ -69,3 +69,73 @@ def test_no_seed_raises_a_false_alarm():
     for seed in seeds:
         shape = Shape(seed.tools, seed.context_schema)
         assert read_code(seed.code, None, shape, toolboxes, other_tools=True).problems == [], seed.id
+
+
+def pinned_error(condition, tools=(), **settings):
+    text = f"A rule.\n\n```python check order\n{code(condition)}```\n"
+    tools = [*policy().tools, *tools]
+    pinned = Policy(text, tools=tools, context_schema=CONTEXT, toolboxes=["state"], **settings)
+    try:
+        Guard().compile(pinned)
+    except CompileError as error:
+        return str(error)
+    return None
+
+
+PATHS = [
+    ('was_done(history, "look_up", {"@": 1})', "sku", "article"),
+    ('count_calls(history, "look_up", where={"args.@": 1})', "sku", "ksu"),
+    ('count_calls(history, "look_up", dict(@=1))', "sku", "amount"),
+    ('count_calls(history, action.tool, unless={"@": 1})', "rush", "sku"),
+    ('count_across_runs(history, "order", {"context.user.@": 1})', "role", "id"),
+    ('total_of(history, ["order", "look_up"], "amount", {"@": 1})', "sku", "article"),
+    ('total_across_runs(history, "order", "args.@")', "amount", "price"),
+    ('last_result(history, "order", {"note.@": 1})', "text", "words"),
+    ('matching_steps(history, "order", {"items.0.@": 1})', "kind", "sort"),
+    ('matching_steps(history, "order", {"items.@": 1})', "0", "kind"),
+    ('matching_steps(history, "order", {"@.text": 1})', "note", "amount"),
+    ('open_duties(history, "order", "look_up", where={"@": 1})', "rush", "sku"),
+    ('open_duties(history, "order", "look_up", "due", closing_key="@")', "sku", "due"),
+    ('open_duties(history, "order", "look_up", closing_where={"@": 1})', "sku", "rush"),
+]
+
+
+@pytest.mark.parametrize(
+    ("condition", "right", "wrong"), [*PATHS, ('receipts_of([], "look_up", {"@": 1})', "sku", "args.sku")]
+)
+@pytest.mark.parametrize("others", ["deny", "allow"])
+def test_a_path_that_would_match_no_step_stops_pinned_code(condition, right, wrong, others):
+    assert pinned_error(condition.replace("@", right), other_tools=others) is None
+    assert "has no field" in pinned_error(condition.replace("@", wrong), other_tools=others)
+
+
+@pytest.mark.parametrize(("condition", "right", "wrong"), PATHS)
+def test_a_path_that_would_match_no_step_goes_back_to_the_model(condition, right, wrong):
+    assert problems(condition.replace("@", right)) == []
+    assert "has no field" in problems(condition.replace("@", wrong))[0]
+
+
+def test_a_path_for_any_tool_must_be_some_tools_unless_others_may_run():
+    assert "has no field" in pinned_error('was_done(history, None, {"article": 1})')
+    assert pinned_error('was_done(history, None, {"article": 1})', other_tools="allow") is None
+    assert "Did you mean 'sku'?" in pinned_error('was_done(history, None, {"ksu": 1})', other_tools="allow")
+
+
+@pytest.mark.parametrize(
+    "asked",
+    [
+        '"order", {"result": 1, "result.any.thing": 1, "context.budgets.any.left": 1}',
+        '"order", unless={"status": "failed"}',
+        '["order", "undeclared"], {"article": 1}',
+        '["order", "bare"], {"article.id": 1}',
+        '"open", {"article.id": 1}',
+        '"odd", {"a.b": 1, "args.a.b": 1, "free.x.y": 1, "any.x": 1, "context": 1}',
+    ],
+)
+def test_a_path_that_may_be_right_is_left_alone(asked):
+    tools = [
+        {"name": "bare"},
+        {"name": "open", "parameters": {**record(id={}), "additionalProperties": True}},
+        tool("odd", **{"a.b": {}, "free": {"type": "object"}, "any": {}, "context": {}}),
+    ]
+    assert pinned_error(f"count_calls(history, {asked})", tools) is None
