@@ -9,6 +9,7 @@ from codeguard._core.request import Request
 from codeguard._core.rules import Case
 from codeguard._core.verdict import Obligation, Reason, Report, Verdict, describe, undecided
 from codeguard._loading import Loader
+from codeguard._loading.cache import log as logger
 from codeguard._runtime.engine import judge_case
 from codeguard._runtime.lookups import Lookups, require_bound, require_declared
 
@@ -39,6 +40,7 @@ class Checker:
         self._log, self.is_logged = log, log is not None
         self._lookups, self._judge = lookups or {}, judge
         require_declared(self.policy, self._lookups)
+        self._faults_told: set[type] = set()
         # Whether the engine needs nothing from here but the request.
         self.is_plain = not (log or judge or self.shadow or self.policy.lookups)
 
@@ -64,6 +66,7 @@ class Checker:
         history: Any = None,
         approved_by: Sequence[str] = (),
         confirmed: bool = False,
+        tell: bool = False,
     ) -> Verdict:
         """Read an action, judge it and log the verdict."""
         engine = self.loader.engine
@@ -73,7 +76,7 @@ class Checker:
         if self.is_plain and engine is not None:
             return engine.judge(request)
         self.require_lookups()
-        verdict = self.judge(request)
+        verdict = self.judge(request, tell)
         try:
             self.log(verdict, request)
         except Exception as error:
@@ -85,8 +88,11 @@ class Checker:
         loader = self.loader
         return (loader.engine or loader.reader_of(action)).request(action, context, history)
 
-    def judge(self, request: Request) -> Verdict:
-        """The verdict on an action or a state, compiling on first use. A request may be judged again."""
+    def judge(self, request: Request, tell: bool = False) -> Verdict:
+        """The verdict on an action or a state, compiling on first use. A request may be judged again.
+
+        `tell` logs why the rules cannot be had, once for each kind of fault. A host logs that by itself.
+        """
         try:
             engine = self.loader.engine
             if engine is None or not self.is_plain:
@@ -95,6 +101,9 @@ class Checker:
             verdict = engine.judge(request)
         except Exception as error:
             verdict = undecided(error, request.action, agents_fault=isinstance(error, MalformedError))
+            if tell and not verdict.agents_fault and type(error) not in self._faults_told:
+                self._faults_told.add(type(error))
+                logger.error("The policy cannot be loaded or compiled: %s", verdict.error)
         if self.shadow and verdict.error is not None and (verdict.action or request.moment != "check"):
             # A policy on trial must not stop anything that could run, even by failing.
             return Verdict("allow", verdict.action, shadowed=(Reason(_THE_GUARD, "", "deny", verdict.error),))

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 from codeguard._checker import Checker
 from codeguard._core.errors import PolicyError
 from codeguard._core.rules import CompiledPolicy, Usage
+from codeguard._core.values import a_type
 from codeguard._core.verdict import Report, Verdict
 from codeguard._core.waiting import off_loop
 from codeguard._loading import Loader, Options
@@ -126,7 +127,7 @@ class Guard:
         checker = (type(policy) in _OWN_KEYS and self._loaded.get(policy)) or self.load(policy)
         if checker.is_plain and (engine := checker.loader.engine) is not None:
             return engine.judge(engine.request(action, context, history))
-        return checker.check(action, context, history)
+        return checker.check(action, context, history, tell=True)
 
     def compile(self, policy: PolicyLike) -> CompiledPolicy:
         """Compile or load now, so that trouble shows at start-up. `CompileError` lists every failed rule.
@@ -203,7 +204,7 @@ class Guard:
         if isinstance(policy, _OWN_KEYS):
             return self._loaded.get(policy) or self._keep(policy, self._loaded, self._new_checker)
         if not isinstance(policy, os.PathLike):
-            raise PolicyError(f"a policy is a str, a Path or a Policy, not a {type(policy).__name__}")
+            raise PolicyError(f"a policy is a str, a Path or a Policy, not {a_type(policy)}")
         watched = self._keep(os.fspath(policy), self._files, lambda n: Watched(partial(self._read_file, n)))
         return watched.current()
 

@@ -45,6 +45,8 @@ def test_a_pages_python_runs_from_top_to_bottom(page, tmp_path):
         [sys.executable, "page_under_test.py"], cwd=tmp_path, capture_output=True, text=True
     )
     assert done.returncode == 0, done.stderr
+    if page.name == "tutorial.md":
+        assert done.stdout == "".join([text for info, text in fences(page) if info == ["text"]][1:])
 
 
 def call(tool, **args):

@@ -26,6 +26,7 @@ _GROUP = (
 _SPELLED = re.compile(rf"\b{_GROUP}(?: (?:thousand|million)(?: and {_GROUP}(?! thousand)| {_GROUP})?)*")
 # Cents and percentages, minutes, hours, days, weeks, months and bytes.
 _FACTORS = (1, 100, 1000, 60, 3600, 24, 1440, 86400, 7, 168, 12, 30, 365, 1024, 1024**2, 1024**3)
+_NO_AMOUNTS = {"2d", "3d", "2fa", "3ds"}
 _NAME = re.compile(
     r"[\"`\u201c](?P<quoted>[^\"`\u201d\n]{1,60})[\"`\u201d]"
     r"|(?P<technical>(?<!\w)/[\w/.-]*\w|\b[a-z]{2,}(?:[._]\w{2,})+|\b[a-z]+(?:-[a-z]+)*-\d+\b)"
@@ -107,8 +108,8 @@ def ignored(rule: Rule, shape: Shape) -> list[str]:
     about += [name for tool in tools for name in schemas.properties(schemas.flatten(tool.parameters))]
     known = _letters(" ".join([literals, *reading.names, *about, *re.findall(r"#.*", rule.code)]))
     in_cents = re.search("cent|pence|minor", f"{known} {[tool.parameters for tool in tools]}".lower())
-    # The 3 of "3D" is no quantity where the tool is called so too.
-    own = {word for tool in tools for word in re.findall(r"\d+[a-z]+", tool.name.lower())}
+    # The 3 of "3D" is no quantity where the tool is called so too. "10k" and "30d" are one even then.
+    own = _NO_AMOUNTS & {word for tool in tools for word in re.findall(r"\d+[a-z]+", tool.name.lower())}
     text = re.sub(r"\w+", lambda word: "" if word[0].lower() in own else word[0], rule.text)
     numbers = [spelling for spelling, _ in unused_numbers(text, reading.constants, cents=bool(in_cents))]
     names = [found[found.lastgroup or 0] for found in _NAME.finditer(rule.text)]

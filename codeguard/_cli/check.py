@@ -39,7 +39,7 @@ def command(policy: str, action: str | None, explain: bool, as_json: bool, **opt
         raise click.UsageError("Only one of ACTION, --context and --history can come from standard input.")
     call = data_argument("-" if action is None else action, "ACTION")
     facts = {name: data_argument(text, f"--{name}") for name, text in given.items()}
-    verdict = Guard(**options).check(loaded, call, **facts)
+    verdict = Guard(**options).load(loaded).check(call, **facts)
     if as_json:
         _common.print_json(verdict.to_dict() | ({"explanation": verdict.explain()} if explain else {}))
     elif explain:

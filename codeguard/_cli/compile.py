@@ -131,7 +131,7 @@ def _lines(facts: dict[str, Any], policy: Path, check: bool) -> Iterator[str]:
         elif status == "waived" and sentence["kind"] != "heading":
             yield f"waived {shown} ({reason})"
         elif reason == UNREAD_TITLE:
-            yield f"not enforced {shown} ({reason})"
+            yield f"title {shown} (no rule)"
     yield from (f"warning {r['where']} {r['id']}: {note}" for r in facts["rules"] for note in r["warnings"])
     yield from (f"FLAGGED {', '.join(doubt['rules'])}: {doubt['text']}" for doubt in facts["doubts"])
     yield from map(finding_line, facts["findings"])

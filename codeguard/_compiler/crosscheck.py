@@ -18,7 +18,7 @@ from codeguard._compiler.compilation import Compilation
 from codeguard._compiler.permission import passed_on_words
 from codeguard._compiler.reuse import rule_key
 from codeguard._compiler.writing import Reading, Request, Version, Writer
-from codeguard._core.errors import ModelError
+from codeguard._core.errors import OBJECTIONS, ModelError
 from codeguard._core.rules import Case, Rule
 
 TRUSTS = "it lets {} through on what the user wrote, though they may only have mentioned or forbidden it"
@@ -106,7 +106,8 @@ def _stored(writer: Writer) -> CrossCheck:
 
 def _judge(build: Compilation, version: Version, reading: Reading, others: Sequence[Rule]) -> CrossCheck:
     first, second = version.rule, reading.rule
-    seen_to_fire = any(probe.decision in ("deny", "escalate", "confirm") for probe in version.probes)
+    # A missing value gives `clarify` or `verify` whatever the code says.
+    seen_to_fire = {p.decision for p in version.probes} & ({*OBJECTIONS} - {"clarify", "verify"})
     deadline = math.inf if solver_seconds(build, first) else time.thread_time() + 0.5
     dead = not seen_to_fire and never_fires(side(build, [first]), first, deadline)
     trusting = _trusting(build, first, reading.mention_enough)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from codeguard._core.errors import MalformedError
-from codeguard._core.values import brief, parse_json
+from codeguard._core.values import a_type, brief, parse_json
 
 _ARGUMENT_KEYS = ("args", "arguments", "input")
 # What the supported forms carry beside a name and arguments. Anything else may be a misplaced argument.
@@ -68,7 +68,7 @@ def unpack_action(action: Any) -> tuple[str | None, Mapping[str, Any], str | Non
     if hasattr(action, "model_dump"):
         action = action.model_dump(exclude_none=False)
     if not isinstance(action, Mapping):
-        raise MalformedError(f"a {type(action).__name__} is not an action: {_FORMS}")
+        raise MalformedError(f"{a_type(action)} is not an action: {_FORMS}")
     return _from_mapping({key: value for key, value in action.items() if value is not None})
 
 
@@ -106,5 +106,5 @@ def _arguments(args: Any) -> Mapping[str, Any]:
     if args is None:
         return {}
     if not isinstance(args, Mapping):
-        raise MalformedError(f"the arguments must be an object, not a {type(args).__name__}")
+        raise MalformedError(f"the arguments must be an object, not {a_type(args)}")
     return args

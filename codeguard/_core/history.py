@@ -18,6 +18,8 @@ STATUSES = ("pending", "ok", "failed", "unknown")
 ROLES = ("user", "assistant", "system")
 # How the message starts that sends an agent back to work. It travels as a user's turn.
 GUIDANCE = "You are not finished. Do these first:"
+# The cure for a check with no history. A host puts its own in this one's place.
+PASS_HISTORY = "Pass history=[], or use guard.run()"
 _MOST_INDEXES = 256
 _STEP_KEYS = frozenset({"tool", "args", "result", "time", "status", "id", "context", "overlaps"})
 _MESSAGE_KEYS = frozenset({"role", "text", "content", "time", "position"})

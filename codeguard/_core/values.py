@@ -86,6 +86,12 @@ def dumped(value: Any) -> Any:
     return value.model_dump() if hasattr(value, "model_dump") else value
 
 
+def a_type(value: Any) -> str:
+    """A value's type for a message: "a list", "an int"."""
+    name = type(value).__name__
+    return f"{'an' if name[:1].lower() in 'aeio' else 'a'} {name}"
+
+
 def read_path(value: Any, path: str) -> Any:
     """Follow a dotted path through mappings and lists. Gives None where it leads nowhere."""
     found = value

@@ -115,7 +115,9 @@ class Verdict:
         if self.allowed:
             return ""
         if self.agents_fault:
-            return f"{_UNDECIDED} {one_line(str(self.error))}. Correct the call, or do something else."
+            cause = one_line(str(self.error))
+            end = "" if cause.endswith((".", "?")) else "."
+            return f"{_UNDECIDED} Cause: {cause}{end} Correct the call, or do something else."
         lines = [_UNDECIDED if self.error else _OPENING[self.decision]]
         hand_over = self.decision == "escalate" and not self.approvable
         is_final = hand_over or self.decision == "deny"
@@ -190,8 +192,7 @@ def _made_on_first_use(owner: type, name: str) -> None:
     setattr(owner, name, property(read, slot.__set__))
 
 
-# Many callers ask only for the decision, and most never for the evidence.
-_made_on_first_use(Verdict, "reasons")
+# Most callers never ask for the evidence.
 _made_on_first_use(Reason, "evidence")
 
 

@@ -17,8 +17,9 @@ from codeguard._core.rules import Case, Decision, Moment, Rule, Shape
 from codeguard._core.schema import root_node
 from codeguard._core.toolbox import Toolbox
 from codeguard._core.validation import Mismatch, loosened, without_defaults
-from codeguard._core.values import brief, copy_arguments, simplify
+from codeguard._core.values import a_type, brief, copy_arguments, simplify
 from codeguard._core.verdict import SEVERITY, Reason, Report, Verdict, describe, undecided
+from codeguard._files.text import did_you_mean
 from codeguard._policy import Policy
 from codeguard._runtime.calls import Calls
 from codeguard._runtime.confirmation import asks, judged_at, unconfirmed, wants_confirmation
@@ -81,7 +82,9 @@ class Engine:
 
     def _rule_set(self, tool: str | None) -> RuleSet:
         if tool is not None and tool not in self._tools and self._closed:
-            raise MalformedError(f"the policy declares no tool named {brief(tool)}")
+            hint = did_you_mean(tool[:100], self._tools)
+            near = f". {hint}" if hint.startswith("Did you mean") else ""  # The agent is given no list.
+            raise MalformedError(f"the policy declares no tool named {brief(tool)}{near}")
         if tool is not None and (tool in self._named or _folded(tool) in self._spellings):
             self._refuse_other_spelling(tool)
         # Tools that nothing names share one set, so that inventing names costs no memory.
@@ -152,7 +155,7 @@ class Engine:
         """Make the context a dict and the history a History, each step as it was judged and run."""
         request.context = context = simplify(request.context)
         if context is not None and type(context) is not dict:
-            raise MalformedError(f"the context must be a mapping, not a {type(context).__name__}")
+            raise MalformedError(f"the context must be a mapping, not {a_type(context)}")
         if request.history is None or isinstance(request.history, History):
             return
         history = as_history(request.history)

@@ -11,7 +11,7 @@ from codeguard._core.failures import looks_failed, role_of
 from codeguard._core.results import parse_record, text_of
 from codeguard._core.rules import Tool
 from codeguard._core.toolbox import LOOKUPS, Toolbox
-from codeguard._core.values import brief, jsonable, normal, simplify
+from codeguard._core.values import a_type, brief, jsonable, normal, simplify
 from codeguard._files.text import did_you_mean
 from codeguard._policy import Policy
 from codeguard._policy.fixtures import code_name, needed
@@ -83,7 +83,7 @@ def by_name(given: Any) -> dict[str, Callable[..., Any]]:
                 )
     for name, function in given.items():
         if not callable(function):
-            raise PolicyError(f"the lookup {name!r} must be a function, not a {type(function).__name__}")
+            raise PolicyError(f"the lookup {name!r} must be a function, not {a_type(function)}")
     # A tool that an adapter has wrapped would start a check inside the check.
     return {
         name: getattr(function, "__dict__", {}).get(UNGUARDED, function) for name, function in given.items()

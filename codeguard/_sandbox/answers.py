@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from codeguard._core.errors import OBJECTIONS
 from codeguard._core.rules import Decision
 from codeguard._core.values import jsonable
 from codeguard._sandbox.evidence import context_words, evidence_of
@@ -118,10 +119,7 @@ def way_out() -> None:
 
 
 ANSWERS: dict[str, Callable[..., Any]] = {
-    "deny": _objecting("deny"),
-    "verify": _objecting("verify"),
-    "clarify": _objecting("clarify"),
-    "confirm": _objecting("confirm"),
+    **{decision: _objecting(decision) for decision in OBJECTIONS},
     "escalate": _escalate,
     "obligation": _obligation,
 }

@@ -5,6 +5,7 @@ from decimal import Decimal
 from types import GeneratorType
 from typing import Any
 
+from codeguard._core.values import a_type
 from codeguard._sandbox.frame import Fault, charge
 from codeguard._sandbox.operators import (
     BINARY,
@@ -27,7 +28,7 @@ _NUMERAL_LENGTH = 400
 
 def _number(value: Any) -> Any:
     if type(known(value)) not in NUMBERS:
-        raise TypeError(f"a {type(value).__name__} is not a number")
+        raise TypeError(f"{a_type(value)} is not a number")
     return value
 
 

@@ -6,11 +6,12 @@ from functools import cached_property
 from typing import Any
 
 from codeguard._core.action import Action
-from codeguard._core.errors import Refuse
+from codeguard._core.errors import OBJECTIONS, Refuse
 from codeguard._core.limits import STEPS_PER_RULE
 from codeguard._core.request import Request
 from codeguard._core.rules import Moment
 from codeguard._core.schema import Node
+from codeguard._core.values import a_type
 from codeguard._core.verdict import describe
 from codeguard._sandbox.answers import Duty, Finding
 from codeguard._sandbox.evidence import context_paths
@@ -109,10 +110,7 @@ def _with_all_inputs(rule: Callable[..., Any], moment: Moment) -> Callable[..., 
 
 def _duties(answer: Any, moment: Moment) -> list[dict[str, Any]]:
     if moment != "finish":
-        kind = type(answer).__name__
-        raise Fault(
-            f"the rule returned a {kind}, and not None or one of deny, escalate, verify, clarify, confirm"
-        )
+        raise Fault(f"the rule returned {a_type(answer)}, and not None or one of {', '.join(OBJECTIONS)}")
     duties = answer if type(answer) in (list, Items, tuple) else [answer]
     if any(type(duty) is not Duty for duty in duties):
         raise Fault("finish() must return None or a list of obligation(...)")

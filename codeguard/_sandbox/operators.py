@@ -9,6 +9,7 @@ from types import GeneratorType
 from typing import Any
 
 from codeguard._core import limits
+from codeguard._core.values import a_type
 from codeguard._sandbox.frame import Fault, charge, running
 from codeguard._sandbox.views import Entry, HistoryView, Items, Null, Record, plain
 
@@ -81,7 +82,7 @@ def each(values: Any, steps: int = 1) -> Iterator[Any]:
         charge(4 * len(values))
         values = sorted(values, key=lambda item: repr(plain(item)))
     elif type(values) not in _SIZED and type(values) is not GeneratorType:
-        raise TypeError(f"a {type(known(values)).__name__} is not iterable")
+        raise TypeError(f"{a_type(known(values))} is not iterable")
     for item in values:
         charge(steps)
         yield item
@@ -119,7 +120,7 @@ def contains(item: Any, container: Any) -> bool:
     elif kind in SETS or kind is dict or kind is Record:
         weigh(item)
     else:
-        raise TypeError(f"`in` needs a list, set, mapping or text, not a {type(known(container)).__name__}")
+        raise TypeError(f"`in` needs a list, set, mapping or text, not {a_type(known(container))}")
     return item in container
 
 

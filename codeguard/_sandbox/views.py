@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 from codeguard._core import limits
 from codeguard._core.errors import MalformedError
-from codeguard._core.history import History
+from codeguard._core.history import PASS_HISTORY, History
 from codeguard._core.schema import Node
 from codeguard._core.validation import Mismatch, step_to
 from codeguard._core.values import normal, simplify
@@ -357,9 +357,7 @@ class HistoryView:
 
     def _history(self) -> History:
         if self._raw is None:
-            raise Fault(
-                "the rule reads the history, but none was passed. Pass history=[], or use guard.run()"
-            )
+            raise Fault(f"the rule reads the history, but none was passed. {PASS_HISTORY}")
         history: History = self._raw
         return history
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from codeguard._core.errors import MalformedError
 from codeguard._core.results import parse_result, read_outcome
-from codeguard._core.values import brief
+from codeguard._core.values import a_type, brief
 from codeguard._state.difference import difference
 from codeguard._state.snapshots import Snapshot, plain
 from codeguard._state.sources import snapshot
@@ -30,7 +30,7 @@ def compare(before: Any, after: Any, receipts: Iterable[Any] = ()) -> dict[str, 
     """The `state` of an `after` rule. `after` may also be a live source, which is read now."""
     # Either mistake would compare the present with itself, and find nothing wrong.
     if not isinstance(before, Mapping):
-        raise MalformedError(f"`before` must be a snapshot, not a {type(before).__name__}. {_TAKE_ONE}")
+        raise MalformedError(f"`before` must be a snapshot, not {a_type(before)}. {_TAKE_ONE}")
     if before is after and not isinstance(before, Snapshot):
         raise MalformedError(f"`before` and `after` are one object, so no change can be seen. {_TAKE_ONE}")
     old = snapshot(before)
@@ -52,7 +52,7 @@ def complete(state: Mapping[str, Any]) -> dict[str, Any]:
 
 def read_receipts(receipts: Iterable[Any]) -> list[dict[str, Any]]:
     if isinstance(receipts, str | bytes | Mapping):
-        raise MalformedError(f"receipts are a list, not a {type(receipts).__name__}. {_FORM}")
+        raise MalformedError(f"receipts are a list, not {a_type(receipts)}. {_FORM}")
     return [_receipt(receipt, f"receipts[{index}]") for index, receipt in enumerate(receipts)]
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from codeguard._core.errors import StoreError
 from codeguard._core.postgres import connect, deadline, import_psycopg, without_passwords
+from codeguard._core.values import a_type
 from codeguard._state.databases import DEFINITION, DEFINITIONS, chosen, column_schema, read_rows, select
 from codeguard._state.snapshots import Snapshot
 
@@ -97,7 +98,7 @@ def read_postgres(source: Any, tables: Sequence[str] | None = None) -> Snapshot:
             with connect(source) as connection:
                 return _read(connection, tables)
         if not isinstance(source, psycopg.Connection):
-            raise StoreError(f"a snapshot needs a psycopg.Connection or a URL, not a {type(source).__name__}")
+            raise StoreError(f"a snapshot needs a psycopg.Connection or a URL, not {a_type(source)}")
         return _read(source, tables)
     except psycopg.Error as error:
         raise StoreError(f"PostgreSQL cannot be read: {without_passwords(error)}") from None

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from codeguard._core.errors import MalformedError, StoreError
+from codeguard._core.values import a_type
 from codeguard._files.text import did_you_mean
 from codeguard._state.snapshots import Snapshot, merge, plain
 
@@ -50,7 +51,7 @@ def _read(source: Any, tables: list[str] | None) -> Snapshot:
     if isinstance(data, Snapshot):
         return data
     if not isinstance(copied := plain(data, "state"), dict):
-        raise MalformedError(f'a state is a mapping such as {{"orders": [...]}}, not a {type(data).__name__}')
+        raise MalformedError(f'a state is a mapping such as {{"orders": [...]}}, not {a_type(data)}')
     return Snapshot(copied)
 
 

@@ -15,6 +15,7 @@ from typing import Any
 from codeguard._core.errors import PolicyError
 from codeguard._core.hashing import digest
 from codeguard._core.results import failure_test
+from codeguard._core.values import a_type
 from codeguard._core.verdict import describe
 from codeguard._files.fields import several
 from codeguard._files.text import did_you_mean
@@ -81,7 +82,7 @@ def _load(reference: str, suite: Path) -> Any:
         known = [key for key, value in vars(module).items() if callable(value) and key[0] != "_"]
         raise PolicyError(f"{module_name} has no {name!r}.", did_you_mean(name, known), suite) from None
     if not callable(found):
-        raise PolicyError(f"{reference} is a {type(found).__name__}, which cannot be called.", place=suite)
+        raise PolicyError(f"{reference} is {a_type(found)}, which cannot be called.", place=suite)
     return found
 
 

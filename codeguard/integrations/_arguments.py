@@ -13,7 +13,7 @@ from typing import Any
 from codeguard._core import limits
 from codeguard._core.action import unpack_action
 from codeguard._core.errors import MalformedError
-from codeguard._core.values import brief, copy_arguments, simplify
+from codeguard._core.values import a_type, brief, copy_arguments, simplify
 
 # From arguments to what the tool will see, by name, and what to hand to the host for that to happen.
 Reader = Callable[[Any], tuple[Any, Any]]
@@ -63,7 +63,7 @@ def view(read: Reader, args: Any) -> tuple[dict[str, Any], Any]:
         return seen, runnable
     seen = plain(seen)
     if not isinstance(seen, dict):
-        raise MalformedError(f"the arguments must be an object, not a {type(seen).__name__}")
+        raise MalformedError(f"the arguments must be an object, not {a_type(seen)}")
     return copy_arguments(seen), runnable
 
 

@@ -12,6 +12,8 @@ from typing import Any, Self, TypeVar
 from codeguard._core.action import Action, SentAction
 from codeguard._core.errors import CodeguardError, MalformedError
 from codeguard._core.escaping import one_line
+from codeguard._core.history import PASS_HISTORY
+from codeguard._core.values import a_type
 from codeguard._core.verdict import Verdict, describe, undecided
 from codeguard._core.waiting import off_loop, wait
 from codeguard._loading.cache import log
@@ -114,6 +116,7 @@ class CheckedCall:
                     seen, runnable = view(call.read, call.args)
                 self.args = to_run(call, seen, runnable, verdict.action.args)
             elif verdict.error and not verdict.agents_fault:
+                verdict.error = verdict.error.replace(PASS_HISTORY, self.enforcer.history_cure)
                 log.error("A call of %s was refused: %s", one_line(call.tool), verdict.error)
         except Exception as error:
             self.refuse(error)
@@ -153,7 +156,7 @@ class CheckedCall:
         """Take a person's answer. Only True or an `Approval` is a yes, and then every rule runs again."""
         if answer is not True and type(answer) is not Approval:
             if answer is not False and answer is not None:
-                log.error("A %s is no yes: answer with True or Approval(by=NAME).", type(answer).__name__)
+                log.error("Answer with True or Approval(by=NAME): %s is no yes.", a_type(answer))
             self.cancel()
             self._declined = note if self.allowed or self.needs_answer else self._declined
         elif self.needs_answer:

@@ -82,6 +82,8 @@ class Enforcer:
         self.look_up: LookUp | None = None
         # Whether the host shows the conversation's turns at all.
         self.hears_chat = True
+        # What to do about a call that belongs to no conversation.
+        self.history_cure = "The conversation is unknown; set the option `conversation_id`"
         self.lookups = loader.policy.lookups
         self._locks = [threading.Lock() for _ in range(32)]
         self.conversation(None, key="")  # A bad option raises here, and not at the first call.

@@ -96,6 +96,7 @@ class GuardedTools:
         self._approve, self._raises = approve, on_refusal == "raise"
         self._functions: dict[str, Function] = {}
         self.enforcer.look_up = self._look_up
+        self.enforcer.history_cure = "Make the call inside `with tools.conversation(...)`"
         self._current = ContextVar("codeguard_conversation", default=_NOWHERE)
 
     @overload

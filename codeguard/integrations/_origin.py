@@ -6,6 +6,7 @@ from typing import Any
 
 from codeguard._checker import Checker
 from codeguard._core.action import Action
+from codeguard._core.values import a_type
 from codeguard._core.verdict import Verdict
 from codeguard._runs import Run
 from codeguard._runs.context import Context, facts_of
@@ -39,6 +40,10 @@ class Origin:
     host: tuple[Any, ...] = ()
     # Calls the agent's own tool, unguarded, as (name, arguments). It answers the policy's lookups.
     look_up: LookUp | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.host, tuple | list):
+            raise TypeError(f"`host` is a tuple of arguments, not {a_type(self.host)}; write host=(value,)")
 
     def said(self) -> list[Turn]:
         """The turns alone."""

@@ -6,6 +6,7 @@ from functools import cached_property, partial
 from typing import Any
 
 from codeguard._core.errors import MalformedError
+from codeguard._core.values import a_type
 from codeguard._policy import parse_tools
 from codeguard.integrations._arguments import ToolCall, listed, unchanged
 from codeguard.integrations._tools import described
@@ -16,7 +17,7 @@ class Function:
 
     def __init__(self, function: Callable[..., Any], name: str, hide: Iterable[str]) -> None:
         if not callable(function):
-            raise TypeError(f"only a function can be guarded, not a {type(function).__name__}")
+            raise TypeError(f"only a function can be guarded, not {a_type(function)}")
         self.function = function
         self.name = name or getattr(function, "__name__", "")
         if not self.name:

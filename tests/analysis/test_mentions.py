@@ -2,7 +2,7 @@ import pytest
 from analysis.orders import code, policy
 
 from codeguard._analysis.mentions import ignored
-from codeguard._core.rules import Rule, Shape
+from codeguard._core.rules import Rule, Shape, Tool
 
 SHAPE = Shape(policy().tools, policy().context_schema)
 
@@ -27,3 +27,11 @@ SHAPE = Shape(policy().tools, policy().context_schema)
 )
 def test_ignored_numbers_and_names_are_found(text, condition, missed):
     assert ignored(Rule("r", text, code(condition, f"deny({text!r})")), SHAPE) == missed
+
+
+@pytest.mark.parametrize(
+    ("word", "missed"), [("3d", []), ("10k", ["10k"]), ("90d", ["90"]), ("50usd", ["50"])]
+)
+def test_an_amount_counts_even_if_it_is_in_the_tools_name(word, missed):
+    shape = Shape((Tool(f"pay_{word}", "", {}),))
+    assert ignored(Rule("r", f"Nothing over {word}.", code("True")), shape) == missed

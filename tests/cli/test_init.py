@@ -96,3 +96,9 @@ def test_init_never_replaces_a_file(cli):
     assert (result.exit_code, Path("policy.md").read_text()) == (2, "Mine.")
     assert cli("init", "rules").exit_code == 0
     assert cli("test", "rules/policy.md", "--strict").stdout == "4 passed, 0 failed, 0 errors\n"
+
+
+def test_the_starter_compiles_with_nothing_that_reads_like_a_fault(cli):
+    cli("init")
+    said = cli("compile", "policy.md").output
+    assert "Refund policy (no rule)" in said and "not enforced" not in said

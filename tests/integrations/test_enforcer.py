@@ -2,7 +2,7 @@ import pytest
 from runs.policies import rule
 
 from codeguard import CodeguardError
-from codeguard.integrations import Enforcer, Origin, ToolCall, ToolResult
+from codeguard.integrations import Enforcer, GuardedTools, Origin, ToolCall, ToolResult
 
 ONCE = rule("Pay once.", 'if count_calls(history, "pay"):\n    return deny("paid")')
 PAY, CHAT = ToolCall("pay", '{"amount": 1}', "a"), Origin("chat")
@@ -77,3 +77,18 @@ def test_a_note_is_taken_once_and_a_conversation_is_known_by_its_latest_mark():
     enforcer.remember("second", "b")
     assert [enforcer.take("first"), enforcer.take("first")] == ["a", None]
     assert enforcer.recognise(["first", "second", "new"]) == {"b"} and not enforcer.recognise(["new"])
+
+
+def test_a_host_that_is_no_tuple_is_told_so():
+    with pytest.raises(TypeError, match=r"not a dict; write host=\(value,\)"):
+        Origin("chat", host={"wind": 3})
+
+
+def test_a_call_with_no_conversation_names_its_own_hosts_cure(caplog):
+    @GuardedTools(ONCE)
+    def pay(amount: int):
+        return "paid"
+
+    assert "with tools.conversation(" in pay(1).verdict.error
+    assert "with tools.conversation(" in caplog.text and "guard.run" not in caplog.text
+    assert "`conversation_id`" in Enforcer(ONCE).check(PAY, Origin()).verdict.error
