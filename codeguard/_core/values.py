@@ -70,7 +70,7 @@ def simplify(value: Any) -> Any:
         return fields | {alias: fields[name] for name, alias in aliases.items() if name in fields}
     if hasattr(kind, "__fspath__") or kind.__name__ == "UUID":
         return str(value)
-    raise MalformedError(f"a {kind.__name__} is not plain data")
+    raise MalformedError(f"{a_type(value)} is not plain data")
 
 
 def simplified(value: Any) -> Any:

@@ -61,7 +61,7 @@ def weigh(value: Any, depth: int = 0) -> Any:
         for item in value.items() if kind is dict else value:
             weigh(item, depth + 1)
     else:
-        raise Fault(f"a {kind.__name__} cannot be compared or used as a key")
+        raise Fault(f"{a_type(value)} cannot be compared or used as a key")
     return value
 
 

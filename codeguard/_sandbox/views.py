@@ -10,7 +10,7 @@ from codeguard._core.errors import MalformedError
 from codeguard._core.history import PASS_HISTORY, History
 from codeguard._core.schema import Node
 from codeguard._core.validation import Mismatch, step_to
-from codeguard._core.values import normal, simplify
+from codeguard._core.values import a_type, normal, simplify
 from codeguard._sandbox.frame import Fault, Unknown, charge, running
 
 # Where a value came from, which is also the start of its path.
@@ -412,4 +412,4 @@ def plain(value: Any, depth: int = 0) -> Any:
         return {"tool": None if type(value.tool) is Null else value.tool, "args": plain(value.args, 1)}
     if kind is Entry:
         return {"index": value._key, **plain(view(value._raw, None, HISTORY, value._parent, value._key), 1)}
-    raise Fault(f"a {kind.__name__} is not plain data")
+    raise Fault(f"{a_type(value)} is not plain data")

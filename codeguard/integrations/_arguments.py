@@ -142,7 +142,7 @@ def plain(value: Any, depth: int = 0) -> Any:
         try:
             return to_jsonable_python(value)
         except ValueError:
-            raise MalformedError(f"a {kind.__name__} is not plain data") from None
+            raise MalformedError(f"{a_type(value)} is not plain data") from None
     if isinstance(value, dict):
         return {str(simplify(key)): plain(item, depth + 1) for key, item in value.items()}
     return [plain(item, depth + 1) for item in value] if isinstance(value, list) else value

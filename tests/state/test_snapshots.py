@@ -60,7 +60,7 @@ def test_a_snapshot_of_a_function_is_a_deep_copy_in_plain_data():
 @pytest.mark.parametrize(
     ("state", "message"),
     [
-        ({"a": [object()]}, r"state.a\[0\]: a object is not plain data"),
+        ({"a": [object()]}, r"state.a\[0\]: an object is not plain data"),
         ({"a": {1: "x", "1": "y"}}, "two keys"),
         (lambda: None, "a state is a mapping"),
     ],
