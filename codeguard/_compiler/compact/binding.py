@@ -3,6 +3,7 @@
 import ast
 import copy
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from codeguard._compiler.compact.conditions import tests
 from codeguard._compiler.compact.fields import Field
@@ -114,14 +115,22 @@ class _Binder(ast.NodeTransformer):
         field = find(node, self._fields)
         return field is not None and field.is_free_text and field.path[0] == "args"
 
-    def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.AST:
+    def visit(self, node: ast.AST) -> Any:
+        """What the latest call must have found, it has not found if it failed or was never made."""
         match node:
-            # What the latest call must have found, it has not found if it failed or was never made.
             case ast.UnaryOp(ast.Not(), ast.Attribute(ast.Call(ast.Name("last_result")) as call, key)):
-                steps = ast.unparse(self.visit(call)).replace("last_result", "matching_steps", 1)
-                found = f"any(step.status == 'ok' and step.result[{key!r}] for step in {steps}[-1:])"
-                return ast.parse(f"not {found}", mode="eval").body
-        return self.generic_visit(node)
+                wanted = ""
+            case ast.Compare(
+                ast.Attribute(ast.Call(ast.Name("last_result")) as call, key),
+                [ast.NotEq()],
+                [ast.Constant(value)],
+            ):
+                wanted = f" == {value!r}"
+            case _:
+                return super().visit(node)
+        steps = ast.unparse(self.visit(call)).replace("last_result", "matching_steps", 1)
+        found = f"any(step.status == 'ok' and step.result[{key!r}]{wanted} for step in {steps}[-1:])"
+        return ast.parse(f"not {found}", mode="eval").body
 
     def visit_Name(self, node: ast.Name) -> ast.expr:
         return node if node.id in self._locals else self._field(node) or self._unknown(node)
@@ -141,8 +150,12 @@ class _Binder(ast.NodeTransformer):
             ):
                 if len(given) == 1 + (name == "total_of"):  # `lot_id` stands for `lot_id=lot_id`.
                     node.args, node.keywords = given, [*node.keywords, ast.keyword(key, ast.Name(key))]
-            case ast.Call(ast.Name("weekday"), [day]):
-                return ast.parse(f"local_time({ast.unparse(self.visit(day))})['weekday']", mode="eval").body
+            case ast.Call(ast.Name("weekday" | "hour" as part), [when]):
+                zone = ", 'UTC'" * ("UTC" in getattr(find(when, self._fields), "note", ""))
+                time = f"local_time({ast.unparse(self.visit(when))}{zone})"
+                # With its minutes, so that half past five is after five.
+                read = f"{time}[{part!r}]" + f" + {time}['minute'] / 60" * (part == "hour")
+                return ast.parse(read, mode="eval").body
         node.args = [self.visit(argument) for argument in node.args]
         node.keywords = [ast.keyword(named.arg, self.visit(named.value)) for named in node.keywords]
         if isinstance(node.func, ast.Attribute):

@@ -46,6 +46,10 @@ def refusal(line: str, *, asserts: bool) -> ast.expr | None:
     return None
 
 
+def unless(condition: ast.expr, exempt: ast.expr) -> ast.expr:
+    return _pushed(ast.BoolOp(ast.And(), [condition, ast.UnaryOp(ast.Not(), copy.deepcopy(exempt))]), False)
+
+
 def _pushed(node: ast.expr, negated: bool) -> ast.expr:
     """With each `not` moved inwards, so that every test in it is one that speaks for refusing."""
     match node:

@@ -136,6 +136,17 @@ def days_meant(condition: ast.expr, text: str) -> Sequence[str]:
     return _DAYS if "weekday(" in code and parts and all(parts) else ()
 
 
+def lost_minutes(condition: ast.expr, text: str) -> list[str]:
+    """The sentence's times between two hours, where the condition reads the hour and lacks them."""
+    code = ast.unparse(condition)
+    times = re.finditer(r"\b(\d\d?)[:.](?!00)([0-5]\d)(?!\d)|\b(?:half|quarter) (?:past|to)\b", text)
+    return [
+        time[0]
+        for time in (times if "hour(" in code else ())
+        if not time[1] or all(f"{int(time[1]) + pm + int(time[2]) / 60:g}" not in code for pm in (0, 12))
+    ]
+
+
 def may_be_a_value(name: str, read: Sequence[Field]) -> bool:
     """Whether a name in the sentence may be a value of one of these fields."""
     choices = [_letters(str(choice)) for field in read for choice in field.choices]

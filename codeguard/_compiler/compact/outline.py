@@ -1,13 +1,11 @@
 """Splits a policy into rules by the kind that a small model gives each sentence."""
 
+from codeguard._compiler.compact.kinds import DECISIONS, UNWRITABLE, beyond, kind_of, leans
 from codeguard._compiler.compact.questions import kinds
-from codeguard._compiler.compact.writer import DECISIONS, UNWRITABLE, beyond, kind_of
 from codeguard._compiler.compilation import Compilation, Job, Outline, introduces
 from codeguard._core.rules import Sentence
 
 _LONGEST_RULE = 600
-# The least probability of being a limit at which a later sentence stands alone.
-_ALONE = 0.3
 _SKIPPED = "not written, because the embedded model failed on another sentence"
 
 
@@ -52,6 +50,4 @@ def _kind(build: Compilation, sentence: Sentence) -> str:
         return "limit"  # Its writer will ask.
     build.say(f"line {sentence.line}: reading")
     chances = kinds(build.model, text)
-    # "The same goes for shirts" is neither a limit nor anything else until it is read with its rule.
-    leans = sentence != build.open_sentences[0] and chances["limit"] < max(_ALONE, chances["exception"])
-    return "exception" if leans and kind_of(chances) == "limit" else kind_of(chances)
+    return "exception" if leans(chances) and sentence != build.open_sentences[0] else kind_of(chances)

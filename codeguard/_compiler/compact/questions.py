@@ -4,7 +4,7 @@ import heapq
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 from codeguard._analysis.mentions import in_digits
@@ -63,13 +63,14 @@ class Lines:
         return self.found[-1]
 
 
+@lru_cache(maxsize=256)
 def kinds(model: Model, text: str) -> dict[str, float]:
     """The probability of each kind of sentence that the worked examples show."""
     lessons = _lessons("kinds")
     tokens = model.line(lessons, f"{_plain(text)} ->", 1)
     likely = tokens[0].chances if tokens else {}
     chances = {kind: likely.get(f" {kind}", 0.0) for kind in re.findall(r"-> (\w+)", lessons)}
-    chances["limit"] += chances.pop("ban")
+    chances["limit"], chances["exception"] = chances.pop("restricts"), chances.pop("allows")
     return {kind: chance / max(sum(chances.values()), 0.5) for kind, chance in chances.items()}
 
 
@@ -79,7 +80,7 @@ class Questions:
     def __init__(
         self, model: Model, shape: Shape, text: str, recalled: Sequence[tuple[str, str, str]] = ()
     ) -> None:
-        self._model, self._shape, self._text, self._recalled = model, shape, _plain(text), recalled
+        self._model, self._shape, self.text, self._recalled = model, shape, _plain(text), recalled
         self._once = cache(lambda lessons, text, most: model.line(_lessons(lessons), text, most))
 
     def tools(self, kind: str) -> dict[str, float]:
@@ -96,7 +97,7 @@ class Questions:
 
     def doers(self) -> dict[str, float]:
         """A second opinion: the model names the restricted act, and says of each tool if it is one."""
-        lessons, asked = _lessons("tools"), f"Rule: {self._text}\nAct:"
+        lessons, asked = _lessons("tools"), f"Rule: {self.text}\nAct:"
         act = _joined(self._model.line(lessons, asked, _LONGEST_ACT))
         chances = {}
         for tool in self._shape.tools:
@@ -109,12 +110,12 @@ class Questions:
 
     def covers(self, tool: Tool) -> float:
         """A third opinion, for which the model first gives a reason."""
-        asked = f"Rule: {self._text}\nAction: {_about(tool)} ({name_of(tool)})\n"
+        asked = f"Rule: {self.text}\nAction: {_about(tool)} ({name_of(tool)})\n"
         return _chance(self._once("scope", asked, _LONGEST_REASON), [" yes"], [" no"])
 
     def quote(self, limit: str) -> str:
         """The rule's words for a limit."""
-        return _joined(self._once("limits", f"Rule: {self._text}\nLimit {limit}:", _LONGEST_ACT))
+        return _joined(self._once("limits", f"Rule: {self.text}\nLimit {limit}:", _LONGEST_ACT))
 
     def goes_up(self, limit: str) -> float:
         """The probability that the limit itself is treated like the values above it.
@@ -140,7 +141,18 @@ class Questions:
     def check(self, kind: str, tool: Tool) -> Lines:
         return Lines(self._model, f"{self._opening(kind, tool)}\nCheck {name_of(tool)}:")
 
+    def exempt(self, exception: str, tool: Tool) -> Lines:
+        asked = f"{self._rule(tool)}\nException: {_plain(exception)}\nExempt {name_of(tool)} if:"
+        return Lines(self._model, asked)
+
+    def approved(self, tool: Tool) -> Lines:
+        """The fact which says that the approval has been given."""
+        return Lines(self._model, f"{self._opening('approval', tool)}\nAlready given if:")
+
     def _opening(self, kind: str, about: Tool | None) -> str:
+        return f"{self._rule(about)}\nKind: {kind}"
+
+    def _rule(self, about: Tool | None) -> str:
         listing = _listing(self._shape, self._shape.tools)
         if len(listing) > _WHOLE_LISTING:
             listing = _listing(self._shape, [about] if about else [])
@@ -148,7 +160,7 @@ class Questions:
             f"Rule: {_plain(text)}\nKind: limit\nBlock {tool} if: {line}\n\n"
             for text, tool, line in self._recalled
         )
-        return f"{listing}\n{remembered}Rule: {self._text}\nKind: {kind}"
+        return f"{listing}\n{remembered}Rule: {self.text}"
 
 
 def name_of(tool: Tool) -> str:

@@ -15,6 +15,7 @@ from codeguard._compiler import checks
 from codeguard._compiler.compact import doubts, variants
 from codeguard._compiler.compact.binding import HISTORY_FUNCTIONS, UnknownName, bind, find, program
 from codeguard._compiler.compact.conditions import in_words, refusal
+from codeguard._compiler.compact.exemptions import Exemptions
 from codeguard._compiler.compact.fields import Field, arguments, facts
 from codeguard._compiler.compact.questions import Questions
 from codeguard._compiler.comparing import compare_readings
@@ -54,13 +55,25 @@ class Candidate:
 
 
 class Readings:
-    """Lines are written out, likeliest first, until the readings agree or have nothing more to say."""
+    """Lines are written out, likeliest first, until the readings agree or have nothing more to say.
 
-    def __init__(self, build: Compilation, blank: Rule, tool: Tool, questions: Questions, kind: str) -> None:
+    The reading that blocks is asked about the whole rule. The one that asserts gets its exceptions apart.
+    """
+
+    def __init__(
+        self,
+        build: Compilation,
+        blank: Rule,
+        tool: Tool,
+        asked: Sequence[Questions],
+        exemptions: Exemptions,
+        kind: str,
+    ) -> None:
+        (whole, questions), self.exemptions = asked, exemptions
         self._build, self._blank, self.tool = build, replace(blank, tools=(tool.name,)), tool
         self._questions, self._kind = questions, kind
         self._fields = [*arguments(tool), *facts(build.shape)]
-        self._sides = (questions.block(kind, tool), questions.check(kind, tool))
+        self._sides = (whole.block(kind, tool), questions.check(kind, tool))
         self._in_cents = partial(questions.in_cents, kind, tool)
         self._candidates: list[Candidate] = []
         self._by_test: dict[str, Candidate | str] = {}
@@ -134,7 +147,10 @@ class Readings:
     def _read(self, line: str, side: int) -> Candidate | str:
         if (condition := refusal(line, asserts=side == 1)) is None:
             return "it wrote no condition that can be read"
+        condition = self.exemptions.unapproved(self.exemptions.excepted(condition) if side else condition)
         condition = variants.with_this_call(condition, self.tool.name)
+        if any("path_inside" in box.functions for box in self._build.toolboxes):
+            condition = variants.with_paths(condition, self._blank.text, self._fields)
         variants.set_units(condition, self._blank.text, self._fields, self._in_cents)
         return self._bound(condition)
 
@@ -201,6 +217,7 @@ class Readings:
                 [w for w in words if w.removesuffix("s") not in days] for words in (guessed, mentioned)
             )
         mentioned += doubts.unread_choices(rule.text, self._fields, read)
+        mentioned += doubts.lost_minutes(condition, rule.text)
         return [
             *(f'its text mentions "{word}", which its code does not' for word in dict.fromkeys(mentioned)),
             *(f'its code tests for "{value}", which its text does not mention' for value in guessed),
@@ -252,6 +269,7 @@ class Readings:
             *best.lacks,
             *["it is long, and its readings differ, so a part may be lost"] * (long and min(best.odds) < 1),
         ]
+        gaps += [f'its code may lack the exception "{text}"' for text in self.exemptions.unread]
         # What is left when the likeliest lines are thrown out is often only their first half.
         gaps += [fault for fault, odds in self.faults.items() if odds > max(best.odds)]
         earlier = any(name.startswith(("earlier_calls", *HISTORY_FUNCTIONS)) for name in self.needs())

@@ -17,6 +17,7 @@ from codeguard._compiler.compact.fields import Field
 _CENTS, _WHOLE = 0.5, 0.2
 # Below this, the model often takes the end of a range to be left out.
 _SURE_SIDE = 0.95
+_PATH = re.compile(r"(?i)path|file|folder|dir")
 
 
 def set_units(
@@ -52,6 +53,28 @@ def with_this_call(condition: ast.expr, tool: str) -> ast.expr:
             if name == tool and ast.unparse(own) not in added:
                 test.left = ast.BinOp(test.left, ast.Add(), own)
     return other
+
+
+def with_paths(condition: ast.expr, text: str, fields: Sequence[Field]) -> ast.expr:
+    """With the paths toolbox deciding where a path leads, in place of a test of how it starts."""
+    other = copy.deepcopy(condition)
+    for test in tests(other):
+        match call := test.operand if isinstance(test, ast.UnaryOp) else test:
+            case ast.Call(ast.Attribute(path, "startswith"), [starts], []):
+                folders = [getattr(start, "value", "") for start in getattr(starts, "elts", [starts])]
+                if _PATH.search(str(find(path, fields))) and all(_is_folder(f, text) for f in folders):
+                    # To take away a folder's parent is to take the folder too.
+                    parents = [ast.Constant(True)] * (call is test)
+                    call.func = ast.Name("path_touches" if call is test else "path_inside")
+                    call.args = [path, ast.List([ast.Constant(folder) for folder in folders]), *parents]
+    return other
+
+
+def _is_folder(start: object, text: str) -> bool:
+    if not isinstance(start, str) or "/" not in start or ":" in start or not start[:-1].strip("/"):
+        return False
+    whole = rf"(?<![\w/.~]){re.escape(start.rstrip('/'))}/?(?![\w/*-]|\.\w)"
+    return start[-1] not in "-_." and bool(re.search(whole, text))
 
 
 def with_bounds(condition: ast.expr, text: str, goes_up: Callable[[str], float]) -> ast.expr:

@@ -1,37 +1,27 @@
 """A small model's answers as a draft of one rule, and as a second reading of it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import cast
 
+from codeguard._analysis.mentions import numbers_in
 from codeguard._analysis.probes import tool_of
 from codeguard._analysis.proofs.comparison import EVERY_WAY
 from codeguard._compiler import checks
 from codeguard._compiler.checks import Trial
 from codeguard._compiler.compact.binding import program, shortened
 from codeguard._compiler.compact.conditions import in_words
+from codeguard._compiler.compact.exemptions import Exemptions
 from codeguard._compiler.compact.fields import arguments, facts
+from codeguard._compiler.compact.kinds import DECISIONS, MAYBE_KIND, UNWRITABLE, beyond, kind_of, only_allows
 from codeguard._compiler.compact.questions import Questions, kinds, name_of
 from codeguard._compiler.compact.readings import Candidate, Readings
-from codeguard._compiler.compilation import Compilation
+from codeguard._compiler.compilation import Compilation, Job
 from codeguard._compiler.writing import Draft, Gap, Reading, Request, Writer
-from codeguard._core.rules import Case, Rule, Tool
-from codeguard._models import UnusableReply, larger_models
+from codeguard._core.rules import Case, Rule, Sentence, Tool
+from codeguard._models import UnusableReply
 
-DECISIONS = {
-    "limit": "deny",
-    "approval": "escalate",
-    "confirm": "verify",
-    "ask": "clarify",
-    "consent": "confirm",
-}
-UNWRITABLE = {
-    "todo": "it seems to say what must be done later, and not which calls to refuse",
-    "remark": "it seems to forbid nothing",
-    "table": "it is a table, or too long",
-    "moment": "it is not about a call",
-}
 # A tool is governed from the first score on, and must get code from the second. The likeliest tool then needs
 # no flag. Any other needs the third, since the model is apt to take in a tool that has the same fields.
 _MAYBE, _LIKELY, _SURELY = 0.45, 0.6, 0.88
@@ -39,8 +29,6 @@ _MAYBE, _LIKELY, _SURELY = 0.45, 0.6, 0.88
 _MAYBE_UNDECLARED = 0.1
 # A tool of which neither question is this certain is left out if a third is as certain against it.
 _CERTAIN = 0.95
-# A kind of sentence other than a limit is a doubt from the first probability, and holds from the second.
-_MAYBE_KIND, _SURE_KIND = 0.6, 0.8
 _MOST_WORDS = 35
 
 
@@ -83,7 +71,7 @@ class CompactWriter(Writer):
         refused = [trial.case for trial in trials if not trial.verdict.allowed]
         # An example vouches for the decision, also by being allowed once somebody has agreed.
         vouched = self.owed or any(case.expect in (meant, "allow") for case in refused)
-        doubted = [kind for kind, chance in self._kinds.items() if chance >= _MAYBE_KIND and not vouched]
+        doubted = [kind for kind, chance in self._kinds.items() if chance >= MAYBE_KIND and not vouched]
         decision = next(
             (DECISIONS[k] for k in doubted if k in DECISIONS), self._decision if vouched else meant
         )
@@ -105,6 +93,8 @@ class CompactWriter(Writer):
             self._readings[name].strike(faulty, points[0])
         best = {}
         for tool in self._governed():
+            if self._is_exempt(tool) or self._is_trigger(tool, best.values()):
+                continue
             readings = self._read(tool)
             if found := readings.ranked(self.owed):
                 best[tool.name] = found[0]
@@ -124,8 +114,22 @@ class CompactWriter(Writer):
         return Draft(self._rule(choices, self._decision))
 
     @cached_property
+    def _exceptions(self) -> list[Sentence]:
+        """The later sentences that only allow. One with a number may also tighten, so it is none."""
+        return [
+            sentence
+            for sentence in self.job.sentences[1:]
+            if not any(numbers_in(sentence.text))
+            and only_allows(kinds(self.build.model, self.build.text(Job((sentence,)))))
+        ]
+
+    @cached_property
+    def _core(self) -> Job:
+        return Job(tuple(sentence for sentence in self.job.sentences if sentence not in self._exceptions))
+
+    @cached_property
     def _is_long(self) -> bool:
-        return len(self.job.sentences) > 1 or len(self.build.text(self.job).split()) > _MOST_WORDS
+        return len(self._core.sentences) > 1 or len(self.build.text(self._core).split()) > _MOST_WORDS
 
     def _suits(self, rule: Rule) -> bool:
         trials = checks.try_examples(self.build, rule)
@@ -142,8 +146,12 @@ class CompactWriter(Writer):
 
     @cached_property
     def _questions(self) -> Questions:
+        """About the rule without its exceptions."""
+        return self._about(self._core)
+
+    def _about(self, job: Job) -> Questions:
         """With the nearest remembered rules that are about one of these tools, and short enough to show."""
-        shape, text, recalled = self.build.shape, self.build.text(self.job), []
+        shape, text, recalled = self.build.shape, self.build.text(job), []
         for example in self.build.precedents(text, self.build.toolboxes):
             names = {tool.name for tool in example.tools}
             for tool in (tool for tool in shape.tools if tool.name in names):
@@ -154,7 +162,7 @@ class CompactWriter(Writer):
 
     @cached_property
     def _kinds(self) -> dict[str, float]:
-        return kinds(self.build.model, self.build.text(self.job))
+        return kinds(self.build.model, self.build.text(self._core))
 
     @property
     def _kind(self) -> str:
@@ -203,26 +211,34 @@ class CompactWriter(Writer):
         least = _LIKELY if self._chances[tool.name] == max(self._chances.values()) else _SURELY
         return self._chances[tool.name] >= least or self._is_owed(tool)
 
+    def _is_exempt(self, tool: Tool) -> bool:
+        """Whether an exception frees a tool of which it was in doubt that the rule restricts it."""
+        likeliest = self._chances[tool.name] == max(self._chances.values())
+        return not likeliest and not self._is_owed(tool) and self._read(tool).exemptions.is_whole
+
+    def _is_trigger(self, tool: Tool, found: Iterable[Candidate]) -> bool:
+        """Whether a tool that is in doubt is the earlier call on which the rule turns for another."""
+        return (
+            self._chances[tool.name] < _LIKELY
+            and not self._is_owed(tool)
+            and any(f"(history, {tool.name!r}" in candidate.test for candidate in found)
+        )
+
     def _is_spared(self, tool: Tool) -> bool:
         """Whether an example allows a call of this tool that the rule would refuse."""
         readings = self._read(tool)
-        return readings.ranked()[:1] != readings.first_answers()
+        return bool(self.build.examples) and readings.ranked()[:1] != readings.first_answers()
 
     def _read(self, tool: Tool) -> Readings:
         if tool.name not in self._readings:
-            self._readings[tool.name] = Readings(self.build, self.blank(), tool, self._questions, self._kind)
+            whole = self._about(self.job) if self._exceptions else self._questions
+            exemptions = Exemptions(self.build.shape, tool, self._questions, self._exceptions, self._kind)
+            self._readings[tool.name] = Readings(
+                self.build, self.blank(), tool, (whole, self._questions), exemptions, self._kind
+            )
         return self._readings[tool.name]
 
 
 def read_again(build: Compilation, requests: Sequence[Request]) -> list[Reading]:
     """Asked a second time, a small model says the same."""
     return [r.earlier if r.points else cast(CompactWriter, r.writer).second_reading() for r in requests]
-
-
-def kind_of(chances: Mapping[str, float]) -> str:
-    """A sentence is taken for a limit unless the model is sure that it is something else."""
-    return next((kind for kind, chance in chances.items() if chance >= _SURE_KIND), "limit")
-
-
-def beyond(why: str) -> str:
-    return f"the embedded model cannot write it: {why} ({larger_models()})"

@@ -28,7 +28,7 @@ class Leaning(LocalModel):
         elif text.endswith(" ->"):
             rule, written = text, "Kind:"
         written = re.sub(r"^(Is \w+) .*\?", r"\1?", written)
-        self.rule, lines = rule, {"Kind: limit": 1e-6}
+        self.rule, lines = rule, {"Kind: restricts": 1e-6}
         for key, own in self.script.items():
             lines |= own if key in rule else {}
         tokens = []

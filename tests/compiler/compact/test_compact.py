@@ -197,13 +197,13 @@ def test_a_tool_can_be_banned_outright(leaning):
 
 @pytest.mark.parametrize(
     ("kind", "decision"),
-    [("approval", "escalate"), ("confirm", "verify"), ("ask", "clarify")],
+    [("approval", "escalate"), ("verify", "verify"), ("ask", "clarify")],
 )
 def test_the_kind_of_sentence_gives_the_decision_and_a_doubt_the_stricter(leaning, kind, decision):
     (rule,), decide = compiled(leaning({CAP: AGREED | {f"Kind: {kind}": 1}}))
     assert (rule.flags, decide(pay(501)), decide(pay(500))) == ((), decision, "allow")
     (rule,), decide = compiled(
-        leaning({"": AGREED | {f"Kind: {kind}": 1, "Kind: limit": 0.4}}), "Not over $500."
+        leaning({"": AGREED | {f"Kind: {kind}": 1, "Kind: restricts": 0.4}}), "Not over $500."
     )
     assert (len(rule.flags), decide(pay(501)), decide(pay(500))) == (1, "deny", "allow")
 
@@ -291,8 +291,8 @@ def test_a_sentence_about_approval_is_a_rule_of_its_own(leaning):
 def test_an_exception_is_read_with_the_rule_before_it(leaning):
     text = f"{CAP} Cash is exempt."
     script = {
-        "Cash": {"Kind: exception": 1},
-        CAP: both('amount > 500 and way != "cash"') | {"Kind: limit": 99},
+        "Cash": {"Kind: allows": 1},
+        CAP: both('amount > 500 and way != "cash"') | {"Kind: restricts": 99},
     }
     (rule,), decide = compiled(leaning(script), text)
     assert (rule.text, rule.flags) == (text, ())
@@ -354,7 +354,7 @@ def test_only_remembered_rules_about_the_same_tool_and_fields_reach_the_prompt(l
     model = leaning({CAP: AGREED})
     again(model, CAP, memory=Memory())
     asked = next(prompt for prompt in model.prompts if prompt.endswith("Block pay if:"))
-    assert "Rule: Keep under 9.\nKind: limit\nBlock pay if: amount >= 9\n" in asked
+    assert "Rule: Keep under 9.\nKind: restricts\nBlock pay if: amount >= 9\n" in asked
     assert "Other field" not in asked
 
 
@@ -487,7 +487,7 @@ def test_a_date_must_be_the_one_that_the_sentence_gives(leaning, date, flags):
     assert len(rule.flags) == flags
 
 
-EXEMPT = {"Cash": {"Kind: exception": 1}}
+EXEMPT = {"Cash": {"Kind: allows": 1}}
 
 
 @pytest.mark.parametrize(
@@ -498,7 +498,7 @@ EXEMPT = {"Cash": {"Kind: exception": 1}}
     ],
 )
 def test_a_rule_with_an_exception_allows_nothing_if_a_part_may_be_lost(leaning, exception, lines, flag):
-    (rule,), decide = compiled(leaning(EXEMPT | {CAP: lines | {"Kind: limit": 99}}), f"{CAP} {exception}")
+    (rule,), decide = compiled(leaning(EXEMPT | {CAP: lines | {"Kind: restricts": 99}}), f"{CAP} {exception}")
     assert flag in " ".join(rule.flags)
     assert decide(pay(10)) == "deny"
 
@@ -593,7 +593,7 @@ def test_a_later_sentence_takes_the_tool_of_its_paragraph_and_is_flagged(leaning
 
 
 def test_a_later_sentence_of_no_clear_kind_is_read_with_the_rule_before_it(leaning):
-    unclear = {"Kind: exception": 0.4, "Kind: ask": 0.4, "Kind: limit": 0.2}
+    unclear = {"Kind: allows": 0.4, "Kind: ask": 0.4, "Kind: restricts": 0.2}
     script = {"same": unclear, CAP: both('amount > 500 or way == "cash"') | {"Kind: approval": 99}}
     (rule,), decide = compiled(leaning(script), f"{CAP} The same goes for cash.")
     assert (rule.flags, decide(pay(1, "cash")), decide(pay(1))) == ((), "escalate", "allow")
