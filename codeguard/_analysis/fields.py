@@ -357,7 +357,7 @@ class _Reader:
             inner = [found for option in value.options if (found := schemas.below(option, step)) is not None]
             if value.options and not inner and not (self.shape.inferred and step in self.unseen):
                 hint = did_you_mean(step, known) if known else "It has none."
-                self._unknown(line, value, f'has no field "{step}"', hint, sure=sure and path != "status")
+                self._unknown(line, value, f'has no field "{step}"', hint, sure=sure)
             value = _Value((*value.path, step), tuple(inner))
 
     def _tool_names(self, node: ast.expr) -> set[str] | None:

@@ -87,7 +87,7 @@ def conclude(
     pairs = min(passed.count(True), passed.count(False))
     if open_gaps := [gap for gap in result.reading.gaps if gap.pairs is None or gap.pairs > pairs]:
         flags += [gap.text + _CURES[gap.pairs] for gap in open_gaps]
-        in_doubt = True
+        in_doubt = in_doubt or any(gap.stops for gap in open_gaps)
     if not pairs:
         flags += [gap + _CURES[1] for gap in gaps]
         in_doubt = in_doubt or (unavailable and not build.model.scripted)

@@ -50,6 +50,8 @@ class Gap:
 
     text: str
     pairs: int | None = 2
+    # False if that part could only allow more, so that the code is safe to run.
+    stops: bool = True
 
 
 @dataclass(frozen=True)

@@ -94,6 +94,7 @@ PATHS = [
     ('matching_steps(history, "order", {"items.0.@": 1})', "kind", "sort"),
     ('matching_steps(history, "order", {"items.@": 1})', "0", "kind"),
     ('matching_steps(history, "order", {"@.text": 1})', "note", "amount"),
+    ('count_calls(history, "order", {"@": "ok"})', "result.status", "status"),
     ('open_duties(history, "order", "look_up", where={"@": 1})', "rush", "sku"),
     ('open_duties(history, "order", "look_up", "due", closing_key="@")', "sku", "due"),
     ('open_duties(history, "order", "look_up", closing_where={"@": 1})', "sku", "rush"),
@@ -125,7 +126,6 @@ def test_a_path_for_any_tool_must_be_some_tools_unless_others_may_run():
     "asked",
     [
         '"order", {"result": 1, "result.any.thing": 1, "context.budgets.any.left": 1}',
-        '"order", unless={"status": "failed"}',
         '["order", "undeclared"], {"article": 1}',
         '["order", "bare"], {"article.id": 1}',
         '"open", {"article.id": 1}',

@@ -25,10 +25,9 @@ class Exemptions:
     def is_whole(self) -> bool:
         return any(getattr(test, "value", None) is True for test in self._tests.values())
 
-    @property
-    def unread(self) -> list[str]:
-        """The exceptions for which there is no test."""
-        return [text for text, test in self._tests.items() if test is None]
+    def frees_some(self, exception: Sentence) -> bool:
+        test = self._tests[exception.text]
+        return test is not None and getattr(test, "value", None) is not False
 
     def excepted(self, condition: ast.expr) -> ast.expr:
         """For a condition that was written without the exceptions."""

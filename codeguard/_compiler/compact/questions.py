@@ -69,7 +69,13 @@ def kinds(model: Model, text: str) -> dict[str, float]:
     lessons = _lessons("kinds")
     tokens = model.line(lessons, f"{_plain(text)} ->", 1)
     likely = tokens[0].chances if tokens else {}
-    chances = {kind: likely.get(f" {kind}", 0.0) for kind in re.findall(r"-> (\w+)", lessons)}
+    # A label may take several tokens.
+    chances = {
+        kind: sum(
+            chance for start, chance in likely.items() if len(start) > 3 and f" {kind}".startswith(start)
+        )
+        for kind in re.findall(r"-> (\w+)", lessons)
+    }
     chances["limit"], chances["exception"] = chances.pop("restricts"), chances.pop("allows")
     return {kind: chance / max(sum(chances.values()), 0.5) for kind, chance in chances.items()}
 

@@ -269,12 +269,12 @@ class Readings:
             *best.lacks,
             *["it is long, and its readings differ, so a part may be lost"] * (long and min(best.odds) < 1),
         ]
-        gaps += [f'its code may lack the exception "{text}"' for text in self.exemptions.unread]
         # What is left when the likeliest lines are thrown out is often only their first half.
         gaps += [fault for fault, odds in self.faults.items() if odds > max(best.odds)]
         earlier = any(name.startswith(("earlier_calls", *HISTORY_FUNCTIONS)) for name in self.needs())
         gaps += [_UNREAD_HISTORY] * (earlier and "history" not in parsed(best.rule.code).names)
-        names = [*self.needs(), *(each.name for each in self._fields if long and not each.is_free_text)]
+        wide = long or any(map(self.exemptions.frees_some, self.exemptions.exceptions))
+        names = [*self.needs(), *(each.name for each in self._fields if wide and not each.is_free_text)]
         for name in names if best.test != "True" else ():
             needed = find(ast.Name(name), self._fields)
             if needed is None or needed in best.read:

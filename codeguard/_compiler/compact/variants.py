@@ -63,10 +63,10 @@ def with_paths(condition: ast.expr, text: str, fields: Sequence[Field]) -> ast.e
             case ast.Call(ast.Attribute(path, "startswith"), [starts], []):
                 folders = [getattr(start, "value", "") for start in getattr(starts, "elts", [starts])]
                 if _PATH.search(str(find(path, fields))) and all(_is_folder(f, text) for f in folders):
-                    # To take away a folder's parent is to take the folder too.
-                    parents = [ast.Constant(True)] * (call is test)
                     call.func = ast.Name("path_touches" if call is test else "path_inside")
-                    call.args = [path, ast.List([ast.Constant(folder) for folder in folders]), *parents]
+                    call.args = [path, ast.List([ast.Constant(folder) for folder in folders])]
+                    # To take away a folder's parent is to take the folder too.
+                    call.keywords = [ast.keyword("recursive", ast.Constant(True))] * (call is test)
     return other
 
 

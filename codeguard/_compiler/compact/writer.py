@@ -83,6 +83,10 @@ class CompactWriter(Writer):
             readings = self._readings[tool]
             others[tool] = readings.rivals(self.owed) or [best] * self._is_sure(readings.tool)
             gaps += readings.gaps(best, long=self._is_long)
+        tools = sorted(self.build.shape.tools, key=lambda tool: -self._chances[tool.name])
+        for exception in self._exceptions:
+            if not any(self._read(tool).exemptions.frees_some(exception) for tool in tools):
+                gaps.append(Gap(f'its code may lack the exception "{exception.text}"', stops=False))
         return Reading(self._rule(others, decision), gaps=list(dict.fromkeys(gaps)), ways=EVERY_WAY)
 
     def _draft(self, kind: str, points: Sequence[str]) -> Draft | None:

@@ -38,6 +38,7 @@ def both(block, check=None, tool="pay"):
 
 
 AGREED = both("amount > 500", "assert amount <= 500")
+FOR_CASH = {"Kind: restricts": 99, 'Exempt pay if: way == "cash"': 1}
 QUOTED = both("amount > 500", tool="quote")
 
 
@@ -290,10 +291,8 @@ def test_a_sentence_about_approval_is_a_rule_of_its_own(leaning):
 
 def test_an_exception_is_read_with_the_rule_before_it(leaning):
     text = f"{CAP} Cash is exempt."
-    script = {
-        "Cash": {"Kind: allows": 1},
-        CAP: both('amount > 500 and way != "cash"') | {"Kind: restricts": 99},
-    }
+    lines = both('amount > 500 and way != "cash"', "assert amount <= 500")
+    script = {"Cash": {"Kind: allows": 1}, CAP: lines | FOR_CASH}
     (rule,), decide = compiled(leaning(script), text)
     assert (rule.text, rule.flags) == (text, ())
     assert [decide(pay(900, way)) for way in ("cash", "card")] == ["allow", "deny"]
@@ -354,7 +353,7 @@ def test_only_remembered_rules_about_the_same_tool_and_fields_reach_the_prompt(l
     model = leaning({CAP: AGREED})
     again(model, CAP, memory=Memory())
     asked = next(prompt for prompt in model.prompts if prompt.endswith("Block pay if:"))
-    assert "Rule: Keep under 9.\nKind: restricts\nBlock pay if: amount >= 9\n" in asked
+    assert "Rule: Keep under 9.\nKind: limit\nBlock pay if: amount >= 9\n" in asked
     assert "Other field" not in asked
 
 
@@ -493,12 +492,16 @@ EXEMPT = {"Cash": {"Kind: allows": 1}}
 @pytest.mark.parametrize(
     ("exception", "lines", "flag"),
     [
-        ("Cash is exempt.", both('amount > 500 and way != "cash"', "assert amount <= 500"), "it is long"),
+        (
+            "Cash gets $900.",
+            both('amount > (900 if way == "cash" else 500)', "assert amount <= 500"),
+            "it is long",
+        ),
         ("Cash is exempt, but not in a rush.", both('amount > 500 and way != "cash"'), "depend on rush"),
     ],
 )
 def test_a_rule_with_an_exception_allows_nothing_if_a_part_may_be_lost(leaning, exception, lines, flag):
-    (rule,), decide = compiled(leaning(EXEMPT | {CAP: lines | {"Kind: restricts": 99}}), f"{CAP} {exception}")
+    (rule,), decide = compiled(leaning(EXEMPT | {CAP: lines | FOR_CASH}), f"{CAP} {exception}")
     assert flag in " ".join(rule.flags)
     assert decide(pay(10)) == "deny"
 
@@ -593,7 +596,7 @@ def test_a_later_sentence_takes_the_tool_of_its_paragraph_and_is_flagged(leaning
 
 
 def test_a_later_sentence_of_no_clear_kind_is_read_with_the_rule_before_it(leaning):
-    unclear = {"Kind: allows": 0.4, "Kind: ask": 0.4, "Kind: restricts": 0.2}
+    unclear = {"Kind: allows": 0.4, "Kind: same": 0.4, "Kind: restricts": 0.2}
     script = {"same": unclear, CAP: both('amount > 500 or way == "cash"') | {"Kind: approval": 99}}
     (rule,), decide = compiled(leaning(script), f"{CAP} The same goes for cash.")
     assert (rule.flags, decide(pay(1, "cash")), decide(pay(1))) == ((), "escalate", "allow")
@@ -627,3 +630,86 @@ def test_the_model_is_shown_numbers_in_digits_but_words_as_they_are(leaning):
     model = leaning({"": both("amount > 35")})
     compiled(model, 'Thirty-five at most in one go, with two-factor or "seven up".')
     assert '35 at most in one go, with two-factor or "seven up".' in model.prompts[0]
+
+
+def test_an_exception_that_only_one_reading_has_frees_no_call(leaning):
+    (rule,), decide = compiled(leaning(EXEMPT | {CAP: AGREED | FOR_CASH}), f"{CAP} Cash is exempt.")
+    assert (bool(rule.flags), decide(pay(900, "cash"))) == (True, "deny")
+
+
+@pytest.mark.parametrize("line", ["False", 'was_done("pay")', "invented"])
+def test_an_exception_that_changes_nothing_is_flagged_and_the_rule_runs_without_it(leaning, line):
+    script = {
+        "Gifts": {"Kind: allows": 1},
+        CAP: AGREED | {"Kind: restricts": 99, f"Exempt pay if: {line}": 1},
+    }
+    (rule,), decide = compiled(leaning(script), f"{CAP} Gifts are exempt.")
+    assert 'may lack the exception "Gifts are exempt."' in rule.flags[0]
+    assert (decide(pay(500)), decide(pay(501))) == ("allow", "deny")
+
+
+def test_an_exception_frees_a_tool_that_was_in_doubt(leaning):
+    lines = AGREED | QUOTED | restricts(0.6) | {"Exempt pay if: False": 1, "Exempt quote if: True": 1}
+    script = {"Quotes": {"Kind: allows": 1}, CAP: lines | {"Kind: restricts": 99}}
+    (rule,), decide = compiled(leaning(script), f"{CAP} Quotes are free.", (PAY, QUOTE))
+    assert (rule.flags, decide(pay(501)), decide(quote(501))) == ((), "deny", "allow")
+
+
+def test_the_call_that_sets_off_a_ban_is_not_itself_banned(leaning):
+    lines = both('was_done("quote")') | both('was_done("pay")', tool="quote") | restricts(0.5)
+    (rule,), decide = compiled(leaning({"": lines}), "No paying after a quote.", (PAY, QUOTE))
+    assert (rule.flags, decide(pay(1), history=[quote(1)])) == ((), "deny")
+    assert decide(quote(1), history=[pay(1)]) == "allow"
+
+
+@pytest.mark.parametrize(("named", "decision"), [("boss_signed", "allow"), ("rush", "escalate")])
+def test_only_a_fact_of_the_context_says_that_an_approval_was_given(leaning, named, decision):
+    lines = AGREED | {"Kind: approval": 1, f"Already given if: {named}": 1}
+    text, schema = "Over $500, the boss signs, rush or not.", record(boss_signed=FLAG)
+    _, decide = compiled(leaning({"": lines}), text, context_schema=schema)
+    call = {"tool": "pay", "args": pay(501)["args"] | {"rush": True}}
+    assert [decide(call, context={"boss_signed": given}) for given in (True, False)] == [decision, "escalate"]
+
+
+def test_the_latest_result_must_have_the_value_that_is_wanted(leaning):
+    lines = both('last_result("quote").grade != "fair"') | restricts(0)
+    _, decide = compiled(leaning({"": lines}), "Pay only on a fair latest quote.", (PAY, QUOTE))
+    fair, high = (quote(1) | {"result": {"grade": grade}} for grade in ("fair", "high"))
+    histories = [], [fair, high], [high, fair]
+    assert [decide(pay(1), history=history) for history in histories] == ["deny", "deny", "allow"]
+
+
+TIMED = {"name": "pay", "parameters": record(at=TEXT | {"format": "date-time", "description": "In UTC"})}
+
+
+def test_an_hour_has_its_minutes_and_the_zone_of_its_field(leaning):
+    (rule,), decide = compiled(leaning({"": both("hour(at) > 17")}), "No paying after 5pm.", (TIMED,))
+    times = ["17:00:00Z", "17:30:00Z", "16:00:00-03:00"]
+    decisions = [decide({"tool": "pay", "args": {"at": f"2030-01-01T{time}"}}) for time in times]
+    assert (rule.flags, decisions) == ((), ["allow", "deny", "deny"])
+
+
+@pytest.mark.parametrize("time", ["8:30", "8.30am", "half past 8"])
+def test_a_time_that_lost_its_minutes_is_flagged(leaning, time):
+    (rule,), decide = compiled(leaning({"": both("hour(at) < 8")}), f"No paying before {time}.", (TIMED,))
+    assert rule.flags
+    assert decide({"tool": "pay", "args": {"at": "2030-01-01T08:15:00Z"}}) == "deny"
+
+
+@pytest.mark.parametrize(
+    ("text", "line", "allowed", "refused"),
+    [
+        ("Write only under /srv/a.", 'not path.startswith("/srv/a")', "/srv/a/x", ["/srv/ab", "/srv/a/../b"]),
+        (
+            "Keep out of /srv/a/.",
+            'path.startswith("/srv/a/")',
+            "/srv/ab",
+            ["/srv/b/../a/x", "/srv/a", "/srv"],
+        ),
+    ],
+)
+def test_the_paths_toolbox_decides_where_a_path_leads(leaning, text, line, allowed, refused):
+    tool = {"name": "pay", "parameters": record(path=TEXT)}
+    (rule,), decide = compiled(leaning({"": both(line)}), text, (tool,), toolboxes=["paths"])
+    decisions = [decide({"tool": "pay", "args": {"path": path}}) for path in (allowed, *refused)]
+    assert (rule.flags, decisions) == ((), ["allow"] + ["deny"] * len(refused))
