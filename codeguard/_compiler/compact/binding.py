@@ -136,6 +136,9 @@ class _Binder(ast.NodeTransformer):
         return node if node.id in self._locals else self._field(node) or self._unknown(node)
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.expr:
+        match node:
+            case ast.Attribute(ast.BinOp(end, ast.Sub(), start), "days"):
+                return ast.Call(ast.Name("days_between"), [self.visit(start), self.visit(end)], [])
         if ast.unparse(node).partition(".")[0] not in self._locals and (field := self._field(node)):
             return field
         try:

@@ -31,9 +31,12 @@ _WORDS: dict[type[ast.cmpop], str] = {
 
 def refusal(line: str, *, asserts: bool) -> ast.expr | None:
     """The line is that condition itself, or else `assert ...` or `if ...: assert ...`. None if it is not."""
+    line = line.strip()
+    if line.count(")") == line.count("(") + 1:  # A run of brackets is one token, which is often too long.
+        line = line.removesuffix(")")
     try:
         with warnings.catch_warnings(action="ignore"):
-            body = ast.parse(line.strip()).body
+            body = ast.parse(line).body
     except (SyntaxError, ValueError, RecursionError):
         return None
     match body:

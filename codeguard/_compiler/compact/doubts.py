@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 
 from codeguard._compiler.compact.binding import find, without_case
 from codeguard._compiler.compact.conditions import OTHER_BOUND, tests
@@ -24,6 +24,7 @@ _RUN = re.compile(
 _AFFIX = re.compile(r"\.\w+|@[\w.-]+|\w+[-_/]|[-_]\w+")
 # Texts whose start or end says little of what they do.
 _PARSED = re.compile(r"(?<![a-z])(?:ur[li]s?|link|sql|query|command|cmd|script)(?![a-z])", re.IGNORECASE)
+_APPROVAL_WORDS = set("approved approval sign signed signoff off ok by is has".split())
 _QUOTE = "[\"'`\u2018\u2019\u201c\u201d]"
 _PIECEWISE = frozenset({"startswith", "endswith", "split", "rsplit", "partition", "find", "count", "replace"})
 
@@ -125,6 +126,12 @@ def is_named(value: str, text: str) -> bool:
     return not _stems(value) or bool(_stems(value) & _stems(text))
 
 
+def names_the_approver(fact: Field, text: str) -> bool:
+    """Whether the sentence has each word that tells this approval from another."""
+    words = set(re.findall(r"[a-z]+", fact.name.lower())) - _APPROVAL_WORDS
+    return words <= set(re.findall(r"[a-z]+", text.lower()))
+
+
 def days_meant(condition: ast.expr, text: str) -> Sequence[str]:
     """The names of all days, if the condition parts the week just where the sentence does. Else none."""
     code, text = ast.unparse(condition), text.title()
@@ -172,6 +179,12 @@ def hints_at(text: str, field: Field, read: Sequence[Field], tool: Tool) -> bool
     """Whether the sentence shares a word with this field that no tool or field in use explains."""
     explained = _stems(" ".join([tool.name, tool.description, *map(str, read)]))
     return bool(_stems(text) & _stems(str(field)) - explained - _stems("that this with when than have from"))
+
+
+def names_another_tool(text: str, tools: Sequence[Tool], own: Container[str]) -> bool:
+    """Whether the sentence has a word of a tool's name that none of the `own` tools has anywhere."""
+    explained = _stems(" ".join(f"{t.name} {t.description} {t.parameters}" for t in tools if t.name in own))
+    return any(_stems(tool.name) & _stems(text) - explained for tool in tools)
 
 
 def _stems(text: str) -> set[str]:

@@ -7,10 +7,12 @@ from functools import cached_property
 
 from codeguard._compiler.compact.binding import HISTORY_FUNCTIONS, UnknownName, bind, find
 from codeguard._compiler.compact.conditions import refusal, unless
-from codeguard._compiler.compact.doubts import is_named
+from codeguard._compiler.compact.doubts import is_named, names_the_approver
 from codeguard._compiler.compact.fields import Field, arguments, facts
 from codeguard._compiler.compact.questions import Questions
 from codeguard._core.rules import Sentence, Shape, Tool
+
+_SURE = 0.8
 
 
 @dataclass
@@ -21,54 +23,41 @@ class Exemptions:
     exceptions: Sequence[Sentence]
     kind: str
 
-    @property
-    def is_whole(self) -> bool:
-        return any(getattr(test, "value", None) is True for test in self._tests.values())
-
-    def frees_some(self, exception: Sentence) -> bool:
-        test = self._tests[exception.text]
-        return test is not None and getattr(test, "value", None) is not False
-
     def excepted(self, condition: ast.expr) -> ast.expr:
         """For a condition that was written without the exceptions."""
-        for test in filter(None, self._tests.values()):
+        for test in self.tests.values():
             condition = unless(condition, test)
         return condition
 
     def unapproved(self, condition: ast.expr) -> ast.expr:
         """For one that asks for an approval, and overlooks the fact which says that it was given."""
-        fact = self._approval
-        if fact is None or any(find(node, self._fields) == fact for node in ast.walk(condition)):
+        found = [fact for fact in self.approvals if names_the_approver(fact, self.questions.text)]
+        if len(found) != 1 or any(find(node, self._fields) in self.approvals for node in ast.walk(condition)):
             return condition
-        return unless(condition, ast.parse(fact.name, mode="eval").body)
+        return unless(condition, ast.parse(found[0].name, mode="eval").body)
 
     @cached_property
     def _fields(self) -> list[Field]:
         return [*arguments(self.tool), *facts(self.shape)]
 
     @cached_property
-    def _tests(self) -> dict[str, ast.expr | None]:
-        return {
-            s.text: self._test(self.questions.exempt(s.text, self.tool).take().text) for s in self.exceptions
-        }
+    def tests(self) -> dict[Sentence, ast.expr]:
+        """For each exception that frees some calls of this tool."""
+        lines = {s: self.questions.exempt(s.text, self.tool).take().text for s in self.exceptions}
+        return {s: test for s, line in lines.items() if (test := self._test(line))}
 
     def _test(self, line: str) -> ast.expr | None:
         """An exception that turns on earlier calls changes what is counted, and frees no call."""
         if (test := refusal(line, asserts=False)) is None or any(name in line for name in HISTORY_FUNCTIONS):
             return None
         try:
-            bind(test, self._fields)
+            return test if bind(test, self._fields)[1] else None
         except UnknownName:
             return None
-        return test
 
     @cached_property
-    def _approval(self) -> Field | None:
-        """The agent writes the arguments, so only the context can vouch for an approval."""
-        flags = [
-            f for f in facts(self.shape) if f.kind == "boolean" and is_named(f.name, self.questions.text)
-        ]
-        if self.kind != "approval" or not flags:
-            return None
-        named = self.questions.approved(self.tool).take().text
-        return next((flag for flag in flags if flag.name == named), None)
+    def approvals(self) -> list[Field]:
+        """The facts that record one. The agent writes the arguments, so only the context can."""
+        flags = [f for f in facts(self.shape) if f.kind == "boolean" and self.kind == "approval"]
+        named = [flag for flag in flags if is_named(str(flag), self.questions.text)]
+        return [flag for flag in named if self.questions.is_approval(flag) >= _SURE]

@@ -151,9 +151,8 @@ class Questions:
         asked = f"{self._rule(tool)}\nException: {_plain(exception)}\nExempt {name_of(tool)} if:"
         return Lines(self._model, asked)
 
-    def approved(self, tool: Tool) -> Lines:
-        """The fact which says that the approval has been given."""
-        return Lines(self._model, f"{self._opening('approval', tool)}\nAlready given if:")
+    def is_approval(self, fact: Field) -> float:
+        return _chance(self._once("facts", f"{fact} ->", 1), [" yes"], [" no"])
 
     def _opening(self, kind: str, about: Tool | None) -> str:
         return f"{self._rule(about)}\nKind: {kind}"

@@ -21,7 +21,7 @@ from codeguard._compiler.compact.questions import Questions
 from codeguard._compiler.comparing import compare_readings
 from codeguard._compiler.compilation import Compilation
 from codeguard._compiler.writing import Gap
-from codeguard._core.rules import Case, Rule, Tool
+from codeguard._core.rules import Case, Rule
 
 # The odds of a condition in a reading that never wrote it.
 _UNWRITTEN = 0.02
@@ -60,16 +60,9 @@ class Readings:
     The reading that blocks is asked about the whole rule. The one that asserts gets its exceptions apart.
     """
 
-    def __init__(
-        self,
-        build: Compilation,
-        blank: Rule,
-        tool: Tool,
-        asked: Sequence[Questions],
-        exemptions: Exemptions,
-        kind: str,
-    ) -> None:
-        (whole, questions), self.exemptions = asked, exemptions
+    def __init__(self, build: Compilation, blank: Rule, whole: Questions, exemptions: Exemptions) -> None:
+        tool, questions, kind = exemptions.tool, exemptions.questions, exemptions.kind
+        self.exemptions = exemptions
         self._build, self._blank, self.tool = build, replace(blank, tools=(tool.name,)), tool
         self._questions, self._kind = questions, kind
         self._fields = [*arguments(tool), *facts(build.shape)]
@@ -273,7 +266,7 @@ class Readings:
         gaps += [fault for fault, odds in self.faults.items() if odds > max(best.odds)]
         earlier = any(name.startswith(("earlier_calls", *HISTORY_FUNCTIONS)) for name in self.needs())
         gaps += [_UNREAD_HISTORY] * (earlier and "history" not in parsed(best.rule.code).names)
-        wide = long or any(map(self.exemptions.frees_some, self.exemptions.exceptions))
+        wide = long or self.exemptions.tests
         names = [*self.needs(), *(each.name for each in self._fields if wide and not each.is_free_text)]
         for name in names if best.test != "True" else ():
             needed = find(ast.Name(name), self._fields)
@@ -288,7 +281,9 @@ class Readings:
                 gaps.append(f"it seems to depend on {needed.name}, which its code does not read")
         alone = not all(any(candidate.odds[side] for candidate in self._candidates) for side in (0, 1))
         pieces = doubts.pieces_of_text(best.condition, self._blank.text, self._fields)
+        unread = [] if any(f in best.read for f in self.exemptions.approvals) else self.exemptions.approvals
         return [
+            *(Gap(f"its code asks for an approval even if {f.name} is set", stops=False) for f in unread),
             *[Gap(f"no second reading confirmed its code for {self.tool.name}", 1)] * alone,
             *map(Gap, gaps),
             *(Gap(f"another spelling may get past `{test}`, so it needs a toolbox", None) for test in pieces),

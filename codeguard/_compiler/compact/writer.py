@@ -12,6 +12,7 @@ from codeguard._compiler import checks
 from codeguard._compiler.checks import Trial
 from codeguard._compiler.compact.binding import program, shortened
 from codeguard._compiler.compact.conditions import in_words
+from codeguard._compiler.compact.doubts import names_another_tool
 from codeguard._compiler.compact.exemptions import Exemptions
 from codeguard._compiler.compact.fields import arguments, facts
 from codeguard._compiler.compact.kinds import DECISIONS, MAYBE_KIND, UNWRITABLE, beyond, kind_of, only_allows
@@ -83,9 +84,9 @@ class CompactWriter(Writer):
             readings = self._readings[tool]
             others[tool] = readings.rivals(self.owed) or [best] * self._is_sure(readings.tool)
             gaps += readings.gaps(best, long=self._is_long)
-        tools = sorted(self.build.shape.tools, key=lambda tool: -self._chances[tool.name])
         for exception in self._exceptions:
-            if not any(self._read(tool).exemptions.frees_some(exception) for tool in tools):
+            used = any(exception in self._readings[tool].exemptions.tests for tool in self._best)
+            if not used and not names_another_tool(exception.text, self.build.shape.tools, self._best):
                 gaps.append(Gap(f'its code may lack the exception "{exception.text}"', stops=False))
         return Reading(self._rule(others, decision), gaps=list(dict.fromkeys(gaps)), ways=EVERY_WAY)
 
@@ -97,7 +98,7 @@ class CompactWriter(Writer):
             self._readings[name].strike(faulty, points[0])
         best = {}
         for tool in self._governed():
-            if self._is_exempt(tool) or self._is_trigger(tool, best.values()):
+            if self._is_trigger(tool, best.values()):
                 continue
             readings = self._read(tool)
             if found := readings.ranked(self.owed):
@@ -215,11 +216,6 @@ class CompactWriter(Writer):
         least = _LIKELY if self._chances[tool.name] == max(self._chances.values()) else _SURELY
         return self._chances[tool.name] >= least or self._is_owed(tool)
 
-    def _is_exempt(self, tool: Tool) -> bool:
-        """Whether an exception frees a tool of which it was in doubt that the rule restricts it."""
-        likeliest = self._chances[tool.name] == max(self._chances.values())
-        return not likeliest and not self._is_owed(tool) and self._read(tool).exemptions.is_whole
-
     def _is_trigger(self, tool: Tool, found: Iterable[Candidate]) -> bool:
         """Whether a tool that is in doubt is the earlier call on which the rule turns for another."""
         return (
@@ -235,11 +231,11 @@ class CompactWriter(Writer):
 
     def _read(self, tool: Tool) -> Readings:
         if tool.name not in self._readings:
-            whole = self._about(self.job) if self._exceptions else self._questions
             exemptions = Exemptions(self.build.shape, tool, self._questions, self._exceptions, self._kind)
-            self._readings[tool.name] = Readings(
-                self.build, self.blank(), tool, (whole, self._questions), exemptions, self._kind
-            )
+            # An exception that is about something else would only mislead the model.
+            kept = [s for s in self.job.sentences if s not in self._exceptions or s in exemptions.tests]
+            whole = self._about(Job(tuple(kept))) if exemptions.tests else self._questions
+            self._readings[tool.name] = Readings(self.build, self.blank(), whole, exemptions)
         return self._readings[tool.name]
 
 

@@ -25,6 +25,8 @@ class Leaning(LocalModel):
             rule, written = self.rule, "Bound: x"
         elif "in cents" in text:
             written = f"Unit of {written.partition(':')[0]}:"
+        elif "given an approval" in prefix:
+            written = "Approval:"
         elif text.endswith(" ->"):
             rule, written = text, "Kind:"
         written = re.sub(r"^(Is \w+) .*\?", r"\1?", written)

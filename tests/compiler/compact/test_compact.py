@@ -637,7 +637,7 @@ def test_an_exception_that_only_one_reading_has_frees_no_call(leaning):
     assert (bool(rule.flags), decide(pay(900, "cash"))) == (True, "deny")
 
 
-@pytest.mark.parametrize("line", ["False", 'was_done("pay")', "invented"])
+@pytest.mark.parametrize("line", ["False", "True", 'was_done("pay")', "invented"])
 def test_an_exception_that_changes_nothing_is_flagged_and_the_rule_runs_without_it(leaning, line):
     script = {
         "Gifts": {"Kind: allows": 1},
@@ -648,11 +648,19 @@ def test_an_exception_that_changes_nothing_is_flagged_and_the_rule_runs_without_
     assert (decide(pay(500)), decide(pay(501))) == ("allow", "deny")
 
 
-def test_an_exception_frees_a_tool_that_was_in_doubt(leaning):
-    lines = AGREED | QUOTED | restricts(0.6) | {"Exempt pay if: False": 1, "Exempt quote if: True": 1}
-    script = {"Quotes": {"Kind: allows": 1}, CAP: lines | {"Kind: restricts": 99}}
+def test_an_exception_for_another_tool_is_kept_from_both_readings(leaning):
+    misled = {"Kind: allows": 1} | dict.fromkeys(both("amount > 900"), 99)
+    script = {
+        "Quotes": misled,
+        CAP: AGREED | restricts(0) | {"Kind: restricts": 99, "Exempt pay if: False": 1},
+    }
     (rule,), decide = compiled(leaning(script), f"{CAP} Quotes are free.", (PAY, QUOTE))
     assert (rule.flags, decide(pay(501)), decide(quote(501))) == ((), "deny", "allow")
+
+
+def test_one_bracket_too_many_at_the_end_is_dropped(leaning):
+    (rule,), decide = compiled(leaning({CAP: both("abs(amount) > (500))", "assert abs(amount) <= 500")}))
+    assert (rule.flags, decide(pay(501)), decide(pay(500))) == ((), "deny", "allow")
 
 
 def test_the_call_that_sets_off_a_ban_is_not_itself_banned(leaning):
@@ -662,13 +670,28 @@ def test_the_call_that_sets_off_a_ban_is_not_itself_banned(leaning):
     assert decide(quote(1), history=[pay(1)]) == "allow"
 
 
-@pytest.mark.parametrize(("named", "decision"), [("boss_signed", "allow"), ("rush", "escalate")])
-def test_only_a_fact_of_the_context_says_that_an_approval_was_given(leaning, named, decision):
-    lines = AGREED | {"Kind: approval": 1, f"Already given if: {named}": 1}
-    text, schema = "Over $500, the boss signs, rush or not.", record(boss_signed=FLAG)
-    _, decide = compiled(leaning({"": lines}), text, context_schema=schema)
-    call = {"tool": "pay", "args": pay(501)["args"] | {"rush": True}}
-    assert [decide(call, context={"boss_signed": given}) for given in (True, False)] == [decision, "escalate"]
+@pytest.mark.parametrize(
+    ("fact", "answer", "flags", "decision"),
+    [
+        ("boss_approved", "yes", 0, "allow"),
+        ("boss_approved", "no", 0, "escalate"),
+        ("approved_by_hr", "yes", 1, "escalate"),
+    ],
+)
+def test_an_approval_counts_only_if_it_is_the_one_that_the_rule_names(leaning, fact, answer, flags, decision):
+    script = {"$500": AGREED | {"Kind: approval": 1}, "": {f"Approval: {answer}": 1}}
+    text = "Over $500, get the boss's approval."
+    (rule,), decide = compiled(leaning(script), text, context_schema=record(**{fact: FLAG}))
+    assert len(rule.flags) == flags
+    assert [decide(pay(501), context={fact: given}) for given in (True, False)] == [decision, "escalate"]
+
+
+def test_one_date_less_another_is_their_days(leaning):
+    day = TEXT | {"format": "date"}
+    tool = {"name": "pay", "parameters": record(start=day, end=day)}
+    _, decide = compiled(leaning({"": both("(end - start).days > 7")}), "7 days at most.", (tool,))
+    calls = [{"tool": "pay", "args": {"start": "2030-01-01", "end": f"2030-01-0{n}"}} for n in (8, 9)]
+    assert list(map(decide, calls)) == ["allow", "deny"]
 
 
 def test_the_latest_result_must_have_the_value_that_is_wanted(leaning):
