@@ -154,6 +154,12 @@ def lost_minutes(condition: ast.expr, text: str) -> list[str]:
     ]
 
 
+def is_doer(name: str, text: str) -> bool:
+    """Whether the name only says who is bound, as in "The Carrier shall not"."""
+    bound = re.match(rf"The {re.escape(name)} (?:shall|must|may|does|will|cannot)\b", text)
+    return bool(bound) and text.count(name) == 1
+
+
 def may_be_a_value(name: str, read: Sequence[Field]) -> bool:
     """Whether a name in the sentence may be a value of one of these fields."""
     choices = [_letters(str(choice)) for field in read for choice in field.choices]

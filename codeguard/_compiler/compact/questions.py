@@ -119,6 +119,11 @@ class Questions:
         asked = f"Rule: {self.text}\nAction: {_about(tool)} ({name_of(tool)})\n"
         return _chance(self._once("scope", asked, _LONGEST_REASON), [" yes"], [" no"])
 
+    def breaks(self, condition: str, read: Sequence[Field]) -> float:
+        """The probability that a call breaks the rule where the condition holds."""
+        asked = "\n".join([f"Rule: {self.text}", *dict.fromkeys(map(str, read)), f"Case: {condition}\n"])
+        return _chance(self._once("breaks", asked, _LONGEST_REASON), [" broken"], [" kept"])
+
     def quote(self, limit: str) -> str:
         """The rule's words for a limit."""
         return _joined(self._once("limits", f"Rule: {self.text}\nLimit {limit}:", _LONGEST_ACT))

@@ -14,7 +14,7 @@ from codeguard._analysis.proofs import Difference
 from codeguard._compiler import checks
 from codeguard._compiler.compact import doubts, variants
 from codeguard._compiler.compact.binding import HISTORY_FUNCTIONS, UnknownName, bind, find, program
-from codeguard._compiler.compact.conditions import in_words, refusal
+from codeguard._compiler.compact.conditions import in_words, refusal, unless
 from codeguard._compiler.compact.exemptions import Exemptions
 from codeguard._compiler.compact.fields import Field, arguments, facts
 from codeguard._compiler.compact.questions import Questions
@@ -32,6 +32,7 @@ _MOST_LINES, _MOST_LINES_FOR_EXAMPLES = 7, 20
 _STRICTER_RIVAL, _LOOSER_RIVAL = 0.1, 0.5
 # What is left of the weight of a condition for each part of the sentence that it lacks.
 _LACKING = 0.2
+_SURE_WAY = 0.8
 _UNREAD_HISTORY = "it seems to depend on earlier calls, which its code does not read"
 
 
@@ -86,9 +87,22 @@ class Readings:
             line = self._sides[side].take()
             found = self._read(line.text, side)
             if isinstance(found, Candidate):
+                found = self._turned(found) if side else found
                 found.odds[side] += line.odds
             else:
                 self.faults[found] = max(self.faults.get(found, 0.0), line.odds)
+
+    def _turned(self, asserted: Candidate) -> Candidate:
+        """The model is apt to assert what it would block. A third question tells if it has done so here."""
+        opposite = ast.dump(unless(ast.Constant(True), asserted.condition))
+        for blocked in self._candidates:
+            if blocked.odds[0] >= 1 and not asserted.odds[0] and ast.dump(blocked.condition) == opposite:
+                own, other = (
+                    self._questions.breaks(ast.unparse(c.condition), c.read) for c in (blocked, asserted)
+                )
+                if min(own, 1 - other) >= _SURE_WAY:
+                    return blocked
+        return asserted
 
     def _mend(self, owed: Sequence[Case]) -> bool:
         """Whether the best candidate meets the examples once a limit's own value changes sides."""
@@ -198,7 +212,7 @@ class Readings:
         return self._differences[key]
 
     def _lacks(self, rule: Rule, condition: ast.expr, read: Sequence[Field]) -> list[str]:
-        mentioned = ignored(rule, self._build.shape)
+        mentioned = [word for word in ignored(rule, self._build.shape) if not doubts.is_doer(word, rule.text)]
         guessed = doubts.guessed_values(condition, rule.text, read)
         names = [word for word in mentioned if word[0].isupper() and f'"{word}"' not in rule.text]
         coded = any("pattern" in f.schema or re.search(r"\b(?:code|ISO)", f.note) for f in read)

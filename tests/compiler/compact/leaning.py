@@ -21,6 +21,8 @@ class Leaning(LocalModel):
         rule, written = text.rpartition("Rule: ")[2].partition("\n")[0], text.rpartition("\n")[2]
         if "\nAction: " in text:
             written = "Covers " + re.findall(r"\((\w+)\)", text)[-1]
+        elif "\nCase: " in text:
+            written = f"With {text.rpartition('Case: ')[2].strip()}:"
         elif text.endswith('": x'):
             rule, written = self.rule, "Bound: x"
         elif "in cents" in text:

@@ -736,3 +736,23 @@ def test_the_paths_toolbox_decides_where_a_path_leads(leaning, text, line, allow
     (rule,), decide = compiled(leaning({"": both(line)}), text, (tool,), toolboxes=["paths"])
     decisions = [decide({"tool": "pay", "args": {"path": path}}) for path in (allowed, *refused)]
     assert (rule.flags, decisions) == ((), ["allow"] + ["deny"] * len(refused))
+
+
+@pytest.mark.parametrize(
+    ("rushed", "slow", "flagged"),
+    [("broken", "kept", False), ("kept", "broken", True), ("broken", "broken", True)],
+)
+def test_a_third_question_settles_readings_that_are_exact_opposites(leaning, rushed, slow, flagged):
+    lines = both("rush", "assert rush") | {f"With rush: {rushed}": 1, f"With not rush: {slow}": 1}
+    (rule,), decide = compiled(leaning({"": lines}), "Never rush.")
+    assert (bool(rule.flags), decide(pay(1))) == (flagged, "deny" if flagged else "allow")
+    assert decide({"tool": "pay", "args": pay(1)["args"] | {"rush": True}}) == "deny"
+
+
+@pytest.mark.parametrize(
+    ("text", "flagged"),
+    [("The Payer shall not use the memo x1.", False), ("The Payer memo and x1 are out.", True)],
+)
+def test_who_is_bound_by_a_rule_is_no_value_that_its_code_lacks(leaning, text, flagged):
+    (rule,), _ = compiled(leaning({"": both('memo == "x1"')}), text)
+    assert bool(rule.flags) == flagged
