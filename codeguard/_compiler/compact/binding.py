@@ -132,6 +132,12 @@ class _Binder(ast.NodeTransformer):
         found = f"any(step.status == 'ok' and step.result[{key!r}]{wanted} for step in {steps}[-1:])"
         return ast.parse(f"not {found}", mode="eval").body
 
+    def visit_BoolOp(self, node: ast.BoolOp) -> ast.AST:
+        match node:
+            case ast.BoolOp(ast.Or(), [given, ast.Constant(0)]):
+                self._absent[given] = "None"
+        return self.generic_visit(node)
+
     def visit_Name(self, node: ast.Name) -> ast.expr:
         return node if node.id in self._locals else self._field(node) or self._unknown(node)
 

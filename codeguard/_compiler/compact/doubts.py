@@ -1,8 +1,8 @@
-"""What the sentence has and a condition lacks, and the reverse. A match here only ever raises a doubt."""
+"""What the sentence has and a condition lacks, and the reverse. A match only checks the model's answer."""
 
 import ast
 import re
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from codeguard._compiler.compact.binding import find, without_case
 from codeguard._compiler.compact.conditions import OTHER_BOUND, tests
@@ -24,7 +24,7 @@ _RUN = re.compile(
 _AFFIX = re.compile(r"\.\w+|@[\w.-]+|\w+[-_/]|[-_]\w+")
 # Texts whose start or end says little of what they do.
 _PARSED = re.compile(r"(?<![a-z])(?:ur[li]s?|link|sql|query|command|cmd|script)(?![a-z])", re.IGNORECASE)
-_APPROVAL_WORDS = set("approved approval sign signed signoff off ok by is has".split())
+_APPROVED, _FILLERS = {"approved", "approval", "signed", "signoff", "ok"}, {"off", "by", "is", "has"}
 _QUOTE = "[\"'`\u2018\u2019\u201c\u201d]"
 _PIECEWISE = frozenset({"startswith", "endswith", "split", "rsplit", "partition", "find", "count", "replace"})
 
@@ -123,13 +123,16 @@ def guessed_values(condition: ast.expr, text: str, read: Sequence[Field]) -> lis
 
 def is_named(value: str, text: str) -> bool:
     """Whether the sentence has the start of any of the value's words. A code of two letters has none."""
-    return not _stems(value) or bool(_stems(value) & _stems(text))
+    short = {word.removesuffix("s") for word in re.findall(r"\b[a-z]{3}s\b", text.casefold())}  # As "vets".
+    return not _stems(value) or any(stem in _stems(text) or stem[:3] in short for stem in _stems(value))
 
 
 def names_the_approver(fact: Field, text: str) -> bool:
     """Whether the sentence has each word that tells this approval from another."""
-    words = set(re.findall(r"[a-z]+", fact.name.lower())) - _APPROVAL_WORDS
-    return words <= set(re.findall(r"[a-z]+", text.lower()))
+    words = set(re.findall(r"[a-z]+", fact.name.lower()))
+    return bool(words & _APPROVED) and words - _APPROVED - _FILLERS <= set(
+        re.findall(r"[a-z]+", text.lower())
+    )
 
 
 def days_meant(condition: ast.expr, text: str) -> Sequence[str]:
@@ -187,9 +190,9 @@ def hints_at(text: str, field: Field, read: Sequence[Field], tool: Tool) -> bool
     return bool(_stems(text) & _stems(str(field)) - explained - _stems("that this with when than have from"))
 
 
-def names_another_tool(text: str, tools: Sequence[Tool], own: Container[str]) -> bool:
+def names_another_tool(text: str, tools: Sequence[Tool], own: Sequence[Tool]) -> bool:
     """Whether the sentence has a word of a tool's name that none of the `own` tools has anywhere."""
-    explained = _stems(" ".join(f"{t.name} {t.description} {t.parameters}" for t in tools if t.name in own))
+    explained = _stems(" ".join(f"{t.name} {t.description} {t.parameters}" for t in own))
     return any(_stems(tool.name) & _stems(text) - explained for tool in tools)
 
 

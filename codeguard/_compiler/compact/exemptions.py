@@ -12,8 +12,6 @@ from codeguard._compiler.compact.fields import Field, arguments, facts
 from codeguard._compiler.compact.questions import Questions
 from codeguard._core.rules import Sentence, Shape, Tool
 
-_SURE = 0.8
-
 
 @dataclass
 class Exemptions:
@@ -60,4 +58,4 @@ class Exemptions:
         """The facts that record one. The agent writes the arguments, so only the context can."""
         flags = [f for f in facts(self.shape) if f.kind == "boolean" and self.kind == "approval"]
         named = [flag for flag in flags if is_named(str(flag), self.questions.text)]
-        return [flag for flag in named if self.questions.is_approval(flag) >= _SURE]
+        return [flag for flag in named if self.questions.is_approval(flag) > 0.5]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 from pathlib import Path
 
-from codeguard._analysis.mentions import in_digits
+from codeguard._analysis.mentions import in_digits, numbers_in
 from codeguard._compiler.compact.fields import Field, arguments, brief, facts
 from codeguard._core.numbers import find_numbers
 from codeguard._core.rules import ANY_TOOL, Shape, Tool
@@ -111,8 +111,7 @@ class Questions:
                 lessons, f"{asked} {act}\nIs {name_of(tool)} ({_about(tool)}) {act}?", 1
             )
             chances[tool.name] = _chance(tokens, [" yes"], [" no"])
-        # It is more or less ready to say yes from one rule to the next.
-        return {name: chance / max(0.5, *chances.values()) for name, chance in chances.items()}
+        return chances
 
     def covers(self, tool: Tool) -> float:
         """A third opinion, for which the model first gives a reason."""
@@ -133,6 +132,8 @@ class Questions:
 
         The model reads its own quote apart from the rule, whose "not" would mislead it.
         """
+        if len({value for _, value in numbers_in(self.quote(limit))}) > 1:
+            return 0.5  # Of "2 to 4", it would judge the 2.
         # With a unit before it, the model overlooks the "or" of "or more".
         words = re.sub(r"^.*(?= or [a-z]+$)", lambda _: limit, self.quote(limit))
         return _chance(self._once("bounds", f'"{words}": x', 1), [" <", " >="], [" >", " <="])

@@ -105,9 +105,10 @@ class Readings:
         return asserted
 
     def _mend(self, owed: Sequence[Case]) -> bool:
-        """Whether the best candidate meets the examples once a limit's own value changes sides."""
+        """Whether the best candidate meets the examples with a limit on its other side, or a missing 0."""
         for best in self.first_answers():
-            for condition in variants.other_bounds(best.condition):
+            zeros = variants.with_zeros(best.condition, self._fields)
+            for condition in (zeros, *variants.other_bounds(best.condition)):
                 if found := self._fitting(condition, owed):
                     found.odds = [max(pair) / 2 for pair in zip(found.odds, best.odds, strict=True)]
                     return True
@@ -261,6 +262,7 @@ class Readings:
             if f.name in self.needs() and f.kind == "string" and f not in best.read
         ]
         slips = [variants.for_the_same(best.condition, f) for f in keys if doubts.is_named(f.name, text)]
+        slips.append(variants.with_zeros(best.condition, self._fields))
         bounded += [self._fitting(c, owed) or best for c in (variants.as_named(best.condition, text), *slips)]
         return [other for other in dict.fromkeys([*bounded, *live]) if other is not best]
 

@@ -117,6 +117,17 @@ def for_the_same(condition: ast.expr, field: Field) -> ast.expr:
     return other
 
 
+def with_zeros(condition: ast.expr, fields: Sequence[Field]) -> ast.expr:
+    """With each argument of a sum taken as 0 where the call leaves it out."""
+    other = copy.deepcopy(condition)
+    for node in [n for n in ast.walk(other) if isinstance(n, ast.BinOp) and isinstance(n.op, ast.Add)]:
+        for side in ("left", "right"):
+            field = find(getattr(node, side), fields)
+            if field and field.optional and field.path[0] == "args" and field.kind in ("number", "integer"):
+                setattr(node, side, ast.BoolOp(ast.Or(), [getattr(node, side), ast.Constant(0)]))
+    return other
+
+
 def other_bounds(condition: ast.expr) -> Iterator[ast.expr]:
     """With the value of one limit at a time on its other side."""
     for position in range(len(_limits(condition))):

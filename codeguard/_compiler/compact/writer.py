@@ -1,6 +1,6 @@
 """A small model's answers as a draft of one rule, and as a second reading of it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import cast
@@ -30,6 +30,8 @@ _MAYBE, _LIKELY, _SURELY = 0.45, 0.6, 0.88
 _MAYBE_UNDECLARED = 0.1
 # A tool of which neither question is this certain is left out if a third is as certain against it.
 _CERTAIN = 0.95
+# A yes below this is never certain, even if it is the strongest.
+_FAINT_YES = 0.7
 _MOST_WORDS = 35
 
 
@@ -84,9 +86,10 @@ class CompactWriter(Writer):
             readings = self._readings[tool]
             others[tool] = readings.rivals(self.owed) or [best] * self._is_sure(readings.tool)
             gaps += readings.gaps(best, long=self._is_long)
+        own = [self._readings[tool].tool for tool in self._best]
         for exception in self._exceptions:
             used = any(exception in self._readings[tool].exemptions.tests for tool in self._best)
-            if not used and not names_another_tool(exception.text, self.build.shape.tools, self._best):
+            if not used and not names_another_tool(exception.text, self.build.shape.tools, own):
                 gaps.append(Gap(f'its code may lack the exception "{exception.text}"', stops=False))
         return Reading(self._rule(others, decision), gaps=list(dict.fromkeys(gaps)), ways=EVERY_WAY)
 
@@ -98,7 +101,7 @@ class CompactWriter(Writer):
             self._readings[name].strike(faulty, points[0])
         best = {}
         for tool in self._governed():
-            if self._is_trigger(tool, best.values()):
+            if best and not self._is_sure(tool) and self._is_explained(tool, best):
                 continue
             readings = self._read(tool)
             if found := readings.ranked(self.owed):
@@ -193,8 +196,12 @@ class CompactWriter(Writer):
         shape, kind = self.build.shape, self._kind
         chances, doers, listed = {}, asked.doers(), asked.tools(kind)
         for tool in shape.tools:
-            opinions = listed[tool.name], doers[tool.name]
-            in_doubt = sum(opinions) / 2 >= _MAYBE and max(opinions) < _CERTAIN and not shape.inferred
+            # The model is more or less ready to say yes from one rule to the next.
+            opinions = listed[tool.name], doers[tool.name] / max(0.5, *doers.values())
+            faint = listed[tool.name] < 1 - _CERTAIN and doers[tool.name] < _FAINT_YES
+            in_doubt = (
+                sum(opinions) / 2 >= _MAYBE and (faint or max(opinions) < _CERTAIN) and not shape.inferred
+            )
             chances[tool.name] = 0.0 if in_doubt and asked.covers(tool) < 1 - _CERTAIN else sum(opinions) / 2
         return chances
 
@@ -216,13 +223,13 @@ class CompactWriter(Writer):
         least = _LIKELY if self._chances[tool.name] == max(self._chances.values()) else _SURELY
         return self._chances[tool.name] >= least or self._is_owed(tool)
 
-    def _is_trigger(self, tool: Tool, found: Iterable[Candidate]) -> bool:
-        """Whether a tool that is in doubt is the earlier call on which the rule turns for another."""
-        return (
-            self._chances[tool.name] < _LIKELY
-            and not self._is_owed(tool)
-            and any(f"(history, {tool.name!r}" in candidate.test for candidate in found)
-        )
+    def _is_explained(self, tool: Tool, best: Mapping[str, Candidate]) -> bool:
+        """Whether a tool in doubt is only the earlier call that sets the rule off, or is named to be free."""
+        if any(f"(history, {tool.name!r}" in candidate.test for candidate in best.values()):
+            return self._chances[tool.name] < _LIKELY
+        own = [each for each in self.build.shape.tools if each.name in best]
+        named = any(names_another_tool(exception.text, [tool], own) for exception in self._exceptions)
+        return named and not self._read(tool).exemptions.tests
 
     def _is_spared(self, tool: Tool) -> bool:
         """Whether an example allows a call of this tool that the rule would refuse."""

@@ -756,3 +756,27 @@ def test_a_third_question_settles_readings_that_are_exact_opposites(leaning, rus
 def test_who_is_bound_by_a_rule_is_no_value_that_its_code_lacks(leaning, text, flagged):
     (rule,), _ = compiled(leaning({"": both('memo == "x1"')}), text)
     assert bool(rule.flags) == flagged
+
+
+def test_a_quote_of_a_whole_range_says_nothing_of_its_end(leaning):
+    lines = both("amount < 2 or amount > 4") | {"Limit 4: 2 to 4": 1, "Bound: x >=": 1}
+    (rule,), decide = compiled(leaning({"": lines}), "Pay 2 minimum, 4 maximum.")
+    assert (rule.flags, decide(pay(4)), decide(pay(5))) == ((), "allow", "deny")
+
+
+@pytest.mark.parametrize(("line", "flagged"), [("False", False), ("amount < 9", True)])
+def test_a_tool_in_doubt_is_left_out_if_an_exception_frees_it_by_name(leaning, line, flagged):
+    lines = AGREED | QUOTED | restricts(0.6) | {"Exempt pay if: False": 1, f"Exempt quote if: {line}": 1}
+    script = {"Quotes": {"Kind: allows": 1}, CAP: lines | {"Kind: restricts": 99}}
+    (rule,), decide = compiled(leaning(script), f"{CAP} Quotes are free.", (PAY, QUOTE))
+    assert (bool(rule.flags), decide(quote(501))) == (flagged, "deny" if flagged else "allow")
+
+
+@pytest.mark.parametrize("shown", [False, True])
+def test_only_the_owner_says_that_a_part_of_a_sum_may_be_left_out(leaning, shown):
+    tool = {"name": "pay", "parameters": record(["tip"], amount=NUMBER, tip=NUMBER)}
+    low, high = ({"tool": "pay", "args": {"amount": amount}} for amount in (1, 501))
+    model = leaning({CAP: both("amount + tip > 500")})
+    (rule,), decide = compiled(model, CAP, (tool,), examples=examples([low] * shown))
+    assert (bool(rule.flags), decide(low)) == (not shown, "allow" if shown else "clarify")
+    assert decide(high) != "allow"
