@@ -758,8 +758,9 @@ def test_who_is_bound_by_a_rule_is_no_value_that_its_code_lacks(leaning, text, f
     assert bool(rule.flags) == flagged
 
 
-def test_a_quote_of_a_whole_range_says_nothing_of_its_end(leaning):
-    lines = both("amount < 2 or amount > 4") | {"Limit 4: 2 to 4": 1, "Bound: x >=": 1}
+@pytest.mark.parametrize("words", ["2 to 4", "2 or more"])
+def test_a_quote_with_another_number_says_nothing_of_a_limit(leaning, words):
+    lines = both("amount < 2 or amount > 4") | {f"Limit 4: {words}": 1, "Bound: x >=": 1}
     (rule,), decide = compiled(leaning({"": lines}), "Pay 2 minimum, 4 maximum.")
     assert (rule.flags, decide(pay(4)), decide(pay(5))) == ((), "allow", "deny")
 
