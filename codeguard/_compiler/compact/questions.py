@@ -123,21 +123,21 @@ class Questions:
         asked = "\n".join([f"Rule: {self.text}", *dict.fromkeys(map(str, read)), f"Case: {condition}\n"])
         return _chance(self._once("breaks", asked, _LONGEST_REASON), [" broken"], [" kept"])
 
-    def quote(self, limit: str) -> str:
-        """The rule's words for a limit. There are none if they hold another number, as in "2 to 4"."""
+    def quote(self, limit: str) -> str | None:
+        """The rule's words for a limit. None if they hold another number, as in "2 to 4"."""
         words = _joined(self._once("limits", f"Rule: {self.text}\nLimit {limit}:", _LONGEST_ACT))
         quoted, stated, own = ({value for _, value in numbers_in(t)} for t in (words, self.text, limit))
-        return "" if len(quoted) > 1 or (own & stated and quoted - own) else words
+        return None if len(quoted) > 1 or (own & stated and quoted - own) else words
 
     def goes_up(self, limit: str) -> float:
         """The probability that the limit itself is treated like the values above it.
 
         The model reads its own quote apart from the rule, whose "not" would mislead it.
         """
-        if not self.quote(limit):
+        if (quote := self.quote(limit)) is None:
             return 0.5
         # With a unit before it, the model overlooks the "or" of "or more".
-        words = re.sub(r"^.*(?= or [a-z]+$)", lambda _: limit, self.quote(limit))
+        words = re.sub(r"^.*(?= or [a-z]+$)", lambda _: limit, quote)
         return _chance(self._once("bounds", f'"{words}": x', 1), [" <", " >="], [" >", " <="])
 
     def in_cents(self, kind: str, tool: Tool, field: Field) -> float:

@@ -252,7 +252,7 @@ class Readings:
         # Only the owner rules out one that refuses more.
         asked = self._questions
         live = [o for o in live if self.looser(best, o) or self._bounded(o, asked.goes_up, owed) is not best]
-        judges = asked.goes_up, lambda limit: doubts.goes_up(asked.quote(limit))
+        judges = asked.goes_up, lambda limit: doubts.goes_up(asked.quote(limit) or "")
         bounded = [self._bounded(best, judge, owed) for judge in judges]
         # Both readings are apt to list a value too many, and to overlook the "same" of earlier calls.
         text = self._blank.text
