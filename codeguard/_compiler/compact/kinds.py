@@ -19,13 +19,17 @@ UNWRITABLE = {
 }
 # A kind of sentence other than a limit is a doubt from the first probability, and holds from the second.
 MAYBE_KIND, _SURE_KIND = 0.6, 0.8
+# It takes more to give a milder decision than `deny`.
+_SURE_DECISION = 0.9
 # A sentence stands alone from the first probability that it refuses anything, and exempts below the second.
 _ALONE, _HARMLESS = 0.35, 0.15
 
 
 def kind_of(chances: Mapping[str, float]) -> str:
     """A sentence is taken for a limit unless the model is sure that it is something else."""
-    kind = next((kind for kind, chance in chances.items() if chance >= _SURE_KIND), "limit")
+    kind = max(chances, key=lambda kind: chances[kind])
+    if chances[kind] < (_SURE_DECISION if kind in DECISIONS else _SURE_KIND):
+        return "limit"
     return "exception" if kind == "same" else kind
 
 

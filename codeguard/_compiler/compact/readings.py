@@ -249,9 +249,14 @@ class Readings:
             if other in choices
             or other.weight >= best.weight * (_STRICTER_RIVAL if self.looser(best, other) else _LOOSER_RIVAL)
         ]
-        # Only the owner rules out one that refuses more.
-        asked = self._questions
-        live = [o for o in live if self.looser(best, o) or self._bounded(o, asked.goes_up, owed) is not best]
+        # To rule out one that refuses more, both readings must have written the best one first.
+        asked, agreed = self._questions, min(best.odds) >= 1
+        live = [
+            other
+            for other in live
+            if (self.looser(best, other) and not agreed)
+            or self._bounded(other, asked.goes_up, owed) is not best
+        ]
         judges = asked.goes_up, lambda limit: doubts.goes_up(asked.quote(limit) or "")
         bounded = [self._bounded(best, judge, owed) for judge in judges]
         # Both readings are apt to list a value too many, and to overlook the "same" of earlier calls.

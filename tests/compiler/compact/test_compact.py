@@ -781,3 +781,9 @@ def test_only_the_owner_says_that_a_part_of_a_sum_may_be_left_out(leaning, shown
     (rule,), decide = compiled(model, CAP, (tool,), examples=examples([low] * shown))
     assert (bool(rule.flags), decide(low)) == (not shown, "allow" if shown else "clarify")
     assert decide(high) != "allow"
+
+
+def test_a_likely_but_unsure_kind_does_not_soften_a_ban(leaning):
+    lines = AGREED | {"Kind: verify": 0.85, "Kind: restricts": 0.15}
+    (rule,), decide = compiled(leaning({CAP: lines}))
+    assert (len(rule.flags), decide(pay(501))) == (1, "deny")
