@@ -41,8 +41,14 @@ class Exemptions:
     @cached_property
     def tests(self) -> dict[Sentence, ast.expr]:
         """For each exception that frees some calls of this tool."""
-        lines = {s: self.questions.exempt(s.text, self.tool).take().text for s in self.exceptions}
-        return {s: test for s, line in lines.items() if (test := self._test(line))}
+        return {s: test for s, line in self._lines.items() if (test := self._test(line))}
+
+    def is_unconditional(self, exception: Sentence) -> bool:
+        return self._lines[exception] in ("True", "False")
+
+    @cached_property
+    def _lines(self) -> dict[Sentence, str]:
+        return {s: self.questions.exempt(s.text, self.tool).take().text for s in self.exceptions}
 
     def _test(self, line: str) -> ast.expr | None:
         """An exception that turns on earlier calls changes what is counted, and frees no call."""

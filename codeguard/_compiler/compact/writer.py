@@ -99,9 +99,9 @@ class CompactWriter(Writer):
             raise UnusableReply(beyond(UNWRITABLE[kind_of(self._kinds)]))
         for name, faulty in self._best.items() if kind == "faults" else ():
             self._readings[name].strike(faulty, points[0])
-        best = {}
+        best: dict[str, Candidate] = {}
         for tool in self._governed():
-            if best and not self._is_sure(tool) and self._is_explained(tool, best):
+            if best and self._is_explained(tool, best):
                 continue
             readings = self._read(tool)
             if found := readings.ranked(self.owed):
@@ -225,11 +225,15 @@ class CompactWriter(Writer):
 
     def _is_explained(self, tool: Tool, best: Mapping[str, Candidate]) -> bool:
         """Whether a tool in doubt is only the earlier call that sets the rule off, or is named to be free."""
+        if self._chances[tool.name] >= _LIKELY or self._is_owed(tool):
+            return False
         if any(f"(history, {tool.name!r}" in candidate.test for candidate in best.values()):
-            return self._chances[tool.name] < _LIKELY
+            return True
         own = [each for each in self.build.shape.tools if each.name in best]
-        named = any(names_another_tool(exception.text, [tool], own) for exception in self._exceptions)
-        return named and not self._read(tool).exemptions.tests
+        naming = [s for s in self.job.sentences if names_another_tool(s.text, [tool], own)]
+        return bool(naming) and all(
+            s in self._exceptions and self._read(tool).exemptions.is_unconditional(s) for s in naming
+        )
 
     def _is_spared(self, tool: Tool) -> bool:
         """Whether an example allows a call of this tool that the rule would refuse."""

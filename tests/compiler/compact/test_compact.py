@@ -765,11 +765,20 @@ def test_a_quote_with_another_number_says_nothing_of_a_limit(leaning, words):
     assert (rule.flags, decide(pay(4)), decide(pay(5))) == ((), "allow", "deny")
 
 
-@pytest.mark.parametrize(("line", "flagged"), [("False", False), ("amount < 9", True)])
-def test_a_tool_in_doubt_is_left_out_if_an_exception_frees_it_by_name(leaning, line, flagged):
-    lines = AGREED | QUOTED | restricts(0.6) | {"Exempt pay if: False": 1, f"Exempt quote if: {line}": 1}
-    script = {"Quotes": {"Kind: allows": 1}, CAP: lines | {"Kind: restricts": 99}}
-    (rule,), decide = compiled(leaning(script), f"{CAP} Quotes are free.", (PAY, QUOTE))
+@pytest.mark.parametrize(
+    ("rule", "chance", "line", "flagged"),
+    [
+        (CAP, 0.5, "False", False),
+        (CAP, 0.7, "False", True),
+        (CAP, 0.5, "amount < 9", True),
+        (CAP, 0.5, "is_staff", True),
+        ("Never quote or pay more than $500.", 0.5, "False", True),
+    ],
+)
+def test_a_tool_in_doubt_is_left_out_if_only_an_exception_names_it(leaning, rule, chance, line, flagged):
+    lines = AGREED | QUOTED | restricts(chance) | {"Exempt pay if: False": 1, f"Exempt quote if: {line}": 1}
+    script = {"Quotes": {"Kind: allows": 1}, rule: lines | {"Kind: restricts": 99}}
+    (rule,), decide = compiled(leaning(script), f"{rule} Quotes are free.", (PAY, QUOTE))
     assert (bool(rule.flags), decide(quote(501))) == (flagged, "deny" if flagged else "allow")
 
 
