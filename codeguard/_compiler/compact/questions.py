@@ -127,6 +127,8 @@ class Questions:
         """The rule's words for a limit. None if they hold another number, as in "2 to 4"."""
         words = _joined(self._once("limits", f"Rule: {self.text}\nLimit {limit}:", _LONGEST_ACT))
         quoted, stated, own = ({value for _, value in numbers_in(t)} for t in (words, self.text, limit))
+        if (tail := re.search(r" or (\w+)$", words)) and f"{tail[1]} than {limit}" in self.text:
+            return None  # "Lower than 7" is never "7 or lower".
         return None if len(quoted) > 1 or (own & stated and quoted - own) else words
 
     def goes_up(self, limit: str) -> float:

@@ -796,3 +796,9 @@ def test_a_likely_but_unsure_kind_does_not_soften_a_ban(leaning):
     lines = AGREED | {"Kind: verify": 0.85, "Kind: restricts": 0.15}
     (rule,), decide = compiled(leaning({CAP: lines}))
     assert (len(rule.flags), decide(pay(501))) == (1, "deny")
+
+
+def test_a_quote_that_turns_than_into_or_says_nothing_of_a_limit(leaning):
+    lines = both("amount < 7") | {"Limit 7: 7 or lower": 1, "Bound: x <=": 1}
+    (rule,), decide = compiled(leaning({"": lines}), "Never pay lower than 7.")
+    assert (rule.flags, decide(pay(7)), decide(pay(6))) == ((), "allow", "deny")
