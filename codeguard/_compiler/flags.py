@@ -17,7 +17,7 @@ _SUMMARY_PARTS = 8
 _CURES = {
     1: "; add an example that it allows and one that it refuses",
     2: "; reword it, or add two examples that it allows and two that it refuses",
-    None: "",
+    None: "; pin its code, or use a larger model",
 }
 
 

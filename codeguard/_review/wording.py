@@ -80,6 +80,11 @@ def in_words(case: Case, calls: Sequence[Mapping[str, Any]], codes: Sequence[str
             result = f", which gave {as_json(_only(step['result'], named))}" if step.get("result") else ""
             parts.append(f"Earlier it called {_step(step, ' ({})', result)}")
     parts += records_in_words([call for call in (*calls, *case.calls) if call["function"] in used], named)
+    # The solver makes these up, and the answer to a question is kept with them.
+    for call in (call for call in case.calls if call["function"] in used and not call.get("kwargs")):
+        if isinstance(call.get("args"), list | tuple):
+            given = ", ".join(map(as_json, call["args"]))
+            parts.append(f"Suppose that {call['function']}({given}) gives {as_json(call.get('result'))}")
     parts += [f"It is approved by {', '.join(case.approved_by)}"] * bool(case.approved_by)
     parts += ["The user has confirmed it"] * case.confirmed
     return ". ".join(dict.fromkeys(parts)) + "."

@@ -284,7 +284,8 @@ class Readings:
             *["it is long, and its readings differ, so a part may be lost"] * (long and min(best.odds) < 1),
         ]
         # What is left when the likeliest lines are thrown out is often only their first half.
-        gaps += [fault for fault, odds in self.faults.items() if odds > max(best.odds)]
+        if any(odds > max(best.odds) for odds in self.faults.values()):
+            gaps.append("the model's first answer was unusable, so this code may lack a part")
         earlier = any(name.startswith(("earlier_calls", *HISTORY_FUNCTIONS)) for name in self.needs())
         gaps += [_UNREAD_HISTORY] * (earlier and "history" not in parsed(best.rule.code).names)
         wide = long or self.exemptions.tests
@@ -302,12 +303,15 @@ class Readings:
                 gaps.append(f"it seems to depend on {needed.name}, which its code does not read")
         alone = not all(any(candidate.odds[side] for candidate in self._candidates) for side in (0, 1))
         pieces = doubts.pieces_of_text(best.condition, self._blank.text, self._fields)
+        if spelled := [
+            Gap(f"another spelling may get past `{test}`, so it needs a toolbox", None) for test in pieces
+        ]:
+            return spelled  # No example would settle this, so the rest is beside the point.
         unread = [] if any(f in best.read for f in self.exemptions.approvals) else self.exemptions.approvals
         return [
             *(Gap(f"its code asks for an approval even if {f.name} is set", stops=False) for f in unread),
             *[Gap(f"no second reading confirmed its code for {self.tool.name}", 1)] * alone,
             *map(Gap, gaps),
-            *(Gap(f"another spelling may get past `{test}`, so it needs a toolbox", None) for test in pieces),
         ]
 
     def needs(self) -> list[str]:

@@ -56,18 +56,30 @@ def with_this_call(condition: ast.expr, tool: str) -> ast.expr:
 
 
 def with_paths(condition: ast.expr, text: str, fields: Sequence[Field]) -> ast.expr:
-    """With the paths toolbox deciding where a path leads, in place of a test of how it starts."""
-    other = copy.deepcopy(condition)
-    for test in tests(other):
-        match call := test.operand if isinstance(test, ast.UnaryOp) else test:
-            case ast.Call(ast.Attribute(path, "startswith"), [starts], []):
-                folders = [getattr(start, "value", "") for start in getattr(starts, "elts", [starts])]
-                if _PATH.search(str(find(path, fields))) and all(_is_folder(f, text) for f in folders):
-                    call.func = ast.Name("path_touches" if call is test else "path_inside")
-                    call.args = [path, ast.List([ast.Constant(folder) for folder in folders])]
-                    # To take away a folder's parent is to take the folder too.
-                    call.keywords = [ast.keyword("recursive", ast.Constant(True))] * (call is test)
-    return other
+    """With the paths toolbox deciding where a path leads, in place of a test of its spelling."""
+    match condition:
+        case ast.BoolOp(joint, parts):
+            return ast.BoolOp(joint, [with_paths(part, text, fields) for part in parts])
+        case ast.UnaryOp(ast.Not(), ast.Call(ast.Attribute(path, "startswith"), [starts], [])) | ast.Compare(
+            path, [ast.NotEq() | ast.NotIn()], [starts]
+        ):
+            form = "not path_inside({}, {})"
+        case ast.Call(ast.Attribute(path, "startswith"), [starts], []) | ast.Compare(
+            path, [ast.Eq() | ast.In()], [starts]
+        ):
+            form = "path_touches({}, {}, recursive=True)"  # To take a folder's parent away is to take it too.
+        case _:
+            return condition
+    folders = [getattr(start, "value", "") for start in getattr(starts, "elts", [starts])]
+    field = find(path, fields)
+    if not (
+        field
+        and field.is_free_text
+        and _PATH.search(str(field))
+        and all(_is_folder(f, text) for f in folders)
+    ):
+        return condition
+    return ast.parse(form.format(ast.unparse(path), folders), mode="eval").body
 
 
 def _is_folder(start: object, text: str) -> bool:

@@ -3,8 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import cast
 
+from codeguard._analysis.code import parsed
 from codeguard._analysis.mentions import numbers_in
 from codeguard._analysis.probes import tool_of
 from codeguard._analysis.proofs.comparison import EVERY_WAY
@@ -18,6 +20,7 @@ from codeguard._compiler.compact.fields import arguments, facts
 from codeguard._compiler.compact.kinds import DECISIONS, MAYBE_KIND, UNWRITABLE, beyond, kind_of, only_allows
 from codeguard._compiler.compact.questions import Questions, kinds, name_of
 from codeguard._compiler.compact.readings import Candidate, Readings
+from codeguard._compiler.comparing import compare_readings
 from codeguard._compiler.compilation import Compilation, Job
 from codeguard._compiler.writing import Draft, Gap, Reading, Request, Writer
 from codeguard._core.rules import Case, Rule, Sentence, Tool
@@ -252,4 +255,20 @@ class CompactWriter(Writer):
 
 def read_again(build: Compilation, requests: Sequence[Request]) -> list[Reading]:
     """Asked a second time, a small model says the same."""
-    return [r.earlier if r.points else cast(CompactWriter, r.writer).second_reading() for r in requests]
+    readings = [r.earlier if r.points else cast(CompactWriter, r.writer).second_reading() for r in requests]
+    for number, (before, request) in enumerate(pairwise(requests), 1):
+        first, second = before.writer.written.rule, request.writer.written.rule
+        if not request.points and first.tools == second.tools and _adds_nothing(build, first, second):
+            doubt = f'it changes no verdict, so it may be meant as an exception to "{first.id}"'
+            readings[number] = replace(
+                readings[number], gaps=[*readings[number].gaps, Gap(doubt, stops=False)]
+            )
+    return readings
+
+
+def _adds_nothing(build: Compilation, first: Rule, second: Rule) -> bool:
+    """As with "Schools get 30 days" after "14 days at most"."""
+    alike = parsed(first.code).names & set(DECISIONS.values()) == parsed(second.code).names & set(
+        DECISIONS.values()
+    )
+    return alike and not compare_readings(build, first, second, (), ["stricter"]).differences

@@ -4,7 +4,7 @@ import importlib.util
 import logging
 import threading
 import time
-from functools import cache
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
 from codeguard._core.errors import ModelError
@@ -31,8 +31,13 @@ class LocalModel(Model):
     def __init__(self, spec: str = "local") -> None:
         super().__init__(spec)
         self._llama: Llama | None = None
+        # Settling a flag compiles the rule again, with mostly the same questions.
+        self._remembered = lru_cache(maxsize=2048)(self._line)
 
     def line(self, prefix: str, text: str, max_tokens: int) -> list[Token]:
+        return self._remembered(prefix, text, max_tokens)
+
+    def _line(self, prefix: str, text: str, max_tokens: int) -> list[Token]:
         llama = self._load()
         _say_that_code_is_a_draft()
         started = time.monotonic()

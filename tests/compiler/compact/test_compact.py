@@ -722,6 +722,7 @@ def test_a_time_that_lost_its_minutes_is_flagged(leaning, time):
 @pytest.mark.parametrize(
     ("text", "line", "allowed", "refused"),
     [
+        ("Write only under /srv/a.", 'path != "/srv/a"', "/srv/a/x", ["/srv/ab", "/srv/a/../b"]),
         ("Write only under /srv/a.", 'not path.startswith("/srv/a")', "/srv/a/x", ["/srv/ab", "/srv/a/../b"]),
         (
             "Keep out of /srv/a/.",
@@ -802,3 +803,13 @@ def test_a_quote_that_turns_than_into_or_says_nothing_of_a_limit(leaning):
     lines = both("amount < 7") | {"Limit 7: 7 or lower": 1, "Bound: x <=": 1}
     (rule,), decide = compiled(leaning({"": lines}), "Never pay lower than 7.")
     assert (rule.flags, decide(pay(7)), decide(pay(6))) == ((), "allow", "deny")
+
+
+@pytest.mark.parametrize(
+    ("kind", "limit", "flags"), [("restricts", 900, 1), ("restricts", 90, 0), ("approval", 900, 0)]
+)
+def test_a_rule_that_adds_nothing_to_the_one_before_may_be_its_exception(leaning, kind, limit, flags):
+    script = {CAP: AGREED, "Cash": both(f'way == "cash" and amount > {limit}') | {f"Kind: {kind}": 1}}
+    rules, decide = compiled(leaning(script), f"{CAP} Cash may go up to ${limit}.")
+    assert [len(rule.flags) for rule in rules] == [0, flags]
+    assert (decide(pay(1, "cash")), decide(pay(600, "cash"))) == ("allow", "deny")
