@@ -267,7 +267,7 @@ class Readings:
             if f.name in self.needs() and f.kind == "string" and f not in best.read
         ]
         slips = [variants.for_the_same(best.condition, f) for f in keys if doubts.is_named(f.name, text)]
-        slips.append(variants.with_zeros(best.condition, self._fields))
+        slips += [variants.for_any(best.condition, text), variants.with_zeros(best.condition, self._fields)]
         bounded += [self._fitting(c, owed) or best for c in (variants.as_named(best.condition, text), *slips)]
         return [other for other in dict.fromkeys([*bounded, *live]) if other is not best]
 

@@ -129,6 +129,21 @@ def for_the_same(condition: ast.expr, field: Field) -> ast.expr:
     return other
 
 
+def for_any(condition: ast.expr, text: str) -> ast.expr:
+    """With all earlier calls counted, where it picks them by an argument that the sentence does not name."""
+    other = copy.deepcopy(condition)
+    for node in ast.walk(other):
+        match node:
+            case ast.Call(ast.Name(name), [*given, ast.Name(key) | ast.Constant(str(key))], []):
+                if (
+                    name in HISTORY_FUNCTIONS
+                    and len(given) == 1 + (name == "total_of")
+                    and not is_named(key, text)
+                ):
+                    node.args = given
+    return other
+
+
 def with_zeros(condition: ast.expr, fields: Sequence[Field]) -> ast.expr:
     """With each argument of a sum taken as 0 where the call leaves it out."""
     other = copy.deepcopy(condition)

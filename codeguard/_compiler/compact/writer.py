@@ -120,7 +120,9 @@ class CompactWriter(Writer):
         if not best:
             raise UnusableReply(beyond("it finds no tool that the sentence restricts"))
         self._best, choices = best, {tool: [found] for tool, found in best.items()}
-        decisions = [DECISIONS[self._kind], *DECISIONS.values()]
+        # The model takes any call that must come first for a fact to verify. The second reading keeps that.
+        earlier = self._kind == "verify" and any("(history, " in found.test for found in best.values())
+        decisions = ["deny" if earlier else DECISIONS[self._kind], *DECISIONS.values()]
         self._decision = next((d for d in decisions if self._suits(self._rule(choices, d))), decisions[0])
         return Draft(self._rule(choices, self._decision))
 

@@ -520,7 +520,9 @@ def test_a_limit_for_a_run_must_read_earlier_calls(leaning):
 @pytest.mark.parametrize("key", ["amount", "amount=amount"])
 def test_the_latest_result_decides_and_no_result_refuses(leaning, key):
     lines = both(f'not last_result("quote", {key}).passed') | restricts(0)
-    (rule,), decide = compiled(leaning({"": lines}), "Pay only on a fair latest quote.", (PAY, QUOTE))
+    (rule,), decide = compiled(
+        leaning({"": lines}), "Pay only on a fair latest quote of that amount.", (PAY, QUOTE)
+    )
     histories = [
         [quote(5) | {"result": {"passed": fair}} for fair in found]
         for found in ([], [True, False], [False, True])
@@ -696,7 +698,9 @@ def test_one_date_less_another_is_their_days(leaning):
 
 def test_the_latest_result_must_have_the_value_that_is_wanted(leaning):
     lines = both('last_result("quote").grade != "fair"') | restricts(0)
-    _, decide = compiled(leaning({"": lines}), "Pay only on a fair latest quote.", (PAY, QUOTE))
+    _, decide = compiled(
+        leaning({"": lines}), "Pay only on a fair latest quote of that amount.", (PAY, QUOTE)
+    )
     fair, high = (quote(1) | {"result": {"grade": grade}} for grade in ("fair", "high"))
     histories = [], [fair, high], [high, fair]
     assert [decide(pay(1), history=history) for history in histories] == ["deny", "deny", "allow"]
@@ -813,3 +817,16 @@ def test_a_rule_that_adds_nothing_to_the_one_before_may_be_its_exception(leaning
     rules, decide = compiled(leaning(script), f"{CAP} Cash may go up to ${limit}.")
     assert [len(rule.flags) for rule in rules] == [0, flags]
     assert (decide(pay(1, "cash")), decide(pay(600, "cash"))) == ("allow", "deny")
+
+
+def test_a_call_that_must_come_first_is_denied_until_the_owner_says_verify(leaning):
+    lines = both('not was_done("quote")') | restricts(0) | {"Kind: verify": 1}
+    (rule,), decide = compiled(leaning({"": lines}), "Quote before paying.", (PAY, QUOTE))
+    assert (len(rule.flags), decide(pay(1)), decide(pay(1), history=[quote(1)])) == (1, "deny", "allow")
+
+
+@pytest.mark.parametrize(("text", "decision"), [("any quote", "deny"), ("a quote of that amount", "allow")])
+def test_earlier_calls_are_picked_only_by_an_argument_that_the_sentence_names(leaning, text, decision):
+    lines = both('was_done("quote", amount)') | restricts(0)
+    (rule,), decide = compiled(leaning({"": lines}), f"No paying after {text}.", (PAY, QUOTE))
+    assert (bool(rule.flags), decide(pay(1), history=[quote(2)])) == (decision == "deny", decision)
