@@ -94,10 +94,10 @@ def test_a_bad_line_is_named(bench, tmp_path):
     ("name", "count"),
     [
         ("policies.jsonl", 60),
-        ("seen.jsonl", 97),
+        ("seen.jsonl", 204),
         ("model_choice.jsonl", 26),
         ("held_out_plain.jsonl", 26),
-        ("held_out_above.jsonl", 12),
+        ("held_out_above.jsonl", 17),
     ],
 )
 def test_the_bundled_suites_load(name, count):
