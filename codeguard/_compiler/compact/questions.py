@@ -4,7 +4,7 @@ import heapq
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache
 from pathlib import Path
 
 from codeguard._analysis.mentions import in_digits, numbers_in
@@ -63,7 +63,6 @@ class Lines:
         return self.found[-1]
 
 
-@lru_cache(maxsize=256)
 def kinds(model: Model, text: str) -> dict[str, float]:
     """The probability of each kind of sentence that the worked examples show."""
     lessons = _lessons("kinds")
