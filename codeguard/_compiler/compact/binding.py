@@ -135,7 +135,9 @@ class _Binder(ast.NodeTransformer):
     def visit_BoolOp(self, node: ast.BoolOp) -> ast.AST:
         match node:
             case ast.BoolOp(ast.Or(), [given, ast.Constant(0)]):
-                self._absent[given] = "None"
+                # A fact that is missing is not 0.
+                if (field := find(given, self._fields)) and field.path[0] == "args":
+                    self._absent[given] = "None"
         return self.generic_visit(node)
 
     def visit_Name(self, node: ast.Name) -> ast.expr:

@@ -24,7 +24,8 @@ _RUN = re.compile(
 _AFFIX = re.compile(r"\.\w+|@[\w.-]+|\w+[-_/]|[-_]\w+")
 # Texts whose start or end says little of what they do.
 _PARSED = re.compile(r"(?<![a-z])(?:ur[li]s?|link|sql|query|command|cmd|script)(?![a-z])", re.IGNORECASE)
-_APPROVED, _FILLERS = {"approved", "approval", "signed", "signoff", "ok"}, {"off", "by", "is", "has"}
+_APPROVED, _FILLERS = {"approved", "signed"}, {"off", "by", "is", "has"}
+_NOT_YET = set("not no never be being to until unless need needs must requires required pending".split())
 _QUOTE = "[\"'`\u2018\u2019\u201c\u201d]"
 _PIECEWISE = frozenset({"startswith", "endswith", "split", "rsplit", "partition", "find", "count", "replace"})
 
@@ -128,11 +129,9 @@ def is_named(value: str, text: str) -> bool:
 
 
 def names_the_approver(fact: Field, text: str) -> bool:
-    """Whether the sentence has each word that tells this approval from another."""
-    words = set(re.findall(r"[a-z]+", fact.name.lower()))
-    return bool(words & _APPROVED) and words - _APPROVED - _FILLERS <= set(
-        re.findall(r"[a-z]+", text.lower())
-    )
+    """Whether the name says that an approval was given, and the sentence has its other words."""
+    words, said = (set(re.findall(r"[a-z]+", each.lower())) for each in (fact.name, text))
+    return bool(words & _APPROVED) and not words & _NOT_YET and words - _APPROVED - _FILLERS <= said
 
 
 def days_meant(condition: ast.expr, text: str) -> Sequence[str]:

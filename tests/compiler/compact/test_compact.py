@@ -830,3 +830,18 @@ def test_earlier_calls_are_picked_only_by_an_argument_that_the_sentence_names(le
     lines = both('was_done("quote", amount)') | restricts(0)
     (rule,), decide = compiled(leaning({"": lines}), f"No paying after {text}.", (PAY, QUOTE))
     assert (bool(rule.flags), decide(pay(1), history=[quote(2)])) == (decision == "deny", decision)
+
+
+@pytest.mark.parametrize("fact", ["needs_approval", "must_be_approved", "not_approved"])
+def test_a_fact_that_an_approval_is_wanted_is_not_that_approval(leaning, fact):
+    script = {"$500": AGREED | {"Kind: approval": 1}, "": {"Approval: yes": 1}}
+    text = "Over $500 needs approval: it must be approved, or not paid."
+    _, decide = compiled(leaning(script), text, context_schema=record(**{fact: FLAG}))
+    assert [decide(pay(amount), context={fact: True}) for amount in (500, 501)] == ["allow", "escalate"]
+
+
+def test_a_missing_fact_is_not_taken_for_0(leaning):
+    schema = record(["spent"], spent=NUMBER)
+    _, decide = compiled(leaning({CAP: both("(spent or 0) + amount > 500")}), context_schema=schema)
+    assert decide(pay(1), context={"spent": 1}) == "allow"
+    assert decide(pay(1), context={}) != "allow"
